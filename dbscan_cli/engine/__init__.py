@@ -1,0 +1,1 @@
+"""Arrays in, arrays out: no tables, options or terminal."""

@@ -1,0 +1,139 @@
+"""The points to cluster, and everything that decides whether two of them are neighbours."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.metrics import SQUARES, Metric, tie_slack, to_unit_vectors, totals, vector_lengths
+from dbscan_cli.threads import slices
+
+MOST_POINTS = 1_000_000_000
+WEIGHT_TOLERANCE = 1e-9
+
+
+class Reach(NamedTuple):
+    """eps as the searches use it."""
+
+    radius: float  # a length in the searched space, slack included
+    slack: float
+    limit: float  # the radius as a total of the norm
+
+
+class Gate(NamedTuple):
+    """An axis beside the coordinates, along which neighbours differ by at most `width`."""
+
+    values: Floats
+    width: float
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    coords: Floats  # one row per point; latitude and longitude in degrees for haversine
+    metric: Metric = Metric.EUCLIDEAN
+    weights: Floats | None = None
+    groups: Ints | None = None  # numbered from 0
+    times: Floats | None = None  # int64 or float64
+    time_eps: float = 0  # in the units of `times`, with its slack if those are floats
+    known_magnitude: float | None = None  # for points that were scaled, or are part of a larger table
+
+    def __len__(self) -> int:
+        return len(self.coords)
+
+    @property
+    def dims(self) -> int:
+        """Of the space that is searched."""
+        return 3 if self.metric is Metric.HAVERSINE else self.coords.shape[1]
+
+    @cached_property
+    def magnitude(self) -> float:
+        if self.metric.is_angular:
+            return 1.0
+        if self.known_magnitude is not None:
+            return self.known_magnitude
+        return float(max(self.coords.max(initial=0), -self.coords.min(initial=0)))
+
+    @cached_property
+    def _lengths(self) -> Floats:
+        return vector_lengths(self.coords)
+
+    def positions(self, rows: Ints | slice) -> Floats:
+        """Where the rows lie in the searched space. Made on demand, so wide float32 data is held once."""
+        if self.metric is Metric.HAVERSINE:
+            return to_unit_vectors(self.coords[rows])
+        if self.metric is Metric.COSINE:
+            return self.coords[rows] / self._lengths[rows, None]
+        return self.coords[rows].astype(np.float64, copy=False)
+
+    def chunks(self, length: int | None = None) -> list[slice]:
+        """Slices of rows whose positions fit the processor's cache."""
+        return slices(len(self) if length is None else length, max(1, 2**17 // self.dims))
+
+    def totals_between(self, first: Ints, second: Ints) -> Floats:
+        result = np.empty(len(first))
+        for chunk in self.chunks(len(first)):
+            differences = self.positions(first[chunk]) - self.positions(second[chunk])
+            result[chunk] = totals(differences, self.metric.norm)
+        return result
+
+    def slack(self, length: Any) -> Any:
+        return tie_slack(length, self.dims, self.magnitude)
+
+    def reach(self, eps: float) -> Reach:
+        length = float(self.metric.to_length(eps))
+        slack = float(self.slack(length))
+        radius = length + slack
+        return Reach(radius, slack, radius * radius if self.metric.norm == SQUARES else radius)
+
+    def enough(self, count: Any) -> Any:
+        """The least sum of weights that passes for `count`."""
+        return count * (1.0 if self.weights is None else 1 - WEIGHT_TOLERANCE)
+
+    @cached_property
+    def gates(self) -> list[Gate]:
+        """Groups, then time."""
+        gates = [] if self.groups is None else [Gate(self.groups.astype(np.float64), 0.0)]
+        if self.times is not None and self.times.dtype.kind == "f":
+            gates.append(Gate(self.times, float(self.time_eps)))
+        elif self.times is not None:
+            gates.append(_whole_number_gate(self.times, int(self.time_eps)))
+        return gates
+
+    def in_coordinate_order(self, rows: Ints) -> Ints:
+        """The order that sorts `rows` by their coordinates, column by column, and then by time."""
+        first = self.coords[rows, 0]
+        order = np.argsort(first)
+        if (np.diff(first[order]) != 0).all():
+            return order
+        keys = [*self.coords[rows].T, *([] if self.times is None else [self.times[rows]])]
+        return np.lexsort(keys[::-1])
+
+    def take(self, rows: Ints) -> "Cloud":
+        def part(values: Any) -> Any:
+            return None if values is None else values[rows]
+
+        return replace(
+            self,
+            coords=self.coords[rows],
+            weights=part(self.weights),
+            groups=part(self.groups),
+            times=part(self.times),
+            known_magnitude=self.magnitude,
+        )
+
+
+def _whole_number_gate(times: Ints, width: int) -> Gate:
+    """Exact in float64, even for nanoseconds over many years."""
+    offsets = times.view(np.uint64) - (times.min(keepdims=True) if len(times) else times).view(np.uint64)
+    span = int(offsets.max(initial=0))
+    if span < 2**53 or width >= span:
+        return Gate(offsets.astype(np.float64), float(min(width, span)))
+    # Whether two times are within `width` depends only on whether their quotients by it are equal or
+    # adjacent, and on the order of their remainders. Ranks keep both, and are small.
+    quotients, remainders = np.divmod(offsets, np.uint64(max(width, 1)))
+    windows, window = np.unique(quotients, return_inverse=True)
+    phases, phase = np.unique(remainders, return_inverse=True)
+    steps = np.minimum(np.diff(windows, prepend=windows[:1]), 2).astype(np.float64)
+    return Gate(np.cumsum(steps)[window] * len(phases) + phase, float(len(phases) if width else 0))

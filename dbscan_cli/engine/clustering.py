@@ -1,0 +1,65 @@
+"""What every method returns."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.threads import in_parallel, slices
+
+NOISE = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Clustering:
+    labels: Ints  # [row]: from 0 to count - 1, or NOISE
+    count: int
+    core: Flags | None = None  # [row]; None for a method without roles
+    per_cluster: dict[str, Floats] = field(default_factory=dict)  # what the method knows of each cluster
+
+    @cached_property
+    def sizes(self) -> Ints:
+        def tally(part: slice) -> Ints:
+            return np.bincount(self.labels[part] + 1, minlength=self.count + 1)[1:]
+
+        parts = slices(len(self.labels), max(2**17, 8 * self.count))
+        return sum(in_parallel(tally, parts), np.zeros(self.count, np.int64))
+
+    @property
+    def noise(self) -> int:
+        return len(self.labels) - int(self.sizes.sum())
+
+    def without_clusters_below(self, size: int) -> "Clustering":
+        if size <= 1:
+            return self
+        kept = self.sizes >= size
+        labels = numbers_for(kept)[self.labels]
+        return replace(
+            self,
+            labels=labels,
+            count=int(kept.sum()),
+            core=None if self.core is None else self.core & (labels != NOISE),
+            per_cluster={name: values[kept] for name, values in self.per_cluster.items()},
+        )
+
+
+def numbers_for(kept: Flags) -> Ints:
+    """A table from old labels to new. Its extra last entry takes NOISE to NOISE."""
+    return np.append(np.where(kept, np.cumsum(kept) - 1, NOISE), NOISE).astype(np.int32)
+
+
+def first_rows(labels: Ints, count: int, among: Flags | None = None) -> Ints:
+    """The first row of each cluster."""
+    rows = np.flatnonzero(labels != NOISE if among is None else among)
+    firsts = np.full(count, len(labels))
+    np.minimum.at(firsts, labels[rows], rows)
+    return firsts
+
+
+def numbered_by_first_row(clustering: Clustering) -> Clustering:
+    """By the first core row, if there are roles."""
+    order = np.argsort(first_rows(clustering.labels, clustering.count, clustering.core))
+    numbers = np.append(np.argsort(order), NOISE).astype(np.int32)
+    per_cluster = {name: values[order] for name, values in clustering.per_cluster.items()}
+    return replace(clustering, labels=numbers[clustering.labels], per_cluster=per_cluster)

@@ -1,0 +1,39 @@
+"""k-distances: for each point, the smallest eps that makes it core."""
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Flags, Floats
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.neighbors.protocol import Search
+from dbscan_cli.progress import status
+from dbscan_cli.threads import for_each, slices
+
+
+def k_distances(search: Search, min_samples: int, wanted: Flags | None = None) -> Floats:
+    """By slot, in the metric's units. Infinite where no eps would do, and where not wanted."""
+    status.begin("Measuring k-distances")
+    cloud = search.cloud
+    wanted = np.ones(len(cloud), bool) if wanted is None else wanted
+    values = search.k_distances(cloud.enough(min_samples), wanted)
+    values[~wanted] = np.inf
+
+    def convert(part: slice) -> None:
+        values[part] = _as_written(cloud, cloud.metric.total_to_length(values[part]))
+
+    for_each(convert, slices(len(values), 2**14))
+    return values
+
+
+def _as_written(cloud: Cloud, lengths: Floats) -> Floats:
+    """0.4 - 0.3 is a little over 0.1 in float64, yet eps 0.1 reaches it. So within the slack, say 0.1."""
+    distances = cloud.metric.from_length(lengths)
+    with np.errstate(all="ignore"):
+        slack = cloud.slack(lengths)
+        places = np.floor(-np.log10(2 * (cloud.metric.from_length(lengths + slack) - distances)))
+        shift = _POWERS_OF_TEN[np.clip(np.nan_to_num(places), 0, len(_POWERS_OF_TEN) - 1).astype(np.intp)]
+        rounded = np.rint(distances * shift) / shift
+        same = np.abs(cloud.metric.to_length(rounded) - lengths) < slack * (1 - 1e-5)
+    return np.where(same, rounded, distances)
+
+
+_POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])  # all that float64 holds exactly

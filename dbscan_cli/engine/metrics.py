@@ -1,0 +1,89 @@
+"""Distances. Cosine and haversine are searched as straight lines (chords) between unit vectors."""
+
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Floats
+
+EARTH_RADIUS = 6_371_008.8
+# Within these limits a sum of squares neither overflows nor vanishes.
+LARGEST_COORDINATE = 1e150
+SMALLEST_EPS = 1e-150
+
+# How the differences along the axes combine. Searches compare these totals, and skip the square root.
+SQUARES, SUM, MAXIMUM = 0, 1, 2
+
+
+class Metric(StrEnum):
+    EUCLIDEAN = "euclidean"
+    MANHATTAN = "manhattan"
+    CHEBYSHEV = "chebyshev"
+    COSINE = "cosine"
+    HAVERSINE = "haversine"
+
+    @property
+    def norm(self) -> int:
+        return {Metric.MANHATTAN: SUM, Metric.CHEBYSHEV: MAXIMUM}.get(self, SQUARES)
+
+    @property
+    def is_angular(self) -> bool:
+        return self in (Metric.COSINE, Metric.HAVERSINE)
+
+    def to_length(self, distance: Any) -> Any:
+        """From the metric's own units to a length in the space that is searched."""
+        if self is Metric.COSINE:
+            return np.sqrt(2 * np.minimum(distance, 8.0))
+        if self is Metric.HAVERSINE:
+            half_angle = np.minimum(distance / (2 * EARTH_RADIUS), 4.0)
+            return np.where(half_angle < np.pi / 2, 2 * np.sin(half_angle), 4.0)
+        return distance
+
+    def from_length(self, length: Any) -> Any:
+        if self is Metric.COSINE:
+            return length * length / 2
+        if self is Metric.HAVERSINE:
+            arc = 2 * EARTH_RADIUS * np.arcsin(np.minimum(length / 2, 1.0))
+            return np.where(np.isinf(length), np.inf, arc)
+        return length
+
+    def total_to_length(self, total: Any) -> Any:
+        return np.sqrt(total) if self.norm == SQUARES else total
+
+
+def tie_slack(length: Any, dims: int, magnitude: float) -> Any:
+    """The most that rounding to float64 can add to a distance, and never more than a millionth of it."""
+    return np.minimum(2 * dims * 2.0**-52 * (magnitude + length), 1e-6 * length)
+
+
+def totals(differences: Floats, norm: int) -> Floats:
+    """One total per row. The axes are added in order, as the kernels do, so both agree to the last bit."""
+    terms = np.square(differences) if norm == SQUARES else np.abs(differences)
+    if norm == MAXIMUM:
+        return terms.max(axis=1)
+    if len(terms) < 8 * terms.shape[1]:
+        return np.cumsum(terms, axis=1)[:, -1]
+    total = terms[:, 0].copy()
+    for column in terms.T[1:]:
+        total += column
+    return total
+
+
+def to_unit_vectors(degrees: Floats) -> Floats:
+    """From rows of latitude and longitude."""
+    latitude, longitude = np.radians(degrees.T, dtype=np.float64)
+    ring = np.cos(latitude)
+    return np.stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)]).T
+
+
+def to_degrees(vectors: Floats) -> Floats:
+    x, y, z = vectors.T
+    return np.degrees(np.stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)], axis=1))
+
+
+def vector_lengths(vectors: Floats) -> Floats:
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
+    tiny = lengths < SMALLEST_EPS
+    lengths[tiny] = np.hypot.reduce(vectors[tiny], axis=1, initial=0.0)
+    return lengths

@@ -1,0 +1,46 @@
+"""Keeps compiled kernels between runs, only in folders that no other user can write."""
+
+import os
+import stat
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+
+def _folders() -> Iterator[Path]:
+    """The user's cache, then a temporary folder for accounts that have no home."""
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (never raises)
+    if home.startswith("/"):
+        yield Path(home, "dbscan-cli")
+    yield Path(os.environ.get("TMPDIR") or "/tmp", f"dbscan-cli-{os.geteuid()}")
+
+
+def _is_private(info: os.stat_result) -> bool:
+    return info.st_uid == os.geteuid() and not info.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+
+
+def _checksum(code: bytes) -> bytes:
+    return zlib.crc32(code).to_bytes(4)
+
+
+def fetch(name: str) -> bytes | None:
+    for folder in _folders():
+        with suppress(OSError), (folder / name).open("rb") as file:
+            if _is_private(folder.lstat()) and _is_private(os.fstat(file.fileno())):
+                checksum, code = file.read(4), file.read()
+                if code and checksum == _checksum(code):
+                    return code
+    return None
+
+
+def keep(name: str, code: bytes) -> None:
+    """Where nothing is writable, the next run compiles again. A half-written file fails its checksum."""
+    for folder in _folders():
+        with suppress(OSError):
+            folder.parent.mkdir(mode=0o700, exist_ok=True)
+            folder.mkdir(mode=0o700, exist_ok=True)
+            if _is_private(folder.lstat()):
+                with open(folder / name, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                    file.write(_checksum(code) + code)
+                return

@@ -1,0 +1,84 @@
+"""The primitives that kernels may call: 32 numbers at a time, and sets of them as bit masks.
+
+The bodies here say what each one means. `lowering.py` turns them into vector instructions.
+Lanes also take `+`, `-` and `*`, with each other or with a number.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Floats, Ints
+
+LANES = 32
+Lanes: TypeAlias = Floats
+
+
+def load(array: Floats, row: int, start: int) -> Lanes:
+    """There is no bounds check: arrays read this way end in LANES spare columns."""
+    return array[row, start : start + LANES].copy()
+
+
+def store(array: Floats, row: int, start: int, values: Lanes) -> None:
+    array[row, start : start + LANES] = values
+
+
+def spread(value: float) -> Lanes:
+    return np.full(LANES, value)
+
+
+def magnitude(values: Lanes) -> Lanes:
+    return np.abs(values)
+
+
+def root(values: Lanes) -> Lanes:
+    return np.sqrt(values)
+
+
+def smaller(first: Lanes, second: Lanes | float) -> Lanes:
+    return np.minimum(first, second)
+
+
+def larger(first: Lanes, second: Lanes | float) -> Lanes:
+    return np.maximum(first, second)
+
+
+def least(values: Lanes) -> float:
+    return float(values.min())
+
+
+def greatest(values: Lanes) -> float:
+    return float(values.max())
+
+
+def choose(mask: int, chosen: Lanes, other: Lanes | float) -> Lanes:
+    return np.where((mask >> np.arange(LANES)) & 1, chosen, other)
+
+
+def at_most(values: Lanes, limit: Lanes | float) -> int:
+    return int((values <= limit) @ (1 << np.arange(LANES)))
+
+
+def below(values: Lanes, limit: Lanes | float) -> int:
+    return int((values < limit) @ (1 << np.arange(LANES)))
+
+
+def count_bits(mask: int) -> int:
+    return int(mask).bit_count()
+
+
+def lowest_bit(mask: int) -> int:
+    return int(mask & -mask).bit_length() - 1
+
+
+def scratch(rows: int, columns: int) -> Any:
+    """Uninitialised float64 on the thread's stack. Both sizes must be constants."""
+    return np.empty((rows, columns))
+
+
+def replace_if(array: Ints, index: int, expected: int, value: int) -> bool:
+    """An atomic compare-and-swap."""
+    if array[index] != expected:
+        return False
+    array[index] = value
+    return True

@@ -1,0 +1,240 @@
+"""Teaches numba the types and primitives of `lanes.py`. Imported only in order to compile."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_global, signature
+from numba.extending import infer_getattr, lower_builtin, lower_getattr_generic, models, register_model
+
+from dbscan_cli.engine.native import lanes
+from dbscan_cli.engine.native.lanes import LANES
+
+INT32, INT64 = ir.IntType(32), ir.IntType(64)
+VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+
+
+class LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+class BufferType(types.Type):
+    """A C-ordered array as a pointer and a row length: no reference count, no negative indices."""
+
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Buffer({dtype})")
+
+
+class RecordType(types.Type):
+    """A named tuple behind a pointer. Passed by value, one with many arrays doubles the compile time."""
+
+    def __init__(self, fields: Any) -> None:
+        self.fields = fields
+        super().__init__(f"Record({fields.instance_class.__name__})")
+
+    @property
+    def key(self) -> Any:
+        return self.fields
+
+
+@register_model(RecordType)
+class RecordModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, manager.lookup(numba_type.fields).get_value_type().as_pointer())
+
+
+@infer_getattr
+class RecordFields(AttributeTemplate):
+    key = RecordType
+
+    def generic_resolve(self, record: RecordType, name: str) -> Any:
+        return dict(zip(record.fields.fields, record.fields.types, strict=True)).get(name)
+
+
+@lower_getattr_generic(RecordType)
+def _field(_context: Any, builder: Any, record: RecordType, pointer: Any, name: str) -> Any:
+    return builder.load(cgutils.gep_inbounds(builder, pointer, 0, record.fields.fields.index(name)))
+
+
+@register_model(LanesType)
+class LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, VECTOR)
+
+
+@register_model(BufferType)
+class BufferModel(models.StructModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        members = [("data", types.CPointer(numba_type.dtype)), ("width", types.int64)]
+        super().__init__(manager, numba_type, members)
+
+
+LANES_TYPE = LanesType()
+
+
+def make_buffer(builder: Any, data: Any, width: Any) -> Any:
+    return cgutils.make_anonymous_struct(builder, [data, width])
+
+
+def _address(builder: Any, buffer: Any, *index: Any) -> Any:
+    offset = index[-1]
+    if len(index) == 2:
+        offset = builder.add(builder.mul(index[0], builder.extract_value(buffer, 1)), offset)
+    return builder.gep(builder.extract_value(buffer, 0), [offset], inbounds=True)
+
+
+def _lanes_address(builder: Any, buffer: Any, row: Any, start: Any) -> Any:
+    return builder.bitcast(_address(builder, buffer, row, start), VECTOR.as_pointer())
+
+
+def _element_address(builder: Any, buffer: Any, index: Any) -> Any:
+    parts = [index] if index.type == INT64 else cgutils.unpack_tuple(builder, index, 2)
+    return _address(builder, buffer, *parts)
+
+
+def _widened(numba_type: Any) -> Any:
+    """Every integer argument arrives as an int64, so that no primitive has to convert."""
+    if isinstance(numba_type, types.BaseTuple):
+        return types.UniTuple(types.int64, len(numba_type))
+    return types.int64 if isinstance(numba_type, types.Integer) else numba_type
+
+
+def _define(function: Any, typer: Callable[..., Any], emit: Callable[..., Any], *accepts: Any) -> None:
+    """`typer` maps argument types to a signature, and `emit` maps a builder and values to a value."""
+
+    @infer_global(function)
+    class Template(AbstractTemplate):
+        def generic(self, args: Any, _keywords: Any) -> Any:
+            fits = len(args) == len(accepts) and all(map(isinstance, args, accepts))
+            return typer(*map(_widened, args)) if fits else None
+
+    @lower_builtin(function, *accepts)
+    def lower(context: Any, builder: Any, call: Any, args: Any) -> Any:
+        value = emit(builder, *args)
+        return context.get_dummy_value() if call.return_type == types.none else value
+
+
+def _primitive(function: Any, result: Any, emit: Callable[..., Any], *accepts: Any) -> None:
+    _define(function, lambda *args: signature(result, *args), emit, *accepts)
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    if value.type == VECTOR:
+        return value
+    first = builder.insert_element(VECTOR(ir.Undefined), value, INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(INT32, LANES)(None))
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    function_type = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), args)
+
+
+def _on_pairs(function: Any, result: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
+    for accepts in ((LanesType, LanesType), (LanesType, types.Float), (types.Float, LanesType)):
+        _primitive(function, result, lambda b, x, y: emit(b, _spread(b, x), _spread(b, y)), *accepts)
+
+
+def _mask(comparison: str) -> Callable[[Any, Any, Any], Any]:
+    return lambda b, x, y: b.zext(b.bitcast(b.fcmp_ordered(comparison, x, y), ir.IntType(LANES)), INT64)
+
+
+def _pick(comparison: str) -> Callable[[Any, Any, Any], Any]:
+    return lambda b, x, y: b.select(b.fcmp_ordered(comparison, x, y), x, y)
+
+
+def _fold(pick: Callable[[Any, Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    def emit(builder: Any, values: Any) -> Any:
+        while half := values.type.count // 2:
+            indices = (ir.VectorType(INT32, half)(list(range(at, at + half))) for at in (0, half))
+            values = pick(builder, *(builder.shuffle_vector(values, values, index) for index in indices))
+        return builder.extract_element(values, INT32(0))
+
+    return emit
+
+
+def _choose(builder: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    # Testing a bit per lane vectorises everywhere; a cast to 32 single bits does not.
+    wide = ir.VectorType(INT64, LANES)
+    first = builder.insert_element(wide(ir.Undefined), mask, INT32(0))
+    masks = builder.shuffle_vector(first, first, ir.VectorType(INT32, LANES)(None))
+    bits = wide([1 << lane for lane in range(LANES)])
+    return builder.select(builder.icmp_signed("==", builder.and_(masks, bits), bits), chosen, _spread(builder, other))
+
+
+def _replace_if(builder: Any, buffer: Any, index: Any, expected: Any, value: Any) -> Any:
+    old, new = builder.trunc(expected, INT32), builder.trunc(value, INT32)
+    return builder.extract_value(builder.cmpxchg(_address(builder, buffer, index), old, new, "monotonic"), 1)
+
+
+def _get(builder: Any, buffer: Any, index: Any) -> Any:
+    value = builder.load(_element_address(builder, buffer, index))
+    return builder.sext(value, INT64) if isinstance(value.type, ir.IntType) else value
+
+
+for _index in (types.Integer, types.BaseTuple):
+    _define(
+        operator.getitem,
+        lambda buffer, index: signature(_widened(buffer.dtype), buffer, index),
+        _get,
+        BufferType,
+        _index,
+    )
+    _define(
+        operator.setitem,
+        lambda buffer, index, _: signature(types.none, buffer, index, buffer.dtype),
+        lambda b, buffer, index, value: b.store(value, _element_address(b, buffer, index)),
+        BufferType,
+        _index,
+        types.Type,
+    )
+
+_PLACE = (BufferType, types.Integer, types.Integer)
+_primitive(lanes.load, LANES_TYPE, lambda b, *place: b.load(_lanes_address(b, *place), align=8), *_PLACE)
+_primitive(
+    lanes.store,
+    types.none,
+    lambda b, buffer, row, start, values: b.store(values, _lanes_address(b, buffer, row, start), align=8),
+    *_PLACE,
+    LanesType,
+)
+_primitive(lanes.spread, LANES_TYPE, _spread, types.Float)
+_primitive(lanes.magnitude, LANES_TYPE, lambda b, x: _call(b, f"llvm.fabs.v{LANES}f64", VECTOR, x), LanesType)
+_primitive(lanes.root, LANES_TYPE, lambda b, x: _call(b, f"llvm.sqrt.v{LANES}f64", VECTOR, x), LanesType)
+_primitive(lanes.least, types.float64, _fold(_pick("<")), LanesType)
+_primitive(lanes.greatest, types.float64, _fold(_pick(">")), LanesType)
+_primitive(lanes.count_bits, types.int64, lambda b, mask: b.ctpop(mask), types.Integer)
+_primitive(lanes.lowest_bit, types.int64, lambda b, mask: b.cttz(mask, ir.IntType(1)(1)), types.Integer)
+_primitive(lanes.replace_if, types.boolean, _replace_if, *_PLACE, types.Integer)
+for _other in (LanesType, types.Float):
+    _primitive(lanes.choose, LANES_TYPE, _choose, types.Integer, LanesType, _other)
+_on_pairs(operator.add, LANES_TYPE, lambda b, x, y: b.fadd(x, y))
+_on_pairs(operator.sub, LANES_TYPE, lambda b, x, y: b.fsub(x, y))
+_on_pairs(operator.mul, LANES_TYPE, lambda b, x, y: b.fmul(x, y))
+_on_pairs(lanes.smaller, LANES_TYPE, _pick("<"))
+_on_pairs(lanes.larger, LANES_TYPE, _pick(">"))
+_on_pairs(lanes.at_most, types.int64, _mask("<="))
+_on_pairs(lanes.below, types.int64, _mask("<"))
+
+
+@infer_global(lanes.scratch)
+class ScratchTemplate(AbstractTemplate):
+    prefer_literal = True
+
+    def generic(self, args: Any, _keywords: Any) -> Any:
+        constant = all(isinstance(arg, types.IntegerLiteral) for arg in args)
+        return signature(BufferType(types.float64), *args) if constant else None
+
+
+@lower_builtin(lanes.scratch, types.IntegerLiteral, types.IntegerLiteral)
+def _scratch(_context: Any, builder: Any, call: Any, _args: Any) -> Any:
+    rows, columns = (arg.literal_value for arg in call.args)
+    with builder.goto_entry_block():
+        memory = builder.alloca(ir.ArrayType(ir.DoubleType(), rows * columns))
+    memory.align = 64
+    return make_buffer(builder, builder.bitcast(memory, ir.DoubleType().as_pointer()), INT64(columns))

@@ -1,0 +1,37 @@
+"""What the methods ask of a neighbour search."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.cloud import Cloud, Reach
+from dbscan_cli.threads import for_each, slices
+
+
+class Search(Protocol):
+    """A search keeps the points in an order of its own. Every array here is indexed by that order's slots."""
+
+    cloud: Cloud
+    rows: Ints  # the row in each slot
+
+    def count(self, reach: Reach, enough: float) -> Floats:
+        """The weight of each point's neighbours, itself included. Counting may stop at `enough`."""
+
+    def connect(self, reach: Reach, core: Flags) -> Ints:
+        """For each core point, the first row among the core points connected to it; -1 for the others."""
+
+    def lowest_label(self, reach: Reach, labels: Ints, seekers: Flags) -> tuple[Ints, Flags]:
+        """`labels`, with each seeker given the lowest in its reach; and the seekers that reach several."""
+
+    def nearest(self, reach: Reach, labels: Ints, seekers: Ints) -> tuple[Ints, Ints]:
+        """Pairs of a seeker and its nearest labelled point in reach, and all as near within the slack."""
+
+    def k_distances(self, enough: float, wanted: Flags) -> Floats:
+        """The least total of the norm within which each wanted point has `enough` weight, or infinity."""
+
+
+def in_row_order(search: Search, values: Any) -> Any:
+    result = np.empty_like(values)
+    for_each(lambda part: result.put(search.rows[part], values[part]), slices(len(values), 2**17))
+    return result

@@ -1,0 +1,40 @@
+"""Counts neighbours, for all the points of a leaf in one walk."""
+
+from dbscan_cli.engine.arrays import Floats
+from dbscan_cli.engine.native.lanes import LANES, at_most, below, load, lowest_bit, scratch, spread, store
+from dbscan_cli.engine.native.runtime import Kernel, inline
+from dbscan_cli.engine.neighbors.tree.geometry import box_gap, box_span, lane_gaps, neighbours
+from dbscan_cli.engine.neighbors.tree.nodes import Tree, all_lanes, is_leaf, step, walk_from, weigh
+
+
+@inline
+def _count_for_leaf(tree: Tree, leaf: int, limit: float, enough: float, sums: Floats) -> None:
+    store(sums, 0, 0, spread(0.0))
+    counting = all_lanes(tree, leaf)
+    walk = walk_from(leaf)
+    while counting and walk.node >= 0:
+        node, near = walk.node, 0
+        if box_gap(tree, leaf, node) <= limit:
+            if box_span(tree, leaf, node) <= limit:
+                store(sums, 0, 0, load(sums, 0, 0) + tree.mass[node])
+                counting &= below(load(sums, 0, 0), enough)
+            else:
+                near = counting & at_most(lane_gaps(tree, leaf, node), limit)
+        if is_leaf(tree, node):
+            present = all_lanes(tree, node)
+            while near:
+                lane = lowest_bit(near)
+                near &= near - 1
+                sums[0, lane] += weigh(tree, node, neighbours(tree, tree.start[leaf] + lane, node, limit) & present)
+                counting ^= int(sums[0, lane] >= enough) << lane
+        walk = step(tree, walk, near != 0)
+
+
+@Kernel
+def count_neighbours(piece: int, tree: Tree, limit: float, enough: float, counts: Floats) -> None:
+    sums = scratch(1, LANES)
+    for leaf in range(tree.pieces[piece], tree.after[tree.pieces[piece]]):
+        if is_leaf(tree, leaf):
+            _count_for_leaf(tree, leaf, limit, enough, sums)
+            for slot in range(tree.start[leaf], tree.stop[leaf]):
+                counts[slot] = sums[0, slot - tree.start[leaf]]

@@ -1,0 +1,97 @@
+"""The tree as a neighbour search: makes the arrays and runs the kernels."""
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.cloud import Cloud, Reach
+from dbscan_cli.engine.native.lanes import LANES
+from dbscan_cli.engine.neighbors.tree import attach, connect
+from dbscan_cli.engine.neighbors.tree.build import build_tree
+from dbscan_cli.engine.neighbors.tree.count import count_neighbours
+from dbscan_cli.engine.neighbors.tree.grow import Growth, grow_from_seeds
+from dbscan_cli.engine.neighbors.tree.kdist_few import FEW, kth_of_few
+from dbscan_cli.engine.neighbors.tree.kdist_many import kth_of_many
+
+
+class TreeSearch:
+    def __init__(self, cloud: Cloud, radius: float | None = None) -> None:
+        self.cloud = cloud
+        self.tree = build_tree(cloud, radius)
+        self.rows = self.tree.rows
+        self._pieces = len(self.tree.pieces)
+        self._nodes = len(self.tree.start)
+
+    def _per_slot(self) -> Ints:
+        return np.empty(len(self.rows), np.int32)
+
+    def count(self, reach: Reach, enough: float) -> Floats:
+        counts = np.empty(len(self.rows))
+        count_neighbours(self._pieces, self.tree, reach.limit, float(enough), counts)
+        return counts
+
+    def connect(self, reach: Reach, core: Flags) -> Ints:
+        forest = connect.Forest(
+            link=self._per_slot(),
+            mates=self._per_slot(),
+            cores=np.empty(self._nodes, np.int64),
+            member=np.empty(self._nodes, np.int32),
+            first_row=self._per_slot(),
+        )
+        connect.connect_within(self._pieces, self.tree, forest, reach.limit, core)
+        connect.connect_across(self._pieces, self.tree, forest, reach.limit)
+        connect.find_first_rows(self._pieces, self.tree, forest)
+        labels = forest.mates  # no longer needed
+        connect.label_cores(self._pieces, self.tree, forest, core, labels)
+        return labels
+
+    def _summarised(self, labels: Ints) -> attach.Labels:
+        # Nodes above the pieces keep a range that holds every label.
+        summary = attach.Labels(
+            labels,
+            lanes=np.empty(self._nodes, np.int64),
+            lowest=np.zeros(self._nodes, np.int32),
+            highest=np.full(self._nodes, 2**31 - 1, np.int32),
+        )
+        attach.summarise_labels(self._pieces, self.tree, summary)
+        return summary
+
+    def lowest_label(self, reach: Reach, labels: Ints, seekers: Flags) -> tuple[Ints, Flags]:
+        result, contested = labels.copy(), np.zeros(len(labels), bool)
+        summary = self._summarised(labels)
+        attach.take_lowest_label(self._pieces, self.tree, summary, reach.limit, seekers, result, contested)
+        return result, contested
+
+    def nearest(self, reach: Reach, labels: Ints, seekers: Ints) -> tuple[Ints, Ints]:
+        summary = self._summarised(labels)
+
+        def list_ties(ends: Ints, room: int) -> Ints:
+            found = np.empty(room, np.int64)
+            tasks = -(-len(seekers) // attach.SEEKERS_PER_TASK)
+            attach.list_nearest(tasks, self.tree, summary, reach, seekers, len(seekers), ends, found, room)
+            return found
+
+        ties = np.zeros(len(seekers), np.int64)
+        list_ties(ties, room=0)
+        return np.repeat(seekers, ties), list_ties(np.cumsum(ties) - ties, room=int(ties.sum()))
+
+    def k_distances(self, enough: float, wanted: Flags) -> Floats:
+        result = np.full(len(self.rows), np.inf)
+        if self.cloud.weights is None and enough <= FEW:
+            kth_of_few(self._pieces, self.tree, int(enough), wanted, result)
+        else:
+            kth_of_many(self._pieces, self.tree, float(enough), wanted, result)
+        return result
+
+    def start_growth(self, counts: Floats) -> Growth:
+        return Growth(
+            counts,
+            labels=np.full(len(counts), -1, np.int32),
+            core=np.zeros(len(counts), bool),
+            free=(1 << np.minimum(self.tree.stop - self.tree.start, LANES).astype(np.int64)) - 1,
+            frontier=np.zeros(self._nodes, np.int64),
+            waiting=np.empty(self._nodes + 1, np.int32),
+        )
+
+    def grow(self, reach: Reach, growth: Growth, seeds: Ints, thresholds: Floats) -> None:
+        """Each seed in turn starts a cluster, if it is free and its free neighbours reach its threshold."""
+        grow_from_seeds(1, self.tree, growth, reach.limit, seeds, thresholds, len(seeds))
