@@ -2,9 +2,11 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
+from itertools import islice
+from operator import length_hint
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from dbscan_cli.progress import status
@@ -40,18 +42,20 @@ def submit(function: Callable[..., Result], *args: Any) -> "Future[Result]":
     return _pool(thread_count()).submit(function, *args)
 
 
-def in_parallel(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Results in order. Only a few are computed ahead, so a slow consumer bounds the memory."""
-    if len(items) == 1:
-        yield function(items[0])
+    total, waiting = length_hint(items), iter(items)
+    if total == 1:
+        yield from map(function, waiting)
         return
-    ahead = 2 * thread_count()
-    running = deque(submit(function, item) for item in items[:ahead])
-    for done in range(len(items)):
+    running = deque(submit(function, item) for item in islice(waiting, 2 * thread_count()))
+    done = 0
+    while running:
         result = running.popleft().result()
-        if done + ahead < len(items):
-            running.append(submit(function, items[done + ahead]))
-        status.fraction = (done + 1) / len(items)
+        running.extend(submit(function, item) for item in islice(waiting, 1))
+        done += 1
+        if total:
+            status.fraction = done / total
         yield result
 
 
@@ -72,7 +76,5 @@ def _blas() -> Any:
 
 def serial_blas() -> AbstractContextManager[Any]:
     """Matrix products run side by side on the pool; BLAS threads inside each would fight them."""
-    from contextlib import nullcontext
-
     already = os.environ.get("OPENBLAS_NUM_THREADS") == os.environ.get("OMP_NUM_THREADS") == "1"
     return nullcontext() if already else _blas().limit(limits=1)

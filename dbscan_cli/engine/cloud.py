@@ -48,12 +48,14 @@ class Cloud:
         return 3 if self.metric is Metric.HAVERSINE else self.coords.shape[1]
 
     @cached_property
+    def extent(self) -> float:
+        """The largest absolute coordinate in the searched space."""
+        return 1.0 if self.metric.is_angular else float(max(self.coords.max(initial=0), -self.coords.min(initial=0)))
+
+    @property
     def magnitude(self) -> float:
-        if self.metric.is_angular:
-            return 1.0
-        if self.known_magnitude is not None:
-            return self.known_magnitude
-        return float(max(self.coords.max(initial=0), -self.coords.min(initial=0)))
+        """The size of the numbers as they were written, which sets the slack for ties."""
+        return self.extent if self.known_magnitude is None or self.metric.is_angular else self.known_magnitude
 
     @cached_property
     def _lengths(self) -> Floats:
@@ -109,6 +111,12 @@ class Cloud:
             return order
         keys = [*self.coords[rows].T, *([] if self.times is None else [self.times[rows]])]
         return np.lexsort(keys[::-1])
+
+    def rows_by_group(self) -> list[Any]:
+        if self.groups is None:
+            return [slice(None)]
+        order = np.argsort(self.groups, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(self.groups[order])) + 1)
 
     def take(self, rows: Ints) -> "Cloud":
         def part(values: Any) -> Any:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.cloud import WEIGHT_TOLERANCE
 from dbscan_cli.threads import in_parallel, slices
 
 NOISE = -1
@@ -30,10 +31,12 @@ class Clustering:
     def noise(self) -> int:
         return len(self.labels) - int(self.sizes.sum())
 
-    def without_clusters_below(self, size: int) -> "Clustering":
+    def without_clusters_below(self, size: int, weights: Floats | None = None) -> "Clustering":
         if size <= 1:
             return self
         kept = self.sizes >= size
+        if weights is not None:
+            kept = np.bincount(self.labels + 1, weights, self.count + 1)[1:] >= size * (1 - WEIGHT_TOLERANCE)
         labels = numbers_for(kept)[self.labels]
         return replace(
             self,
@@ -47,6 +50,19 @@ class Clustering:
 def numbers_for(kept: Flags) -> Ints:
     """A table from old labels to new. Its extra last entry takes NOISE to NOISE."""
     return np.append(np.where(kept, np.cumsum(kept) - 1, NOISE), NOISE).astype(np.int32)
+
+
+def sums_by_label(
+    labels: Ints, count: int, points: Floats, weights: Floats | None = None, into: Floats | None = None
+) -> Floats:
+    """[cluster, axis]. `labels` has no noise."""
+    dims = points.shape[1]
+    sums = np.zeros((count, dims)) if into is None else into
+    for part in slices(len(labels), max(1, 2**15 // dims)):
+        values = points[part] if weights is None else points[part] * weights[part, None]
+        # numpy's fast path for `at` takes one dimension only.
+        np.add.at(sums.ravel(), (labels[part, None] * np.int64(dims) + np.arange(dims)).ravel(), values.ravel())
+    return sums
 
 
 def first_rows(labels: Ints, count: int, among: Flags | None = None) -> Ints:

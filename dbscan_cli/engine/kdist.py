@@ -2,20 +2,18 @@
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Flags, Floats
+from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.neighbors.protocol import Search
 from dbscan_cli.progress import status
 from dbscan_cli.threads import for_each, slices
 
 
-def k_distances(search: Search, min_samples: int, wanted: Flags | None = None) -> Floats:
-    """By slot, in the metric's units. Infinite where no eps would do, and where not wanted."""
+def k_distances(search: Search, min_samples: int) -> Floats:
+    """By slot, in the metric's units. Infinite where no eps would do."""
     status.begin("Measuring k-distances")
     cloud = search.cloud
-    wanted = np.ones(len(cloud), bool) if wanted is None else wanted
-    values = search.k_distances(cloud.enough(min_samples), wanted)
-    values[~wanted] = np.inf
+    values = search.k_distances(cloud.enough(min_samples))
 
     def convert(part: slice) -> None:
         values[part] = _as_written(cloud, cloud.metric.total_to_length(values[part]))

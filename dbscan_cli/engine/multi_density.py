@@ -1,22 +1,15 @@
 """The multi-density method: one eps, and a threshold that follows each cluster's own density."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.clustering import Clustering, numbered_by_first_row, numbers_for
+from dbscan_cli.engine.methods import THRESHOLD_FLOOR, Densest
 from dbscan_cli.engine.neighbors.protocol import Search, in_row_order
 from dbscan_cli.engine.neighbors.tree.search import TreeSearch
 from dbscan_cli.progress import status
-
-THRESHOLD_FLOOR = 4
-
-
-class Densest(NamedTuple):
-    row: int
-    neighbours: float
 
 
 def multi_density(search: Search, eps: float, min_samples: int) -> tuple[Clustering, Densest]:

@@ -1,7 +1,7 @@
 """The primitives that kernels may call: 32 numbers at a time, and sets of them as bit masks.
 
 The bodies here say what each one means. `lowering.py` turns them into vector instructions.
-Lanes also take `+`, `-` and `*`, with each other or with a number.
+Lanes also take `+`, `-`, `*` and `/`, with each other or with a number.
 """
 
 from typing import Any, TypeAlias
@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.native.runtime import inline
 
 LANES = 32
 Lanes: TypeAlias = Floats
@@ -51,6 +52,10 @@ def greatest(values: Lanes) -> float:
     return float(values.max())
 
 
+def added_up(values: Lanes) -> float:
+    return float(values.sum())
+
+
 def choose(mask: int, chosen: Lanes, other: Lanes | float) -> Lanes:
     return np.where((mask >> np.arange(LANES)) & 1, chosen, other)
 
@@ -61,6 +66,11 @@ def at_most(values: Lanes, limit: Lanes | float) -> int:
 
 def below(values: Lanes, limit: Lanes | float) -> int:
     return int((values < limit) @ (1 << np.arange(LANES)))
+
+
+@inline
+def first_lanes(count: int) -> int:
+    return (1 << min(count, LANES)) - 1
 
 
 def count_bits(mask: int) -> int:

@@ -27,8 +27,8 @@ class Search(Protocol):
     def nearest(self, reach: Reach, labels: Ints, seekers: Ints) -> tuple[Ints, Ints]:
         """Pairs of a seeker and its nearest labelled point in reach, and all as near within the slack."""
 
-    def k_distances(self, enough: float, wanted: Flags) -> Floats:
-        """The least total of the norm within which each wanted point has `enough` weight, or infinity."""
+    def k_distances(self, enough: float) -> Floats:
+        """The least total of the norm within which each point has `enough` weight, or infinity."""
 
 
 def in_row_order(search: Search, values: Any) -> Any:

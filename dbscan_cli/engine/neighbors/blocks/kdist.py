@@ -4,7 +4,7 @@ from math import ceil
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.neighbors.blocks.pairs import PairFinder
 from dbscan_cli.engine.neighbors.blocks.screen import Screen
 from dbscan_cli.threads import in_parallel, serial_blas, slices
@@ -12,9 +12,9 @@ from dbscan_cli.threads import in_parallel, serial_blas, slices
 _STRIP_CELLS = 2**23
 
 
-def k_distances(finder: PairFinder, weights: Floats, enough: float, wanted: Flags) -> Floats:
+def k_distances(finder: PairFinder, weights: Floats, enough: float) -> Floats:
     result = np.full(len(weights), np.inf)
-    slots, blocks = np.flatnonzero(wanted), finder.blocks(np.flatnonzero(weights > 0))
+    slots, blocks = np.arange(len(weights)), finder.blocks(np.flatnonzero(weights > 0))
     strips = [slots[part] for part in slices(len(slots), int(np.clip(_STRIP_CELLS // len(weights), 16, 256)))]
     tasks = list(zip(strips, finder.overlapping(strips, blocks, np.inf), strict=True))
 

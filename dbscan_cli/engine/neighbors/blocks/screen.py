@@ -59,7 +59,7 @@ class Screens:
         sample = cloud.positions(rows[:: max(1, len(rows) // _SAMPLE)])
         self._centre = np.sort(sample, axis=0)[len(sample) // 2]
         self._axes = np.argsort(-np.abs(sample - self._centre).mean(axis=0))
-        self._scale = 2.0 ** -max(np.frexp(2 * cloud.magnitude)[1].item(), -500)
+        self._scale = 2.0 ** -max(np.frexp(2 * cloud.extent)[1].item(), -500)
         self._single = np.empty((len(rows), cloud.dims), np.float32)
         self._made: dict[tuple[int, type], Screen] = {}
 

@@ -73,7 +73,8 @@ class BlockSearch:
 
     def connect(self, reach: Reach, core: Flags) -> Ints:
         roots = self._slots
-        for first, second in self._within(reach, core, lambda: roots):
+        batches = self._within(reach, core, lambda: roots)
+        for first, second in batches:
             roots = merged(roots, first, second)
         return np.where(core, lowest_in_set(roots, self.rows), np.int32(-1))
 
@@ -97,5 +98,5 @@ class BlockSearch:
         close = lengths <= best[seeker] + reach.slack
         return seeker[close], labelled[close]
 
-    def k_distances(self, enough: float, wanted: Flags) -> Floats:
-        return k_distances(self.finder, self._weights, enough, wanted)
+    def k_distances(self, enough: float) -> Floats:
+        return k_distances(self.finder, self._weights, enough)

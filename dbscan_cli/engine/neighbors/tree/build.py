@@ -12,6 +12,7 @@ from dbscan_cli.engine.native.lanes import (
     at_most,
     choose,
     count_bits,
+    first_lanes,
     greatest,
     larger,
     least,
@@ -24,7 +25,6 @@ from dbscan_cli.engine.native.runtime import Kernel, inline
 from dbscan_cli.engine.neighbors.tree.nodes import Tree, all_lanes, right_child, weigh
 from dbscan_cli.threads import for_each, thread_count
 
-_FULL = (1 << LANES) - 1
 _LARGEST_PIECE = 2**15
 
 
@@ -103,7 +103,7 @@ def _pieces(tree: Tree, size: int) -> Ints:
 @inline
 def _extent(columns: Floats, axis: int, start: int, stop: int) -> tuple[float, float]:
     if stop - start < LANES:
-        low = high = choose((1 << (stop - start)) - 1, load(columns, axis, start), columns[axis, start])
+        low = high = choose(first_lanes(stop - start), load(columns, axis, start), columns[axis, start])
     else:
         low = high = load(columns, axis, stop - LANES)
     while start + LANES < stop:
@@ -137,11 +137,6 @@ def _sampled_pivot(columns: Floats, axis: int, start: int, stop: int) -> float:
 
 
 @inline
-def _lanes_before(start: int, stop: int) -> int:
-    return _FULL >> max(start + LANES - stop, 0)
-
-
-@inline
 def _swap(sorting: Sorting, left: int, right: int) -> None:
     columns, rows = sorting.columns, sorting.rows
     rows[left], rows[right] = rows[right], rows[left]
@@ -154,17 +149,17 @@ def _partition(sorting: Sorting, axis: int, pivot: float, start: int, stop: int)
     """Moves the points at or below the pivot to the front. Masks find the misplaced without branching."""
     columns, middle = sorting.columns, start
     for block in range(start, stop, LANES):
-        middle += count_bits(at_most(load(columns, axis, block), pivot) & _lanes_before(block, stop))
+        middle += count_bits(at_most(load(columns, axis, block), pivot) & first_lanes(stop - block))
     left, right, too_high, too_low = start - LANES, middle - LANES, 0, 0
     while True:
         while not too_high:
             left += LANES
             if left >= middle:
                 return middle
-            too_high = ~at_most(load(columns, axis, left), pivot) & _lanes_before(left, middle)
+            too_high = ~at_most(load(columns, axis, left), pivot) & first_lanes(middle - left)
         while not too_low:
             right += LANES
-            too_low = at_most(load(columns, axis, right), pivot) & _lanes_before(right, stop)
+            too_low = at_most(load(columns, axis, right), pivot) & first_lanes(stop - right)
         while too_high and too_low:
             _swap(sorting, left + lowest_bit(too_high), right + lowest_bit(too_low))
             too_high &= too_high - 1

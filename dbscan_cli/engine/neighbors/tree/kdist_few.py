@@ -2,7 +2,7 @@
 
 from math import inf
 
-from dbscan_cli.engine.arrays import Flags, Floats
+from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.engine.native.lanes import (
     LANES,
     at_most,
@@ -22,7 +22,6 @@ from dbscan_cli.engine.neighbors.tree.geometry import box_gap, distances, lane_g
 from dbscan_cli.engine.neighbors.tree.nodes import (
     Tree,
     all_lanes,
-    flagged_lanes,
     is_leaf,
     step,
     walk_from,
@@ -60,13 +59,13 @@ def _improve(tree: Tree, slot: int, other: int, lane: int, k: int, best: Floats)
 
 
 @Kernel
-def kth_of_few(piece: int, tree: Tree, k: int, wanted: Flags, result: Floats) -> None:
+def kth_of_few(piece: int, tree: Tree, k: int, result: Floats) -> None:
     """For k up to FEW, without weights: each point of a leaf keeps a sorted list of its k nearest."""
     best = scratch(_FEW_ROOM, LANES)
     for leaf in range(tree.pieces[piece], tree.after[tree.pieces[piece]]):
-        lanes = flagged_lanes(tree, leaf, wanted) if is_leaf(tree, leaf) else 0
-        if not lanes:
+        if not is_leaf(tree, leaf):
             continue
+        lanes = all_lanes(tree, leaf)
         _seed_from_own_leaf(tree, leaf, k, best)
         walk = step(tree, walk_from(leaf), False)
         worst = greatest(choose(lanes, load(best, k - 1, 0), 0.0))

@@ -6,7 +6,7 @@ Whole nodes well inside the answer are only weighed. Single points are looked at
 from math import inf
 from typing import NamedTuple
 
-from dbscan_cli.engine.arrays import Flags, Floats
+from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.engine.native.lanes import (
     at_most,
     below,
@@ -127,11 +127,10 @@ def _kth_by_rings(tree: Tree, slot: int, leaf: int, enough: float, guess: float,
 
 
 @Kernel
-def kth_of_many(piece: int, tree: Tree, enough: float, wanted: Flags, result: Floats) -> None:
+def kth_of_many(piece: int, tree: Tree, enough: float, result: Floats) -> None:
     """For any k and any weights. A point's answer is close to that of the point before it."""
     entries, guess = scratch(3, _RING_ROOM), 0.0
     for leaf in range(tree.pieces[piece], tree.after[tree.pieces[piece]]):
         for slot in range(tree.start[leaf], tree.stop[leaf] if is_leaf(tree, leaf) else 0):
-            if wanted[slot]:
-                result[slot] = _kth_by_rings(tree, slot, leaf, enough, guess, entries)
-                guess = result[slot] if result[slot] < inf else 0.0
+            result[slot] = _kth_by_rings(tree, slot, leaf, enough, guess, entries)
+            guess = result[slot] if result[slot] < inf else 0.0

@@ -74,12 +74,12 @@ class TreeSearch:
         list_ties(ties, room=0)
         return np.repeat(seekers, ties), list_ties(np.cumsum(ties) - ties, room=int(ties.sum()))
 
-    def k_distances(self, enough: float, wanted: Flags) -> Floats:
-        result = np.full(len(self.rows), np.inf)
+    def k_distances(self, enough: float) -> Floats:
+        result = np.empty(len(self.rows))
         if self.cloud.weights is None and enough <= FEW:
-            kth_of_few(self._pieces, self.tree, int(enough), wanted, result)
+            kth_of_few(self._pieces, self.tree, int(enough), result)
         else:
-            kth_of_many(self._pieces, self.tree, float(enough), wanted, result)
+            kth_of_many(self._pieces, self.tree, float(enough), result)
         return result
 
     def start_growth(self, counts: Floats) -> Growth:

@@ -1,0 +1,1 @@
+"""How good a clustering is: against known labels, and by its own geometry."""

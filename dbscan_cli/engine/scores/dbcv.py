@@ -1,0 +1,197 @@
+"""Density-based clustering validation (Moulavi et al., 2014), on squared distances as its authors compute it.
+
+A cluster is good if the widest gap inside it is narrower than the gap to any other, whatever its shape.
+"""
+
+from math import inf, nan
+from typing import NamedTuple
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.clustering import Clustering, sums_by_label
+from dbscan_cli.engine.metrics import SQUARES
+from dbscan_cli.engine.native.lanes import (
+    LANES,
+    Lanes,
+    added_up,
+    at_most,
+    below,
+    choose,
+    first_lanes,
+    larger,
+    least,
+    load,
+    lowest_bit,
+    smaller,
+    spread,
+    store,
+)
+from dbscan_cli.engine.native.runtime import Kernel, inline
+from dbscan_cli.engine.scores.members import (
+    EXACT_ROWS,
+    Layout,
+    Members,
+    blocks_of,
+    own_and_rival_lanes,
+    rival_range,
+    totals_to,
+)
+
+_SAMPLED_ROWS, _LEAST_PER_CLUSTER = 6000, 24
+_SAMPLED_CLUSTERS, _RIVALS = 48, 4
+
+
+class _Spanning(NamedTuple):
+    """Each member but the first of its cluster hangs from a parent by an edge."""
+
+    cores: Floats  # [0, index]: its core distance
+    edges: Floats  # [0, index]
+    parents: Floats  # [0, index]
+    keys: Floats  # [0, place]: scratch, with LANES spare places after each cluster
+    sources: Floats
+
+
+def dbcv(cloud: Cloud, clustering: Clustering, seed: int) -> float | None:
+    """None without two clusters to compare. Noise and clusters of one row count as 0."""
+    rows = np.flatnonzero(np.append(clustering.sizes > 1, False).take(clustering.labels))
+    if not len(rows):
+        return None
+    layout = Layout(cloud if len(rows) == len(cloud) else cloud.take(rows), clustering.labels[rows], clustering.count)
+    shares, known = layout.sizes / len(cloud), np.arange(len(rows))
+    if len(rows) > EXACT_ROWS:
+        shares, known = _sampled(layout, shares, np.random.default_rng(seed))
+    known, members = layout.members(known)
+    labels = layout.labels[known]
+
+    spanning = _Spanning(
+        *np.zeros((3, 1, members.size + LANES)), *np.zeros((2, 1, members.size + LANES * layout.count))
+    )
+    span_clusters(layout.count, members, spanning)
+    sparseness, inner = _inner_trees(spanning, labels, layout.count)
+    gaps = np.empty((1, members.size + LANES))
+    find_gaps(blocks_of(members), members, np.where(np.pad(inner, (0, LANES)), spanning.cores, inf), gaps)
+    separation = np.full(layout.count, inf)
+    np.minimum.at(separation, labels, gaps[0, : members.size])
+
+    judged = np.isfinite(separation) & (shares > 0)
+    if not judged.any():
+        return None
+    separation, sparseness = separation[judged], sparseness[judged]
+    validity = (separation - sparseness) / np.maximum(np.maximum(separation, sparseness), 5e-324)
+    return float(np.average(validity, weights=shares[judged]) * shares.sum())
+
+
+def _sampled(layout: Layout, shares: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
+    """Thins the clusters. If there are many, scores some of them, each beside its likeliest rivals."""
+    sizes, draws = layout.sizes, rng.random(len(layout.labels), np.float32)
+    if np.count_nonzero(sizes) > _SAMPLED_CLUSTERS * _RIVALS:
+        shares = rng.multinomial(_SAMPLED_CLUSTERS, shares / shares.sum()) / _SAMPLED_CLUSTERS * shares.sum()
+        rows = layout.thinned(sizes, 0, _LEAST_PER_CLUSTER, draws)
+        labels = layout.labels[rows]
+        centroids = sums_by_label(labels, layout.count, layout.cloud.positions(rows))
+        centroids /= np.maximum(np.bincount(labels, minlength=layout.count), 1)[:, None]
+        wanted = shares > 0
+        for cluster in np.flatnonzero(wanted):
+            others = np.flatnonzero((layout.groups == layout.groups[cluster]) & (sizes > 0))
+            distances = np.square(centroids[others] - centroids[cluster]).sum(axis=1)
+            wanted[others[np.argpartition(distances, min(_RIVALS, len(others) - 1))[: _RIVALS + 1]]] = True
+        sizes = sizes * wanted
+    return shares, layout.thinned(sizes, _SAMPLED_ROWS, _LEAST_PER_CLUSTER, draws)
+
+
+def _inner_trees(spanning: _Spanning, labels: Ints, count: int) -> tuple[Floats, Ints]:
+    """Each cluster's longest edge between inner members, and who those are. Tiny clusters use what they have."""
+    parents, edges = spanning.parents[0, : len(labels)].astype(np.intp), spanning.edges[0, : len(labels)]
+    hangs = parents != np.arange(len(labels))
+    inner = np.bincount(parents[hangs], minlength=len(labels)) + hangs > 1
+    counted = hangs & inner & inner[parents]
+    counted |= (np.bincount(labels, counted, count) == 0)[labels]
+    sparseness = np.zeros(count)
+    np.maximum.at(sparseness, labels[counted], edges[counted])
+    return sparseness, inner | (np.bincount(labels, inner, count) == 0)[labels]
+
+
+@inline
+def _squares(members: Members, start: int, index: int) -> Lanes:
+    totals = totals_to(members, start, members.columns, index)
+    return totals if members.norm == SQUARES else totals * totals
+
+
+@inline
+def _power(base: Lanes, exponent: int) -> Lanes:
+    result = spread(1.0)
+    while exponent:
+        result = result * base if exponent & 1 else result
+        base, exponent = base * base, exponent >> 1
+    return result
+
+
+@inline
+def _core_distance(members: Members, index: int, first: int, stop: int) -> float:
+    """A power mean of the distances to the cluster's other points, duplicates aside. Taken relative to the
+    nearest, so that high powers do not overflow."""
+    closest, terms = spread(inf), spread(0.0)
+    for start in range(first, stop, LANES):
+        squares = _squares(members, start, index)
+        closest = smaller(closest, choose(below(spread(0.0), squares) & first_lanes(stop - start), squares, inf))
+    nearest = least(closest)
+    if nearest == inf:
+        return 0.0
+    for start in range(first, stop, LANES):
+        squares = _squares(members, start, index)
+        apart = below(spread(0.0), squares) & first_lanes(stop - start)
+        terms = terms + _power(choose(apart, nearest / squares, 0.0), members.dims)
+    return nearest * (added_up(terms) / (stop - first - 1)) ** (-1 / members.dims)
+
+
+@inline
+def _relax(members: Members, tree: _Spanning, newest: int, first: int, stop: int, shift: int) -> int:
+    """One step of Prim's algorithm. Returns the next member to join. A key of NaN marks one that has."""
+    best, shortest = -1, inf
+    for start in range(first, stop, LANES):
+        keys = load(tree.keys, 0, start + shift)
+        reach = larger(larger(_squares(members, start, newest), load(tree.cores, 0, start)), tree.cores[0, newest])
+        shorter = below(reach, keys)
+        if shorter:
+            keys = choose(shorter, reach, keys)
+            store(tree.keys, 0, start + shift, keys)
+            sources = load(tree.sources, 0, start + shift)
+            store(tree.sources, 0, start + shift, choose(shorter, spread(float(newest)), sources))
+        beating = below(keys, shortest)
+        if beating:
+            shortest = least(choose(beating, keys, inf))
+            best = start + lowest_bit(at_most(keys, shortest))
+    return best
+
+
+@Kernel
+def span_clusters(cluster: int, members: Members, tree: _Spanning) -> None:
+    """The minimum spanning tree of mutual reachability. Among equal edges, the earlier row wins."""
+    first, stop, shift = members.starts[cluster], members.starts[cluster + 1], cluster * LANES
+    for index in range(first, stop):
+        tree.cores[0, index] = _core_distance(members, index, first, stop)
+    for index in range(first, stop + LANES):
+        tree.keys[0, index + shift], tree.sources[0, index + shift] = inf if index < stop else nan, first
+    newest = first if first < stop else -1
+    while newest >= 0:
+        tree.edges[0, newest] = tree.keys[0, newest + shift] if newest > first else 0.0
+        tree.parents[0, newest], tree.keys[0, newest + shift] = tree.sources[0, newest + shift], nan
+        newest = _relax(members, tree, newest, first, stop, shift)
+
+
+@Kernel
+def find_gaps(block: int, members: Members, cores: Floats, gaps: Floats) -> None:
+    """Each member's least mutual reachability to a rival cluster. Outer members have infinite cores."""
+    start, nearest = block * LANES, spread(inf)
+    first, last = rival_range(members, start)
+    for cluster in range(first, last):
+        if members.starts[cluster] == members.starts[cluster + 1]:
+            continue
+        rivals, reach = own_and_rival_lanes(members, start, cluster)[1], spread(inf)
+        for index in range(members.starts[cluster], members.starts[cluster + 1] if rivals else 0):
+            if cores[0, index] < inf:
+                reach = smaller(reach, larger(_squares(members, start, index), cores[0, index]))
+        nearest = choose(rivals, smaller(reach, nearest), nearest)
+    store(gaps, 0, start, larger(nearest, load(cores, 0, start)))

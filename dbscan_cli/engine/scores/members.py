@@ -1,0 +1,111 @@
+"""Lays out clusters for the scores that compare every row with every other."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.native.lanes import LANES, Lanes, at_most, first_lanes, larger, load, spread
+from dbscan_cli.engine.native.runtime import inline
+from dbscan_cli.engine.neighbors.tree.geometry import add_lanes
+
+EXACT_ROWS = 10_000
+
+
+class Members(NamedTuple):
+    """Rows in order of their cluster. Clusters are numbered group by group."""
+
+    columns: Floats  # [axis, index]: the coordinates, the gates, and last the cluster
+    size: int
+    dims: int
+    gates: int
+    norm: int
+    widths: Floats  # [gate]
+    starts: Ints  # [cluster], and then `size`
+    low: Floats  # [gate, cluster]: the range that the cluster covers
+    high: Floats
+    first_rival: Ints  # [cluster]: the first cluster of its group
+    last_rival: Ints  # [cluster]: one past the last
+
+
+class Layout:
+    """`labels` are from 0, without gaps, and each lies in one group."""
+
+    def __init__(self, cloud: Cloud, labels: Ints, count: int) -> None:
+        self.cloud, self.count = cloud, count
+        groups = np.zeros(count, np.int64)
+        if cloud.groups is not None:
+            groups[labels] = cloud.groups
+        self.order = np.argsort(groups, kind="stable")  # from the numbers here to the caller's
+        self.labels = np.argsort(self.order).take(labels) if cloud.groups is not None else labels
+        self.groups = groups[self.order]
+        self.sizes = np.bincount(self.labels, minlength=count)
+        self._low, self._high = np.full((2, len(cloud.gates), count), [[[np.inf]], [[-np.inf]]])
+        for gate, low, high in zip(cloud.gates, self._low, self._high, strict=True):
+            np.minimum.at(low, self.labels, gate.values)
+            np.maximum.at(high, self.labels, gate.values)
+
+    def thinned(self, sizes: Ints, total: int, least: int, draws: Floats) -> Ints:
+        """About `total` rows: small clusters whole, and equally many, at least `least`, of each larger one."""
+        ordered = np.sort(sizes)
+        most = ((total - (np.cumsum(ordered) - ordered)) / np.arange(len(sizes), 0, -1)).max()
+        shares = np.minimum(sizes, max(most, least)) / np.maximum(sizes, 1)
+        return np.flatnonzero(draws < shares.astype(np.float32).take(self.labels))
+
+    def members(self, rows: Ints) -> tuple[Ints, Members]:
+        """The rows in their new order, and their layout."""
+        cloud = self.cloud
+        rows = np.sort(self.labels[rows].astype(np.int64) << 32 | rows) & 0xFFFFFFFF
+        columns = np.zeros((cloud.dims + len(cloud.gates) + 1, len(rows) + LANES))
+        columns[: cloud.dims, : len(rows)] = cloud.positions(rows).T
+        columns[cloud.dims :, : len(rows)] = [*(gate.values[rows] for gate in cloud.gates), self.labels[rows]]
+        return rows, Members(
+            columns,
+            len(rows),
+            cloud.dims,
+            len(cloud.gates),
+            cloud.metric.norm,
+            np.array([gate.width for gate in cloud.gates], float),
+            np.searchsorted(self.labels[rows], np.arange(self.count + 1)),
+            self._low,
+            self._high,
+            np.searchsorted(self.groups, self.groups),
+            np.searchsorted(self.groups, self.groups, side="right"),
+        )
+
+
+def blocks_of(members: Members) -> int:
+    return -(-members.size // LANES)
+
+
+@inline
+def totals_to(members: Members, start: int, columns: Floats, index: int) -> Lanes:
+    """From LANES members to one point of `columns`."""
+    totals = spread(0.0)
+    for axis in range(members.dims):
+        totals = add_lanes(members.norm, totals, load(members.columns, axis, start) - columns[axis, index])
+    return totals
+
+
+@inline
+def rival_range(members: Members, start: int) -> tuple[int, int]:
+    """The clusters that share a group with any of LANES members."""
+    last = min(start + LANES, members.size) - 1
+    clusters = members.dims + members.gates
+    return members.first_rival[int(members.columns[clusters, start])], members.last_rival[
+        int(members.columns[clusters, last])
+    ]
+
+
+@inline
+def own_and_rival_lanes(members: Members, start: int, cluster: int) -> tuple[int, int]:
+    """Which members are in the cluster, and which are outside it but in its group and near it in time."""
+    rivals = first_lanes(members.size - start)
+    clusters = load(members.columns, members.dims + members.gates, start)
+    own = at_most(clusters, float(cluster)) & at_most(spread(float(cluster)), clusters) & rivals
+    for gate in range(members.gates):
+        values = load(members.columns, members.dims + gate, start)
+        gaps = larger(members.low[gate, cluster] - values, values - members.high[gate, cluster])
+        rivals &= at_most(gaps, members.widths[gate])
+    return own, rivals & ~own

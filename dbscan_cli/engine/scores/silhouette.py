@@ -1,0 +1,123 @@
+"""The silhouette, with noise left out and with noise as one more cluster, in a single pass."""
+
+from math import asin, inf
+from typing import NamedTuple
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Flags, Floats
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.clustering import NOISE, Clustering, sums_by_label
+from dbscan_cli.engine.metrics import Metric
+from dbscan_cli.engine.native.lanes import LANES, Lanes, below, choose, load, root, scratch, smaller, spread, store
+from dbscan_cli.engine.native.runtime import Kernel, inline
+from dbscan_cli.engine.scores.members import (
+    EXACT_ROWS,
+    Layout,
+    Members,
+    blocks_of,
+    own_and_rival_lanes,
+    rival_range,
+    totals_to,
+)
+from dbscan_cli.progress import status
+
+SAMPLED_ROWS = 2000
+_LEAST_PER_CLUSTER = 16
+# How a total of the norm becomes a distance. A constant factor changes no silhouette.
+_AS_IS, _ROOT, _ARC = 0, 1, 2
+_OWN_SUM, _NEAREST_MEAN, _NOISE_MEAN = 0, 1, 2
+
+
+class Silhouettes(NamedTuple):
+    """Per row; NaN where there is none."""
+
+    without_noise: Floats
+    with_noise: Floats
+
+
+class _Clusters(NamedTuple):
+    members: Members
+    centroids: Floats  # [axis, cluster]
+    is_noise: Flags
+
+
+def silhouettes(cloud: Cloud, clustering: Clustering, seed: int, every_row: bool = False) -> Silhouettes:
+    """Past EXACT_ROWS, each cluster is stood in for by a sample, and only a sample of rows is scored."""
+    status.begin("Scoring")
+    # The noise of each group is a cluster of its own.
+    groups = np.int32(0) if cloud.groups is None else cloud.groups
+    labels = np.where(clustering.labels == NOISE, clustering.count + groups, clustering.labels)
+    layout = Layout(cloud, labels, clustering.count + int(np.max(groups, initial=0)) + 1)
+    rng = np.random.default_rng(seed)
+    known = asked = np.arange(len(cloud))
+    if len(cloud) > EXACT_ROWS:
+        known = layout.thinned(layout.sizes, EXACT_ROWS, _LEAST_PER_CLUSTER, rng.random(len(cloud), np.float32))
+        asked = asked if every_row else rng.choice(len(cloud), SAMPLED_ROWS, replace=False)
+    (known, members), (asked, askers) = layout.members(known), layout.members(asked)
+    sizes, own = np.diff(members.starts), layout.labels[asked]
+    centroids = (
+        sums_by_label(layout.labels[known], layout.count, cloud.positions(known)) / np.maximum(sizes, 1)[:, None]
+    )
+    clusters = _Clusters(members, np.ascontiguousarray(centroids.T), layout.order >= clustering.count)
+    found = np.empty((3, len(asked) + LANES))
+    curve = {Metric.EUCLIDEAN: _ROOT, Metric.HAVERSINE: _ARC}.get(cloud.metric, _AS_IS)
+    mean_distances(blocks_of(askers), askers, clusters, curve, found)
+
+    own_sum, nearest, to_noise = found[:, : len(asked)]
+    is_known = np.zeros(len(cloud), bool)
+    is_known[known] = True
+    mates = sizes[own] - is_known[asked]
+
+    def scored(rival: Floats, counted: Flags | bool) -> Floats:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            values = np.nan_to_num((rival - own_sum / mates) / np.maximum(rival, own_sum / mates)) * (mates > 0)
+        result = np.empty(len(asked))
+        result[asked if len(asked) == len(cloud) else slice(None)] = np.where(
+            np.isfinite(rival) & counted, values, np.nan
+        )
+        return result
+
+    return Silhouettes(scored(nearest, ~clusters.is_noise[own]), scored(np.minimum(nearest, to_noise), True))
+
+
+def mean_silhouette(values: Floats) -> float | None:
+    defined = values[~np.isnan(values)]
+    return float(defined.mean()) if len(defined) else None
+
+
+@inline
+def _distances(askers: Members, start: int, columns: Floats, index: int, curve: int, spare: Floats) -> Lanes:
+    totals = totals_to(askers, start, columns, index)
+    if curve != _ARC:
+        return root(totals) if curve == _ROOT else totals
+    store(spare, 0, 0, smaller(root(totals) * 0.5, 1.0))
+    for lane in range(LANES):
+        spare[0, lane] = asin(spare[0, lane])
+    return load(spare, 0, 0)
+
+
+@Kernel
+def mean_distances(block: int, askers: Members, clusters: _Clusters, curve: int, found: Floats) -> None:
+    start, members, spare = block * LANES, clusters.members, scratch(1, LANES)
+    own_sum, nearest, to_noise = spread(0.0), spread(inf), spread(inf)
+    first, last = rival_range(askers, start)
+    for cluster in range(first, last):
+        own, rivals = own_and_rival_lanes(askers, start, cluster)
+        if rivals and not clusters.is_noise[cluster]:
+            # The mean distance to a cluster is at least the distance to its centroid.
+            rivals &= below(_distances(askers, start, clusters.centroids, cluster, curve, spare), nearest)
+        size = members.starts[cluster + 1] - members.starts[cluster]
+        if not (own or rivals) or not size:
+            continue
+        sums = spread(0.0)
+        for index in range(members.starts[cluster], members.starts[cluster + 1]):
+            sums = sums + _distances(askers, start, members.columns, index, curve, spare)
+        own_sum = choose(own, sums, own_sum)
+        if clusters.is_noise[cluster]:
+            to_noise = choose(rivals, sums / float(size), to_noise)
+        else:
+            nearest = choose(rivals, smaller(sums / float(size), nearest), nearest)
+    store(found, _OWN_SUM, start, own_sum)
+    store(found, _NEAREST_MEAN, start, nearest)
+    store(found, _NOISE_MEAN, start, to_noise)

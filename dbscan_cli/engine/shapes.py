@@ -1,0 +1,120 @@
+"""Where each cluster is and how far it spreads."""
+
+from functools import cached_property
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.clustering import NOISE, Clustering, first_rows, sums_by_label
+from dbscan_cli.engine.metrics import Metric, to_degrees, totals, vector_lengths
+from dbscan_cli.threads import in_parallel
+
+
+class Shapes:
+    """Distances are in the cloud's metric."""
+
+    def __init__(self, cloud: Cloud, clustering: Clustering) -> None:
+        self.cloud, self.clustering = cloud, clustering
+        self._members = np.flatnonzero(clustering.labels != NOISE)
+        self._labels = clustering.labels[self._members]
+
+    @cached_property
+    def means(self) -> Floats:
+        if "centre" in self.clustering.per_cluster:
+            return self.clustering.per_cluster["centre"]
+        cloud, labels, count = self.cloud, self._labels, self.clustering.count
+        weights = np.ones(len(labels)) if cloud.weights is None else cloud.weights[self._members]
+        weights = np.where(np.bincount(labels, weights, count)[labels] > 0, weights, 1.0)
+        # Offsets from a row of the cluster keep the digits that a large sum would lose.
+        origins = cloud.positions(first_rows(self.clustering.labels, count))
+        sums = np.zeros(origins.shape)
+        for part in cloud.chunks(len(labels)):
+            offsets = cloud.positions(self._members[part]) - origins.take(labels[part], axis=0)
+            sums_by_label(labels[part], count, offsets, weights[part], into=sums)
+        sums /= np.bincount(labels, weights, count)[:, None]
+        return np.add(sums, origins, out=sums)
+
+    @cached_property
+    def centres(self) -> Floats:
+        """In the searched space: weighted means, moved back onto the sphere for cosine and haversine."""
+        if not self.cloud.metric.is_angular:
+            return self.means
+        lengths = vector_lengths(self.means)
+        return self.means / np.where(lengths > 0, lengths, 1)[:, None]
+
+    def centre_coords(self) -> Floats:
+        """In the cloud's own coordinates."""
+        if self.cloud.metric is Metric.HAVERSINE:
+            return to_degrees(self.centres)
+        return self.centres
+
+    def _lengths_to(self, rows: Ints, centres: Ints) -> Floats:
+        cloud, targets = self.cloud, self.centres
+
+        def measure(part: slice) -> Floats:
+            return totals(cloud.positions(rows[part]) - targets.take(centres[part], axis=0), cloud.metric.norm)
+
+        return cloud.metric.total_to_length(np.concatenate([[], *in_parallel(measure, cloud.chunks(len(rows)))]))
+
+    @cached_property
+    def _lengths(self) -> Floats:
+        return self._lengths_to(self._members, self._labels)
+
+    def distances(self) -> Floats:
+        """From each row to its own cluster's centre; NaN for noise."""
+        result = np.full(len(self.cloud), np.nan)
+        result[self._members] = self.cloud.metric.from_length(self._lengths)
+        return result
+
+    def distances_to(self, cluster: int) -> Floats:
+        rows = np.arange(len(self.cloud))
+        return self.cloud.metric.from_length(self._lengths_to(rows, np.full(len(rows), cluster)))
+
+    def radii(self) -> Floats:
+        return self.cloud.metric.from_length(self._extreme(np.maximum, self._lengths))
+
+    @cached_property
+    def representatives(self) -> Ints:
+        """The row nearest each centre. Two rows are always equally near theirs, so rounding must not decide."""
+        nearest = self._extreme(np.minimum, self._lengths)
+        tied = (
+            self._lengths <= (nearest + 4 * self.cloud.dims * 2.0**-52 * (self.cloud.magnitude + nearest))[self._labels]
+        )
+        return self._members[self._first(tied)] if len(tied) else np.zeros(self.clustering.count, np.intp)
+
+    def _first(self, chosen: Flags) -> Ints:
+        """Each cluster's first chosen member. An empty cluster gets any."""
+        return first_rows(self._labels, self.clustering.count, chosen) % len(chosen)
+
+    def _extreme(self, pick: np.ufunc, values: Floats) -> Floats:
+        result = np.zeros(self.clustering.count, values.dtype)
+        result[self._labels] = values
+        pick.at(result, self._labels, values)
+        return result
+
+    def ranges(self, values: Floats) -> tuple[Floats, Floats]:
+        """The least and greatest of a value per row."""
+        members = values[self._members]
+        return self._extreme(np.minimum, members), self._extreme(np.maximum, members)
+
+    def longitude_ranges(self) -> tuple[Floats, Floats]:
+        """West and east. Across the antimeridian, west is the greater."""
+        longitudes = self.cloud.coords[self._members, 1]
+        if not len(longitudes):
+            return self.ranges(self.cloud.coords[:, 1])
+        turned = (longitudes - self.centre_coords()[self._labels, 1] + 180) % 360
+        west, east = (turned == self._extreme(pick, turned)[self._labels] for pick in (np.minimum, np.maximum))
+        return longitudes[self._first(west)], longitudes[self._first(east)]
+
+
+def commonest(clustering: Clustering, codes: Ints) -> Ints:
+    """For each cluster, the first row that has its commonest code, or -1. Negative codes do not count."""
+    rows = np.flatnonzero((clustering.labels != NOISE) & (codes >= 0))
+    keys = clustering.labels[rows].astype(np.int64) * (codes.max(initial=0) + 1) + codes[rows]
+    _, firsts, votes = np.unique(keys, return_index=True, return_counts=True)
+    ranked = rows[firsts[np.lexsort([firsts, -votes])]]
+    clusters, best = np.unique(clustering.labels[ranked], return_index=True)
+    result = np.full(clustering.count, -1)
+    result[clusters] = ranked[best]
+    return result

@@ -1,0 +1,142 @@
+"""Suggests eps from the k-distances and trial clusterings, and min-samples from the neighbour counts."""
+
+from enum import Enum, auto
+from math import ceil, floor, log10
+from typing import NamedTuple
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Floats
+from dbscan_cli.engine.neighbors.protocol import Search
+from dbscan_cli.progress import status
+
+# Twenty round numbers to a power of ten, about 12% apart. A fixed ladder keeps the suggestion
+# short to type, and still when a few rows change.
+_RUNGS = (1, 1.1, 1.25, 1.4, 1.6, 1.8, 2, 2.25, 2.5, 2.8, 3.2, 3.5, 4, 4.5, 5, 5.6, 6.3, 7, 8, 9)
+_MOST_TRIALS = 12
+_SAME_ENTROPY = 0.1
+_FLAT_RISE, _STRAIGHT_BEND = 2.0, 0.25
+
+
+class Doubt(Enum):
+    FLAT = auto()
+    STRAIGHT = auto()
+    DUPLICATES = auto()
+
+
+class Suggestion(NamedTuple):
+    eps: float
+    knee: float
+    doubt: Doubt | None  # why the knee is not clear
+
+
+class _Trial(NamedTuple):
+    eps: float
+    core_share: float
+    entropy: float  # of the clusters' sizes: the logarithm of their effective number
+
+
+def suggest_eps(search: Search, k_distances: Floats) -> Suggestion | None:
+    """`k_distances` are by slot. None if not one is positive and finite."""
+    finite = np.sort(k_distances)[: np.count_nonzero(np.isfinite(k_distances))]
+    curve = finite[np.searchsorted(finite, 0, side="right") :]
+    if not len(curve):
+        return None
+    knee, doubt = _knee(curve)
+    if 2 * len(curve) < len(finite):
+        doubt = Doubt.DUPLICATES
+    candidates = ladder(min(curve[int(0.7 * len(curve))], knee * 1.5), 2 * knee)
+    status.begin("Trying values of eps")
+    # From the top down, so that a search can reuse the pairs that it found.
+    trials = [_trial(search, k_distances, eps) for eps in candidates[:: -ceil(len(candidates) / _MOST_TRIALS)]]
+    return Suggestion(_steadiest(trials[::-1]), knee, doubt)
+
+
+def ladder(low: float, high: float) -> list[float]:
+    powers = range(floor(log10(low)), floor(log10(high)) + 1)
+    return [value for power in powers for rung in _RUNGS if low <= (value := float(f"{rung}e{power}")) <= high]
+
+
+def around(eps: float, factors: tuple[float, ...]) -> list[float]:
+    """The rungs nearest to some multiples of eps."""
+    rungs = np.array(ladder(eps * min(factors) / 2, eps * max(factors) * 2))
+    return sorted({float(rungs[np.abs(np.log(rungs / (eps * factor))).argmin()]) for factor in factors})
+
+
+def _knee(curve: Floats) -> tuple[float, Doubt | None]:
+    """The point farthest below the chord of the upper half, on a log scale. The top 1% are outliers."""
+    stop = max(int(0.99 * len(curve)), 1)
+    upper = curve[min(len(curve) // 2, stop - 1) : stop]
+    upper = upper[:: 1 + len(upper) // 2**14]
+    heights = np.log(upper) - np.log(upper[0])
+    bends = np.linspace(0, 1, len(upper)) - heights / (heights[-1] or 1)
+    knee = float(upper[bends.argmax()])
+    if heights[-1] < np.log(_FLAT_RISE):
+        return knee, Doubt.FLAT
+    return knee, Doubt.STRAIGHT if bends.max() < _STRAIGHT_BEND else None
+
+
+def _trial(search: Search, k_distances: Floats, eps: float) -> _Trial:
+    """The k-distances already say who is core, and the borders do not matter here."""
+    core = k_distances <= eps
+    labels = search.connect(search.cloud.reach(eps), core)
+    starts = np.flatnonzero(np.append(True, labels[1:] != labels[:-1]))  # few, as clusters lie together
+    clusters, number = np.unique(labels[starts], return_inverse=True)
+    sizes = np.bincount(number, np.diff(starts, append=len(labels)))[clusters >= 0]
+    shares = sizes / sizes.sum()
+    return _Trial(eps, sizes.sum() / len(labels), float(-(shares * np.log(shares)).sum()))
+
+
+def _steadiest(trials: list[_Trial]) -> float:
+    """The end of the best stretch in which no clusters merge: long, with many clusters and few points left out."""
+    scores = {}
+    for first, start in enumerate(trials):
+        last = first
+        while last + 1 < len(trials) and abs(trials[last + 1].entropy - start.entropy) < _SAME_ENTROPY:
+            last += 1
+        end = trials[last]
+        # One lasting cluster still beats a passing split of it, so its entropy counts as a little over 0.
+        scores[(last - first + 0.5) * max(end.entropy, _SAME_ENTROPY) * end.core_share**2] = end.eps
+    return scores[max(scores)]
+
+
+class Histogram(NamedTuple):
+    edges: Floats
+    heights: Floats
+
+
+def distance_histogram(distances: Floats) -> Histogram:
+    """Up to the 95th percentile."""
+    finite = distances[np.isfinite(distances)]
+    top = (np.quantile(finite, 0.95) or finite.max()) if len(finite) else 0
+    heights, edges = np.histogram(finite, 34, (0, top or 1))
+    return Histogram(edges, heights)
+
+
+def count_histogram(counts: Floats) -> Histogram:
+    """Bins of a whole width, up to the 99th percentile."""
+    top = max(1, ceil(np.quantile(counts, 0.99)))
+    width = ceil(top / 34)
+    edges = np.arange(floor(min(counts.min(), 1)), top + width + 1, width)
+    return Histogram(edges, np.histogram(counts, edges - 1e-6)[0])
+
+
+def suggest_min_samples(counts: Floats) -> int | None:
+    """The first valley of the neighbour counts: noise lies to its left, and clusters to its right."""
+    # Bins widen with the count, as the scatter of a count does.
+    bins = np.floor(2 * np.sqrt(counts) + 1e-9).astype(np.intp)
+    heights = np.bincount(bins).astype(float)
+    firsts = np.ceil((np.arange(len(heights) + 1) / 2) ** 2)
+    used = np.flatnonzero(np.diff(firsts) > 0)
+    firsts, widths = firsts[used], np.diff(firsts)[used]
+    density, error = heights[used] / widths, np.sqrt(heights[used] + 1) / widths
+    peak = valley = 0
+    for place in range(1, len(density)):
+        fell = density[peak] - density[valley] > 2 * np.hypot(error[peak], error[valley])
+        if fell and density[place] - density[valley] > 3 * np.hypot(error[place], error[valley]):
+            return int(firsts[valley])
+        if density[place] > density[peak] and not fell:
+            peak = valley = place
+        elif density[place] < density[valley]:
+            valley = place
+    return None
