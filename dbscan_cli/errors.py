@@ -1,0 +1,47 @@
+"""Failures that the user can mend. `cli.py` turns them into a message and an exit code."""
+
+from collections.abc import Iterable
+
+_LONGEST_QUOTE = 60
+
+
+class Failure(Exception):
+    exit_code = 1
+
+
+class DataError(Failure):
+    """Bad data, or a failure to read or write."""
+
+
+class UsageError(Failure):
+    """Wrong options, or options that do not fit the table's columns."""
+
+    exit_code = 2
+
+
+class TooMuchNoise(Failure):
+    exit_code = 3
+
+
+def printable(text: str | bytes) -> str:
+    """Users' text with its control characters spelled out, so that it cannot drive a terminal."""
+    raw = text if isinstance(text, bytes) else text.encode("utf-8", "surrogateescape")
+    decoded = raw.decode("utf-8", "backslashreplace")
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in decoded)
+
+
+def shortened(text: str | bytes, longest: int = _LONGEST_QUOTE) -> str:
+    return printable(text[:longest]) + ("..." if len(text) > longest else "")
+
+
+def quoted(text: str | bytes) -> str:
+    return f"'{shortened(text)}'"
+
+
+def listed(names: Iterable[str], most: int = 12, longest: int = _LONGEST_QUOTE) -> str:
+    shown = [shortened(name, longest) or "(unnamed)" for name in names]
+    return ", ".join(shown if len(shown) <= most else [*shown[: most - 2], f"... {len(shown) - most + 2:,} more"])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,141 @@
+"""Between numpy, Python and Arrow, without the imports that would double a short run.
+
+`pyarrow.array`, `pyarrow.scalar` and `to_numpy` import pandas. `pyarrow.compute` spends 40 ms on writing
+docstrings for the functions that `pyarrow._compute` already has.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import _compute as kernels
+
+
+def call(function: str, *args: Any, options: Any = None) -> Any:
+    return kernels.call_function(function, list(args), options)
+
+
+def cast(values: Any, target: pa.DataType, safe: bool = True) -> Any:
+    return call("cast", values, options=(kernels.CastOptions.safe if safe else kernels.CastOptions.unsafe)(target))
+
+
+def take(values: Any, indices: np.ndarray) -> Any:
+    return call("take", values, from_numpy(indices))
+
+
+def select(values: Any, keep: np.ndarray) -> Any:
+    return call("filter", values, from_numpy(keep))
+
+
+def matches(text: Any, pattern: str) -> np.ndarray:
+    """False for nulls."""
+    return to_numpy(call("match_substring_regex", text, options=kernels.MatchSubstringOptions(pattern)), False)
+
+
+def replace(text: Any, old: str, new: str) -> Any:
+    return call("replace_substring", text, options=kernels.ReplaceSubstringOptions(old, new))
+
+
+def trimmed(text: Any, characters: str = " \t") -> pa.Array:
+    """Takes any bytes. Only ASCII is removed, so what is not UTF-8 passes unharmed."""
+    as_string = cast(whole(text), pa.large_binary()).view(pa.large_string())
+    return call("ascii_trim", as_string, options=kernels.TrimOptions(characters))
+
+
+def decoded(text: Any) -> Any:
+    """As strings if all of it is UTF-8, else as it is."""
+    try:
+        return cast(text, pa.string())
+    except pa.ArrowInvalid:
+        return text
+
+
+def where(condition: np.ndarray, chosen: pa.Array, other: pa.Array | None = None) -> pa.Array:
+    """Null where the condition fails, unless `other` is given."""
+    return call("if_else", from_numpy(condition), chosen, pa.nulls(1, chosen.type)[0] if other is None else other)
+
+
+def whole(values: Any) -> pa.Array:
+    if not isinstance(values, pa.ChunkedArray):
+        return values
+    if values.num_chunks == 1:
+        return values.chunk(0)
+    return pa.concat_arrays(values.chunks) if values.num_chunks else pa.nulls(0, values.type)
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+
+
+def plain(values: Any) -> Any:
+    """Without dictionary encoding or an extension type."""
+    if pa.types.is_dictionary(values.type):
+        return cast(values, values.type.value_type)
+    return cast(values, values.type.storage_type) if isinstance(values.type, pa.BaseExtensionType) else values
+
+
+def from_numpy(values: np.ndarray, valid: np.ndarray | None = None) -> pa.Array:
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else np.ascontiguousarray(values)
+    validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, pa.py_buffer(data)])
+
+
+def to_numpy(values: Any, null: Any = np.nan) -> np.ndarray:
+    """For numbers and booleans. The result may be a read-only view."""
+    array = whole(values)
+    if pa.types.is_boolean(array.type):
+        return to_numpy(cast(array, pa.uint8()), null).view(bool)
+    letter = "f" if pa.types.is_floating(array.type) else "i" if pa.types.is_signed_integer(array.type) else "u"
+    dtype = np.dtype(f"{letter}{array.type.byte_width}")
+    data = np.frombuffer(array.buffers()[1] or b"", dtype, len(array), array.offset * dtype.itemsize * bool(len(array)))
+    return np.where(is_valid(array), data, null) if array.null_count else data
+
+
+def to_floats(values: Any) -> np.ndarray:
+    """From any numeric type, with NaN for nulls."""
+    if pa.types.is_decimal(values.type):
+        # By way of text, so that 0.3 becomes the float nearest 0.3.
+        values = cast(cast(values, pa.string()), pa.float64())
+    return to_numpy(values)
+
+
+def is_valid(values: Any) -> np.ndarray:
+    return to_numpy(call("is_valid", values))
+
+
+def spans(data: Any, offsets: np.ndarray) -> pa.Array:
+    """The bytes between successive offsets, not copied."""
+    buffers = [None, pa.py_buffer(offsets.astype(np.int64, copy=False)), pa.py_buffer(data)]
+    return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
+
+
+def from_bytes(items: Sequence[bytes]) -> pa.Array:
+    return spans(b"".join(items), np.cumsum([0, *map(len, items)]))
+
+
+def from_strings(items: Sequence[str]) -> pa.Array:
+    return cast(from_bytes([item.encode() for item in items]), pa.string())
+
+
+def joined(*parts: Any, separator: bytes = b"") -> pa.Array:
+    """Row by row, with nulls as nothing. A part may be bytes, for every row."""
+    arrays = [from_bytes([part])[0] if isinstance(part, bytes) else part for part in (*parts, separator)]
+    return call("binary_join_element_wise", *arrays, options=kernels.JoinOptions("replace", ""))
+
+
+def contents(strings: pa.Array) -> pa.Buffer:
+    """All the bytes of a large binary array, end to end."""
+    _, offsets, data = strings.buffers()
+    if not len(strings):
+        return pa.py_buffer(b"")
+    start, stop = np.frombuffer(offsets, np.int64)[[strings.offset, strings.offset + len(strings)]]
+    return data[start:stop]

@@ -1,0 +1,1 @@
+"""Delimited text, kept as the bytes that came in."""

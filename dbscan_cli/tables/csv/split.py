@@ -1,0 +1,70 @@
+"""Finds where records end, by the same rules as Arrow's parser and Python's `csv`.
+
+A quote opens a quoted field only at the start of a field. Elsewhere it is an ordinary character.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+LF, CR, QUOTE = b'\n\r"'
+
+
+class Split(NamedTuple):
+    ends: np.ndarray  # one past each record's line end
+    lines: np.ndarray | range  # the line on which each record starts, from 0
+    line_count: int  # up to the last record's end
+
+
+def line_ends(data: np.ndarray) -> np.ndarray:
+    """One past each LF, CRLF and lone CR."""
+    places = np.flatnonzero(data <= CR)
+    found = data[places]
+    is_end = found == LF
+    if not is_end.all():
+        is_end |= (found == CR) & (data.take(places + 1, mode="clip") != LF)
+        places = places[is_end]
+    return places + 1
+
+
+def unquoted(data: np.ndarray, delimiter: int, places: np.ndarray) -> np.ndarray:
+    """Whether each of the sorted places is outside quotes. `data` must start at a record's start."""
+    is_quote = data == QUOTE
+    if not is_quote.any():
+        return np.ones(len(places), bool)
+    quotes = np.flatnonzero(is_quote)
+    starts_field = np.zeros(256, bool)
+    starts_field[[delimiter, LF, CR]] = True
+    # In well-formed text every other quote opens a field or is the second of a doubled pair.
+    before = data[quotes[2 if quotes[0] == 0 else 0 :: 2] - 1]
+    if (starts_field[before] | (before == QUOTE)).all():
+        return np.searchsorted(quotes, places) & 1 == 0
+    # Otherwise look at runs of quotes. An even run changes nothing. An odd one at the start of a field
+    # opens or closes; anywhere else it closes or is literal, and so always leaves us outside.
+    firsts = np.flatnonzero(np.diff(quotes, prepend=-2) != 1)
+    odd_runs = quotes[firsts[np.diff(firsts, append=len(quotes)) & 1 == 1]]
+    toggles = starts_field[data[odd_runs - 1]] | (odd_runs == 0)
+    toggled = np.cumsum(toggles)
+    outside = (toggled - np.maximum.accumulate(np.where(toggles, 0, toggled))) & 1 == 0
+    return np.append(True, outside)[np.searchsorted(odd_runs, places)]
+
+
+def split_records(data: np.ndarray, delimiter: int) -> Split:
+    """Whatever follows the last end is an unfinished record."""
+    ends = line_ends(data)
+    outside = unquoted(data, delimiter, ends - 1)
+    if outside.all():
+        return Split(ends, range(len(ends)), len(ends))
+    lines = np.append(0, np.flatnonzero(outside) + 1)
+    return Split(ends[outside], lines[:-1], int(lines[-1]))
+
+
+def body_ends(data: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Where each record's line end starts."""
+    last = ends - 1
+    return last - ((data[last] == LF) & (data[last - 1] == CR) & (last > 0))
+
+
+def field_counts(data: np.ndarray, delimiter: int, offsets: np.ndarray) -> np.ndarray:
+    places = np.flatnonzero(data == delimiter)
+    return np.diff(np.searchsorted(places[unquoted(data, delimiter, places)], offsets)) + 1

@@ -1,0 +1,137 @@
+"""CSV files as a table. Columns are parsed only when asked for."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from dbscan_cli.errors import DataError, quoted
+from dbscan_cli.tables import arrow, numbers
+from dbscan_cli.tables.csv.load import CsvFile, evened
+from dbscan_cli.tables.csv.sniff import decode
+from dbscan_cli.tables.table import Kind, ReadOptions, Table
+from dbscan_cli.threads import in_parallel
+
+_SAMPLE_CELLS = 8000
+
+
+class CsvTable(Table):
+    def __init__(self, files: list[CsvFile], options: ReadOptions) -> None:
+        first = files[0]
+        for file in files:
+            if file.dialect.delimiter != first.dialect.delimiter:
+                raise DataError(
+                    f"{file.name} is separated by {quoted(file.dialect.delimiter)}, but {first.name} by "
+                    f"{quoted(first.dialect.delimiter)}. Inputs must have the same dialect."
+                )
+        self.names, self.header = first.names, first.header
+        self.dialect = first.dialect
+        self.pieces = [piece for file in files for piece in file.pieces]
+        self.starts = np.cumsum([0, *map(len, self.pieces)])
+        self.rows = int(self.starts[-1])
+        self.lines_left_out = sum(file.lines_left_out for file in files)
+        self._file_sizes = [sum(map(len, file.pieces)) for file in files]
+        self._given_mark = options.decimal
+        self._read_as_numbers: set[int] = set()
+
+    def _parse(self, number: int, columns: Sequence[int], kind: pa.DataType) -> pa.Table:
+        """A piece is one block to Arrow, so its handling of block edges never comes into play."""
+        wanted = list(map(str, columns))
+
+        def parse() -> pa.Table:
+            data = self.pieces[number].data
+            return pyarrow.csv.read_csv(
+                pa.BufferReader(pa.py_buffer(data)),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=len(data) + 1, column_names=list(map(str, range(len(self.names))))
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self.dialect.delimiter, newlines_in_values=True),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(wanted, kind), include_columns=wanted, decimal_point=self.dialect.decimal
+                ),
+            )
+
+        try:
+            return parse()
+        except pa.ArrowInvalid as error:
+            if "CSV parse error" not in str(error):
+                raise
+            self.pieces[number] = evened(self.pieces[number], self.dialect.delimiter, self.names)
+            return parse()
+
+    def numbers(self, columns: Sequence[int]) -> np.ndarray:
+        self._read_as_numbers.update(columns)
+        wide = len(columns) > 24
+        values = np.empty((self.rows, len(columns)), order="C" if wide else "F")
+
+        def fill(number: int) -> set[int]:
+            """Returns the places of the columns that hold numbers in another spelling."""
+            part = values[self.starts[number] : self.starts[number + 1]]
+            try:
+                (batch,) = self._parse(number, columns, pa.float64()).combine_chunks().to_batches()
+                part[:] = batch.to_tensor(null_to_nan=True, row_major=wide).to_numpy()
+                return set()
+            except pa.ArrowInvalid:
+                texts = self._parse(number, columns, pa.binary()).columns
+            for place, text in enumerate(texts):
+                part[:, place] = numbers.to_floats(text, self.dialect.decimal)
+            return {place for place, text in enumerate(texts) if numbers.spelled_otherwise(text, part[:, place])}
+
+        for place in sorted(set().union(*in_parallel(fill, range(len(self.pieces))))):
+            name = quoted(self.names[columns[place]])
+            values[:, place] = numbers.read_floats(
+                self.column(columns[place]),
+                self._given_mark,
+                lambda row, name=name: f"{self.place(row)}, column {name}",  # type: ignore[misc]
+            )
+        return values
+
+    def parsed_as(self, columns: Sequence[int], kind: pa.DataType) -> list[pa.ChunkedArray]:
+        """Raises ArrowInvalid if some cell is not of that type."""
+        parts = list(in_parallel(lambda number: self._parse(number, columns, kind), range(len(self.pieces))))
+        return pa.concat_tables(parts).columns if parts else [pa.chunked_array([pa.nulls(0, kind)])] * len(columns)
+
+    def column(self, column: int) -> pa.ChunkedArray:
+        return self.column_as(column, pa.large_binary())
+
+    def values(self, column: int) -> pa.ChunkedArray:
+        return arrow.decoded(pa.chunked_array([arrow.trimmed(self.column(column)).view(pa.large_binary())]))
+
+    def column_as(self, column: int, kind: pa.DataType) -> pa.ChunkedArray:
+        return self.parsed_as([column], kind)[0]
+
+    def _locate(self, row: int) -> tuple[int, int]:
+        number = int(np.searchsorted(self.starts, row, side="right")) - 1
+        return number, row - int(self.starts[number])
+
+    def place(self, row: int) -> str:
+        number, index = self._locate(row)
+        return f"{self.pieces[number].file}, line {self.pieces[number].lines[index]}"
+
+    def cells(self, row: int) -> list[str]:
+        number, index = self._locate(row)
+        cells = self.pieces[number].cells(index, self.dialect.delimiter)
+        return (cells + [""] * len(self.names))[: len(self.names)]
+
+    def file_ranges(self) -> list[range]:
+        return [range(*ends) for ends in pairwise(accumulate(self._file_sizes, initial=0))]
+
+    def kinds(self) -> list[Kind]:
+        """By rows from all over the table. In a table with no rows, any column may be numeric."""
+        size = min(self.rows, max(20, min(400, _SAMPLE_CELLS // len(self.names))))
+        sample = [self.cells(row) for row in np.linspace(0, self.rows - 1, size).astype(int).tolist()]
+        kinds = []
+        for column in range(len(self.names)):
+            cells = [row[column] for row in sample]
+            if size < self.rows and all(map(numbers.is_missing, cells)):
+                cells = list(map(decode, arrow.call("unique", self.column(column))[:400].to_pylist()))
+            kinds.append(Kind.NUMBER if numbers.mostly_numbers(cells) or not self.rows else Kind.OTHER)
+        return kinds
+
+    def typed(self, warnings: list[str]) -> pa.Table:
+        from dbscan_cli.tables.csv.typed import typed_table
+
+        texts = self.parsed_as(range(len(self.names)), pa.binary())
+        return typed_table(self.names, texts, self.dialect.decimal, self._read_as_numbers, warnings)

@@ -1,0 +1,97 @@
+"""Numbers written as text."""
+
+import re
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from dbscan_cli.errors import DataError, quoted
+from dbscan_cli.tables import arrow
+
+MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", ".", "?"])
+PADDING = ' \t"'
+
+
+def _plain(mark: str) -> str:
+    return rf"[+-]?(?:\d+[{mark}]?\d*|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+
+
+def _grouped(mark: str) -> str:
+    """With thousands separators."""
+    return rf"[+-]?[1-9]\d{{0,2}}(?:[{other_mark(mark)}' ]\d{{3}})+(?:[{mark}]\d*)?"
+
+
+def other_mark(mark: str) -> str:
+    return "," if mark == "." else "."
+
+
+def spelling(mark: str) -> str:
+    return f"{_plain(mark)}|{_grouped(mark)}"
+
+
+_SPELLINGS = {mark: re.compile(spelling(mark), re.ASCII) for mark in ".,"}
+_ANY = re.compile(rf"{spelling('.')}|{spelling(',')}|(?i:[+-]?inf(?:inity)?)", re.ASCII)
+
+
+def is_number(cell: str) -> bool:
+    """With either decimal mark."""
+    return bool(_ANY.fullmatch(cell.strip(PADDING)))
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip(PADDING).lower() in MISSING
+
+
+def mostly_numbers(cells: Iterable[str]) -> bool:
+    found = [is_number(cell) for cell in cells if not is_missing(cell)]
+    return 0 < len(found) <= 2 * sum(found)
+
+
+def likely_mark(cells: Iterable[str]) -> str:
+    """A comma, if some cell can be read only with one and none only with a point."""
+    cells = [cell.strip(PADDING) for cell in cells if "," in cell or "." in cell]
+
+    def proven(mark: str) -> bool:
+        return any(_SPELLINGS[mark].fullmatch(c) and not _SPELLINGS[other_mark(mark)].fullmatch(c) for c in cells)
+
+    return "," if any("," in cell for cell in cells) and proven(",") and not proven(".") else "."
+
+
+def to_floats(text: pa.Array, mark: str, grouped: bool = False) -> np.ndarray:
+    """NaN for whatever is not a number under this decimal mark."""
+    text = arrow.trimmed(text, PADDING)
+    text = arrow.where(arrow.matches(text, f"^(?:{spelling(mark) if grouped else _plain(mark)})$"), text)
+    for separator in other_mark(mark) + "' " if grouped else "":
+        text = arrow.replace(text, separator, "")
+    return arrow.to_numpy(arrow.cast(text if mark == "." else arrow.replace(text, ",", "."), pa.float64()))
+
+
+def read_floats(text: pa.Array, mark: str | None, place: Callable[[int], str]) -> np.ndarray:
+    """A whole column. With no mark given, its own cells must show which one it uses."""
+    if mark:
+        return to_floats(text, mark, grouped=True)
+    text = arrow.trimmed(text, PADDING)
+    fits = {mark: arrow.matches(text, f"^(?:{spelling(mark)})$") for mark in ".,"}
+    proofs = {mark: np.flatnonzero(fits[mark] & ~fits[other_mark(mark)]) for mark in ".,"}
+    proven = [mark for mark in ".," if len(proofs[mark])]
+    if len(proven) == 2:
+        doubtful, problem = min(proofs.values(), key=len), "has a decimal mark unlike the rest of its column"
+    else:
+        doubtful = np.flatnonzero(fits[","] & arrow.matches(text, "[,.]")) if not proven else np.empty(0, int)
+        problem = "could hold a decimal mark or a thousands separator"
+    if len(doubtful):
+        cell = text[int(doubtful[0])].as_buffer().to_pybytes()
+        raise DataError(f"{place(int(doubtful[0]))}: {quoted(cell)} {problem}. Pass --decimal , or --decimal .")
+    return to_floats(text, proven[0] if proven else ".", grouped=True)
+
+
+def read_column(text: pa.Array, usual_mark: str, given_mark: str | None, place: Callable[[int], str]) -> np.ndarray:
+    values = to_floats(text, usual_mark)
+    return read_floats(text, given_mark, place) if spelled_otherwise(text, values) else values
+
+
+def spelled_otherwise(text: pa.Array, values: np.ndarray) -> bool:
+    """Whether any of the cells that failed is a number under another mark, or with separators."""
+    failed = arrow.trimmed(arrow.select(text, np.isnan(values)), PADDING)
+    return bool(arrow.matches(failed, f"^(?:{spelling('.')}|{spelling(',')})$").any())

@@ -1,0 +1,150 @@
+"""Output files that appear whole or not at all."""
+
+import io
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from dbscan_cli.errors import DataError, UsageError, printable
+from dbscan_cli.interrupts import on_interrupt
+from dbscan_cli.tables.sources import Source
+
+STANDARD_OUTPUT = "-"
+
+
+def _identity(path: Path | int) -> object:
+    """Equal for two names of one file, whether or not it exists yet."""
+    try:
+        info = os.stat(path)  # noqa: PTH116 (also takes a descriptor)
+    except OSError:
+        return path if isinstance(path, int) else os.path.realpath(path)
+    return object() if stat.S_ISCHR(info.st_mode) else (info.st_dev, info.st_ino)
+
+
+@contextmanager
+def failures_named(name: str) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise DataError(f"Cannot write {name}: {error.strerror or printable(str(error))}.") from error
+
+
+class Output:
+    """A regular file is written beside its place and renamed. A pipe or a device is written as it is."""
+
+    def __init__(self, option: str, target: str) -> None:
+        self.option, self.path = option, Path(target)
+        self.is_standard = target in (STANDARD_OUTPUT, "/dev/stdout", "/dev/fd/1")
+        self.name = "standard output" if self.is_standard else printable(target)
+        self.identity = _identity(1 if self.is_standard else self.path)
+        self.replaces_input = False
+        self._file: BinaryIO | None = None
+        self._temporary: Path | None = None
+        self._names_folder = target.endswith("/")
+
+    @property
+    def is_terminal(self) -> bool:
+        return self._file is not None and self._file.isatty()
+
+    def prepare(self) -> None:
+        """Fails now, before any work, if the place cannot be written."""
+        with failures_named(self.name):
+            if self.is_standard:
+                self._file = io.BufferedWriter(io.FileIO(1, "w", closefd=False))
+            elif self.path.is_dir() or self._names_folder:
+                raise DataError(f"Cannot write {self.name}: it is a folder. Give {self.option} a file's name.")
+            elif self.path.exists() and not os.access(self.path, os.W_OK):
+                raise DataError(f"Cannot write {self.name}: Permission denied.")
+            elif self.path.is_file() or not self.path.exists():
+                self._open_temporary()
+            elif not self.path.is_fifo():  # opening a named pipe would wait for its reader
+                self._file = self.path.open("wb")
+
+    def _open_temporary(self) -> None:
+        self._final = Path(os.path.realpath(self.path))
+        self._temporary = self._final.with_name(f".dbscan-{os.urandom(6).hex()}.tmp")
+        self._file = self._temporary.open("xb")
+        with suppress(FileNotFoundError):
+            old = self._final.stat()
+            with suppress(PermissionError):
+                os.fchown(self._file.fileno(), old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
+            os.fchmod(self._file.fileno(), stat.S_IMODE(old.st_mode))
+
+    @contextmanager
+    def writing(self) -> Iterator[BinaryIO]:
+        with failures_named(self.name):
+            self._file = self._file or self.path.open("wb")
+            yield self._file
+            self._file.flush()
+            if self.replaces_input:
+                os.fsync(self._file.fileno())
+            if not self.is_standard:
+                self._file.close()
+
+    def commit(self) -> None:
+        if self._temporary:
+            with failures_named(self.name):
+                self._temporary.replace(self._final)
+
+    def discard(self) -> None:
+        if self._temporary:
+            self._temporary.unlink(missing_ok=True)
+
+
+class Outputs:
+    """All of a command's outputs. The files appear together when the block ends without an error."""
+
+    def __init__(
+        self,
+        targets: dict[str, str | None],
+        sources: Sequence[Source],
+        whole_input: str | None,
+        also_read: Sequence[Source],
+    ) -> None:
+        """`targets` is by option. `whole_input` is the option, if any, that gets all the input's rows and columns."""
+        self._outputs = {option: Output(option, target) for option, target in targets.items() if target is not None}
+        inputs, others = ({_identity(source.path or 0) for source in group} for group in (sources, also_read))
+        seen: dict[object, Output] = {}
+        for output in self._outputs.values():
+            for key in (output.identity, *[STANDARD_OUTPUT] * output.is_standard):
+                if (twin := seen.setdefault(key, output)) is not output:
+                    mend = "Send the data elsewhere with -o FILE" if output.is_standard else "Give each its own file"
+                    first = "The data" if twin.option == "-o" else twin.option
+                    raise UsageError(f"{first} and {output.option} would both go to {output.name}. {mend}.")
+            if output.identity in inputs | others and output.path.is_file() and not output.is_standard:
+                if output.option != whole_input or len(sources) > 1 or output.identity in others:
+                    raise UsageError(
+                        f"{output.option} would overwrite the input {output.name} and lose data. Name another file."
+                    )
+                output.replaces_input = True
+
+    def __getitem__(self, option: str) -> Output:
+        return self._outputs[option]
+
+    def get(self, option: str) -> Output | None:
+        return self._outputs.get(option)
+
+    @property
+    def uses_standard_output(self) -> bool:
+        return any(output.is_standard for output in self._outputs.values())
+
+    @contextmanager
+    def opened(self) -> Iterator[None]:
+        try:
+            with on_interrupt(self._discard):
+                for output in self._outputs.values():
+                    output.prepare()
+                yield
+                for output in self._outputs.values():
+                    output.commit()
+        finally:
+            self._discard()
+
+    def _discard(self) -> None:
+        for output in self._outputs.values():
+            output.discard()

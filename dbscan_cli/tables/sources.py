@@ -1,0 +1,126 @@
+"""Opens the inputs, and tells Parquet from text by their first bytes."""
+
+import fcntl
+import io
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from dbscan_cli.errors import DataError, UsageError, printable
+
+_COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh\d(1AY&SY|\x17rE8)": "bz2", rb"\x28\xb5\x2f\xfd|.\x2a\x4d\x18": "zstd"}
+_UNSUPPORTED = {
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a workbook or a ZIP archive. Save the sheet as CSV, or unpack it",
+    rb"\xfd7zXZ": "compressed with xz. Pipe it in through xzcat",
+}
+# A CSV header may start with PAR1 too, but goes on in text.
+_PARQUET = rb"PAR1[^\t\r\n -~]"
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path | None  # None is standard input
+    partition: tuple[tuple[str, str | None], ...] = ()  # from folders named key=value
+
+    @property
+    def name(self) -> str:
+        return "standard input" if self.path is None else printable(str(self.path))
+
+
+class Opened(NamedTuple):
+    is_parquet: bool
+    head: bytes  # already taken from the stream
+    stream: Any
+
+
+def find_sources(inputs: Sequence[str]) -> list[Source]:
+    sources: list[Source] = []
+    for name in inputs or ["-"]:
+        if name == "-":
+            sources.append(Source(None))
+        else:
+            sources += _in_folder(Path(name)) if Path(name).is_dir() else [Source(Path(name))]
+    if sources.count(Source(None)) > 1:
+        raise UsageError("Standard input (-) can be read only once.")
+    return sources
+
+
+def _in_folder(folder: Path) -> list[Source]:
+    def refuse(error: OSError) -> None:
+        raise error
+
+    found = []
+    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        # Spark and others keep markers and unfinished files under such names.
+        folders[:] = [name for name in folders if "=" in name or not name.startswith((".", "_"))]
+        found += [Path(parent, name) for name in files if not name.startswith((".", "_"))]
+    sources = [Source(path, _partition(path.relative_to(folder))) for path in sorted(found) if _is_parquet(path)]
+    if not sources:
+        name = printable(str(folder))
+        raise DataError(f"The folder {name} holds no Parquet files. To read CSV files, name them: {name}/*.csv")
+    return sources
+
+
+def _is_parquet(path: Path) -> bool:
+    if has_parquet_suffix(path) or not path.is_file():
+        return has_parquet_suffix(path)
+    with path.open("rb") as file:
+        return bool(re.match(_PARQUET, file.read(5)))
+
+
+def has_parquet_suffix(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".parq", ".pq", ".geoparquet")
+
+
+def _partition(relative: Path) -> tuple[tuple[str, str | None], ...]:
+    pairs = [part.split("=", 1) for part in relative.parts[:-1] if "=" in part]
+    return tuple((unquote(key), None if value == _NULL_PARTITION else unquote(value)) for key, value in pairs)
+
+
+@contextmanager
+def opened(source: Source) -> Iterator[Opened]:
+    """Failures while the caller reads are reported under the source's name too."""
+    try:
+        with open(source.path or sys.__stdin__.fileno(), "rb", closefd=source.path is not None) as file:  # type: ignore[union-attr]
+            with suppress(OSError, AttributeError):
+                fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, 2**20)  # fewer switches between us and the writer
+            yield _recognised(source, file)
+    except (OSError, pa.ArrowException) as error:
+        if isinstance(error, MemoryError):
+            raise
+        cause = getattr(error, "strerror", None) or f"it is cut off or damaged ({printable(str(error).strip())})"
+        raise DataError(f"Cannot read {source.name}: {cause}.") from error
+
+
+def _recognised(source: Source, file: Any) -> Opened:
+    head = file.read(10)
+    if not head:
+        raise DataError(f"{source.name} is empty.")
+    for magic, what in _UNSUPPORTED.items():
+        if re.match(magic, head):
+            raise DataError(f"{source.name} is {what}.")
+    for magic, codec in _COMPRESSIONS.items():
+        if re.match(magic, head):
+            unpacked = pa.CompressedInputStream(pa.BufferReader(head + file.read()), codec)
+            return _recognised(source, io.BufferedReader(_Unseekable(unpacked)))
+    return Opened(bool(re.match(_PARQUET, head)), head, file)
+
+
+class _Unseekable(io.RawIOBase):
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self._stream.readinto(buffer)

@@ -1,0 +1,103 @@
+"""What every kind of input table offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+import pyarrow as pa
+
+from dbscan_cli.errors import DataError, printable
+
+MOST_ROWS = 1_000_000_000
+MOST_COLUMNS = 50_000
+
+
+class Kind(Enum):
+    NUMBER = auto()
+    VECTOR = auto()
+    GEOMETRY = auto()
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """For when the file does not tell."""
+
+    delimiter: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    encoding: str | None = None
+
+
+class Table(ABC):
+    """Columns are given by their place in `names`, since names may repeat."""
+
+    names: list[str]
+    rows: int
+    lines_left_out = 0  # titles and empty rows
+
+    @abstractmethod
+    def kinds(self) -> list[Kind]:
+        """Text is judged by its contents."""
+
+    @abstractmethod
+    def numbers(self, columns: Sequence[int]) -> np.ndarray:
+        """[row, column], with NaN for what is missing or unreadable."""
+
+    @abstractmethod
+    def column(self, column: int) -> pa.ChunkedArray:
+        """As stored. A CSV column is bytes."""
+
+    @abstractmethod
+    def place(self, row: int) -> str:
+        """The file, and the line or row in it."""
+
+    @abstractmethod
+    def cells(self, row: int) -> list[str]:
+        """One row as text, for messages."""
+
+    @abstractmethod
+    def typed(self, warnings: list[str]) -> pa.Table:
+        """Every column, with the types that Parquet should keep."""
+
+    @abstractmethod
+    def column_as(self, column: int, kind: pa.DataType) -> pa.ChunkedArray:
+        """Text parsed as that type, or ArrowInvalid if some cell is not. A column of another type, as stored."""
+
+    def values(self, column: int) -> pa.ChunkedArray:
+        """To be copied to another table."""
+        return self.column(column)
+
+    def declared_kind(self, column: int) -> Kind | None:
+        """None for text, which may or may not be numbers."""
+        return None
+
+    def is_geographic(self, column: int) -> bool:
+        return False
+
+    def file_ranges(self) -> list[range]:
+        """The rows of each text file, which may end in a row of totals."""
+        return []
+
+
+def distinct_names(names: list[str]) -> list[str]:
+    """Parquet readers need every column to have a name of its own, in UTF-8."""
+    result: dict[str, None] = {}
+    for place, name in enumerate(names, 1):
+        name = printable(name) if any("\udc80" <= char <= "\udcff" for char in name) else name
+        if not name or name in result:
+            name = f"{name or 'column'}_{place}"
+            while name in result or name in names:
+                name += "_"
+        result[name] = None
+    return list(result)
+
+
+def check_size(name: str, rows: int = 0, columns: int = 0) -> None:
+    if rows > MOST_ROWS:
+        raise DataError(f"{name} is past the limit of {MOST_ROWS:,} rows for one machine. See --scheduler.")
+    if columns > MOST_COLUMNS:
+        raise DataError(f"{name} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}.")

@@ -1,0 +1,53 @@
+"""Values of any Arrow type as text that reads back the same."""
+
+import json
+from typing import Any
+
+import pyarrow as pa
+
+from dbscan_cli.tables import arrow
+
+
+def as_text(values: pa.Array, binary_as_hex: bool = False) -> pa.Array:
+    """Large binary, with nulls kept. Nested values become JSON."""
+    values = arrow.plain(values)
+    kind = values.type
+    if binary_as_hex:
+        return _each(values, bytes.hex)
+    if arrow.is_list(kind) and arrow.is_number(kind.value_type) and not _needs_json(values.flatten()):
+        texts = arrow.cast(arrow.cast(values, pa.large_list(pa.large_string())), pa.large_list(pa.large_binary()))
+        inner = arrow.call("binary_join", texts, arrow.from_bytes([b","])[0])
+        return arrow.where(arrow.is_valid(values), arrow.joined(b"[", inner, b"]"))
+    if pa.types.is_nested(kind):
+        return _each(values, lambda value: json.dumps(value, ensure_ascii=False, default=_spelled))
+    if arrow.is_text(kind) or pa.types.is_fixed_size_binary(kind):
+        return arrow.cast(values, pa.large_binary())
+    if pa.types.is_timestamp(kind) and kind.tz:
+        values = arrow.cast(values, pa.timestamp(kind.unit, "UTC"))  # needs no time zone database
+    return arrow.cast(arrow.cast(values, pa.large_string()), pa.large_binary())
+
+
+def is_opaque(column: pa.ChunkedArray) -> bool:
+    """Whether a column holds bytes that are not text, such as geometry or a hash."""
+    column = arrow.plain(column)
+    if column.type not in (pa.binary(), pa.large_binary()) and not pa.types.is_fixed_size_binary(column.type):
+        return False
+    try:
+        return bool(arrow.matches(arrow.cast(column, pa.large_string()), r"[\x00-\x08\x0e-\x1f]").any())
+    except pa.ArrowInvalid:
+        return True
+
+
+def _needs_json(numbers: pa.Array) -> bool:
+    return bool(numbers.null_count) or (
+        pa.types.is_floating(numbers.type) and not (abs(arrow.to_numpy(numbers)) < float("inf")).all()
+    )
+
+
+def _spelled(value: Any) -> str:
+    return value.hex() if isinstance(value, bytes) else str(value)
+
+
+def _each(values: pa.Array, spell: Any) -> pa.Array:
+    texts = arrow.from_bytes([b"" if value is None else spell(value).encode() for value in values.to_pylist()])
+    return arrow.where(arrow.is_valid(values), texts)

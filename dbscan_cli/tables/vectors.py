@@ -1,0 +1,28 @@
+"""A list column as a matrix."""
+
+import numpy as np
+import pyarrow as pa
+
+from dbscan_cli.tables import arrow
+from dbscan_cli.tables.table import check_size
+
+
+def list_lengths(column: pa.ChunkedArray) -> np.ndarray:
+    return arrow.to_numpy(arrow.call("list_value_length", column), 0)
+
+
+def vectors_of(column: pa.ChunkedArray, length: int | None = None) -> np.ndarray:
+    """Lists of another length than the given, or else the commonest, become rows of NaN. float32 stays float32."""
+    lengths = list_lengths(column)
+    if length is None:
+        found, counts = np.unique(lengths[lengths > 0], return_counts=True)
+        length = int(found[counts.argmax()]) if len(found) else 1
+    check_size("The vector", columns=length)
+    single = column.type.value_type in (pa.float16(), pa.float32())
+    vectors, start = np.empty((len(column), length), np.float32 if single else np.float64), 0
+    for chunk in column.chunks:
+        part, fits = vectors[start : start + len(chunk)], lengths[start : start + len(chunk)] == length
+        part[~fits] = np.nan
+        part[fits] = arrow.to_floats((chunk if fits.all() else arrow.select(chunk, fits)).flatten()).reshape(-1, length)
+        start += len(chunk)
+    return vectors

@@ -1,0 +1,140 @@
+"""Writes tables in the format that the options and the file's name ask for."""
+
+import codecs
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dbscan_cli.errors import DataError, UsageError
+from dbscan_cli.progress import status
+from dbscan_cli.tables import arrow
+from dbscan_cli.tables.csv.sniff import Dialect
+from dbscan_cli.tables.csv.table import CsvTable
+from dbscan_cli.tables.csv.write import appended_records, formatted_records
+from dbscan_cli.tables.outputs import Output
+from dbscan_cli.tables.sources import has_parquet_suffix
+from dbscan_cli.tables.table import Table
+from dbscan_cli.threads import in_parallel, slices
+
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+_FOREIGN = (".xlsx", ".xls", ".ods", ".zip", ".xz", ".json", ".jsonl", ".geojson", ".feather", ".arrow", ".orc")
+_ROW_GROUP_BYTES = 2**26
+
+
+class Format(StrEnum):
+    CSV = "csv"
+    TSV = "tsv"
+    PARQUET = "parquet"
+
+
+class Target(NamedTuple):
+    output: Output
+    format: Format | None  # None is the input's own dialect
+    codec: str | None
+
+
+def target_for(output: Output, asked: Format | None = None) -> Target:
+    codec = _CODECS.get(output.path.suffix.lower())
+    path = output.path.with_suffix("") if codec else output.path
+    named = Format.PARQUET if has_parquet_suffix(path) else {".tsv": Format.TSV}.get(path.suffix.lower())
+    if not asked and path.suffix.lower() in _FOREIGN:
+        raise UsageError(f"{output.option} cannot write {path.suffix} files. Use .csv, .tsv or .parquet.")
+    if (asked or named) is Format.PARQUET and output.is_terminal:
+        raise UsageError("Parquet is binary, and the output is a terminal. Pass -o FILE, or use a pipe.")
+    if (asked or named) is Format.PARQUET and codec:
+        raise UsageError(f"Parquet is compressed inside. Leave {output.path.suffix} off the name of {output.name}.")
+    return Target(output, asked or named, codec)
+
+
+def write_rows(target: Target, table: Table, added: pa.Table, keep: np.ndarray | None, warnings: list[str]) -> None:
+    """The table's rows that are kept, with the added columns."""
+    status.begin("Writing")
+    if isinstance(table, CsvTable) and target.format is not Format.PARQUET:
+        dialect = replace(table.dialect, delimiter=_delimiter(target, table.dialect.delimiter))
+        if dialect == table.dialect:
+            _write_text(target, appended_records(table, added, keep), dialect.encoding)
+        else:
+            data = pa.Table.from_arrays(table.parsed_as(range(len(table.names)), pa.binary()), [""] * len(table.names))
+            names = [*table.names, *added.column_names] if table.header is not None else None
+            records = formatted_records(extended(data, added, keep), names, dialect, from_text=True)
+            _write_text(target, records, dialect.encoding)
+    else:
+        # A Parquet file that is written back in place stays Parquet, whatever its name.
+        in_place = target.output.replaces_input and not target.format
+        write_table(
+            target._replace(format=Format.PARQUET) if in_place else target, extended(table.typed(warnings), added, keep)
+        )
+
+
+def write_table(target: Target, data: pa.Table) -> None:
+    if target.format is Format.PARQUET:
+        with target.output.writing() as file:
+            write_parquet(file, data)
+    else:
+        _write_text(target, formatted_records(data, data.column_names, Dialect(_delimiter(target, ","))))
+
+
+def _delimiter(target: Target, own: str) -> str:
+    if target.format:
+        return "\t" if target.format is Format.TSV else ","
+    named_csv = ".csv" in map(str.lower, target.output.path.suffixes[-2:])
+    return "," if own == "\t" and named_csv and not target.output.replaces_input else own
+
+
+def extended(data: pa.Table, added: pa.Table, keep: np.ndarray | None) -> pa.Table:
+    for name, column in zip(added.column_names, added.columns, strict=True):
+        data = data.append_column(name, arrow.plain(column))
+    return data if keep is None else arrow.select(data, keep)
+
+
+def write_parquet(file: Any, data: pa.Table) -> None:
+    import pyarrow.parquet as pq
+
+    repetitive = [field.name for place, field in enumerate(data.schema) if _repeats(data.column(place))]
+    size = int(np.clip(len(data) * _ROW_GROUP_BYTES // max(data.get_total_buffer_size(), 1), 2**12, 2**20))
+    with pq.ParquetWriter(file, data.schema, use_dictionary=repetitive) as writer:
+        for rows in slices(len(data), size):
+            writer.write_table(data[rows])
+            status.fraction = rows.stop / len(data)
+
+
+def _repeats(column: pa.ChunkedArray) -> bool:
+    """Trying a dictionary on values that never repeat takes as long as writing them."""
+    if pa.types.is_dictionary(column.type) or arrow.is_text(column.type) or pa.types.is_integer(column.type):
+        sample = column[:2048]
+        return len(arrow.call("unique", sample)) <= 0.9 * len(sample)
+    return False
+
+
+def _write_text(target: Target, parts: Iterable[Any], encoding: str | None = None) -> None:
+    if encoding:
+        parts = codecs.iterencode((bytes(part).decode() for part in parts), encoding)
+    try:
+        with target.output.writing() as file:
+            for part in _compressed(parts, target.codec) if target.codec else parts:
+                file.write(part)
+    except UnicodeError as error:
+        raise DataError(f"A new column's name cannot be written in {encoding}. Change --label-column.") from error
+
+
+def _compressed(parts: Iterable[Any], codec: str) -> Iterable[pa.Buffer]:
+    """All three formats allow one stream after another, so the threads compress a part each."""
+    import bz2
+
+    # Arrow offers bzip2 only as a stream, and gzip at its slowest level unless told.
+    compress = bz2.compress if codec == "bz2" else pa.Codec(codec, compression_level=3).compress
+    return in_parallel(compress, _gathered(parts))
+
+
+def _gathered(parts: Iterable[Any]) -> Iterator[bytes]:
+    batch: list[Any] = []
+    for part in parts:
+        batch.append(part)
+        if sum(map(len, batch)) >= 2**19:
+            yield b"".join(batch)
+            batch = []
+    yield b"".join(batch)
