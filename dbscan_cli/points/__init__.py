@@ -1,0 +1,1 @@
+"""Columns to points: choosing, checking, units and scaling."""

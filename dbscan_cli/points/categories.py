@@ -1,0 +1,72 @@
+"""Columns whose values are names: groups, known labels."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dbscan_cli.engine.arrays import Ints
+from dbscan_cli.errors import UsageError, quoted
+from dbscan_cli.tables import arrow
+from dbscan_cli.tables.table import Table
+from dbscan_cli.tables.text import as_text
+
+Key = tuple[bytes, ...]
+
+
+class Categories(NamedTuple):
+    codes: Ints  # [row]: from 0, or -1 for an empty cell
+    names: pa.Array  # [code]: as text, so that 7 in Parquet is 7 in CSV
+
+
+def read_categories(table: Table, column: int) -> Categories:
+    """Spaces around a value do not count. Its spelling does: 007 is not 7."""
+    values = table.column(column)
+    if pa.types.is_nested(values.type):
+        raise UsageError(f"Column {quoted(table.names[column])} is nested, so it cannot name groups or labels.")
+    encoded = arrow.call(
+        "dictionary_encode", arrow.whole(values) if values.type != pa.null() else as_text(arrow.whole(values))
+    )
+    names = arrow.trimmed(as_text(encoded.dictionary)).view(pa.large_binary())
+    filled = arrow.to_numpy(arrow.call("binary_length", names)) > 0
+    if pa.types.is_floating(values.type):
+        filled &= ~np.isnan(arrow.to_numpy(encoded.dictionary))
+    merged = arrow.call("dictionary_encode", arrow.where(filled, names))
+    codes = np.append(arrow.to_numpy(merged.indices, -1), np.int32(-1)).take(arrow.to_numpy(encoded.indices, -1))
+    return Categories(codes, merged.dictionary)
+
+
+class Groups(NamedTuple):
+    codes: Ints  # [row]: from 0. Rows with an empty cell are a group too
+    columns: list[Categories]
+
+    def first_rows(self) -> Ints:
+        firsts = np.zeros(self.codes.max(initial=-1) + 1, np.intp)
+        firsts[self.codes[::-1]] = np.arange(len(self.codes))[::-1]
+        return firsts
+
+    def names_at(self, rows: Ints) -> list[pa.Array]:
+        """One array of text per column."""
+        with_empty = (pa.concat_arrays([arrow.from_bytes([b""]), column.names]) for column in self.columns)
+        return [
+            arrow.take(names, column.codes[rows] + 1) for names, column in zip(with_empty, self.columns, strict=True)
+        ]
+
+    def keys(self) -> list[Key]:
+        """[code]"""
+        return list(zip(*(names.to_pylist() for names in self.names_at(self.first_rows())), strict=True))
+
+
+def read_groups(table: Table, columns: Sequence[int]) -> Groups:
+    categories = [read_categories(table, column) for column in columns]
+    codes = categories[0].codes
+    if codes.min(initial=0) < 0:
+        codes = np.where(codes < 0, np.int32(len(categories[0].names)), codes)
+    for more in categories[1:]:
+        codes = dense_codes(codes.astype(np.int64) * (len(more.names) + 1) + more.codes + 1)
+    return Groups(codes, categories)
+
+
+def dense_codes(numbers: Ints) -> Ints:
+    return arrow.to_numpy(arrow.call("dictionary_encode", arrow.from_numpy(numbers)).indices)

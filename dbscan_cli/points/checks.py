@@ -1,0 +1,107 @@
+"""Finds the rows that cannot be clustered, and says why."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Flags, Floats
+from dbscan_cli.engine.metrics import LARGEST_COORDINATE
+from dbscan_cli.errors import DataError, listed, quoted
+from dbscan_cli.points.columns import Selection
+from dbscan_cli.tables.numbers import is_missing, is_number
+from dbscan_cli.tables.table import Kind, Table
+
+_TOTAL = re.compile(
+    r"\W*((grand |sub-?)?total(s|e|es)?|sum(s|me|a|ma)?|gesamt\w*|totaal|somme)\b.{0,20}", re.IGNORECASE
+)
+_SKIP = "Mend it, or pass --on-invalid skip."
+
+
+class Validity:
+    """Either fails on the first invalid row, or collects them all."""
+
+    def __init__(self, table: Table, skip: bool, warnings: list[str]) -> None:
+        self._table, self._skip, self._warnings = table, skip, warnings
+        self.valid: Flags | None = None  # None while all are
+
+    def reject(self, invalid: Flags, explain: Callable[[int], str], warn: bool = False) -> None:
+        """`warn` is for what may be a fault of the whole table, not of a few rows."""
+        invalid = invalid if self.valid is None else invalid & self.valid
+        if not invalid.any():
+            return
+        row = int(invalid.argmax())
+        if not self._skip:
+            raise DataError(f"{self._table.place(row)}{explain(row)}")
+        if warn:
+            self._warnings.append(f"{self._table.place(row)}{explain(row).partition(_SKIP)[0]}Such rows are skipped.")
+        self.valid = ~invalid if self.valid is None else self.valid & ~invalid
+
+    def bad_cell(self, row: int, column: int, expected: str = "a number") -> str:
+        table = self._table
+        cells, name = table.cells(row), table.names[column]
+        cell = cells[column].strip()
+        if cell.lstrip("\ufeff").casefold() == name.casefold() and name:
+            return ": the header is repeated here. Name the files as separate inputs, or pass --on-invalid skip."
+        if is_missing(cell):
+            problem = f"the value is missing ({quoted(cell)})" if cell else "the value is missing"
+        elif is_number(cell) and expected == "a number":
+            problem = f"{quoted(cell)} " + (
+                "does not fit --decimal"
+                if not re.search(r"[eEiI]|\d{150}", cell)
+                else f"is past the limit of {LARGEST_COORDINATE:g}"
+            )
+        else:
+            problem = f"{quoted(cell)} is not {expected}"
+        if row == 0 and table.rows > 1 and not any(map(is_number, cells)) and not is_missing(cell):
+            problem += ". Is this a row of units or a second header (see --skip-rows)?"
+        return f", column {quoted(name)}: {problem.removesuffix('.')}{'' if problem.endswith('?') else '.'} {_SKIP}"
+
+    def check_size(self, coords: Floats, selection: Selection) -> None:
+        """Missing, unreadable, infinite and absurdly large coordinates."""
+        if float(coords.min(initial=0)) >= -LARGEST_COORDINATE and float(coords.max(initial=0)) <= LARGEST_COORDINATE:
+            return
+        fine = np.abs(coords) <= np.float64(LARGEST_COORDINATE)
+
+        def explain(row: int) -> str:
+            if selection.kind is Kind.NUMBER:
+                return self.bad_cell(row, selection.coordinates[fine[row].argmin()])
+            whole = "a point" if selection.kind is Kind.GEOMETRY else f"a list of {coords.shape[1]} finite numbers"
+            return self.bad_cell(row, selection.coordinates[0], whole)
+
+        self.reject(~np.asarray(fine.all(axis=1)), explain)
+
+    def check_degrees(self, coords: Floats, selection: Selection) -> None:
+        def beyond(axis: int, name: str, limit: int, hint: str) -> None:
+            column = quoted(self._table.names[selection.coordinates[axis % len(selection.coordinates)]])
+            self.reject(
+                np.abs(coords[:, axis]) > limit,
+                lambda row: f", column {column}: {name} {coords[row, axis]:.10g} is beyond ±{limit}. {hint} {_SKIP}",
+                warn=True,
+            )
+
+        beyond(0, "latitude", 90, "Are latitude and longitude swapped (see --lat and --lon)?")
+        beyond(1, "longitude", 360, "Is it in degrees?")
+
+    def check_directions(self, coords: Floats, selection: Selection) -> None:
+        names = listed((self._table.names[column] for column in selection.coordinates), 4)
+        self.reject(
+            ~np.asarray(coords.any(axis=1)), lambda _: f" ({names}): a zero vector has no direction for cosine. {_SKIP}"
+        )
+
+    def check_totals(self, coords: Floats) -> None:
+        """A spreadsheet's last row, marked as such and holding the sums of the rows above."""
+        for rows in self._table.file_ranges():
+            if len(rows) > 1 and any(_TOTAL.fullmatch(cell.strip()) for cell in self._table.cells(rows[-1])):
+                above, last = coords[rows.start : rows[-1]], coords[rows[-1]]
+                sums = np.nansum(above, axis=0)
+                # Cells that are shown rounded do not add up exactly.
+                if (np.abs(sums - last) <= 0.01 * np.nansum(np.abs(above), axis=0)).any():
+                    message = f": this row holds the columns' totals, not a point. {_SKIP}"
+                    self.reject(np.arange(len(coords)) == rows[-1], lambda _, message=message: message)  # type: ignore[misc]
+
+    def check_weights(self, weights: Floats, column: int) -> None:
+        for row in np.flatnonzero((weights < 0) & np.isfinite(weights))[:1].tolist():
+            name, cell = quoted(self._table.names[column]), quoted(self._table.cells(row)[column])
+            raise DataError(f"{self._table.place(row)}, column {name}: {cell} is negative, and --weight cannot be.")
+        self.reject(~(np.abs(weights) <= LARGEST_COORDINATE), lambda row: self.bad_cell(row, column))

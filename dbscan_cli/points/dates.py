@@ -1,0 +1,126 @@
+"""Dates in the usual spellings other than clean ISO 8601. Day and month are never guessed.
+
+Each value is cut into a date and a clock time. A column has few distinct dates, so pandas can afford to try
+many formats on them.
+"""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dbscan_cli.engine.arrays import Flags, Ints
+from dbscan_cli.errors import DataError, UsageError, printable, quoted
+from dbscan_cli.tables import arrow
+from dbscan_cli.threads import in_parallel, slices
+
+Parsed = tuple[Ints, Flags, pa.DataType]
+
+_STAMP = (
+    r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?(?P<date>[ -~]*?)"
+    r"(?:(?:^|[ T,:_]+)(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d|60)(?:[.,](?P<fraction>\d{1,9})\d*)?)?"
+    r" ?(?P<half>[AP]M)? ?(?P<utc>Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?)?)?$"
+)
+_NAMED = ["%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y"]
+_CERTAIN = ["%Y %m %d", *_NAMED, *(form.replace("%b", "%B") for form in _NAMED)]
+_READINGS = {"day-first": ["%d %m %Y", "%d %m %y"], "month-first": ["%m %d %Y", "%m %d %y"], "year-first": ["%y %m %d"]}
+_NO_DAY = np.iinfo(np.int64).min
+_NANOSECOND_DAYS = 106_000  # either side of 1970
+
+
+def read_dates(text: pa.Array, time_format: str | None, place: Callable[[int], str], warnings: list[str]) -> Parsed:
+    if time_format is None or time_format in _READINGS:
+        return _in_any_spelling(text, time_format, place, warnings)
+    if "%" not in time_format:
+        raise UsageError(f"--time-format must be {', '.join(_READINGS)}, or a format such as '%d/%m/%Y %H:%M'.")
+    readable = pc.if_else(pc.string_is_ascii(text), text, None)
+    try:
+        stamps = pa.array(pd.to_datetime(readable.to_pandas(), format=time_format, errors="coerce", utc=True))
+    except (ValueError, re.error) as error:
+        raise UsageError(f"--time-format {quoted(time_format)} is not a format: {printable(str(error))}.") from error
+    kind = pa.timestamp(
+        "us" if stamps.type.unit != "ns" or "%f" not in time_format else "ns", "UTC" if "%z" in time_format else None
+    )
+    ticks, valid = arrow.to_numpy(stamps.cast(kind).cast(pa.int64()), 0), arrow.is_valid(stamps)
+    if not valid.all():
+        # Rows in another spelling, such as ISO, still count where they can be read only one way.
+        others, readable, other_kind = _in_any_spelling(arrow.where(~valid, text), "", place, [])
+        if other_kind.unit == kind.unit:
+            ticks, valid = np.where(readable, others, ticks), valid | readable
+    return ticks, valid, kind
+
+
+def _in_any_spelling(text: pa.Array, reading: str | None, place: Callable[[int], str], warnings: list[str]) -> Parsed:
+    parts = pa.concat_arrays(
+        list(in_parallel(lambda rows: pc.extract_regex(text[rows], _STAMP), slices(max(len(text), 1), 2**15)))
+    )
+    fields = dict(zip((field.name for field in parts.type), parts.flatten(), strict=True))
+
+    def has(name: str, pattern: str = "") -> Flags:
+        return (
+            arrow.matches(fields[name], pattern) if pattern else arrow.to_numpy(pc.binary_length(fields[name]), 0) > 0
+        )
+
+    def number(name: str) -> Ints:
+        return arrow.to_numpy(arrow.where(has(name), fields[name]).cast(pa.int64()), 0)
+
+    days = _days(fields["date"], reading, place) if has("date").any() else np.where(has("hour"), 0, _NO_DAY)
+    hours = np.where(has("half"), number("hour") % 12 + 12 * has("half", "[pP]"), number("hour"))
+    valid = (days != _NO_DAY) & (number("hour") <= np.where(has("half"), 12, 24))
+    offsets = (number("hours") * 60 + number("minutes")) * np.where(has("sign", "-"), -1, 1)
+    zoned = has("utc") | has("sign")
+    if offsets[valid].any() and (bare := np.flatnonzero(valid & ~zoned)).size:
+        raise DataError(
+            f"{place(int(bare[0]))}: {quoted(text[int(bare[0])].as_py())} has no UTC offset, but other rows have one. "
+            "Give all of them an offset, or none."
+        )
+    if zoned[valid].any() and not zoned[valid].all():
+        warnings.append("Some times are marked as UTC and some have no zone. All are taken as UTC.")
+    fields["fraction"] = pc.ascii_rpad(fields["fraction"], 9, "0")
+    nanoseconds, days = number("fraction"), np.where(valid, days, 0)
+    seconds = ((days * 24 + hours) * 60 + number("minute") - offsets) * 60 + number("second")
+    fine = (nanoseconds % 1000).any() and np.abs(days).max() < _NANOSECOND_DAYS
+    ticks = seconds * 10**9 + nanoseconds if fine else seconds * 10**6 + nanoseconds // 1000
+    return ticks, valid, pa.timestamp("ns" if fine else "us", "UTC" if zoned.any() else None)
+
+
+def _days(dates: pa.Array, reading: str | None, place: Callable[[int], str]) -> Ints:
+    """Days since 1970. `reading` is None to go by the evidence, or empty to allow no day-and-month spelling."""
+    encoded = dates.fill_null("").dictionary_encode()
+    written, codes = encoded.dictionary.to_pandas(), arrow.to_numpy(encoded.indices)
+    words = written.str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", regex=True).str.replace(
+        r"[-/., ]+", " ", regex=True
+    )
+
+    def parsed(formats: list[str]) -> Ints:
+        days = np.full(len(words), _NO_DAY)
+        for form in formats:
+            open_ = days == _NO_DAY
+            found = pd.to_datetime(words[open_].str.strip(), format=form, errors="coerce")
+            days[open_] = found.to_numpy().astype("datetime64[D]").view(np.int64)
+        return days
+
+    def refuse(doubtful: Flags, problem: str) -> DataError:
+        row = int(doubtful[codes].argmax())
+        return DataError(f"{place(row)}: {quoted(written[codes[row]])} {problem}")
+
+    certain = parsed(_CERTAIN)
+    options = [parsed(formats) for name, formats in _READINGS.items() if reading in (None, name)]
+    if not options:
+        return certain[codes]
+    fits = [(days != _NO_DAY) & (certain == _NO_DAY) for days in options]
+    best = max(range(len(fits)), key=lambda option: fits[option].sum())
+    chosen = options[best]
+    for days, fit in zip(options, fits, strict=True):
+        if (fit & ~fits[best]).any():
+            raise refuse(fit & ~fits[best], "has day and month in another order than other rows. Mend the column.")
+        if (fit == fits[best]).all() and (days != chosen)[fit].any():
+            raise refuse(
+                fit & (days != chosen),
+                "can be read in more than one order. Pass --time-format day-first, month-first or year-first.",
+            )
+    return np.where(fits[best], chosen, certain)[codes]

@@ -1,0 +1,102 @@
+"""eps, durations and shares as people type them."""
+
+import re
+from math import isfinite
+from typing import NamedTuple
+
+from dbscan_cli.engine.metrics import SMALLEST_EPS, Metric
+from dbscan_cli.errors import UsageError, quoted
+
+_METRES = {"m": (1, 1), "km": (1000, 1), "mi": (1_609_344, 1000), "ft": (3048, 10_000)}
+_MILLISECONDS = {"ms": 1, "s": 1000, "min": 60_000, "h": 3_600_000, "d": 86_400_000}
+_QUANTITY = re.compile(r"\s*\+?((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?)\s*([a-z%]*)\s*", re.ASCII)
+
+
+class Quantity(NamedTuple):
+    digits: str
+    unit: str
+
+    def times(self, numerator: int, denominator: int = 1) -> tuple[int, int]:
+        """Exactly, as a fraction."""
+        from fractions import Fraction
+
+        return (Fraction(self.digits) * numerator / denominator).as_integer_ratio()
+
+
+def _quantity(text: str) -> Quantity | None:
+    match = _QUANTITY.fullmatch(text.lower())
+    return Quantity(*match.groups()) if match and isfinite(float(match[1])) else None
+
+
+def parse_eps(text: str) -> Quantity | None:
+    """None for `auto`."""
+    if text.strip().lower() == "auto":
+        return None
+    eps = _quantity(text)
+    if not eps or not float(eps.digits) or (eps.unit and eps.unit not in _METRES):
+        raise UsageError(
+            f"--eps must be a number above 0, such as 0.3, or auto, not {quoted(text)}. "
+            "For latitude and longitude add m, km, mi or ft."
+        )
+    if not SMALLEST_EPS <= float(eps.digits) <= 1e300:
+        raise UsageError(f"--eps {quoted(text)} is outside the limits, {SMALLEST_EPS:g} to 1e+300.")
+    return eps
+
+
+def eps_in(metric: Metric, eps: Quantity) -> float:
+    """In the metric's own units, which are metres for haversine."""
+    if metric is Metric.HAVERSINE and not eps.unit:
+        raise UsageError(
+            f"The columns are latitude and longitude, so --eps needs a unit: {eps.digits}m, km, mi or ft. "
+            "To measure in plain degrees, pass --metric euclidean."
+        )
+    if not eps.unit:
+        return float(eps.digits)
+    if metric is not Metric.HAVERSINE:
+        raise UsageError(
+            f"--eps {eps.digits}{eps.unit} has a unit, but the metric is {metric}. "
+            "Leave the unit off, or name latitude and longitude with --lat and --lon."
+        )
+    numerator, denominator = eps.times(*_METRES[eps.unit])
+    return numerator / denominator
+
+
+def format_number(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def format_eps(eps: float, metric: Metric) -> str:
+    """As --eps takes it."""
+    if metric is not Metric.HAVERSINE:
+        return format_number(eps)
+    return f"{format_number(eps / 1000)}km" if eps >= 1000 and eps == round(eps) else f"{format_number(eps)}m"
+
+
+def parse_duration(text: str) -> Quantity:
+    duration = _quantity(text)
+    if not duration or (duration.unit and duration.unit not in _MILLISECONDS):
+        raise UsageError(
+            f"--time-eps must be a number with ms, s, min, h or d, such as 5min, not {quoted(text)}. "
+            "For a column of numbers, give a bare number."
+        )
+    return duration
+
+
+def whole_ticks(duration: Quantity, per_second: int) -> int:
+    """Rounded down. A bare number is in ticks already."""
+    numerator, denominator = duration.times(
+        *((_MILLISECONDS[duration.unit] * per_second, 1000) if duration.unit else (1,))
+    )
+    return numerator // denominator
+
+
+def parse_noise_limit(text: str) -> Quantity:
+    limit = _quantity(text)
+    if limit and ((limit.unit == "%" and float(limit.digits) <= 100) or (not limit.unit and limit.digits.isdigit())):
+        return limit
+    raise UsageError(f"--max-noise must be a share such as 2%, or a whole count of rows, not {quoted(text)}.")
+
+
+def rows_allowed(limit: Quantity, rows: int) -> int:
+    numerator, denominator = limit.times(rows, 100) if limit.unit else limit.times(1)
+    return numerator // denominator

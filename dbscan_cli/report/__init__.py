@@ -1,0 +1,1 @@
+"""What a run tells people: added columns, the summary, JSON, plots and the cluster table."""

@@ -1,0 +1,122 @@
+"""Standard error: warnings, notes and the progress bar."""
+
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING, Any, TextIO
+
+from dbscan_cli.interrupts import on_interrupt
+from dbscan_cli.progress import status
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Drawing = Callable[["Console"], Any]
+
+_PATIENCE = 0.8  # seconds before the bar appears
+_COLOURS = {"Error": 31, "Warning": 33, "Note": 36}
+
+
+def make_console(stream: TextIO) -> "Console":
+    """Markup is off, so users' text stays text."""
+    from rich.console import Console
+
+    terminal = stream.isatty()
+    colours = "auto" if terminal and not os.environ.get("NO_COLOR") else None
+    return Console(
+        file=stream,
+        markup=False,
+        emoji=False,
+        highlight=False,
+        force_terminal=terminal,
+        color_system=colours,  # type: ignore[arg-type]
+        width=None if terminal else 80,
+    )
+
+
+def draw(drawing: Drawing, stream: TextIO) -> None:
+    console = make_console(stream)
+    with console.capture() as captured:
+        console.print(drawing(console))
+    text = "".join(line.rstrip() + "\n" for line in captured.get().splitlines())
+    # The data is safe by now, and a summary that cannot be shown is no failure.
+    with suppress(OSError):
+        print(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding), end="", file=stream, flush=True)
+
+
+def say(kind: str, message: str) -> None:
+    """One line in a log, and wrapped at words on a terminal."""
+    line = f"{kind}: {message}"
+    if sys.stderr.isatty():
+        from textwrap import fill
+
+        width = os.get_terminal_size(2).columns or 80
+        line = fill(line, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+        if not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb":
+            line = line.replace(kind, f"\x1b[1;{_COLOURS[kind]}m{kind}\x1b[0m", 1)
+    with suppress(OSError):
+        print(line, file=sys.stderr, flush=True)
+
+
+class ProgressBar:
+    """Shows on a terminal, once a run has taken long enough to need it."""
+
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+        self._done = threading.Event()
+        self._drawing = threading.Lock()
+        self._progress: Any = None
+        self._thread = threading.Thread(target=self._draw, daemon=True)
+
+    @contextmanager
+    def showing(self) -> Iterator[None]:
+        status.on_compile = self._note_compile
+        with ExitStack() as stack:
+            if not self._quiet and sys.stderr.isatty():
+                self._thread.start()
+                stack.enter_context(on_interrupt(self.stop))
+                stack.callback(self.stop)
+            yield
+
+    def stop(self) -> None:
+        self._done.set()
+        with self._drawing:
+            if self._progress:
+                self._progress.stop()
+                self._progress = None
+
+    def _note_compile(self) -> None:
+        status.on_compile = lambda: None
+        with self._drawing:
+            if self._progress:
+                self._progress.stop()
+                self._progress = None
+            if not self._quiet:
+                say("Note", "Compiling the engine for this machine. It takes a few seconds, once.")
+
+    def _draw(self) -> None:
+        if self._done.wait(_PATIENCE):
+            return
+        from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
+        columns = "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+        progress = Progress(
+            *columns,
+            console=make_console(sys.stderr),
+            transient=True,
+            auto_refresh=False,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        task = progress.add_task("")
+        while not self._done.wait(0.1):
+            with self._drawing:
+                if self._done.is_set():
+                    return
+                progress.tasks[0].total = None if status.fraction is None else 1.001  # never quite finished
+                progress.update(task, description=status.stage, completed=status.fraction or 0)
+                self._progress = progress
+                progress.start()
+                progress.refresh()
