@@ -51,6 +51,7 @@ class Job:
         self._seconds = {"read": 0.0, "cluster": 0.0, "write": 0.0}
         self._drawings: list[tuple[Any, Drawing]] = []
         self._notes: list[str] = []
+        self._said: list[str] = []
         self._bar = ProgressBar(running.quiet)
 
     @contextmanager
@@ -70,15 +71,23 @@ class Job:
         for note in self._notes:
             say("Note", note)
         for warning in dict.fromkeys(self.warnings):
-            say("Warning", warning)
+            if warning not in self._said:
+                say("Warning", warning)
+
+    def warn_now(self, warning: str) -> None:
+        """For what may make the user stop a long run."""
+        self.warnings.append(warning)
+        self._said.append(warning)
+        self._bar.say("Warning", warning)
 
     @contextmanager
     def timing(self, stage: str) -> Iterator[None]:
-        started = perf_counter()
+        """Time that inner blocks count is not counted again."""
+        started = perf_counter() - sum(self._seconds.values())
         if stage == "write" and sys.stdout and sys.stdout.isatty() and self.outputs.uses_standard_output:
             self._bar.stop()
         yield
-        self._seconds[stage] += perf_counter() - started
+        self._seconds[stage] += perf_counter() - sum(self._seconds.values()) - started
 
     def read(self) -> Table:
         return read_table(self.sources, self._read_options)

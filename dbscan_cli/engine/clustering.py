@@ -27,6 +27,9 @@ class Clustering:
         parts = slices(len(self.labels), max(2**17, 8 * self.count))
         return sum(in_parallel(tally, parts), np.zeros(self.count, np.int64))
 
+    def weighed(self, weights: Floats) -> Floats:
+        return np.bincount(self.labels + 1, weights, self.count + 1)[1:]
+
     @property
     def noise(self) -> int:
         return len(self.labels) - int(self.sizes.sum())
@@ -34,9 +37,7 @@ class Clustering:
     def without_clusters_below(self, size: int, weights: Floats | None = None) -> "Clustering":
         if size <= 1:
             return self
-        kept = self.sizes >= size
-        if weights is not None:
-            kept = np.bincount(self.labels + 1, weights, self.count + 1)[1:] >= size * (1 - WEIGHT_TOLERANCE)
+        kept = large_enough(self.sizes if weights is None else self.weighed(weights), size)
         labels = numbers_for(kept)[self.labels]
         return replace(
             self,
@@ -45,6 +46,10 @@ class Clustering:
             core=None if self.core is None else self.core & (labels != NOISE),
             per_cluster={name: values[kept] for name, values in self.per_cluster.items()},
         )
+
+
+def large_enough(masses: Floats, size: int) -> Flags:
+    return (masses >= size * (1 - WEIGHT_TOLERANCE)) | (size <= 1)
 
 
 def numbers_for(kept: Flags) -> Ints:

@@ -21,7 +21,7 @@ class Border(StrEnum):
 def dbscan(search: Search, eps: float, min_samples: int, border: Border = Border.NEAREST) -> Clustering:
     reach = search.cloud.reach(eps)
     status.begin("Finding core points")
-    core, seekers = _find_cores(search, reach, min_samples)
+    core, seekers = find_cores(search, reach, min_samples)
     status.begin("Connecting core points")
     first_rows = search.connect(reach, core)
     status.begin("Attaching border points")
@@ -29,7 +29,7 @@ def dbscan(search: Search, eps: float, min_samples: int, border: Border = Border
     return _number_clusters(search, first_rows, core)
 
 
-def _find_cores(search: Search, reach: Reach, min_samples: int) -> tuple[Flags, Flags]:
+def find_cores(search: Search, reach: Reach, min_samples: int) -> tuple[Flags, Flags]:
     """The core points, and the others that may have a neighbour."""
     enough = search.cloud.enough(min_samples)
     counts = search.count(reach, enough)

@@ -1,5 +1,6 @@
 """One row per cluster."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -24,13 +25,16 @@ def cluster_table(labelled: Labelled, label_column: str) -> pa.Table:
         columns["core"] = np.bincount(clustering.labels[clustering.core], minlength=count)
     columns |= {"representative_row": rows + 1, "radius": shapes.radii()}
     if cloud.weights is not None:
-        columns["weight"] = np.bincount(clustering.labels + 1, cloud.weights, count + 1)[1:]
+        columns["weight"] = clustering.weighed(cloud.weights)
     if "threshold" in clustering.per_cluster:
         columns["threshold"] = clustering.per_cluster["threshold"]
     named = [*columns.items(), *_extents(labelled)]
     if points.times is not None and cloud.times is not None:
-        ends = (arrow.cast(arrow.from_numpy(end), points.times.type) for end in shapes.ranges(cloud.times))
-        named += zip(("start", "end"), ends, strict=True)
+        ends = arrow.cast(arrow.from_numpy(np.concatenate(shapes.ranges(cloud.times))), points.times.type)
+        if pa.types.is_timestamp(ends.type):
+            with suppress(pa.ArrowInvalid):
+                ends = arrow.cast(ends, pa.timestamp("s", ends.type.tz))  # where there are no fractions to show
+        named += [("start", ends[:count]), ("end", ends[count:])]
 
     groups = [arrow.take(table.values(column), rows[present]) for column in points.selection.by]
     arrays = [arrow.select(arrow.from_numpy(v) if isinstance(v, np.ndarray) else v, present) for _, v in named]

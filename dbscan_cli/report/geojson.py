@@ -32,7 +32,10 @@ def _json_values(column: pa.ChunkedArray) -> list[Any]:
         return [value if isfinite(value) else None for value in arrow.to_numpy(column).tolist()]
     if pa.types.is_integer(column.type) or pa.types.is_boolean(column.type) or column.type == pa.string():
         return column.to_pylist()
-    return [text and printable(text) for text in as_text(arrow.whole(column)).to_pylist()]
+    texts = as_text(arrow.whole(column))
+    if pa.types.is_timestamp(column.type):
+        texts = arrow.replace(texts, " ", "T")
+    return [None if text is None else printable(text) for text in texts.to_pylist()]
 
 
 def _hulls(labelled: Labelled) -> Any:

@@ -83,18 +83,22 @@ class ProgressBar:
     def stop(self) -> None:
         self._done.set()
         with self._drawing:
-            if self._progress:
-                self._progress.stop()
-                self._progress = None
+            self._clear()
+
+    def say(self, kind: str, message: str) -> None:
+        with self._drawing:
+            self._clear()
+            say(kind, message)
+
+    def _clear(self) -> None:
+        if self._progress:
+            self._progress.stop()
+            self._progress = None
 
     def _note_compile(self) -> None:
         status.on_compile = lambda: None
-        with self._drawing:
-            if self._progress:
-                self._progress.stop()
-                self._progress = None
-            if not self._quiet:
-                say("Note", "Compiling the engine for this machine. It takes a few seconds, once.")
+        if not self._quiet:
+            self.say("Note", "Compiling the engine for this machine. It takes a few seconds, once.")
 
     def _draw(self) -> None:
         if self._done.wait(_PATIENCE):

@@ -106,6 +106,8 @@ def _method_lines(facts: Facts) -> Iterator[Line]:
     if facts.get("inertia") is not None:
         parts.append(f"inertia {facts['inertia']:,.6g}")
     yield "Method", ", ".join(parts)
+    if "parts" in facts:
+        yield "Dask", counted(facts["parts"], "part")
     if "model" in facts:
         yield "Model", shortened(facts["model"], 200)
     if densest := facts.get("densest"):

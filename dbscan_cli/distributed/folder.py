@@ -1,0 +1,61 @@
+"""An output folder that appears whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from dbscan_cli.errors import UsageError, printable
+from dbscan_cli.interrupts import on_interrupt
+from dbscan_cli.tables.outputs import failures_named
+
+MARKER = "_DBSCAN_CLI"  # lists the files of the run. Parquet readers pass over such names
+
+
+def check_folder(name: str, inputs: Sequence[str], other_outputs: Sequence[str]) -> Path:
+    folder, shown = Path(os.path.realpath(name)), printable(name)
+    for path in (Path(os.path.realpath(entry)) for entry in inputs):
+        if path.is_relative_to(folder) or folder.is_relative_to(path):
+            raise UsageError(f"The output folder {shown} overlaps the input. Name another.")
+    if any(Path(os.path.realpath(entry)).is_relative_to(folder) for entry in other_outputs):
+        raise UsageError(f"The report cannot go inside the output folder {shown}. Name another file.")
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"With --scheduler, -o names a folder, and {shown} is a file.")
+    if folder.exists():
+        marker = folder / MARKER
+        ours = {MARKER, *marker.read_text(errors="replace").split()} if marker.is_file() else set()
+        if {entry.name for entry in folder.iterdir()} - ours:
+            raise UsageError(
+                f"The folder {shown} holds files that no earlier run wrote, so it is not replaced. Name another."
+            )
+    return folder
+
+
+@contextmanager
+def staged(folder: Path, files: int) -> Iterator[list[str]]:
+    """Yields the paths to write. Their names sort in the order of the rows."""
+    staging, old = (folder.with_name(f".dbscan-{os.urandom(6).hex()}.tmp") for _ in range(2))
+    names = [f"part-{number:07d}.parquet" for number in range(files)]
+
+    def clean_up() -> None:
+        if old.exists() and not folder.exists():
+            old.rename(folder)
+        for leftover in (staging, old):
+            shutil.rmtree(leftover, ignore_errors=True)
+
+    try:
+        with on_interrupt(clean_up):
+            with failures_named(printable(str(folder))):
+                staging.mkdir()
+            yield [str(staging / name) for name in names]
+            with failures_named(printable(str(folder))):
+                for attempt in staging.glob(".*.tmp"):  # of workers that died
+                    attempt.unlink()
+                (staging / MARKER).write_text("".join(f"{name}\n" for name in names))
+                if check_folder(str(folder), (), ()).exists():
+                    shutil.copymode(folder, staging)
+                    folder.rename(old)
+                staging.rename(folder)
+    finally:
+        clean_up()

@@ -1,0 +1,132 @@
+"""Runs the engine on one part, and merges the parts' clusters. Arrays only: no Dask here.
+
+A part sees 2·eps past its edge. So it knows exactly which points within eps of its own are core, and
+farther out it can only miss a core point, never invent one. A cluster is named by its first core row.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.clustering import NOISE, large_enough, numbers_for
+from dbscan_cli.engine.components import merged
+from dbscan_cli.engine.dbscan import Border, attach, find_cores
+from dbscan_cli.engine.methods import Parameters
+from dbscan_cli.engine.neighbors.choose import choose_search
+
+
+class Part(NamedTuple):
+    cloud: Cloud
+    rows: Ints  # in the whole table
+    owned: Flags
+    shared: Flags  # other parts see it too
+
+
+class Seam(NamedTuple):
+    """What the merge needs of a part."""
+
+    names: Ints  # of the part's clusters, sorted
+    rows: Ints  # its shared core points
+    row_names: Ints
+
+
+class Local(NamedTuple):
+    """The rows that a part owns. Clusters are places in the seam's names."""
+
+    seam: Seam
+    rows: Ints
+    clusters: Ints
+    core: Flags
+    weights: Floats | None
+    # Under --border first, a row in reach of several clusters must wait for their final order.
+    undecided: Ints  # places in `rows`
+    options: Ints
+
+
+def cluster_part(part: Part, parameters: Parameters) -> Local:
+    cloud, eps, nothing = part.cloud, parameters.eps or 0, np.empty(0, np.int64)
+    if not len(cloud):
+        return Local(Seam(nothing, nothing, nothing), nothing, nothing, part.owned, None, nothing, nothing)
+    search, reach = choose_search(cloud, eps, parameters.min_samples), cloud.reach(eps)
+    rows, owned, shared = (values.take(search.rows) for values in (part.rows, part.owned, part.shared))
+    core, seekers = find_cores(search, reach, parameters.min_samples)
+    names, clusters = _named(search.connect(reach, core), rows, core)
+    seam = Seam(names, rows[core & shared], names[clusters[core & shared]])
+    undecided = options = nothing
+    if parameters.border is Border.FIRST:
+        attached, contested = search.lowest_label(reach, clusters, seekers & owned)
+        if contested.any():
+            slots, cores = search.nearest(reach._replace(slack=reach.radius), clusters, np.flatnonzero(contested))
+            undecided, options = (np.cumsum(owned) - 1)[slots], clusters[cores]
+    else:
+        attached = attach(search, reach, clusters, seekers & owned, parameters.border)
+    weights = None if cloud.weights is None else cloud.weights[search.rows[owned]]
+    return Local(seam, rows[owned], attached[owned], core[owned], weights, undecided, options)
+
+
+def _named(components: Ints, rows: Ints, core: Flags) -> tuple[Ints, Ints]:
+    """The components' first rows in the whole table, sorted, and each point's place among them."""
+    unused = np.iinfo(np.int64).max
+    firsts = np.full(len(rows) + 1, unused)
+    np.minimum.at(firsts, components[core], rows[core])
+    used = np.flatnonzero(firsts != unused)
+    order = np.argsort(firsts[used])
+    places = np.full(len(firsts), NOISE, np.int32)
+    places[used[order]] = np.arange(len(used))
+    return firsts[used[order]], places.take(components)
+
+
+class Merged(NamedTuple):
+    names: Ints  # of all the parts' clusters, sorted
+    clusters: Ints  # [name]: numbered by first core row
+    count: int
+
+
+def merge_seams(seams: Sequence[Seam]) -> Merged:
+    """Two parts' clusters are one if they share a core point."""
+    names, rows, row_names = (np.concatenate(column) for column in zip(*seams, strict=True))
+    names, order = np.unique(names), np.argsort(rows)
+    places, again = np.searchsorted(names, row_names[order]), np.diff(rows[order]) == 0
+    roots = merged(np.arange(len(names)), places[:-1][again], places[1:][again])
+    is_root = roots == np.arange(len(names))
+    return Merged(names, (np.cumsum(is_root) - 1)[roots], int(is_root.sum()))
+
+
+def resolve(local: Local, merge: Merged) -> Ints:
+    """The owned rows' clusters in the whole table."""
+    numbers = np.append(merge.clusters[np.searchsorted(merge.names, local.seam.names)], NOISE)
+    clusters = numbers.take(local.clusters)
+    np.minimum.at(clusters, local.undecided, numbers[local.options])
+    return clusters
+
+
+class Tally(NamedTuple):
+    clusters: Ints
+    sums: Floats  # [rows, core rows, weight][cluster]
+
+
+def tally(local: Local, merge: Merged) -> Tally:
+    member = (found := resolve(local, merge)) != NOISE
+    clusters = np.unique(merge.clusters[np.searchsorted(merge.names, local.seam.names)])
+    places = np.zeros(merge.count, np.int32)
+    places[clusters] = np.arange(len(clusters))
+    places = places.take(found[member])
+    weights = (None, local.core[member], None if local.weights is None else local.weights[member])
+    return Tally(clusters, np.array([np.bincount(places, weight, len(clusters)) for weight in weights], float))
+
+
+class Numbering(NamedTuple):
+    numbers: Ints  # from a merged cluster to its label, with one more entry for noise
+    sizes: Ints  # [label]
+    core: int
+
+
+def number_clusters(tallies: Sequence[Tally], merge: Merged, min_cluster_size: int) -> Numbering:
+    sums = np.zeros((3, merge.count))
+    for part in tallies:
+        sums[:, part.clusters] += part.sums
+    kept = large_enough(sums[2], min_cluster_size)
+    return Numbering(numbers_for(kept), sums[0, kept].astype(np.int64), int(sums[1, kept].sum()))

@@ -1,0 +1,149 @@
+"""The stages of a run, as Dask graphs. Dask does the scheduling, shuffling, spilling and retrying."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from math import ceil
+from operator import attrgetter
+from time import sleep
+from typing import Any, NamedTuple
+
+import dask
+import dask.dataframe
+import numpy as np
+import pandas as pd
+from distributed import Client
+
+from dbscan_cli.distributed import parts, tasks
+from dbscan_cli.distributed.chunks import Dataset
+from dbscan_cli.distributed.space import Space, cut_space
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.methods import Parameters
+from dbscan_cli.errors import DataError, quoted
+from dbscan_cli.points.scaling import Moments, Scale
+from dbscan_cli.progress import status
+from dbscan_cli.report.facts import Counts, Facts, count_facts
+
+PART_VALUES = 4_000_000  # coordinates that a part should own
+_SAMPLE_PER_PART = 1000
+
+
+class Plan(NamedTuple):
+    reader: tasks.Reader  # with the whole table's scaling
+    like: Cloud
+    space: Space
+    points: int
+    copies: float  # of a point, on average
+    overload: float  # of the largest part, against the size aimed at
+
+
+def _results(client: Client, stage: str, work: Sequence[Any], also_watch: Sequence[Any] = ()) -> list[Any]:
+    status.begin(stage)
+    futures = client.compute(list(work))
+    watched = [*also_watch, *futures]
+    while not all(future.done() for future in futures) and not any(future.status == "error" for future in futures):
+        status.fraction = sum(future.done() for future in watched) / len(watched)
+        sleep(0.03)
+    # In order, so that of several bad rows it is the first that is reported.
+    return (
+        [future.result() for future in futures] if any(f.status == "error" for f in futures) else client.gather(futures)
+    )
+
+
+def _later(function: Any, *args: Any) -> Any:
+    """Named tuples among the arguments are passed whole, not searched for tasks."""
+    kept = (
+        arg if dask.is_dask_collection(arg) or isinstance(arg, list) else dask.delayed(arg, traverse=False)
+        for arg in args
+    )
+    return dask.delayed(function)(*kept)
+
+
+def make_plan(
+    client: Client, dataset: Dataset, reader: tasks.Reader, scale: Scale, eps: float, warnings: list[str]
+) -> Plan:
+    dims = max(reader.recipe.axes or 2, 2)
+    threads = sum(client.nthreads().values())
+    part_rows = max(1, min(PART_VALUES // dims, ceil(dataset.rows / threads)))
+    stride = max(1, part_rows // _SAMPLE_PER_PART)
+    surveys = _results(
+        client, "Checking the rows", [_later(tasks.survey, chunk, reader, stride) for chunk in dataset.chunks]
+    )
+    warnings += next((survey.warnings for survey in surveys if survey.warnings), [])
+    filled = [survey for survey in surveys if survey.points]
+    if len({survey.time_type for survey in filled}) > 1:
+        name = quoted(reader.names[reader.selection.time or 0])
+        raise DataError(
+            f"The times in column {name} differ in kind from one part of the table to another. "
+            "Store them as timestamps."
+        )
+    like, sample = (
+        Cloud(np.empty((0, reader.recipe.axes or 2)), reader.selection.metric),
+        np.hstack([s.sample for s in surveys]),
+    )
+    if filled:
+        moments = reduce(Moments.plus, (survey.moments for survey in filled if survey.moments))
+        scaling = None if scale is Scale.NONE else moments.scaling(scale)
+        like = replace(
+            like, time_eps=max(survey.time_eps for survey in filled), known_magnitude=moments.magnitude(scaling)
+        )
+        if scaling:
+            reader = reader._replace(recipe=replace(reader.recipe, scale=scaling))
+            sample[: like.dims] = scaling.apply(sample[: like.dims].T).T
+    halos = [2 * like.reach(eps).radius] * like.dims + [0.0] * bool(reader.selection.by)
+    halos += [2 * min(float(like.time_eps), 1e300) or 5e-324] * (reader.selection.time is not None)
+    space = cut_space(sample, np.array(halos) * (1 + 1e-9), 1.1 * part_rows / stride)
+    points = sum(survey.points for survey in surveys)
+    return Plan(
+        reader,
+        like,
+        space,
+        points,
+        sum(space.loads) / max(sample.shape[1], 1),
+        max(space.loads) * stride * dims / PART_VALUES,
+    )
+
+
+def _regrouped(frames: list[Any], like: pd.DataFrame, count: int) -> list[Any]:
+    """One frame for each destination."""
+    table = dask.dataframe.from_delayed(frames, meta=like, verify_meta=False)
+    table = table.set_index(tasks.DESTINATION, divisions=list(range(count + 1)), shuffle_method="p2p")
+    return list(table.to_delayed())
+
+
+class Clustered(NamedTuple):
+    locals: list[Any]
+    merge: Any
+    numbering: Any
+    facts: Facts
+
+
+def _count_facts(numbering: parts.Numbering, points: int) -> Facts:
+    return count_facts(Counts(numbering.sizes, numbering.core, points - int(numbering.sizes.sum())))
+
+
+def cluster_parts(
+    client: Client, dataset: Dataset, plan: Plan, like: pd.DataFrame, parameters: Parameters
+) -> Clustered:
+    frames = [_later(tasks.dispatch, chunk, plan.reader, plan.space) for chunk in dataset.chunks]
+    work = [
+        _later(tasks.cluster, frame, plan.like, parameters) for frame in _regrouped(frames, like, len(plan.space.loads))
+    ]
+    locals_ = client.persist(work)
+    merge = client.persist(_later(parts.merge_seams, [_later(attrgetter("seam"), local) for local in locals_]))
+    tallies = [_later(parts.tally, local, merge) for local in locals_]
+    numbering = client.persist(_later(parts.number_clusters, tallies, merge, parameters.min_cluster_size))
+    (facts,) = _results(
+        client, "Clustering the parts", [_later(_count_facts, numbering, plan.points)], client.futures_of(locals_)
+    )
+    return Clustered(locals_, merge, numbering, facts)
+
+
+def write_parts(client: Client, dataset: Dataset, clustered: Clustered, writer: tasks.Writer, paths: list[str]) -> None:
+    starts = np.array([chunk.first_row for chunk in dataset.chunks])
+    frames = [
+        _later(tasks.send_back, local, clustered.merge, clustered.numbering, starts) for local in clustered.locals
+    ]
+    like = tasks.labels_frame(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.int8), starts)
+    work = zip(_regrouped(frames, like, len(starts)), dataset.chunks, paths, strict=True)
+    _results(client, "Writing", [_later(tasks.write, frame, chunk, writer, path) for frame, chunk, path in work])
