@@ -34,6 +34,12 @@ def fetch(name: str) -> bytes | None:
     return None
 
 
+def holds(prefix: str) -> bool:
+    with suppress(OSError):
+        return any(any(folder.glob(f"{prefix}*")) for folder in _folders())
+    return False
+
+
 def keep(name: str, code: bytes) -> None:
     """Where nothing is writable, the next run compiles again. A half-written file fails its checksum."""
     for folder in _folders():

@@ -18,8 +18,9 @@ VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
 class LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
 
 
 class BufferType(types.Type):
@@ -64,7 +65,7 @@ def _field(_context: Any, builder: Any, record: RecordType, pointer: Any, name: 
 @register_model(LanesType)
 class LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, VECTOR)
+        super().__init__(manager, numba_type, ir.VectorType(manager.lookup(numba_type.dtype).get_value_type(), LANES))
 
 
 @register_model(BufferType)
@@ -74,7 +75,7 @@ class BufferModel(models.StructModel):
         super().__init__(manager, numba_type, members)
 
 
-LANES_TYPE = LanesType()
+DOUBLES = LanesType(types.float64)
 
 
 def make_buffer(builder: Any, data: Any, width: Any) -> Any:
@@ -89,7 +90,8 @@ def _address(builder: Any, buffer: Any, *index: Any) -> Any:
 
 
 def _lanes_address(builder: Any, buffer: Any, row: Any, start: Any) -> Any:
-    return builder.bitcast(_address(builder, buffer, row, start), VECTOR.as_pointer())
+    address = _address(builder, buffer, row, start)
+    return builder.bitcast(address, ir.VectorType(address.type.pointee, LANES).as_pointer())
 
 
 def _element_address(builder: Any, buffer: Any, index: Any) -> Any:
@@ -120,24 +122,46 @@ def _define(function: Any, typer: Callable[..., Any], emit: Callable[..., Any], 
 
 
 def _primitive(function: Any, result: Any, emit: Callable[..., Any], *accepts: Any) -> None:
-    _define(function, lambda *args: signature(result, *args), emit, *accepts)
+    """A result of None is lanes of the same precision as the lanes or the buffer among the arguments."""
+
+    def typer(*args: Any) -> Any:
+        return signature(result or LanesType(next(arg.dtype for arg in args if hasattr(arg, "dtype"))), *args)
+
+    _define(function, typer, emit, *accepts)
 
 
-def _spread(builder: Any, value: Any) -> Any:
-    if value.type == VECTOR:
+def _spread(builder: Any, value: Any, vector: Any = VECTOR) -> Any:
+    if isinstance(value.type, ir.VectorType):
         return value
-    first = builder.insert_element(VECTOR(ir.Undefined), value, INT32(0))
+    if value.type != vector.element:
+        value = builder.fptrunc(value, vector.element)
+    first = builder.insert_element(vector(ir.Undefined), value, INT32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(INT32, LANES)(None))
 
 
-def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
-    function_type = ir.FunctionType(result, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), args)
+def _each_lane(name: str) -> Callable[[Any, Any], Any]:
+    def emit(builder: Any, values: Any) -> Any:
+        full_name = f"llvm.{name}.v{LANES}{values.type.element.intrinsic_name}"
+        function = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(values.type, [values.type]), full_name
+        )
+        return builder.call(function, [values])
+
+    return emit
 
 
 def _on_pairs(function: Any, result: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
+    def on_lanes(builder: Any, first: Any, second: Any) -> Any:
+        vector = first.type if isinstance(first.type, ir.VectorType) else second.type
+        return emit(builder, _spread(builder, first, vector), _spread(builder, second, vector))
+
     for accepts in ((LanesType, LanesType), (LanesType, types.Float), (types.Float, LanesType)):
-        _primitive(function, result, lambda b, x, y: emit(b, _spread(b, x), _spread(b, y)), *accepts)
+        _primitive(function, result, on_lanes, *accepts)
+
+
+def _arithmetic(name: str) -> Callable[[Any, Any, Any], Any]:
+    """float32 only ever filters, so it may fuse multiplying and adding. float64 decides, and must not."""
+    return lambda b, x, y: getattr(b, name)(x, y, flags=() if x.type == VECTOR else ("contract",))
 
 
 def _mask(comparison: str) -> Callable[[Any, Any, Any], Any]:
@@ -161,10 +185,9 @@ def _fold(pick: Callable[[Any, Any, Any], Any]) -> Callable[[Any, Any], Any]:
 def _choose(builder: Any, mask: Any, chosen: Any, other: Any) -> Any:
     # Testing a bit per lane vectorises everywhere; a cast to 32 single bits does not.
     wide = ir.VectorType(INT64, LANES)
-    first = builder.insert_element(wide(ir.Undefined), mask, INT32(0))
-    masks = builder.shuffle_vector(first, first, ir.VectorType(INT32, LANES)(None))
     bits = wide([1 << lane for lane in range(LANES)])
-    return builder.select(builder.icmp_signed("==", builder.and_(masks, bits), bits), chosen, _spread(builder, other))
+    is_set = builder.icmp_signed("==", builder.and_(_spread(builder, mask, wide), bits), bits)
+    return builder.select(is_set, chosen, _spread(builder, other, chosen.type))
 
 
 def _replace_if(builder: Any, buffer: Any, index: Any, expected: Any, value: Any) -> Any:
@@ -195,7 +218,7 @@ for _index in (types.Integer, types.BaseTuple):
     )
 
 _PLACE = (BufferType, types.Integer, types.Integer)
-_primitive(lanes.load, LANES_TYPE, lambda b, *place: b.load(_lanes_address(b, *place), align=8), *_PLACE)
+_primitive(lanes.load, None, lambda b, *place: b.load(_lanes_address(b, *place), align=4), *_PLACE)
 _primitive(
     lanes.store,
     types.none,
@@ -203,9 +226,9 @@ _primitive(
     *_PLACE,
     LanesType,
 )
-_primitive(lanes.spread, LANES_TYPE, _spread, types.Float)
-_primitive(lanes.magnitude, LANES_TYPE, lambda b, x: _call(b, f"llvm.fabs.v{LANES}f64", VECTOR, x), LanesType)
-_primitive(lanes.root, LANES_TYPE, lambda b, x: _call(b, f"llvm.sqrt.v{LANES}f64", VECTOR, x), LanesType)
+_primitive(lanes.spread, DOUBLES, _spread, types.Float)
+_primitive(lanes.magnitude, None, _each_lane("fabs"), LanesType)
+_primitive(lanes.root, None, _each_lane("sqrt"), LanesType)
 _primitive(lanes.least, types.float64, _fold(_pick("<")), LanesType)
 _primitive(lanes.added_up, types.float64, _fold(lambda b, x, y: b.fadd(x, y)), LanesType)
 _primitive(lanes.greatest, types.float64, _fold(_pick(">")), LanesType)
@@ -213,13 +236,13 @@ _primitive(lanes.count_bits, types.int64, lambda b, mask: b.ctpop(mask), types.I
 _primitive(lanes.lowest_bit, types.int64, lambda b, mask: b.cttz(mask, ir.IntType(1)(1)), types.Integer)
 _primitive(lanes.replace_if, types.boolean, _replace_if, *_PLACE, types.Integer)
 for _other in (LanesType, types.Float):
-    _primitive(lanes.choose, LANES_TYPE, _choose, types.Integer, LanesType, _other)
-_on_pairs(operator.add, LANES_TYPE, lambda b, x, y: b.fadd(x, y))
-_on_pairs(operator.sub, LANES_TYPE, lambda b, x, y: b.fsub(x, y))
-_on_pairs(operator.mul, LANES_TYPE, lambda b, x, y: b.fmul(x, y))
-_on_pairs(operator.truediv, LANES_TYPE, lambda b, x, y: b.fdiv(x, y))
-_on_pairs(lanes.smaller, LANES_TYPE, _pick("<"))
-_on_pairs(lanes.larger, LANES_TYPE, _pick(">"))
+    _primitive(lanes.choose, None, _choose, types.Integer, LanesType, _other)
+_on_pairs(operator.add, None, _arithmetic("fadd"))
+_on_pairs(operator.sub, None, _arithmetic("fsub"))
+_on_pairs(operator.mul, None, _arithmetic("fmul"))
+_on_pairs(operator.truediv, None, _arithmetic("fdiv"))
+_on_pairs(lanes.smaller, None, _pick("<"))
+_on_pairs(lanes.larger, None, _pick(">"))
 _on_pairs(lanes.at_most, types.int64, _mask("<="))
 _on_pairs(lanes.below, types.int64, _mask("<"))
 

@@ -59,6 +59,10 @@ class Kernel(Generic[Parameters]):
         finally:
             block[TASK_COUNT] = 0
 
+    @property
+    def is_compiled(self) -> bool:
+        return bool(self._loaded) or kernel_cache.holds(f"{self.function.__name__}_{_source_stamp()}")
+
     def _entry(self, shape: Any) -> Callable[[int], None]:
         key = repr(shape)
         with _loading:
@@ -97,7 +101,7 @@ def target_machine() -> Any:
 
     name, features = _processor()
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(name, features, opt=3, codemodel="jitdefault", jit=True)
+    return target.create_target_machine(name, features, opt=2, codemodel="jitdefault", jit=True)
 
 
 @cache
@@ -109,18 +113,17 @@ def _linker() -> Any:
 
 
 @cache
-def _fingerprint() -> str:
+def _source_stamp() -> str:
     """Covers the whole engine's source, since a kernel takes in functions from many files."""
-    import llvmlite
-
     sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
-    return f"{zlib.crc32(b''.join(sources)):08x}{zlib.crc32(repr((llvmlite.__version__, _processor())).encode()):08x}"
+    return f"{zlib.crc32(b''.join(sources)):08x}"
 
 
 def _load(function: Callable[..., None], shape: Any) -> Callable[[int], None]:
     import llvmlite.binding as llvm
 
-    symbol = f"{function.__name__}_{_fingerprint()}{zlib.crc32(repr(shape).encode()):08x}"
+    variant = repr((shape, llvm.llvm_version_info, _processor()))
+    symbol = f"{function.__name__}_{_source_stamp()}{zlib.crc32(variant.encode()):08x}"
     code = kernel_cache.fetch(symbol)
     if code is None:
         status.on_compile()
@@ -130,4 +133,7 @@ def _load(function: Callable[..., None], shape: Any) -> Callable[[int], None]:
         kernel_cache.keep(symbol, code)
     _linker().add_object_file(llvm.ObjectFileRef.from_data(code))
     _linker().finalize_object()
-    return ctypes.CFUNCTYPE(None, ctypes.c_void_p)(_linker().get_function_address(symbol))
+    entry = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)(_linker().get_function_address(symbol))
+    # numba's calling convention starts with a place for the result and one for an exception.
+    unused = (ctypes.c_void_p * 2)()
+    return lambda block: entry(unused, unused, block)

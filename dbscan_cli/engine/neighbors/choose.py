@@ -1,19 +1,53 @@
-"""Picks the faster search for a cloud. Both give the same answers."""
+"""Picks the faster search for a cloud. Both give the same answers, so a wrong pick only costs time."""
 
-from dbscan_cli.engine.cloud import Cloud
+from typing import TYPE_CHECKING
+
+from dbscan_cli.engine.cloud import Cloud, Reach
 from dbscan_cli.engine.metrics import SQUARES
 from dbscan_cli.engine.neighbors.protocol import Search
 from dbscan_cli.progress import status
 
-_SMALL = 10_000
+if TYPE_CHECKING:
+    from dbscan_cli.engine.neighbors.tree.search import TreeSearch
+
+_TINY = 2500  # rows that the blocks finish before the tree's code has loaded
+_SMALL = 20_000  # rows that are not worth a compile
+_FEW_DIMS = 7  # the tree always wins
+_WIDE, _MANY_WIDE_ROWS = 128, 300_000  # a tree that wide takes three times the memory, and seldom prunes
+_LOAD_SECONDS, _BUILD_SECONDS_PER_VALUE = 0.03, 8e-9
 
 
 def choose_search(cloud: Cloud, eps: float | None, min_samples: int) -> Search:
-    """eps and min_samples describe the likely work. The search serves any others too."""
-    from dbscan_cli.engine.neighbors.blocks.search import BlockSearch
-    from dbscan_cli.engine.neighbors.tree.search import TreeSearch
-
+    """eps and min_samples describe the first work; without eps that is k-distances. The search serves any."""
     status.begin("Indexing")
-    if len(cloud) <= _SMALL or (cloud.dims > 24 and cloud.metric.norm == SQUARES):
-        return BlockSearch(cloud)
-    return TreeSearch(cloud, eps and cloud.reach(eps).radius)
+    reach = None if eps is None else cloud.reach(eps)
+    return _tree_if_faster(cloud, reach, min_samples) or _blocks(cloud)
+
+
+def _blocks(cloud: Cloud) -> Search:
+    from dbscan_cli.engine.neighbors.blocks.search import BlockSearch
+
+    return BlockSearch(cloud)
+
+
+def _tree_if_faster(cloud: Cloud, reach: Reach | None, min_samples: int) -> "TreeSearch | None":
+    size, dims, is_euclidean = len(cloud), cloud.dims, cloud.metric.norm == SQUARES
+    # For the other norms a matrix product is a loose filter, and looser the more axes there are.
+    blocks_cope = is_euclidean or dims <= 4 or size * size * dims <= 2e8
+    if (blocks_cope and size <= _TINY) or (is_euclidean and dims > _WIDE and size < _MANY_WIDE_ROWS):
+        return None
+    from dbscan_cli.engine.neighbors.tree.search import TreeSearch, is_compiled
+
+    if blocks_cope and size <= _SMALL and not is_compiled(cloud, reach, min_samples):
+        return None
+    if dims <= _FEW_DIMS or not is_euclidean:
+        return TreeSearch(cloud, reach and reach.radius)
+
+    # In between, it depends on how many dimensions the points really fill. So try both on a sample.
+    from dbscan_cli.engine.neighbors.blocks.search import likely_seconds
+
+    by_blocks = likely_seconds(cloud, reach)
+    if by_blocks < _LOAD_SECONDS + 2 * _BUILD_SECONDS_PER_VALUE * size * dims:
+        return None
+    tree = TreeSearch(cloud, reach and reach.radius)
+    return tree if tree.likely_seconds(reach, cloud.enough(min_samples)) < by_blocks else None

@@ -65,8 +65,7 @@ def load_csv(name: str, file: Opened, options: ReadOptions) -> CsvFile:
     while not final and not re.search(rb"[\r\n]", data.data):
         _check_length(name, 1, len(data))
         data, final = _next_block(data.tobytes(), stream)
-    head = data.tobytes()
-    start = sniff(name, head + b"\n" * (final and head[-1:] not in b"\r\n"), options)
+    start = sniff(name, data.tobytes() + b"\n" if final and data[-1:].tobytes() not in b"\r\n" else data.data, options)
     dialect, line, left_out = start.dialect, start.lines + 1, start.titles
     data, pieces, rows = data[start.offset :], [], 0
     while True:

@@ -65,11 +65,12 @@ def parse_records(lines: list[bytes], delimiter: str) -> Any:
     return csv.reader(map(decode, lines), delimiter=delimiter)
 
 
-def sniff(name: str, head: bytes, options: ReadOptions) -> Start:
-    """`head` ends at a line end."""
-    if head.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in head[:64]:
+def sniff(name: str, head: bytes | memoryview, options: ReadOptions) -> Start:
+    """`head` is the file's first megabytes. If it is the whole file, it ends at a line end."""
+    opening = bytes(head[:64])
+    if opening.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in opening:
         raise DataError(f"{name} is not CSV or Parquet. If it is text in UTF-16, pass --encoding utf-16.")
-    bom = BOM if head.startswith(BOM) else b""
+    bom = BOM if opening.startswith(BOM) else b""
     found = (match[0] for match in _LINE.finditer(head, len(bom)) if match[0])
     lines = list(islice(found, options.skip_rows or 0))
     delimiter, first = options.delimiter, len(lines)

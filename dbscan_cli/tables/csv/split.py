@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dbscan_cli.threads import slices
+
 LF, CR, QUOTE = b'\n\r"'
 
 
@@ -16,9 +18,17 @@ class Split(NamedTuple):
     line_count: int  # up to the last record's end
 
 
+def _places(data: np.ndarray, compare: np.ufunc, byte: int) -> np.ndarray:
+    return np.concatenate(
+        [[], *(np.flatnonzero(compare(data[part], byte)) + part.start for part in slices(len(data), 2**18))],
+        dtype=np.intp,
+        casting="unsafe",
+    )
+
+
 def line_ends(data: np.ndarray) -> np.ndarray:
     """One past each LF, CRLF and lone CR."""
-    places = np.flatnonzero(data <= CR)
+    places = _places(data, np.less_equal, CR)
     found = data[places]
     is_end = found == LF
     if not is_end.all():
@@ -29,10 +39,9 @@ def line_ends(data: np.ndarray) -> np.ndarray:
 
 def unquoted(data: np.ndarray, delimiter: int, places: np.ndarray) -> np.ndarray:
     """Whether each of the sorted places is outside quotes. `data` must start at a record's start."""
-    is_quote = data == QUOTE
-    if not is_quote.any():
+    quotes = _places(data, np.equal, QUOTE)
+    if not len(quotes):
         return np.ones(len(places), bool)
-    quotes = np.flatnonzero(is_quote)
     starts_field = np.zeros(256, bool)
     starts_field[[delimiter, LF, CR]] = True
     # In well-formed text every other quote opens a field or is the second of a doubled pair.

@@ -33,7 +33,9 @@ def _in_strip(
 ) -> Floats:
     """The exact distances to the seemingly nearest give an upper bound; the estimates say who may beat it."""
     others = np.concatenate(blocks)
-    estimates = np.concatenate([screen.between_blocks(strip, block) for block in blocks], axis=1)
+    estimates, start = np.empty((len(strip), len(others)), screen.dtype), 0
+    for block in blocks:
+        screen.between_blocks(strip, block, out=estimates[:, start : (start := start + len(block))])
     for gate in finder.gates:
         estimates[np.abs(gate.values[strip, None] - gate.values[others]) > gate.width] = np.inf
 
@@ -45,10 +47,10 @@ def _in_strip(
     bound = _weighted_quantiles(*first, enough, len(strip))
     estimates[likely] = np.inf
     beyond = finder.screens.bounds(finder.cloud.metric.total_to_length(bound))[1]
-    rivals = estimates <= np.where(bound > 0, beyond, -np.inf).astype(screen.dtype)[:, None]
-    if screen.dtype is np.float32 and np.count_nonzero(rivals) * 100 > rivals.size:
+    rivals = np.flatnonzero(estimates <= np.where(bound > 0, beyond, -np.inf).astype(screen.dtype)[:, None])
+    if screen.dtype is np.float32 and len(rivals) > len(first[0]) + estimates.size / 100:
         return _in_strip(finder, finder.screens.double(), weights, enough, strip, blocks)
-    second = measured(*np.divmod(np.flatnonzero(rivals), len(others)))
+    second = measured(*np.divmod(rivals, len(others)))
     row, totals, mass = map(np.concatenate, zip(first, second, strict=True))
     return _weighted_quantiles(row, totals, mass, enough, len(strip))
 
@@ -57,7 +59,10 @@ def _likely_nearest(estimates: Floats, weights: Floats, enough: float) -> tuple[
     """For each row, the lowest estimates that hold enough weight, or all the finite ones."""
     size = ceil(min(enough / weights.mean(), len(weights)))
     while True:
-        cutoffs = np.partition(estimates, size - 1, axis=1)[:, size - 1, None]
+        # Among the minima of several columns each, the cutoff is as good and far quicker to find.
+        folds = int(np.clip(len(weights) // (16 * size), 1, 32))
+        minima = estimates[:, : len(weights) // folds * folds].reshape(len(estimates), folds, -1).min(axis=1)
+        cutoffs = np.partition(minima, size - 1, axis=1)[:, size - 1, None]
         tied = estimates <= np.minimum(cutoffs, np.finfo(estimates.dtype).max)
         row, column = np.divmod(np.flatnonzero(tied), len(weights))
         # A pile of duplicates ties with the cutoff, and a few of them are as good as all.

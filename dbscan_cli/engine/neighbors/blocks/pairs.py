@@ -12,7 +12,7 @@ from dbscan_cli.threads import in_parallel, serial_blas, slices
 Pairs = tuple[Ints, Ints]
 
 # What one pair costs, in units of one axis of one pair in a float32 matrix product.
-_TO_SCAN, _TO_ESTIMATE_ALONE, _EXACT_OVER_DOUBLE = 24, 40, 100
+_TO_SCAN, _TO_ESTIMATE_ALONE, _EXACT_OVER_DOUBLE = 45, 40, 100
 
 
 class PairFinder:
@@ -25,7 +25,7 @@ class PairFinder:
         self.rows = np.lexsort([along, *(gate.values for gate in reversed(cloud.gates))]).astype(np.int32)
         self.gates = [Gate(gate.values[self.rows], gate.width) for gate in cloud.gates]
         self.screens = Screens(cloud, self.rows)
-        self.block_size = 256 if cloud.dims < 16 or cloud.groups is not None else 1024
+        self.block_size = 256 if cloud.dims < 8 or cloud.groups is not None else 1024
         self._along = along[self.rows]
 
     def blocks(self, slots: Ints) -> list[Ints]:
@@ -43,6 +43,11 @@ class PairFinder:
         for block in lefts:
             gaps = np.maximum(lows - values[block].max(axis=0), values[block].min(axis=0) - highs)
             yield np.flatnonzero((gaps <= widths).all(axis=1))
+
+    def share_in_overlap(self, radius: float) -> float:
+        """Of all pairs, those that the order of the slots cannot keep apart. Quadratic: for a sample."""
+        gates = self.gates or [Gate(self._along, radius)]
+        return float(np.all([np.abs(values[:, None] - values) <= width for values, width in gates], axis=0).mean())
 
     def exact(self, first: Ints, second: Ints) -> Floats:
         return self.cloud.totals_between(self.rows[first], self.rows[second])
@@ -73,7 +78,7 @@ class PairFinder:
         """How many axes the first screen should take, and what a pair then costs. Judged on a sample."""
         dims = self.cloud.dims
         costs = {dims: float(dims)}
-        if dims >= 24 and len(self.rows) > 2 * self.block_size:
+        if dims >= 24 and len(self.rows) >= 512:
             sample = np.linspace(0, len(self.rows) - 1, 512).astype(np.intp)
             left, right = sample[::2], sample[1::2]
             beyond = self.screens.bounds(reach.radius)[1]

@@ -39,10 +39,10 @@ class Screen:
         block[:, self.width + half_at] = self._halves[slots]
         return block
 
-    def between_blocks(self, left: Ints, right: Ints) -> Floats:
+    def between_blocks(self, left: Ints, right: Ints, out: Floats | None = None) -> Floats:
         negated = self._extended(left, 0)
         negated[:, : self.width] *= -1
-        return negated @ self._extended(right, 1).T
+        return np.matmul(negated, self._extended(right, 1).T, out=out)
 
     def between_pairs(self, first: Ints, second: Ints) -> Floats:
         estimates = self._halves[first] + self._halves[second]

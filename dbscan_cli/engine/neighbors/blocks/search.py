@@ -1,6 +1,8 @@
 """The blocks as a neighbour search: each question is a sum or a filter over batches of pairs."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
+from timeit import repeat
 
 import numpy as np
 
@@ -9,10 +11,25 @@ from dbscan_cli.engine.cloud import Cloud, Reach
 from dbscan_cli.engine.components import lowest_in_set, merged
 from dbscan_cli.engine.neighbors.blocks.kdist import k_distances
 from dbscan_cli.engine.neighbors.blocks.pairs import PairFinder, Pairs
-from dbscan_cli.threads import in_parallel, slices
+from dbscan_cli.threads import in_parallel, serial_blas, slices, thread_count
 
 _PAIRS_KEPT_PER_POINT, _PAIRS_KEPT_ANYWAY = 64, 2**19
 _BATCH = 2**17
+_SAMPLE = 512
+# In the units of `PairFinder.plan`: a pair in a strip of k-distances, and preparing and following up a row.
+_TO_SELECT, _PER_ROW, _PER_VALUE = 110, 80_000, 2000
+
+
+def likely_seconds(cloud: Cloud, reach: Reach | None) -> float:
+    """For DBSCAN, or without a reach for k-distances. Counted on a sample, at this machine's speed."""
+    sample = PairFinder(cloud.take(np.linspace(0, len(cloud) - 1, _SAMPLE).astype(np.intp)))
+    share = sample.share_in_overlap(np.inf if reach is None else reach.radius) + sample.block_size / len(cloud)
+    per_pair = cloud.dims + _TO_SELECT if reach is None else sample.plan(reach)[1] / 2
+    block = np.ones((_SAMPLE, 64), np.float32)
+    with serial_blas():
+        unit = min(repeat(partial(np.matmul, block[::2], block.T.copy()), number=1, repeat=4)) / (_SAMPLE**2 * 32)
+    per_row = _PER_ROW + _PER_VALUE * cloud.dims + len(cloud) * min(share, 1) * per_pair / thread_count()
+    return len(cloud) * per_row * unit
 
 
 class BlockSearch:

@@ -19,7 +19,7 @@ from dbscan_cli.engine.native.lanes import (
     store,
 )
 from dbscan_cli.engine.native.runtime import Kernel, inline
-from dbscan_cli.engine.neighbors.tree.geometry import box_gap, distances, lane_gaps, neighbours, point_bounds
+from dbscan_cli.engine.neighbors.tree.geometry import distances, lanes_near, neighbours, point_bounds
 from dbscan_cli.engine.neighbors.tree.nodes import (
     Tree,
     flagged_lanes,
@@ -40,6 +40,16 @@ class Labels(NamedTuple):
     lanes: Ints  # [leaf]: those that have one
     lowest: Ints  # [node]
     highest: Ints  # [node]: negative if it has none
+
+
+class Ties(NamedTuple):
+    """Each seeker's nearest labelled points."""
+
+    seekers: Ints
+    size: int
+    starts: Ints  # [seeker]: of its room in `found`
+    found: Ints
+    counts: Ints  # [seeker]: how many there are, even if the room is too small
 
 
 @inline
@@ -71,11 +81,11 @@ def _widen_ranges(tree: Tree, labels: Labels, leaf: int, seeking: int, limit: fl
     walk = walk_from(leaf)
     while walk.node >= 0:
         node, near = walk.node, 0
-        if labels.highest[node] >= 0 and box_gap(tree, leaf, node) <= limit:
-            near = ~at_most(load(ranges, _LOWEST, 0), float(labels.lowest[node]))
-            near = seeking & (near | below(load(ranges, _HIGHEST, 0), float(labels.highest[node])))
+        if labels.highest[node] >= 0:
+            near = seeking & lanes_near(tree, leaf, node, limit)
         if near:
-            near &= at_most(lane_gaps(tree, leaf, node), limit)
+            has_lower = ~at_most(load(ranges, _LOWEST, 0), float(labels.lowest[node]))
+            near &= has_lower | below(load(ranges, _HIGHEST, 0), float(labels.highest[node]))
         while near and is_leaf(tree, node):
             lane = lowest_bit(near)
             near &= near - 1
@@ -121,29 +131,18 @@ def _tie_limit(tree: Tree, labels: Labels, reach: Reach, slot: int, leaf: int) -
 
 
 @Kernel
-def list_nearest(
-    task: int,
-    tree: Tree,
-    labels: Labels,
-    reach: Reach,
-    seekers: Ints,
-    size: int,
-    ends: Ints,
-    found: Ints,
-    room: int,
-) -> None:
-    """Advances each seeker's place in `ends` by its ties, and writes them to `found` as far as `room` goes."""
-    for index in range(task * SEEKERS_PER_TASK, min(size, (task + 1) * SEEKERS_PER_TASK)):
-        slot = seekers[index]
+def list_nearest(task: int, tree: Tree, labels: Labels, reach: Reach, ties: Ties) -> None:
+    for index in range(task * SEEKERS_PER_TASK, min(ties.size, (task + 1) * SEEKERS_PER_TASK)):
+        slot, place = ties.seekers[index], ties.starts[index]
         walk = walk_from(leaf_of(tree, slot))
         limit = _tie_limit(tree, labels, reach, slot, walk.node)
         while walk.node >= 0:
             node = walk.node
             near = labels.highest[node] >= 0 and point_bounds(tree, slot, node)[0] <= limit
-            ties = neighbours(tree, slot, node, limit) & labels.lanes[node] if near and is_leaf(tree, node) else 0
-            while ties:
-                if ends[index] < room:
-                    found[ends[index]] = tree.start[node] + lowest_bit(ties)
-                ends[index] += 1
-                ties &= ties - 1
+            lanes = neighbours(tree, slot, node, limit) & labels.lanes[node] if near and is_leaf(tree, node) else 0
+            while lanes:
+                if place < ties.starts[index + 1]:
+                    ties.found[place] = tree.start[node] + lowest_bit(lanes)
+                place, lanes = place + 1, lanes & (lanes - 1)
             walk = step(tree, walk, near)
+        ties.counts[index] = place - ties.starts[index]

@@ -7,6 +7,7 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.metrics import SQUARES
 from dbscan_cli.engine.native.lanes import (
     LANES,
     at_most,
@@ -26,6 +27,7 @@ from dbscan_cli.engine.neighbors.tree.nodes import Tree, all_lanes, right_child,
 from dbscan_cli.threads import for_each, thread_count
 
 _LARGEST_PIECE = 2**15
+_COARSE_DIMS = range(6, 4096)  # past that, the rounding of the sum would need more than a thousandth
 
 
 class Sorting(NamedTuple):
@@ -60,6 +62,7 @@ def build_tree(cloud: Cloud, radius: float | None) -> Tree:
     nodes = len(start)
     tree = Tree(
         sorting.columns,
+        *_coarsened(cloud, sorting.columns),
         sorting.rows,
         np.empty(0) if cloud.weights is None else cloud.weights[sorting.rows],
         widths,
@@ -93,6 +96,14 @@ def _lay_out(cloud: Cloud, axes: int) -> tuple[Floats, Ints]:
 
     for_each(fill, cloud.chunks())
     return columns, rows
+
+
+def _coarsened(cloud: Cloud, columns: Floats) -> tuple[Floats, float]:
+    if cloud.dims not in _COARSE_DIMS or cloud.gates or not 1e-9 < cloud.extent < 1e15:
+        return np.empty((0, 0), np.float32), inf
+    # Rounding moves a difference by at most this. For squares, (r + e)² ≤ r²·1.001 + e²·1001.
+    error = 2.0**-22 * cloud.extent
+    return columns.astype(np.float32), cloud.dims * (1002 * error**2 if cloud.metric.norm == SQUARES else error)
 
 
 def _pieces(tree: Tree, size: int) -> Ints:

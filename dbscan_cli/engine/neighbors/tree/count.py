@@ -1,25 +1,24 @@
 """Counts neighbours, for all the points of a leaf in one walk."""
 
 from dbscan_cli.engine.arrays import Floats
-from dbscan_cli.engine.native.lanes import LANES, at_most, below, load, lowest_bit, scratch, spread, store
+from dbscan_cli.engine.native.lanes import LANES, below, load, lowest_bit, scratch, spread, store
 from dbscan_cli.engine.native.runtime import Kernel, inline
-from dbscan_cli.engine.neighbors.tree.geometry import box_gap, box_span, lane_gaps, neighbours
+from dbscan_cli.engine.neighbors.tree.geometry import box_span, lanes_near, neighbours
 from dbscan_cli.engine.neighbors.tree.nodes import Tree, all_lanes, is_leaf, step, walk_from, weigh
 
 
 @inline
 def _count_for_leaf(tree: Tree, leaf: int, limit: float, enough: float, sums: Floats) -> None:
     store(sums, 0, 0, spread(0.0))
-    counting = all_lanes(tree, leaf)
+    counting, is_compact = all_lanes(tree, leaf), box_span(tree, leaf, leaf) <= 2 * limit
     walk = walk_from(leaf)
     while counting and walk.node >= 0:
         node, near = walk.node, 0
-        if box_gap(tree, leaf, node) <= limit:
-            if box_span(tree, leaf, node) <= limit:
-                store(sums, 0, 0, load(sums, 0, 0) + tree.mass[node])
-                counting &= below(load(sums, 0, 0), enough)
-            else:
-                near = counting & at_most(lane_gaps(tree, leaf, node), limit)
+        if is_compact and box_span(tree, leaf, node) <= limit:
+            store(sums, 0, 0, load(sums, 0, 0) + tree.mass[node])
+            counting &= below(load(sums, 0, 0), enough)
+        else:
+            near = counting & lanes_near(tree, leaf, node, limit)
         if is_leaf(tree, node):
             present = all_lanes(tree, node)
             while near:

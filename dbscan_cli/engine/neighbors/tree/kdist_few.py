@@ -18,7 +18,7 @@ from dbscan_cli.engine.native.lanes import (
     store,
 )
 from dbscan_cli.engine.native.runtime import Kernel, inline
-from dbscan_cli.engine.neighbors.tree.geometry import box_gap, distances, lane_gaps
+from dbscan_cli.engine.neighbors.tree.geometry import box_gap, distances, lane_gaps, may_have_neighbours
 from dbscan_cli.engine.neighbors.tree.nodes import (
     Tree,
     all_lanes,
@@ -47,6 +47,8 @@ def _seed_from_own_leaf(tree: Tree, leaf: int, k: int, best: Floats) -> None:
 
 @inline
 def _improve(tree: Tree, slot: int, other: int, lane: int, k: int, best: Floats) -> None:
+    if not may_have_neighbours(tree, slot, other, best[k - 1, lane]):
+        return
     totals = distances(tree, slot, other)
     nearer = below(totals, best[k - 1, lane]) & all_lanes(tree, other)
     store(best, FEW, 0, totals)

@@ -11,6 +11,8 @@ class Tree(NamedTuple):
     """Nodes are numbered in preorder, so a subtree is a range of nodes and no walk needs a stack."""
 
     columns: Floats  # [axis, slot]: the coordinates, then the gates
+    coarse: Floats  # the same in float32, which rules out most pairs at a third of the cost in many dimensions
+    blur: float  # the most that its rounding adds to a total, beyond a thousandth; infinite if it is not kept
     rows: Ints  # [slot]
     weights: Floats  # [slot], if `weighted`
     widths: Floats  # [axis]: of the gates

@@ -1,0 +1,31 @@
+"""Runs the benchmarks, and prints Markdown tables. Usage: run.py [SUITE...], or `all`."""
+
+import sys
+from importlib import import_module
+
+SUITES = {
+    "engine": "engine.run",
+    "command": "commands.run",
+    "kdist": "engine.run_k_distances",
+    "jobs": "commands.run_jobs",
+    "embeddings": "commands.run_embeddings",
+    "shapes": "corners.run_shapes",
+    "files": "corners.run_files",
+    "options": "corners.run_options",
+    "searches": "searches.run",
+    "suggestions": "suggestions.run",
+    "dask": "scheduler.run",
+}
+
+
+def main(names):
+    if set(names) - {"all", *SUITES}:
+        sys.exit(f"The suites are {', '.join(SUITES)} and all.")
+    for name in SUITES if "all" in names else names or ["engine", "command"]:
+        print(f"## {name}\n", flush=True)
+        module, function = SUITES[name].split(".")
+        getattr(import_module(module), function)()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
