@@ -1,6 +1,7 @@
 """Timing, peak memory and result tables."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -40,6 +41,9 @@ def best_time(work, most=7):
 
 
 def _once(command):
+    # Or the run would also pay for flushing and deleting the last one's output.
+    for name in re.findall(r"(?:ours|theirs)\.(?:csv|parquet)", command):
+        (DATA / name).unlink(missing_ok=True)
     done = subprocess.run([sys.executable, "-S", "-c", _LAUNCHER, command], capture_output=True, text=True, cwd=DATA)
     *output, last = done.stdout.splitlines()
     seconds, peak, status = last.split()

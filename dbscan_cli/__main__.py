@@ -17,9 +17,20 @@ _ENVIRONMENT = {
 }
 
 
+def _reuse_freed_memory() -> None:
+    """glibc hands each freed array back to the system, which must then clear it for the next one."""
+    import ctypes
+
+    trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+    with suppress(AttributeError):  # another C library
+        for setting, value in ((trim_threshold, 2**29), (mmap_threshold, 2**25), (arena_max, 1)):
+            ctypes.CDLL(None).mallopt(setting, value)
+
+
 def main() -> None:
     handle_signals()
     os.environ.update(_ENVIRONMENT)
+    _reuse_freed_memory()
     gc.set_threshold(200_000)
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: PTH123, SIM115
     exit_codes = []

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from itertools import islice
 from operator import length_hint
+from threading import current_thread
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from dbscan_cli.progress import status
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_POOL_NAME = "dbscan-pool"
 _requested: int | None = None
 
 
@@ -35,7 +37,7 @@ def thread_count() -> int:
 def _pool(size: int) -> "ThreadPoolExecutor":
     from concurrent.futures import ThreadPoolExecutor
 
-    return ThreadPoolExecutor(size)
+    return ThreadPoolExecutor(size, _POOL_NAME)
 
 
 def submit(function: Callable[..., Result], *args: Any) -> "Future[Result]":
@@ -45,7 +47,8 @@ def submit(function: Callable[..., Result], *args: Any) -> "Future[Result]":
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Results in order. Only a few are computed ahead, so a slow consumer bounds the memory."""
     total, waiting = length_hint(items), iter(items)
-    if total == 1:
+    # A pool thread that waited for the pool could wait for ever.
+    if total == 1 or current_thread().name.startswith(_POOL_NAME):
         yield from map(function, waiting)
         return
     running = deque(submit(function, item) for item in islice(waiting, 2 * thread_count()))

@@ -125,8 +125,10 @@ def _compressed(parts: Iterable[Any], codec: str) -> Iterable[pa.Buffer]:
     """All three formats allow one stream after another, so the threads compress a part each."""
     import bz2
 
-    # Arrow offers bzip2 only as a stream, and gzip at its slowest level unless told.
-    compress = bz2.compress if codec == "bz2" else pa.Codec(codec, compression_level=3).compress
+    def compress(part: bytes) -> Any:
+        # Arrow offers bzip2 only as a stream. Its codecs have state, so threads must not share one.
+        return bz2.compress(part) if codec == "bz2" else pa.Codec(codec, compression_level=3).compress(part)
+
     return in_parallel(compress, _gathered(parts))
 
 

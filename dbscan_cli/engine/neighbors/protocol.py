@@ -16,7 +16,10 @@ class Search(Protocol):
     rows: Ints  # the row in each slot
 
     def count(self, reach: Reach, enough: float) -> Floats:
-        """The weight of each point's neighbours, itself included. Counting may stop at `enough`."""
+        """The weight of each point's neighbours, itself included. Exact if `enough` is infinite.
+
+        Otherwise a count is only on the right side of `enough`, and those below it are never too low.
+        """
 
     def connect(self, reach: Reach, core: Flags) -> Ints:
         """For each core point, the first row among the core points connected to it; -1 for the others."""

@@ -3,6 +3,7 @@
 import codecs
 import io
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -16,10 +17,12 @@ from dbscan_cli.tables.csv.sniff import Dialect, parse_records, sniff
 from dbscan_cli.tables.csv.split import CR, LF, body_ends, field_counts, split_records
 from dbscan_cli.tables.sources import Opened
 from dbscan_cli.tables.table import ReadOptions, check_size
+from dbscan_cli.threads import submit
 
 LONGEST_RECORD = 64 * 2**20
 BLOCK_SIZE = 8 * 2**20
 PIECE_SIZE = 2**20
+_HEADROOM = 2**14  # before a block, for the unfinished record of the last
 
 
 @dataclass
@@ -61,10 +64,11 @@ class CsvFile(NamedTuple):
 
 def load_csv(name: str, file: Opened, options: ReadOptions) -> CsvFile:
     rest, stream = (b"", _as_utf8(name, file, options.encoding)) if options.encoding else (file.head, file.stream)
-    data, final = _next_block(rest, stream)
+    blocks = _Blocks(stream)
+    data, final = blocks.next(rest)
     while not final and not re.search(rb"[\r\n]", data.data):
         _check_length(name, 1, len(data))
-        data, final = _next_block(data.tobytes(), stream)
+        data, final = blocks.next(data.tobytes())
     start = sniff(name, data.tobytes() + b"\n" if final and data[-1:].tobytes() not in b"\r\n" else data.data, options)
     dialect, line, left_out = start.dialect, start.lines + 1, start.titles
     data, pieces, rows = data[start.offset :], [], 0
@@ -85,7 +89,7 @@ def load_csv(name: str, file: Opened, options: ReadOptions) -> CsvFile:
             raise DataError(f"{name}, line {line}: a quote opens a field and is never closed. Is the file cut off?")
         if final:
             return CsvFile(name, start.names, dialect, start.header, pieces, left_out)
-        data, final = _next_block(rest, stream)
+        data, final = blocks.next(rest)
 
 
 def _as_utf8(name: str, file: Opened, encoding: str) -> io.BytesIO:
@@ -95,12 +99,28 @@ def _as_utf8(name: str, file: Opened, encoding: str) -> io.BytesIO:
         raise DataError(f"{name} is not in {encoding}: {printable(str(error))}. Check --encoding.") from error
 
 
-def _next_block(rest: bytes, stream: Any) -> tuple[np.ndarray, bool]:
-    block = np.empty(len(rest) + BLOCK_SIZE, np.uint8)
-    block[: len(rest)] = np.frombuffer(rest, np.uint8)
-    size = len(rest) + stream.readinto(block[len(rest) :].data)
-    # A short block is copied, or a thousand small files would each hold a whole one.
-    return (block[:size].copy() if size < BLOCK_SIZE // 2 else block[:size]), size < len(block)
+class _Blocks:
+    """While one block is being split, the next is being read."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+        self._ahead: Callable[[], np.ndarray] = self._read
+
+    def _read(self) -> np.ndarray:
+        block = np.empty(_HEADROOM + BLOCK_SIZE, np.uint8)
+        return block[: _HEADROOM + self._stream.readinto(block[_HEADROOM:].data)]
+
+    def next(self, rest: bytes) -> tuple[np.ndarray, bool]:
+        """`rest` and then the next block, and whether that was the last."""
+        block = self._ahead()
+        final = len(block) < _HEADROOM + BLOCK_SIZE
+        if not final:
+            self._ahead = submit(self._read).result
+        # The last block is copied, or a thousand small files would each hold a whole one.
+        if final or len(rest) > _HEADROOM:
+            return np.concatenate([np.frombuffer(rest, np.uint8), block[_HEADROOM:]]), final
+        block[_HEADROOM - len(rest) : _HEADROOM] = np.frombuffer(rest, np.uint8)
+        return block[_HEADROOM - len(rest) :], final
 
 
 def _check_length(name: str, line: int, length: int) -> None:

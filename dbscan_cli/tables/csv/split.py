@@ -3,11 +3,12 @@
 A quote opens a quoted field only at the start of a field. Elsewhere it is an ordinary character.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from dbscan_cli.threads import slices
+from dbscan_cli.threads import in_parallel, slices
 
 LF, CR, QUOTE = b'\n\r"'
 
@@ -18,28 +19,29 @@ class Split(NamedTuple):
     line_count: int  # up to the last record's end
 
 
-def _places(data: np.ndarray, compare: np.ufunc, byte: int) -> np.ndarray:
-    return np.concatenate(
-        [[], *(np.flatnonzero(compare(data[part], byte)) + part.start for part in slices(len(data), 2**18))],
-        dtype=np.intp,
-        casting="unsafe",
-    )
+def _scanned(data: np.ndarray, find: Callable[[slice], np.ndarray]) -> np.ndarray:
+    """In parts that fit the processor's cache."""
+    return np.concatenate([np.empty(0, np.intp), *in_parallel(find, slices(len(data), 2**20))])
 
 
 def line_ends(data: np.ndarray) -> np.ndarray:
     """One past each LF, CRLF and lone CR."""
-    places = _places(data, np.less_equal, CR)
-    found = data[places]
-    is_end = found == LF
-    if not is_end.all():
-        is_end |= (found == CR) & (data.take(places + 1, mode="clip") != LF)
-        places = places[is_end]
-    return places + 1
+
+    def find(part: slice) -> np.ndarray:
+        places = np.flatnonzero(data[part] <= CR) + part.start
+        found = data.take(places)
+        is_end = found == LF
+        if not is_end.all():
+            is_end |= (found == CR) & (data.take(places + 1, mode="clip") != LF)
+            places = places[is_end]
+        return places + 1
+
+    return _scanned(data, find)
 
 
 def unquoted(data: np.ndarray, delimiter: int, places: np.ndarray) -> np.ndarray:
     """Whether each of the sorted places is outside quotes. `data` must start at a record's start."""
-    quotes = _places(data, np.equal, QUOTE)
+    quotes = _scanned(data, lambda part: np.flatnonzero(data[part] == QUOTE) + part.start)
     if not len(quotes):
         return np.ones(len(places), bool)
     starts_field = np.zeros(256, bool)
@@ -71,7 +73,8 @@ def split_records(data: np.ndarray, delimiter: int) -> Split:
 def body_ends(data: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """Where each record's line end starts."""
     last = ends - 1
-    return last - ((data[last] == LF) & (data[last - 1] == CR) & (last > 0))
+    after_cr = data.take(last - 1, mode="clip") == CR
+    return last - (after_cr & (data.take(last) == LF)) if after_cr.any() else last
 
 
 def field_counts(data: np.ndarray, delimiter: int, offsets: np.ndarray) -> np.ndarray:

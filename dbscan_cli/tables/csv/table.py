@@ -37,7 +37,7 @@ class CsvTable(Table):
         self._read_as_numbers: set[int] = set()
 
     def _parse(self, number: int, columns: Sequence[int], kind: pa.DataType) -> pa.Table:
-        """A piece is one block to Arrow, so its handling of block edges never comes into play."""
+        """A piece is one block to Arrow, so it need not look for quoted line breaks at block edges."""
         wanted = list(map(str, columns))
 
         def parse() -> pa.Table:
@@ -47,7 +47,7 @@ class CsvTable(Table):
                 pyarrow.csv.ReadOptions(
                     use_threads=False, block_size=len(data) + 1, column_names=list(map(str, range(len(self.names))))
                 ),
-                pyarrow.csv.ParseOptions(delimiter=self.dialect.delimiter, newlines_in_values=True),
+                pyarrow.csv.ParseOptions(delimiter=self.dialect.delimiter),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(wanted, kind), include_columns=wanted, decimal_point=self.dialect.decimal
                 ),

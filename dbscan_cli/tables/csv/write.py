@@ -1,7 +1,7 @@
 """Writes delimited text: the input's own records with more fields, or any Arrow table."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,7 @@ from dbscan_cli.tables.text import as_text, is_opaque
 from dbscan_cli.threads import in_parallel, slices
 
 _BATCH_BYTES = 2**21
+_MOST_COMBINATIONS = 2**17
 
 
 def _fields(values: pa.Array, dialect: Dialect, as_hex: bool = False, empty_is_null: bool = False) -> pa.Array:
@@ -42,6 +43,33 @@ def _header(names: list[str], dialect: Dialect) -> bytes:
     return dialect.delimiter.join(map(field, names)).encode("utf-8", "surrogateescape")
 
 
+def _appender(added: pa.Table, dialect: Dialect) -> Callable[[pa.Array, list[pa.Array]], pa.Array]:
+    """Puts the added columns' fields after records. The usual two columns, a small number and a word, have
+    few combinations: those are spelled once and then only copied, which is three times as fast."""
+    delimiter = dialect.delimiter.encode()
+
+    def join(records: pa.Array, columns: list[pa.Array]) -> pa.Array:
+        return arrow.joined(records, *(_fields(column, dialect) for column in columns), separator=delimiter)
+
+    if added.num_columns != 2 or added[0].type != pa.int32() or not pa.types.is_dictionary(added[1].type):
+        return join
+    low, high = (end.as_py() or 0 for end in arrow.call("min_max", added[0]).values())
+    null, words = low - 1, arrow.whole(added[1]).dictionary
+    if added[1].null_count or (high - null + 1) * len(words) > min(len(added), _MOST_COMBINATIONS):
+        return join
+    numbers, choices = np.divmod(np.arange((high - null + 1) * len(words)), len(words))
+    combinations = [arrow.from_numpy(numbers + null, numbers > 0), arrow.take(words, choices)]
+    suffixes = join(arrow.spans(b"", np.zeros(len(numbers) + 1, np.int64)), combinations)
+
+    def copy(records: pa.Array, columns: list[pa.Array]) -> pa.Array:
+        order = np.empty((len(records), 2), np.int32)
+        order[:, 0] = np.arange(len(suffixes), len(suffixes) + len(records), dtype=np.int32)
+        order[:, 1] = (arrow.to_numpy(columns[0], null) - null) * len(words) + arrow.to_numpy(columns[1].indices)
+        return arrow.take(pa.concat_arrays([suffixes, records]), order.ravel())
+
+    return copy
+
+
 def appended_records(table: CsvTable, added: pa.Table, keep: np.ndarray | None) -> Iterator[bytes | pa.Buffer]:
     """Copies each record's bytes, so no value can change."""
     dialect = table.dialect
@@ -49,6 +77,8 @@ def appended_records(table: CsvTable, added: pa.Table, keep: np.ndarray | None) 
     yield dialect.bom
     if table.header is not None:
         yield table.header + delimiter + _header(added.column_names, dialect) + dialect.line_end
+
+    append = _appender(added, dialect)
 
     def extended(number: int) -> tuple[bytes | pa.Buffer, ...]:
         piece, rows = table.pieces[number], slice(*table.starts[number : number + 2])
@@ -59,9 +89,7 @@ def appended_records(table: CsvTable, added: pa.Table, keep: np.ndarray | None) 
             return ()
         # Cut just before each line end, and every span is the previous line end and one bare record.
         cuts = np.append(0, body_ends(piece.data, piece.offsets[1:].astype(np.int64)))
-        fields = [_fields(column, dialect) for column in columns]
-        records = arrow.joined(arrow.spans(piece.data, cuts), *fields, separator=delimiter)
-        return arrow.contents(records), piece.data[cuts[-1] :].tobytes()
+        return arrow.contents(append(arrow.spans(piece.data, cuts), columns)), piece.data[cuts[-1] :].tobytes()
 
     for parts in in_parallel(extended, range(len(table.pieces))):
         yield from parts

@@ -82,15 +82,22 @@ class PairFinder:
             sample = np.linspace(0, len(self.rows) - 1, 512).astype(np.intp)
             left, right = sample[::2], sample[1::2]
             beyond = self.screens.bounds(reach.radius)[1]
+            neighbours = self.screens.sampled(dims, left, right, beyond)
             for width in sorted({dims * sixteenths // 16 for sixteenths in (1, 2, 3, 4, 5, 6, 8, 10, 12)}):
-                share = self.screens.sampled(width, left, right, beyond)
+                # True neighbours pass at any width.
+                share = self.screens.sampled(width, left, right, beyond) - neighbours
                 costs[width] = width + share * dims * _TO_ESTIMATE_ALONE
         width = min(costs, key=costs.__getitem__)
         return width, costs[width] + _TO_SCAN
 
     def _in_tile(self, reach: Reach, screen: Screen, left: Ints, right: Ints, tags: Ints | None) -> Pairs:
-        if tags is not None and (tags[left] == tags[left[0]]).all() and (tags[right] == tags[left[0]]).all():
-            return left[:0], right[:0]
+        if tags is not None:
+            for _ in range(2):
+                if len(left) and (tags[left] == tags[left[0]]).all():
+                    right = right[tags[right] != tags[left[0]]]
+                left, right = right, left
+            if not len(left) or not len(right):
+                return left[:0], right[:0]
         estimates = screen.between_blocks(left, right)
         maybe = estimates <= float(self.screens.bounds(reach.radius)[1])
         if tags is not None:

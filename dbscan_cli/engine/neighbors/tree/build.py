@@ -24,7 +24,7 @@ from dbscan_cli.engine.native.lanes import (
 )
 from dbscan_cli.engine.native.runtime import Kernel, inline
 from dbscan_cli.engine.neighbors.tree.nodes import Tree, all_lanes, right_child, weigh
-from dbscan_cli.threads import for_each, thread_count
+from dbscan_cli.threads import for_each, slices, thread_count
 
 _LARGEST_PIECE = 2**15
 _COARSE_DIMS = range(6, 4096)  # past that, the rounding of the sum would need more than a thousandth
@@ -86,7 +86,7 @@ def build_tree(cloud: Cloud, radius: float | None) -> Tree:
 def _lay_out(cloud: Cloud, axes: int) -> tuple[Floats, Ints]:
     columns = np.empty((axes, len(cloud) + LANES))
     columns[:, len(cloud) :] = 0
-    rows = np.empty(len(cloud), np.int32)
+    rows, chunks = np.empty(len(cloud), np.int32), cloud.chunks()
 
     def fill(chunk: slice) -> None:
         columns[: cloud.dims, chunk] = cloud.positions(chunk).T
@@ -94,7 +94,8 @@ def _lay_out(cloud: Cloud, axes: int) -> tuple[Floats, Ints]:
         for axis, gate in enumerate(cloud.gates, cloud.dims):
             columns[axis, chunk] = gate.values[chunk]
 
-    for_each(fill, cloud.chunks())
+    # Long stretches, or two threads would wait on each other for the same huge page.
+    for_each(lambda stretch: [fill(chunk) for chunk in stretch], [chunks[part] for part in slices(len(chunks), 8)])
     return columns, rows
 
 
