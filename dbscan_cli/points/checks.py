@@ -18,6 +18,18 @@ _TOTAL = re.compile(
 _SKIP = "Mend it, or pass --on-invalid skip."
 
 
+def _problem(cell: str, expected: str) -> str:
+    if is_missing(cell):
+        return f"the value is missing ({quoted(cell)})" if cell else "the value is missing"
+    if not is_number(cell) or expected != "a number":
+        return f"{quoted(cell)} is not {expected}"
+    if "inf" in cell.lower():
+        return f"{quoted(cell)} is infinite"
+    if re.search(r"[eE]|\d{150}", cell):
+        return f"{quoted(cell)} is past the limit of {LARGEST_COORDINATE:g}"
+    return f"{quoted(cell)} does not fit --decimal"
+
+
 class Validity:
     """Either fails on the first invalid row, or collects them all."""
 
@@ -43,19 +55,10 @@ class Validity:
         cell = cells[column].strip()
         if cell.lstrip("\ufeff").casefold() == name.casefold() and name:
             return ": the header is repeated here. Name the files as separate inputs, or pass --on-invalid skip."
-        if is_missing(cell):
-            problem = f"the value is missing ({quoted(cell)})" if cell else "the value is missing"
-        elif is_number(cell) and expected == "a number":
-            problem = f"{quoted(cell)} " + (
-                "does not fit --decimal"
-                if not re.search(r"[eEiI]|\d{150}", cell)
-                else f"is past the limit of {LARGEST_COORDINATE:g}"
-            )
-        else:
-            problem = f"{quoted(cell)} is not {expected}"
-        if row == 0 and table.rows > 1 and not any(map(is_number, cells)) and not is_missing(cell):
-            problem += ". Is this a row of units or a second header (see --skip-rows)?"
-        return f", column {quoted(name)}: {problem.removesuffix('.')}{'' if problem.endswith('?') else '.'} {_SKIP}"
+        hint = ""
+        if row == 0 and table.rows > 1 and not any(map(is_number, cells)) and any(map(str.strip, cells)):
+            hint = " Is this a row of units, or a second header (see --skip-rows)?"
+        return f", column {quoted(name)}: {_problem(cell, expected)}.{hint} {_SKIP}"
 
     def check_size(self, coords: Floats, selection: Selection) -> None:
         """Missing, unreadable, infinite and absurdly large coordinates."""

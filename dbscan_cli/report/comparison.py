@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.engine.clustering import NOISE, Clustering, numbers_for
-from dbscan_cli.engine.kmeans import elbow
+from dbscan_cli.engine.kmeans import Settings, elbow, kmeans
 from dbscan_cli.engine.methods import Method, Run
 from dbscan_cli.points.categories import dense_codes, read_categories
 from dbscan_cli.points.points import Points
@@ -81,6 +81,9 @@ class Comparison:
         contenders = [run for run in self.runs if best_by and run[best_by] is not None] or self.runs[:1]
         max(contenders, key=lambda run: run.get(best_by or "") or 0)["best"] = True
         inertias = self.inertias()
+        if len(inertias) > 1 and min(inertias) == 2:
+            # Without a point to its left, an elbow at 2 could never be found.
+            inertias = {1: kmeans(self.points.cloud, Settings(1, 1, 1, 0))[1]} | inertias
         return {
             "runs": self.runs,
             "best_by": best_by,

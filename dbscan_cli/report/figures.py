@@ -62,7 +62,7 @@ def _scatter(axes: Any, projection: Projection, clustering: Clustering, zoom: fl
     if clustering.core is None and "centre" in clustering.per_cluster and len(labels):
         axes.plot(*projection.of_centres(clustering.per_cluster["centre"]), "P", ms=11 * zoom, mfc="white", mec="black")
     if projection.aspect:
-        axes.set_aspect(projection.aspect, adjustable="datalim")
+        axes.set_aspect(projection.aspect, adjustable="box" if projection.is_map else "datalim")
 
 
 def cluster_figure(projection: Projection, clustering: Clustering, title: str) -> Figure:
@@ -86,7 +86,8 @@ def _histogram(axes: Any, histogram: Histogram, mark: float | None, label: str) 
     axes.set_ylabel("rows")
     if mark is not None:
         axes.axvline(mark, color=_MARK, linestyle="--", label=label)
-        axes.legend(frameon=False)
+        axes.set_ylim(top=1.3 * histogram.heights.max() + 1)
+        axes.legend(loc="upper right", framealpha=1, edgecolor="white")
 
 
 def kdist_figure(curve: Curve, facts: dict[str, Any], eps: str, nearest: Histogram, counts: Histogram | None) -> Figure:

@@ -17,6 +17,7 @@ class Projection:
     def __init__(self, points: Points) -> None:
         self._points, cloud = points, points.cloud
         names, self._turn = [shortened(name, 40) for name in points.axis_names], 0.0
+        self.is_map = points.selection.geographic
         self.is_principal = len(names) > 2 and len(cloud) > 0
         if self.is_principal:
             sample = cloud.positions(slice(0, None, 1 + len(cloud) * cloud.dims // 2**21))

@@ -19,7 +19,9 @@ def as_text(values: pa.Array, binary_as_hex: bool = False) -> pa.Array:
         inner = arrow.call("binary_join", texts, arrow.from_bytes([b","])[0])
         return arrow.where(arrow.is_valid(values), arrow.joined(b"[", inner, b"]"))
     if pa.types.is_nested(kind):
-        return _each(values, lambda value: json.dumps(value, ensure_ascii=False, default=_spelled))
+        return _each(
+            values, lambda value: json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_spelled)
+        )
     if arrow.is_text(kind) or pa.types.is_fixed_size_binary(kind):
         return arrow.cast(values, pa.large_binary())
     if pa.types.is_timestamp(kind) and kind.tz:

@@ -96,7 +96,8 @@ def write_parquet(file: Any, data: pa.Table) -> None:
 
     repetitive = [field.name for place, field in enumerate(data.schema) if _repeats(data.column(place))]
     size = int(np.clip(len(data) * _ROW_GROUP_BYTES // max(data.get_total_buffer_size(), 1), 2**12, 2**20))
-    with pq.ParquetWriter(file, data.schema, use_dictionary=repetitive) as writer:
+    # Arrow would otherwise rename the elements of lists.
+    with pq.ParquetWriter(file, data.schema, use_dictionary=repetitive, use_compliant_nested_type=False) as writer:
         for rows in slices(len(data), size):
             writer.write_table(data[rows])
             status.fraction = rows.stop / len(data)

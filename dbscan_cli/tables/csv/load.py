@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.errors import DataError, counted, printable
+from dbscan_cli.errors import DataError, counted, printable, quoted
 from dbscan_cli.tables import arrow
 from dbscan_cli.tables.csv.sniff import Dialect, parse_records, sniff
 from dbscan_cli.tables.csv.split import CR, LF, body_ends, field_counts, split_records
@@ -160,7 +160,8 @@ def evened(piece: Piece, delimiter: str, names: list[str]) -> Piece:
     for index in np.flatnonzero((counts != len(names)) & ~spare & ~short)[:1]:
         cause = "Is a separator in the text unquoted?" if counts[index] > len(names) else "Is the row cut off?"
         raise DataError(
-            f"{piece.file}, line {piece.lines[index]}: {counted(counts[index], 'field')} where "
+            f"{piece.file}, line {piece.lines[index]}: {quoted(piece.record(index).rstrip())} has "
+            f"{counted(counts[index], 'field')} where "
             f"{len(names)} are expected. {cause} If the table was misread, see --delimiter and --skip-rows."
         )
     data = np.delete(piece.data, ends[spare] - 1)
