@@ -13,7 +13,7 @@ COMMANDS = ("cluster", "kdist", "compare", "predict")
 _BROKEN_PIPE = 141
 
 
-def _app(names: tuple[str, ...]) -> typer.Typer:
+def make_app(names: tuple[str, ...]) -> typer.Typer:
     app = typer.Typer(
         no_args_is_help=True,
         pretty_exceptions_enable=False,
@@ -39,7 +39,7 @@ def run(arguments: list[str]) -> int:
     try:
         # Only the command that was asked for is loaded.
         names = tuple(name for name in COMMANDS if arguments[:1] == [name]) or COMMANDS
-        return _app(names)(arguments, prog_name="dbscan", standalone_mode=False) or 0
+        return make_app(names)(arguments, prog_name="dbscan", standalone_mode=False) or 0
     except typer.TyperException as error:
         if message := error.format_message():
             see = f"dbscan {names[0]} --help" if len(names) == 1 else "dbscan --help"

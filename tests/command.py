@@ -1,0 +1,111 @@
+"""Runs the installed command in a folder of its own."""
+
+import csv
+import io
+import json
+import os
+import pty
+import shlex
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+ROOT = Path(__file__).parents[1]
+SAMPLES = ROOT / "sample_data"
+BIN = Path(sys.executable).parent
+DBSCAN = str(BIN / "dbscan")
+ENVIRONMENT = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+
+
+class Result:
+    def __init__(self, done):
+        self.out, self.err = done.stdout, done.stderr.decode()
+
+    @property
+    def rows(self):
+        return list(csv.DictReader(io.StringIO(self.out.decode("utf-8-sig"), newline="")))
+
+    def column(self, name, kind=str):
+        return [kind(row[name]) if row[name] else None for row in self.rows]
+
+    @property
+    def labels(self):
+        return self.column("cluster", int)
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+class Shell:
+    def __init__(self, folder):
+        self.folder = folder
+        (folder / "sample_data").symlink_to(SAMPLES)
+
+    def __truediv__(self, name):
+        return self.folder / name
+
+    def files(self):
+        return sorted(path.name for path in self.folder.iterdir() if path.name != "sample_data")
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, dict | pa.Table):
+            pq.write_table(pa.table(content) if isinstance(content, dict) else content, path)
+        else:
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return name
+
+    def parquet(self, name):
+        return pq.read_table(self.folder / name)
+
+    def _run(self, arguments, stdin, code, **options):
+        stdin = stdin.encode() if isinstance(stdin, str) else stdin
+        options = {"env": ENVIRONMENT, **options}
+        done = subprocess.run(arguments, input=stdin, capture_output=True, cwd=self.folder, timeout=240, **options)
+        result = Result(done)
+        assert "Traceback" not in result.err and "RuntimeWarning" not in result.err, result.err
+        assert done.returncode == code, result.err
+        return result
+
+    def __call__(self, line, stdin=b"", code=0, **options):
+        return self._run([DBSCAN, *shlex.split(line)], stdin, code, **options)
+
+    def bash(self, script, code=0):
+        return self._run(["bash", "-eo", "pipefail", "-c", script], b"", code)
+
+    def report(self, line, stdin=b""):
+        return self(f"{line} -q -o /dev/null --report -", stdin).json
+
+    def fails(self, line, stdin, code, *words):
+        """With a short message that has these words, and nothing written."""
+        before = self.files()
+        result = self(line, stdin, code)
+        assert not result.out and self.files() == before and len(result.err.splitlines()) <= 2, result.err
+        assert all(word in result.err for word in words), result.err
+
+    def on_terminal(self, line, **variables):
+        """The exit code, and all that an 80-column terminal received."""
+        ours, theirs = pty.openpty()
+        environment = {**ENVIRONMENT, "TERM": "xterm", "COLUMNS": "80", **variables}
+        process = subprocess.Popen(
+            [DBSCAN, *shlex.split(line)], stdin=theirs, stdout=theirs, stderr=theirs, cwd=self.folder, env=environment
+        )
+        os.close(theirs)
+        received = b""
+        with suppress(OSError):
+            while chunk := os.read(ours, 65536):
+                received += chunk
+        os.close(ours)
+        return process.wait(), received.decode()
+
+
+def table_of(header, *rows):
+    return "".join(
+        ",".join(map(str, row if isinstance(row, tuple | list) else [row])) + "\n" for row in (header, *rows)
+    )

@@ -1,0 +1,137 @@
+"""CSV as people save it gives the same result as a clean file, or a message that names the cause."""
+
+import bz2
+import gzip
+
+import pyarrow as pa
+import pytest
+
+CLEAN = "name,x,y\na,1.5,2\nb,1.75,2\nc,9.5,9\n"
+OPTIONS = "--eps 0.3 -m 2"
+SEMICOLONS = CLEAN.replace(",", ";")
+
+SAME = {
+    "semicolons": SEMICOLONS,
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "BOM": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "mixed line ends": "name,x,y\r\na,1.5,2\nb,1.75,2\rc,9.5,9\r\n",
+    "no final line end": CLEAN.rstrip(),
+    "all quoted": '"name","x","y"\n"a","1.5","2"\n"b","1.75","2"\n"c","9.5","9"\n',
+    "line breaks in text": CLEAN.replace("a,1", '"one\r\ntwo,3,4\n",1'),
+    "stray quotes": CLEAN.replace("a,1", '5" nail,1').replace("c,9", 'it"s "x,9'),
+    "other separators in text": CLEAN.replace("\na", "\na;b|c").replace("\nb", "\nb;c|d").replace("\nc", "\nc;d|e"),
+    "spaces": CLEAN.replace(",", " , "),
+    "upper case": CLEAN.upper(),
+    "empty rows": '\nname,x,y\n\na,1.5,2\n   \n,,\nb,1.75,2\n"","",""\nc,9.5,9\n\n\n',
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators on the data": CLEAN.replace("2\n", "2,\n").replace("9\n", "9,\n"),
+    "a trailing separator on the header": CLEAN.replace("y\n", "y,\n"),
+    "a title": "Survey of 2024\n\n" + CLEAN,
+    "titles with commas": "Survey, north\nMade by, with, and for, us\n" + CLEAN,
+    "a padded title": "Survey;;\n;;\n" + SEMICOLONS,
+    "comments": "# made on 2024-01-01, at noon\n# x, y, z\n" + CLEAN,
+    "sep=": "sep=;\r\n" + SEMICOLONS,
+    "no header": CLEAN.partition("\n")[2],
+    "a commented header": "# x,y\n1.5,2\n1.75,2\n9.5,9\n",
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "decimal commas and no header": "1,5;2\n1,75;2\n9,5;9\n",
+    "quoted decimal commas": 'x,y\n"1,5",2\n"1,75",2\n"9,5",9\n',
+    "thousands": 'x,y\n"1,001.5",2\n"1,001.75",2\n9.5,9\n',
+    "thousands and decimal commas": "x;y\n1.001,5;2\n1.001,75;2\n9,5;9\n",
+    "Latin-1": CLEAN.replace("\na", "\né").replace("name", "größe").encode("latin-1"),
+    "gzip": gzip.compress(CLEAN[:12].encode()) + gzip.compress(CLEAN[12:].encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+}
+
+
+@pytest.mark.parametrize("content", SAME.values(), ids=SAME)
+def test_the_same_result_with_no_option(shell, content):
+    shell(f"cluster {OPTIONS} -o out.parquet", content)
+    assert shell.parquet("out.parquet")["cluster"].to_pylist() == [0, 0, -1]
+
+
+# The content, words of the message, and the option that mends it.
+AMBIGUOUS = {
+    "thousands or decimals": ("x;y\n1,500;2\n1,750;2\n9,500;9\n", ["line 2", "'1,500'", "--decimal"], "--decimal ,"),
+    "0,1 as a header": ("0,1\n1.5,2\n1.75,2\n9.5,9\n", ["line 1", "--header"], "--header"),
+    "years as a header": ("name,2019,2020\na,1,2\nb,1,2\nc,9,9\n", ["line 1", "--header"], "--header"),
+    "UTF-16": (CLEAN.encode("utf-16"), ["--encoding utf-16"], "--encoding utf-16"),
+    "spaces between columns": (CLEAN.replace(",", " "), ["-d ' '"], "-d ' '"),
+    "one column of decimal commas": ("x\n1,5\n1,75\n9,5\n", ["line 1", "--skip-rows", "-d ';'"], "-d ';'"),
+    "a second header": ("a,b,c\n" + CLEAN, ["--skip-rows"], "--skip-rows 1"),
+    "units": (CLEAN.replace("y\n", "y\n,m,m\n"), ["line 2", "units"], "--on-invalid skip --only core,noise"),
+    "totals": (CLEAN + "Total,12.75,13\n", ["line 5", "totals"], "--on-invalid skip --only core,noise"),
+    "a repeated header": (
+        CLEAN + "name,x,y\n",
+        ["line 5", "header is repeated"],
+        "--on-invalid skip --only core,noise",
+    ),
+}
+
+
+@pytest.mark.parametrize(("content", "words", "mend"), AMBIGUOUS.values(), ids=AMBIGUOUS)
+def test_a_message_and_the_option_that_mends_it(shell, content, words, mend):
+    shell.fails(f"cluster {OPTIONS}", content, 1, *words)
+    shell(f"cluster {OPTIONS} {mend} -o out.parquet", content)
+    assert shell.parquet("out.parquet")["cluster"].to_pylist() == [0, 0, -1]
+
+
+BROKEN = {
+    "empty": ("", ["empty"]),
+    "only blank lines": ("\n \n", ["no header"]),
+    "a workbook": (b"PK\x03\x04\x14\x00\x06\x00", ["workbook"]),
+    "a short row": (CLEAN + "d,1\n", ["line 5", "2 fields where 3"]),
+    "a long first row": ("x,y\n1,2,3\n4,5\n6,7\n", ["line 2", "3 fields where 2"]),
+    "a short header": ("x,y\n1.5,2,3\n4,5,6\n", ["line 2", "3 fields where 2"]),
+    "an open quote": (CLEAN + '"d,1,2\n', ["line 5", "never closed"]),
+    "a cut-off gzip": (gzip.compress(CLEAN.encode())[:-9], ["cut off"]),
+    "a missing value": ('name,x,y\n"a\nb",1,2\n\nc,,3\n', ["line 5", "'x'", "missing"]),
+    "NaN": (CLEAN + "d,1,NaN\n", ["line 5", "'y'", "'NaN'"]),
+    "infinity": (CLEAN + "d,-inf,1\n", ["line 5", "infinite"]),
+    "past the limit": (CLEAN + "d,1e200,1\n", ["line 5", "limit"]),
+    "a bad cell in a guessed column": ("a,b\n1,2\n3,oops\n5,6\n", ["line 3", "'oops'"]),
+    "two decimal marks": ("x;y\n1,5;2\n1.75;2\n2,5;1\n", ["line 3", "--decimal"]),
+    "too many columns": ("a," * 50_001 + "\n", ["50,000"]),
+}
+
+
+@pytest.mark.parametrize(("content", "words"), BROKEN.values(), ids=BROKEN)
+def test_broken_files(shell, content, words):
+    shell.fails(f"cluster {shell.write('in.csv', content)} {OPTIONS} -o out.csv", "", 1, "in.csv", *words)
+
+
+def test_an_endless_record_is_refused(shell):
+    assert "64 MiB" in shell.bash("(echo x,y; echo '\"'; yes || true) | dbscan cluster --eps 1", code=1).err
+
+
+def test_a_row_called_total_is_a_point_unless_it_holds_the_sums(shell):
+    assert shell(f"cluster {OPTIONS}", CLEAN + "Total,1.6,2\n").labels == [0, 0, -1, 0]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "",
+        "--eps 1",
+        "--method kmeans --n-clusters 2 --cluster-table t.geojson",
+        "--add kdist,size,silhouette,distance --plot p.png --truth name --save-model m",
+    ],
+)
+def test_a_header_alone(shell, options):
+    result = shell(f"cluster {options}", "name,x,y\n")
+    assert result.out.startswith(b"name,x,y,cluster") and result.out.count(b"\n") == 1
+
+
+def test_several_inputs_are_one_table(shell):
+    shell.write("a.csv", "name,x,y\na,1.5,2")
+    shell.write("b.csv.gz", gzip.compress(b"NAME,X,Y\nb,1.75,2\n"))
+    assert shell.bash(
+        f"echo name,x,y | dbscan cluster a.csv - b.csv.gz <(printf 'name,x,y\\nc,9,9') {OPTIONS}"
+    ).labels == [0, 0, -1]
+    shell.fails(f"cluster a.csv - {OPTIONS}", "name,y,x\nc,1,2\n", 1, "same columns")
+    shell.fails(f"cluster a.csv - {OPTIONS}", SEMICOLONS, 1, "same dialect")
+    shell.fails(f"cluster a.csv - {OPTIONS}", "name,x,y\nc,1,?\n", 1, "standard input, line 2")

@@ -1,0 +1,53 @@
+"""The docs' commands run, and the reference lists exactly the program's options."""
+
+import re
+
+import pytest
+import typer
+from command import ROOT
+
+from dbscan_cli.cli import COMMANDS, make_app
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def runnable(page):
+    for kind, block in re.findall(r"```(sh|crontab)\n(.*?)```", page.read_text(), re.DOTALL):
+        yield block if kind == "sh" else block.split(maxsplit=5)[5].replace("\\%", "%")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if any(runnable(page))], ids=lambda page: page.name)
+def test_commands_run_as_written(shell, page):
+    for script in runnable(page):
+        result = shell.bash(script)
+        assert "Warning" not in result.err, script
+    assert shell.files()
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_the_reference_lists_every_option(name):
+    rows = re.findall(r"^\| `(-[^`]*)` \| ([a-z, ]+) \|", (ROOT / "docs" / "commands.md").read_text(), re.MULTILINE)
+    documented = {
+        option for options, users in rows if users == "all" or name in users for option in options.split(", ")
+    }
+    parameters = typer.main.get_command(make_app(COMMANDS)).commands[name].params
+    assert documented == {
+        option for p in parameters for option in (*p.opts, *p.secondary_opts) if option.startswith("-")
+    }
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), (page, path)
+            if anchor:
+                assert anchor in [
+                    title.lower().replace(" ", "-")
+                    for title in re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+                ]
+
+
+def test_ci_runs_the_readmes_test_command():
+    (command,) = re.findall(r"^python3.*pytest.*$", (ROOT / "README.md").read_text(), re.MULTILINE)
+    assert command in (ROOT / ".ci" / "run").read_text()
