@@ -1,6 +1,5 @@
 """The app, and the one place where an error becomes a message and an exit code."""
 
-import errno
 from importlib import import_module
 
 import typer
@@ -62,11 +61,13 @@ def run(arguments: list[str]) -> int:
         return 1
 
 
-def _is_out_of_memory(error: Exception) -> bool:
+def _is_out_of_memory(error: BaseException | None) -> bool:
     """Under a cap on memory, it is often a new thread or a library that no longer fits."""
     signs = ("can't start new thread", "failed to map segment", "Cannot allocate memory", "bad_alloc")
+    if error is None:
+        return False
     return (
         isinstance(error, MemoryError)
-        or getattr(error, "errno", 0) == errno.ENOMEM
         or any(sign in str(error) for sign in signs)
+        or _is_out_of_memory(error.__context__)
     )

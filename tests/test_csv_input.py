@@ -31,6 +31,13 @@ SAME = {
     "a trailing separator on the header": CLEAN.replace("y\n", "y,\n"),
     "a title": "Survey of 2024\n\n" + CLEAN,
     "titles with commas": "Survey, north\nMade by, with, and for, us\n" + CLEAN,
+    "a title as wide as the table": "Station,Oslo,Norway\nDate,2024-01-01,noon\n" + CLEAN,
+    "a title before a gap": "Survey, north\n\na,b\n1.5,2\n1.75,2\n9.5,9\n",
+    "an open quote in a comment": '# a,"b\n' + CLEAN,
+    "an unnamed index": ",x\n0,1.5\n1,1.75\n2,9.5\n",
+    "a list of numbers in the text": 'x,y,rooms\n1.500,2.000,"1,2"\n1.750,2.000,3\n9.500,9.000,3\n',
+    "three decimals between semicolons": "x;y\n1.500;2.000\n1.750;2.000\n9.500;9.000\n",
+    "no-break spaces in thousands": "a;b\n1\u202f001,5;2\n1\u202f001,75;2\n9,5;9\n",
     "a padded title": "Survey;;\n;;\n" + SEMICOLONS,
     "comments": "# made on 2024-01-01, at noon\n# x, y, z\n" + CLEAN,
     "sep=": "sep=;\r\n" + SEMICOLONS,
@@ -62,7 +69,26 @@ AMBIGUOUS = {
     "UTF-16": (CLEAN.encode("utf-16"), ["--encoding utf-16"], "--encoding utf-16"),
     "spaces between columns": (CLEAN.replace(",", " "), ["-d ' '"], "-d ' '"),
     "one column of decimal commas": ("x\n1,5\n1,75\n9,5\n", ["line 1", "--skip-rows", "-d ';'"], "-d ';'"),
-    "a second header": ("a,b,c\n" + CLEAN, ["--skip-rows"], "--skip-rows 1"),
+    "a second header": ("a,b\nc,d\n1.5,2\n1.75,2\n9.5,9\n", ["--skip-rows"], "--skip-rows 1"),
+    "points in thousands": ("x;y\n1.000;2\n1.000;2\n999;2\n", ["'1.000'", "--decimal"], "--decimal ,"),
+    "numbers as names": ("name,400,410\na,1.5,2.5\nb,1.75,2.5\nc,9.5,9.5\n", ["--header"], "--header"),
+    "spaces that could group thousands": ("x y\n100 200\n100 200\n300 400\n", ["-d ' '"], "-d ' '"),
+    "spaces and decimal commas": ("x y\n1,5 2,5\n1,75 2,5\n9,5 4,5\n", ["-d ' '"], "-d ' '"),
+    "a missing first value": (
+        "value\nNA\n1.5\n1.75\n9.5\n",
+        ["line 2", "'value'"],
+        "--on-invalid skip --only core,noise",
+    ),
+    "a missing first row and no header": (
+        "d,NA,NA\na,1.5,2\nb,1.75,2\nc,9.5,9\n",
+        ["line 1"],
+        "--on-invalid skip --only core,noise",
+    ),
+    "notes below the totals": (
+        CLEAN + "Total,12.75,13\nMean,4.25,4.3\n",
+        ["line 5", "totals"],
+        "--on-invalid skip --only core,noise",
+    ),
     "units": (CLEAN.replace("y\n", "y\n,m,m\n"), ["line 2", "units"], "--on-invalid skip --only core,noise"),
     "totals": (CLEAN + "Total,12.75,13\n", ["line 5", "totals"], "--on-invalid skip --only core,noise"),
     "a repeated header": (
@@ -88,6 +114,9 @@ BROKEN = {
     "a long first row": ("x,y\n1,2,3\n4,5\n6,7\n", ["line 2", "3 fields where 2"]),
     "a short header": ("x,y\n1.5,2,3\n4,5,6\n", ["line 2", "3 fields where 2"]),
     "an open quote": (CLEAN + '"d,1,2\n', ["line 5", "never closed"]),
+    "an open quote in the header": ('"' + CLEAN, ["line 1", "never closed"]),
+    "a bad first value": ('"","x"\n"a",ERR\n"b",1.5\n"c",1.6\n', ["line 2", "'ERR'"]),
+    "unnamed columns over a bad row": ("n,a,b,,\nq,n/a,n/a,u,v\nb,1,2.5,u,v\nc,1,2.5,u,v\n", ["line 2", "'a'"]),
     "a cut-off gzip": (gzip.compress(CLEAN.encode())[:-9], ["cut off"]),
     "a missing value": ('name,x,y\n"a\nb",1,2\n\nc,,3\n', ["line 5", "'x'", "missing"]),
     "NaN": (CLEAN + "d,1,NaN\n", ["line 5", "'y'", "'NaN'"]),
@@ -106,6 +135,10 @@ def test_broken_files(shell, content, words):
 
 def test_an_endless_record_is_refused(shell):
     assert "64 MiB" in shell.bash("(echo x,y; echo '\"'; yes || true) | dbscan cluster --eps 1", code=1).err
+
+
+def test_a_quote_that_swallows_rows_is_pointed_out(shell):
+    assert "quotes join 3 lines" in shell(f"cluster {OPTIONS}", CLEAN.replace("a,1", '"a,1').replace("c,9", 'c",9')).err
 
 
 def test_a_row_called_total_is_a_point_unless_it_holds_the_sums(shell):
@@ -133,5 +166,8 @@ def test_several_inputs_are_one_table(shell):
         f"echo name,x,y | dbscan cluster a.csv - b.csv.gz <(printf 'name,x,y\\nc,9,9') {OPTIONS}"
     ).labels == [0, 0, -1]
     shell.fails(f"cluster a.csv - {OPTIONS}", "name,y,x\nc,1,2\n", 1, "same columns")
+    shell.write("c.csv", "x;y\n1,5;2\n")
+    shell.fails(f"cluster c.csv - {OPTIONS}", "x;y\n1.125;2.5\n", 1, "decimal mark")
+    shell.fails(f"cluster '' {OPTIONS}", "", 2, "name is empty")
     shell.fails(f"cluster a.csv - {OPTIONS}", SEMICOLONS, 1, "same dialect")
     shell.fails(f"cluster a.csv - {OPTIONS}", "name,x,y\nc,1,?\n", 1, "standard input, line 2")

@@ -138,7 +138,7 @@ def two_workers(shell):
 
 def test_a_real_scheduler_survives_a_killed_worker(shell):
     write_tracks(shell, 200_000)
-    options = "--eps 0.00005 --metric chebyshev --scale standard -m 20"
+    options = "--eps 0.002 --metric chebyshev --scale standard -m 350"
     with two_workers(shell) as (client, workers):
         line = f"cluster tracks {options} --scheduler {client.scheduler.address} -o out --report r.json"
         process = subprocess.Popen([DBSCAN, *line.split()], cwd=shell.folder, stderr=subprocess.PIPE)

@@ -6,6 +6,7 @@ import json
 import os
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -175,3 +176,40 @@ def test_named_pipes(shell):
         f"printf 'x\\n1\\n' > in & dbscan cluster in {ALL_CORE} -o out --format parquet & cat out; wait"
     )
     assert pq.read_table(pa.BufferReader(result.out))["cluster"].to_pylist() == [0]
+
+
+def test_titles_are_not_lost_in_place(shell):
+    shell.write("in.csv", "# licence\nx,y\n1,2\n")
+    shell.fails("cluster in.csv --eps 1 -o in.csv", "", 2, "above its header")
+
+
+def test_an_open_descriptor_is_appended_to(shell):
+    result = shell.bash(
+        f"echo old > log; printf 'x\\n1' | dbscan cluster {ALL_CORE} -o /dev/fd/3 3>>log 2>/dev/null; cat log"
+    )
+    assert result.out == b"old\nx,cluster,cluster_role\n1,0,core\n"
+
+
+def test_what_pandas_keeps_in_metadata_survives(shell):
+    kinds = pd.Categorical(["b", "a", "b"], categories=["z", "b", "a"], ordered=True)
+    pd.DataFrame({"v": [1, 1, 9], "kind": kinds}, pd.RangeIndex(100, 103, name="sid")).to_parquet(
+        shell / "named.parquet"
+    )
+    shell("cluster named.parquet --eps 1 -m 2 --only noise -o out.parquet")
+    written = pd.read_parquet(shell / "out.parquet")
+    assert written.index.tolist() == [102] and written["kind"].dtype == kinds.dtype
+    assert shell("cluster named.parquet --eps 1").column("sid", int) == [100, 101, 102]
+    pd.DataFrame(np.ones((3, 2)), pd.Index([5, 900, 7], name="customer")).to_parquet(shell / "numbered.parquet")
+    shell("cluster numbered.parquet --eps 1 -m 3 -o out.parquet")
+    assert pd.read_parquet(shell / "out.parquet")["cluster"].tolist() == [0, 0, 0]
+
+
+def test_inputs_of_compatible_types_and_string_views(shell):
+    for name, x, kind in (("a", 1, pa.string()), ("b", 1.5, pa.large_string())):
+        codes = pa.DictionaryArray.from_arrays(pa.array(range(100), pa.int8()), [f"{name}{n}" for n in range(100)])
+        views = pa.array([name] * 100, pa.string_view())
+        shell.write(
+            f"in/{name}.parquet", {"x": [x] * 100, "text": pa.array([name] * 100, kind), "code": codes, "view": views}
+        )
+    result = shell("cluster in --eps 1 --by view --propagate view --only representative")
+    assert result.out.splitlines()[1:] == [b"1,a,a0,a,0,core,a", b"1.5,b,b0,b,1,core,b"]

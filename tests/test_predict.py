@@ -60,7 +60,7 @@ def test_bad_models(shell):
         "cut off": good[:-30],
         "Upgrade": good.replace(b'"version": 1', b'"version": 2'),
         "is damaged": good.replace(b'"eps": 0.1', b'"eps": 0.9'),
-        "damaged": good.replace(b"centre", b"cantre", 1),
+        "damaged": good[:60] + bytes([good[60] ^ 1]) + good[61:],
     }
     for word, content in damaged.items():
         shell.fails(f"predict {shell.write('m', content)}", table, 1, word)

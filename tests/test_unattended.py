@@ -73,7 +73,8 @@ def test_a_bare_environment(shell, environment):
 def test_copies_started_together_on_a_cold_cache(shell):
     shell.write("in.csv", many_points(21_000))
     shell.bash(
-        "export XDG_CACHE_HOME=$PWD/cache; for n in 1 2; do dbscan cluster in.csv --eps 1 -o $n.csv 2> $n.log & done; wait"
+        "export XDG_CACHE_HOME=$PWD/cache\n"
+        "for n in 1 2; do dbscan cluster in.csv --eps 1 -o $n.csv 2> $n.log & done; wait"
     )
     assert "Compiling" in (shell / "1.log").read_text() + (shell / "2.log").read_text()
     warm = shell("cluster in.csv --eps 1", env={**ENVIRONMENT, "XDG_CACHE_HOME": str(shell / "cache")})

@@ -103,7 +103,7 @@ def cluster(
         if save_model is not None and outputs["--save-model"].is_terminal:
             raise UsageError("A model is binary. Give --save-model a file.")
         with job.timing("read"):
-            table = job.read()
+            table = job.read(space.named)
             selection = job.select(table, space, results.named_columns(table.names), results.label_column)
             results.check_columns(table, selection, parameters)
             parameters = replace(parameters, eps=eps and eps_in(selection.metric, eps))

@@ -65,7 +65,7 @@ def compare(sweep: Sweep, tuning: Tuning, space: Space, to: Destinations, readin
         target = target_for(outputs["-o"], to.format)
         labels_target = None if to.labels_output is None else target_for(outputs["--labels-output"])
         with job.timing("read"):
-            table = job.read()
+            table = job.read(space.named)
             truth = None if to.truth is None else find_column(table.names, to.truth, "--truth")
             label_columns = find_columns(table.names, sweep.labels or (), "--labels")
             selection = job.select(table, space, [truth, *label_columns], to.label_column)

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
@@ -12,7 +13,7 @@ import pyarrow as pa
 from dbscan_cli.commands.options import Reading, Running, Space
 from dbscan_cli.engine.arrays import Flags
 from dbscan_cli.errors import UsageError, listed, quoted
-from dbscan_cli.points.columns import Selection, select_columns
+from dbscan_cli.points.columns import USUAL_NAMES, Selection, select_columns
 from dbscan_cli.progress import status
 from dbscan_cli.report.facts import Facts, column_facts
 from dbscan_cli.report.messages import Drawing, ProgressBar, draw, say
@@ -89,8 +90,14 @@ class Job:
         yield
         self._seconds[stage] += perf_counter() - sum(self._seconds.values()) - started
 
-    def read(self) -> Table:
-        return read_table(self.sources, self._read_options)
+    def read(self, named: Sequence[str]) -> Table:
+        """`named` are the columns that options ask for."""
+        names = frozenset(name.strip().casefold() for name in (*named, *USUAL_NAMES))
+        table = read_table(self.sources, replace(self._read_options, likely_names=names))
+        if table.has_titles and self.outputs.replaces_input:
+            raise UsageError("Writing over the input would lose the lines above its header. Name another file.")
+        self.warnings += table.warnings
+        return table
 
     def select(self, table: Table, space: Space, spoken_for: Sequence[int | None], label_column: str) -> Selection:
         selection = select_columns(table, space.wishes([c for c in spoken_for if c is not None], label_column))

@@ -79,11 +79,16 @@ def kdist(asked: Asked, space: Space, reading: Reading, running: Running) -> Non
     with job.making({"-o": asked.output}, whole_input="-o") as outputs:
         target = None if asked.output is None else target_for(outputs["-o"], asked.format)
         with job.timing("read"):
-            table = job.read()
+            table = job.read(space.named)
             selection = job.select(table, space, (), name)
             check_new_columns(table.names, [name] if target else [])
             eps = given and eps_in(selection.metric, given)
             points = read_points(table, selection, space.recipe(reading.skips_invalid), job.warnings)
+
+        if target and not table.rows:
+            job.facts |= input_facts(points) | {"eps": None, "min_samples": min_samples}
+            write_rows(target, table, as_table({name: point_column(points, np.empty(0))}), None, job.warnings)
+            return
 
         with job.timing("cluster"):
             engine = Engine(points.cloud)

@@ -179,6 +179,12 @@ class Space:
             raise UsageError("--time-format needs --time.")
         self.recipe(False)
 
+    @property
+    def named(self) -> list[str]:
+        return entries(
+            [*(self.columns or []), *(self.by or []), *filter(None, (self.lat, self.lon, self.weight, self.time))]
+        )
+
     def wishes(self, spoken_for: Sequence[int], label_column: str) -> Wishes:
         return Wishes(
             self.columns or (),

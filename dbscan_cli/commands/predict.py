@@ -55,7 +55,7 @@ def predict(
     with job.making(results.targets, results.whole_input, also_read=[source]) as outputs:
         results.check_outputs(outputs)
         with job.timing("read"):
-            table = job.read()
+            table = job.read(model.columns)
             selection = _selection(table, model)
             results.named_columns(table.names)
             results.check_columns(table, selection, model.parameters)

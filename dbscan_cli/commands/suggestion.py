@@ -18,6 +18,8 @@ def suggest(engine: Engine, min_samples: int, warnings: list[str]) -> Suggestion
         raise UsageError(
             "At min-samples 1 every row is core at any eps, so none can be suggested. Pass --eps, or -m 2."
         )
+    if not len(cloud):
+        raise DataError("No eps can be suggested: the table has no valid rows.")
     if len(cloud) < min_samples and cloud.weights is None:
         raise DataError(
             f"No eps can be suggested from {counted(len(cloud), 'row')}, fewer than min-samples ({min_samples}). "

@@ -15,6 +15,7 @@ from dbscan_cli.tables.table import Kind, Table
 _TOTAL = re.compile(
     r"\W*((grand |sub-?)?total(s|e|es)?|sum(s|me|a|ma)?|gesamt\w*|totaal|somme)\b.{0,20}", re.IGNORECASE
 )
+_FOOTER_ROWS = 5
 _SKIP = "Mend it, or pass --on-invalid skip."
 
 
@@ -93,15 +94,15 @@ class Validity:
         )
 
     def check_totals(self, coords: Floats) -> None:
-        """A spreadsheet's last row, marked as such and holding the sums of the rows above."""
+        """A spreadsheet's row that is marked as such and holds the sums of those above, and any notes below it."""
         for rows in self._table.file_ranges():
-            if len(rows) > 1 and any(_TOTAL.fullmatch(cell.strip()) for cell in self._table.cells(rows[-1])):
-                above, last = coords[rows.start : rows[-1]], coords[rows[-1]]
-                sums = np.nansum(above, axis=0)
-                # Cells that are shown rounded do not add up exactly.
-                if (np.abs(sums - last) <= 0.01 * np.nansum(np.abs(above), axis=0)).any():
-                    message = f": this row holds the columns' totals, not a point. {_SKIP}"
-                    self.reject(np.arange(len(coords)) == rows[-1], lambda _, message=message: message)  # type: ignore[misc]
+            for row in rows[1:][-_FOOTER_ROWS:]:
+                if any(_TOTAL.fullmatch(cell.strip()) for cell in self._table.cells(row)):
+                    above, footer = coords[rows.start : row], np.zeros(len(coords), bool)
+                    # Cells that are shown rounded do not add up exactly.
+                    gaps = np.abs(np.nansum(above, axis=0) - coords[row])
+                    footer[row : rows.stop] = (gaps < 0.01 * np.nansum(np.abs(above), axis=0)).any()
+                    self.reject(footer, lambda _: f": this row holds the columns' totals, not a point. {_SKIP}")
 
     def check_weights(self, weights: Floats, column: int) -> None:
         for row in np.flatnonzero((weights < 0) & np.isfinite(weights))[:1].tolist():

@@ -9,6 +9,7 @@ from dbscan_cli.errors import UsageError, listed, quoted
 from dbscan_cli.tables.table import Kind, Table
 
 _LATITUDES, _LONGITUDES = ("lat", "latitude"), ("lon", "lng", "long", "longitude")
+USUAL_NAMES = ("x", "y", *_LATITUDES, *_LONGITUDES)
 _NOT_COORDINATES = re.compile(
     r"|unnamed: \d+|__index_level_\d+__|id|.*_id|index|label|label_.*|class|target|category|group|anomaly|outlier|kdist"
 )

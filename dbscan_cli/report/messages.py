@@ -38,11 +38,11 @@ def make_console(stream: TextIO) -> "Console":
 
 def draw(drawing: Drawing, stream: TextIO) -> None:
     console = make_console(stream)
-    with console.capture() as captured:
-        console.print(drawing(console))
-    text = "".join(line.rstrip() + "\n" for line in captured.get().splitlines())
     # The data is safe by now, and a summary that cannot be shown is no failure.
     with suppress(OSError):
+        with console.capture() as captured:
+            console.print(drawing(console))
+        text = "".join(line.rstrip() + "\n" for line in captured.get().splitlines())
         print(text.encode(stream.encoding, "backslashreplace").decode(stream.encoding), end="", file=stream, flush=True)
 
 

@@ -25,7 +25,12 @@ def take(values: Any, indices: np.ndarray) -> Any:
 
 
 def select(values: Any, keep: np.ndarray) -> Any:
-    return call("filter", values, from_numpy(keep))
+    try:
+        return call("filter", values, from_numpy(keep))
+    except pa.ArrowNotImplementedError:  # string views, which it can still slice
+        edges = np.flatnonzero(np.diff(keep, prepend=False, append=False)).reshape(-1, 2)
+        runs = [values[:0], *(values[start:stop] for start, stop in edges.tolist())]
+        return pa.concat_tables(runs).combine_chunks()
 
 
 def matches(text: Any, pattern: str) -> np.ndarray:

@@ -11,6 +11,7 @@ from dbscan_cli.tables import arrow
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", ".", "?"])
 PADDING = ' \t"'
+_GROUPERS = "' \u00a0\u202f\u2019"  # besides the other decimal mark
 
 
 def _plain(mark: str) -> str:
@@ -19,7 +20,7 @@ def _plain(mark: str) -> str:
 
 def _grouped(mark: str) -> str:
     """With thousands separators."""
-    return rf"[+-]?[1-9]\d{{0,2}}(?:[{other_mark(mark)}' ]\d{{3}})+(?:[{mark}]\d*)?"
+    return rf"[+-]?[1-9]\d{{0,2}}(?:[{other_mark(mark)}{_GROUPERS}]\d{{3}})+(?:[{mark}]\d*)?"
 
 
 def other_mark(mark: str) -> str:
@@ -48,27 +49,29 @@ def mostly_numbers(cells: Iterable[str]) -> bool:
     return 0 < len(found) <= 2 * sum(found)
 
 
-def likely_mark(cells: Iterable[str]) -> str:
-    """A comma, if some cell can be read only with one and none only with a point."""
+def proven_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that some cell cannot do without. A point, if there are cells of both kinds."""
     cells = [cell.strip(PADDING) for cell in cells if "," in cell or "." in cell]
-
-    def proven(mark: str) -> bool:
-        return any(_SPELLINGS[mark].fullmatch(c) and not _SPELLINGS[other_mark(mark)].fullmatch(c) for c in cells)
-
-    return "," if any("," in cell for cell in cells) and proven(",") and not proven(".") else "."
+    for mark in ".,":
+        if any(_SPELLINGS[mark].fullmatch(cell) and not _SPELLINGS[other_mark(mark)].fullmatch(cell) for cell in cells):
+            return mark
+    return None
 
 
 def to_floats(text: pa.Array, mark: str, grouped: bool = False) -> np.ndarray:
     """NaN for whatever is not a number under this decimal mark."""
     text = arrow.trimmed(text, PADDING)
     text = arrow.where(arrow.matches(text, f"^(?:{spelling(mark) if grouped else _plain(mark)})$"), text)
-    for separator in other_mark(mark) + "' " if grouped else "":
+    for separator in other_mark(mark) + _GROUPERS if grouped else "":
         text = arrow.replace(text, separator, "")
     return arrow.to_numpy(arrow.cast(text if mark == "." else arrow.replace(text, ",", "."), pa.float64()))
 
 
-def read_floats(text: pa.Array, mark: str | None, place: Callable[[int], str]) -> np.ndarray:
-    """A whole column. With no mark given, its own cells must show which one it uses."""
+def read_floats(text: pa.Array, mark: str | None, place: Callable[[int], str], points_usual: bool = True) -> np.ndarray:
+    """A whole column. With no mark given, its own cells must show which one it uses.
+
+    Where points are usual, 1.000 is doubted only beside a number such as 999.
+    """
     if mark:
         return to_floats(text, mark, grouped=True)
     text = arrow.trimmed(text, PADDING)
@@ -78,7 +81,8 @@ def read_floats(text: pa.Array, mark: str | None, place: Callable[[int], str]) -
     if len(proven) == 2:
         doubtful, problem = min(proofs.values(), key=len), "has a decimal mark unlike the rest of its column"
     else:
-        doubtful = np.flatnonzero(fits[","] & arrow.matches(text, "[,.]")) if not proven else np.empty(0, int)
+        marks = "," if points_usual and not arrow.matches(text, r"^-?\d{1,3}$").any() else "[,.]"
+        doubtful = np.flatnonzero(fits[","] & arrow.matches(text, marks)) if not proven else np.empty(0, int)
         problem = "could hold a decimal mark or a thousands separator"
     if len(doubtful):
         cell = text[int(doubtful[0])].as_buffer().to_pybytes()

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,6 +14,7 @@ from dbscan_cli.interrupts import on_interrupt
 from dbscan_cli.tables.sources import Source
 
 STANDARD_OUTPUT = "-"
+_DESCRIPTORS = {STANDARD_OUTPUT: 1, "/dev/stdout": 1, "/dev/stderr": 2}
 
 
 def _identity(path: Path | int) -> object:
@@ -39,9 +41,12 @@ class Output:
 
     def __init__(self, option: str, target: str) -> None:
         self.option, self.path = option, Path(target)
-        self.is_standard = target in (STANDARD_OUTPUT, "/dev/stdout", "/dev/fd/1")
+        # Opened by name, these would replace the file that the shell is appending to.
+        numbered = re.fullmatch(r"(?:/dev|/proc/self)/fd/(\d{1,9})", target)
+        self._descriptor = int(numbered[1]) if numbered else _DESCRIPTORS.get(target)
+        self.is_standard = self._descriptor == 1
         self.name = "standard output" if self.is_standard else printable(target)
-        self.identity = _identity(1 if self.is_standard else self.path)
+        self.identity = _identity(self.path if self._descriptor is None else self._descriptor)
         self.replaces_input = False
         self._file: BinaryIO | None = None
         self._temporary: Path | None = None
@@ -54,8 +59,8 @@ class Output:
     def prepare(self) -> None:
         """Fails now, before any work, if the place cannot be written."""
         with failures_named(self.name):
-            if self.is_standard:
-                self._file = io.BufferedWriter(io.FileIO(1, "w", closefd=False))
+            if self._descriptor is not None:
+                self._file = io.BufferedWriter(io.FileIO(self._descriptor, "w", closefd=False))
             elif self.path.is_dir() or self._names_folder:
                 raise DataError(f"Cannot write {self.name}: it is a folder. Give {self.option} a file's name.")
             elif self.path.exists() and not os.access(self.path, os.W_OK):
@@ -83,7 +88,7 @@ class Output:
             self._file.flush()
             if self.replaces_input:
                 os.fsync(self._file.fileno())
-            if not self.is_standard:
+            if self._descriptor is None:
                 self._file.close()
 
     def commit(self) -> None:
@@ -132,6 +137,10 @@ class Outputs:
     @property
     def uses_standard_output(self) -> bool:
         return any(output.is_standard for output in self._outputs.values())
+
+    @property
+    def replaces_input(self) -> bool:
+        return any(output.replaces_input for output in self._outputs.values())
 
     @contextmanager
     def opened(self) -> Iterator[None]:

@@ -10,12 +10,14 @@ import pyarrow.parquet as pq
 from dbscan_cli.errors import DataError, printable, quoted
 from dbscan_cli.tables import arrow, numbers
 from dbscan_cli.tables.geometry import geometry_columns, keep_geometry_types
+from dbscan_cli.tables.pandas_metadata import stored_index
 from dbscan_cli.tables.sources import Opened, Source
 from dbscan_cli.tables.table import Kind, Table, check_size
 from dbscan_cli.tables.text import as_text, is_opaque
 from dbscan_cli.threads import for_each, slices, thread_count
 
 _BATCH_VALUES = 2**20
+_NOT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 
 
 class ParquetPart(NamedTuple):
@@ -92,7 +94,7 @@ class ParquetTable(Table):
                 renamed = [
                     table if table.column_names == self.names else table.rename_columns(self.names) for table in tables
                 ]
-                self.data = pa.concat_tables(renamed, promote_options="default")
+                self.data = pa.concat_tables(renamed, promote_options="permissive")
             except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
                 raise DataError(f"The inputs' columns differ in type. {printable(str(error))}.") from error
         self.rows = len(self.data)
@@ -112,8 +114,11 @@ class ParquetTable(Table):
         return self._geometries[column]
 
     def kinds(self) -> list[Kind]:
+        index = stored_index(self.data.schema)
         return [
-            self.declared_kind(column) or (Kind.NUMBER if self._is_spoiled_numbers(column) else Kind.OTHER)
+            Kind.OTHER
+            if self.names[column] in index
+            else self.declared_kind(column) or (Kind.NUMBER if self._is_spoiled_numbers(column) else Kind.OTHER)
             for column in range(len(self.names))
         ]
 
@@ -153,7 +158,9 @@ class ParquetTable(Table):
         )
 
     def column(self, column: int) -> pa.ChunkedArray:
-        return arrow.plain(self.data.column(column))
+        values = arrow.plain(self.data.column(column))
+        # Few of Arrow's functions take views.
+        return arrow.cast(values, _NOT_VIEWS[values.type]) if values.type in list(_NOT_VIEWS) else values
 
     def column_as(self, column: int, kind: pa.DataType) -> pa.ChunkedArray:
         stored = self.column(column)

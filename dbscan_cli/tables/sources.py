@@ -45,6 +45,8 @@ class Opened(NamedTuple):
 def find_sources(inputs: Sequence[str]) -> list[Source]:
     sources: list[Source] = []
     for name in inputs or ["-"]:
+        if not name:
+            raise UsageError("An input's name is empty. Is a variable not set?")
         if name == "-":
             sources.append(Source(None))
         else:

@@ -30,6 +30,7 @@ class ReadOptions:
     header: bool | None = None
     skip_rows: int | None = None
     encoding: str | None = None
+    likely_names: frozenset[str] = frozenset()  # in lower case; they tell the header from a title of its width
 
 
 class Table(ABC):
@@ -38,6 +39,8 @@ class Table(ABC):
     names: list[str]
     rows: int
     lines_left_out = 0  # titles and empty rows
+    has_titles = False
+    warnings: Sequence[str] = ()
 
     @abstractmethod
     def kinds(self) -> list[Kind]:

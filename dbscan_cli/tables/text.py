@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from dbscan_cli.errors import DataError
 from dbscan_cli.tables import arrow
 
 
@@ -51,5 +52,8 @@ def _spelled(value: Any) -> str:
 
 
 def _each(values: pa.Array, spell: Any) -> pa.Array:
-    texts = arrow.from_bytes([b"" if value is None else spell(value).encode() for value in values.to_pylist()])
+    try:
+        texts = arrow.from_bytes([b"" if value is None else spell(value).encode() for value in values.to_pylist()])
+    except (OverflowError, ValueError) as error:
+        raise DataError(f"A nested value cannot be written as text ({error}). Write Parquet instead.") from error
     return arrow.where(arrow.is_valid(values), texts)

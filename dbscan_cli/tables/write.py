@@ -16,6 +16,7 @@ from dbscan_cli.tables.csv.sniff import Dialect
 from dbscan_cli.tables.csv.table import CsvTable
 from dbscan_cli.tables.csv.write import appended_records, formatted_records
 from dbscan_cli.tables.outputs import Output
+from dbscan_cli.tables.pandas_metadata import with_index_stored, with_text_names
 from dbscan_cli.tables.sources import has_parquet_suffix
 from dbscan_cli.tables.table import Table
 from dbscan_cli.threads import in_parallel, slices
@@ -65,9 +66,10 @@ def write_rows(target: Target, table: Table, added: pa.Table, keep: np.ndarray |
     else:
         # A Parquet file that is written back in place stays Parquet, whatever its name.
         in_place = target.output.replaces_input and not target.format
-        write_table(
-            target._replace(format=Format.PARQUET) if in_place else target, extended(table.typed(warnings), added, keep)
-        )
+        target = target._replace(format=Format.PARQUET) if in_place else target
+        data = table.typed(warnings)
+        data = data if keep is None and target.format is Format.PARQUET else with_index_stored(data)
+        write_table(target, extended(data, added, keep))
 
 
 def write_table(target: Target, data: pa.Table) -> None:
@@ -88,7 +90,7 @@ def _delimiter(target: Target, own: str) -> str:
 def extended(data: pa.Table, added: pa.Table, keep: np.ndarray | None) -> pa.Table:
     for name, column in zip(added.column_names, added.columns, strict=True):
         data = data.append_column(name, arrow.plain(column))
-    return data if keep is None else arrow.select(data, keep)
+    return with_text_names(data if keep is None else arrow.select(data, keep))
 
 
 def write_parquet(file: Any, data: pa.Table) -> None:
@@ -105,10 +107,12 @@ def write_parquet(file: Any, data: pa.Table) -> None:
 
 def _repeats(column: pa.ChunkedArray) -> bool:
     """Trying a dictionary on values that never repeat takes as long as writing them."""
-    if pa.types.is_dictionary(column.type) or arrow.is_text(column.type) or pa.types.is_integer(column.type):
+    if column.type in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()) or pa.types.is_integer(
+        column.type
+    ):
         sample = column[:2048]
         return len(arrow.call("unique", sample)) <= 0.9 * len(sample)
-    return False
+    return pa.types.is_dictionary(column.type)
 
 
 def _write_text(target: Target, parts: Iterable[Any], encoding: str | None = None) -> None:

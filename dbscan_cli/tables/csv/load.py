@@ -13,8 +13,9 @@ import pyarrow as pa
 
 from dbscan_cli.errors import DataError, counted, printable, quoted
 from dbscan_cli.tables import arrow
-from dbscan_cli.tables.csv.sniff import Dialect, parse_records, sniff
+from dbscan_cli.tables.csv.sniff import OPEN_QUOTE, Start, decode, parse_records, sniff
 from dbscan_cli.tables.csv.split import CR, LF, body_ends, field_counts, split_records
+from dbscan_cli.tables.numbers import is_number
 from dbscan_cli.tables.sources import Opened
 from dbscan_cli.tables.table import ReadOptions, check_size
 from dbscan_cli.threads import submit
@@ -55,11 +56,13 @@ class Piece:
 
 class CsvFile(NamedTuple):
     name: str
-    names: list[str]
-    dialect: Dialect
-    header: bytes | None
+    start: Start
     pieces: list[Piece]
     lines_left_out: int
+
+    @property
+    def names(self) -> list[str]:
+        return self.start.names
 
 
 def load_csv(name: str, file: Opened, options: ReadOptions) -> CsvFile:
@@ -70,7 +73,7 @@ def load_csv(name: str, file: Opened, options: ReadOptions) -> CsvFile:
         _check_length(name, 1, len(data))
         data, final = blocks.next(data.tobytes())
     start = sniff(name, data.tobytes() + b"\n" if final and data[-1:].tobytes() not in b"\r\n" else data.data, options)
-    dialect, line, left_out = start.dialect, start.lines + 1, start.titles
+    dialect, line, left_out = start.dialect, start.lines + 1, len(start.titles)
     data, pieces, rows = data[start.offset :], [], 0
     while True:
         if final and len(data) and data[-1] not in (LF, CR):
@@ -86,9 +89,9 @@ def load_csv(name: str, file: Opened, options: ReadOptions) -> CsvFile:
         check_size(name, rows)
         _check_length(name, line, len(rest))
         if final and rest:
-            raise DataError(f"{name}, line {line}: a quote opens a field and is never closed. Is the file cut off?")
+            raise DataError(f"{name}, line {line}: {OPEN_QUOTE}. Is the file cut off?")
         if final:
-            return CsvFile(name, start.names, dialect, start.header, pieces, left_out)
+            return CsvFile(name, start, pieces, left_out)
         data, final = blocks.next(rest)
 
 
@@ -151,6 +154,21 @@ def _without_empty_rows(block: Piece, delimiter: str) -> Piece:
     return block if keep.all() else block.only(keep)
 
 
+def swallowed_rows(piece: Piece, delimiter: str) -> str | None:
+    """A warning, if a quoted field holds what look like whole rows. That is valid CSV, but likely a stray quote."""
+    if isinstance(piece.lines, range) and len(piece.record(len(piece) - 1).splitlines()) == 1:
+        return None
+    for index in [*np.flatnonzero(np.diff(piece.lines) > 1)[:20].tolist(), len(piece) - 1]:
+        numeric = list(map(is_number, piece.cells(index, delimiter)))
+        lines = [decode(line).split(delimiter) for line in piece.record(index).splitlines()]
+        if len(lines) > 1 and any(numeric) and all(list(map(is_number, line)) == numeric for line in lines):
+            return (
+                f"{piece.file}, line {piece.lines[index]}: quotes join {len(lines)} lines into one row, though each "
+                "looks like a row itself. If the first quote is stray, remove it."
+            )
+    return None
+
+
 def evened(piece: Piece, delimiter: str, names: list[str]) -> Piece:
     """Adds or drops a trailing separator where that makes a record fit the header. Any other misfit is an error."""
     counts = field_counts(piece.data, ord(delimiter), piece.offsets)
@@ -159,6 +177,8 @@ def evened(piece: Piece, delimiter: str, names: list[str]) -> Piece:
     short = (counts == len(names) - 1) & (names[-1] == "")
     for index in np.flatnonzero((counts != len(names)) & ~spare & ~short)[:1]:
         cause = "Is a separator in the text unquoted?" if counts[index] > len(names) else "Is the row cut off?"
+        if re.search(re.escape(delimiter).encode() + b' +"', piece.record(index)):
+            cause = "Quotes protect a separator only if no space comes before them."
         raise DataError(
             f"{piece.file}, line {piece.lines[index]}: {quoted(piece.record(index).rstrip())} has "
             f"{counted(counts[index], 'field')} where "

@@ -1,6 +1,7 @@
 """CSV files as a table. Columns are parsed only when asked for."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -9,30 +10,36 @@ import pyarrow.csv
 
 from dbscan_cli.errors import DataError, quoted
 from dbscan_cli.tables import arrow, numbers
-from dbscan_cli.tables.csv.load import CsvFile, evened
-from dbscan_cli.tables.csv.sniff import decode
+from dbscan_cli.tables.csv.load import CsvFile, evened, swallowed_rows
+from dbscan_cli.tables.csv.sniff import Dialect, decode
 from dbscan_cli.tables.table import Kind, ReadOptions, Table
 from dbscan_cli.threads import in_parallel
 
 _SAMPLE_CELLS = 8000
 
 
+def _common_dialect(files: list[CsvFile]) -> Dialect:
+    for trait, words in (("delimiter", "separator"), ("decimal", "decimal mark")):
+        found = {value: file.name for file in files[::-1] if (value := getattr(file.start.dialect, trait))}
+        if len(found) > 1:
+            uses = " and ".join(f"{name} has the {words} {quoted(value)}" for value, name in found.items())
+            raise DataError(f"{uses}. Inputs must have the same dialect.")
+    return replace(files[0].start.dialect, decimal=next(iter(found), None))
+
+
 class CsvTable(Table):
     def __init__(self, files: list[CsvFile], options: ReadOptions) -> None:
         first = files[0]
-        for file in files:
-            if file.dialect.delimiter != first.dialect.delimiter:
-                raise DataError(
-                    f"{file.name} is separated by {quoted(file.dialect.delimiter)}, but {first.name} by "
-                    f"{quoted(first.dialect.delimiter)}. Inputs must have the same dialect."
-                )
-        self.names, self.header = first.names, first.header
-        self.dialect = first.dialect
+        self.names, self.header, self.dialect = first.names, first.start.header, _common_dialect(files)
+        self.has_titles = any(line.strip() for file in files for line in file.start.titles)
+        self._has_doubtful_points = not self.dialect.decimal and any(file.start.has_doubtful_points for file in files)
+        self._mark = self.dialect.decimal or "."
         self.pieces = [piece for file in files for piece in file.pieces]
         self.starts = np.cumsum([0, *map(len, self.pieces)])
         self.rows = int(self.starts[-1])
         self.lines_left_out = sum(file.lines_left_out for file in files)
         self._file_sizes = [sum(map(len, file.pieces)) for file in files]
+        self.warnings = [found for piece in self.pieces if (found := swallowed_rows(piece, self.dialect.delimiter))][:1]
         self._given_mark = options.decimal
         self._read_as_numbers: set[int] = set()
 
@@ -49,7 +56,7 @@ class CsvTable(Table):
                 ),
                 pyarrow.csv.ParseOptions(delimiter=self.dialect.delimiter),
                 pyarrow.csv.ConvertOptions(
-                    column_types=dict.fromkeys(wanted, kind), include_columns=wanted, decimal_point=self.dialect.decimal
+                    column_types=dict.fromkeys(wanted, kind), include_columns=wanted, decimal_point=self._mark
                 ),
             )
 
@@ -76,15 +83,17 @@ class CsvTable(Table):
             except pa.ArrowInvalid:
                 texts = self._parse(number, columns, pa.binary()).columns
             for place, text in enumerate(texts):
-                part[:, place] = numbers.to_floats(text, self.dialect.decimal)
+                part[:, place] = numbers.to_floats(text, self._mark)
             return {place for place, text in enumerate(texts) if numbers.spelled_otherwise(text, part[:, place])}
 
-        for place in sorted(set().union(*in_parallel(fill, range(len(self.pieces))))):
+        unsettled = set().union(*in_parallel(fill, range(len(self.pieces))))
+        for place in range(len(columns)) if self._has_doubtful_points else sorted(unsettled):
             name = quoted(self.names[columns[place]])
             values[:, place] = numbers.read_floats(
                 self.column(columns[place]),
                 self._given_mark,
                 lambda row, name=name: f"{self.place(row)}, column {name}",  # type: ignore[misc]
+                points_usual=self._mark == ".",
             )
         return values
 
@@ -134,4 +143,4 @@ class CsvTable(Table):
         from dbscan_cli.tables.csv.typed import typed_table
 
         texts = self.parsed_as(range(len(self.names)), pa.binary())
-        return typed_table(self.names, texts, self.dialect.decimal, self._read_as_numbers, warnings)
+        return typed_table(self.names, texts, self.dialect, self._read_as_numbers, warnings)

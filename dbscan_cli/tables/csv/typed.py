@@ -8,23 +8,24 @@ import pyarrow as pa
 
 from dbscan_cli.errors import quoted
 from dbscan_cli.tables import arrow
+from dbscan_cli.tables.csv.sniff import Dialect
 from dbscan_cli.tables.table import distinct_names
 from dbscan_cli.threads import in_parallel
 
 # No leading zeros and no plus sign, as in codes and telephone numbers.
 _WHOLE = r"-?(?:0|[1-9]\d*)"
-_MEASURE = r"^[+-]?(?:0|[1-9]\d*|(?:0|[1-9]\d*)?\.\d+|\d+\.)(?:[eE][+-]?\d+)?$"
+_MEASURE = r"^[+-]?(?:0|[1-9]\d{0,14}|(?:0|[1-9]\d*)?\.\d+|\d+\.)(?:[eE][+-]?\d+)?$"
 _SHORTEST = rf"^{_WHOLE}(?:\.0|\.\d*[1-9])?$|^-?[1-9](?:\.\d+)?[eE][+-]\d+$"
 _DIGITS_KEPT = 15
 
 
 def typed_table(
-    names: list[str], texts: list[pa.ChunkedArray], mark: str, measures: set[int], warnings: list[str]
+    names: list[str], texts: list[pa.ChunkedArray], dialect: Dialect, measures: set[int], warnings: list[str]
 ) -> pa.Table:
     """`measures` are the columns that were read as numbers, so their spelling does not matter."""
     if names[-1] == "" and len(names) > 1 and not any(_filled(chunk).any() for chunk in texts[-1].chunks):
         names, texts = names[:-1], texts[:-1]  # a trailing separator
-    columns = [_typed(text, mark, place in measures) for place, text in enumerate(texts)]
+    columns = [_typed(text, dialect, place in measures) for place, text in enumerate(texts)]
     for name, column in zip(names, columns, strict=True):
         if column.type == pa.binary():
             warnings.append(
@@ -37,10 +38,10 @@ def _filled(text: pa.Array) -> np.ndarray:
     return arrow.to_numpy(arrow.call("binary_length", text)) > 0
 
 
-def _typed(text: pa.ChunkedArray, mark: str, is_measure: bool) -> pa.ChunkedArray:
+def _typed(text: pa.ChunkedArray, dialect: Dialect, is_measure: bool) -> pa.ChunkedArray:
     def cells(chunk: pa.Array) -> pa.Array:
         bare = arrow.trimmed(chunk)
-        if mark == ",":
+        if dialect.decimal == ",":
             bare = arrow.replace(arrow.replace(bare, ".", "?"), ",", ".")
         filled = _filled(bare)
         return bare if filled.all() else arrow.where(filled, bare)
@@ -52,6 +53,8 @@ def _typed(text: pa.ChunkedArray, mark: str, is_measure: bool) -> pa.ChunkedArra
     first = next((cell for cell in cells(text.chunk(0)[:64]) if cell.is_valid), None)
     decimals = len(first.as_buffer().to_pybytes().partition(b".")[2]) if first is not None else 0
     conversions: list[Callable[[pa.Array], pa.Array]] = [_floats, lambda cells: _floats(cells, decimals)]
+    if dialect.delimiter == ";" and not dialect.decimal and decimals == 3:
+        conversions = []  # 1.200 may well be 1200
     for convert in (_integers, *([_measures] if is_measure else conversions)):
         with suppress(pa.ArrowInvalid):
             column = attempt(convert)

@@ -104,7 +104,9 @@ def formatted_records(
 
     def formatted(rows: slice) -> pa.Buffer:
         columns = zip(data[rows].columns, as_hex, strict=True)
-        *fields, last = (_fields(arrow.whole(column), dialect, opaque, from_text) for column, opaque in columns)
+        *fields, last = (
+            _fields(arrow.whole(arrow.plain(column)), dialect, opaque, from_text) for column, opaque in columns
+        )
         ended = arrow.joined(last, dialect.line_end)
         return arrow.contents(arrow.joined(*fields, ended, separator=dialect.delimiter.encode()))
 

@@ -1,0 +1,117 @@
+"""Tells titles, the header and data apart among a file's first rows."""
+
+from collections import Counter
+from collections.abc import Collection
+from itertools import pairwise
+from typing import NamedTuple
+
+from dbscan_cli.tables.numbers import is_missing, is_number, mostly_numbers
+
+
+class Row(NamedTuple):
+    cells: list[str]
+    lines: range
+
+    @property
+    def filled(self) -> list[str]:
+        return [cell for cell in self.cells if cell.strip()]
+
+    @property
+    def is_comment(self) -> bool:
+        return self.cells[0].startswith("#")
+
+    @property
+    def has_numbers(self) -> bool:
+        return any(map(is_number, self.cells))
+
+
+class Rows:
+    """Rows that are not empty. The later ones show what the data looks like."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows = rows
+        data = [row for row in rows if row.has_numbers and not row.is_comment] or rows
+        self.width = Counter(len(row.cells) for row in data[len(data) // 2 :][::-1]).most_common(1)[0][0] if data else 0
+        self._late = [row for row in data[-12:] if self._fits(row)]
+        self._numeric = [place for place in range(self.width) if mostly_numbers(self._column(place, self._late))]
+
+    @staticmethod
+    def _column(place: int, rows: list[Row]) -> list[str]:
+        return [row.cells[place] for row in rows if place < len(row.cells)]
+
+    def _fits(self, row: Row) -> bool:
+        """A trailing separator may be on the header alone, or on the data alone."""
+        spare = len(row.cells) - self.width
+        return not spare or (spare == 1 and not row.cells[-1].strip())
+
+    def _over_numbers(self, row: Row) -> list[str]:
+        return [row.cells[place].strip() for place in self._numeric if place < len(row.cells)]
+
+    def is_data(self, row: Row) -> bool:
+        """A fraction is never a name, but a whole number beside a word may be."""
+        cells = self._over_numbers(row)
+        if any(is_number(cell) and not cell.isdigit() for cell in cells):
+            return True
+        return bool(cells) and all(is_number(cell) or is_missing(cell) for cell in cells)
+
+    def _could_name_the_columns(self, row: Row) -> bool:
+        lacks_separator = len(row.cells) == self.width - 1 and not any(
+            map(str.strip, self._column(self.width - 1, self._late))
+        )
+        # A spreadsheet pads a title with empty cells, to the table's width.
+        padded = (
+            bool(row.cells[0].strip())
+            and len(row.cells) > 1
+            and (len(row.filled) == 1 or "" in self._over_numbers(row))
+        )
+        return (self._fits(row) or lacks_separator) and not padded and not self.is_data(row)
+
+    def top(self, likely_names: Collection[str]) -> int:
+        """The place of the header, or of the first data if there is none. All above it are titles."""
+        rows = self.rows
+        is_record = (self._fits(row) and not row.is_comment and row.has_numbers and self.is_data(row) for row in rows)
+        data = next((place for place, found in enumerate(is_record) if found), len(rows))
+        plain = [place for place in range(data) if not rows[place].is_comment]
+        named = [place for place in plain if self._could_name_the_columns(rows[place])]
+        if (
+            plain
+            and named
+            and len(rows[plain[0]].filled) >= len(rows[named[0]].filled)
+            and self._fits(rows[plain[0]])
+            and plain[0] not in named
+            and not self.is_data(rows[plain[0]])
+        ):
+            named.insert(0, plain[0])  # a header with unnamed columns, not a padded title
+        if named:
+            # A title may have as many cells as the header, and so may a row of units below it.
+            after_gap = {
+                later for earlier, later in pairwise(named) if rows[later].lines.start > rows[later - 1].lines.stop
+            }
+
+            def merit(place: int) -> tuple[int, bool]:
+                return len(
+                    {cell.strip().casefold() for cell in rows[place].cells}.intersection(likely_names)
+                ), place in after_gap
+
+            return max(named, key=merit)
+        # What might be a misshapen header or data is kept, and so is reported.
+        kept = [place for place in plain if len(rows[place].filled) > 1 or self._fits(rows[place])]
+        if kept:
+            return kept[0]
+        if data and rows[data - 1].is_comment and self._could_name_the_columns(last := rows[data - 1]):
+            return data - (self.width > 1 or len(last.cells[0].split()) <= 2)  # numpy writes its header so
+        return min(data, len(rows) - 1)
+
+    def may_be_names(self, row: Row) -> bool:
+        """Whether a first row of whole numbers is as likely to be names, such as 0,1,2 or years."""
+        cells, below = self._over_numbers(row), [other for other in self._late if other is not row]
+        places = [place for place in self._numeric if place < len(row.cells) and row.cells[place].strip()]
+        names = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 10]
+        if not names or len(set(names)) < len(places):
+            return False
+        under = [cell.strip() for place in places for cell in self._column(place, below)]
+        over_fractions = len(below) > 1 and not any(cell.lstrip("-").isdecimal() for cell in under)
+        years = all(1900 <= name <= 2100 for name in names) and not any(
+            len(cell) == 4 and "1900" <= cell <= "2100" for cell in under
+        )
+        return over_fractions or (years and bool(below)) or (len(names) > 1 and names == list(range(len(names))))
