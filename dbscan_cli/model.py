@@ -46,26 +46,24 @@ class Model(NamedTuple):
     by: list[str]
     group_keys: dict[Key, int]
     cores: Anchors
-    centres: Anchors  # in the searched space, one per cluster
+    centres: Anchors  # in the searched space
 
 
 def save_model(file: BinaryIO, points: Points, run: Run) -> None:
     cloud, selection, names, scaling = points.cloud, points.selection, points.table.names, points.scaling
     clustering, parameters = run.clustering, run.parameters
-    # The cores of clusters that were too small stay, as noise: the rows nearest to them must not join another.
+    # The cores and centres of clusters that were too small stay, as noise: their rows must not join another.
     cores = np.empty(0, np.intp) if run.whole.core is None else np.flatnonzero(run.whole.core)
-    centres = Shapes(cloud, clustering).means
+    centres, members = Shapes(cloud, run.whole).means, first_rows(run.whole.labels, run.whole.count)
     # A group with no core point gets a row too, so that it is known to have been seen.
     firsts = np.empty(0, np.intp) if points.groups is None else points.groups.first_rows()
-    rows = np.concatenate(
-        [points.rows_of(cores), points.rows_of(first_rows(clustering.labels, clustering.count)), firsts]
-    )
+    rows = np.concatenate([points.rows_of(cores), points.rows_of(members), firsts])
     sizes = [len(cores), len(centres), len(firsts)]
     columns = {
         "role": arrow.take(arrow.from_strings(["core", "centre", "group"]), np.repeat(np.arange(3), sizes)),
         "cluster": arrow.from_numpy(
             np.concatenate(
-                [clustering.labels[cores], np.arange(len(centres)), np.full(len(firsts), NOISE)], dtype=np.int32
+                [clustering.labels[cores], clustering.labels[members], np.full(len(firsts), NOISE)], dtype=np.int32
             )
         ),
         "point": _lists(cloud.coords[cores], before=0, after=len(rows) - len(cores)),
@@ -89,6 +87,7 @@ def save_model(file: BinaryIO, points: Points, run: Run) -> None:
             "magnitude": cloud.magnitude,
             "by": [names[column] for column in selection.by],
             "cores": len(cores),
+            "centres": len(centres),
             "clusters": clustering.count,
         }
     ).encode()
@@ -154,6 +153,6 @@ def _model(settings: dict[str, Any], data: pa.Table) -> Model:
         keys,
         anchors(0, settings["cores"], "point", settings["axes"]),
         anchors(
-            settings["cores"], settings["clusters"], "centre", 3 if metric is Metric.HAVERSINE else settings["axes"]
+            settings["cores"], settings["centres"], "centre", 3 if metric is Metric.HAVERSINE else settings["axes"]
         ),
     )

@@ -41,3 +41,8 @@ def test_existing_labels(shell):
 def test_undefined_scores_are_empty(shell):
     (row,) = shell("compare --eps 100 -m 1", "x\n1\n2\n").rows
     assert (row["best"], row["silhouette"], row["dbcv"]) == ("true", "", "")
+
+
+def test_one_cluster_per_group_beats_all_noise(shell):
+    result = shell("compare --by g -m 2 --eps 0.1,1.5", table_of("x,g", "0,a", "1,a", "2,a", "0,b", "1,b"))
+    assert result.column("best") == ["false", "true"] and "no two clusters" in result.err

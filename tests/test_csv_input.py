@@ -134,7 +134,7 @@ def test_broken_files(shell, content, words):
 
 
 def test_an_endless_record_is_refused(shell):
-    assert "64 MiB" in shell.bash("(echo x,y; echo '\"'; yes || true) | dbscan cluster --eps 1", code=1).err
+    assert "64 MiB" in shell.bash("(echo x,y; echo 1,2; echo '\"'; yes || true) | dbscan cluster --eps 1", code=1).err
 
 
 def test_a_quote_that_swallows_rows_is_pointed_out(shell):

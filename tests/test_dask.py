@@ -164,13 +164,14 @@ def test_a_real_scheduler_survives_a_killed_worker(shell):
         ("in.parquet --eps 1 -o out --metric cosine", 2, ["cosine"]),
         ("in.parquet --eps 1 -o out --add size", 2, ["--add"]),
         ("sample_data/moons.csv --eps 1 -o out", 2, ["only Parquet"]),
+        ("in.parquet --eps 1 -o out --time t --time-eps 1d", 1, ["--time-format"]),
         ("in.parquet --eps 1 -o mine", 2, ["no earlier run wrote"]),
         ("in.parquet --eps 1 -o .", 2, ["overlaps the input"]),
         ("in.parquet --eps 1 -o out --scheduler tcp://127.0.0.1:1", 1, ["No Dask scheduler"]),
     ],
 )
 def test_refusals(shell, options, code, words):
-    shell.write("in.parquet", {"x": [1.0]})
+    shell.write("in.parquet", {"x": [1.0], "t": ["13/01/2024"]})
     shell.write("mine/notes.txt", "keep")
     shell.fails(f"cluster --scheduler local {options}", "", code, *words)
 

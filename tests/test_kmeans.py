@@ -40,7 +40,7 @@ def test_through_the_command(shell):
 
 def test_few_rows_duplicates_and_groups(shell):
     shell.fails("cluster --method kmeans --n-clusters 3", "x\n1\n2\n", 1, "2 rows")
-    assert "only 2 distinct" in shell("cluster --method kmeans --n-clusters 3", "x\n1\n1\n1\n2\n").err
+    assert "only 2 clusters" in shell("cluster --method kmeans --n-clusters 3", "x\n1\n1\n1\n2\n").err
     grouped = shell("cluster --method kmeans --n-clusters 2 --by g", table_of("x,g", "0,a", "0,b", "9,a", "1,a"))
     assert grouped.labels == [0, 1, 2, 0]
 

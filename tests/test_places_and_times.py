@@ -65,6 +65,14 @@ def test_hulls_and_centres_anywhere_on_the_globe(shell):
     assert (polar["center_lat"], polar["radius"]) == pytest.approx((90, 11119.5), rel=1e-5)
 
 
+def test_a_long_strip_is_no_cap(shell):
+    shell(
+        "cluster --eps 200km -m 2 --cluster-table t.geojson",
+        table_of("lat,lon", *((10 + lon % 2, lon) for lon in range(-100, 101))),
+    )
+    assert shapely.from_geojson((shell / "t.geojson").read_text()).bounds == (-100, 10, 100, 11)
+
+
 def test_the_cluster_table(shell):
     table = table_of("van,t,x", "007,5,1", "007,6,2", "007,7,6", "7,5,1", " 7 ,9,2", "007,99,1", "007,x,1")
     result = shell(
@@ -84,6 +92,8 @@ SPELLINGS = {
     "day first": ["31.01.2024 23:55", "01.02.2024 00:00", "01.02.2024 00:05:01"],
     "month first": ["1/31/2024 11:55 PM", "2/1/2024", "2/1/2024 12:05:01 am"],
     "mixed": ["31 Jan 2024 23:55", "2024/02/01", '"Thu, February 1, 2024 00:05:00.5"'],
+    "ISO's basic form": ["20240131T235500Z", "20240201T000000Z", "20240201T000501Z"],
+    "ctime": ["Wed Jan 31 23:55:00 2024", "Thu Feb  1 00:00:00 2024", "Thu Feb  1 00:05:01 2024"],
     "a clock alone": ["09:55", "10:00:00", "10:05:01"],
 }
 WITHIN = "cluster --eps 1 -m 2 --time t --time-eps 5min"
@@ -99,6 +109,9 @@ def test_day_and_month_are_never_guessed(shell):
     shell.fails(WITHIN, table, 1, "line 2", "'01/02/2024'", "--time-format")
     for time_format, labels in (("day-first", [0, 0]), ("month-first", [-1, -1]), ("%d/%m/%Y", [0, 0])):
         assert shell(f"{WITHIN} --time-eps 1d --time-format {time_format}", table).labels == labels
+    assert shell(f"{WITHIN} --time-format %d/%m/%Y", table + "0,2024-02-01T00:01Z\n").labels == [0, -1, 0]
+    assert shell(f"{WITHIN} --time-eps 1d --time-format year-first", "x,t\n0,20240131\n0,20240201\n").labels == [0, 0]
+    shell.fails(f"{WITHIN} --time-format %H:%M", "x,t\n0,10:00\n0,now\n", 1, "'now'")
     shell.fails(WITHIN, table_of("x,t", "0,13/02/2024", "0,02/13/2024"), 1, "another order")
     shell.fails(WITHIN, table_of("x,t", "0,2024-01-01T00:00+01:00", "0,2024-01-01T00:00"), 1, "line 3", "offset")
     shell.fails(WITHIN, table_of("x,t", "0,2024-01-01", "0,soon"), 1, "line 3", "'soon'")

@@ -29,6 +29,7 @@ def test_predicting_the_training_rows_repeats_the_fit(problem):
         "pings.csv --eps 40m --by van",
         "documents.parquet --metric cosine --eps 0.03 -m 2",
         "towns.csv --method kmeans --n-clusters 3 --by countrycode",
+        "densities.csv --method kmeans --n-clusters 9 --min-cluster-size 120",
         "moons.csv --eps 1e-6",
     ],
 )
@@ -48,6 +49,12 @@ def test_a_model_of_format_1_still_opens(shell):
     assert result.column("cluster_role") == ["border", "noise", "border", "noise", "noise"]
     assert "not seen 1 group, whose rows are noise: new" in result.err
     assert json.loads((shell / "r.json").read_text())["unseen_groups"] == ["new"]
+
+
+def test_groups_match_between_parquet_and_csv(shell):
+    shell.write("in.parquet", {"x": [0, 5], "line": [1.0, 2.0], "on": [True, False]})
+    shell("cluster in.parquet --by line,on --eps 1 -m 1 --save-model m")
+    assert shell("predict m", "x,line,on\n5,2.0,False\n0,1,true\n0,01,true\n").labels == [1, 0, -1]
 
 
 def test_bad_models(shell):

@@ -82,7 +82,7 @@ def compare(sweep: Sweep, tuning: Tuning, space: Space, to: Destinations, readin
             for parameters in plan:
                 comparison.add_run(engine.run(parameters))
             comparison.add_label_columns()
-            job.facts |= input_facts(points) | comparison.facts()
+            job.facts |= input_facts(points) | comparison.facts(job.warnings)
 
         with job.timing("write"):
             if labels_target:

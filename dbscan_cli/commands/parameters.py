@@ -29,7 +29,7 @@ def check_methods(
 
 def check_cluster_count(cloud: Cloud, n_clusters: int) -> None:
     if 0 < len(cloud) < n_clusters:
-        raise DataError(f"There are {counted(len(cloud), 'row')}, too few for --n-clusters {n_clusters}.")
+        raise DataError(f"--n-clusters {n_clusters} is more than the table's {counted(len(cloud), 'row')}.")
 
 
 def base_parameters(method: Method, tuning: Tuning, seed: int) -> Parameters:

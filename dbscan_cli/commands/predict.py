@@ -1,5 +1,6 @@
 """`dbscan predict`."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -11,11 +12,12 @@ from dbscan_cli.commands.job import Job
 from dbscan_cli.commands.options import Reading, Running
 from dbscan_cli.commands.results import Extra, Results
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.clustering import Clustering
+from dbscan_cli.engine.clustering import NOISE, Clustering
 from dbscan_cli.engine.methods import Engine, Method
 from dbscan_cli.engine.predict import by_centres, by_core_points
 from dbscan_cli.errors import UsageError, counted, listed, quoted
 from dbscan_cli.model import Model, load_model
+from dbscan_cli.points.categories import Key
 from dbscan_cli.points.columns import Selection, find_column, named
 from dbscan_cli.points.points import Points, Recipe, read_points
 from dbscan_cli.points.scaling import Scale
@@ -87,25 +89,36 @@ def _selection(table: Table, model: Model) -> Selection:
     return Selection(columns, model.kind, model.metric, model.geographic, by=by)
 
 
+def _loosely(key: Key) -> Key:
+    """CSV writers spell 1 as 1.0, true as True, and midnight as a bare date."""
+    return tuple(
+        re.sub(rb"(?<=\d)(?: 00:00:00(?:\.0+)?|\.0)$", b"", {b"True": b"true", b"False": b"false"}.get(part, part))
+        for part in key
+    )
+
+
 def _in_the_models_groups(points: Points, model: Model, job: Job) -> Cloud:
     """A group that the model has not seen gets a number that none of its points has."""
     if points.groups is None or points.cloud.groups is None:
         return points.cloud
-    keys = points.groups.keys()
-    unseen = [b"/".join(key).decode("utf-8", "backslashreplace") for key in keys if key not in model.group_keys]
+    keys, known = points.groups.keys(), model.group_keys
+    if any(key not in known for key in keys):
+        loosely = {_loosely(key): number for key, number in known.items()}
+        known = {key: loosely[_loosely(key)] for key in keys if _loosely(key) in loosely} | known
+    unseen = [b"/".join(key).decode("utf-8", "backslashreplace") for key in keys if key not in known]
     job.facts["unseen_groups"] = unseen[:_GROUPS_REPORTED]
     if unseen:
         names = listed((name or "(empty)" for name in unseen), 8)
         job.warnings.append(f"The model has not seen {counted(len(unseen), 'group')}, whose rows are noise: {names}.")
-    numbers = np.array([model.group_keys.get(key, len(model.group_keys)) for key in keys], np.int32)
+    numbers = np.array([known.get(key, len(model.group_keys)) for key in keys], np.int32)
     return replace(points.cloud, groups=numbers[points.cloud.groups])
 
 
 def _predicted(new: Cloud, model: Model) -> Clustering:
     centres, eps = model.centres, model.parameters.eps
     if model.parameters.method is Method.KMEANS:
-        labels, core = by_centres(centres.coords, centres.groups, new), None
+        labels, core = np.append(centres.labels, np.int32(NOISE))[by_centres(centres.coords, centres.groups, new)], None
     else:
         cores = Cloud(model.cores.coords, model.metric, groups=model.cores.groups, known_magnitude=model.magnitude)
         labels, core = by_core_points(cores, model.cores.labels, new, eps or 0), np.zeros(len(new), bool)
-    return Clustering(labels, len(centres.labels), core, {"centre": centres.coords})
+    return Clustering(labels, model.parameters.n_clusters, core, {"centre": centres.coords[centres.labels != NOISE]})

@@ -55,7 +55,8 @@ def cluster_part(part: Part, parameters: Parameters) -> Local:
     core, seekers = find_cores(search, reach, parameters.min_samples)
     names, clusters = _named(search.connect(reach, core), rows, core)
     seam = Seam(names, rows[core & shared], names[clusters[core & shared]])
-    undecided = options = nothing
+    undecided: Ints = nothing
+    options: Ints = nothing
     if parameters.border is Border.FIRST:
         attached, contested = search.lowest_label(reach, clusters, seekers & owned)
         if contested.any():
@@ -82,7 +83,7 @@ def _named(components: Ints, rows: Ints, core: Flags) -> tuple[Ints, Ints]:
 class Merged(NamedTuple):
     names: Ints  # of all the parts' clusters, sorted
     clusters: Ints  # [name]: numbered by first core row
-    count: int
+    size: int  # how many clusters there are
 
 
 def merge_seams(seams: Sequence[Seam]) -> Merged:
@@ -111,7 +112,7 @@ class Tally(NamedTuple):
 def tally(local: Local, merge: Merged) -> Tally:
     member = (found := resolve(local, merge)) != NOISE
     clusters = np.unique(merge.clusters[np.searchsorted(merge.names, local.seam.names)])
-    places = np.zeros(merge.count, np.int32)
+    places = np.zeros(merge.size, np.int32)
     places[clusters] = np.arange(len(clusters))
     places = places.take(found[member])
     weights = (None, local.core[member], None if local.weights is None else local.weights[member])
@@ -125,7 +126,7 @@ class Numbering(NamedTuple):
 
 
 def number_clusters(tallies: Sequence[Tally], merge: Merged, min_cluster_size: int) -> Numbering:
-    sums = np.zeros((3, merge.count))
+    sums = np.zeros((3, merge.size))
     for part in tallies:
         sums[:, part.clusters] += part.sums
     kept = large_enough(sums[2], min_cluster_size)

@@ -52,7 +52,7 @@ def _sides(values: Floats, at: float, halo: float) -> list[tuple[Flags, Flags]]:
 
 def _best_cut(points: Floats, owned: Flags, halos: Floats, parts: int) -> tuple[int, float] | None:
     """The axis on which a balanced cut leaves the least load; among equals, the longest for its halo."""
-    options = []
+    options: list[tuple[float, int, int, float]] = []
     with np.errstate(all="ignore"):
         lengths = np.nan_to_num(np.ptp(points[:, owned], axis=1) / halos)
     for axis in np.argsort(-lengths)[:_AXES_TRIED].tolist():

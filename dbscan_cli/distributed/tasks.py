@@ -116,7 +116,7 @@ def cluster(frame: pd.DataFrame, like: Cloud, parameters: Parameters) -> parts.L
     _share_the_workers_threads()
     cloud = replace(
         like,
-        coords=np.array([frame[name].to_numpy() for name in frame if name.startswith("axis")]).T,
+        coords=np.array([frame[name].to_numpy() for name in frame if str(name).startswith("axis")]).T,
         weights=frame["weight"].to_numpy() if "weight" in frame else None,
         groups=frame["group"].factorize()[0] if "group" in frame else None,
         times=frame["time"].to_numpy() if "time" in frame else None,

@@ -10,7 +10,6 @@ from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.metrics import SQUARES, Metric, tie_slack, to_unit_vectors, totals, vector_lengths
 from dbscan_cli.threads import slices
 
-MOST_POINTS = 1_000_000_000
 WEIGHT_TOLERANCE = 1e-9
 
 

@@ -44,15 +44,21 @@ def kmeans(cloud: Cloud, settings: Settings) -> tuple[Clustering, float]:
 
 
 def nearest_centres(points: Floats, centres: Floats) -> Ints:
-    origin = centres.mean(axis=0)
+    origin = _middle(centres)
     with serial_blas():
         return _assign(points - origin, centres - origin, in_parallel)[0]
+
+
+def _middle(points: Floats) -> Floats:
+    """Of a sample, and not the mean, which one far row would drag away from all the others."""
+    sample = points[:: 1 + len(points) // 1000]
+    return np.sort(sample, axis=0)[len(sample) // 2]
 
 
 def _best_fit(points: Floats, weights: Floats, settings: Settings) -> _Fit:
     """On a large table the starts compete on a sample, and only the winner iterates over all the rows."""
     weights = weights if weights.any() else np.ones(len(weights))
-    origin = weights @ points / weights.sum()
+    origin = _middle(points)
     points = np.subtract(points, origin, order="C")  # centred, or products would lose the digits that matter
     squares = np.einsum("ij,ij->i", points, points)
     sample_seed, *seeds = np.random.SeedSequence(settings.seed).spawn(settings.starts + 1)

@@ -14,6 +14,7 @@ from dbscan_cli.progress import status
 # short to type, and still when a few rows change.
 _RUNGS = (1, 1.1, 1.25, 1.4, 1.6, 1.8, 2, 2.25, 2.5, 2.8, 3.2, 3.5, 4, 4.5, 5, 5.6, 6.3, 7, 8, 9)
 _MOST_TRIALS = 12
+_LARGEST_COUNT = 1e9  # that a histogram tells apart; weights can add up to far more
 _SAME_ENTROPY = 0.1
 _FLAT_RISE, _STRAIGHT_BEND = 2.0, 0.25
 
@@ -115,7 +116,7 @@ def distance_histogram(distances: Floats) -> Histogram:
 
 def count_histogram(counts: Floats) -> Histogram:
     """Bins of a whole width, up to the 99th percentile."""
-    top = max(1, ceil(np.quantile(counts, 0.99)))
+    top = max(1, ceil(min(np.quantile(counts, 0.99), _LARGEST_COUNT)))
     width = ceil(top / 34)
     edges = np.arange(floor(min(counts.min(), 1)), top + width + 1, width)
     return Histogram(edges, np.histogram(counts, edges - 1e-6)[0])
@@ -124,7 +125,7 @@ def count_histogram(counts: Floats) -> Histogram:
 def suggest_min_samples(counts: Floats) -> int | None:
     """The first valley of the neighbour counts: noise lies to its left, and clusters to its right."""
     # Bins widen with the count, as the scatter of a count does.
-    bins = np.floor(2 * np.sqrt(counts) + 1e-9).astype(np.intp)
+    bins = np.floor(2 * np.sqrt(np.minimum(counts, _LARGEST_COUNT)) + 1e-9).astype(np.intp)
     heights = np.bincount(bins).astype(float)
     firsts = np.ceil((np.arange(len(heights) + 1) / 2) ** 2)
     used = np.flatnonzero(np.diff(firsts) > 0)

@@ -31,6 +31,10 @@ def _problem(cell: str, expected: str) -> str:
     return f"{quoted(cell)} does not fit --decimal"
 
 
+def _all_within_limit(coords: Floats) -> bool:
+    return float(coords.min(initial=0)) >= -LARGEST_COORDINATE and float(coords.max(initial=0)) <= LARGEST_COORDINATE
+
+
 class Validity:
     """Either fails on the first invalid row, or collects them all."""
 
@@ -63,7 +67,7 @@ class Validity:
 
     def check_size(self, coords: Floats, selection: Selection) -> None:
         """Missing, unreadable, infinite and absurdly large coordinates."""
-        if float(coords.min(initial=0)) >= -LARGEST_COORDINATE and float(coords.max(initial=0)) <= LARGEST_COORDINATE:
+        if _all_within_limit(coords):
             return
         fine = np.abs(coords) <= np.float64(LARGEST_COORDINATE)
 
@@ -74,6 +78,11 @@ class Validity:
             return self.bad_cell(row, selection.coordinates[0], whole)
 
         self.reject(~np.asarray(fine.all(axis=1)), explain)
+
+    def check_scaled(self, scaled: Floats) -> None:
+        if not _all_within_limit(scaled):
+            message = f": scaling takes a coordinate past the limit of {LARGEST_COORDINATE:g}. {_SKIP}"
+            self.reject(np.abs(scaled).max(axis=1) > LARGEST_COORDINATE, lambda _: message)
 
     def check_degrees(self, coords: Floats, selection: Selection) -> None:
         def beyond(axis: int, name: str, limit: int, hint: str) -> None:

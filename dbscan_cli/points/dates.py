@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from dbscan_cli.engine.arrays import Flags, Ints
 from dbscan_cli.errors import DataError, UsageError, printable, quoted
+from dbscan_cli.points.times import NO_INFERENCE
 from dbscan_cli.tables import arrow
 from dbscan_cli.threads import in_parallel, slices
 
@@ -25,6 +26,10 @@ _STAMP = (
     r"(?::(?P<second>[0-5]\d|60)(?:[.,](?P<fraction>\d{1,9})\d*)?)?"
     r" ?(?P<half>[AP]M)? ?(?P<utc>Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?)?)?$"
 )
+_REWRITES = {
+    r"^(\d{8})T(\d\d)(\d\d)(\d\d)": r"\1T\2:\3:\4",  # ISO's basic form
+    r"^(\w{3} \w{3} +\d+) (\d\d:.*) (\d{4})$": r"\1 \3 \2",  # C's ctime
+}
 _NAMED = ["%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y"]
 _CERTAIN = ["%Y %m %d", *_NAMED, *(form.replace("%b", "%B") for form in _NAMED)]
 _READINGS = {"day-first": ["%d %m %Y", "%d %m %y"], "month-first": ["%m %d %Y", "%m %d %y"], "year-first": ["%y %m %d"]}
@@ -33,28 +38,35 @@ _NANOSECOND_DAYS = 106_000  # either side of 1970
 
 
 def read_dates(text: pa.Array, time_format: str | None, place: Callable[[int], str], warnings: list[str]) -> Parsed:
-    if time_format is None or time_format in _READINGS:
+    if time_format is None or time_format in (*_READINGS, NO_INFERENCE):
         return _in_any_spelling(text, time_format, place, warnings)
     if "%" not in time_format:
         raise UsageError(f"--time-format must be {', '.join(_READINGS)}, or a format such as '%d/%m/%Y %H:%M'.")
-    readable = pc.if_else(pc.string_is_ascii(text), text, None)
+    ticks, valid, kind = _in_one_format(text, time_format)
+    order = "".join(re.findall(r"%([dm])", time_format))
+    if not valid.all() and order in ("dm", "md") and not time_format.startswith("%Y"):
+        # The format settles day and month for rows in other spellings too, if those rules agree with it.
+        others = _in_any_spelling(text, "day-first" if order == "dm" else "month-first", place, warnings)
+        if valid.any() and others[1][valid].all() and (others[0] == ticks)[valid].all():
+            return others
+    return ticks, valid, kind
+
+
+def _in_one_format(text: pa.Array, time_format: str) -> Parsed:
+    readable = arrow.where(arrow.matches(text, r"^[ -~]*\d[ -~]*$"), text)  # pandas would take "now" as a time
     try:
         stamps = pa.array(pd.to_datetime(readable.to_pandas(), format=time_format, errors="coerce", utc=True))
     except (ValueError, re.error) as error:
         raise UsageError(f"--time-format {quoted(time_format)} is not a format: {printable(str(error))}.") from error
-    kind = pa.timestamp(
-        "us" if stamps.type.unit != "ns" or "%f" not in time_format else "ns", "UTC" if "%z" in time_format else None
-    )
-    ticks, valid = arrow.to_numpy(stamps.cast(kind).cast(pa.int64()), 0), arrow.is_valid(stamps)
-    if not valid.all():
-        # Rows in another spelling, such as ISO, still count where they can be read only one way.
-        others, readable, other_kind = _in_any_spelling(arrow.where(~valid, text), "", place, [])
-        if other_kind.unit == kind.unit:
-            ticks, valid = np.where(readable, others, ticks), valid | readable
-    return ticks, valid, kind
+    unit = "ns" if stamps.type.unit == "ns" and "%f" in time_format else "us"
+    kind = pa.timestamp(unit, "UTC" if "%z" in time_format else None)
+    return arrow.to_numpy(stamps.cast(kind).cast(pa.int64()), 0), arrow.is_valid(stamps), kind
 
 
 def _in_any_spelling(text: pa.Array, reading: str | None, place: Callable[[int], str], warnings: list[str]) -> Parsed:
+    for pattern, rewritten in _REWRITES.items():
+        if arrow.matches(text[:1000], pattern).any():
+            text = pc.replace_substring_regex(text, pattern, rewritten)
     parts = pa.concat_arrays(
         list(in_parallel(lambda rows: pc.extract_regex(text[rows], _STAMP), slices(max(len(text), 1), 2**15)))
     )
@@ -89,7 +101,7 @@ def _in_any_spelling(text: pa.Array, reading: str | None, place: Callable[[int],
 
 
 def _days(dates: pa.Array, reading: str | None, place: Callable[[int], str]) -> Ints:
-    """Days since 1970. `reading` is None to go by the evidence, or empty to allow no day-and-month spelling."""
+    """Days since 1970. `reading` is None to go by the evidence."""
     encoded = dates.fill_null("").dictionary_encode()
     written, codes = encoded.dictionary.to_pandas(), arrow.to_numpy(encoded.indices)
     words = written.str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", regex=True).str.replace(
@@ -108,13 +120,13 @@ def _days(dates: pa.Array, reading: str | None, place: Callable[[int], str]) -> 
         row = int(doubtful[codes].argmax())
         return DataError(f"{place(row)}: {quoted(written[codes[row]])} {problem}")
 
-    certain = parsed(_CERTAIN)
-    options = [parsed(formats) for name, formats in _READINGS.items() if reading in (None, name)]
-    if not options:
-        return certain[codes]
+    certain = parsed(["%y %b %d"] * (reading == "year-first") + _CERTAIN)
+    options = [parsed(formats) for name, formats in _READINGS.items() if reading in (None, NO_INFERENCE, name)]
     fits = [(days != _NO_DAY) & (certain == _NO_DAY) for days in options]
     best = max(range(len(fits)), key=lambda option: fits[option].sum())
     chosen = options[best]
+    if reading == NO_INFERENCE and fits[best].any():
+        raise refuse(fits[best], "needs --time-format day-first or month-first, as no worker sees the whole column.")
     for days, fit in zip(options, fits, strict=True):
         if (fit & ~fits[best]).any():
             raise refuse(fit & ~fits[best], "has day and month in another order than other rows. Mend the column.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.metrics import LARGEST_COORDINATE, Metric
+from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import DataError, UsageError, quoted
 from dbscan_cli.points.categories import Groups, read_groups
 from dbscan_cli.points.checks import Validity
@@ -96,8 +96,8 @@ def read_points(table: Table, selection: Selection, recipe: Recipe, warnings: li
     if isinstance(recipe.scale, Scale) and recipe.scale is not Scale.NONE:
         scaling, magnitude = fit_scaling(recipe.scale, kept(coords), kept(weights))
     scaled = coords if scaling is None else scaling.apply(coords)
-    if scaling is not None and np.abs(kept(scaled)).max(initial=0) > LARGEST_COORDINATE:
-        raise DataError(f"Scaling takes a coordinate past the limit of {LARGEST_COORDINATE:g}. Try another --scale.")
+    if scaling is not None:
+        validity.check_scaled(scaled)
     if selection.metric is Metric.COSINE:
         validity.check_directions(scaled, selection)
     groups = read_groups(table, selection.by) if selection.by else None

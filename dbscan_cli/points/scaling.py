@@ -34,7 +34,7 @@ class Moments(NamedTuple):
 
     weight: float
     mean: Floats
-    variance: Floats
+    deviation: Floats
     low: Floats
     high: Floats
 
@@ -46,22 +46,23 @@ class Moments(NamedTuple):
         offsets = coords - low
         mean = np.average(offsets, axis=0, weights=shares)
         offsets -= mean
-        # Divided first, so that squares of large coordinates can be added up.
+        # Divided first, so that the squares neither overflow nor vanish.
         offsets /= np.where(high > low, high - low, 1)
-        variance = np.average(np.square(offsets, out=offsets), axis=0, weights=shares) * (high - low) ** 2
-        return Moments(weight, low + mean, variance, low, high)
+        deviation = np.sqrt(np.average(np.square(offsets, out=offsets), axis=0, weights=shares)) * (high - low)
+        return Moments(weight, low + mean, deviation, low, high)
 
     def plus(self, other: "Moments") -> "Moments":
         weight, gap = self.weight + other.weight, other.mean - self.mean
         share = other.weight / weight if weight else 0.5
-        variance = (1 - share) * self.variance + share * other.variance + share * (1 - share) * gap**2
+        within = np.hypot((1 - share) ** 0.5 * self.deviation, share**0.5 * other.deviation)
+        deviation = np.hypot(within, (share * (1 - share)) ** 0.5 * gap)
         ends = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
-        return Moments(weight, self.mean + share * gap, variance, *ends)
+        return Moments(weight, self.mean + share * gap, deviation, *ends)
 
     def scaling(self, method: Scale) -> Scaling:
         if method is Scale.MINMAX:
             return _scaling(method, self.low, self.high - self.low)
-        return _scaling(method, self.mean, np.sqrt(self.variance))
+        return _scaling(method, self.mean, self.deviation)
 
     def magnitude(self, scaling: Scaling | None) -> float:
         """Rounding happened to the numbers as written, so the slack follows their size as well."""

@@ -13,6 +13,7 @@ from dbscan_cli.points.units import Quantity, whole_ticks
 from dbscan_cli.tables import arrow, numbers
 from dbscan_cli.tables.table import Table
 
+NO_INFERENCE = "no inference"  # a time format for a part of a table, which may not show the order of day and month
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _ISO_TYPES = (pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.timestamp("ns"), pa.timestamp("ns", "UTC"))
 
@@ -42,19 +43,19 @@ class Times(NamedTuple):
 
 
 def read_times(table: Table, column: int, time_format: str | None, warnings: list[str]) -> Times:
-    if time_format is None or not time_format.count("%"):
-        for kind in (pa.int64(), *_ISO_TYPES):
-            with suppress(pa.ArrowInvalid):
-                return _from_typed(table.column_as(column, kind), table.names[column])
+    may_be_numbers = time_format in (None, NO_INFERENCE)
+    for kind in (pa.int64(), *_ISO_TYPES) if may_be_numbers else ():
+        with suppress(pa.ArrowInvalid):
+            return _from_typed(table.column_as(column, kind), table.names[column])
     stored = table.column(column)
-    if not arrow.is_text(stored.type) and not (time_format and pa.types.is_integer(stored.type)):
+    if not arrow.is_text(stored.type) and not pa.types.is_integer(stored.type):
         return _from_typed(stored, table.names[column])
     from dbscan_cli.points.dates import read_dates
     from dbscan_cli.tables.text import as_text
 
     text = arrow.trimmed(as_text(arrow.whole(stored)), numbers.PADDING)
     sample = arrow.cast(arrow.call("unique", text[:2000]), pa.large_binary()).drop_null().to_pylist()
-    if time_format is None and numbers.mostly_numbers(cell.decode("latin-1") for cell in sample):
+    if may_be_numbers and numbers.mostly_numbers(cell.decode("latin-1") for cell in sample):
         whole = arrow.matches(text, r"^-?\d{1,18}$|^-?[1-8]\d{18}$")
         floats = table.numbers([column])[:, 0]
         if (whole == np.isfinite(floats)).all():
@@ -70,7 +71,11 @@ def _from_typed(values: pa.ChunkedArray, name: str) -> Times:
         values = arrow.cast(values, kind := pa.timestamp("ms"))
     elif pa.types.is_time32(kind):
         values = arrow.cast(values, kind := pa.time64("us"))
-    if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+    elif pa.types.is_decimal(kind) or kind == pa.uint64():
+        with suppress(pa.ArrowInvalid):  # whole numbers stay exact where they fit
+            values = arrow.cast(values, pa.int64())
+            kind = values.type
+    if kind == pa.uint64() or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         floats = arrow.to_floats(values).astype(np.float64)
         return Times(floats, np.abs(floats) < 1e300, pa.float64())
     if not (pa.types.is_integer(kind) or hasattr(kind, "unit")):

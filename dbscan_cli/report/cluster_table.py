@@ -56,5 +56,7 @@ def _extents(labelled: Labelled) -> list[tuple[str, Any]]:
     for axis, name in enumerate(points.axis_names):
         around = points.cloud.metric is Metric.HAVERSINE and axis == 1
         low, high = shapes.longitude_ranges() if around else shapes.ranges(points.unscaled[:, axis])
+        if around and points.unscaled[:, axis].max(initial=0) > 180:
+            centres[:, axis] %= 360  # as the table has them
         columns += [(f"center_{name}", centres[:, axis]), (f"min_{name}", low), (f"max_{name}", high)]
     return columns

@@ -66,7 +66,7 @@ def _method(run: Facts, facts: Facts) -> str:
 
 def verdict(facts: Facts) -> RenderableType:
     best = next(run for run in facts["runs"] if run["best"])
-    reason = f"by {SCORE_NAMES[facts['best_by']]}" if facts["best_by"] else "though no score is defined"
+    reason = f"by {SCORE_NAMES[facts['best_by']]}" if facts["best_by"] else "with no score"
     entries = [("Best", f"run {best['run']} ({run_title(best, facts)}), {reason}")]
     if facts["elbow"]:
         entries.append(("Elbow", f"K-Means' inertia bends at {facts['elbow']} clusters"))

@@ -16,6 +16,7 @@ from dbscan_cli.report.scoring import geometry_scores, is_sampled, truth_scores
 from dbscan_cli.tables import arrow
 from dbscan_cli.tables.table import distinct_names
 
+_WEAK_DBCV = 0.1
 _WHOLE_NUMBERS, _TEXTS = ("run", "min_samples", "clusters", "noise"), ("method", "column")
 
 
@@ -72,15 +73,27 @@ class Comparison:
     def inertias(self) -> dict[int, float]:
         return dict(sorted((run["clusters"], run["inertia"]) for run in self.runs if run["inertia"] is not None))
 
-    def facts(self) -> Facts:
-        """Marks the best run. DBCV comes before the silhouette, which prefers round clusters, right or wrong."""
-        scores = (
-            score for score in ("ari", "dbcv", "silhouette") if any(run.get(score) is not None for run in self.runs)
-        )
-        best_by = next(scores, None)
-        contenders = [run for run in self.runs if best_by and run[best_by] is not None] or self.runs[:1]
-        max(contenders, key=lambda run: run.get(best_by or "") or 0)["best"] = True
-        inertias = self.inertias()
+    def _mark_the_best(self, warnings: list[str]) -> str | None:
+        """Returns the score that decided. Not the silhouette: it prefers round clusters, right or wrong."""
+        score = "ari" if self.runs[0].get("ari") is not None else "dbcv"
+
+        def merit(run: Facts) -> tuple[float, ...]:
+            # A lone cluster has no DBCV, yet beats a few specks in noise.
+            sound = (run["clusters"] > 0, 2 * run["noise"] <= len(self.points.cloud)) if score == "dbcv" else ()
+            return *sound, run[score] is not None, run[score] or 0
+
+        best = max(self.runs, key=merit)
+        best["best"] = True
+        if best[score] is None:
+            warnings.append(
+                "The best run has no two clusters to compare, so it is only the first that is not mostly noise."
+            )
+        elif score == "dbcv" and best[score] < _WEAK_DBCV and not is_sampled(self.points.cloud):
+            warnings.append(f"No run has well separated clusters: the best DBCV is {best[score]:.2f}.")
+        return None if best[score] is None else score
+
+    def facts(self, warnings: list[str]) -> Facts:
+        best_by, inertias = self._mark_the_best(warnings), self.inertias()
         if len(inertias) > 1 and min(inertias) == 2:
             # Without a point to its left, an elbow at 2 could never be found.
             inertias = {1: kmeans(self.points.cloud, Settings(1, 1, 1, 0))[1]} | inertias

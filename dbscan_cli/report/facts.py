@@ -8,6 +8,7 @@ from dbscan_cli.engine.arrays import Ints
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.methods import THRESHOLD_FLOOR, Method, Parameters, Run
 from dbscan_cli.engine.metrics import Metric
+from dbscan_cli.errors import counted
 from dbscan_cli.points.columns import Selection
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.units import format_eps, format_number
@@ -89,7 +90,7 @@ def outcome_facts(clustering: Clustering) -> Facts:
 def method_facts(points: Points, run: Run, warnings: list[str]) -> Facts:
     if run.parameters.method is Method.KMEANS:
         if run.whole.count < run.parameters.n_clusters and len(points.cloud):
-            warnings.append(f"There are only {run.whole.count} distinct points, so there are as many clusters.")
+            warnings.append(f"The distinct points with any weight make only {counted(run.whole.count, 'cluster')}.")
         return {"inertia": run.inertia}
     if run.densest is None:
         return {}

@@ -10,10 +10,13 @@ import shapely
 
 from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.engine.clustering import NOISE
+from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import printable
 from dbscan_cli.report.labelled import Labelled
 from dbscan_cli.tables import arrow
 from dbscan_cli.tables.text import as_text
+
+_POLAR = 80  # degrees of latitude
 
 
 def write_geojson(file: BinaryIO, labelled: Labelled, clusters: pa.Table) -> None:
@@ -53,24 +56,28 @@ def _hulls(labelled: Labelled) -> Any:
         plane[:, 0] -= 360 * np.round(plane[:, 0] / 360)
     hulls = shapely.convex_hull(shapely.linestrings(plane, indices=np.repeat(np.arange(len(starts)), sizes)))
     if points.selection.geographic:
-        west, _, east, _ = shapely.bounds(hulls).T
-        for wide in np.flatnonzero(east - west > 180):
-            hulls[wide] = _around_the_globe(plane[starts[wide] : starts[wide] + sizes[wide]])
+        west, south, east, north = shapely.bounds(hulls).T
+        is_polar = (south > _POLAR) | (north < -_POLAR)
+        for wide in np.flatnonzero(east - west > np.where(is_polar, 10, 180)):
+            own = plane[starts[wide] : starts[wide] + sizes[wide]]
+            if is_polar[wide] and points.cloud.metric is Metric.HAVERSINE:
+                # Straight lines on the map bend away from the pole, and could leave the centre out.
+                own = np.vstack([own, labelled.shapes.centre_coords()[labels[rows[starts[wide]]], ::-1]])
+            hulls[wide] = _around_the_globe(own)
     return shapely.orient_polygons(hulls)
 
 
 def _around_the_globe(plane: Floats) -> Any:
-    """A cluster across the antimeridian is cut there. One with no empty half of the globe is a cap or a belt."""
-    longitudes, latitudes = np.sort(plane[:, 0]), plane[:, 1]
-    gaps = np.diff(longitudes)
-    if gaps.max() <= 180:
-        south, north = latitudes.min(), latitudes.max()
-        south, north = (-90 if north < 0 else south), (90 if south > 0 else north)
-        if south == north and abs(south) == 90:
-            return shapely.Point(0, south)
-        return shapely.convex_hull(shapely.multipoints([(x, y) for x in (-180, 180) for y in (south, north)]))
-    unwrapped = plane + [360, 0] * (plane[:, :1] <= longitudes[gaps.argmax()])
-    hull = shapely.convex_hull(shapely.linestrings(unwrapped))
-    western = shapely.intersection(hull, shapely.box(0, -90, 180, 90))
-    eastern = shapely.transform(shapely.intersection(hull, shapely.box(180, -90, 360, 90)), lambda xy: xy - [360, 0])
+    """A cluster that surrounds a pole is a cap. One across the antimeridian is cut there."""
+    longitudes, south, north = np.sort(plane[:, 0]), plane[:, 1].min(), plane[:, 1].max()
+    gaps = np.diff(longitudes, append=longitudes[0] + 360)
+    if south == north and abs(south) == 90:
+        return shapely.Point(0, south)
+    if gaps.max() <= 180 and (north > _POLAR or south < -_POLAR):
+        return shapely.box(-180, -90 if south < -_POLAR else south, 180, 90 if north > _POLAR else north)
+    if gaps[-1] == gaps.max():
+        return shapely.convex_hull(shapely.linestrings(plane))
+    hull = shapely.convex_hull(shapely.linestrings(plane + [360, 0] * (plane[:, :1] <= longitudes[gaps.argmax()])))
+    western = shapely.intersection(hull, shapely.box(-180, -90, 180, 90))
+    eastern = shapely.transform(shapely.intersection(hull, shapely.box(180, -90, 540, 90)), lambda xy: xy - [360, 0])
     return shapely.union(western, eastern)

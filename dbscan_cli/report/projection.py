@@ -73,7 +73,7 @@ def _wide_eigh(centred: Floats) -> tuple[Floats, Floats]:
 
 
 def bins(values: Floats, count: int, low: float, high: float) -> Ints:
-    scaled = (values - low) * (count / (high - low)) if high > low else np.full(len(values), count // 2)
+    scaled = (values - low) / (high - low) * count if high > low else np.full(len(values), count // 2)
     return np.clip(scaled, 0, count - 1).astype(np.int32)
 
 

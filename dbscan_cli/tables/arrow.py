@@ -30,7 +30,7 @@ def select(values: Any, keep: np.ndarray) -> Any:
     except pa.ArrowNotImplementedError:  # string views, which it can still slice
         edges = np.flatnonzero(np.diff(keep, prepend=False, append=False)).reshape(-1, 2)
         runs = [values[:0], *(values[start:stop] for start, stop in edges.tolist())]
-        return pa.concat_tables(runs).combine_chunks()
+        return pa.concat_tables(runs)
 
 
 def matches(text: Any, pattern: str) -> np.ndarray:

@@ -15,7 +15,7 @@ def as_text(values: pa.Array, binary_as_hex: bool = False) -> pa.Array:
     kind = values.type
     if binary_as_hex:
         return _each(values, bytes.hex)
-    if arrow.is_list(kind) and arrow.is_number(kind.value_type) and not _needs_json(values.flatten()):
+    if arrow.is_list(kind) and arrow.is_number(kind.value_type) and not _needs_json(arrow.call("list_flatten", values)):
         texts = arrow.cast(arrow.cast(values, pa.large_list(pa.large_string())), pa.large_list(pa.large_binary()))
         inner = arrow.call("binary_join", texts, arrow.from_bytes([b","])[0])
         return arrow.where(arrow.is_valid(values), arrow.joined(b"[", inner, b"]"))

@@ -23,6 +23,8 @@ def vectors_of(column: pa.ChunkedArray, length: int | None = None) -> np.ndarray
     for chunk in column.chunks:
         part, fits = vectors[start : start + len(chunk)], lengths[start : start + len(chunk)] == length
         part[~fits] = np.nan
-        part[fits] = arrow.to_floats((chunk if fits.all() else arrow.select(chunk, fits)).flatten()).reshape(-1, length)
+        part[fits] = arrow.to_floats(
+            arrow.call("list_flatten", chunk if fits.all() else arrow.select(chunk, fits))
+        ).reshape(-1, length)
         start += len(chunk)
     return vectors

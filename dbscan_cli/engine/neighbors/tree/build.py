@@ -88,14 +88,15 @@ def _lay_out(cloud: Cloud, axes: int) -> tuple[Floats, Ints]:
     columns[:, len(cloud) :] = 0
     rows, chunks = np.empty(len(cloud), np.int32), cloud.chunks()
 
-    def fill(chunk: slice) -> None:
-        columns[: cloud.dims, chunk] = cloud.positions(chunk).T
-        rows[chunk] = np.arange(chunk.start, chunk.stop, dtype=np.int32)
-        for axis, gate in enumerate(cloud.gates, cloud.dims):
-            columns[axis, chunk] = gate.values[chunk]
+    def fill(stretch: slice) -> None:
+        for chunk in chunks[stretch]:
+            columns[: cloud.dims, chunk] = cloud.positions(chunk).T
+            rows[chunk] = np.arange(chunk.start, chunk.stop, dtype=np.int32)
+            for axis, gate in enumerate(cloud.gates, cloud.dims):
+                columns[axis, chunk] = gate.values[chunk]
 
     # Long stretches, or two threads would wait on each other for the same huge page.
-    for_each(lambda stretch: [fill(chunk) for chunk in stretch], [chunks[part] for part in slices(len(chunks), 8)])
+    for_each(fill, slices(len(chunks), 8))
     return columns, rows
 
 
