@@ -86,9 +86,7 @@ def cluster_on_dask(
                     "Halos are twice eps wide, so try a smaller --eps or fewer columns."
                 )
             with job.timing("cluster"):
-                clustered = run.cluster_parts(
-                    client, dataset, plan, tasks.dispatched(head, 0, plan.space)[:0], parameters
-                )
+                clustered = run.cluster_parts(client, dataset, plan, parameters)
             with job.timing("write"):
                 writer = tasks.Writer(dataset.partition_types, results.label_column, results.roles)
                 run.write_parts(client, dataset, clustered, writer, paths)

@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager
 import dask
 from distributed import Client, KilledWorker, LocalCluster
 from distributed.comm import CommClosedError
+from distributed.shuffle._exceptions import P2POutOfDiskError
 
 from dbscan_cli import __version__
 from dbscan_cli.errors import DataError, UsageError, printable, quoted
@@ -38,6 +39,10 @@ def connected(address: str) -> Iterator[Client]:
         except KilledWorker as error:
             raise DataError(
                 "Workers kept dying on one part, most likely out of memory. Give each more, or lower --eps."
+            ) from error
+        except P2POutOfDiskError as error:
+            raise DataError(
+                "A worker's disk is full. Point TMPDIR, or its --local-directory, to a larger one."
             ) from error
         except (CancelledError, CommClosedError) as error:
             raise DataError(f"Lost the scheduler at {printable(address)}.") from error

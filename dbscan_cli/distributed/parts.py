@@ -46,17 +46,19 @@ class Local(NamedTuple):
     options: Ints
 
 
+_NONE = np.empty(0, np.int64)
+NOTHING = Local(Seam(_NONE, _NONE, _NONE), _NONE, _NONE, np.empty(0, bool), None, _NONE, _NONE)
+
+
 def cluster_part(part: Part, parameters: Parameters) -> Local:
-    cloud, eps, nothing = part.cloud, parameters.eps or 0, np.empty(0, np.int64)
-    if not len(cloud):
-        return Local(Seam(nothing, nothing, nothing), nothing, nothing, part.owned, None, nothing, nothing)
+    cloud, eps = part.cloud, parameters.eps or 0
     search, reach = choose_search(cloud, eps, parameters.min_samples), cloud.reach(eps)
     rows, owned, shared = (values.take(search.rows) for values in (part.rows, part.owned, part.shared))
     core, seekers = find_cores(search, reach, parameters.min_samples)
     names, clusters = _named(search.connect(reach, core), rows, core)
     seam = Seam(names, rows[core & shared], names[clusters[core & shared]])
-    undecided: Ints = nothing
-    options: Ints = nothing
+    undecided: Ints = _NONE
+    options: Ints = _NONE
     if parameters.border is Border.FIRST:
         attached, contested = search.lowest_label(reach, clusters, seekers & owned)
         if contested.any():

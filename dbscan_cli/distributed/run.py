@@ -11,10 +11,9 @@ from typing import Any, NamedTuple
 import dask
 import dask.dataframe
 import numpy as np
-import pandas as pd
 from distributed import Client
 
-from dbscan_cli.distributed import parts, tasks
+from dbscan_cli.distributed import parcels, parts, tasks
 from dbscan_cli.distributed.chunks import Dataset
 from dbscan_cli.distributed.space import Space, cut_space
 from dbscan_cli.engine.cloud import Cloud
@@ -104,10 +103,10 @@ def make_plan(
     )
 
 
-def _regrouped(frames: list[Any], like: pd.DataFrame, count: int) -> list[Any]:
+def _regrouped(frames: list[Any], count: int) -> list[Any]:
     """One frame for each destination."""
-    table = dask.dataframe.from_delayed(frames, meta=like, verify_meta=False)
-    table = table.set_index(tasks.DESTINATION, divisions=list(range(count + 1)), shuffle_method="p2p")
+    table = dask.dataframe.from_delayed(frames, meta=parcels.posted({}), verify_meta=False)
+    table = table.set_index(parcels.DESTINATION, divisions=list(range(count + 1)), shuffle_method="p2p")
     return list(table.to_delayed())
 
 
@@ -122,13 +121,9 @@ def _count_facts(numbering: parts.Numbering, points: int) -> Facts:
     return count_facts(Counts(numbering.sizes, numbering.core, points - int(numbering.sizes.sum())))
 
 
-def cluster_parts(
-    client: Client, dataset: Dataset, plan: Plan, like: pd.DataFrame, parameters: Parameters
-) -> Clustered:
+def cluster_parts(client: Client, dataset: Dataset, plan: Plan, parameters: Parameters) -> Clustered:
     frames = [_later(tasks.dispatch, chunk, plan.reader, plan.space) for chunk in dataset.chunks]
-    work = [
-        _later(tasks.cluster, frame, plan.like, parameters) for frame in _regrouped(frames, like, len(plan.space.loads))
-    ]
+    work = [_later(tasks.cluster, frame, plan.like, parameters) for frame in _regrouped(frames, len(plan.space.loads))]
     locals_ = client.persist(work)
     merge = client.persist(_later(parts.merge_seams, [_later(attrgetter("seam"), local) for local in locals_]))
     tallies = [_later(parts.tally, local, merge) for local in locals_]
@@ -144,6 +139,5 @@ def write_parts(client: Client, dataset: Dataset, clustered: Clustered, writer: 
     frames = [
         _later(tasks.send_back, local, clustered.merge, clustered.numbering, starts) for local in clustered.locals
     ]
-    like = tasks.labels_frame(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0, np.int8), starts)
-    work = zip(_regrouped(frames, like, len(starts)), dataset.chunks, paths, strict=True)
+    work = zip(_regrouped(frames, len(starts)), dataset.chunks, paths, strict=True)
     _results(client, "Writing", [_later(tasks.write, frame, chunk, writer, path) for frame, chunk, path in work])

@@ -1,7 +1,8 @@
-"""What the workers do. Rows travel between tasks as pandas frames, which Dask can shuffle."""
+"""What the workers do."""
 
 import os
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,8 +13,9 @@ from distributed import get_worker
 
 from dbscan_cli.distributed import parts
 from dbscan_cli.distributed.chunks import Chunk, read_chunk, reselected
+from dbscan_cli.distributed.parcels import Parcel, posted, received
 from dbscan_cli.distributed.space import Space, route
-from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.methods import Parameters
@@ -26,9 +28,6 @@ from dbscan_cli.tables import arrow
 from dbscan_cli.tables.outputs import failures_named
 from dbscan_cli.tables.write import extended, write_parquet
 from dbscan_cli.threads import set_threads
-
-DESTINATION = "to"
-_OWNED, _SHARED = 1, 2
 
 
 def _share_the_workers_threads() -> None:
@@ -86,56 +85,50 @@ def survey(chunk: Chunk, reader: Reader, stride: int) -> Survey:
     )
 
 
-def dispatched(points: Points, first_row: int, space: Space) -> pd.DataFrame:
-    """A row for each point and each part that sees it."""
-    cloud = points.cloud
-    numbers, seen, owned = zip(*route(space, _placed(points)), strict=True)
-    copies = np.concatenate(seen)
-    shared = (np.bincount(copies, minlength=len(cloud)) > 1).take(copies)
-    columns = {
-        DESTINATION: np.repeat(np.array(numbers, np.int32), list(map(len, seen))),
-        "row": points.rows_of(copies) + first_row,
-        "flags": np.concatenate(owned).view(np.int8) * _OWNED | shared.view(np.int8) * _SHARED,
-        **{f"axis {axis}": values.take(copies).astype(float, copy=False) for axis, values in enumerate(cloud.coords.T)},
-    }
-    if cloud.weights is not None:
-        columns["weight"] = cloud.weights[copies]
-    if cloud.times is not None:
-        columns["time"] = cloud.times[copies]
-    if points.groups is not None and cloud.groups is not None:
-        columns["group"] = pd.arrays.ArrowExtensionArray(arrow.take(_group_keys(points.groups), cloud.groups[copies]))
-    return pd.DataFrame(columns, copy=False)
-
-
 def dispatch(chunk: Chunk, reader: Reader, space: Space) -> pd.DataFrame:
-    return dispatched(reader.points(chunk, []), chunk.first_row, space)
+    """Sends each point to every part that sees it."""
+    points = reader.points(chunk, [])
+    cloud, rows = points.cloud, points.rows_of(np.arange(len(points.cloud))) + chunk.first_row
+    routes = [found for found in route(space, _placed(points)) if len(found[1])]
+    shared = np.zeros(len(cloud), bool)
+    for _, seen, owned in routes:
+        shared[seen[~owned]] = True
+    columns = {"rows": rows, "shared": shared, "weights": cloud.weights, "times": cloud.times}
+    columns |= {f"axis {axis}": values for axis, values in enumerate(cloud.coords.T)}
+    keys = points.groups and _group_keys(points.groups)
+
+    def parcel(seen: Ints, owned: Flags) -> Parcel:
+        found = {name: values.take(seen) for name, values in columns.items() if values is not None}
+        return (
+            found
+            | {"owned": owned}
+            | ({} if cloud.groups is None else {"groups": arrow.take(keys, cloud.groups[seen])})
+        )
+
+    return posted({number: parcel(seen, owned) for number, seen, owned in routes})
 
 
 def cluster(frame: pd.DataFrame, like: Cloud, parameters: Parameters) -> parts.Local:
     """`like` has what holds for the whole table: the metric, the time window and the magnitude."""
     _share_the_workers_threads()
-    cloud = replace(
-        like,
-        coords=np.array([frame[name].to_numpy() for name in frame if str(name).startswith("axis")]).T,
-        weights=frame["weight"].to_numpy() if "weight" in frame else None,
-        groups=frame["group"].factorize()[0] if "group" in frame else None,
-        times=frame["time"].to_numpy() if "time" in frame else None,
-    )
-    flags = frame["flags"].to_numpy()
-    return parts.cluster_part(
-        parts.Part(cloud, frame["row"].to_numpy(), flags & _OWNED > 0, flags & _SHARED > 0), parameters
-    )
-
-
-def labels_frame(rows: Ints, labels: Ints, roles: Ints, chunk_starts: Ints) -> pd.DataFrame:
-    chunk = (np.searchsorted(chunk_starts, rows, side="right") - 1).astype(np.int32)
-    within = (rows - chunk_starts.take(chunk)).astype(np.int32)
-    return pd.DataFrame({DESTINATION: chunk, "row": within, "label": labels, "role": roles}, copy=False)
+    if not (got := received(frame)):
+        return parts.NOTHING
+    groups = arrow.to_numpy(got["groups"].dictionary_encode().indices) if "groups" in got else None
+    coords = np.array([got[f"axis {axis}"] for axis in range(like.coords.shape[1])]).T
+    cloud = replace(like, coords=coords, weights=got.get("weights"), groups=groups, times=got.get("times"))
+    return parts.cluster_part(parts.Part(cloud, got["rows"], got["owned"], got["shared"]), parameters)
 
 
 def send_back(local: parts.Local, merge: parts.Merged, numbering: parts.Numbering, chunk_starts: Ints) -> pd.DataFrame:
     labels = numbering.numbers.take(parts.resolve(local, merge))
-    return labels_frame(local.rows, labels, role_codes(labels, local.core & (labels != NOISE)), chunk_starts)
+    roles, order = role_codes(labels, local.core & (labels != NOISE)), np.argsort(local.rows)
+    rows = local.rows.take(order)
+    parcels = {}
+    for number, (start, stop) in enumerate(pairwise([*np.searchsorted(rows, chunk_starts), len(rows)])):
+        if start < stop:
+            own, within = order[start:stop], (rows[start:stop] - chunk_starts[number]).astype(np.int32)
+            parcels[number] = {"rows": within, "labels": labels.take(own), "roles": roles.take(own)}
+    return posted(parcels)
 
 
 class Writer(NamedTuple):
@@ -147,10 +140,10 @@ class Writer(NamedTuple):
 def write(frame: pd.DataFrame, chunk: Chunk, writer: Writer, path: str) -> None:
     """Rows that no part owned were skipped."""
     _share_the_workers_threads()
-    rows = frame["row"].to_numpy().astype(np.intp)
     labels, roles = np.zeros(chunk.rows, np.int32), np.full(chunk.rows, ROLES.index(Role.SKIPPED), np.int8)
-    labels[rows], roles[rows] = frame["label"].to_numpy(), frame["role"].to_numpy()
-    valid = None if len(rows) == chunk.rows else roles != ROLES.index(Role.SKIPPED)
+    if got := received(frame):
+        labels[got["rows"]], roles[got["rows"]] = got["labels"], got["roles"]
+    valid = roles != ROLES.index(Role.SKIPPED)
     added = as_table(
         {writer.label_column: arrow.from_numpy(labels, valid), f"{writer.label_column}_role": role_column(roles)}
     )
