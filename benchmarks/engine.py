@@ -2,11 +2,7 @@
 
 import numpy as np
 import workloads
-from dbscan import DBSCAN as parallel_dbscan
-from measure import best_time, table
-from pykdtree.kdtree import KDTree
-from scipy.spatial import cKDTree
-from sklearn.cluster import DBSCAN
+from measure import alone, best_time, table
 
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.methods import Engine, Parameters
@@ -26,15 +22,31 @@ def check_by_sample(points, workload, clustering):
         assert reached == {labels[row]} if core[row] else labels[row] in (reached or {-1})
 
 
+def by_us(points, eps, min_samples):
+    return best_time(
+        lambda: Engine(Cloud(points)).run(Parameters(eps=eps, min_samples=min_samples)).clustering, warm=True
+    )
+
+
+def by_pypi_dbscan(points, eps, min_samples):
+    from dbscan import DBSCAN
+
+    return best_time(lambda: DBSCAN(points, eps, min_samples))
+
+
+def by_scikit_learn(points, eps, min_samples):
+    from sklearn.cluster import DBSCAN
+
+    return best_time(lambda: DBSCAN(eps, min_samples=min_samples, n_jobs=-1).fit(points))
+
+
 def clustering_row(workload):
     points, eps, min_samples = workload.points(), workload.eps, workload.min_samples
-    Engine(Cloud(points)).run(Parameters(eps=eps, min_samples=min_samples))  # compiles
-    ours, run = best_time(lambda: Engine(Cloud(points)).run(Parameters(eps=eps, min_samples=min_samples)))
-    clustering, peers = run.clustering, {}
+    (ours, clustering), peers = alone(by_us, points, eps, min_samples), {}
     if workload.dims <= 20:
-        peers["dbscan"] = best_time(lambda: parallel_dbscan(points, eps, min_samples))[0]
+        peers["dbscan"] = alone(by_pypi_dbscan, points, eps, min_samples)[0]
     if Engine(Cloud(points)).neighbour_counts(eps).sum() < _MOST_PAIRS:
-        peers["sklearn"], model = best_time(lambda: DBSCAN(eps, min_samples=min_samples, n_jobs=-1).fit(points))
+        peers["sklearn"], model = alone(by_scikit_learn, points, eps, min_samples)
         assert np.array_equal(np.flatnonzero(clustering.core), model.core_sample_indices_)
         assert np.array_equal(clustering.labels[clustering.core], model.labels_[clustering.core])
         assert np.array_equal(clustering.labels < 0, model.labels_ < 0)
@@ -52,8 +64,11 @@ def run():
 
 
 def k_distance_row(workload):
+    from pykdtree.kdtree import KDTree
+    from scipy.spatial import cKDTree
+
     points, k = workload.points(), workload.min_samples
-    ours, found = best_time(lambda: Engine(Cloud(points)).k_distances(k))
+    ours, found = best_time(lambda: Engine(Cloud(points)).k_distances(k), warm=True)
     by_scipy, expected = best_time(lambda: cKDTree(points).query(points, [k], workers=-1)[0][:, 0])
     by_pykdtree = best_time(lambda: KDTree(points).query(points, k))[0]
     assert np.allclose(found, expected, rtol=0, atol=1e-11)

@@ -6,6 +6,8 @@ import shlex
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,8 +32,16 @@ class Measured(NamedTuple):
     output: str
 
 
-def best_time(work, most=7):
-    """The best of as many runs as fit the budget, and the last result."""
+def alone(function, *args):
+    """In a process of its own: some libraries leave threads spinning, which would slow the next contender."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *args).result()
+
+
+def best_time(work, most=7, warm=False):
+    """The best of as many runs as fit the budget, and the last result. `warm` first gets any compiling done."""
+    if warm:
+        work()
     times = []
     while not times or (len(times) < most and sum(times) < _BUDGET):
         started = time.perf_counter()

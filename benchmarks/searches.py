@@ -28,6 +28,8 @@ def typical_eps(points):
 
 
 def run():
+    for work in (partial(dbscan, eps=1.5), k_distances):  # compiles
+        work(TreeSearch(Cloud(workloads.uniform(30_000, 2, np.random.default_rng(0)))), min_samples=8)
     shapes = {"blobs": workloads.blobs, "uniform": workloads.uniform, "3-D sheet": on_a_sheet}
     results = []
     for rows, dims in ((50_000, 10), (50_000, 20), (50_000, 50), (30_000, 100)):

@@ -19,10 +19,11 @@ def multi_density(search: Search, eps: float, min_samples: int) -> tuple[Cluster
     counts = search.count(reach, np.inf)
     if cloud.weights is not None:
         counts = _to_ten_digits(counts)
-    if not isinstance(search, TreeSearch):
-        # Clusters grow a few points at a time, which leaves matrix products nothing to batch.
+    growth = search.grower(reach, counts)
+    if growth is None:
         counts, search = in_row_order(search, counts), TreeSearch(cloud, reach.radius)
         counts = counts[search.rows]
+        growth = search.grower(reach, counts)
     groups = np.zeros(len(cloud), np.int8) if cloud.groups is None else cloud.groups[search.rows]
     most = np.zeros(groups.max() + 1)
     np.maximum.at(most, groups, counts)
@@ -31,12 +32,11 @@ def multi_density(search: Search, eps: float, min_samples: int) -> tuple[Cluster
         return np.maximum(THRESHOLD_FLOOR, min_samples * counts[slots] / most[groups[slots]])
 
     status.begin("Growing clusters")
-    growth = search.start_growth(counts)
     for batch in _by_falling_count(counts, cloud.enough(THRESHOLD_FLOOR)):
         seeds = batch[growth.labels[batch] < 0]
         seeds = seeds[cloud.in_coordinate_order(search.rows[seeds])]
         seeds = seeds[_stable_falling_order(counts[seeds])]
-        search.grow(reach, growth, seeds, cloud.enough(thresholds(seeds)))
+        growth.grow(seeds, cloud.enough(thresholds(seeds)))
 
     is_seed = growth.labels == np.arange(len(cloud), dtype=np.int32)
     clustering = Clustering(

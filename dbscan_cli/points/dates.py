@@ -6,6 +6,7 @@ many formats on them.
 
 import re
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -63,22 +64,42 @@ def _in_one_format(text: pa.Array, time_format: str) -> Parsed:
     return arrow.to_numpy(stamps.cast(kind).cast(pa.int64()), 0), arrow.is_valid(stamps), kind
 
 
+def _fields(text: pa.Array) -> dict[str, pa.Array]:
+    """The groups of _STAMP. If all values have their digits in the same places, slicing is far quicker."""
+    first = text[0].as_buffer().to_pybytes().decode("latin-1") if len(text) and text[0].is_valid else ""
+    match = re.match(_STAMP, first, re.ASCII)
+    if match and match["hour"]:
+        below_sixty = {match.start(name) for name in ("minute", "second", "minutes")}
+        shape = [
+            "[0-5]" if at in below_sixty else r"\d" if char.isdigit() else rf"\x{ord(char):02x}"
+            for at, char in enumerate(first)
+        ]
+        if arrow.matches(text, f"^{''.join(shape)}$").all():
+            spans = [match.span(name) if match[name] else (0, 0) for name in match.groupdict()]
+            data = text.view(pa.large_binary())
+            sliced = in_parallel(lambda span: pc.binary_slice(data, *span).view(pa.large_string()), spans)
+            return dict(zip(match.groupdict(), sliced, strict=True))
+    parts = in_parallel(lambda rows: pc.extract_regex(text[rows], _STAMP), slices(max(len(text), 1), 2**15))
+    found = pa.concat_arrays(list(parts))
+    return dict(zip((field.name for field in found.type), found.flatten(), strict=True))
+
+
 def _in_any_spelling(text: pa.Array, reading: str | None, place: Callable[[int], str], warnings: list[str]) -> Parsed:
     for pattern, rewritten in _REWRITES.items():
         if arrow.matches(text[:1000], pattern).any():
             text = pc.replace_substring_regex(text, pattern, rewritten)
-    parts = pa.concat_arrays(
-        list(in_parallel(lambda rows: pc.extract_regex(text[rows], _STAMP), slices(max(len(text), 1), 2**15)))
-    )
-    fields = dict(zip((field.name for field in parts.type), parts.flatten(), strict=True))
+    fields = _fields(text)
 
+    @cache
     def has(name: str, pattern: str = "") -> Flags:
-        return (
-            arrow.matches(fields[name], pattern) if pattern else arrow.to_numpy(pc.binary_length(fields[name]), 0) > 0
-        )
+        filled = arrow.to_numpy(pc.binary_length(fields[name]), 0) > 0
+        return arrow.matches(fields[name], pattern) if pattern and filled.any() else filled
 
-    def number(name: str) -> Ints:
-        return arrow.to_numpy(arrow.where(has(name), fields[name]).cast(pa.int64()), 0)
+    def number(name: str, decimals: int = 0) -> Ints:
+        if not has(name).any():
+            return np.zeros(len(text), np.int64)
+        digits = pc.ascii_rpad(fields[name], decimals, "0") if decimals else fields[name]
+        return arrow.to_numpy((digits if has(name).all() else arrow.where(has(name), digits)).cast(pa.int64()), 0)
 
     days = _days(fields["date"], reading, place) if has("date").any() else np.where(has("hour"), 0, _NO_DAY)
     hours = np.where(has("half"), number("hour") % 12 + 12 * has("half", "[pP]"), number("hour"))
@@ -92,8 +113,7 @@ def _in_any_spelling(text: pa.Array, reading: str | None, place: Callable[[int],
         )
     if zoned[valid].any() and not zoned[valid].all():
         warnings.append("Some times are marked as UTC and some have no zone. All are taken as UTC.")
-    fields["fraction"] = pc.ascii_rpad(fields["fraction"], 9, "0")
-    nanoseconds, days = number("fraction"), np.where(valid, days, 0)
+    nanoseconds, days = number("fraction", decimals=9), np.where(valid, days, 0)
     seconds = ((days * 24 + hours) * 60 + number("minute") - offsets) * 60 + number("second")
     fine = (nanoseconds % 1000).any() and np.abs(days).max() < _NANOSECOND_DAYS
     ticks = seconds * 10**9 + nanoseconds if fine else seconds * 10**6 + nanoseconds // 1000

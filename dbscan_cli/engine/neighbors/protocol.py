@@ -9,6 +9,16 @@ from dbscan_cli.engine.cloud import Cloud, Reach
 from dbscan_cli.threads import for_each, slices
 
 
+class Grower(Protocol):
+    """Clusters that claim only free points, and grow only through those whose count reaches their threshold."""
+
+    labels: Ints  # the slot of each point's seed, or -1 while it is free
+    core: Flags
+
+    def grow(self, seeds: Ints, thresholds: Floats) -> None:
+        """Each seed in turn starts a cluster, if it is free and its free neighbours weigh its threshold."""
+
+
 class Search(Protocol):
     """A search keeps the points in an order of its own. Every array here is indexed by that order's slots."""
 
@@ -32,6 +42,9 @@ class Search(Protocol):
 
     def k_distances(self, enough: float) -> Floats:
         """The least total of the norm within which each point has `enough` weight, or infinity."""
+
+    def grower(self, reach: Reach, counts: Floats) -> Grower | None:
+        """None if this search cannot do it at this reach."""
 
 
 def in_row_order(search: Search, values: Any) -> Any:

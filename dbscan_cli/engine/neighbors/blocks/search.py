@@ -9,6 +9,7 @@ import numpy as np
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud, Reach
 from dbscan_cli.engine.components import lowest_in_set, merged
+from dbscan_cli.engine.neighbors.blocks.grow import PairGrower
 from dbscan_cli.engine.neighbors.blocks.kdist import k_distances
 from dbscan_cli.engine.neighbors.blocks.pairs import PairFinder, Pairs
 from dbscan_cli.threads import in_parallel, serial_blas, slices, thread_count
@@ -114,6 +115,11 @@ class BlockSearch:
         seeker, labelled, lengths = map(np.concatenate, zip(*found, strict=True))
         close = lengths <= best[seeker] + reach.slack
         return seeker[close], labelled[close]
+
+    def grower(self, reach: Reach, counts: Floats) -> PairGrower | None:
+        # Clusters grow a few points at a time, which leaves matrix products nothing to batch.
+        kept = self._kept_pairs(reach)
+        return None if kept is None else PairGrower(kept, self._weights, counts)
 
     def k_distances(self, enough: float) -> Floats:
         return k_distances(self.finder, self._weights, enough)

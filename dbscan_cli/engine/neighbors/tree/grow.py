@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.native.lanes import lowest_bit
+from dbscan_cli.engine.native.lanes import LANES, lowest_bit
 from dbscan_cli.engine.native.runtime import Kernel, inline
 from dbscan_cli.engine.neighbors.tree.geometry import lanes_near, neighbours, point_bounds
 from dbscan_cli.engine.neighbors.tree.nodes import Tree, is_leaf, leaf_of, right_child, step, walk_from, weigh
@@ -16,6 +18,23 @@ class Growth(NamedTuple):
     free: Ints  # [node]: a leaf's free lanes; for other nodes, not 0 while any point is free
     frontier: Ints  # [leaf]: its lanes that are claimed and core, and have not yet claimed their neighbours
     waiting: Ints  # a stack of the leaves with a frontier
+
+
+class TreeGrower:
+    def __init__(self, tree: Tree, limit: float, counts: Floats) -> None:
+        self.labels, self.core = np.full(len(counts), -1, np.int32), np.zeros(len(counts), bool)
+        self._tree, self._limit = tree, limit
+        self._growth = Growth(
+            counts,
+            self.labels,
+            self.core,
+            free=(1 << np.minimum(tree.stop - tree.start, LANES).astype(np.int64)) - 1,
+            frontier=np.zeros(len(tree.start), np.int64),
+            waiting=np.empty(len(tree.start) + 1, np.int32),
+        )
+
+    def grow(self, seeds: Ints, thresholds: Floats) -> None:
+        grow_from_seeds(1, self._tree, self._growth, self._limit, seeds, thresholds, len(seeds))
 
 
 class Seed(NamedTuple):

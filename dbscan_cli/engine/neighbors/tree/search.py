@@ -7,12 +7,11 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud, Reach
-from dbscan_cli.engine.native.lanes import LANES
 from dbscan_cli.engine.native.runtime import Kernel
 from dbscan_cli.engine.neighbors.tree import attach, connect
 from dbscan_cli.engine.neighbors.tree.build import build_tree
 from dbscan_cli.engine.neighbors.tree.count import count_neighbours
-from dbscan_cli.engine.neighbors.tree.grow import Growth, grow_from_seeds
+from dbscan_cli.engine.neighbors.tree.grow import TreeGrower
 from dbscan_cli.engine.neighbors.tree.kdist_few import FEW, kth_of_few
 from dbscan_cli.engine.neighbors.tree.kdist_many import kth_of_many
 
@@ -120,16 +119,5 @@ class TreeSearch:
             kth_of_many(self._pieces, self.tree, float(enough), result)
         return result
 
-    def start_growth(self, counts: Floats) -> Growth:
-        return Growth(
-            counts,
-            labels=np.full(len(counts), -1, np.int32),
-            core=np.zeros(len(counts), bool),
-            free=(1 << np.minimum(self.tree.stop - self.tree.start, LANES).astype(np.int64)) - 1,
-            frontier=np.zeros(self._nodes, np.int64),
-            waiting=np.empty(self._nodes + 1, np.int32),
-        )
-
-    def grow(self, reach: Reach, growth: Growth, seeds: Ints, thresholds: Floats) -> None:
-        """Each seed in turn starts a cluster, if it is free and its free neighbours reach its threshold."""
-        grow_from_seeds(1, self.tree, growth, reach.limit, seeds, thresholds, len(seeds))
+    def grower(self, reach: Reach, counts: Floats) -> TreeGrower:
+        return TreeGrower(self.tree, reach.limit, counts)
