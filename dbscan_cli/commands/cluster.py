@@ -83,8 +83,8 @@ def cluster(
     dbscan cluster points.csv --eps 0.3 -m 10 --plot clusters.png -o out.parquet
     zcat pings.csv.gz | dbscan cluster --eps 40m --by van > stops.csv
 
-    Writes the input's rows, in order and unchanged, plus cluster (from 0; noise is -1)
-    and cluster_role (core, border or noise).
+    Writes the input's rows, in order and unchanged, plus cluster (from 0; noise
+    is -1) and cluster_role (core, border or noise).
     """
     parameters = choice.parameters(tuning, space, running.seed)
     eps = parse_eps("auto" if choice.eps is None else choice.eps)

@@ -55,8 +55,8 @@ def compare(sweep: Sweep, tuning: Tuning, space: Space, to: Destinations, readin
     dbscan compare points.csv --plot runs.png
     dbscan compare points.csv -e 0.1,0.2 -m 5,10 --n-clusters 2,3 --truth label
 
-    With no lists it tries DBSCAN around the suggested eps, multi-density, and K-Means.
-    The best run is marked: by ARI with --truth, else by DBCV.
+    With no lists it tries DBSCAN around the suggested eps, multi-density, and
+    K-Means. The best run is marked: by ARI with --truth, else by DBCV.
     """
     sweep.methods(tuning, space)
     job = Job("compare", reading, running)

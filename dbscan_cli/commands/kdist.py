@@ -67,7 +67,8 @@ def kdist(asked: Asked, space: Space, reading: Reading, running: Running) -> Non
     dbscan kdist points.csv -m 8 --plot curve.png
     dbscan cluster points.csv --eps "$(dbscan kdist -q points.csv -m 8)" -m 8
 
-    A row's k-distance is the smallest eps that makes it core. Standard output gets the suggested eps alone.
+    A row's k-distance is the smallest eps that makes it core. Standard output
+    gets the suggested eps alone.
     """
     if asked.k is not None and asked.min_samples is not None:
         raise UsageError("Give either -k or --min-samples: -k 4 is the same as -m 5.")

@@ -43,8 +43,8 @@ def predict(
     dbscan cluster normal.csv --scale robust --save-model normal.model
     dbscan predict normal.model latest.csv --only noise --max-noise 2% -q
 
-    A row takes the cluster of the nearest core point within eps, with the role border, or else is noise.
-    With K-Means it takes the nearest centre.
+    A row takes the cluster of the nearest core point within eps, with the role
+    border, or else is noise. With K-Means it takes the nearest centre.
     """
     if {Extra.NEIGHBORS, Extra.KDIST} & set(results.extras):
         raise UsageError(

@@ -16,16 +16,15 @@ Line = tuple[str, str]
 
 ROLE_STYLES = {"core": "green", "border": "cyan", "noise": "yellow", "skipped": "red"}
 METHOD_NAMES = {"dbscan": "DBSCAN", "multi-density": "multi-density", "kmeans": "K-Means"}
-SCORE_NAMES = {
+_TRUTH_SCORES = {
     "homogeneity": "homogeneity",
     "completeness": "completeness",
     "v_measure": "V",
     "ari": "ARI",
     "ami": "AMI",
-    "silhouette": "silhouette",
-    "silhouette_with_noise": "with\xa0noise",
-    "dbcv": "DBCV",
 }
+_OWN_SCORES = {"silhouette": "silhouette", "silhouette_with_noise": "with noise", "dbcv": "DBCV"}
+SCORE_NAMES = _TRUTH_SCORES | _OWN_SCORES
 _BAR_WIDTH = 30
 
 
@@ -117,10 +116,11 @@ def _method_lines(facts: Facts) -> Iterator[Line]:
 
 def _score_lines(facts: Facts) -> Iterator[Line]:
     if scores := facts.get("scores"):
-        shown = [f"{name}\xa0{scores[key]:.3f}" for key, name in SCORE_NAMES.items() if scores.get(key) is not None]
-        # rich would wrap at a no-break space too.
-        halves = (", ".join(half).replace("\xa0", " ") for half in (shown[:-3], shown[-3:]) if half)
-        yield "Scores", "\n".join(halves) or "none is defined"
+        shown = (
+            ", ".join(f"{name} {scores[key]:.3f}" for key, name in names.items() if scores[key] is not None)
+            for names in (_TRUTH_SCORES, _OWN_SCORES)
+        )
+        yield "Scores", "\n".join(filter(None, shown)) or "none is defined"
     if facts.get("scores_sampled"):
         yield "", "Silhouette and DBCV are estimates from a seeded sample."
 
@@ -129,12 +129,9 @@ def _roles(facts: Facts, console: Console) -> Table:
     table = figures("", "", "", "", left=("",))
     table.columns[0].min_width = 8
     table.columns[1].justify = table.columns[2].justify = "right"
+    usual = ("noise",) if "model" in facts else ("core", "border", "noise") if facts["core"] is not None else ()
     for role, style in ROLE_STYLES.items():
-        shown = facts[role] or (
-            (facts["core"] is not None and role != "skipped" and "model" not in facts)
-            or (role == "noise" and "model" in facts)
-        )
-        if shown:
+        if facts[role] or role in usual:
             share = facts[role] / max(facts["rows"], 1)
             table.add_row(Text(role, style), f"{facts[role]:,}", f"{share:.1%}", bar(share, style, console))
     return table
@@ -177,4 +174,4 @@ def preview(names: list[str], rows: list[list[str]], added: int, total: int, con
     for row in body:
         table.add_row(*row)
     note = f"{len(rows)} of {counted(total, 'row')}. Pass -o FILE to save them, or -o - to print them all."
-    return Group(table, Text(note, "dim"))
+    return Group("", table, Text(note, "dim"))
