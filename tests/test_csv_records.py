@@ -18,6 +18,8 @@ from dbscan_cli.tables.sources import Opened
 from dbscan_cli.tables.table import ReadOptions
 
 TEXTS = [
+    "\ufeff",
+    '\ufeff"',
     "",
     "a",
     " b ",

@@ -2,6 +2,7 @@
 
 import logging
 import multiprocessing
+import os
 import shutil
 import tempfile
 import warnings
@@ -50,6 +51,7 @@ def connected(address: str) -> Iterator[Client]:
 
 @contextmanager
 def _local_cluster() -> Iterator[LocalCluster]:
+    os.environ["PYTHONWARNINGS"] = "ignore"  # or, after Ctrl-C, multiprocessing lists what it cleaned up
     scratch = tempfile.mkdtemp(prefix="dbscan-dask-")
 
     def clean_up() -> None:

@@ -1,7 +1,7 @@
 """Suggests eps from the k-distances and trial clusterings, and min-samples from the neighbour counts."""
 
 from enum import Enum, auto
-from math import ceil, floor, log10
+from math import ceil, floor, log, log10
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +10,15 @@ from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.engine.neighbors.protocol import Search
 from dbscan_cli.progress import status
 
-# Twenty round numbers to a power of ten, about 12% apart. A fixed ladder keeps the suggestion
+# Forty round numbers to a power of ten, about 6% apart. A fixed ladder keeps the suggestion
 # short to type, and still when a few rows change.
-_RUNGS = (1, 1.1, 1.25, 1.4, 1.6, 1.8, 2, 2.25, 2.5, 2.8, 3.2, 3.5, 4, 4.5, 5, 5.6, 6.3, 7, 8, 9)
-_MOST_TRIALS = 12
+_RUNGS = [
+    *(1, 1.05, 1.1, 1.2, 1.25, 1.3, 1.4, 1.5, 1.6, 1.7, 1.8, 1.9, 2, 2.1, 2.25, 2.4, 2.5, 2.65, 2.8, 3),
+    *(3.2, 3.4, 3.6, 3.8, 4, 4.25, 4.5, 4.75, 5, 5.3, 5.6, 6, 6.3, 6.7, 7, 7.5, 8, 8.5, 9, 9.5),
+]
+_MOST_TRIALS, _CHEAP_VALUES = 24, 200_000  # past that many coordinates, half as many trials
 _LARGEST_COUNT = 1e9  # that a histogram tells apart; weights can add up to far more
-_SAME_ENTROPY = 0.1
+_SAME_ENTROPY, _LENGTH_OF_ONE_TRIAL = 0.1, 0.1
 _FLAT_RISE, _STRAIGHT_BEND = 2.0, 0.25
 
 
@@ -49,7 +52,8 @@ def suggest_eps(search: Search, k_distances: Floats) -> Suggestion | None:
     candidates = ladder(min(curve[int(0.7 * len(curve))], knee * 1.5), 2 * knee)
     status.begin("Trying values of eps")
     # From the top down, so that a search can reuse the pairs that it found.
-    trials = [_trial(search, k_distances, eps) for eps in candidates[:: -ceil(len(candidates) / _MOST_TRIALS)]]
+    most = _MOST_TRIALS // (1 if len(k_distances) * search.cloud.dims <= _CHEAP_VALUES else 2)
+    trials = [_trial(search, k_distances, eps) for eps in candidates[:: -ceil(len(candidates) / most)]]
     return Suggestion(_steadiest(trials[::-1]), knee, doubt)
 
 
@@ -97,7 +101,8 @@ def _steadiest(trials: list[_Trial]) -> float:
             last += 1
         end = trials[last]
         # One lasting cluster still beats a passing split of it, so its entropy counts as a little over 0.
-        scores[(last - first + 0.5) * max(end.entropy, _SAME_ENTROPY) * end.core_share**2] = end.eps
+        length = log(end.eps / start.eps) + _LENGTH_OF_ONE_TRIAL
+        scores[length * max(end.entropy, _SAME_ENTROPY) * end.core_share**2] = end.eps
     return scores[max(scores)]
 
 

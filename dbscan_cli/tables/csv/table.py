@@ -11,7 +11,7 @@ import pyarrow.csv
 from dbscan_cli.errors import DataError, quoted
 from dbscan_cli.tables import arrow, numbers
 from dbscan_cli.tables.csv.load import CsvFile, evened, swallowed_rows
-from dbscan_cli.tables.csv.sniff import Dialect, decode
+from dbscan_cli.tables.csv.sniff import BOM, Dialect, decode
 from dbscan_cli.tables.table import Kind, ReadOptions, Table
 from dbscan_cli.threads import in_parallel
 
@@ -49,6 +49,8 @@ class CsvTable(Table):
 
         def parse() -> pa.Table:
             data = self.pieces[number].data
+            if data[: len(BOM)].tobytes() == BOM:  # Arrow would drop it, but passes over an empty line
+                data = np.insert(data, 0, ord("\n"))
             return pyarrow.csv.read_csv(
                 pa.BufferReader(pa.py_buffer(data)),
                 pyarrow.csv.ReadOptions(
