@@ -12,6 +12,7 @@ SUITES = {
     "shapes": "corners.run_shapes",
     "files": "corners.run_files",
     "options": "corners.run_options",
+    "scaling": "scaling.run",
     "searches": "searches.run",
     "suggestions": "suggestions.run",
     "dask": "scheduler.run",
