@@ -34,6 +34,8 @@ SAME = {
     "a title as wide as the table": "Station,Oslo,Norway\nDate,2024-01-01,noon\n" + CLEAN,
     "a title before a gap": "Survey, north\n\na,b\n1.5,2\n1.75,2\n9.5,9\n",
     "an open quote in a comment": '# a,"b\n' + CLEAN,
+    "rows that start with #": "#colour,x,y\n#f00,1.5,2\n#0f0,1.75,2\n#00f,9.5,9\n",
+    "rows that start with # and no header": "#1,1.5,2\n#2,1.75,2\n3,9.5,9\n",
     "an unnamed index": ",x\n0,1.5\n1,1.75\n2,9.5\n",
     "a list of numbers in the text": 'x,y,rooms\n1.500,2.000,"1,2"\n1.750,2.000,3\n9.500,9.000,3\n',
     "three decimals between semicolons": "x;y\n1.500;2.000\n1.750;2.000\n9.500;9.000\n",

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated
 
 from dbscan_cli.commands.job import Job
+from dbscan_cli.commands.labelling import added_columns, write_results
 from dbscan_cli.commands.options import (
     KMEANS,
     METHOD,
@@ -121,7 +122,7 @@ def cluster(
             job.facts |= count_facts(Counts.of(run.clustering)) | method_facts(points, run, job.warnings)
             job.warnings += results.advice(job.facts, saves_model=save_model is not None)
             labelled = Labelled(points, run.clustering)
-            added = results.added_columns(job, labelled, engine, parameters)
+            added = added_columns(results, job, labelled, engine, parameters)
             engine.release()
 
         with job.timing("write"):
@@ -130,5 +131,5 @@ def cluster(
 
                 with outputs["--save-model"].writing() as file:
                     model.save_model(file, points, run)
-            results.write(job, labelled, added)
+            write_results(results, job, labelled, added)
     results.check_noise(job.facts)

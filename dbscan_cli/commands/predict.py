@@ -9,6 +9,7 @@ import numpy as np
 import typer
 
 from dbscan_cli.commands.job import Job
+from dbscan_cli.commands.labelling import added_columns, write_results
 from dbscan_cli.commands.options import Reading, Running
 from dbscan_cli.commands.results import Extra, Results
 from dbscan_cli.engine.cloud import Cloud
@@ -68,10 +69,10 @@ def predict(
             labelled = Labelled(points, _predicted(_in_the_models_groups(points, model, job), model))
             job.facts |= {"model": model_path} | input_facts(points) | parameter_facts(model.parameters)
             job.facts |= count_facts(Counts.of(labelled.clustering))
-            added = results.added_columns(job, labelled, Engine(points.cloud), model.parameters)
+            added = added_columns(results, job, labelled, Engine(points.cloud), model.parameters)
 
         with job.timing("write"):
-            results.write(job, labelled, added)
+            write_results(results, job, labelled, added)
     results.check_noise(job.facts)
 
 

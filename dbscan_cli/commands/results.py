@@ -1,26 +1,21 @@
-"""The output options of `cluster` and `predict`, and the writing of all that they ask for."""
+"""The output options of `cluster` and `predict`, and their checks."""
 
 import sys
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated
 
-import numpy as np
-import pyarrow as pa
-
-from dbscan_cli.commands.job import Job
 from dbscan_cli.commands.options import OUTPUT, LabelColumn, OutputFormat, OutputPath, Truth, choices, option
-from dbscan_cli.engine.methods import Engine, Method, Parameters
+from dbscan_cli.engine.methods import Method, Parameters
 from dbscan_cli.errors import TooMuchNoise, UsageError, counted
-from dbscan_cli.points.categories import read_categories
 from dbscan_cli.points.columns import Selection, check_new_columns, find_column
 from dbscan_cli.points.units import parse_noise_limit, rows_allowed
 from dbscan_cli.report.facts import Facts, advice
-from dbscan_cli.report.labelled import Labelled, Role, as_table, point_column, role_column
+from dbscan_cli.report.labelled import Role
 from dbscan_cli.tables.outputs import STANDARD_OUTPUT, Outputs
 from dbscan_cli.tables.table import Kind, Table
-from dbscan_cli.tables.write import Target, target_for, write_rows, write_table
+from dbscan_cli.tables.write import Target, target_for
 
 _MOST_DISTANCES = 1000
 
@@ -100,7 +95,7 @@ class Results:
         return None if self.roles else "-o"
 
     @property
-    def _wants_geojson(self) -> bool:
+    def wants_geojson(self) -> bool:
         return (self.cluster_table or "").lower().endswith((".geojson", ".json"))
 
     def check(self, parameters: Parameters, grouped: bool) -> None:
@@ -124,11 +119,11 @@ class Results:
             raise UsageError(f"--add distances makes a column per cluster, and the limit is {_MOST_DISTANCES:,}.")
 
     def check_outputs(self, outputs: Outputs) -> None:
-        self._target(outputs, "-o")
-        if self.cluster_table is not None and not self._wants_geojson:
-            self._target(outputs, "--cluster-table")
+        self.target(outputs, "-o")
+        if self.cluster_table is not None and not self.wants_geojson:
+            self.target(outputs, "--cluster-table")
 
-    def _target(self, outputs: Outputs, name: str) -> Target:
+    def target(self, outputs: Outputs, name: str) -> Target:
         return target_for(outputs[name], self.format if name == "-o" else None)
 
     def named_columns(self, names: list[str]) -> tuple[int | None, int | None]:
@@ -146,65 +141,12 @@ class Results:
             f"_distance_{cluster}" for cluster in range(parameters.n_clusters * (Extra.DISTANCES in self.extras))
         ]
         check_new_columns(table.names, [self.label_column + suffix for suffix in ["", *suffixes]])
-        if self._wants_geojson and (
+        if self.wants_geojson and (
             selection.kind is Kind.VECTOR or (len(selection.coordinates) == 1 and selection.kind is Kind.NUMBER)
         ):
             raise UsageError(
                 "GeoJSON needs latitude and longitude, or x and y. Give --cluster-table a .csv or .parquet file."
             )
-
-    def added_columns(self, job: Job, labelled: Labelled, engine: Engine, parameters: Parameters) -> pa.Table:
-        points, clustering = labelled.points, labelled.clustering
-        columns: dict[str, Any] = {"": point_column(points, clustering.labels)}
-        if clustering.core is not None:
-            columns["_role"] = role_column(labelled.roles)
-        for extra in self.extras:
-            if extra is Extra.SIZE:
-                columns["_size"] = labelled.sizes()
-            elif extra is Extra.DISTANCES:
-                for cluster in range(clustering.count):
-                    columns[f"_distance_{cluster}"] = point_column(points, labelled.shapes.distances_to(cluster))
-            else:
-                columns[f"_{extra}"] = point_column(points, _per_point(extra, job, labelled, engine, parameters))
-        truth, propagate = self.named_columns(points.table.names)
-        if propagate is not None:
-            columns["_label"] = labelled.propagated(propagate)
-        if truth is not None:
-            from dbscan_cli.report.scoring import geometry_scores, is_sampled, truth_scores
-
-            scores = truth_scores(points.by_point(read_categories(points.table, truth).codes), clustering.labels)
-            job.facts["scores"] = scores | geometry_scores(points.cloud, clustering, job.running.seed)
-            job.facts["scores_sampled"] = is_sampled(points.cloud)
-        return as_table({self.label_column + suffix: column for suffix, column in columns.items()})
-
-    def write(self, job: Job, labelled: Labelled, added: pa.Table) -> None:
-        """The rows go last: a reader that stops early ends the run."""
-        self._write_cluster_table(job, labelled)
-        summarise(job)
-        _plot(job, labelled)
-        keep = labelled.rows_with(self.roles) if self.roles else None
-        if self.previews:
-            job.preview(labelled.points.table, added, keep)
-        else:
-            write_rows(self._target(job.outputs, "-o"), labelled.points.table, added, keep, job.warnings)
-
-    def _write_cluster_table(self, job: Job, labelled: Labelled) -> None:
-        if self.cluster_table is None:
-            return
-        from dbscan_cli.report.cluster_table import cluster_table
-
-        clusters = cluster_table(labelled, self.label_column)
-        if not self._wants_geojson:
-            write_table(self._target(job.outputs, "--cluster-table"), clusters)
-            return
-        from dbscan_cli.report.geojson import write_geojson
-
-        if not labelled.points.selection.geographic:
-            job.warnings.append(
-                "The GeoJSON holds the table's own coordinates. Maps take them as longitude and latitude."
-            )
-        with job.outputs["--cluster-table"].writing() as file:
-            write_geojson(file, labelled, clusters)
 
     def advice(self, facts: Facts, saves_model: bool = False) -> list[str]:
         """Removing duplicates leaves mostly noise, and looking for anomalies often one cluster."""
@@ -218,45 +160,3 @@ class Results:
                 f"{found:,} of {counted(facts['rows'], 'row')} ({found / facts['rows']:.2%}) are noise"
                 f"{' or skipped' * bool(facts['skipped'])}, more than --max-noise {self.max_noise}."
             )
-
-
-def summarise(job: Job) -> None:
-    def draw(console: Any) -> Any:
-        from dbscan_cli.report.summary import cluster_summary
-
-        return cluster_summary(job.facts, console)
-
-    job.summarise(draw)
-
-
-def _per_point(extra: Extra, job: Job, labelled: Labelled, engine: Engine, parameters: Parameters) -> np.ndarray:
-    cloud = labelled.points.cloud
-    if extra is Extra.NEIGHBORS:
-        counts = engine.neighbour_counts(parameters.eps or 0)
-        return counts if cloud.weights is not None else counts.astype(np.int64)
-    if extra is Extra.KDIST:
-        return engine.k_distances(parameters.min_samples)
-    if extra is Extra.DISTANCE:
-        return labelled.shapes.distances()
-    from dbscan_cli.engine.scores.silhouette import silhouettes
-    from dbscan_cli.report.scoring import is_sampled
-
-    job.facts["scores_sampled"] = is_sampled(cloud)
-    return (
-        silhouettes(cloud, labelled.clustering, job.running.seed, every_row=True).without_noise
-        if len(cloud)
-        else np.empty(0)
-    )
-
-
-def _plot(job: Job, labelled: Labelled) -> None:
-    if job.running.plot is None:
-        return
-    from dbscan_cli.report.projection import Projection
-    from dbscan_cli.report.sketches import cluster_sketch
-    from dbscan_cli.report.summary import headline, run_title
-
-    projection, title = Projection(labelled.points), f"{run_title(job.facts, job.facts)}: {headline(job.facts)}"
-    if job.running.plot == STANDARD_OUTPUT:
-        job.show(lambda console: cluster_sketch(projection, labelled.clustering, title, console))
-    job.plot(lambda figures: figures.cluster_figure(projection, labelled.clustering, title))

@@ -5,8 +5,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from dbscan_cli.commands.job import Job
+from dbscan_cli.commands.labelling import summarise
 from dbscan_cli.commands.options import Reading, Space
-from dbscan_cli.commands.results import Results, summarise
+from dbscan_cli.commands.results import Results
 from dbscan_cli.distributed.chunks import open_dataset
 from dbscan_cli.distributed.folder import check_folder, staged
 from dbscan_cli.engine.methods import Method, Parameters

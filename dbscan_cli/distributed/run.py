@@ -19,7 +19,7 @@ from dbscan_cli.distributed.space import Space, cut_space
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.methods import Parameters
 from dbscan_cli.errors import DataError, quoted
-from dbscan_cli.points.scaling import Moments, Scale
+from dbscan_cli.points.scaling import Moments, Scale, Scaling
 from dbscan_cli.progress import status
 from dbscan_cli.report.facts import Counts, Facts, count_facts
 
@@ -44,9 +44,7 @@ def _results(client: Client, stage: str, work: Sequence[Any], also_watch: Sequen
         status.fraction = sum(future.done() for future in watched) / len(watched)
         sleep(0.03)
     # In order, so that of several bad rows it is the first that is reported.
-    return (
-        [future.result() for future in futures] if any(f.status == "error" for f in futures) else client.gather(futures)
-    )
+    return [future.result() for future in futures]
 
 
 def _later(function: Any, *args: Any) -> Any:
@@ -69,38 +67,34 @@ def make_plan(
         client, "Checking the rows", [_later(tasks.survey, chunk, reader, stride) for chunk in dataset.chunks]
     )
     warnings += next((survey.warnings for survey in surveys if survey.warnings), [])
-    filled = [survey for survey in surveys if survey.points]
-    if len({survey.time_type for survey in filled}) > 1:
+    like, scaling = _whole_table([survey for survey in surveys if survey.points], reader, scale)
+    sample = np.hstack([survey.sample for survey in surveys])
+    if scaling:
+        reader = reader._replace(recipe=replace(reader.recipe, scale=scaling))
+        sample[: like.dims] = scaling.apply(sample[: like.dims].T).T
+    halos = [2 * like.reach(eps).radius] * like.dims + [0.0] * bool(reader.selection.by)
+    # Never 0 for time, which is rounded on its way to float64.
+    halos += [2 * min(float(like.time_eps), 1e300) or 5e-324] * (reader.selection.time is not None)
+    space = cut_space(sample, np.array(halos) * (1 + 1e-9), 1.1 * part_rows / stride)
+    copies, overload = sum(space.loads) / max(sample.shape[1], 1), max(space.loads) * stride * dims / PART_VALUES
+    return Plan(reader, like, space, sum(survey.points for survey in surveys), copies, overload)
+
+
+def _whole_table(surveys: list[tasks.Survey], reader: tasks.Reader, scale: Scale) -> tuple[Cloud, Scaling | None]:
+    """A cloud with no points but with all that the parts must agree on, and the scaling."""
+    like = Cloud(np.empty((0, reader.recipe.axes or 2)), reader.selection.metric)
+    if not surveys:
+        return like, None
+    if len({survey.time_type for survey in surveys}) > 1:
         name = quoted(reader.names[reader.selection.time or 0])
         raise DataError(
             f"The times in column {name} differ in kind from one part of the table to another. "
-            "Store them as timestamps."
+            "Store them as timestamps or numbers."
         )
-    like, sample = (
-        Cloud(np.empty((0, reader.recipe.axes or 2)), reader.selection.metric),
-        np.hstack([s.sample for s in surveys]),
-    )
-    if filled:
-        moments = reduce(Moments.plus, (survey.moments for survey in filled if survey.moments))
-        scaling = None if scale is Scale.NONE else moments.scaling(scale)
-        like = replace(
-            like, time_eps=max(survey.time_eps for survey in filled), known_magnitude=moments.magnitude(scaling)
-        )
-        if scaling:
-            reader = reader._replace(recipe=replace(reader.recipe, scale=scaling))
-            sample[: like.dims] = scaling.apply(sample[: like.dims].T).T
-    halos = [2 * like.reach(eps).radius] * like.dims + [0.0] * bool(reader.selection.by)
-    halos += [2 * min(float(like.time_eps), 1e300) or 5e-324] * (reader.selection.time is not None)
-    space = cut_space(sample, np.array(halos) * (1 + 1e-9), 1.1 * part_rows / stride)
-    points = sum(survey.points for survey in surveys)
-    return Plan(
-        reader,
-        like,
-        space,
-        points,
-        sum(space.loads) / max(sample.shape[1], 1),
-        max(space.loads) * stride * dims / PART_VALUES,
-    )
+    moments = reduce(Moments.plus, (survey.moments for survey in surveys if survey.moments))
+    scaling = None if scale is Scale.NONE else moments.scaling(scale)
+    time_eps = max(survey.time_eps for survey in surveys)
+    return replace(like, time_eps=time_eps, known_magnitude=moments.magnitude(scaling)), scaling
 
 
 def _regrouped(frames: list[Any], count: int) -> list[Any]:

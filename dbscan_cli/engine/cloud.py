@@ -8,7 +8,7 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.metrics import SQUARES, Metric, tie_slack, to_unit_vectors, totals, vector_lengths
-from dbscan_cli.threads import slices
+from dbscan_cli.threads import in_parallel, slices
 
 WEIGHT_TOLERANCE = 1e-9
 
@@ -49,7 +49,7 @@ class Cloud:
     @cached_property
     def extent(self) -> float:
         """The largest absolute coordinate in the searched space."""
-        return 1.0 if self.metric.is_angular else float(max(self.coords.max(initial=0), -self.coords.min(initial=0)))
+        return 1.0 if self.metric.is_angular else largest_magnitude(self.coords)
 
     @property
     def magnitude(self) -> float:
@@ -129,6 +129,12 @@ class Cloud:
             times=part(self.times),
             known_magnitude=self.magnitude,
         )
+
+
+def largest_magnitude(coords: Floats) -> float:
+    """NaN if there is one."""
+    parts = slices(len(coords), max(1, 2**20 // coords.shape[1]))
+    return float(np.max([0, *in_parallel(lambda part: np.maximum(coords[part].max(), -coords[part].min()), parts)]))
 
 
 def _whole_number_gate(times: Ints, width: int) -> Gate:

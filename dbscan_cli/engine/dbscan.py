@@ -33,9 +33,16 @@ def find_cores(search: Search, reach: Reach, min_samples: int) -> tuple[Flags, F
     """The core points, and the others that may have a neighbour."""
     enough = search.cloud.enough(min_samples)
     counts = search.count(reach, enough)
-    core = counts >= enough
-    # With weights a count cannot tell: the neighbours may weigh nothing.
-    return core, ~core & (counts > 1) if search.cloud.weights is None else ~core
+    core, seekers = np.empty(len(counts), bool), np.empty(len(counts), bool)
+    # With weights a count cannot tell who is alone: the neighbours may weigh nothing.
+    alone = 1 if search.cloud.weights is None else -1
+
+    def sort_out(part: slice) -> None:
+        core[part] = counts[part] >= enough
+        seekers[part] = ~core[part] & (counts[part] > alone)
+
+    for_each(sort_out, slices(len(counts), 2**18))
+    return core, seekers
 
 
 def attach(search: Search, reach: Reach, labels: Ints, seekers: Flags, border: Border) -> Ints:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats
+from dbscan_cli.engine.cloud import largest_magnitude
 from dbscan_cli.engine.metrics import LARGEST_COORDINATE
 from dbscan_cli.errors import DataError, listed, quoted
 from dbscan_cli.points.columns import Selection
@@ -29,10 +30,6 @@ def _problem(cell: str, expected: str) -> str:
     if re.search(r"[eE]|\d{150}", cell):
         return f"{quoted(cell)} is past the limit of {LARGEST_COORDINATE:g}"
     return f"{quoted(cell)} does not fit --decimal"
-
-
-def _all_within_limit(coords: Floats) -> bool:
-    return float(coords.min(initial=0)) >= -LARGEST_COORDINATE and float(coords.max(initial=0)) <= LARGEST_COORDINATE
 
 
 class Validity:
@@ -67,7 +64,7 @@ class Validity:
 
     def check_size(self, coords: Floats, selection: Selection) -> None:
         """Missing, unreadable, infinite and absurdly large coordinates."""
-        if _all_within_limit(coords):
+        if largest_magnitude(coords) <= LARGEST_COORDINATE:
             return
         fine = np.abs(coords) <= np.float64(LARGEST_COORDINATE)
 
@@ -80,7 +77,7 @@ class Validity:
         self.reject(~np.asarray(fine.all(axis=1)), explain)
 
     def check_scaled(self, scaled: Floats) -> None:
-        if not _all_within_limit(scaled):
+        if not largest_magnitude(scaled) <= LARGEST_COORDINATE:
             message = f": scaling takes a coordinate past the limit of {LARGEST_COORDINATE:g}. {_SKIP}"
             self.reject(np.abs(scaled).max(axis=1) > LARGEST_COORDINATE, lambda _: message)
 

@@ -2,7 +2,7 @@
 
 Each function is compiled ahead of time and alone, as `numba.pycc` does it; LLVM then links, inlines and
 optimises the whole once. Through `njit`, every caller would be turned into machine code along with all
-that it calls, which takes nearly twice as long.
+that it calls, which takes half as long again.
 """
 
 from collections.abc import Callable, Iterator

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection
-from itertools import pairwise
 from typing import NamedTuple
 
 from dbscan_cli.tables.numbers import is_missing, is_number, mostly_numbers
@@ -18,7 +17,9 @@ class Row(NamedTuple):
 
     @property
     def is_comment(self) -> bool:
-        return self.cells[0].startswith("#")
+        """Not a row that starts with a colour or a number such as #12."""
+        first = self.cells[0]
+        return first.startswith("#") and not (" " not in first and self.has_numbers)
 
     @property
     def has_numbers(self) -> bool:
@@ -72,28 +73,8 @@ class Rows:
         is_record = (self._fits(row) and not row.is_comment and row.has_numbers and self.is_data(row) for row in rows)
         data = next((place for place, found in enumerate(is_record) if found), len(rows))
         plain = [place for place in range(data) if not rows[place].is_comment]
-        named = [place for place in plain if self._could_name_the_columns(rows[place])]
-        if (
-            plain
-            and named
-            and len(rows[plain[0]].filled) >= len(rows[named[0]].filled)
-            and self._fits(rows[plain[0]])
-            and plain[0] not in named
-            and not self.is_data(rows[plain[0]])
-        ):
-            named.insert(0, plain[0])  # a header with unnamed columns, not a padded title
-        if named:
-            # A title may have as many cells as the header, and so may a row of units below it.
-            after_gap = {
-                later for earlier, later in pairwise(named) if rows[later].lines.start > rows[later - 1].lines.stop
-            }
-
-            def merit(place: int) -> tuple[int, bool]:
-                return len(
-                    {cell.strip().casefold() for cell in rows[place].cells}.intersection(likely_names)
-                ), place in after_gap
-
-            return max(named, key=merit)
+        if any(self._could_name_the_columns(rows[place]) for place in plain):
+            return self._likeliest_header(plain, likely_names)
         # What might be a misshapen header or data is kept, and so is reported.
         kept = [place for place in plain if len(rows[place].filled) > 1 or self._fits(rows[place])]
         if kept:
@@ -101,6 +82,20 @@ class Rows:
         if data and rows[data - 1].is_comment and self._could_name_the_columns(last := rows[data - 1]):
             return data - (self.width > 1 or len(last.cells[0].split()) <= 2)  # numpy writes its header so
         return min(data, len(rows) - 1)
+
+    def _likeliest_header(self, above_data: list[int], likely_names: Collection[str]) -> int:
+        """A title may have as many cells as the header, and so may a row of units below it."""
+        rows, first = self.rows, self.rows[above_data[0]]
+        named = [place for place in above_data if self._could_name_the_columns(rows[place])]
+        if self._fits(first) and not self.is_data(first) and len(first.filled) >= len(rows[named[0]].filled):
+            named = sorted({above_data[0], *named})  # it has unnamed columns, and is no padded title
+
+        def merit(place: int) -> tuple[int, bool]:
+            names = {cell.strip().casefold() for cell in rows[place].cells}
+            follows_gap = place != named[0] and rows[place].lines.start > rows[place - 1].lines.stop
+            return len(names.intersection(likely_names)), follows_gap
+
+        return max(named, key=merit)
 
     def may_be_names(self, row: Row) -> bool:
         """Whether a first row of whole numbers is as likely to be names, such as 0,1,2 or years."""

@@ -107,7 +107,7 @@ def _first_lines(head: bytes | memoryview, start: int, options: ReadOptions) -> 
         lines.append(line)
         if declared := _DECLARATION.fullmatch(line):
             delimiter, first = delimiter or decode(declared[1]), len(lines)
-        elif line.startswith(b"#"):
+        elif Row(re.split(f"[{_DELIMITERS}]", decode(line).rstrip()), range(0)).is_comment:
             comment = len(lines) - 1
         elif line.strip():
             break
