@@ -22,7 +22,7 @@ from dbscan_cli.report.labelled import Role
 from dbscan_cli.tables.outputs import STANDARD_OUTPUT
 from dbscan_cli.tables.write import Format
 
-_MANY_COPIES, _OVERLOADED = 2, 4
+_MANY_COPIES, _OVERLOADED = 2, 1.8
 
 
 def _refuse_unsupported(job: Job, parameters: Parameters, space: Space, results: Results, saves_model: bool) -> None:

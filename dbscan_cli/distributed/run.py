@@ -25,6 +25,7 @@ from dbscan_cli.report.facts import Counts, Facts, count_facts
 
 PART_VALUES = 4_000_000  # coordinates that a part should own
 _SAMPLE_PER_PART = 1000
+_WORTH_A_PART = 2000  # rows
 
 
 class Plan(NamedTuple):
@@ -61,7 +62,7 @@ def make_plan(
 ) -> Plan:
     dims = max(reader.recipe.axes or 2, 2)
     threads = sum(client.nthreads().values())
-    part_rows = max(1, min(PART_VALUES // dims, ceil(dataset.rows / threads)))
+    part_rows = max(1, min(PART_VALUES // dims, max(ceil(dataset.rows / threads), _WORTH_A_PART)))
     stride = max(1, part_rows // _SAMPLE_PER_PART)
     surveys = _results(
         client, "Checking the rows", [_later(tasks.survey, chunk, reader, stride) for chunk in dataset.chunks]
@@ -76,7 +77,7 @@ def make_plan(
     # Never 0 for time, which is rounded on its way to float64.
     halos += [2 * min(float(like.time_eps), 1e300) or 5e-324] * (reader.selection.time is not None)
     space = cut_space(sample, np.array(halos) * (1 + 1e-9), 1.1 * part_rows / stride)
-    copies, overload = sum(space.loads) / max(sample.shape[1], 1), max(space.loads) * stride * dims / PART_VALUES
+    copies, overload = sum(space.loads) / max(sample.shape[1], 1), max(space.loads) * stride / part_rows
     return Plan(reader, like, space, sum(survey.points for survey in surveys), copies, overload)
 
 
