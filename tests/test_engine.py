@@ -50,7 +50,8 @@ def test_k_distances_equal_the_oracle_and_decide_who_is_core(problem):
     tolerance = 1e-3 if problem.metric == "haversine" else 1e-7
     for search in searches(cloud_of(problem)):
         found = in_row_order(search, k_distances(search, problem.min_samples))
-        assert found == pytest.approx(expected, abs=tolerance)
+        # Far from the origin, the slack for ties may round a k-distance by up to a millionth.
+        assert found == pytest.approx(expected, rel=1e-6, abs=tolerance)
         assert (found <= float(problem.eps)).tolist() == core
 
 
