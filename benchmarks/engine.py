@@ -5,7 +5,7 @@ import workloads
 from measure import alone, best_time, table
 
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.methods import Engine, Parameters
+from dbscan_cli.engine.run import Engine, Parameters
 
 _CHECKED_ROWS = 1000
 _MOST_PAIRS = 150e6  # scikit-learn holds them all; past this it takes a minute and gigabytes

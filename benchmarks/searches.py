@@ -7,11 +7,11 @@ import workloads
 from measure import best_time, table
 
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.dbscan import dbscan
 from dbscan_cli.engine.kdist import k_distances
-from dbscan_cli.engine.neighbors.blocks.search import BlockSearch
+from dbscan_cli.engine.methods.dbscan import dbscan
+from dbscan_cli.engine.neighbors.brute.search import BruteForceSearch
 from dbscan_cli.engine.neighbors.choose import choose_search
-from dbscan_cli.engine.neighbors.tree.search import TreeSearch
+from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
 
 MIN_SAMPLES = 10
 
@@ -29,7 +29,7 @@ def typical_eps(points):
 
 def run():
     for work in (partial(dbscan, eps=1.5), k_distances):  # compiles
-        work(TreeSearch(Cloud(workloads.uniform(30_000, 2, np.random.default_rng(0)))), min_samples=8)
+        work(KDTreeSearch(Cloud(workloads.uniform(30_000, 2, np.random.default_rng(0)))), min_samples=8)
     shapes = {"blobs": workloads.blobs, "uniform": workloads.uniform, "3-D sheet": on_a_sheet}
     results = []
     for rows, dims in ((50_000, 10), (50_000, 20), (50_000, 50), (30_000, 100)):
@@ -40,7 +40,11 @@ def run():
             for job, (hint, work) in jobs.items():
                 tree, blocks, auto = (
                     best_time(lambda make=make, p=points, w=work: w(make(Cloud(p)), min_samples=MIN_SAMPLES))[0]
-                    for make in (TreeSearch, BlockSearch, partial(choose_search, eps=hint, min_samples=MIN_SAMPLES))
+                    for make in (
+                        KDTreeSearch,
+                        BruteForceSearch,
+                        partial(choose_search, eps=hint, min_samples=MIN_SAMPLES),
+                    )
                 )
                 results.append([f"{name} {dims}-D", rows, job, tree, blocks, auto, f"{auto / min(tree, blocks):.2f}x"])
     table(["Points", "Rows", "Job", "Tree", "Blocks", "Automatic", "Against the better"], results)

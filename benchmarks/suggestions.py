@@ -6,7 +6,7 @@ from measure import table
 from sklearn.metrics import adjusted_rand_score
 
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.methods import Engine, Parameters
+from dbscan_cli.engine.run import Engine, Parameters
 
 SEEDS = range(1000, 1030)  # none of these was used in making the rule
 FAMILIES = {

@@ -5,8 +5,8 @@ from importlib import import_module
 import typer
 
 from dbscan_cli.commands.declare import Version, command
+from dbscan_cli.display.messages import say
 from dbscan_cli.errors import Failure, printable
-from dbscan_cli.report.messages import say
 
 COMMANDS = ("cluster", "kdist", "compare", "predict")
 _BROKEN_PIPE = 141

@@ -16,6 +16,7 @@ import pyarrow.parquet as pq
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "sample_data"
+FIXTURES = ROOT / "tests" / "fixtures"
 BIN = Path(sys.executable).parent
 DBSCAN = str(BIN / "dbscan")
 ENVIRONMENT = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}

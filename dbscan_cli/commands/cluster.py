@@ -20,12 +20,12 @@ from dbscan_cli.commands.options import (
 )
 from dbscan_cli.commands.parameters import DEFAULT_MIN_SAMPLES, base_parameters, check_cluster_count, check_methods
 from dbscan_cli.commands.results import Results
-from dbscan_cli.engine.methods import Engine, Method, Parameters
+from dbscan_cli.engine.run import Engine, Method, Parameters
 from dbscan_cli.errors import UsageError
 from dbscan_cli.points.points import read_points
 from dbscan_cli.points.units import eps_in, parse_eps
-from dbscan_cli.report.facts import Counts, count_facts, input_facts, method_facts, parameter_facts
-from dbscan_cli.report.labelled import Labelled
+from dbscan_cli.results.facts import Counts, count_facts, input_facts, method_facts, parameter_facts
+from dbscan_cli.results.labelled import Labelled
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def cluster(
             selection = job.select(table, space, results.named_columns(table.names), results.label_column)
             results.check_columns(table, selection, parameters)
             parameters = replace(parameters, eps=eps and eps_in(selection.metric, eps))
-            points = read_points(table, selection, space.recipe(reading.skips_invalid), job.warnings)
+            points = read_points(table, selection, space.preprocessing(reading.skips_invalid), job.warnings)
             check_cluster_count(points.cloud, parameters.n_clusters)
 
         with job.timing("cluster"):
@@ -127,7 +127,7 @@ def cluster(
 
         with job.timing("write"):
             if save_model is not None:
-                from dbscan_cli import model
+                from dbscan_cli.model import file as model
 
                 with outputs["--save-model"].writing() as file:
                     model.save_model(file, points, run)

@@ -17,12 +17,12 @@ from dbscan_cli.commands.options import (
     option,
 )
 from dbscan_cli.commands.sweep import Sweep
-from dbscan_cli.engine.methods import Engine
+from dbscan_cli.engine.run import Engine
 from dbscan_cli.points.columns import check_new_columns, find_column, find_columns
 from dbscan_cli.points.points import read_points
-from dbscan_cli.report.comparison import Comparison
-from dbscan_cli.report.facts import input_facts
-from dbscan_cli.report.labelled import as_table, point_column
+from dbscan_cli.results.comparison import Comparison
+from dbscan_cli.results.facts import input_facts
+from dbscan_cli.results.labelled import as_table, point_column
 from dbscan_cli.tables.outputs import STANDARD_OUTPUT
 from dbscan_cli.tables.write import target_for, write_rows, write_table
 
@@ -69,7 +69,7 @@ def compare(sweep: Sweep, tuning: Tuning, space: Space, to: Destinations, readin
             truth = None if to.truth is None else find_column(table.names, to.truth, "--truth")
             label_columns = find_columns(table.names, sweep.labels or (), "--labels")
             selection = job.select(table, space, [truth, *label_columns], to.label_column)
-            points = read_points(table, selection, space.recipe(reading.skips_invalid), job.warnings)
+            points = read_points(table, selection, space.preprocessing(reading.skips_invalid), job.warnings)
 
         with job.timing("cluster"):
             engine = Engine(points.cloud)
@@ -99,8 +99,8 @@ def compare(sweep: Sweep, tuning: Tuning, space: Space, to: Destinations, readin
 def _summarise(job: Job, shows_table: bool) -> None:
     if job.running.quiet and not shows_table:
         return
-    from dbscan_cli.report.compare_summary import results_table, verdict
-    from dbscan_cli.report.summary import input_lines, lines
+    from dbscan_cli.display.compare_summary import results_table, verdict
+    from dbscan_cli.display.summary import input_lines, lines
 
     job.summarise(lambda _: lines([*input_lines(job.facts), ("", "")]))
     job.show(lambda console: results_table(job.facts, console), sys.stdout if shows_table else None)
@@ -108,9 +108,9 @@ def _summarise(job: Job, shows_table: bool) -> None:
 
 
 def _plot(job: Job, comparison: Comparison) -> None:
-    from dbscan_cli.report.projection import Projection
-    from dbscan_cli.report.sketches import cluster_sketch
-    from dbscan_cli.report.summary import headline, run_title
+    from dbscan_cli.display.projection import Projection
+    from dbscan_cli.display.sketches import cluster_sketch
+    from dbscan_cli.display.summary import headline, run_title
 
     projection, facts = Projection(comparison.points), job.facts
     runs = sorted(sorted(facts["runs"], key=lambda run: not run["best"])[:_MOST_PANELS], key=lambda run: run["run"])

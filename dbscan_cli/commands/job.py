@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.commands.options import Reading, Running, Space
+from dbscan_cli.display.messages import Drawing, ProgressBar, draw, say
 from dbscan_cli.engine.arrays import Flags
 from dbscan_cli.errors import UsageError, listed, quoted
 from dbscan_cli.points.columns import USUAL_NAMES, Selection, select_columns
 from dbscan_cli.progress import status
-from dbscan_cli.report.facts import Facts, column_facts
-from dbscan_cli.report.messages import Drawing, ProgressBar, draw, say
+from dbscan_cli.results.facts import Facts, column_facts
 from dbscan_cli.tables import arrow
 from dbscan_cli.tables.outputs import STANDARD_OUTPUT, Output, Outputs
 from dbscan_cli.tables.read import read_table
@@ -100,7 +100,7 @@ class Job:
         return table
 
     def select(self, table: Table, space: Space, spoken_for: Sequence[int | None], label_column: str) -> Selection:
-        selection = select_columns(table, space.wishes([c for c in spoken_for if c is not None], label_column))
+        selection = select_columns(table, space.options([c for c in spoken_for if c is not None], label_column))
         self.facts["time_eps"] = space.time_eps
         if selection.guessed and self.running.quiet:
             facts = column_facts(table.names, selection)
@@ -123,7 +123,7 @@ class Job:
             file.write(f"{line}\n".encode())
 
     def preview(self, table: Table, added: pa.Table, keep: Flags | None) -> None:
-        from dbscan_cli.report.summary import preview
+        from dbscan_cli.display.summary import preview
 
         rows = np.arange(min(table.rows, _PREVIEW_ROWS)) if keep is None else np.flatnonzero(keep)[:_PREVIEW_ROWS]
         ours = [as_text(arrow.whole(arrow.take(column, rows))).to_pylist() for column in added.columns]
@@ -137,7 +137,7 @@ class Job:
         """`figure` is given the module `report.figures`, which is slow to import."""
         if output := self.outputs.get("--plot"):
             status.begin("Plotting")
-            from dbscan_cli.report import figures
+            from dbscan_cli.display import figures
 
             with output.writing() as file:
                 figures.save(figure(figures), file, output.path.suffix.lower())

@@ -19,14 +19,14 @@ from dbscan_cli.commands.options import (
 )
 from dbscan_cli.commands.parameters import DEFAULT_MIN_SAMPLES
 from dbscan_cli.commands.suggestion import suggest
-from dbscan_cli.engine.methods import Engine, Parameters
+from dbscan_cli.engine.run import Engine, Parameters
 from dbscan_cli.engine.suggest import Histogram, around, count_histogram, distance_histogram, suggest_min_samples
 from dbscan_cli.errors import UsageError
 from dbscan_cli.points.columns import check_new_columns
 from dbscan_cli.points.points import read_points
 from dbscan_cli.points.units import eps_in, format_eps, parse_eps
-from dbscan_cli.report.facts import Facts, input_facts, outcome_facts
-from dbscan_cli.report.labelled import as_table, point_column
+from dbscan_cli.results.facts import Facts, input_facts, outcome_facts
+from dbscan_cli.results.labelled import as_table, point_column
 from dbscan_cli.tables.outputs import STANDARD_OUTPUT
 from dbscan_cli.tables.write import target_for, write_rows
 
@@ -84,7 +84,7 @@ def kdist(asked: Asked, space: Space, reading: Reading, running: Running) -> Non
             selection = job.select(table, space, (), name)
             check_new_columns(table.names, [name] if target else [])
             eps = given and eps_in(selection.metric, given)
-            points = read_points(table, selection, space.recipe(reading.skips_invalid), job.warnings)
+            points = read_points(table, selection, space.preprocessing(reading.skips_invalid), job.warnings)
 
         if target and not table.rows:
             job.facts |= input_facts(points) | {"eps": None, "min_samples": min_samples}
@@ -125,8 +125,8 @@ def _explain(job: Job, engine: Engine, distances: np.ndarray, counted_eps: float
         counts = count_histogram(neighbours)
     if job.running.quiet and job.running.plot is None:
         return
-    from dbscan_cli.report.kdist_summary import kdist_sketches, kdist_summary
-    from dbscan_cli.report.projection import Curve
+    from dbscan_cli.display.kdist_summary import kdist_sketches, kdist_summary
+    from dbscan_cli.display.projection import Curve
 
     curve, nearest = Curve.of(finite, [facts["eps"], facts["knee"]]), distance_histogram(engine.nearest_distances())
 

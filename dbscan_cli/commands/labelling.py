@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from dbscan_cli.commands.job import Job
 from dbscan_cli.commands.results import Extra, Results
-from dbscan_cli.engine.methods import Engine, Parameters
+from dbscan_cli.engine.run import Engine, Parameters
 from dbscan_cli.points.categories import read_categories
-from dbscan_cli.report.labelled import Labelled, as_table, point_column, role_column
+from dbscan_cli.results.labelled import Labelled, as_table, point_column, role_column
 from dbscan_cli.tables.outputs import STANDARD_OUTPUT
 from dbscan_cli.tables.write import write_rows, write_table
 
@@ -31,7 +31,7 @@ def added_columns(results: Results, job: Job, labelled: Labelled, engine: Engine
     if propagate is not None:
         columns["_label"] = labelled.propagated(propagate)
     if truth is not None:
-        from dbscan_cli.report.scoring import geometry_scores, is_sampled, truth_scores
+        from dbscan_cli.results.scoring import geometry_scores, is_sampled, truth_scores
 
         scores = truth_scores(points.by_point(read_categories(points.table, truth).codes), clustering.labels)
         job.facts["scores"] = scores | geometry_scores(points.cloud, clustering, job.running.seed)
@@ -54,13 +54,13 @@ def write_results(results: Results, job: Job, labelled: Labelled, added: pa.Tabl
 def _write_cluster_table(results: Results, job: Job, labelled: Labelled) -> None:
     if results.cluster_table is None:
         return
-    from dbscan_cli.report.cluster_table import cluster_table
+    from dbscan_cli.results.cluster_table import cluster_table
 
     clusters = cluster_table(labelled, results.label_column)
     if not results.wants_geojson:
         write_table(results.target(job.outputs, "--cluster-table"), clusters)
         return
-    from dbscan_cli.report.geojson import write_geojson
+    from dbscan_cli.results.geojson import write_geojson
 
     if not labelled.points.selection.geographic:
         job.warnings.append("The GeoJSON holds the table's own coordinates. Maps take them as longitude and latitude.")
@@ -70,7 +70,7 @@ def _write_cluster_table(results: Results, job: Job, labelled: Labelled) -> None
 
 def summarise(job: Job) -> None:
     def draw(console: Any) -> Any:
-        from dbscan_cli.report.summary import cluster_summary
+        from dbscan_cli.display.summary import cluster_summary
 
         return cluster_summary(job.facts, console)
 
@@ -87,7 +87,7 @@ def _per_point(extra: Extra, job: Job, labelled: Labelled, engine: Engine, param
     if extra is Extra.DISTANCE:
         return labelled.shapes.distances()
     from dbscan_cli.engine.scores.silhouette import silhouettes
-    from dbscan_cli.report.scoring import is_sampled
+    from dbscan_cli.results.scoring import is_sampled
 
     job.facts["scores_sampled"] = is_sampled(cloud)
     return (
@@ -100,9 +100,9 @@ def _per_point(extra: Extra, job: Job, labelled: Labelled, engine: Engine, param
 def _plot(job: Job, labelled: Labelled) -> None:
     if job.running.plot is None:
         return
-    from dbscan_cli.report.projection import Projection
-    from dbscan_cli.report.sketches import cluster_sketch
-    from dbscan_cli.report.summary import headline, run_title
+    from dbscan_cli.display.projection import Projection
+    from dbscan_cli.display.sketches import cluster_sketch
+    from dbscan_cli.display.summary import headline, run_title
 
     projection, title = Projection(labelled.points), f"{run_title(job.facts, job.facts)}: {headline(job.facts)}"
     if job.running.plot == STANDARD_OUTPUT:

@@ -9,11 +9,11 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from dbscan_cli.commands.declare import Version
-from dbscan_cli.engine.dbscan import Border
+from dbscan_cli.engine.methods.dbscan import Border
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import UsageError, quoted
-from dbscan_cli.points.columns import Wishes
-from dbscan_cli.points.points import Recipe
+from dbscan_cli.points.columns import ColumnOptions
+from dbscan_cli.points.points import Preprocessing
 from dbscan_cli.points.scaling import Scale
 from dbscan_cli.points.units import parse_duration
 from dbscan_cli.tables.table import MOST_ROWS, ReadOptions
@@ -177,7 +177,7 @@ class Space:
             raise UsageError("--time and --time-eps go together, as in --time seen_at --time-eps 5min.")
         if self.time_format is not None and self.time is None:
             raise UsageError("--time-format needs --time.")
-        self.recipe(False)
+        self.preprocessing(False)
 
     @property
     def named(self) -> list[str]:
@@ -185,8 +185,8 @@ class Space:
             [*(self.columns or []), *(self.by or []), *filter(None, (self.lat, self.lon, self.weight, self.time))]
         )
 
-    def wishes(self, spoken_for: Sequence[int], label_column: str) -> Wishes:
-        return Wishes(
+    def options(self, spoken_for: Sequence[int], label_column: str) -> ColumnOptions:
+        return ColumnOptions(
             self.columns or (),
             self.exclude or (),
             self.lat,
@@ -199,8 +199,8 @@ class Space:
             label_column,
         )
 
-    def recipe(self, skip_invalid: bool) -> Recipe:
-        return Recipe(
+    def preprocessing(self, skip_invalid: bool) -> Preprocessing:
+        return Preprocessing(
             self.scale, skip_invalid, None if self.time_eps is None else parse_duration(self.time_eps), self.time_format
         )
 
@@ -250,7 +250,12 @@ class Reading:
         except LookupError:
             raise UsageError(f"--encoding {quoted(self.encoding or '')} is unknown. Try utf-16 or cp1252.") from None
         return ReadOptions(
-            delimiter, self.decimal, self.header, self.skip_rows, self.encoding and codecs.lookup(self.encoding).name
+            delimiter,
+            self.decimal,
+            self.header,
+            self.skip_rows,
+            self.encoding and codecs.lookup(self.encoding).name,
+            self.skips_invalid,
         )
 
 

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 from dbscan_cli.commands.options import Space, Tuning
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.dbscan import Border
-from dbscan_cli.engine.methods import THRESHOLD_FLOOR, Method, Parameters
+from dbscan_cli.engine.methods.dbscan import Border
+from dbscan_cli.engine.run import THRESHOLD_FLOOR, Method, Parameters
 from dbscan_cli.errors import DataError, UsageError, counted
 
 DEFAULT_MIN_SAMPLES = Parameters().min_samples

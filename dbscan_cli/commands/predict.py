@@ -14,16 +14,16 @@ from dbscan_cli.commands.options import Reading, Running
 from dbscan_cli.commands.results import Extra, Results
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering
-from dbscan_cli.engine.methods import Engine, Method
 from dbscan_cli.engine.predict import by_centres, by_core_points
+from dbscan_cli.engine.run import Engine, Method
 from dbscan_cli.errors import UsageError, counted, listed, quoted
-from dbscan_cli.model import Model, load_model
+from dbscan_cli.model.file import Model, load_model
 from dbscan_cli.points.categories import Key
 from dbscan_cli.points.columns import Selection, find_column, named
-from dbscan_cli.points.points import Points, Recipe, read_points
+from dbscan_cli.points.points import Points, Preprocessing, read_points
 from dbscan_cli.points.scaling import Scale
-from dbscan_cli.report.facts import Counts, count_facts, input_facts, parameter_facts
-from dbscan_cli.report.labelled import Labelled
+from dbscan_cli.results.facts import Counts, count_facts, input_facts, parameter_facts
+from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.tables.sources import Source
 from dbscan_cli.tables.table import Kind, Table
 
@@ -62,8 +62,10 @@ def predict(
             selection = _selection(table, model)
             results.named_columns(table.names)
             results.check_columns(table, selection, model.parameters)
-            recipe = Recipe(model.scaling or Scale.NONE, reading.skips_invalid, axes=model.cores.coords.shape[1])
-            points = read_points(table, selection, recipe, job.warnings)
+            preprocessing = Preprocessing(
+                model.scaling or Scale.NONE, reading.skips_invalid, axes=model.cores.coords.shape[1]
+            )
+            points = read_points(table, selection, preprocessing, job.warnings)
 
         with job.timing("cluster"):
             labelled = Labelled(points, _predicted(_in_the_models_groups(points, model, job), model))

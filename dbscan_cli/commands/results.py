@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import Annotated
 
 from dbscan_cli.commands.options import OUTPUT, LabelColumn, OutputFormat, OutputPath, Truth, choices, option
-from dbscan_cli.engine.methods import Method, Parameters
+from dbscan_cli.engine.run import Method, Parameters
 from dbscan_cli.errors import TooMuchNoise, UsageError, counted
 from dbscan_cli.points.columns import Selection, check_new_columns, find_column
 from dbscan_cli.points.units import parse_noise_limit, rows_allowed
-from dbscan_cli.report.facts import Facts, advice
-from dbscan_cli.report.labelled import Role
+from dbscan_cli.results.facts import Facts, advice
+from dbscan_cli.results.labelled import Role
 from dbscan_cli.tables.outputs import STANDARD_OUTPUT, Outputs
 from dbscan_cli.tables.table import Kind, Table
 from dbscan_cli.tables.write import Target, target_for

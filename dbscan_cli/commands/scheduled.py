@@ -10,15 +10,15 @@ from dbscan_cli.commands.options import Reading, Space
 from dbscan_cli.commands.results import Results
 from dbscan_cli.distributed.chunks import open_dataset
 from dbscan_cli.distributed.folder import check_folder, staged
-from dbscan_cli.engine.methods import Method, Parameters
 from dbscan_cli.engine.metrics import Metric
+from dbscan_cli.engine.run import Method, Parameters
 from dbscan_cli.errors import DataError, UsageError
 from dbscan_cli.points.points import read_points
 from dbscan_cli.points.scaling import Scale
 from dbscan_cli.points.times import NO_INFERENCE
 from dbscan_cli.points.units import Quantity, eps_in
-from dbscan_cli.report.facts import input_facts, parameter_facts
-from dbscan_cli.report.labelled import Role
+from dbscan_cli.results.facts import input_facts, parameter_facts
+from dbscan_cli.results.labelled import Role
 from dbscan_cli.tables.outputs import STANDARD_OUTPUT
 from dbscan_cli.tables.write import Format
 
@@ -69,13 +69,15 @@ def cluster_on_dask(
             selection = job.select(dataset.head, space, (), results.label_column)
             results.check_columns(dataset.head, selection, parameters)
             parameters = replace(parameters, eps=(radius := eps_in(selection.metric, eps)))
-            recipe = replace(space.recipe(reading.skips_invalid), time_format=space.time_format or NO_INFERENCE)
+            preprocessing = replace(
+                space.preprocessing(reading.skips_invalid), time_format=space.time_format or NO_INFERENCE
+            )
             # The first rows show most mistakes before a worker is started.
-            head = read_points(dataset.head, selection, replace(recipe, skip_invalid=True), [])
+            head = read_points(dataset.head, selection, replace(preprocessing, skip_invalid=True), [])
             from dbscan_cli.distributed import connect, run, tasks
 
-        recipe = replace(recipe, scale=Scale.NONE, axes=head.unscaled.shape[1])
-        reader = tasks.Reader(dataset.head.names, selection, recipe, dataset.partition_types)
+        preprocessing = replace(preprocessing, scale=Scale.NONE, axes=head.unscaled.shape[1])
+        reader = tasks.Reader(dataset.head.names, selection, preprocessing, dataset.partition_types)
         with staged(folder, len(dataset.chunks)) as paths, job.timing("read"), connect.connected(address) as client:
             connect.check_cluster(client, sorted({chunk.path for chunk in dataset.chunks}), str(Path(paths[0]).parent))
             plan = run.make_plan(client, dataset, reader, space.scale, radius, job.warnings)

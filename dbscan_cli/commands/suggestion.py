@@ -1,7 +1,7 @@
 """The suggested eps, with words for when there is none or it is doubtful."""
 
-from dbscan_cli.engine.methods import Engine
 from dbscan_cli.engine.metrics import SMALLEST_EPS
+from dbscan_cli.engine.run import Engine
 from dbscan_cli.engine.suggest import Doubt, Suggestion
 from dbscan_cli.errors import DataError, UsageError, counted
 

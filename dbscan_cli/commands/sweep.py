@@ -7,7 +7,7 @@ from typing import Annotated
 from dbscan_cli.commands.options import KMEANS, METHOD, Space, Tuning, choices, entries, option
 from dbscan_cli.commands.parameters import DEFAULT_MIN_SAMPLES, base_parameters, check_cluster_count, check_methods
 from dbscan_cli.commands.suggestion import suggest
-from dbscan_cli.engine.methods import Engine, Method, Parameters
+from dbscan_cli.engine.run import Engine, Method, Parameters
 from dbscan_cli.engine.suggest import around
 from dbscan_cli.errors import UsageError, quoted
 from dbscan_cli.points.units import Quantity, eps_in, parse_eps

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from dbscan_cli.errors import DataError, UsageError
 from dbscan_cli.points.columns import Selection
-from dbscan_cli.tables.parquet import ParquetPart, ParquetTable, open_parquet, partition_types, read_row_groups
+from dbscan_cli.tables.formats.parquet import ParquetPart, ParquetTable, open_parquet, partition_types, read_row_groups
 from dbscan_cli.tables.read import check_same_columns
 from dbscan_cli.tables.sources import Source, opened
 

@@ -23,12 +23,12 @@ def _packed(parcel: Parcel) -> bytes:
     return sink.getvalue().to_pybytes()
 
 
-def posted(parcels: dict[int, Parcel]) -> pd.DataFrame:
+def serialize(parcels: dict[int, Parcel]) -> pd.DataFrame:
     contents = pd.arrays.ArrowExtensionArray(arrow.from_bytes([_packed(parcel) for parcel in parcels.values()]))
     return pd.DataFrame({DESTINATION: np.array(list(parcels), np.int64), "parcel": contents})
 
 
-def received(frame: pd.DataFrame) -> Parcel:
+def deserialize(frame: pd.DataFrame) -> Parcel:
     """All of a destination's parcels as one. Empty if there is none."""
     if not len(frame):
         return {}

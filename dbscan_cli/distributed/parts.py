@@ -12,10 +12,10 @@ import numpy as np
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, large_enough, numbers_for
-from dbscan_cli.engine.components import merged
-from dbscan_cli.engine.dbscan import Border, attach, find_cores
-from dbscan_cli.engine.methods import Parameters
+from dbscan_cli.engine.graph.components import merged
+from dbscan_cli.engine.methods.dbscan import Border, attach, find_cores
 from dbscan_cli.engine.neighbors.choose import choose_search
+from dbscan_cli.engine.run import Parameters
 
 
 class Part(NamedTuple):

@@ -15,13 +15,13 @@ from distributed import Client
 
 from dbscan_cli.distributed import parcels, parts, tasks
 from dbscan_cli.distributed.chunks import Dataset
-from dbscan_cli.distributed.space import Space, cut_space
+from dbscan_cli.distributed.space import Partitioning, cut_space
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.methods import Parameters
+from dbscan_cli.engine.run import Parameters
 from dbscan_cli.errors import DataError, quoted
 from dbscan_cli.points.scaling import Moments, Scale, Scaling
 from dbscan_cli.progress import status
-from dbscan_cli.report.facts import Counts, Facts, count_facts
+from dbscan_cli.results.facts import Counts, Facts, count_facts
 
 PART_VALUES = 4_000_000  # coordinates that a part should own
 _SAMPLE_PER_PART = 1000
@@ -31,7 +31,7 @@ _WORTH_A_PART = 2000  # rows
 class Plan(NamedTuple):
     reader: tasks.Reader  # with the whole table's scaling
     like: Cloud
-    space: Space
+    space: Partitioning
     points: int
     copies: float  # of a point, on average
     overload: float  # of the largest part, against the size aimed at
@@ -60,7 +60,7 @@ def _later(function: Any, *args: Any) -> Any:
 def make_plan(
     client: Client, dataset: Dataset, reader: tasks.Reader, scale: Scale, eps: float, warnings: list[str]
 ) -> Plan:
-    dims = max(reader.recipe.axes or 2, 2)
+    dims = max(reader.preprocessing.axes or 2, 2)
     threads = sum(client.nthreads().values())
     part_rows = max(1, min(PART_VALUES // dims, max(ceil(dataset.rows / threads), _WORTH_A_PART)))
     stride = max(1, part_rows // _SAMPLE_PER_PART)
@@ -71,7 +71,7 @@ def make_plan(
     like, scaling = _whole_table([survey for survey in surveys if survey.points], reader, scale)
     sample = np.hstack([survey.sample for survey in surveys])
     if scaling:
-        reader = reader._replace(recipe=replace(reader.recipe, scale=scaling))
+        reader = reader._replace(preprocessing=replace(reader.preprocessing, scale=scaling))
         sample[: like.dims] = scaling.apply(sample[: like.dims].T).T
     halos = [2 * like.reach(eps).radius] * like.dims + [0.0] * bool(reader.selection.by)
     # Never 0 for time, which is rounded on its way to float64.
@@ -83,7 +83,7 @@ def make_plan(
 
 def _whole_table(surveys: list[tasks.Survey], reader: tasks.Reader, scale: Scale) -> tuple[Cloud, Scaling | None]:
     """A cloud with no points but with all that the parts must agree on, and the scaling."""
-    like = Cloud(np.empty((0, reader.recipe.axes or 2)), reader.selection.metric)
+    like = Cloud(np.empty((0, reader.preprocessing.axes or 2)), reader.selection.metric)
     if not surveys:
         return like, None
     if len({survey.time_type for survey in surveys}) > 1:
@@ -100,7 +100,7 @@ def _whole_table(surveys: list[tasks.Survey], reader: tasks.Reader, scale: Scale
 
 def _regrouped(frames: list[Any], count: int) -> list[Any]:
     """One frame for each destination."""
-    table = dask.dataframe.from_delayed(frames, meta=parcels.posted({}), verify_meta=False)
+    table = dask.dataframe.from_delayed(frames, meta=parcels.serialize({}), verify_meta=False)
     table = table.set_index(parcels.DESTINATION, divisions=list(range(count + 1)), shuffle_method="p2p")
     return list(table.to_delayed())
 

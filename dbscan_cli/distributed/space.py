@@ -18,13 +18,13 @@ class Cut(NamedTuple):
     above: "Cut | int"
 
 
-class Space(NamedTuple):
+class Partitioning(NamedTuple):
     root: Cut | int
     halos: Floats  # [axis]: how far past its edge a part must see
     loads: list[int]  # [part]: how many of the sample it gets, halo included
 
 
-def cut_space(sample: Floats, halos: Floats, most: float) -> Space:
+def cut_space(sample: Floats, halos: Floats, most: float) -> Partitioning:
     """`sample` is [axis, point]. A part should own at most `most` of it."""
     loads: list[int] = []
 
@@ -40,7 +40,7 @@ def cut_space(sample: Floats, halos: Floats, most: float) -> Space:
         ]
         return Cut(*best, *sides)
 
-    return Space(cut(sample, np.ones(sample.shape[1], bool)), halos, loads)
+    return Partitioning(cut(sample, np.ones(sample.shape[1], bool)), halos, loads)
 
 
 def _sides(values: Floats, at: float, halo: float) -> list[tuple[Flags, Flags]]:
@@ -73,7 +73,7 @@ def _best_cut(points: Floats, owned: Flags, halos: Floats, parts: int) -> tuple[
     return min(options)[2:] if options else None
 
 
-def route(space: Space, points: Floats) -> Iterator[tuple[int, Ints, Flags]]:
+def route(space: Partitioning, points: Floats) -> Iterator[tuple[int, Ints, Flags]]:
     """For each part: the points that it sees, and which of those it owns. Every point has one owner."""
     waiting = [(space.root, np.arange(points.shape[1]), np.ones(points.shape[1], bool))]
     while waiting:

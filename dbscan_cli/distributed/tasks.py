@@ -13,17 +13,17 @@ from distributed import get_worker
 
 from dbscan_cli.distributed import parts
 from dbscan_cli.distributed.chunks import Chunk, read_chunk, reselected
-from dbscan_cli.distributed.parcels import Parcel, posted, received
-from dbscan_cli.distributed.space import Space, route
+from dbscan_cli.distributed.parcels import Parcel, deserialize, serialize
+from dbscan_cli.distributed.space import Partitioning, route
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE
-from dbscan_cli.engine.methods import Parameters
+from dbscan_cli.engine.run import Parameters
 from dbscan_cli.points.categories import Groups
 from dbscan_cli.points.columns import Selection
-from dbscan_cli.points.points import Points, Recipe, read_points
+from dbscan_cli.points.points import Points, Preprocessing, read_points
 from dbscan_cli.points.scaling import Moments
-from dbscan_cli.report.labelled import ROLES, Role, as_table, has_role, role_codes, role_column
+from dbscan_cli.results.labelled import ROLES, Role, as_table, has_role, role_codes, role_column
 from dbscan_cli.tables import arrow
 from dbscan_cli.tables.outputs import failures_named
 from dbscan_cli.tables.write import extended, write_parquet
@@ -40,13 +40,13 @@ class Reader(NamedTuple):
 
     names: list[str]
     selection: Selection
-    recipe: Recipe
+    preprocessing: Preprocessing
     partition_types: dict[str, pa.DataType]
 
     def points(self, chunk: Chunk, warnings: list[str]) -> Points:
         _share_the_workers_threads()
         table = read_chunk(chunk, self.partition_types, list(dict.fromkeys(self.names[c] for c in self.selection.used)))
-        return read_points(table, reselected(self.selection, self.names, table), self.recipe, warnings)
+        return read_points(table, reselected(self.selection, self.names, table), self.preprocessing, warnings)
 
 
 class Survey(NamedTuple):
@@ -85,7 +85,7 @@ def survey(chunk: Chunk, reader: Reader, stride: int) -> Survey:
     )
 
 
-def dispatch(chunk: Chunk, reader: Reader, space: Space) -> pd.DataFrame:
+def dispatch(chunk: Chunk, reader: Reader, space: Partitioning) -> pd.DataFrame:
     """Sends each point to every part that sees it."""
     points = reader.points(chunk, [])
     cloud, rows = points.cloud, points.rows_of(np.arange(len(points.cloud))) + chunk.first_row
@@ -105,13 +105,13 @@ def dispatch(chunk: Chunk, reader: Reader, space: Space) -> pd.DataFrame:
             | ({} if cloud.groups is None else {"groups": arrow.take(keys, cloud.groups[seen])})
         )
 
-    return posted({number: parcel(seen, owned) for number, seen, owned in routes})
+    return serialize({number: parcel(seen, owned) for number, seen, owned in routes})
 
 
 def cluster(frame: pd.DataFrame, like: Cloud, parameters: Parameters) -> parts.Local:
     """`like` has what holds for the whole table: the metric, the time window and the magnitude."""
     _share_the_workers_threads()
-    if not (got := received(frame)):
+    if not (got := deserialize(frame)):
         return parts.NOTHING
     groups = arrow.to_numpy(got["groups"].dictionary_encode().indices) if "groups" in got else None
     coords = np.array([got[f"axis {axis}"] for axis in range(like.coords.shape[1])]).T
@@ -128,7 +128,7 @@ def send_back(local: parts.Local, merge: parts.Merged, numbering: parts.Numberin
         if start < stop:
             own, within = order[start:stop], (rows[start:stop] - chunk_starts[number]).astype(np.int32)
             parcels[number] = {"rows": within, "labels": labels.take(own), "roles": roles.take(own)}
-    return posted(parcels)
+    return serialize(parcels)
 
 
 class Writer(NamedTuple):
@@ -141,7 +141,7 @@ def write(frame: pd.DataFrame, chunk: Chunk, writer: Writer, path: str) -> None:
     """Rows that no part owned were skipped."""
     _share_the_workers_threads()
     labels, roles = np.zeros(chunk.rows, np.int32), np.full(chunk.rows, ROLES.index(Role.SKIPPED), np.int8)
-    if got := received(frame):
+    if got := deserialize(frame):
         labels[got["rows"]], roles[got["rows"]] = got["labels"], got["roles"]
     valid = roles != ROLES.index(Role.SKIPPED)
     added = as_table(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.arrays import Floats, Ints, Numbers
 from dbscan_cli.engine.metrics import SQUARES, Metric, tie_slack, to_unit_vectors, totals, vector_lengths
 from dbscan_cli.threads import in_parallel, slices
 
@@ -34,7 +34,7 @@ class Cloud:
     metric: Metric = Metric.EUCLIDEAN
     weights: Floats | None = None
     groups: Ints | None = None  # numbered from 0
-    times: Floats | None = None  # int64 or float64
+    times: Numbers | None = None  # int64 or float64
     time_eps: float = 0  # in the units of `times`, with its slack if those are floats
     known_magnitude: float | None = None  # for points that were scaled, or are part of a larger table
 

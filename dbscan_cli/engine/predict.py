@@ -7,8 +7,8 @@ import numpy as np
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE
-from dbscan_cli.engine.dbscan import Border, attach
-from dbscan_cli.engine.kmeans import nearest_centres
+from dbscan_cli.engine.methods.dbscan import Border, attach
+from dbscan_cli.engine.methods.kmeans import nearest_centres
 from dbscan_cli.engine.neighbors.choose import choose_search
 from dbscan_cli.engine.neighbors.protocol import in_row_order
 

@@ -17,7 +17,7 @@ _ADDED_SUFFIX = r"(_(role|size|neighbors|kdist|silhouette|distance|distance_\d+|
 
 
 @dataclass(frozen=True)
-class Wishes:
+class ColumnOptions:
     """What the options ask for. Each entry of a list may hold several names, separated by commas."""
 
     columns: Sequence[str] = ()
@@ -86,31 +86,31 @@ def check_new_columns(names: list[str], added: Sequence[str]) -> None:
             )
 
 
-def select_columns(table: Table, wishes: Wishes) -> Selection:
+def select_columns(table: Table, options: ColumnOptions) -> Selection:
     names = table.names
-    weight = None if wishes.weight is None else find_column(names, wishes.weight, "--weight")
-    time = None if wishes.time is None else find_column(names, wishes.time, "--time")
-    by, excluded = find_columns(names, wishes.by, "--by"), find_columns(names, wishes.exclude, "--exclude")
+    weight = None if options.weight is None else find_column(names, options.weight, "--weight")
+    time = None if options.time is None else find_column(names, options.time, "--time")
+    by, excluded = find_columns(names, options.by, "--by"), find_columns(names, options.exclude, "--exclude")
     geographic = guessed = False
-    if wishes.lat is not None and wishes.lon is not None:
-        columns = [find_column(names, wishes.lat, "--lat"), find_column(names, wishes.lon, "--lon")]
+    if options.lat is not None and options.lon is not None:
+        columns = [find_column(names, options.lat, "--lat"), find_column(names, options.lon, "--lon")]
         geographic = True
         if columns[0] == columns[1]:
             raise UsageError("--lat and --lon name the same column.")
-    elif wishes.columns:
-        columns = [column for column in find_columns(names, wishes.columns, "--columns") if column not in excluded]
+    elif options.columns:
+        columns = [column for column in find_columns(names, options.columns, "--columns") if column not in excluded]
         if not columns:
             raise UsageError("--exclude leaves none of --columns.")
     else:
-        taken = {weight, time, *by, *excluded, *wishes.spoken_for}
-        columns, guessed = _by_default(table, [place for place in range(len(names)) if place not in taken], wishes)
+        taken = {weight, time, *by, *excluded, *options.spoken_for}
+        columns, guessed = _by_default(table, [place for place in range(len(names)) if place not in taken], options)
 
     kind = _kind(table, columns)
     if kind is Kind.GEOMETRY:
         geographic = table.is_geographic(columns[0])
-    elif not geographic and (ordered := _as_latitude_and_longitude(names, columns, wishes.metric)):
+    elif not geographic and (ordered := _as_latitude_and_longitude(names, columns, options.metric)):
         columns, geographic = ordered, True
-    metric = wishes.metric or (Metric.HAVERSINE if geographic else Metric.EUCLIDEAN)
+    metric = options.metric or (Metric.HAVERSINE if geographic else Metric.EUCLIDEAN)
     if metric is Metric.HAVERSINE and not geographic:
         raise UsageError(
             f"Haversine needs latitude and longitude in degrees, not {listed(names[c] for c in columns)}. "
@@ -119,7 +119,7 @@ def select_columns(table: Table, wishes: Wishes) -> Selection:
     return Selection(columns, kind, metric, geographic, weight, by, time, guessed)
 
 
-def _by_default(table: Table, free: list[int], wishes: Wishes) -> tuple[list[int], bool]:
+def _by_default(table: Table, free: list[int], options: ColumnOptions) -> tuple[list[int], bool]:
     """The columns, and whether it came to taking every numeric one."""
 
     def known_as(*aliases: str) -> list[int]:
@@ -132,7 +132,7 @@ def _by_default(table: Table, free: list[int], wishes: Wishes) -> tuple[list[int
 
     keys = {_key(table.names[place]) for place in free}
     on_globe = keys.intersection(_LATITUDES) and keys.intersection(_LONGITUDES)
-    if {"x", "y"} <= keys and not (on_globe and wishes.metric is Metric.HAVERSINE):
+    if {"x", "y"} <= keys and not (on_globe and options.metric is Metric.HAVERSINE):
         return known_as("x") + known_as("y") + known_as("z"), False
     if on_globe:
         return known_as(*_LATITUDES) + known_as(*_LONGITUDES), False
@@ -144,7 +144,7 @@ def _by_default(table: Table, free: list[int], wishes: Wishes) -> tuple[list[int
         if found:
             raise UsageError(f"Several columns hold points: {listed(table.names[p] for p in found)}. Choose with -c.")
     earlier = [key.removesuffix("_role") for key in map(_key, table.names) if key.endswith("_role")]
-    ours = re.compile(f"({'|'.join(map(re.escape, ['cluster', _key(wishes.label_column), *earlier]))}){_ADDED_SUFFIX}")
+    ours = re.compile(f"({'|'.join(map(re.escape, ['cluster', _key(options.label_column), *earlier]))}){_ADDED_SUFFIX}")
     numeric = [place for place in free if kinds[place] is Kind.NUMBER]
     usable = [p for p in numeric if not any(rule.fullmatch(_key(table.names[p])) for rule in (_NOT_COORDINATES, ours))]
     if not usable:

@@ -20,7 +20,7 @@ from dbscan_cli.tables.table import Kind, Table
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Preprocessing:
     scale: Scale | Scaling = Scale.NONE  # to fit, or fitted already
     skip_invalid: bool = False
     time_eps: Quantity | None = None
@@ -68,12 +68,12 @@ class Points:
         return names
 
 
-def read_points(table: Table, selection: Selection, recipe: Recipe, warnings: list[str]) -> Points:
+def read_points(table: Table, selection: Selection, preprocessing: Preprocessing, warnings: list[str]) -> Points:
     status.begin("Parsing")
-    if selection.metric is Metric.HAVERSINE and recipe.scale is not Scale.NONE:
+    if selection.metric is Metric.HAVERSINE and preprocessing.scale is not Scale.NONE:
         raise UsageError("--scale does not apply to latitude and longitude. Leave it out, or pass --metric euclidean.")
-    validity = Validity(table, recipe.skip_invalid, warnings)
-    coords = _coordinates(table, selection, recipe.axes)
+    validity = Validity(table, preprocessing.skip_invalid, warnings)
+    coords = _coordinates(table, selection, preprocessing.axes)
     validity.check_totals(coords)
     validity.check_size(coords, selection)
     if selection.metric is Metric.HAVERSINE:
@@ -83,18 +83,18 @@ def read_points(table: Table, selection: Selection, recipe: Recipe, warnings: li
         weights = table.numbers([selection.weight])[:, 0]
         validity.check_weights(weights, selection.weight)
     time_eps: float = 0
-    if selection.time is not None and recipe.time_eps is not None:
-        column, times = selection.time, read_times(table, selection.time, recipe.time_format, warnings)
+    if selection.time is not None and preprocessing.time_eps is not None:
+        column, times = selection.time, read_times(table, selection.time, preprocessing.time_format, warnings)
         expected = "a time in a known spelling (see --time-format)"
         validity.reject(~times.valid, lambda row: validity.bad_cell(row, column, expected))
-        time_eps = times.window(recipe.time_eps, table.names[column])
+        time_eps = times.window(preprocessing.time_eps, table.names[column])
 
     def kept(by_row: Any) -> Any:
         return by_row if by_row is None or validity.valid is None else by_row[validity.valid]
 
-    scaling, magnitude = recipe.scale if isinstance(recipe.scale, Scaling) else None, None
-    if isinstance(recipe.scale, Scale) and recipe.scale is not Scale.NONE:
-        scaling, magnitude = fit_scaling(recipe.scale, kept(coords), kept(weights))
+    scaling, magnitude = preprocessing.scale if isinstance(preprocessing.scale, Scaling) else None, None
+    if isinstance(preprocessing.scale, Scale) and preprocessing.scale is not Scale.NONE:
+        scaling, magnitude = fit_scaling(preprocessing.scale, kept(coords), kept(weights))
     scaled = coords if scaling is None else scaling.apply(coords)
     if scaling is not None:
         validity.check_scaled(scaled)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from dbscan_cli.errors import DataError, listed
 from dbscan_cli.progress import status
-from dbscan_cli.tables.csv.load import CsvFile, load_csv
-from dbscan_cli.tables.csv.table import CsvTable
+from dbscan_cli.tables.formats.csv.load import CsvFile, load_csv
+from dbscan_cli.tables.formats.csv.table import CsvTable
 from dbscan_cli.tables.sources import Source, opened
 from dbscan_cli.tables.table import ReadOptions, Table, check_size
 
@@ -17,7 +17,7 @@ def read_table(sources: Sequence[Source], options: ReadOptions) -> Table:
     for source in sources:
         with opened(source) as file:
             if file.is_parquet:
-                from dbscan_cli.tables.parquet import load_parquet
+                from dbscan_cli.tables.formats.parquet import load_parquet
 
                 parquets.append(load_parquet(source, file))
             else:
@@ -30,7 +30,7 @@ def read_table(sources: Sequence[Source], options: ReadOptions) -> Table:
     if texts:
         table: Table = CsvTable(texts, options)
     else:
-        from dbscan_cli.tables.parquet import ParquetTable
+        from dbscan_cli.tables.formats.parquet import ParquetTable
 
         table = ParquetTable(parquets, options.decimal)
     check_size("The input", table.rows)

@@ -30,6 +30,7 @@ class ReadOptions:
     header: bool | None = None
     skip_rows: int | None = None
     encoding: str | None = None
+    skip_invalid: bool = False
     likely_names: frozenset[str] = frozenset()  # in lower case; they tell the header from a title of its width
 
 

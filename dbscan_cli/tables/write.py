@@ -12,9 +12,9 @@ import pyarrow as pa
 from dbscan_cli.errors import DataError, UsageError
 from dbscan_cli.progress import status
 from dbscan_cli.tables import arrow
-from dbscan_cli.tables.csv.sniff import Dialect
-from dbscan_cli.tables.csv.table import CsvTable
-from dbscan_cli.tables.csv.write import appended_records, formatted_records
+from dbscan_cli.tables.formats.csv.sniff import Dialect
+from dbscan_cli.tables.formats.csv.table import CsvTable
+from dbscan_cli.tables.formats.csv.write import appended_records, formatted_records
 from dbscan_cli.tables.outputs import Output
 from dbscan_cli.tables.pandas_metadata import with_index_stored, with_text_names
 from dbscan_cli.tables.sources import has_parquet_suffix

@@ -8,7 +8,7 @@ from dbscan_cli.engine.neighbors.protocol import Search
 from dbscan_cli.progress import status
 
 if TYPE_CHECKING:
-    from dbscan_cli.engine.neighbors.tree.search import TreeSearch
+    from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
 
 _TINY = 2500  # rows that the blocks finish before the tree's code has loaded
 _SMALL = 20_000  # rows that are not worth a compile
@@ -25,29 +25,29 @@ def choose_search(cloud: Cloud, eps: float | None, min_samples: int) -> Search:
 
 
 def _blocks(cloud: Cloud) -> Search:
-    from dbscan_cli.engine.neighbors.blocks.search import BlockSearch
+    from dbscan_cli.engine.neighbors.brute.search import BruteForceSearch
 
-    return BlockSearch(cloud)
+    return BruteForceSearch(cloud)
 
 
-def _tree_if_faster(cloud: Cloud, reach: Reach | None, min_samples: int) -> "TreeSearch | None":
+def _tree_if_faster(cloud: Cloud, reach: Reach | None, min_samples: int) -> "KDTreeSearch | None":
     size, dims, is_euclidean = len(cloud), cloud.dims, cloud.metric.norm == SQUARES
     # For the other norms a matrix product is a loose filter, and looser the more axes there are.
     blocks_cope = is_euclidean or dims <= 4 or size * size * dims <= 2e8
     if (blocks_cope and size <= _TINY) or (is_euclidean and dims > _WIDE and size < _MANY_WIDE_ROWS):
         return None
-    from dbscan_cli.engine.neighbors.tree.search import TreeSearch, is_compiled
+    from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch, is_compiled
 
     if blocks_cope and size <= _SMALL and not is_compiled(cloud, reach, min_samples):
         return None
     if dims <= _FEW_DIMS or not is_euclidean:
-        return TreeSearch(cloud, reach and reach.radius)
+        return KDTreeSearch(cloud, reach and reach.radius)
 
     # In between, it depends on how many dimensions the points really fill. So try both on a sample.
-    from dbscan_cli.engine.neighbors.blocks.search import likely_seconds
+    from dbscan_cli.engine.neighbors.brute.search import likely_seconds
 
     by_blocks = likely_seconds(cloud, reach)
     if by_blocks < _LOAD_SECONDS + 2 * _BUILD_SECONDS_PER_VALUE * size * dims:
         return None
-    tree = TreeSearch(cloud, reach and reach.radius)
+    tree = KDTreeSearch(cloud, reach and reach.radius)
     return tree if tree.likely_seconds(reach, cloud.enough(min_samples)) < by_blocks else None

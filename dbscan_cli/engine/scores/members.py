@@ -8,7 +8,7 @@ from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.native.lanes import LANES, Lanes, at_most, first_lanes, larger, load, spread
 from dbscan_cli.engine.native.runtime import inline
-from dbscan_cli.engine.neighbors.tree.geometry import add_lanes
+from dbscan_cli.engine.neighbors.kdtree.geometry import add_lanes
 
 EXACT_ROWS = 10_000
 

@@ -1,0 +1,1 @@
+"""What people look at: messages, summaries and plots."""

@@ -1,0 +1,73 @@
+"""The multi-density method: one eps, and a threshold that follows each cluster's own density."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.clustering import Clustering, numbered_by_first_row, numbers_for
+from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
+from dbscan_cli.engine.neighbors.protocol import Search, in_row_order
+from dbscan_cli.engine.run import THRESHOLD_FLOOR, Densest
+from dbscan_cli.progress import status
+
+
+def multi_density(search: Search, eps: float, min_samples: int) -> tuple[Clustering, Densest]:
+    cloud = search.cloud
+    reach = cloud.reach(eps)
+    status.begin("Counting neighbours")
+    counts = search.count(reach, np.inf)
+    if cloud.weights is not None:
+        counts = _to_ten_digits(counts)
+    growth = search.grower(reach, counts)
+    if growth is None:
+        counts, search = in_row_order(search, counts), KDTreeSearch(cloud, reach.radius)
+        counts = counts[search.rows]
+        growth = search.grower(reach, counts)
+    groups = np.zeros(len(cloud), np.int8) if cloud.groups is None else cloud.groups[search.rows]
+    most = np.zeros(groups.max() + 1)
+    np.maximum.at(most, groups, counts)
+
+    def thresholds(slots: Ints) -> Floats:
+        return np.maximum(THRESHOLD_FLOOR, min_samples * counts[slots] / most[groups[slots]])
+
+    status.begin("Growing clusters")
+    for batch in _by_falling_count(counts, cloud.enough(THRESHOLD_FLOOR)):
+        seeds = batch[growth.labels[batch] < 0]
+        seeds = seeds[cloud.in_coordinate_order(search.rows[seeds])]
+        seeds = seeds[_stable_falling_order(counts[seeds])]
+        growth.grow(seeds, cloud.enough(thresholds(seeds)))
+
+    is_seed = growth.labels == np.arange(len(cloud), dtype=np.int32)
+    clustering = Clustering(
+        in_row_order(search, numbers_for(is_seed)[growth.labels]),
+        int(is_seed.sum()),
+        in_row_order(search, growth.core),
+        {"threshold": thresholds(np.flatnonzero(is_seed))},
+    )
+    densest = Densest(int(search.rows[counts == most.max()].min()), float(most.max()))
+    return numbered_by_first_row(clustering), densest
+
+
+def _to_ten_digits(sums: Floats) -> Floats:
+    """Sums of weights that differ only by the order of adding must tie."""
+    fractions, exponents = np.frexp(sums)
+    return np.ldexp(np.rint(fractions * 2**34), exponents - 34)
+
+
+def _stable_falling_order(counts: Floats) -> Ints:
+    short = counts.astype(np.uint16) if counts.max(initial=0) < 2**16 else counts
+    # numpy sorts 16-bit numbers in linear time.
+    return np.argsort(~short if (short == counts).all() and short is not counts else -counts, kind="stable")
+
+
+def _by_falling_count(counts: Floats, least: float) -> Iterator[Ints]:
+    """Batches that never part equal counts. Most of a batch is claimed before its turn, and needs no sorting."""
+    slots = np.flatnonzero(counts >= least)
+    slots = slots[_stable_falling_order(counts[slots])]
+    rising, start = -counts[slots], 0
+    while start < len(slots):
+        last = min(start + 256 + start // 4, len(slots)) - 1
+        stop = int(np.searchsorted(rising, rising[last], side="right"))
+        yield slots[start:stop]
+        start = stop

@@ -1,0 +1,116 @@
+"""Grows clusters one after another, each claiming only points that no earlier one has."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.native.lanes import LANES, lowest_bit
+from dbscan_cli.engine.native.runtime import Kernel, inline
+from dbscan_cli.engine.neighbors.kdtree.geometry import lanes_near, neighbours, point_bounds
+from dbscan_cli.engine.neighbors.kdtree.nodes import Tree, is_leaf, leaf_of, right_child, step, walk_from, weigh
+
+
+class Growth(NamedTuple):
+    counts: Floats  # [slot]: the weight of its neighbours
+    labels: Ints  # [slot]: the slot of its cluster's seed, or -1 while it is free
+    core: Flags  # [slot]
+    free: Ints  # [node]: a leaf's free lanes; for other nodes, not 0 while any point is free
+    frontier: Ints  # [leaf]: its lanes that are claimed and core, and have not yet claimed their neighbours
+    waiting: Ints  # a stack of the leaves with a frontier
+
+
+class TreeGrower:
+    def __init__(self, tree: Tree, limit: float, counts: Floats) -> None:
+        self.labels, self.core = np.full(len(counts), -1, np.int32), np.zeros(len(counts), bool)
+        self._tree, self._limit = tree, limit
+        self._growth = Growth(
+            counts,
+            self.labels,
+            self.core,
+            free=(1 << np.minimum(tree.stop - tree.start, LANES).astype(np.int64)) - 1,
+            frontier=np.zeros(len(tree.start), np.int64),
+            waiting=np.empty(len(tree.start) + 1, np.int32),
+        )
+
+    def grow(self, seeds: Ints, thresholds: Floats) -> None:
+        grow_from_seeds(1, self._tree, self._growth, self._limit, seeds, thresholds, len(seeds))
+
+
+class Seed(NamedTuple):
+    slot: int
+    threshold: float
+
+
+@inline
+def _has_enough_free(tree: Tree, growth: Growth, seed: Seed, leaf: int, limit: float) -> bool:
+    weight = 0.0
+    walk = walk_from(leaf)
+    while walk.node >= 0 and weight < seed.threshold:
+        node = walk.node
+        near = growth.free[node] != 0 and point_bounds(tree, seed.slot, node)[0] <= limit
+        if near and is_leaf(tree, node):
+            weight += weigh(tree, node, neighbours(tree, seed.slot, node, limit) & growth.free[node])
+        walk = step(tree, walk, near)
+    return weight >= seed.threshold
+
+
+@inline
+def _claim(tree: Tree, growth: Growth, seed: Seed, leaf: int, lanes: int, waiting: int) -> int:
+    """Returns the new height of the stack."""
+    was_waiting = growth.frontier[leaf] != 0
+    growth.free[leaf] &= ~lanes
+    while lanes:
+        slot = tree.start[leaf] + lowest_bit(lanes)
+        growth.labels[slot], growth.core[slot] = seed.slot, growth.counts[slot] >= seed.threshold
+        growth.frontier[leaf] |= growth.core[slot] << lowest_bit(lanes)
+        lanes &= lanes - 1
+    node = leaf
+    while node and not growth.free[node]:
+        node = tree.parent[node]
+        growth.free[node] = growth.free[node + 1] | growth.free[right_child(tree, node)]
+    growth.waiting[waiting] = leaf
+    return waiting + int(growth.frontier[leaf] != 0 and not was_waiting)
+
+
+@inline
+def _reached(tree: Tree, leaf: int, sources: int, other: int, free: int, limit: float) -> int:
+    found = 0
+    while sources and found != free:
+        found |= neighbours(tree, tree.start[leaf] + lowest_bit(sources), other, limit) & free
+        sources &= sources - 1
+    return found
+
+
+@inline
+def _expand(tree: Tree, growth: Growth, seed: Seed, leaf: int, limit: float, waiting: int) -> int:
+    # The leaf is finished first, so that one walk serves all that it gains.
+    sources = 0
+    while growth.frontier[leaf] != sources:
+        fresh, sources = growth.frontier[leaf] & ~sources, growth.frontier[leaf]
+        _claim(tree, growth, seed, leaf, _reached(tree, leaf, fresh, leaf, growth.free[leaf], limit), waiting)
+    growth.frontier[leaf] = 0
+    walk = step(tree, walk_from(leaf), False)
+    while walk.node >= 0:
+        node = walk.node
+        near = sources & lanes_near(tree, leaf, node, limit) if growth.free[node] else 0
+        if near and is_leaf(tree, node):
+            found = _reached(tree, leaf, near, node, growth.free[node], limit)
+            waiting = _claim(tree, growth, seed, node, found, waiting)
+        walk = step(tree, walk, near != 0)
+    return waiting
+
+
+@Kernel
+def grow_from_seeds(
+    _task: int, tree: Tree, growth: Growth, limit: float, slots: Ints, thresholds: Floats, size: int
+) -> None:
+    for index in range(size):
+        seed = Seed(slots[index], thresholds[index])
+        if growth.labels[seed.slot] >= 0:
+            continue
+        leaf = leaf_of(tree, seed.slot)
+        if _has_enough_free(tree, growth, seed, leaf, limit):
+            waiting = _claim(tree, growth, seed, leaf, 1 << (seed.slot - tree.start[leaf]), 0)
+            while waiting:
+                waiting = _expand(tree, growth, seed, growth.waiting[waiting - 1], limit, waiting - 1)

@@ -1,0 +1,136 @@
+"""k-distances for a large k or with weights, in memory that does not grow with k.
+
+Whole nodes well inside the answer are only weighed. Single points are looked at in a thin ring around it.
+"""
+
+from math import inf
+from typing import NamedTuple
+
+from dbscan_cli.engine.arrays import Floats
+from dbscan_cli.engine.native.lanes import (
+    at_most,
+    below,
+    choose,
+    least,
+    lowest_bit,
+    scratch,
+    spread,
+    store,
+)
+from dbscan_cli.engine.native.runtime import Kernel, inline
+from dbscan_cli.engine.neighbors.kdtree.geometry import distances, point_bounds
+from dbscan_cli.engine.neighbors.kdtree.nodes import (
+    Tree,
+    all_lanes,
+    is_leaf,
+    step,
+    walk_from,
+    weigh,
+)
+
+_RING_SIZE = 4096
+_RING_ROOM = _RING_SIZE + 8
+_TOTAL, _WEIGHT, _LEAF = 0, 1, 2
+
+
+class Ring(NamedTuple):
+    inside: float  # the weight up to the inner total
+    weight: float  # the weight from there up to the outer total
+    size: int  # how many entries hold that weight; past _RING_SIZE they are not kept
+    beyond: float  # no point outside the ring is nearer than this
+
+
+@inline
+def _collect(tree: Tree, slot: int, leaf: int, inner: float, outer: float, entries: Floats) -> Ring:
+    inside, weight, size, beyond = 0.0, 0.0, 0, inf
+    walk = walk_from(leaf)
+    while walk.node >= 0:
+        node, descend = walk.node, False
+        gap, span = point_bounds(tree, slot, node)
+        if not gap <= outer:
+            beyond = gap if gap < beyond else beyond
+        elif span <= inner:
+            inside += tree.mass[node]
+        elif gap == span or (size > _RING_SIZE and inner < gap and span <= outer):
+            size = _enter(entries, size, gap, tree.mass[node])
+            weight += tree.mass[node]
+        elif is_leaf(tree, node):
+            totals, present = distances(tree, slot, node), all_lanes(tree, node)
+            store(entries, _LEAF, 0, totals)
+            inside += weigh(tree, node, at_most(totals, inner) & present)
+            if size == 0:
+                beyond = min(beyond, least(choose(below(spread(outer), totals) & present, totals, inf)))
+            elif below(spread(outer), totals) & present:
+                beyond = outer
+            lanes = at_most(totals, outer) & ~at_most(totals, inner) & present
+            while lanes:
+                mass = weigh(tree, node, lanes & -lanes)
+                size = _enter(entries, size, entries[_LEAF, lowest_bit(lanes)], mass)
+                weight, lanes = weight + mass, lanes & (lanes - 1)
+        else:
+            descend = True
+        walk = step(tree, walk, descend)
+    return Ring(inside, weight, size, beyond)
+
+
+@inline
+def _enter(entries: Floats, size: int, total: float, weight: float) -> int:
+    entries[_TOTAL, min(size, _RING_SIZE)], entries[_WEIGHT, min(size, _RING_SIZE)] = total, weight
+    return size + int(weight > 0)
+
+
+@inline
+def _select(entries: Floats, size: int, missing: float) -> float:
+    """Quickselect by weight: the least total up to which the entries weigh `missing`."""
+    while True:
+        pivot, under, equal = entries[_TOTAL, size >> 1], 0.0, 0.0
+        for index in range(size):
+            under += entries[_WEIGHT, index] * (entries[_TOTAL, index] < pivot)
+            equal += entries[_WEIGHT, index] * (entries[_TOTAL, index] == pivot)
+        lower = under >= missing
+        if not lower:
+            missing -= under + equal
+        kept = 0
+        for index in range(size):
+            total = entries[_TOTAL, index]
+            entries[_TOTAL, kept], entries[_WEIGHT, kept] = total, entries[_WEIGHT, index]
+            kept += total < pivot if lower else total > pivot
+        if missing <= 0 or kept == 0:
+            return pivot
+        size = kept
+
+
+@inline
+def _kth_by_rings(tree: Tree, slot: int, leaf: int, enough: float, guess: float, entries: Floats) -> float:
+    """Moves and widens a ring from the guess until it holds the answer, and halves it while it is too full."""
+    width = 2 / (1 + min(enough, tree.stop[0]) ** 0.5)
+    inner, outer, low, high = guess / (1 + width), guess * (1 + width), 0.0, inf
+    while True:
+        ring = _collect(tree, slot, leaf, inner, outer, entries)
+        width = min(width * (2 + width), 1e6)
+        if ring.inside >= enough:
+            if inner == low:
+                return inner
+            high = outer = inner
+            inner = max(low, outer / (1 + width)) if width < 1e3 else low
+        elif ring.inside + ring.weight < enough:
+            if ring.beyond == inf or outer == high:
+                return high
+            low = inner = outer
+            outer = min(high, max(inner * (1 + width), ring.beyond, 1e-300))
+        elif ring.size <= _RING_SIZE:
+            return _select(entries, ring.size, enough - ring.inside)
+        else:
+            low, high, outer, width = inner, outer, (inner + outer) / 2, 1e6
+            if not low < outer < high:
+                return high
+
+
+@Kernel
+def kth_of_many(piece: int, tree: Tree, enough: float, result: Floats) -> None:
+    """For any k and any weights. A point's answer is close to that of the point before it."""
+    entries, guess = scratch(3, _RING_ROOM), 0.0
+    for leaf in range(tree.pieces[piece], tree.after[tree.pieces[piece]]):
+        for slot in range(tree.start[leaf], tree.stop[leaf] if is_leaf(tree, leaf) else 0):
+            result[slot] = _kth_by_rings(tree, slot, leaf, enough, guess, entries)
+            guess = result[slot] if result[slot] < inf else 0.0

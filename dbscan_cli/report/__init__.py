@@ -1,1 +1,0 @@
-"""What a run tells people: added columns, the summary, JSON, plots and the cluster table."""

@@ -1,0 +1,1 @@
+"""What a run yields beside the labels: added columns, the cluster table, scores and the report."""

@@ -1,0 +1,105 @@
+import numpy as np
+import pytest
+from command import table_of
+from sklearn.datasets import make_blobs, make_circles, make_moons
+from sklearn.metrics import adjusted_rand_score
+
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.run import Engine, Parameters
+from dbscan_cli.engine.suggest import suggest_min_samples
+
+
+@pytest.mark.parametrize("option", ["-m 3", "-k 2"])
+def test_k_distances(shell, option):
+    assert shell(f"kdist {option} -o -", table_of("x", 0, 1, 3, 7, 15)).column("kdist") == ["3", "2", "3", "6", "12"]
+
+
+def test_where_no_eps_would_do_it_is_empty(shell):
+    result = shell("kdist -m 2 --by g -o -", table_of("x,g", "0.3,a", "0.4,a", "0.3,b"))
+    assert result.column("kdist") == ["0.1", "0.1", None]
+
+
+def test_an_outlier_does_not_move_the_suggestion(shell):
+    rows = [*range(20), *range(100, 120), 300, 500]
+    without, with_it = (shell("kdist -q -m 3", table_of("x", *more)).out for more in (rows, [*rows, 1000000]))
+    assert without == with_it and 1 <= float(without) < 81
+
+
+def test_duplicates_do_not_make_it_zero(shell):
+    result = shell("kdist -q", table_of("x", *[5] * 300, *range(100, 130)))
+    assert float(result.out) >= 2 and "duplicates" in result.err
+
+
+def test_an_even_density_has_no_knee(shell):
+    assert "no clear knee" in shell("kdist -q", table_of("x,y", *((x, y) for x in range(30) for y in range(30)))).err
+
+
+@pytest.mark.parametrize(
+    ("options", "rows", "code", "words"),
+    [
+        ("", [1, 2, 3], 1, ["3 rows", "min-samples (5)"]),
+        ("-m 1", [1, 2], 2, ["every row is core"]),
+        ("", [7] * 9, 1, ["every k-distance is 0"]),
+        ("-k 2 -m 3", [1], 2, ["-k"]),
+    ],
+)
+def test_no_suggestion(shell, options, rows, code, words):
+    shell.fails(f"kdist {options}", table_of("x", *rows), code, *words)
+
+
+@pytest.mark.parametrize("source", ["moons.csv -m 8", "towns.csv", "documents.parquet --metric cosine -m 2"])
+def test_the_printed_value_gives_the_automatic_labels(shell, source):
+    eps = shell(f"kdist -q sample_data/{source}").out.decode().strip()
+    assert shell(f"cluster sample_data/{source} --eps {eps}").out == shell(f"cluster sample_data/{source}").out
+
+
+def test_the_candidates_are_what_cluster_gives(shell):
+    report = shell("kdist sample_data/moons.csv --report -").json
+    assert report["eps"] in [candidate["eps"] for candidate in report["candidates"]]
+    first = report["candidates"][0]
+    clustered = shell.report(f"cluster sample_data/moons.csv --eps {first['eps']}")
+    assert (first["clusters"], first["noise"]) == (clustered["clusters"], clustered["noise"])
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        make_moons(3000, noise=0.05, random_state=5),
+        make_circles(1500, noise=0.03, factor=0.5, random_state=5),
+        make_blobs(2000, 9, centers=6, random_state=5),
+    ],
+    ids=["moons", "rings", "blobs"],
+)
+def test_the_suggestion_finds_separated_shapes(shape):
+    points, truth = shape
+    stray = np.random.default_rng(0).uniform(points.min(axis=0), points.max(axis=0), (50, points.shape[1]))
+    engine = Engine(Cloud(np.concatenate([points, stray])))
+    labels = engine.run(Parameters(eps=engine.suggest_eps(5).eps)).clustering.labels
+    assert adjusted_rand_score([*truth, *[-1] * 50], labels) > 0.95
+
+
+def test_the_first_valley_suggests_min_samples():
+    rng = np.random.default_rng(0)
+    clustered = rng.poisson(40, 3000) + 1.0
+    assert 6 <= suggest_min_samples(np.append(clustered, rng.poisson(1.5, 400) + 1)) <= 25
+    assert suggest_min_samples(clustered) is None
+
+
+@pytest.mark.parametrize(
+    ("line", "name", "content"),
+    [
+        ("kdist sample_data/moons.csv --eps 0.1", "p.svg", b"suggested min-samples"),
+        ("cluster sample_data/documents.parquet --eps 1", "p.svg", b"principal component 2"),
+        ("cluster sample_data/towns.csv --method kmeans --n-clusters 4", "p.pdf", b"%PDF"),
+        ("compare sample_data/blobs.csv --eps 0.2 --n-clusters 2,3,4,5", "p.svg", b"elbow at 3"),
+        ("cluster sample_data/moons.csv -c x", "p.png", b"\x89PNG"),
+    ],
+)
+def test_plots(shell, line, name, content):
+    shell(f"{line} --plot {name}")
+    assert content in (shell / name).read_bytes()
+
+
+def test_a_plot_in_the_terminal_stays_off_standard_output(shell):
+    result = shell("cluster sample_data/moons.csv -q --plot -")
+    assert "0000" in result.err and "1111" in result.err and len(result.rows) == 1040

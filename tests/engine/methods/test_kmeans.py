@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from command import table_of
+from sklearn.cluster import KMeans
+from sklearn.datasets import make_blobs
+
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.methods.kmeans import Settings, _lloyd, kmeans
+
+
+@pytest.mark.parametrize(
+    ("rows", "dims", "centres", "clusters"), [(500, 2, 3, 3), (3000, 5, 30, 12), (60_000, 2, 8, 8)]
+)
+def test_inertia_is_as_low_as_scikit_learns(rows, dims, centres, clusters):
+    points = make_blobs(rows, dims, centers=centres, random_state=1)[0]
+    points[:3] += 500  # far and few, which a sample could miss
+    clustering, inertia = kmeans(Cloud(points + 1e9), Settings(clusters, 10, 300, 0))
+    squares = np.square(points[:, None] - (clustering.per_cluster["centre"] - 1e9)).sum(axis=2)
+    assert (squares.argmin(axis=1) == clustering.labels).mean() > 0.9999
+    assert inertia == pytest.approx(squares.min(axis=1).sum(), rel=1e-5)
+    assert inertia <= 1.01 * KMeans(clusters, n_init=10, random_state=0).fit(points).inertia_
+
+
+def test_an_empty_cluster_starts_again():
+    fit = _lloyd(np.array([[0.0], [1], [10], [11]]), np.ones(4), np.array([[5.0], [100]]), 50, 0, map)
+    assert sorted(fit.centres[:, 0]) == [0.5, 10.5]
+
+
+def test_through_the_command(shell):
+    table = table_of("x,w", "10,1", "0,1", "2,3", "12,1")
+    result = shell(
+        "cluster --method kmeans --n-clusters 2 --weight w --add distance,distances --report r.json -o -", table
+    )
+    assert list(result.rows[0]) == ["x", "w", "cluster", "cluster_distance", "cluster_distance_0", "cluster_distance_1"]
+    assert result.labels == [0, 1, 1, 0]
+    assert result.column("cluster_distance", float) == pytest.approx([1, 1.5, 0.5, 1])
+    assert result.column("cluster_distance_0", float) == pytest.approx([1, 11, 9, 1])
+    assert "inertia 5" in result.err
+
+
+def test_few_rows_duplicates_and_groups(shell):
+    shell.fails("cluster --method kmeans --n-clusters 3", "x\n1\n2\n", 1, "2 rows")
+    assert "only 2 clusters" in shell("cluster --method kmeans --n-clusters 3", "x\n1\n1\n1\n2\n").err
+    grouped = shell("cluster --method kmeans --n-clusters 2 --by g", table_of("x,g", "0,a", "0,b", "9,a", "1,a"))
+    assert grouped.labels == [0, 1, 2, 0]
+
+
+def test_the_seed_alone_decides(shell):
+    line = "cluster sample_data/rings.csv --method kmeans --n-clusters 9 --n-init 1 --max-iter 3"
+    assert shell(f"{line} -j 1").out == shell(f"{line} -j 4").out != shell(f"{line} --seed 1").out
