@@ -13,7 +13,7 @@ from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, large_enough, numbers_for
 from dbscan_cli.engine.graph.components import merged
-from dbscan_cli.engine.methods.dbscan import Border, attach, find_cores
+from dbscan_cli.engine.methods.dbscan import Border, attach, find_core_points
 from dbscan_cli.engine.neighbors.choose import choose_search
 from dbscan_cli.engine.run import Parameters
 
@@ -52,20 +52,20 @@ NOTHING = Local(Seam(_NONE, _NONE, _NONE), _NONE, _NONE, np.empty(0, bool), None
 
 def cluster_part(part: Part, parameters: Parameters) -> Local:
     cloud, eps = part.cloud, parameters.eps or 0
-    search, reach = choose_search(cloud, eps, parameters.min_samples), cloud.reach(eps)
+    search, radius = choose_search(cloud, eps, parameters.min_samples), cloud.radius(eps)
     rows, owned, shared = (values.take(search.rows) for values in (part.rows, part.owned, part.shared))
-    core, seekers = find_cores(search, reach, parameters.min_samples)
-    names, clusters = _named(search.connect(reach, core), rows, core)
+    core, border_candidates = find_core_points(search, radius, parameters.min_samples)
+    names, clusters = _named(search.connect(radius, core), rows, core)
     seam = Seam(names, rows[core & shared], names[clusters[core & shared]])
     undecided: Ints = _NONE
     options: Ints = _NONE
     if parameters.border is Border.FIRST:
-        attached, contested = search.lowest_label(reach, clusters, seekers & owned)
+        attached, contested = search.lowest_label(radius, clusters, border_candidates & owned)
         if contested.any():
-            slots, cores = search.nearest(reach._replace(slack=reach.radius), clusters, np.flatnonzero(contested))
+            slots, cores = search.nearest(radius._replace(slack=radius.length), clusters, np.flatnonzero(contested))
             undecided, options = (np.cumsum(owned) - 1)[slots], clusters[cores]
     else:
-        attached = attach(search, reach, clusters, seekers & owned, parameters.border)
+        attached = attach(search, radius, clusters, border_candidates & owned, parameters.border)
     weights = None if cloud.weights is None else cloud.weights[search.rows[owned]]
     return Local(seam, rows[owned], attached[owned], core[owned], weights, undecided, options)
 

@@ -7,25 +7,30 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints, Numbers
-from dbscan_cli.engine.metrics import SQUARES, Metric, tie_slack, to_unit_vectors, totals, vector_lengths
+from dbscan_cli.engine.metrics import L2, Metric, reduced_distances, tie_slack, to_unit_vectors, vector_lengths
 from dbscan_cli.threads import in_parallel, slices
 
 WEIGHT_TOLERANCE = 1e-9
 
 
-class Reach(NamedTuple):
+class Radius(NamedTuple):
     """eps as the searches use it."""
 
-    radius: float  # a length in the searched space, slack included
+    length: float  # a length in the searched space, slack included
     slack: float
-    limit: float  # the radius as a total of the norm
+    reduced: float  # the radius as a total of the norm
+
+    @property
+    def radius(self) -> float:
+        """The former name of `length`."""
+        return self.length
 
 
-class Gate(NamedTuple):
-    """An axis beside the coordinates, along which neighbours differ by at most `width`."""
+class AxisLimit(NamedTuple):
+    """An axis beside the coordinates, along which neighbours differ by at most `max_difference`."""
 
     values: Floats
-    width: float
+    max_difference: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,35 +77,37 @@ class Cloud:
         """Slices of rows whose positions fit the processor's cache."""
         return slices(len(self) if length is None else length, max(1, 2**17 // self.dims))
 
-    def totals_between(self, first: Ints, second: Ints) -> Floats:
+    def reduced_distances_between(self, first: Ints, second: Ints) -> Floats:
         result = np.empty(len(first))
         for chunk in self.chunks(len(first)):
             differences = self.positions(first[chunk]) - self.positions(second[chunk])
-            result[chunk] = totals(differences, self.metric.norm)
+            result[chunk] = reduced_distances(differences, self.metric.norm)
         return result
 
     def slack(self, length: Any) -> Any:
         return tie_slack(length, self.dims, self.magnitude)
 
-    def reach(self, eps: float) -> Reach:
+    def radius(self, eps: float) -> Radius:
         length = float(self.metric.to_length(eps))
         slack = float(self.slack(length))
-        radius = length + slack
-        return Reach(radius, slack, radius * radius if self.metric.norm == SQUARES else radius)
+        length += slack
+        return Radius(length, slack, length * length if self.metric.norm == L2 else length)
 
-    def enough(self, count: Any) -> Any:
+    reach = radius  # the former name
+
+    def min_weight(self, count: Any) -> Any:
         """The least sum of weights that passes for `count`."""
         return count * (1.0 if self.weights is None else 1 - WEIGHT_TOLERANCE)
 
     @cached_property
-    def gates(self) -> list[Gate]:
+    def axis_limits(self) -> list[AxisLimit]:
         """Groups, then time."""
-        gates = [] if self.groups is None else [Gate(self.groups.astype(np.float64), 0.0)]
+        axis_limits = [] if self.groups is None else [AxisLimit(self.groups.astype(np.float64), 0.0)]
         if self.times is not None and self.times.dtype.kind == "f":
-            gates.append(Gate(self.times, float(self.time_eps)))
+            axis_limits.append(AxisLimit(self.times, float(self.time_eps)))
         elif self.times is not None:
-            gates.append(_whole_number_gate(self.times, int(self.time_eps)))
-        return gates
+            axis_limits.append(_whole_number_limit(self.times, int(self.time_eps)))
+        return axis_limits
 
     def in_coordinate_order(self, rows: Ints) -> Ints:
         """The order that sorts `rows` by their coordinates, column by column, and then by time."""
@@ -137,16 +144,16 @@ def largest_magnitude(coords: Floats) -> float:
     return float(np.max([0, *in_parallel(lambda part: np.maximum(coords[part].max(), -coords[part].min()), parts)]))
 
 
-def _whole_number_gate(times: Ints, width: int) -> Gate:
+def _whole_number_limit(times: Ints, width: int) -> AxisLimit:
     """Exact in float64, even for nanoseconds over many years."""
     offsets = times.view(np.uint64) - (times.min(keepdims=True) if len(times) else times).view(np.uint64)
     span = int(offsets.max(initial=0))
     if span < 2**53 or width >= span:
-        return Gate(offsets.astype(np.float64), float(min(width, span)))
+        return AxisLimit(offsets.astype(np.float64), float(min(width, span)))
     # Whether two times are within `width` depends only on whether their quotients by it are equal or
     # adjacent, and on the order of their remainders. Ranks keep both, and are small.
     quotients, remainders = np.divmod(offsets, np.uint64(max(width, 1)))
     windows, window = np.unique(quotients, return_inverse=True)
     phases, phase = np.unique(remainders, return_inverse=True)
     steps = np.minimum(np.diff(windows, prepend=windows[:1]), 2).astype(np.float64)
-    return Gate(np.cumsum(steps)[window] * len(phases) + phase, float(len(phases) if width else 0))
+    return AxisLimit(np.cumsum(steps)[window] * len(phases) + phase, float(len(phases) if width else 0))

@@ -13,10 +13,10 @@ def k_distances(search: Search, min_samples: int) -> Floats:
     """By slot, in the metric's units. Infinite where no eps would do."""
     status.begin("Measuring k-distances")
     cloud = search.cloud
-    values = search.k_distances(cloud.enough(min_samples))
+    values = search.k_distances(cloud.min_weight(min_samples))
 
     def convert(part: slice) -> None:
-        values[part] = _as_written(cloud, cloud.metric.total_to_length(values[part]))
+        values[part] = _as_written(cloud, cloud.metric.reduced_to_length(values[part]))
 
     for_each(convert, slices(len(values), 2**14))
     return values

@@ -13,7 +13,7 @@ LARGEST_COORDINATE = 1e150
 SMALLEST_EPS = 1e-150
 
 # How the differences along the axes combine. Searches compare these totals, and skip the square root.
-SQUARES, SUM, MAXIMUM = 0, 1, 2
+L2, L1, L_INF = 0, 1, 2
 
 
 class Metric(StrEnum):
@@ -25,7 +25,7 @@ class Metric(StrEnum):
 
     @property
     def norm(self) -> int:
-        return {Metric.MANHATTAN: SUM, Metric.CHEBYSHEV: MAXIMUM}.get(self, SQUARES)
+        return {Metric.MANHATTAN: L1, Metric.CHEBYSHEV: L_INF}.get(self, L2)
 
     @property
     def is_angular(self) -> bool:
@@ -48,8 +48,8 @@ class Metric(StrEnum):
             return np.where(np.isinf(length), np.inf, arc)
         return length
 
-    def total_to_length(self, total: Any) -> Any:
-        return np.sqrt(total) if self.norm == SQUARES else total
+    def reduced_to_length(self, reduced: Any) -> Any:
+        return np.sqrt(reduced) if self.norm == L2 else reduced
 
 
 def tie_slack(length: Any, dims: int, magnitude: float) -> Any:
@@ -57,17 +57,17 @@ def tie_slack(length: Any, dims: int, magnitude: float) -> Any:
     return np.minimum(2 * dims * 2.0**-52 * (magnitude + length), 1e-6 * length)
 
 
-def totals(differences: Floats, norm: int) -> Floats:
+def reduced_distances(differences: Floats, norm: int) -> Floats:
     """One total per row. The axes are added in order, as the kernels do, so both agree to the last bit."""
-    terms = np.square(differences) if norm == SQUARES else np.abs(differences)
-    if norm == MAXIMUM:
+    terms = np.square(differences) if norm == L2 else np.abs(differences)
+    if norm == L_INF:
         return terms.max(axis=1)
     if len(terms) < 8 * terms.shape[1]:
         return np.cumsum(terms, axis=1)[:, -1]
-    total = terms[:, 0].copy()
+    reduced = terms[:, 0].copy()
     for column in terms.T[1:]:
-        total += column
-    return total
+        reduced += column
+    return reduced
 
 
 def to_unit_vectors(degrees: Floats) -> Floats:

@@ -23,7 +23,7 @@ def by_core_points(cores: Cloud, labels: Ints, new: Cloud, eps: float) -> Ints:
     both = replace(cores, coords=np.concatenate([cores.coords, new.coords]), groups=groups)
     search = choose_search(both, eps, 1)
     known = np.concatenate([np.where(labels == NOISE, _DROPPED, labels), np.full(len(new), NOISE)], dtype=np.int32)
-    found = attach(search, both.reach(eps), known[search.rows], search.rows >= len(cores), Border.NEAREST)
+    found = attach(search, both.radius(eps), known[search.rows], search.rows >= len(cores), Border.NEAREST)
     found = in_row_order(search, found)[len(cores) :]
     return np.where(found == _DROPPED, np.int32(NOISE), found)
 

@@ -90,7 +90,7 @@ class Engine:
             return np.empty(0)
         search = self.search(eps, len(self.cloud))
         status.begin("Counting neighbours")
-        return in_row_order(search, search.count(self.cloud.reach(eps), np.inf))
+        return in_row_order(search, search.count(self.cloud.radius(eps), np.inf))
 
     def suggest_eps(self, min_samples: int) -> "Suggestion | None":
         from dbscan_cli.engine.suggest import suggest_eps

@@ -7,7 +7,7 @@ import numpy as np
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering, first_rows, sums_by_label
-from dbscan_cli.engine.metrics import Metric, to_degrees, totals, vector_lengths
+from dbscan_cli.engine.metrics import Metric, reduced_distances, to_degrees, vector_lengths
 from dbscan_cli.threads import in_parallel
 
 
@@ -53,9 +53,11 @@ class Shapes:
         cloud, targets = self.cloud, self.centres
 
         def measure(part: slice) -> Floats:
-            return totals(cloud.positions(rows[part]) - targets.take(centres[part], axis=0), cloud.metric.norm)
+            return reduced_distances(
+                cloud.positions(rows[part]) - targets.take(centres[part], axis=0), cloud.metric.norm
+            )
 
-        return cloud.metric.total_to_length(np.concatenate([[], *in_parallel(measure, cloud.chunks(len(rows)))]))
+        return cloud.metric.reduced_to_length(np.concatenate([[], *in_parallel(measure, cloud.chunks(len(rows)))]))
 
     @cached_property
     def _lengths(self) -> Floats:

@@ -84,7 +84,7 @@ def _knee(curve: Floats) -> tuple[float, Doubt | None]:
 def _trial(search: Search, k_distances: Floats, eps: float) -> _Trial:
     """The k-distances already say who is core, and the borders do not matter here."""
     core = k_distances <= eps
-    labels = search.connect(search.cloud.reach(eps), core)
+    labels = search.connect(search.cloud.radius(eps), core)
     starts = np.flatnonzero(np.append(True, labels[1:] != labels[:-1]))  # few, as clusters lie together
     clusters, number = np.unique(labels[starts], return_inverse=True)
     sizes = np.bincount(number, np.diff(starts, append=len(labels)))[clusters >= 0]

@@ -93,23 +93,23 @@ def plain_dbcv(points, labels):
         np.fill_diagonal(squares, np.inf)
         cores = ((1 / squares) ** points.shape[1]).sum(axis=1) / (len(members) - 1)
         cores **= -1 / points.shape[1]
-        reach = np.maximum(squares, np.maximum.outer(cores, cores))
-        keys, parents, joined, edges = reach[0].copy(), np.zeros(len(members), int), [0], []
+        reachability = np.maximum(squares, np.maximum.outer(cores, cores))
+        keys, parents, joined, edges = reachability[0].copy(), np.zeros(len(members), int), [0], []
         while len(joined) < len(members):
             keys[joined] = np.inf
             joined.append(keys.argmin())
             edges.append((joined[-1], parents[joined[-1]], keys[joined[-1]]))
-            parents[reach[joined[-1]] < keys] = joined[-1]
-            keys = np.minimum(keys, reach[joined[-1]])
-        assert sum(edge[2] for edge in edges) == pytest.approx(minimum_spanning_tree(reach).sum())
+            parents[reachability[joined[-1]] < keys] = joined[-1]
+            keys = np.minimum(keys, reachability[joined[-1]])
+        assert sum(edge[2] for edge in edges) == pytest.approx(minimum_spanning_tree(reachability).sum())
         inner = np.bincount([end for edge in edges for end in edge[:2]]) > 1
         widest = max([w for a, b, w in edges if inner[a] and inner[b]] or [edge[2] for edge in edges])
         parts.append((members[inner], cores[inner], widest, len(members)))
     everyone, all_cores = (np.concatenate([part[field] for part in parts]) for field in (0, 1))
     owner, total = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts]), 0
     for cluster, (members, cores, widest, size) in enumerate(parts):
-        reach = np.maximum(cdist(members, everyone, "sqeuclidean"), np.maximum.outer(cores, all_cores))
-        gap = reach[:, owner != cluster].min()
+        reachability = np.maximum(cdist(members, everyone, "sqeuclidean"), np.maximum.outer(cores, all_cores))
+        gap = reachability[:, owner != cluster].min()
         total += size / len(points) * (gap - widest) / max(gap, widest)
     return total
 

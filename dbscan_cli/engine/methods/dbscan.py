@@ -5,7 +5,7 @@ from enum import StrEnum
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Ints
-from dbscan_cli.engine.cloud import Reach
+from dbscan_cli.engine.cloud import Radius
 from dbscan_cli.engine.clustering import NOISE, Clustering
 from dbscan_cli.engine.neighbors.protocol import Search
 from dbscan_cli.progress import status
@@ -19,44 +19,44 @@ class Border(StrEnum):
 
 
 def dbscan(search: Search, eps: float, min_samples: int, border: Border = Border.NEAREST) -> Clustering:
-    reach = search.cloud.reach(eps)
+    radius = search.cloud.radius(eps)
     status.begin("Finding core points")
-    core, seekers = find_cores(search, reach, min_samples)
+    core, border_candidates = find_core_points(search, radius, min_samples)
     status.begin("Connecting core points")
-    first_rows = search.connect(reach, core)
+    first_rows = search.connect(radius, core)
     status.begin("Attaching border points")
-    first_rows = attach(search, reach, first_rows, seekers, border)
+    first_rows = attach(search, radius, first_rows, border_candidates, border)
     return _number_clusters(search, first_rows, core)
 
 
-def find_cores(search: Search, reach: Reach, min_samples: int) -> tuple[Flags, Flags]:
+def find_core_points(search: Search, radius: Radius, min_samples: int) -> tuple[Flags, Flags]:
     """The core points, and the others that may have a neighbour."""
-    enough = search.cloud.enough(min_samples)
-    counts = search.count(reach, enough)
-    core, seekers = np.empty(len(counts), bool), np.empty(len(counts), bool)
+    min_weight = search.cloud.min_weight(min_samples)
+    counts = search.count(radius, min_weight)
+    core, border_candidates = np.empty(len(counts), bool), np.empty(len(counts), bool)
     # With weights a count cannot tell who is alone: the neighbours may weigh nothing.
     alone = 1 if search.cloud.weights is None else -1
 
     def sort_out(part: slice) -> None:
-        core[part] = counts[part] >= enough
-        seekers[part] = ~core[part] & (counts[part] > alone)
+        core[part] = counts[part] >= min_weight
+        border_candidates[part] = ~core[part] & (counts[part] > alone)
 
     for_each(sort_out, slices(len(counts), 2**18))
-    return core, seekers
+    return core, border_candidates
 
 
-def attach(search: Search, reach: Reach, labels: Ints, seekers: Flags, border: Border) -> Ints:
+def attach(search: Search, radius: Radius, labels: Ints, border_candidates: Flags, border: Border) -> Ints:
     """Gives each seeker the label of a labelled point in its reach, if there is one. All by slot."""
     if border is Border.NOISE:
         return labels
-    result, contested = search.lowest_label(reach, labels, seekers)
+    result, contested = search.lowest_label(radius, labels, border_candidates)
     if border is Border.NEAREST and contested.any():
-        seeker, nearest = search.nearest(reach, labels, np.flatnonzero(contested))
-        result[seeker] = labels[nearest]
-        undecided = np.isin(seeker, seeker[result[seeker] != labels[nearest]])
-        seeker, nearest = seeker[undecided], nearest[undecided]
+        candidate, nearest = search.nearest(radius, labels, np.flatnonzero(contested))
+        result[candidate] = labels[nearest]
+        undecided = np.isin(candidate, candidate[result[candidate] != labels[nearest]])
+        candidate, nearest = candidate[undecided], nearest[undecided]
         order = search.cloud.in_coordinate_order(search.rows[nearest])
-        tied, smallest = np.unique(seeker[order], return_index=True)
+        tied, smallest = np.unique(candidate[order], return_index=True)
         result[tied] = labels[nearest[order[smallest]]]
     return result
 

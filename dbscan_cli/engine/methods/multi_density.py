@@ -14,16 +14,16 @@ from dbscan_cli.progress import status
 
 def multi_density(search: Search, eps: float, min_samples: int) -> tuple[Clustering, Densest]:
     cloud = search.cloud
-    reach = cloud.reach(eps)
+    radius = cloud.radius(eps)
     status.begin("Counting neighbours")
-    counts = search.count(reach, np.inf)
+    counts = search.count(radius, np.inf)
     if cloud.weights is not None:
         counts = _to_ten_digits(counts)
-    growth = search.grower(reach, counts)
+    growth = search.grower(radius, counts)
     if growth is None:
-        counts, search = in_row_order(search, counts), KDTreeSearch(cloud, reach.radius)
+        counts, search = in_row_order(search, counts), KDTreeSearch(cloud, radius.length)
         counts = counts[search.rows]
-        growth = search.grower(reach, counts)
+        growth = search.grower(radius, counts)
     groups = np.zeros(len(cloud), np.int8) if cloud.groups is None else cloud.groups[search.rows]
     most = np.zeros(groups.max() + 1)
     np.maximum.at(most, groups, counts)
@@ -32,11 +32,11 @@ def multi_density(search: Search, eps: float, min_samples: int) -> tuple[Cluster
         return np.maximum(THRESHOLD_FLOOR, min_samples * counts[slots] / most[groups[slots]])
 
     status.begin("Growing clusters")
-    for batch in _by_falling_count(counts, cloud.enough(THRESHOLD_FLOOR)):
+    for batch in _by_falling_count(counts, cloud.min_weight(THRESHOLD_FLOOR)):
         seeds = batch[growth.labels[batch] < 0]
         seeds = seeds[cloud.in_coordinate_order(search.rows[seeds])]
         seeds = seeds[_stable_falling_order(counts[seeds])]
-        growth.grow(seeds, cloud.enough(thresholds(seeds)))
+        growth.grow(seeds, cloud.min_weight(thresholds(seeds)))
 
     is_seed = growth.labels == np.arange(len(cloud), dtype=np.int32)
     clustering = Clustering(

@@ -24,47 +24,47 @@ def store(array: Floats, row: int, start: int, values: Lanes) -> None:
     array[row, start : start + LANES] = values
 
 
-def spread(value: float) -> Lanes:
+def broadcast(value: float) -> Lanes:
     return np.full(LANES, value)
 
 
-def magnitude(values: Lanes) -> Lanes:
+def absolute(values: Lanes) -> Lanes:
     return np.abs(values)
 
 
-def root(values: Lanes) -> Lanes:
+def sqrt(values: Lanes) -> Lanes:
     return np.sqrt(values)
 
 
-def smaller(first: Lanes, second: Lanes | float) -> Lanes:
+def minimum(first: Lanes, second: Lanes | float) -> Lanes:
     return np.minimum(first, second)
 
 
-def larger(first: Lanes, second: Lanes | float) -> Lanes:
+def maximum(first: Lanes, second: Lanes | float) -> Lanes:
     return np.maximum(first, second)
 
 
-def least(values: Lanes) -> float:
+def reduce_min(values: Lanes) -> float:
     return float(values.min())
 
 
-def greatest(values: Lanes) -> float:
+def reduce_max(values: Lanes) -> float:
     return float(values.max())
 
 
-def added_up(values: Lanes) -> float:
+def reduce_sum(values: Lanes) -> float:
     return float(values.sum())
 
 
-def choose(mask: int, chosen: Lanes, other: Lanes | float) -> Lanes:
+def where(mask: int, chosen: Lanes, other: Lanes | float) -> Lanes:
     return np.where((mask >> np.arange(LANES)) & 1, chosen, other)
 
 
-def at_most(values: Lanes, limit: Lanes | float) -> int:
+def less_equal(values: Lanes, limit: Lanes | float) -> int:
     return int((values <= limit) @ (1 << np.arange(LANES)))
 
 
-def below(values: Lanes, limit: Lanes | float) -> int:
+def less(values: Lanes, limit: Lanes | float) -> int:
     return int((values < limit) @ (1 << np.arange(LANES)))
 
 
@@ -81,12 +81,12 @@ def lowest_bit(mask: int) -> int:
     return int(mask & -mask).bit_length() - 1
 
 
-def scratch(rows: int, columns: int) -> Any:
+def stack_array(rows: int, columns: int) -> Any:
     """Uninitialised float64 on the thread's stack. Both sizes must be constants."""
     return np.empty((rows, columns))
 
 
-def replace_if(array: Ints, index: int, expected: int, value: int) -> bool:
+def compare_and_swap(array: Ints, index: int, expected: int, value: int) -> bool:
     """An atomic compare-and-swap."""
     if array[index] != expected:
         return False

@@ -130,7 +130,7 @@ def _primitive(function: Any, result: Any, emit: Callable[..., Any], *accepts: A
     _define(function, typer, emit, *accepts)
 
 
-def _spread(builder: Any, value: Any, vector: Any = VECTOR) -> Any:
+def _broadcast(builder: Any, value: Any, vector: Any = VECTOR) -> Any:
     if isinstance(value.type, ir.VectorType):
         return value
     if value.type != vector.element:
@@ -153,7 +153,7 @@ def _each_lane(name: str) -> Callable[[Any, Any], Any]:
 def _on_pairs(function: Any, result: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
     def on_lanes(builder: Any, first: Any, second: Any) -> Any:
         vector = first.type if isinstance(first.type, ir.VectorType) else second.type
-        return emit(builder, _spread(builder, first, vector), _spread(builder, second, vector))
+        return emit(builder, _broadcast(builder, first, vector), _broadcast(builder, second, vector))
 
     for accepts in ((LanesType, LanesType), (LanesType, types.Float), (types.Float, LanesType)):
         _primitive(function, result, on_lanes, *accepts)
@@ -182,15 +182,15 @@ def _fold(pick: Callable[[Any, Any, Any], Any]) -> Callable[[Any, Any], Any]:
     return emit
 
 
-def _choose(builder: Any, mask: Any, chosen: Any, other: Any) -> Any:
+def _where(builder: Any, mask: Any, chosen: Any, other: Any) -> Any:
     # Testing a bit per lane vectorises everywhere; a cast to 32 single bits does not.
     wide = ir.VectorType(INT64, LANES)
     bits = wide([1 << lane for lane in range(LANES)])
-    is_set = builder.icmp_signed("==", builder.and_(_spread(builder, mask, wide), bits), bits)
-    return builder.select(is_set, chosen, _spread(builder, other, chosen.type))
+    is_set = builder.icmp_signed("==", builder.and_(_broadcast(builder, mask, wide), bits), bits)
+    return builder.select(is_set, chosen, _broadcast(builder, other, chosen.type))
 
 
-def _replace_if(builder: Any, buffer: Any, index: Any, expected: Any, value: Any) -> Any:
+def _compare_and_swap(builder: Any, buffer: Any, index: Any, expected: Any, value: Any) -> Any:
     old, new = builder.trunc(expected, INT32), builder.trunc(value, INT32)
     return builder.extract_value(builder.cmpxchg(_address(builder, buffer, index), old, new, "monotonic"), 1)
 
@@ -226,28 +226,28 @@ _primitive(
     *_PLACE,
     LanesType,
 )
-_primitive(lanes.spread, DOUBLES, _spread, types.Float)
-_primitive(lanes.magnitude, None, _each_lane("fabs"), LanesType)
-_primitive(lanes.root, None, _each_lane("sqrt"), LanesType)
-_primitive(lanes.least, types.float64, _fold(_pick("<")), LanesType)
-_primitive(lanes.added_up, types.float64, _fold(lambda b, x, y: b.fadd(x, y)), LanesType)
-_primitive(lanes.greatest, types.float64, _fold(_pick(">")), LanesType)
+_primitive(lanes.broadcast, DOUBLES, _broadcast, types.Float)
+_primitive(lanes.absolute, None, _each_lane("fabs"), LanesType)
+_primitive(lanes.sqrt, None, _each_lane("sqrt"), LanesType)
+_primitive(lanes.reduce_min, types.float64, _fold(_pick("<")), LanesType)
+_primitive(lanes.reduce_sum, types.float64, _fold(lambda b, x, y: b.fadd(x, y)), LanesType)
+_primitive(lanes.reduce_max, types.float64, _fold(_pick(">")), LanesType)
 _primitive(lanes.count_bits, types.int64, lambda b, mask: b.ctpop(mask), types.Integer)
 _primitive(lanes.lowest_bit, types.int64, lambda b, mask: b.cttz(mask, ir.IntType(1)(1)), types.Integer)
-_primitive(lanes.replace_if, types.boolean, _replace_if, *_PLACE, types.Integer)
+_primitive(lanes.compare_and_swap, types.boolean, _compare_and_swap, *_PLACE, types.Integer)
 for _other in (LanesType, types.Float):
-    _primitive(lanes.choose, None, _choose, types.Integer, LanesType, _other)
+    _primitive(lanes.where, None, _where, types.Integer, LanesType, _other)
 _on_pairs(operator.add, None, _arithmetic("fadd"))
 _on_pairs(operator.sub, None, _arithmetic("fsub"))
 _on_pairs(operator.mul, None, _arithmetic("fmul"))
 _on_pairs(operator.truediv, None, _arithmetic("fdiv"))
-_on_pairs(lanes.smaller, None, _pick("<"))
-_on_pairs(lanes.larger, None, _pick(">"))
-_on_pairs(lanes.at_most, types.int64, _mask("<="))
-_on_pairs(lanes.below, types.int64, _mask("<"))
+_on_pairs(lanes.minimum, None, _pick("<"))
+_on_pairs(lanes.maximum, None, _pick(">"))
+_on_pairs(lanes.less_equal, types.int64, _mask("<="))
+_on_pairs(lanes.less, types.int64, _mask("<"))
 
 
-@infer_global(lanes.scratch)
+@infer_global(lanes.stack_array)
 class ScratchTemplate(AbstractTemplate):
     prefer_literal = True
 
@@ -256,7 +256,7 @@ class ScratchTemplate(AbstractTemplate):
         return signature(BufferType(types.float64), *args) if constant else None
 
 
-@lower_builtin(lanes.scratch, types.IntegerLiteral, types.IntegerLiteral)
+@lower_builtin(lanes.stack_array, types.IntegerLiteral, types.IntegerLiteral)
 def _scratch(_context: Any, builder: Any, call: Any, _args: Any) -> Any:
     rows, columns = (arg.literal_value for arg in call.args)
     with builder.goto_entry_block():

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from dbscan_cli.engine.cloud import Cloud, Reach
-from dbscan_cli.engine.metrics import SQUARES
+from dbscan_cli.engine.cloud import Cloud, Radius
+from dbscan_cli.engine.metrics import L2
 from dbscan_cli.engine.neighbors.protocol import Search
 from dbscan_cli.progress import status
 
@@ -20,8 +20,8 @@ _LOAD_SECONDS, _BUILD_SECONDS_PER_VALUE = 0.03, 8e-9
 def choose_search(cloud: Cloud, eps: float | None, min_samples: int) -> Search:
     """eps and min_samples describe the first work; without eps that is k-distances. The search serves any."""
     status.begin("Indexing")
-    reach = None if eps is None else cloud.reach(eps)
-    return _tree_if_faster(cloud, reach, min_samples) or _blocks(cloud)
+    radius = None if eps is None else cloud.radius(eps)
+    return _tree_if_faster(cloud, radius, min_samples) or _blocks(cloud)
 
 
 def _blocks(cloud: Cloud) -> Search:
@@ -30,24 +30,24 @@ def _blocks(cloud: Cloud) -> Search:
     return BruteForceSearch(cloud)
 
 
-def _tree_if_faster(cloud: Cloud, reach: Reach | None, min_samples: int) -> "KDTreeSearch | None":
-    size, dims, is_euclidean = len(cloud), cloud.dims, cloud.metric.norm == SQUARES
+def _tree_if_faster(cloud: Cloud, radius: Radius | None, min_samples: int) -> "KDTreeSearch | None":
+    size, dims, is_euclidean = len(cloud), cloud.dims, cloud.metric.norm == L2
     # For the other norms a matrix product is a loose filter, and looser the more axes there are.
     blocks_cope = is_euclidean or dims <= 4 or size * size * dims <= 2e8
     if (blocks_cope and size <= _TINY) or (is_euclidean and dims > _WIDE and size < _MANY_WIDE_ROWS):
         return None
     from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch, is_compiled
 
-    if blocks_cope and size <= _SMALL and not is_compiled(cloud, reach, min_samples):
+    if blocks_cope and size <= _SMALL and not is_compiled(cloud, radius, min_samples):
         return None
     if dims <= _FEW_DIMS or not is_euclidean:
-        return KDTreeSearch(cloud, reach and reach.radius)
+        return KDTreeSearch(cloud, radius and radius.length)
 
     # In between, it depends on how many dimensions the points really fill. So try both on a sample.
     from dbscan_cli.engine.neighbors.brute.search import likely_seconds
 
-    by_blocks = likely_seconds(cloud, reach)
+    by_blocks = likely_seconds(cloud, radius)
     if by_blocks < _LOAD_SECONDS + 2 * _BUILD_SECONDS_PER_VALUE * size * dims:
         return None
-    tree = KDTreeSearch(cloud, reach and reach.radius)
-    return tree if tree.likely_seconds(reach, cloud.enough(min_samples)) < by_blocks else None
+    tree = KDTreeSearch(cloud, radius and radius.length)
+    return tree if tree.likely_seconds(radius, cloud.min_weight(min_samples)) < by_blocks else None

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.cloud import Cloud, Reach
+from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.threads import for_each, slices
 
 
@@ -25,25 +25,25 @@ class Search(Protocol):
     cloud: Cloud
     rows: Ints  # the row in each slot
 
-    def count(self, reach: Reach, enough: float) -> Floats:
-        """The weight of each point's neighbours, itself included. Exact if `enough` is infinite.
+    def count(self, radius: Radius, min_weight: float) -> Floats:
+        """The weight of each point's neighbours, itself included. Exact if `min_weight` is infinite.
 
-        Otherwise a count is only on the right side of `enough`, and those below it are never too low.
+        Otherwise a count is only on the right side of `min_weight`, and those below it are never too low.
         """
 
-    def connect(self, reach: Reach, core: Flags) -> Ints:
+    def connect(self, radius: Radius, core: Flags) -> Ints:
         """For each core point, the first row among the core points connected to it; -1 for the others."""
 
-    def lowest_label(self, reach: Reach, labels: Ints, seekers: Flags) -> tuple[Ints, Flags]:
+    def lowest_label(self, radius: Radius, labels: Ints, border_candidates: Flags) -> tuple[Ints, Flags]:
         """`labels`, with each seeker given the lowest in its reach; and the seekers that reach several."""
 
-    def nearest(self, reach: Reach, labels: Ints, seekers: Ints) -> tuple[Ints, Ints]:
+    def nearest(self, radius: Radius, labels: Ints, border_candidates: Ints) -> tuple[Ints, Ints]:
         """Pairs of a seeker and its nearest labelled point in reach, and all as near within the slack."""
 
-    def k_distances(self, enough: float) -> Floats:
-        """The least total of the norm within which each point has `enough` weight, or infinity."""
+    def k_distances(self, min_weight: float) -> Floats:
+        """The least total of the norm within which each point has `min_weight` weight, or infinity."""
 
-    def grower(self, reach: Reach, counts: Floats) -> Grower | None:
+    def grower(self, radius: Radius, counts: Floats) -> Grower | None:
         """None if this search cannot do it at this reach."""
 
 

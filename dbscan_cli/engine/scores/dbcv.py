@@ -11,22 +11,22 @@ import numpy as np
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import Clustering, sums_by_label
-from dbscan_cli.engine.metrics import SQUARES
+from dbscan_cli.engine.metrics import L2
 from dbscan_cli.engine.native.lanes import (
     LANES,
     Lanes,
-    added_up,
-    at_most,
-    below,
-    choose,
+    broadcast,
     first_lanes,
-    larger,
-    least,
+    less,
+    less_equal,
     load,
     lowest_bit,
-    smaller,
-    spread,
+    maximum,
+    minimum,
+    reduce_min,
+    reduce_sum,
     store,
+    where,
 )
 from dbscan_cli.engine.native.runtime import Kernel, inline
 from dbscan_cli.engine.scores.members import (
@@ -35,8 +35,8 @@ from dbscan_cli.engine.scores.members import (
     Members,
     blocks_of,
     own_and_rival_lanes,
+    reduced_distances_to,
     rival_range,
-    totals_to,
 )
 
 _SAMPLED_ROWS, _LEAST_PER_CLUSTER = 6000, 24
@@ -115,13 +115,13 @@ def _inner_trees(spanning: _Spanning, labels: Ints, count: int) -> tuple[Floats,
 
 @inline
 def _squares(members: Members, start: int, index: int) -> Lanes:
-    totals = totals_to(members, start, members.columns, index)
-    return totals if members.norm == SQUARES else totals * totals
+    reduced = reduced_distances_to(members, start, members.columns, index)
+    return reduced if members.norm == L2 else reduced * reduced
 
 
 @inline
 def _power(base: Lanes, exponent: int) -> Lanes:
-    result = spread(1.0)
+    result = broadcast(1.0)
     while exponent:
         result = result * base if exponent & 1 else result
         base, exponent = base * base, exponent >> 1
@@ -132,18 +132,18 @@ def _power(base: Lanes, exponent: int) -> Lanes:
 def _core_distance(members: Members, index: int, first: int, stop: int) -> float:
     """A power mean of the distances to the cluster's other points, duplicates aside. Taken relative to the
     nearest, so that high powers do not overflow."""
-    closest, terms = spread(inf), spread(0.0)
+    closest, terms = broadcast(inf), broadcast(0.0)
     for start in range(first, stop, LANES):
         squares = _squares(members, start, index)
-        closest = smaller(closest, choose(below(spread(0.0), squares) & first_lanes(stop - start), squares, inf))
-    nearest = least(closest)
+        closest = minimum(closest, where(less(broadcast(0.0), squares) & first_lanes(stop - start), squares, inf))
+    nearest = reduce_min(closest)
     if nearest == inf:
         return 0.0
     for start in range(first, stop, LANES):
         squares = _squares(members, start, index)
-        apart = below(spread(0.0), squares) & first_lanes(stop - start)
-        terms = terms + _power(choose(apart, nearest / squares, 0.0), members.dims)
-    return nearest * (added_up(terms) / (stop - first - 1)) ** (-1 / members.dims)
+        apart = less(broadcast(0.0), squares) & first_lanes(stop - start)
+        terms = terms + _power(where(apart, nearest / squares, 0.0), members.dims)
+    return nearest * (reduce_sum(terms) / (stop - first - 1)) ** (-1 / members.dims)
 
 
 @inline
@@ -152,17 +152,19 @@ def _relax(members: Members, tree: _Spanning, newest: int, first: int, stop: int
     best, shortest = -1, inf
     for start in range(first, stop, LANES):
         keys = load(tree.keys, 0, start + shift)
-        reach = larger(larger(_squares(members, start, newest), load(tree.cores, 0, start)), tree.cores[0, newest])
-        shorter = below(reach, keys)
+        reachability = maximum(
+            maximum(_squares(members, start, newest), load(tree.cores, 0, start)), tree.cores[0, newest]
+        )
+        shorter = less(reachability, keys)
         if shorter:
-            keys = choose(shorter, reach, keys)
+            keys = where(shorter, reachability, keys)
             store(tree.keys, 0, start + shift, keys)
             sources = load(tree.sources, 0, start + shift)
-            store(tree.sources, 0, start + shift, choose(shorter, spread(float(newest)), sources))
-        beating = below(keys, shortest)
+            store(tree.sources, 0, start + shift, where(shorter, broadcast(float(newest)), sources))
+        beating = less(keys, shortest)
         if beating:
-            shortest = least(choose(beating, keys, inf))
-            best = start + lowest_bit(at_most(keys, shortest))
+            shortest = reduce_min(where(beating, keys, inf))
+            best = start + lowest_bit(less_equal(keys, shortest))
     return best
 
 
@@ -184,14 +186,14 @@ def span_clusters(cluster: int, members: Members, tree: _Spanning) -> None:
 @Kernel
 def find_gaps(block: int, members: Members, cores: Floats, gaps: Floats) -> None:
     """Each member's least mutual reachability to a rival cluster. Outer members have infinite cores."""
-    start, nearest = block * LANES, spread(inf)
+    start, nearest = block * LANES, broadcast(inf)
     first, last = rival_range(members, start)
     for cluster in range(first, last):
         if members.starts[cluster] == members.starts[cluster + 1]:
             continue
-        rivals, reach = own_and_rival_lanes(members, start, cluster)[1], spread(inf)
+        rivals, reachability = own_and_rival_lanes(members, start, cluster)[1], broadcast(inf)
         for index in range(members.starts[cluster], members.starts[cluster + 1] if rivals else 0):
             if cores[0, index] < inf:
-                reach = smaller(reach, larger(_squares(members, start, index), cores[0, index]))
-        nearest = choose(rivals, smaller(reach, nearest), nearest)
-    store(gaps, 0, start, larger(nearest, load(cores, 0, start)))
+                reachability = minimum(reachability, maximum(_squares(members, start, index), cores[0, index]))
+        nearest = where(rivals, minimum(reachability, nearest), nearest)
+    store(gaps, 0, start, maximum(nearest, load(cores, 0, start)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.native.lanes import LANES, Lanes, at_most, first_lanes, larger, load, spread
+from dbscan_cli.engine.native.lanes import LANES, Lanes, broadcast, first_lanes, less_equal, load, maximum
 from dbscan_cli.engine.native.runtime import inline
 from dbscan_cli.engine.neighbors.kdtree.geometry import add_lanes
 
@@ -19,9 +19,9 @@ class Members(NamedTuple):
     columns: Floats  # [axis, index]: the coordinates, the gates, and last the cluster
     size: int
     dims: int
-    gates: int
+    limited_axes: int
     norm: int
-    widths: Floats  # [gate]
+    max_differences: Floats  # [gate]
     starts: Ints  # [cluster], and then `size`
     low: Floats  # [gate, cluster]: the range that the cluster covers
     high: Floats
@@ -41,32 +41,32 @@ class Layout:
         self.labels = np.argsort(self.order).take(labels) if cloud.groups is not None else labels
         self.groups = groups[self.order]
         self.sizes = np.bincount(self.labels, minlength=count)
-        self._low, self._high = np.full((2, len(cloud.gates), count), [[[np.inf]], [[-np.inf]]])
-        for gate, low, high in zip(cloud.gates, self._low, self._high, strict=True):
-            np.minimum.at(low, self.labels, gate.values)
-            np.maximum.at(high, self.labels, gate.values)
+        self._low, self._high = np.full((2, len(cloud.axis_limits), count), [[[np.inf]], [[-np.inf]]])
+        for limit, low, high in zip(cloud.axis_limits, self._low, self._high, strict=True):
+            np.minimum.at(low, self.labels, limit.values)
+            np.maximum.at(high, self.labels, limit.values)
 
-    def thinned(self, sizes: Ints, total: int, least: int, draws: Floats) -> Ints:
-        """About `total` rows: small clusters whole, and equally many, at least `least`, of each larger one."""
+    def thinned(self, sizes: Ints, total: int, fewest: int, draws: Floats) -> Ints:
+        """About `total` rows: small clusters whole, and equally many, at least `fewest`, of each larger one."""
         ordered = np.sort(sizes)
         most = ((total - (np.cumsum(ordered) - ordered)) / np.arange(len(sizes), 0, -1)).max()
-        shares = np.minimum(sizes, max(most, least)) / np.maximum(sizes, 1)
+        shares = np.minimum(sizes, max(most, fewest)) / np.maximum(sizes, 1)
         return np.flatnonzero(draws < shares.astype(np.float32).take(self.labels))
 
     def members(self, rows: Ints) -> tuple[Ints, Members]:
         """The rows in their new order, and their layout."""
         cloud = self.cloud
         rows = np.sort(self.labels[rows].astype(np.int64) << 32 | rows) & 0xFFFFFFFF
-        columns = np.zeros((cloud.dims + len(cloud.gates) + 1, len(rows) + LANES))
+        columns = np.zeros((cloud.dims + len(cloud.axis_limits) + 1, len(rows) + LANES))
         columns[: cloud.dims, : len(rows)] = cloud.positions(rows).T
-        columns[cloud.dims :, : len(rows)] = [*(gate.values[rows] for gate in cloud.gates), self.labels[rows]]
+        columns[cloud.dims :, : len(rows)] = [*(limit.values[rows] for limit in cloud.axis_limits), self.labels[rows]]
         return rows, Members(
             columns,
             len(rows),
             cloud.dims,
-            len(cloud.gates),
+            len(cloud.axis_limits),
             cloud.metric.norm,
-            np.array([gate.width for gate in cloud.gates], float),
+            np.array([limit.max_difference for limit in cloud.axis_limits], float),
             np.searchsorted(self.labels[rows], np.arange(self.count + 1)),
             self._low,
             self._high,
@@ -80,19 +80,19 @@ def blocks_of(members: Members) -> int:
 
 
 @inline
-def totals_to(members: Members, start: int, columns: Floats, index: int) -> Lanes:
+def reduced_distances_to(members: Members, start: int, columns: Floats, index: int) -> Lanes:
     """From LANES members to one point of `columns`."""
-    totals = spread(0.0)
+    reduced = broadcast(0.0)
     for axis in range(members.dims):
-        totals = add_lanes(members.norm, totals, load(members.columns, axis, start) - columns[axis, index])
-    return totals
+        reduced = add_lanes(members.norm, reduced, load(members.columns, axis, start) - columns[axis, index])
+    return reduced
 
 
 @inline
 def rival_range(members: Members, start: int) -> tuple[int, int]:
     """The clusters that share a group with any of LANES members."""
     last = min(start + LANES, members.size) - 1
-    clusters = members.dims + members.gates
+    clusters = members.dims + members.limited_axes
     return members.first_rival[int(members.columns[clusters, start])], members.last_rival[
         int(members.columns[clusters, last])
     ]
@@ -102,10 +102,10 @@ def rival_range(members: Members, start: int) -> tuple[int, int]:
 def own_and_rival_lanes(members: Members, start: int, cluster: int) -> tuple[int, int]:
     """Which members are in the cluster, and which are outside it but in its group and near it in time."""
     rivals = first_lanes(members.size - start)
-    clusters = load(members.columns, members.dims + members.gates, start)
-    own = at_most(clusters, float(cluster)) & at_most(spread(float(cluster)), clusters) & rivals
-    for gate in range(members.gates):
-        values = load(members.columns, members.dims + gate, start)
-        gaps = larger(members.low[gate, cluster] - values, values - members.high[gate, cluster])
-        rivals &= at_most(gaps, members.widths[gate])
+    clusters = load(members.columns, members.dims + members.limited_axes, start)
+    own = less_equal(clusters, float(cluster)) & less_equal(broadcast(float(cluster)), clusters) & rivals
+    for limited in range(members.limited_axes):
+        values = load(members.columns, members.dims + limited, start)
+        gaps = maximum(members.low[limited, cluster] - values, values - members.high[limited, cluster])
+        rivals &= less_equal(gaps, members.max_differences[limited])
     return own, rivals & ~own

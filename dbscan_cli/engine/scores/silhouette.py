@@ -9,7 +9,7 @@ from dbscan_cli.engine.arrays import Flags, Floats
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering, sums_by_label
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.native.lanes import LANES, Lanes, below, choose, load, root, scratch, smaller, spread, store
+from dbscan_cli.engine.native.lanes import LANES, Lanes, broadcast, less, load, minimum, sqrt, stack_array, store, where
 from dbscan_cli.engine.native.runtime import Kernel, inline
 from dbscan_cli.engine.scores.members import (
     EXACT_ROWS,
@@ -17,8 +17,8 @@ from dbscan_cli.engine.scores.members import (
     Members,
     blocks_of,
     own_and_rival_lanes,
+    reduced_distances_to,
     rival_range,
-    totals_to,
 )
 from dbscan_cli.progress import status
 
@@ -50,30 +50,32 @@ def silhouettes(cloud: Cloud, clustering: Clustering, seed: int, every_row: bool
     labels = np.where(clustering.labels == NOISE, clustering.count + groups, clustering.labels)
     layout = Layout(cloud, labels, clustering.count + int(np.max(groups, initial=0)) + 1)
     rng = np.random.default_rng(seed)
-    known = asked = np.arange(len(cloud))
+    known = query_rows = np.arange(len(cloud))
     if len(cloud) > EXACT_ROWS:
         known = layout.thinned(layout.sizes, EXACT_ROWS, _LEAST_PER_CLUSTER, rng.random(len(cloud), np.float32))
-        asked = asked if every_row else rng.choice(len(cloud), SAMPLED_ROWS, replace=False)
-    (known, members), (asked, askers) = layout.members(known), layout.members(asked)
-    sizes, own = np.diff(members.starts), layout.labels[asked]
+        query_rows = query_rows if every_row else rng.choice(len(cloud), SAMPLED_ROWS, replace=False)
+    (known, members), (query_rows, queries) = layout.members(known), layout.members(query_rows)
+    sizes, own = np.diff(members.starts), layout.labels[query_rows]
     centroids = (
         sums_by_label(layout.labels[known], layout.count, cloud.positions(known)) / np.maximum(sizes, 1)[:, None]
     )
     clusters = _Clusters(members, np.ascontiguousarray(centroids.T), layout.order >= clustering.count)
-    found = np.empty((3, len(asked) + LANES))
-    curve = {Metric.EUCLIDEAN: _ROOT, Metric.HAVERSINE: _ARC}.get(cloud.metric, _AS_IS)
-    mean_distances(blocks_of(askers), askers, clusters, curve, found)
+    found = np.empty((3, len(query_rows) + LANES))
+    conversion = {Metric.EUCLIDEAN: _ROOT, Metric.HAVERSINE: _ARC}.get(cloud.metric, _AS_IS)
+    mean_distances(blocks_of(queries), queries, clusters, conversion, found)
 
-    own_sum, nearest, to_noise = found[:, : len(asked)]
+    own_sum, nearest, to_noise = found[:, : len(query_rows)]
     is_known = np.zeros(len(cloud), bool)
     is_known[known] = True
-    mates = sizes[own] - is_known[asked]
+    others_in_cluster = sizes[own] - is_known[query_rows]
 
     def scored(rival: Floats, counted: Flags | bool) -> Floats:
         with np.errstate(invalid="ignore", divide="ignore"):
-            values = np.nan_to_num((rival - own_sum / mates) / np.maximum(rival, own_sum / mates)) * (mates > 0)
-        result = np.empty(len(asked))
-        result[asked if len(asked) == len(cloud) else slice(None)] = np.where(
+            values = np.nan_to_num(
+                (rival - own_sum / others_in_cluster) / np.maximum(rival, own_sum / others_in_cluster)
+            ) * (others_in_cluster > 0)
+        result = np.empty(len(query_rows))
+        result[query_rows if len(query_rows) == len(cloud) else slice(None)] = np.where(
             np.isfinite(rival) & counted, values, np.nan
         )
         return result
@@ -87,37 +89,37 @@ def mean_silhouette(values: Floats) -> float | None:
 
 
 @inline
-def _distances(askers: Members, start: int, columns: Floats, index: int, curve: int, spare: Floats) -> Lanes:
-    totals = totals_to(askers, start, columns, index)
-    if curve != _ARC:
-        return root(totals) if curve == _ROOT else totals
-    store(spare, 0, 0, smaller(root(totals) * 0.5, 1.0))
+def _distances(queries: Members, start: int, columns: Floats, index: int, conversion: int, spare: Floats) -> Lanes:
+    reduced = reduced_distances_to(queries, start, columns, index)
+    if conversion != _ARC:
+        return sqrt(reduced) if conversion == _ROOT else reduced
+    store(spare, 0, 0, minimum(sqrt(reduced) * 0.5, 1.0))
     for lane in range(LANES):
         spare[0, lane] = asin(spare[0, lane])
     return load(spare, 0, 0)
 
 
 @Kernel
-def mean_distances(block: int, askers: Members, clusters: _Clusters, curve: int, found: Floats) -> None:
-    start, members, spare = block * LANES, clusters.members, scratch(1, LANES)
-    own_sum, nearest, to_noise = spread(0.0), spread(inf), spread(inf)
-    first, last = rival_range(askers, start)
+def mean_distances(block: int, queries: Members, clusters: _Clusters, conversion: int, found: Floats) -> None:
+    start, members, spare = block * LANES, clusters.members, stack_array(1, LANES)
+    own_sum, nearest, to_noise = broadcast(0.0), broadcast(inf), broadcast(inf)
+    first, last = rival_range(queries, start)
     for cluster in range(first, last):
-        own, rivals = own_and_rival_lanes(askers, start, cluster)
+        own, rivals = own_and_rival_lanes(queries, start, cluster)
         if rivals and not clusters.is_noise[cluster]:
             # The mean distance to a cluster is at least the distance to its centroid.
-            rivals &= below(_distances(askers, start, clusters.centroids, cluster, curve, spare), nearest)
+            rivals &= less(_distances(queries, start, clusters.centroids, cluster, conversion, spare), nearest)
         size = members.starts[cluster + 1] - members.starts[cluster]
         if not (own or rivals) or not size:
             continue
-        sums = spread(0.0)
+        sums = broadcast(0.0)
         for index in range(members.starts[cluster], members.starts[cluster + 1]):
-            sums = sums + _distances(askers, start, members.columns, index, curve, spare)
-        own_sum = choose(own, sums, own_sum)
+            sums = sums + _distances(queries, start, members.columns, index, conversion, spare)
+        own_sum = where(own, sums, own_sum)
         if clusters.is_noise[cluster]:
-            to_noise = choose(rivals, sums / float(size), to_noise)
+            to_noise = where(rivals, sums / float(size), to_noise)
         else:
-            nearest = choose(rivals, smaller(sums / float(size), nearest), nearest)
+            nearest = where(rivals, minimum(sums / float(size), nearest), nearest)
     store(found, _OWN_SUM, start, own_sum)
     store(found, _NEAREST_MEAN, start, nearest)
     store(found, _NOISE_MEAN, start, to_noise)

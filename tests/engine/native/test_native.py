@@ -8,18 +8,18 @@ from dbscan_cli.engine.native.runtime import Kernel
 
 @Kernel
 def use_every_primitive(task, given, found, flags):
-    first, second, spare = lanes.load(given, 0, task), lanes.load(given, 1, task), lanes.scratch(1, 32)
-    mask = lanes.at_most(first, second) | lanes.below(first, -1.0)
-    lanes.store(spare, 0, 0, lanes.root(lanes.magnitude(first * second - 0.1)) / (lanes.spread(9.0) + second))
-    chosen = lanes.choose(mask & lanes.first_lanes(20), lanes.smaller(first, second), lanes.load(spare, 0, 0))
-    lanes.store(found, task, 0, lanes.larger(chosen, -0.5))
+    first, second, spare = lanes.load(given, 0, task), lanes.load(given, 1, task), lanes.stack_array(1, 32)
+    mask = lanes.less_equal(first, second) | lanes.less(first, -1.0)
+    lanes.store(spare, 0, 0, lanes.sqrt(lanes.absolute(first * second - 0.1)) / (lanes.broadcast(9.0) + second))
+    chosen = lanes.where(mask & lanes.first_lanes(20), lanes.minimum(first, second), lanes.load(spare, 0, 0))
+    lanes.store(found, task, 0, lanes.maximum(chosen, -0.5))
     found[task, 32], found[task, 33], found[task, 34] = (
-        lanes.least(first),
-        lanes.greatest(first),
-        lanes.added_up(second),
+        lanes.reduce_min(first),
+        lanes.reduce_max(first),
+        lanes.reduce_sum(second),
     )
     found[task, 35], found[task, 36] = lanes.count_bits(mask), lanes.lowest_bit(mask)
-    found[task, 37] = lanes.replace_if(flags, task, 1, 7)
+    found[task, 37] = lanes.compare_and_swap(flags, task, 1, 7)
 
 
 def test_compiled_and_interpreted_agree():

@@ -12,7 +12,7 @@ from dbscan_cli.threads import in_parallel, serial_blas, slices
 _STRIP_CELLS = 2**23
 
 
-def k_distances(finder: PairFinder, weights: Floats, enough: float) -> Floats:
+def k_distances(finder: PairFinder, weights: Floats, min_weight: float) -> Floats:
     result = np.full(len(weights), np.inf)
     slots, blocks = np.arange(len(weights)), finder.blocks(np.flatnonzero(weights > 0))
     strips = [slots[part] for part in slices(len(slots), int(np.clip(_STRIP_CELLS // len(weights), 16, 256)))]
@@ -20,7 +20,7 @@ def k_distances(finder: PairFinder, weights: Floats, enough: float) -> Floats:
 
     def solve(task: tuple[Ints, Ints]) -> Floats | float:
         others = [blocks[number] for number in task[1]]
-        return _in_strip(finder, finder.screens.single(), weights, enough, task[0], others) if others else np.inf
+        return _in_strip(finder, finder.screens.float32(), weights, min_weight, task[0], others) if others else np.inf
 
     with serial_blas():
         for strip, found in zip(strips, in_parallel(solve, tasks), strict=True):
@@ -29,35 +29,35 @@ def k_distances(finder: PairFinder, weights: Floats, enough: float) -> Floats:
 
 
 def _in_strip(
-    finder: PairFinder, screen: Screen, weights: Floats, enough: float, strip: Ints, blocks: list[Ints]
+    finder: PairFinder, screen: Screen, weights: Floats, min_weight: float, strip: Ints, blocks: list[Ints]
 ) -> Floats:
     """The exact distances to the seemingly nearest give an upper bound; the estimates say who may beat it."""
     others = np.concatenate(blocks)
     estimates, start = np.empty((len(strip), len(others)), screen.dtype), 0
     for block in blocks:
         screen.between_blocks(strip, block, out=estimates[:, start : (start := start + len(block))])
-    for gate in finder.gates:
-        estimates[np.abs(gate.values[strip, None] - gate.values[others]) > gate.width] = np.inf
+    for limit in finder.axis_limits:
+        estimates[np.abs(limit.values[strip, None] - limit.values[others]) > limit.max_difference] = np.inf
 
     def measured(row: Ints, column: Ints) -> tuple[Ints, Floats, Floats]:
         return row, finder.exact(strip[row], others[column]), weights[others[column]]
 
-    likely = _likely_nearest(estimates, weights[others], enough)
+    likely = _likely_nearest(estimates, weights[others], min_weight)
     first = measured(*likely)
-    bound = _weighted_quantiles(*first, enough, len(strip))
+    bound = _weighted_quantiles(*first, min_weight, len(strip))
     estimates[likely] = np.inf
-    beyond = finder.screens.bounds(finder.cloud.metric.total_to_length(bound))[1]
+    beyond = finder.screens.bounds(finder.cloud.metric.reduced_to_length(bound))[1]
     rivals = np.flatnonzero(estimates <= np.where(bound > 0, beyond, -np.inf).astype(screen.dtype)[:, None])
     if screen.dtype is np.float32 and len(rivals) > len(first[0]) + estimates.size / 100:
-        return _in_strip(finder, finder.screens.double(), weights, enough, strip, blocks)
+        return _in_strip(finder, finder.screens.float64(), weights, min_weight, strip, blocks)
     second = measured(*np.divmod(rivals, len(others)))
-    row, totals, mass = map(np.concatenate, zip(first, second, strict=True))
-    return _weighted_quantiles(row, totals, mass, enough, len(strip))
+    row, reduced, pair_weights = map(np.concatenate, zip(first, second, strict=True))
+    return _weighted_quantiles(row, reduced, pair_weights, min_weight, len(strip))
 
 
-def _likely_nearest(estimates: Floats, weights: Floats, enough: float) -> tuple[Ints, Ints]:
+def _likely_nearest(estimates: Floats, weights: Floats, min_weight: float) -> tuple[Ints, Ints]:
     """For each row, the lowest estimates that hold enough weight, or all the finite ones."""
-    size = ceil(min(enough / weights.mean(), len(weights)))
+    size = ceil(min(min_weight / weights.mean(), len(weights)))
     while True:
         # Among the minima of several columns each, the cutoff is as good and far quicker to find.
         folds = int(np.clip(len(weights) // (16 * size), 1, 32))
@@ -68,20 +68,20 @@ def _likely_nearest(estimates: Floats, weights: Floats, enough: float) -> tuple[
         # A pile of duplicates ties with the cutoff, and a few of them are as good as all.
         few = np.arange(len(row)) - np.searchsorted(row, np.arange(len(estimates)))[row] < size
         row, column = row[few], column[few]
-        short = np.bincount(row, weights[column], len(estimates)) < enough
+        short = np.bincount(row, weights[column], len(estimates)) < min_weight
         if size == len(weights) or not (short & np.isfinite(cutoffs[:, 0])).any():
             return row, column
         size = min(2 * size, len(weights))
 
 
-def _weighted_quantiles(row: Ints, totals: Floats, weights: Floats, enough: float, rows: int) -> Floats:
+def _weighted_quantiles(row: Ints, reduced: Floats, weights: Floats, min_weight: float, rows: int) -> Floats:
     """For each row, the least of its totals up to which its weights add up to enough."""
-    order = np.lexsort([totals, row])
-    row, totals = row[order], totals[order]
+    order = np.lexsort([reduced, row])
+    row, reduced = row[order], reduced[order]
     place = np.arange(len(row)) - np.searchsorted(row, np.arange(rows))[row]
     table = np.zeros((rows, place.max(initial=0) + 1))
     table[row, place] = weights[order]
-    reached = np.cumsum(table, axis=1)[row, place] >= enough
+    reached = np.cumsum(table, axis=1)[row, place] >= min_weight
     result = np.full(rows, np.inf)
-    np.minimum.at(result, row[reached], totals[reached])
+    np.minimum.at(result, row[reached], reduced[reached])
     return result

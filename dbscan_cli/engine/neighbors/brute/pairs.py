@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.cloud import Cloud, Gate, Reach
+from dbscan_cli.engine.cloud import AxisLimit, Cloud, Radius
 from dbscan_cli.engine.neighbors.brute.screen import Screen, Screens
 from dbscan_cli.threads import in_parallel, serial_blas, slices
 
@@ -22,8 +22,8 @@ class PairFinder:
         self.cloud = cloud
         axis = np.argmax(cloud.positions(slice(0, None, 1 + len(cloud) // 256)).var(axis=0))
         along = np.concatenate([cloud.positions(chunk)[:, axis].copy() for chunk in cloud.chunks()])
-        self.rows = np.lexsort([along, *(gate.values for gate in reversed(cloud.gates))]).astype(np.int32)
-        self.gates = [Gate(gate.values[self.rows], gate.width) for gate in cloud.gates]
+        self.rows = np.lexsort([along, *(limit.values for limit in reversed(cloud.axis_limits))]).astype(np.int32)
+        self.axis_limits = [AxisLimit(limit.values[self.rows], limit.max_difference) for limit in cloud.axis_limits]
         self.screens = Screens(cloud, self.rows)
         self.block_size = 256 if cloud.dims < 8 or cloud.groups is not None else 1024
         self._along = along[self.rows]
@@ -31,29 +31,31 @@ class PairFinder:
     def blocks(self, slots: Ints) -> list[Ints]:
         return [slots[part] for part in slices(len(slots), self.block_size)]
 
-    def overlapping(self, lefts: list[Ints], rights: list[Ints], radius: float) -> Iterator[Ints]:
+    def overlapping(self, lefts: list[Ints], rights: list[Ints], length: float) -> Iterator[Ints]:
         """For each left block, the numbers of the right blocks that it may have neighbours in."""
-        gates = [*self.gates, Gate(self._along, radius * (1 + 1e-9))]
-        values = np.stack([gate.values for gate in gates], axis=1)
-        widths = np.array([gate.width for gate in gates])
+        axis_limits = [*self.axis_limits, AxisLimit(self._along, length * (1 + 1e-9))]
+        values = np.stack([limit.values for limit in axis_limits], axis=1)
+        widths = np.array([limit.max_difference for limit in axis_limits])
         lows, highs = (
-            np.array([end(values[block], axis=0) for block in rights]).reshape(-1, len(gates))
+            np.array([end(values[block], axis=0) for block in rights]).reshape(-1, len(axis_limits))
             for end in (np.min, np.max)
         )
         for block in lefts:
             gaps = np.maximum(lows - values[block].max(axis=0), values[block].min(axis=0) - highs)
             yield np.flatnonzero((gaps <= widths).all(axis=1))
 
-    def share_in_overlap(self, radius: float) -> float:
+    def share_in_overlap(self, length: float) -> float:
         """Of all pairs, those that the order of the slots cannot keep apart. Quadratic: for a sample."""
-        gates = self.gates or [Gate(self._along, radius)]
-        return float(np.all([np.abs(values[:, None] - values) <= width for values, width in gates], axis=0).mean())
+        axis_limits = self.axis_limits or [AxisLimit(self._along, length)]
+        return float(
+            np.all([np.abs(values[:, None] - values) <= width for values, width in axis_limits], axis=0).mean()
+        )
 
     def exact(self, first: Ints, second: Ints) -> Floats:
-        return self.cloud.totals_between(self.rows[first], self.rows[second])
+        return self.cloud.reduced_distances_between(self.rows[first], self.rows[second])
 
     def find(
-        self, reach: Reach, left: Ints, right: Ints | None = None, tags: Callable[[], Ints] | None = None
+        self, radius: Radius, left: Ints, right: Ints | None = None, skip_keys: Callable[[], Ints] | None = None
     ) -> Iterator[Pairs]:
         """Batches of neighbours between two sets of slots, or each pair once within `left`.
 
@@ -61,12 +63,12 @@ class PairFinder:
         """
         lefts = self.blocks(left)
         rights = lefts if right is None else self.blocks(right)
-        near = self.overlapping(lefts, rights, reach.radius)
+        near = self.overlapping(lefts, rights, radius.length)
         tiles = [(i, j) for i, others in enumerate(near) for j in others.tolist() if right is not None or i <= j]
-        screen = self.screens.single(self.plan(reach)[0])
+        screen = self.screens.float32(self.plan(radius)[0])
 
         def search(tile: tuple[int, int]) -> Pairs:
-            return self._in_tile(reach, screen, lefts[tile[0]], rights[tile[1]], tags and tags())
+            return self._in_tile(radius, screen, lefts[tile[0]], rights[tile[1]], skip_keys and skip_keys())
 
         if len(left) * len(self.rows) * self.cloud.dims < 2**25:
             yield from map(search, tiles)
@@ -74,14 +76,14 @@ class PairFinder:
         with serial_blas():
             yield from in_parallel(search, tiles)
 
-    def plan(self, reach: Reach) -> tuple[int, float]:
+    def plan(self, radius: Radius) -> tuple[int, float]:
         """How many axes the first screen should take, and what a pair then costs. Judged on a sample."""
         dims = self.cloud.dims
         costs = {dims: float(dims)}
         if dims >= 24 and len(self.rows) >= 512:
             sample = np.linspace(0, len(self.rows) - 1, 512).astype(np.intp)
             left, right = sample[::2], sample[1::2]
-            beyond = self.screens.bounds(reach.radius)[1]
+            beyond = self.screens.bounds(radius.length)[1]
             neighbours = self.screens.sampled(dims, left, right, beyond)
             for width in sorted({dims * sixteenths // 16 for sixteenths in (1, 2, 3, 4, 5, 6, 8, 10, 12)}):
                 # True neighbours pass at any width.
@@ -90,47 +92,49 @@ class PairFinder:
         width = min(costs, key=costs.__getitem__)
         return width, costs[width] + _TO_SCAN
 
-    def _in_tile(self, reach: Reach, screen: Screen, left: Ints, right: Ints, tags: Ints | None) -> Pairs:
-        if tags is not None:
+    def _in_tile(self, radius: Radius, screen: Screen, left: Ints, right: Ints, skip_keys: Ints | None) -> Pairs:
+        if skip_keys is not None:
             for _ in range(2):
-                if len(left) and (tags[left] == tags[left[0]]).all():
-                    right = right[tags[right] != tags[left[0]]]
+                if len(left) and (skip_keys[left] == skip_keys[left[0]]).all():
+                    right = right[skip_keys[right] != skip_keys[left[0]]]
                 left, right = right, left
             if not len(left) or not len(right):
                 return left[:0], right[:0]
         estimates = screen.between_blocks(left, right)
-        maybe = estimates <= float(self.screens.bounds(reach.radius)[1])
-        if tags is not None:
-            maybe &= tags[left, None] != tags[right]
+        maybe = estimates <= float(self.screens.bounds(radius.length)[1])
+        if skip_keys is not None:
+            maybe &= skip_keys[left, None] != skip_keys[right]
         if left is right:
             maybe &= left[:, None] < right
         partial = screen.width < self.cloud.dims
         if partial and np.count_nonzero(maybe) * _TO_ESTIMATE_ALONE > maybe.size:
-            return self._in_tile(reach, self.screens.single(), left, right, tags)
+            return self._in_tile(radius, self.screens.float32(), left, right, skip_keys)
         places = np.flatnonzero(maybe)
-        for gate in self.gates:
+        for limit in self.axis_limits:
             row, column = np.divmod(places, len(right))
-            places = places[np.abs(gate.values[left[row]] - gate.values[right[column]]) <= gate.width]
+            places = places[np.abs(limit.values[left[row]] - limit.values[right[column]]) <= limit.max_difference]
         row = places // len(right)
         first, second = left[row], right[places - row * len(right)]
         if partial:
-            return self.among(reach, first, second)
-        near, undecided = self._judge(reach, screen, first, second, estimates.ravel()[places])
+            return self.among(radius, first, second)
+        near, undecided = self._judge(radius, screen, first, second, estimates.ravel()[places])
         if screen.dtype is np.float32 and len(undecided) * _EXACT_OVER_DOUBLE > maybe.size:
-            return self._in_tile(reach, self.screens.double(), left, right, tags)
-        return self._settle(reach, first, second, near, undecided)
+            return self._in_tile(radius, self.screens.float64(), left, right, skip_keys)
+        return self._settle(radius, first, second, near, undecided)
 
-    def among(self, reach: Reach, first: Ints, second: Ints) -> Pairs:
+    def among(self, radius: Radius, first: Ints, second: Ints) -> Pairs:
         """Those of the given pairs that are within the radius."""
-        screen = self.screens.single()
-        judged = self._judge(reach, screen, first, second, screen.between_pairs(first, second))
-        return self._settle(reach, first, second, *judged)
+        screen = self.screens.float32()
+        judged = self._judge(radius, screen, first, second, screen.between_pairs(first, second))
+        return self._settle(radius, first, second, *judged)
 
-    def _judge(self, reach: Reach, screen: Screen, first: Ints, second: Ints, estimates: Floats) -> tuple[Flags, Ints]:
-        within, beyond = map(float, self.screens.bounds(reach.radius))
+    def _judge(
+        self, radius: Radius, screen: Screen, first: Ints, second: Ints, estimates: Floats
+    ) -> tuple[Flags, Ints]:
+        within, beyond = map(float, self.screens.bounds(radius.length))
         near = estimates + 2 * (screen.margins[first] + screen.margins[second]) <= within
         return near, np.flatnonzero(~near & (estimates <= beyond))
 
-    def _settle(self, reach: Reach, first: Ints, second: Ints, near: Flags, undecided: Ints) -> Pairs:
-        near[undecided] = self.exact(first[undecided], second[undecided]) <= reach.limit
+    def _settle(self, radius: Radius, first: Ints, second: Ints, near: Flags, undecided: Ints) -> Pairs:
+        near[undecided] = self.exact(first[undecided], second[undecided]) <= radius.reduced
         return first[near], second[near]

@@ -13,7 +13,7 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.metrics import MAXIMUM, SUM
+from dbscan_cli.engine.metrics import L1, L_INF
 from dbscan_cli.threads import for_each, slices
 
 _SAMPLE = 512
@@ -60,11 +60,11 @@ class Screens:
         self._centre = np.sort(sample, axis=0)[len(sample) // 2]
         self._axes = np.argsort(-np.abs(sample - self._centre).mean(axis=0))
         self._scale = 2.0 ** -max(np.frexp(2 * cloud.extent)[1].item(), -500)
-        self._single = np.empty((len(rows), cloud.dims), np.float32)
+        self._points32 = np.empty((len(rows), cloud.dims), np.float32)
         self._made: dict[tuple[int, type], Screen] = {}
 
         def fill(part: slice) -> None:
-            self._single[part] = self._centred(part).astype(np.float32).take(self._axes, axis=1)
+            self._points32[part] = self._centred(part).astype(np.float32).take(self._axes, axis=1)
 
         for_each(fill, cloud.chunks())
 
@@ -78,17 +78,17 @@ class Screens:
             self._made[width, dtype] = Screen(points, len(self._rows), width, dtype)
         return self._made[width, dtype]
 
-    def single(self, width: int | None = None) -> Screen:
+    def float32(self, width: int | None = None) -> Screen:
         width = width or self._cloud.dims
-        return self._screen(lambda slots: self._single[slots, :width], width, np.float32)
+        return self._screen(lambda slots: self._points32[slots, :width], width, np.float32)
 
-    def double(self) -> Screen:
+    def float64(self) -> Screen:
         """For blocks in which float32 leaves too many pairs undecided."""
         return self._screen(self._centred, self._cloud.dims, np.float64)
 
     def sampled(self, width: int, left: Ints, right: Ints, beyond: float) -> float:
         """The share of these blocks' pairs that a screen of this width lets through."""
-        points = self._single[np.concatenate([left, right]), :width]
+        points = self._points32[np.concatenate([left, right]), :width]
         screen, slots = Screen(points.__getitem__, len(points), width, np.float32), np.arange(len(points))
         return float(np.mean(screen.between_blocks(slots[: len(left)], slots[len(left) :]) <= beyond))
 
@@ -97,7 +97,7 @@ class Screens:
         dims, norm = self._cloud.dims, self._cloud.metric.norm
         half_square = np.minimum(np.minimum(length, 1e154) * self._scale, 4.0 * dims) ** 2 / 2
         within, beyond = (
-            half_square / (dims if norm == SUM else 1),
-            half_square * (dims if norm == MAXIMUM else 1),
+            half_square / (dims if norm == L1 else 1),
+            half_square * (dims if norm == L_INF else 1),
         )
         return within * (1 - 1e-6), beyond * (1 + 1e-6)

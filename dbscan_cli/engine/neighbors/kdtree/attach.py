@@ -4,24 +4,24 @@ from math import inf, sqrt
 from typing import NamedTuple
 
 from dbscan_cli.engine.arrays import Flags, Ints
-from dbscan_cli.engine.cloud import Reach
-from dbscan_cli.engine.metrics import SQUARES
+from dbscan_cli.engine.cloud import Radius
+from dbscan_cli.engine.metrics import L2
 from dbscan_cli.engine.native.lanes import (
     LANES,
-    at_most,
-    below,
-    choose,
-    least,
+    broadcast,
+    less,
+    less_equal,
     load,
     lowest_bit,
-    scratch,
-    spread,
+    reduce_min,
+    stack_array,
     store,
+    where,
 )
 from dbscan_cli.engine.native.runtime import Kernel, inline
-from dbscan_cli.engine.neighbors.kdtree.geometry import distances, lanes_near, neighbours, point_bounds
+from dbscan_cli.engine.neighbors.kdtree.geometry import lanes_near, leaf_distances, neighbours, point_box_distances
 from dbscan_cli.engine.neighbors.kdtree.nodes import (
-    Tree,
+    KDTree,
     flagged_lanes,
     is_leaf,
     leaf_of,
@@ -32,7 +32,7 @@ from dbscan_cli.engine.neighbors.kdtree.nodes import (
 
 _NONE = 2**31 - 1
 _LOWEST, _HIGHEST = 0, 1
-SEEKERS_PER_TASK = 256
+CANDIDATES_PER_TASK = 256
 
 
 class Labels(NamedTuple):
@@ -45,7 +45,7 @@ class Labels(NamedTuple):
 class Ties(NamedTuple):
     """Each seeker's nearest labelled points."""
 
-    seekers: Ints
+    border_candidates: Ints
     size: int
     starts: Ints  # [seeker]: of its room in `found`
     found: Ints
@@ -53,7 +53,7 @@ class Ties(NamedTuple):
 
 
 @inline
-def _summarise(tree: Tree, labels: Labels, node: int) -> None:
+def _summarise(tree: KDTree, labels: Labels, node: int) -> None:
     if is_leaf(tree, node):
         lanes, lowest, highest = 0, _NONE, -1
         for slot in range(tree.start[node], tree.stop[node]):
@@ -68,28 +68,30 @@ def _summarise(tree: Tree, labels: Labels, node: int) -> None:
 
 
 @Kernel
-def summarise_labels(piece: int, tree: Tree, labels: Labels) -> None:
-    for node in range(tree.after[tree.pieces[piece]] - 1, tree.pieces[piece] - 1, -1):
+def summarise_labels(task: int, tree: KDTree, labels: Labels) -> None:
+    for node in range(tree.subtree_end[tree.task_roots[task]] - 1, tree.task_roots[task] - 1, -1):
         _summarise(tree, labels, node)
 
 
 @inline
-def _widen_ranges(tree: Tree, labels: Labels, leaf: int, seeking: int, limit: float, ranges: Ints) -> None:
+def _widen_ranges(
+    tree: KDTree, labels: Labels, leaf: int, candidate_lanes: int, reduced_radius: float, ranges: Ints
+) -> None:
     """A point passes over any node whose labels all lie in the range that it has already seen."""
-    store(ranges, _LOWEST, 0, spread(inf))
-    store(ranges, _HIGHEST, 0, spread(-1.0))
+    store(ranges, _LOWEST, 0, broadcast(inf))
+    store(ranges, _HIGHEST, 0, broadcast(-1.0))
     walk = walk_from(leaf)
     while walk.node >= 0:
         node, near = walk.node, 0
         if labels.highest[node] >= 0:
-            near = seeking & lanes_near(tree, leaf, node, limit)
+            near = candidate_lanes & lanes_near(tree, leaf, node, reduced_radius)
         if near:
-            has_lower = ~at_most(load(ranges, _LOWEST, 0), float(labels.lowest[node]))
-            near &= has_lower | below(load(ranges, _HIGHEST, 0), float(labels.highest[node]))
+            has_lower = ~less_equal(load(ranges, _LOWEST, 0), float(labels.lowest[node]))
+            near &= has_lower | less(load(ranges, _HIGHEST, 0), float(labels.highest[node]))
         while near and is_leaf(tree, node):
             lane = lowest_bit(near)
             near &= near - 1
-            found = neighbours(tree, tree.start[leaf] + lane, node, limit) & labels.lanes[node]
+            found = neighbours(tree, tree.start[leaf] + lane, node, reduced_radius) & labels.lanes[node]
             while found:
                 label = float(labels.of_slot[tree.start[node] + lowest_bit(found)])
                 found = found & (found - 1) if labels.lowest[node] < labels.highest[node] else 0
@@ -100,46 +102,54 @@ def _widen_ranges(tree: Tree, labels: Labels, leaf: int, seeking: int, limit: fl
 
 @Kernel
 def take_lowest_label(
-    piece: int, tree: Tree, labels: Labels, limit: float, seekers: Flags, result: Ints, contested: Flags
+    task: int,
+    tree: KDTree,
+    labels: Labels,
+    reduced_radius: float,
+    border_candidates: Flags,
+    result: Ints,
+    contested: Flags,
 ) -> None:
-    ranges = scratch(2, LANES)
-    for leaf in range(tree.pieces[piece], tree.after[tree.pieces[piece]]):
-        seeking = flagged_lanes(tree, leaf, seekers) if is_leaf(tree, leaf) else 0
-        if seeking:
-            _widen_ranges(tree, labels, leaf, seeking, limit, ranges)
-            seeking &= ~below(load(ranges, _HIGHEST, 0), 0.0)
-        while seeking:
-            lane = lowest_bit(seeking)
-            seeking &= seeking - 1
+    ranges = stack_array(2, LANES)
+    for leaf in range(tree.task_roots[task], tree.subtree_end[tree.task_roots[task]]):
+        candidate_lanes = flagged_lanes(tree, leaf, border_candidates) if is_leaf(tree, leaf) else 0
+        if candidate_lanes:
+            _widen_ranges(tree, labels, leaf, candidate_lanes, reduced_radius, ranges)
+            candidate_lanes &= ~less(load(ranges, _HIGHEST, 0), 0.0)
+        while candidate_lanes:
+            lane = lowest_bit(candidate_lanes)
+            candidate_lanes &= candidate_lanes - 1
             result[tree.start[leaf] + lane] = int(ranges[_LOWEST, lane])
             contested[tree.start[leaf] + lane] = ranges[_LOWEST, lane] < ranges[_HIGHEST, lane]
 
 
 @inline
-def _tie_limit(tree: Tree, labels: Labels, reach: Reach, slot: int, leaf: int) -> float:
-    best = reach.limit
+def _tie_radius(tree: KDTree, labels: Labels, radius: Radius, slot: int, leaf: int) -> float:
+    best = radius.reduced
     walk = walk_from(leaf)
     while walk.node >= 0:
         node = walk.node
-        near = labels.highest[node] >= 0 and point_bounds(tree, slot, node)[0] < best
+        near = labels.highest[node] >= 0 and point_box_distances(tree, slot, node)[0] < best
         if near and is_leaf(tree, node):
-            totals = distances(tree, slot, node)
-            best = least(choose(below(totals, best) & labels.lanes[node], totals, best))
+            reduced = leaf_distances(tree, slot, node)
+            best = reduce_min(where(less(reduced, best) & labels.lanes[node], reduced, best))
         walk = step(tree, walk, near)
-    tied = (sqrt(best) + reach.slack) ** 2 if tree.norm == SQUARES else best + reach.slack
-    return min(max(tied, best), reach.limit)
+    tied = (sqrt(best) + radius.slack) ** 2 if tree.norm == L2 else best + radius.slack
+    return min(max(tied, best), radius.reduced)
 
 
 @Kernel
-def list_nearest(task: int, tree: Tree, labels: Labels, reach: Reach, ties: Ties) -> None:
-    for index in range(task * SEEKERS_PER_TASK, min(ties.size, (task + 1) * SEEKERS_PER_TASK)):
-        slot, place = ties.seekers[index], ties.starts[index]
+def list_nearest(task: int, tree: KDTree, labels: Labels, radius: Radius, ties: Ties) -> None:
+    for index in range(task * CANDIDATES_PER_TASK, min(ties.size, (task + 1) * CANDIDATES_PER_TASK)):
+        slot, place = ties.border_candidates[index], ties.starts[index]
         walk = walk_from(leaf_of(tree, slot))
-        limit = _tie_limit(tree, labels, reach, slot, walk.node)
+        reduced_radius = _tie_radius(tree, labels, radius, slot, walk.node)
         while walk.node >= 0:
             node = walk.node
-            near = labels.highest[node] >= 0 and point_bounds(tree, slot, node)[0] <= limit
-            lanes = neighbours(tree, slot, node, limit) & labels.lanes[node] if near and is_leaf(tree, node) else 0
+            near = labels.highest[node] >= 0 and point_box_distances(tree, slot, node)[0] <= reduced_radius
+            lanes = (
+                neighbours(tree, slot, node, reduced_radius) & labels.lanes[node] if near and is_leaf(tree, node) else 0
+            )
             while lanes:
                 if place < ties.starts[index + 1]:
                     ties.found[place] = tree.start[node] + lowest_bit(lanes)

@@ -3,62 +3,64 @@
 from math import inf
 
 from dbscan_cli.engine.arrays import Floats
-from dbscan_cli.engine.native.lanes import LANES, below, load, lowest_bit, scratch, spread, store
+from dbscan_cli.engine.native.lanes import LANES, broadcast, less, load, lowest_bit, stack_array, store
 from dbscan_cli.engine.native.runtime import Kernel, inline
-from dbscan_cli.engine.neighbors.kdtree.geometry import box_gap, box_span, lanes_near, neighbours
-from dbscan_cli.engine.neighbors.kdtree.nodes import Tree, all_lanes, is_leaf, step, walk_from, weigh
+from dbscan_cli.engine.neighbors.kdtree.geometry import lanes_near, max_box_distance, min_box_distance, neighbours
+from dbscan_cli.engine.neighbors.kdtree.nodes import KDTree, all_lanes, is_leaf, step, walk_from, weight_of
 
 _MANY = 400  # from here on, weighing whole nodes first saves more than it costs
 
 
 @inline
-def _bounds_for_leaf(tree: Tree, leaf: int, limit: float, enough: float) -> tuple[float, float]:
+def _bounds_for_leaf(tree: KDTree, leaf: int, reduced_radius: float, min_weight: float) -> tuple[float, float]:
     """The least and the most that any of the leaf's points can count, by boxes alone."""
     sure = unsure = 0.0
     walk = walk_from(leaf)
-    while sure < enough and walk.node >= 0:
+    while sure < min_weight and walk.node >= 0:
         node, descend = walk.node, False
-        if box_span(tree, leaf, node) <= limit:
-            sure += tree.mass[node]
-        elif box_gap(tree, leaf, node) <= limit:
-            descend = not is_leaf(tree, node) and tree.mass[node] * 200 > enough
-            unsure += 0.0 if descend else tree.mass[node]
+        if max_box_distance(tree, leaf, node) <= reduced_radius:
+            sure += tree.node_weight[node]
+        elif min_box_distance(tree, leaf, node) <= reduced_radius:
+            descend = not is_leaf(tree, node) and tree.node_weight[node] * 200 > min_weight
+            unsure += 0.0 if descend else tree.node_weight[node]
         walk = step(tree, walk, descend)
     return sure, sure + unsure
 
 
 @inline
-def _count_for_leaf(tree: Tree, leaf: int, limit: float, enough: float, sums: Floats) -> None:
-    if _MANY <= enough < inf:
-        least, most = _bounds_for_leaf(tree, leaf, limit, enough)
-        if not least < enough <= most:
-            store(sums, 0, 0, spread(most))
+def _count_for_leaf(tree: KDTree, leaf: int, reduced_radius: float, min_weight: float, sums: Floats) -> None:
+    if _MANY <= min_weight < inf:
+        at_least, at_most_weight = _bounds_for_leaf(tree, leaf, reduced_radius, min_weight)
+        if not at_least < min_weight <= at_most_weight:
+            store(sums, 0, 0, broadcast(at_most_weight))
             return
-    store(sums, 0, 0, spread(0.0))
-    counting, is_compact = all_lanes(tree, leaf), box_span(tree, leaf, leaf) <= 2 * limit
+    store(sums, 0, 0, broadcast(0.0))
+    counting, is_compact = all_lanes(tree, leaf), max_box_distance(tree, leaf, leaf) <= 2 * reduced_radius
     walk = walk_from(leaf)
     while counting and walk.node >= 0:
         node, near = walk.node, 0
-        if is_compact and box_span(tree, leaf, node) <= limit:
-            store(sums, 0, 0, load(sums, 0, 0) + tree.mass[node])
-            counting &= below(load(sums, 0, 0), enough)
+        if is_compact and max_box_distance(tree, leaf, node) <= reduced_radius:
+            store(sums, 0, 0, load(sums, 0, 0) + tree.node_weight[node])
+            counting &= less(load(sums, 0, 0), min_weight)
         else:
-            near = counting & lanes_near(tree, leaf, node, limit)
+            near = counting & lanes_near(tree, leaf, node, reduced_radius)
         if is_leaf(tree, node):
             present = all_lanes(tree, node)
             while near:
                 lane = lowest_bit(near)
                 near &= near - 1
-                sums[0, lane] += weigh(tree, node, neighbours(tree, tree.start[leaf] + lane, node, limit) & present)
-                counting ^= int(sums[0, lane] >= enough) << lane
+                sums[0, lane] += weight_of(
+                    tree, node, neighbours(tree, tree.start[leaf] + lane, node, reduced_radius) & present
+                )
+                counting ^= int(sums[0, lane] >= min_weight) << lane
         walk = step(tree, walk, near != 0)
 
 
 @Kernel
-def count_neighbours(piece: int, tree: Tree, limit: float, enough: float, counts: Floats) -> None:
-    sums = scratch(1, LANES)
-    for leaf in range(tree.pieces[piece], tree.after[tree.pieces[piece]]):
+def count_neighbours(task: int, tree: KDTree, reduced_radius: float, min_weight: float, counts: Floats) -> None:
+    sums = stack_array(1, LANES)
+    for leaf in range(tree.task_roots[task], tree.subtree_end[tree.task_roots[task]]):
         if is_leaf(tree, leaf):
-            _count_for_leaf(tree, leaf, limit, enough, sums)
+            _count_for_leaf(tree, leaf, reduced_radius, min_weight, sums)
             for slot in range(tree.start[leaf], tree.stop[leaf]):
                 counts[slot] = sums[0, slot - tree.start[leaf]]

@@ -7,147 +7,158 @@ What a gate keeps apart is at a distance of NaN, which no comparison finds near.
 from math import nan
 
 from dbscan_cli.engine.arrays import Floats
-from dbscan_cli.engine.metrics import SQUARES, SUM
-from dbscan_cli.engine.native.lanes import Lanes, at_most, choose, larger, load, magnitude, smaller
+from dbscan_cli.engine.metrics import L1, L2
+from dbscan_cli.engine.native.lanes import Lanes, absolute, less_equal, load, maximum, minimum, where
 from dbscan_cli.engine.native.runtime import inline
-from dbscan_cli.engine.neighbors.kdtree.nodes import Tree, all_lanes
+from dbscan_cli.engine.neighbors.kdtree.nodes import KDTree, all_lanes
 
 
 @inline
-def _add(norm: int, total: float, side: float) -> float:
-    if norm == SQUARES:
-        return total + side * side
-    return total + side if norm == SUM else max(total, side)
+def _add(norm: int, reduced_distance: float, side: float) -> float:
+    if norm == L2:
+        return reduced_distance + side * side
+    return reduced_distance + side if norm == L1 else max(reduced_distance, side)
 
 
 @inline
 def _first_term(norm: int, differences: Lanes) -> Lanes:
-    return differences * differences if norm == SQUARES else magnitude(differences)
+    return differences * differences if norm == L2 else absolute(differences)
 
 
 @inline
-def add_lanes(norm: int, totals: Lanes, differences: Lanes) -> Lanes:
-    if norm == SQUARES:
-        return totals + differences * differences
-    return totals + magnitude(differences) if norm == SUM else larger(totals, magnitude(differences))
+def add_lanes(norm: int, reduced: Lanes, differences: Lanes) -> Lanes:
+    if norm == L2:
+        return reduced + differences * differences
+    return reduced + absolute(differences) if norm == L1 else maximum(reduced, absolute(differences))
 
 
 @inline
-def _side_gap(tree: Tree, node: int, other: int, axis: int) -> float:
+def _side_gap(tree: KDTree, node: int, other: int, axis: int) -> float:
     return max(tree.low[node, axis] - tree.high[other, axis], tree.low[other, axis] - tree.high[node, axis])
 
 
 @inline
-def box_gap(tree: Tree, node: int, other: int) -> float:
+def min_box_distance(tree: KDTree, node: int, other: int) -> float:
     """No point of `node` is nearer than this to a point of `other`."""
-    total = 0.0
+    reduced_distance = 0.0
     for axis in range(tree.dims):
-        total = _add(tree.norm, total, max(_side_gap(tree, node, other, axis), 0.0))
-    for axis in range(tree.dims, tree.dims + tree.gates):
-        if _side_gap(tree, node, other, axis) > tree.widths[axis]:
+        reduced_distance = _add(tree.norm, reduced_distance, max(_side_gap(tree, node, other, axis), 0.0))
+    for axis in range(tree.dims, tree.dims + tree.limited_axes):
+        if _side_gap(tree, node, other, axis) > tree.max_differences[axis]:
             return nan
-    return total
+    return reduced_distance
 
 
 @inline
-def box_span(tree: Tree, node: int, other: int) -> float:
+def max_box_distance(tree: KDTree, node: int, other: int) -> float:
     """No point of `node` is farther than this from a point of `other`."""
-    total = 0.0
-    for axis in range(tree.dims + tree.gates):
+    reduced_distance = 0.0
+    for axis in range(tree.dims + tree.limited_axes):
         side = max(tree.high[node, axis] - tree.low[other, axis], tree.high[other, axis] - tree.low[node, axis])
         if axis < tree.dims:
-            total = _add(tree.norm, total, side)
-        elif side > tree.widths[axis]:
+            reduced_distance = _add(tree.norm, reduced_distance, side)
+        elif side > tree.max_differences[axis]:
             return nan
-    return total
+    return reduced_distance
 
 
 @inline
-def point_bounds(tree: Tree, slot: int, node: int) -> tuple[float, float]:
+def point_box_distances(tree: KDTree, slot: int, node: int) -> tuple[float, float]:
     """The gap and the span from one point to a node."""
     gap = span = 0.0
-    for axis in range(tree.dims + tree.gates):
+    for axis in range(tree.dims + tree.limited_axes):
         under = tree.low[node, axis] - tree.columns[axis, slot]
         over = tree.columns[axis, slot] - tree.high[node, axis]
         if axis < tree.dims:
             gap = _add(tree.norm, gap, max(max(under, over), 0.0))
             span = _add(tree.norm, span, -min(under, over))
-        elif max(under, over) > tree.widths[axis]:
+        elif max(under, over) > tree.max_differences[axis]:
             return nan, nan
-        elif -min(under, over) > tree.widths[axis]:
+        elif -min(under, over) > tree.max_differences[axis]:
             span = nan
     return gap, span
 
 
 @inline
-def _lane_sides(tree: Tree, columns: Floats, leaf: int, node: int, axis: int) -> Lanes:
+def _lane_sides(tree: KDTree, columns: Floats, leaf: int, node: int, axis: int) -> Lanes:
     values = load(columns, axis, tree.start[leaf])
-    return values - smaller(larger(values, tree.low[node, axis]), tree.high[node, axis])
+    return values - minimum(maximum(values, tree.low[node, axis]), tree.high[node, axis])
 
 
 @inline
-def _lane_gaps(tree: Tree, columns: Floats, leaf: int, node: int) -> Lanes:
-    totals = _first_term(tree.norm, _lane_sides(tree, columns, leaf, node, 0))
+def _lane_box_distances(tree: KDTree, columns: Floats, leaf: int, node: int) -> Lanes:
+    reduced = _first_term(tree.norm, _lane_sides(tree, columns, leaf, node, 0))
     for axis in range(1, tree.dims):
-        totals = add_lanes(tree.norm, totals, _lane_sides(tree, columns, leaf, node, axis))
-    return totals
+        reduced = add_lanes(tree.norm, reduced, _lane_sides(tree, columns, leaf, node, axis))
+    return reduced
 
 
 @inline
-def lane_gaps(tree: Tree, leaf: int, node: int) -> Lanes:
+def lane_box_distances(tree: KDTree, leaf: int, node: int) -> Lanes:
     """The gap from each point of a leaf to a node. Lanes past the leaf's end hold rubbish."""
-    totals = _lane_gaps(tree, tree.columns, leaf, node)
-    for axis in range(tree.dims, tree.dims + tree.gates):
-        totals = _gated(tree, axis, totals, _lane_sides(tree, tree.columns, leaf, node, axis))
-    return totals
+    reduced = _lane_box_distances(tree, tree.columns, leaf, node)
+    for axis in range(tree.dims, tree.dims + tree.limited_axes):
+        reduced = _apply_axis_limit(tree, axis, reduced, _lane_sides(tree, tree.columns, leaf, node, axis))
+    return reduced
 
 
 @inline
-def _distances(tree: Tree, columns: Floats, slot: int, start: int) -> Lanes:
-    totals = _first_term(tree.norm, load(columns, 0, start) - columns[0, slot])
+def _leaf_distances(tree: KDTree, columns: Floats, slot: int, start: int) -> Lanes:
+    reduced = _first_term(tree.norm, load(columns, 0, start) - columns[0, slot])
     for axis in range(1, tree.dims):
-        totals = add_lanes(tree.norm, totals, load(columns, axis, start) - columns[axis, slot])
-    return totals
+        reduced = add_lanes(tree.norm, reduced, load(columns, axis, start) - columns[axis, slot])
+    return reduced
 
 
 @inline
-def distances(tree: Tree, slot: int, leaf: int) -> Lanes:
+def leaf_distances(tree: KDTree, slot: int, leaf: int) -> Lanes:
     """From a point to each point of a leaf. Lanes past the leaf's end hold rubbish."""
-    totals = _distances(tree, tree.columns, slot, tree.start[leaf])
-    for axis in range(tree.dims, tree.dims + tree.gates):
-        totals = _gated(tree, axis, totals, load(tree.columns, axis, tree.start[leaf]) - tree.columns[axis, slot])
-    return totals
+    reduced = _leaf_distances(tree, tree.columns, slot, tree.start[leaf])
+    for axis in range(tree.dims, tree.dims + tree.limited_axes):
+        reduced = _apply_axis_limit(
+            tree, axis, reduced, load(tree.columns, axis, tree.start[leaf]) - tree.columns[axis, slot]
+        )
+    return reduced
 
 
 @inline
-def _gated(tree: Tree, axis: int, totals: Lanes, differences: Lanes) -> Lanes:
-    return choose(at_most(magnitude(differences), tree.widths[axis]), totals, nan)
+def _apply_axis_limit(tree: KDTree, axis: int, reduced: Lanes, differences: Lanes) -> Lanes:
+    return where(less_equal(absolute(differences), tree.max_differences[axis]), reduced, nan)
 
 
 @inline
-def _coarse_limit(tree: Tree, limit: float) -> float:
-    """What is within `limit` is within this in float32. Negative where float32 is too blurred to help."""
-    return 1.002 * limit + tree.blur if 16 * tree.blur < limit else -1.0
+def _float32_radius(tree: KDTree, reduced_radius: float) -> float:
+    """What is within `reduced_radius` is within this in float32. Negative where float32 is too blurred to help."""
+    return 1.002 * reduced_radius + tree.float32_error if 16 * tree.float32_error < reduced_radius else -1.0
 
 
 @inline
-def may_have_neighbours(tree: Tree, slot: int, leaf: int, limit: float) -> bool:
-    coarse = _coarse_limit(tree, limit)
+def may_have_neighbours(tree: KDTree, slot: int, leaf: int, reduced_radius: float) -> bool:
+    radius32 = _float32_radius(tree, reduced_radius)
     return (
-        coarse < 0
-        or at_most(_distances(tree, tree.coarse, slot, tree.start[leaf]), coarse) & all_lanes(tree, leaf) != 0
+        radius32 < 0
+        or less_equal(_leaf_distances(tree, tree.columns32, slot, tree.start[leaf]), radius32) & all_lanes(tree, leaf)
+        != 0
     )
 
 
 @inline
-def neighbours(tree: Tree, slot: int, leaf: int, limit: float) -> int:
-    return at_most(distances(tree, slot, leaf), limit) if may_have_neighbours(tree, slot, leaf, limit) else 0
+def neighbours(tree: KDTree, slot: int, leaf: int, reduced_radius: float) -> int:
+    return (
+        less_equal(leaf_distances(tree, slot, leaf), reduced_radius)
+        if may_have_neighbours(tree, slot, leaf, reduced_radius)
+        else 0
+    )
 
 
 @inline
-def lanes_near(tree: Tree, leaf: int, node: int, limit: float) -> int:
+def lanes_near(tree: KDTree, leaf: int, node: int, reduced_radius: float) -> int:
     """The points of a leaf that may have neighbours in a node."""
-    coarse = _coarse_limit(tree, limit)
-    if coarse >= 0:
-        return at_most(_lane_gaps(tree, tree.coarse, leaf, node), coarse)
-    return at_most(lane_gaps(tree, leaf, node), limit) if box_gap(tree, leaf, node) <= limit else 0
+    radius32 = _float32_radius(tree, reduced_radius)
+    if radius32 >= 0:
+        return less_equal(_lane_box_distances(tree, tree.columns32, leaf, node), radius32)
+    return (
+        less_equal(lane_box_distances(tree, leaf, node), reduced_radius)
+        if min_box_distance(tree, leaf, node) <= reduced_radius
+        else 0
+    )

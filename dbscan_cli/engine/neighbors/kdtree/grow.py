@@ -7,8 +7,8 @@ import numpy as np
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.native.lanes import LANES, lowest_bit
 from dbscan_cli.engine.native.runtime import Kernel, inline
-from dbscan_cli.engine.neighbors.kdtree.geometry import lanes_near, neighbours, point_bounds
-from dbscan_cli.engine.neighbors.kdtree.nodes import Tree, is_leaf, leaf_of, right_child, step, walk_from, weigh
+from dbscan_cli.engine.neighbors.kdtree.geometry import lanes_near, neighbours, point_box_distances
+from dbscan_cli.engine.neighbors.kdtree.nodes import KDTree, is_leaf, leaf_of, right_child, step, walk_from, weight_of
 
 
 class Growth(NamedTuple):
@@ -21,9 +21,9 @@ class Growth(NamedTuple):
 
 
 class TreeGrower:
-    def __init__(self, tree: Tree, limit: float, counts: Floats) -> None:
+    def __init__(self, tree: KDTree, reduced_radius: float, counts: Floats) -> None:
         self.labels, self.core = np.full(len(counts), -1, np.int32), np.zeros(len(counts), bool)
-        self._tree, self._limit = tree, limit
+        self._tree, self._limit = tree, reduced_radius
         self._growth = Growth(
             counts,
             self.labels,
@@ -43,20 +43,20 @@ class Seed(NamedTuple):
 
 
 @inline
-def _has_enough_free(tree: Tree, growth: Growth, seed: Seed, leaf: int, limit: float) -> bool:
+def _has_enough_free(tree: KDTree, growth: Growth, seed: Seed, leaf: int, reduced_radius: float) -> bool:
     weight = 0.0
     walk = walk_from(leaf)
     while walk.node >= 0 and weight < seed.threshold:
         node = walk.node
-        near = growth.free[node] != 0 and point_bounds(tree, seed.slot, node)[0] <= limit
+        near = growth.free[node] != 0 and point_box_distances(tree, seed.slot, node)[0] <= reduced_radius
         if near and is_leaf(tree, node):
-            weight += weigh(tree, node, neighbours(tree, seed.slot, node, limit) & growth.free[node])
+            weight += weight_of(tree, node, neighbours(tree, seed.slot, node, reduced_radius) & growth.free[node])
         walk = step(tree, walk, near)
     return weight >= seed.threshold
 
 
 @inline
-def _claim(tree: Tree, growth: Growth, seed: Seed, leaf: int, lanes: int, waiting: int) -> int:
+def _claim(tree: KDTree, growth: Growth, seed: Seed, leaf: int, lanes: int, waiting: int) -> int:
     """Returns the new height of the stack."""
     was_waiting = growth.frontier[leaf] != 0
     growth.free[leaf] &= ~lanes
@@ -74,28 +74,28 @@ def _claim(tree: Tree, growth: Growth, seed: Seed, leaf: int, lanes: int, waitin
 
 
 @inline
-def _reached(tree: Tree, leaf: int, sources: int, other: int, free: int, limit: float) -> int:
+def _reached(tree: KDTree, leaf: int, sources: int, other: int, free: int, reduced_radius: float) -> int:
     found = 0
     while sources and found != free:
-        found |= neighbours(tree, tree.start[leaf] + lowest_bit(sources), other, limit) & free
+        found |= neighbours(tree, tree.start[leaf] + lowest_bit(sources), other, reduced_radius) & free
         sources &= sources - 1
     return found
 
 
 @inline
-def _expand(tree: Tree, growth: Growth, seed: Seed, leaf: int, limit: float, waiting: int) -> int:
+def _expand(tree: KDTree, growth: Growth, seed: Seed, leaf: int, reduced_radius: float, waiting: int) -> int:
     # The leaf is finished first, so that one walk serves all that it gains.
     sources = 0
     while growth.frontier[leaf] != sources:
         fresh, sources = growth.frontier[leaf] & ~sources, growth.frontier[leaf]
-        _claim(tree, growth, seed, leaf, _reached(tree, leaf, fresh, leaf, growth.free[leaf], limit), waiting)
+        _claim(tree, growth, seed, leaf, _reached(tree, leaf, fresh, leaf, growth.free[leaf], reduced_radius), waiting)
     growth.frontier[leaf] = 0
     walk = step(tree, walk_from(leaf), False)
     while walk.node >= 0:
         node = walk.node
-        near = sources & lanes_near(tree, leaf, node, limit) if growth.free[node] else 0
+        near = sources & lanes_near(tree, leaf, node, reduced_radius) if growth.free[node] else 0
         if near and is_leaf(tree, node):
-            found = _reached(tree, leaf, near, node, growth.free[node], limit)
+            found = _reached(tree, leaf, near, node, growth.free[node], reduced_radius)
             waiting = _claim(tree, growth, seed, node, found, waiting)
         walk = step(tree, walk, near != 0)
     return waiting
@@ -103,14 +103,14 @@ def _expand(tree: Tree, growth: Growth, seed: Seed, leaf: int, limit: float, wai
 
 @Kernel
 def grow_from_seeds(
-    _task: int, tree: Tree, growth: Growth, limit: float, slots: Ints, thresholds: Floats, size: int
+    _task: int, tree: KDTree, growth: Growth, reduced_radius: float, slots: Ints, thresholds: Floats, size: int
 ) -> None:
     for index in range(size):
         seed = Seed(slots[index], thresholds[index])
         if growth.labels[seed.slot] >= 0:
             continue
         leaf = leaf_of(tree, seed.slot)
-        if _has_enough_free(tree, growth, seed, leaf, limit):
+        if _has_enough_free(tree, growth, seed, leaf, reduced_radius):
             waiting = _claim(tree, growth, seed, leaf, 1 << (seed.slot - tree.start[leaf]), 0)
             while waiting:
-                waiting = _expand(tree, growth, seed, growth.waiting[waiting - 1], limit, waiting - 1)
+                waiting = _expand(tree, growth, seed, growth.waiting[waiting - 1], reduced_radius, waiting - 1)

@@ -8,24 +8,24 @@ from typing import NamedTuple
 
 from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.engine.native.lanes import (
-    at_most,
-    below,
-    choose,
-    least,
+    broadcast,
+    less,
+    less_equal,
     lowest_bit,
-    scratch,
-    spread,
+    reduce_min,
+    stack_array,
     store,
+    where,
 )
 from dbscan_cli.engine.native.runtime import Kernel, inline
-from dbscan_cli.engine.neighbors.kdtree.geometry import distances, point_bounds
+from dbscan_cli.engine.neighbors.kdtree.geometry import leaf_distances, point_box_distances
 from dbscan_cli.engine.neighbors.kdtree.nodes import (
-    Tree,
+    KDTree,
     all_lanes,
     is_leaf,
     step,
     walk_from,
-    weigh,
+    weight_of,
 )
 
 _RING_SIZE = 4096
@@ -41,32 +41,32 @@ class Ring(NamedTuple):
 
 
 @inline
-def _collect(tree: Tree, slot: int, leaf: int, inner: float, outer: float, entries: Floats) -> Ring:
+def _collect(tree: KDTree, slot: int, leaf: int, inner: float, outer: float, entries: Floats) -> Ring:
     inside, weight, size, beyond = 0.0, 0.0, 0, inf
     walk = walk_from(leaf)
     while walk.node >= 0:
         node, descend = walk.node, False
-        gap, span = point_bounds(tree, slot, node)
+        gap, span = point_box_distances(tree, slot, node)
         if not gap <= outer:
             beyond = gap if gap < beyond else beyond
         elif span <= inner:
-            inside += tree.mass[node]
+            inside += tree.node_weight[node]
         elif gap == span or (size > _RING_SIZE and inner < gap and span <= outer):
-            size = _enter(entries, size, gap, tree.mass[node])
-            weight += tree.mass[node]
+            size = _enter(entries, size, gap, tree.node_weight[node])
+            weight += tree.node_weight[node]
         elif is_leaf(tree, node):
-            totals, present = distances(tree, slot, node), all_lanes(tree, node)
-            store(entries, _LEAF, 0, totals)
-            inside += weigh(tree, node, at_most(totals, inner) & present)
+            reduced, present = leaf_distances(tree, slot, node), all_lanes(tree, node)
+            store(entries, _LEAF, 0, reduced)
+            inside += weight_of(tree, node, less_equal(reduced, inner) & present)
             if size == 0:
-                beyond = min(beyond, least(choose(below(spread(outer), totals) & present, totals, inf)))
-            elif below(spread(outer), totals) & present:
+                beyond = min(beyond, reduce_min(where(less(broadcast(outer), reduced) & present, reduced, inf)))
+            elif less(broadcast(outer), reduced) & present:
                 beyond = outer
-            lanes = at_most(totals, outer) & ~at_most(totals, inner) & present
+            lanes = less_equal(reduced, outer) & ~less_equal(reduced, inner) & present
             while lanes:
-                mass = weigh(tree, node, lanes & -lanes)
-                size = _enter(entries, size, entries[_LEAF, lowest_bit(lanes)], mass)
-                weight, lanes = weight + mass, lanes & (lanes - 1)
+                point_weight = weight_of(tree, node, lanes & -lanes)
+                size = _enter(entries, size, entries[_LEAF, lowest_bit(lanes)], point_weight)
+                weight, lanes = weight + point_weight, lanes & (lanes - 1)
         else:
             descend = True
         walk = step(tree, walk, descend)
@@ -74,8 +74,8 @@ def _collect(tree: Tree, slot: int, leaf: int, inner: float, outer: float, entri
 
 
 @inline
-def _enter(entries: Floats, size: int, total: float, weight: float) -> int:
-    entries[_TOTAL, min(size, _RING_SIZE)], entries[_WEIGHT, min(size, _RING_SIZE)] = total, weight
+def _enter(entries: Floats, size: int, reduced_distance: float, weight: float) -> int:
+    entries[_TOTAL, min(size, _RING_SIZE)], entries[_WEIGHT, min(size, _RING_SIZE)] = reduced_distance, weight
     return size + int(weight > 0)
 
 
@@ -92,34 +92,34 @@ def _select(entries: Floats, size: int, missing: float) -> float:
             missing -= under + equal
         kept = 0
         for index in range(size):
-            total = entries[_TOTAL, index]
-            entries[_TOTAL, kept], entries[_WEIGHT, kept] = total, entries[_WEIGHT, index]
-            kept += total < pivot if lower else total > pivot
+            reduced_distance = entries[_TOTAL, index]
+            entries[_TOTAL, kept], entries[_WEIGHT, kept] = reduced_distance, entries[_WEIGHT, index]
+            kept += reduced_distance < pivot if lower else reduced_distance > pivot
         if missing <= 0 or kept == 0:
             return pivot
         size = kept
 
 
 @inline
-def _kth_by_rings(tree: Tree, slot: int, leaf: int, enough: float, guess: float, entries: Floats) -> float:
+def _kth_by_rings(tree: KDTree, slot: int, leaf: int, min_weight: float, guess: float, entries: Floats) -> float:
     """Moves and widens a ring from the guess until it holds the answer, and halves it while it is too full."""
-    width = 2 / (1 + min(enough, tree.stop[0]) ** 0.5)
+    width = 2 / (1 + min(min_weight, tree.stop[0]) ** 0.5)
     inner, outer, low, high = guess / (1 + width), guess * (1 + width), 0.0, inf
     while True:
         ring = _collect(tree, slot, leaf, inner, outer, entries)
         width = min(width * (2 + width), 1e6)
-        if ring.inside >= enough:
+        if ring.inside >= min_weight:
             if inner == low:
                 return inner
             high = outer = inner
             inner = max(low, outer / (1 + width)) if width < 1e3 else low
-        elif ring.inside + ring.weight < enough:
+        elif ring.inside + ring.weight < min_weight:
             if ring.beyond == inf or outer == high:
                 return high
             low = inner = outer
             outer = min(high, max(inner * (1 + width), ring.beyond, 1e-300))
         elif ring.size <= _RING_SIZE:
-            return _select(entries, ring.size, enough - ring.inside)
+            return _select(entries, ring.size, min_weight - ring.inside)
         else:
             low, high, outer, width = inner, outer, (inner + outer) / 2, 1e6
             if not low < outer < high:
@@ -127,10 +127,10 @@ def _kth_by_rings(tree: Tree, slot: int, leaf: int, enough: float, guess: float,
 
 
 @Kernel
-def kth_of_many(piece: int, tree: Tree, enough: float, result: Floats) -> None:
+def kth_of_many(task: int, tree: KDTree, min_weight: float, result: Floats) -> None:
     """For any k and any weights. A point's answer is close to that of the point before it."""
-    entries, guess = scratch(3, _RING_ROOM), 0.0
-    for leaf in range(tree.pieces[piece], tree.after[tree.pieces[piece]]):
+    entries, guess = stack_array(3, _RING_ROOM), 0.0
+    for leaf in range(tree.task_roots[task], tree.subtree_end[tree.task_roots[task]]):
         for slot in range(tree.start[leaf], tree.stop[leaf] if is_leaf(tree, leaf) else 0):
-            result[slot] = _kth_by_rings(tree, slot, leaf, enough, guess, entries)
+            result[slot] = _kth_by_rings(tree, slot, leaf, min_weight, guess, entries)
             guess = result[slot] if result[slot] < inf else 0.0

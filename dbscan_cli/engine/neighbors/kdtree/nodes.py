@@ -7,27 +7,27 @@ from dbscan_cli.engine.native.lanes import count_bits, lowest_bit
 from dbscan_cli.engine.native.runtime import inline
 
 
-class Tree(NamedTuple):
+class KDTree(NamedTuple):
     """Nodes are numbered in preorder, so a subtree is a range of nodes and no walk needs a stack."""
 
     columns: Floats  # [axis, slot]: the coordinates, then the gates
-    coarse: Floats  # the same in float32, which rules out most pairs at a third of the cost in many dimensions
-    blur: float  # the most that its rounding adds to a total, beyond a thousandth; infinite if it is not kept
+    columns32: Floats  # the same in float32, which rules out most pairs at a third of the cost in many dimensions
+    float32_error: float  # the most that its rounding adds to a total, beyond a thousandth; infinite if it is not kept
     rows: Ints  # [slot]
     weights: Floats  # [slot], if `weighted`
-    widths: Floats  # [axis]: of the gates
+    max_differences: Floats  # [axis]: of the gates
     dims: int
-    gates: int
+    limited_axes: int
     norm: int
     weighted: int
     start: Ints  # [node]: its first slot
     stop: Ints  # [node]: one past its last slot
-    after: Ints  # [node]: the first node past its subtree
+    subtree_end: Ints  # [node]: the first node past its subtree
     parent: Ints  # [node]
-    mass: Floats  # [node]: the weight of its points
+    node_weight: Floats  # [node]: the weight of its points
     low: Floats  # [node, axis]: the corners of its tight box
     high: Floats
-    pieces: Ints  # the roots of the subtrees that threads take one at a time
+    task_roots: Ints  # the roots of the subtrees that threads take one at a time
 
 
 class Walk(NamedTuple):
@@ -39,22 +39,22 @@ class Walk(NamedTuple):
 
 
 @inline
-def is_leaf(tree: Tree, node: int) -> bool:
-    return tree.after[node] == node + 1
+def is_leaf(tree: KDTree, node: int) -> bool:
+    return tree.subtree_end[node] == node + 1
 
 
 @inline
-def right_child(tree: Tree, node: int) -> int:
-    return tree.after[node + 1]
+def right_child(tree: KDTree, node: int) -> int:
+    return tree.subtree_end[node + 1]
 
 
 @inline
-def all_lanes(tree: Tree, leaf: int) -> int:
+def all_lanes(tree: KDTree, leaf: int) -> int:
     return (1 << (tree.stop[leaf] - tree.start[leaf])) - 1
 
 
 @inline
-def flagged_lanes(tree: Tree, leaf: int, flags: Ints) -> int:
+def flagged_lanes(tree: KDTree, leaf: int, flags: Ints) -> int:
     mask = 0
     for slot in range(tree.start[leaf], tree.stop[leaf]):
         mask |= flags[slot] << (slot - tree.start[leaf])
@@ -62,7 +62,7 @@ def flagged_lanes(tree: Tree, leaf: int, flags: Ints) -> int:
 
 
 @inline
-def weigh(tree: Tree, leaf: int, mask: int) -> float:
+def weight_of(tree: KDTree, leaf: int, mask: int) -> float:
     if not tree.weighted:
         return float(count_bits(mask))
     total = 0.0
@@ -73,7 +73,7 @@ def weigh(tree: Tree, leaf: int, mask: int) -> float:
 
 
 @inline
-def leaf_of(tree: Tree, slot: int) -> int:
+def leaf_of(tree: KDTree, slot: int) -> int:
     node = 0
     while not is_leaf(tree, node):
         node = node + 1 if slot < tree.stop[node + 1] else right_child(tree, node)
@@ -86,13 +86,13 @@ def walk_from(leaf: int) -> Walk:
 
 
 @inline
-def step(tree: Tree, walk: Walk, descend: bool) -> Walk:
+def step(tree: KDTree, walk: Walk, descend: bool) -> Walk:
     """Goes into the node's children if it has any and `descend` is set, else past them."""
-    node = walk.node + 1 if descend else tree.after[walk.node]
+    node = walk.node + 1 if descend else tree.subtree_end[walk.node]
     if node < walk.stop:
         return Walk(node, walk.stop, walk.done)
     if walk.done == 0:
         return Walk(-1, 0, 0)
     parent = tree.parent[walk.done]
-    sibling = tree.after[walk.done] if walk.done == parent + 1 else parent + 1
-    return Walk(sibling, tree.after[sibling], parent)
+    sibling = tree.subtree_end[walk.done] if walk.done == parent + 1 else parent + 1
+    return Walk(sibling, tree.subtree_end[sibling], parent)
