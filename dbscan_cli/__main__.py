@@ -6,6 +6,7 @@ import sys
 import threading
 from contextlib import suppress
 
+from dbscan_cli.cli import report, run
 from dbscan_cli.interrupts import handle_signals
 
 _ENVIRONMENT = {
@@ -18,7 +19,7 @@ _ENVIRONMENT = {
 
 
 def _reuse_freed_memory() -> None:
-    """glibc hands each freed array back to the system, which must then clear it for the next one."""
+    """Has glibc keep freed arrays. Handed back to the system, each must be cleared again for the next one."""
     import ctypes
 
     trim_threshold, mmap_threshold, arena_max = -1, -3, -8
@@ -27,24 +28,26 @@ def _reuse_freed_memory() -> None:
             ctypes.CDLL(None).mallopt(setting, value)
 
 
+def _run_beside_main_thread(arguments: list[str]) -> int:
+    """Returns the command's exit code. Python handles signals only on the main thread, between library calls."""
+    exit_codes = []
+    worker = threading.Thread(target=lambda: exit_codes.append(run(arguments)), daemon=True)
+    try:
+        worker.start()
+    except RuntimeError as error:
+        return report(error)
+    while worker.is_alive():
+        worker.join(0.1)
+    return exit_codes[0] if exit_codes else 1
+
+
 def main() -> None:
     handle_signals()
     os.environ.update(_ENVIRONMENT)
     _reuse_freed_memory()
     gc.set_threshold(200_000)
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: PTH123, SIM115
-    exit_codes = []
-
-    def work() -> None:
-        from dbscan_cli.cli import run
-
-        exit_codes.append(run(sys.argv[1:]))
-
-    # Python handles signals only on the main thread, and only between library calls. So it just waits.
-    worker = threading.Thread(target=work, daemon=True)
-    worker.start()
-    while worker.is_alive():
-        worker.join(0.1)
+    exit_code = _run_beside_main_thread(sys.argv[1:])
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, AttributeError):
             stream.flush()
@@ -52,7 +55,7 @@ def main() -> None:
         import atexit
 
         atexit._run_exitfuncs()  # they remove temporary folders
-    os._exit(exit_codes[0] if exit_codes else 1)  # without freeing every array and module one by one
+    os._exit(exit_code)  # without freeing every array and module one by one
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ _cleanups: list[Callable[[], None]] = []
 
 @contextmanager
 def on_interrupt(cleanup: Callable[[], None]) -> Iterator[None]:
+    """Has `cleanup` called if a signal ends the program inside the block."""
     _cleanups.append(cleanup)
     try:
         yield
@@ -21,7 +22,10 @@ def _stop(number: int, _frame: object) -> None:
     for cleanup in _cleanups[::-1]:
         with suppress(Exception):
             cleanup()
-    os._exit(128 + number)
+    # A shell stops its loop or script only if the signal itself ended the command.
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+    os._exit(128 + number)  # a container's first process is immune to that
 
 
 def handle_signals() -> None:

@@ -1,5 +1,6 @@
 """Reaches or starts a Dask cluster, and checks that it can do the work."""
 
+import errno
 import logging
 import multiprocessing
 import os
@@ -13,7 +14,6 @@ from contextlib import ExitStack, contextmanager
 import dask
 from distributed import Client, KilledWorker, LocalCluster
 from distributed.comm import CommClosedError
-from distributed.shuffle._exceptions import P2POutOfDiskError
 
 from dbscan_cli import __version__
 from dbscan_cli.errors import DataError, UsageError, printable, quoted
@@ -27,6 +27,7 @@ _LOOPBACK = "127.0.0.1"
 
 @contextmanager
 def connected(address: str) -> Iterator[Client]:
+    """Yields a client, and turns Dask's failures into messages."""
     status.begin("Starting the workers" if address == "local" else "Reaching the scheduler")
     logging.disable(logging.CRITICAL)
     warnings.simplefilter("ignore")
@@ -41,16 +42,20 @@ def connected(address: str) -> Iterator[Client]:
             raise DataError(
                 "Workers kept dying on one part, most likely out of memory. Give each more, or lower --eps."
             ) from error
-        except P2POutOfDiskError as error:
+        except (CancelledError, CommClosedError) as error:
+            raise DataError(f"Lost the scheduler at {printable(address)}, or one of its workers.") from error
+        except OSError as error:
+            # The shuffle's own error has no public name, and no number.
+            if error.errno != errno.ENOSPC and "disk space" not in str(error):
+                raise
             raise DataError(
                 "A worker's disk is full. Point TMPDIR, or its --local-directory, to a larger one."
             ) from error
-        except (CancelledError, CommClosedError) as error:
-            raise DataError(f"Lost the scheduler at {printable(address)}.") from error
 
 
 @contextmanager
 def _local_cluster() -> Iterator[LocalCluster]:
+    """Yields a worker for each thread. Dask shares the memory among them, within a container's limit."""
     os.environ["PYTHONWARNINGS"] = "ignore"  # or, after Ctrl-C, multiprocessing lists what it cleaned up
     scratch = tempfile.mkdtemp(prefix="dbscan-dask-")
 
@@ -99,7 +104,8 @@ def _reach(address: str) -> Client:
 
 
 def _probe() -> Callable[..., str | None]:
-    # A nested function is sent by value, so it also runs where this package is missing.
+    """Returns a check of one machine. Being nested, it is sent by value and runs where this package is missing."""
+
     def probe(version: str, inputs: Sequence[str], output: str | None) -> str | None:
         import importlib
         import os
@@ -122,6 +128,7 @@ def _probe() -> Callable[..., str | None]:
 
 
 def check_cluster(client: Client, inputs: Sequence[str], output: str) -> None:
+    """Fails unless every machine has this version, and every worker can reach the files."""
     problems = {
         f"The worker at {name}": found for name, found in client.run(_probe(), __version__, inputs, output).items()
     }

@@ -2,18 +2,21 @@
 
 import os
 import shutil
+import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from dbscan_cli.errors import UsageError, printable
 from dbscan_cli.interrupts import on_interrupt
+from dbscan_cli.tables.access import Access, access_of, create, grant
 from dbscan_cli.tables.outputs import failures_named
 
 MARKER = "_DBSCAN_CLI"  # lists the files of the run. Parquet readers pass over such names
 
 
 def check_folder(name: str, inputs: Sequence[str], other_outputs: Sequence[str]) -> Path:
+    """Returns the folder's real path, or fails if replacing it would lose anything."""
     folder, shown = Path(os.path.realpath(name)), printable(name)
     for path in (Path(os.path.realpath(entry)) for entry in inputs):
         if path.is_relative_to(folder) or folder.is_relative_to(path):
@@ -47,15 +50,38 @@ def staged(folder: Path, files: int) -> Iterator[list[str]]:
     try:
         with on_interrupt(clean_up):
             with failures_named(printable(str(folder))):
-                staging.mkdir()
+                _make_staging(staging, folder, names)
             yield [str(staging / name) for name in names]
             with failures_named(printable(str(folder))):
                 for attempt in staging.glob(".*.tmp"):  # of workers that died
                     attempt.unlink()
                 (staging / MARKER).write_text("".join(f"{name}\n" for name in names))
-                if check_folder(str(folder), (), ()).exists():
-                    shutil.copymode(folder, staging)
+                if access := access_of(check_folder(str(folder), (), ())):
+                    grant(staging, access)
                     folder.rename(old)
                 staging.rename(folder)
     finally:
         clean_up()
+
+
+def _make_staging(staging: Path, folder: Path, names: list[str]) -> None:
+    """Makes a folder as private as the one that it will replace. Empty parts show the workers what access to give."""
+    access = access_of(folder)
+    if access is None:
+        staging.mkdir()
+        return
+    staging.mkdir(stat.S_IRWXU)
+    grant(staging, access._replace(mode=access.mode | stat.S_IRWXU))
+    if part_access := _access_of_parts(folder):
+        for name in names:
+            create(staging / name, part_access).close()
+
+
+def _access_of_parts(folder: Path) -> Access | None:
+    """Returns the access that an earlier run's parts share. If they differ, it is the owner's alone."""
+    found = [access for path in sorted(folder.glob("part-*")) if (access := access_of(path))]
+    if not found:
+        return None
+    if all(access == found[0] for access in found):
+        return found[0]
+    return found[0]._replace(mode=stat.S_IRUSR | stat.S_IWUSR, attributes={})

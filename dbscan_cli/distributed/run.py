@@ -5,23 +5,23 @@ from dataclasses import replace
 from functools import reduce
 from math import ceil
 from operator import attrgetter
-from time import sleep
 from typing import Any, NamedTuple
 
 import dask
-import dask.dataframe
 import numpy as np
 from distributed import Client
 
-from dbscan_cli.distributed import parcels, parts, tasks
+from dbscan_cli.distributed import parts, shuffle, tasks
 from dbscan_cli.distributed.chunks import Dataset
-from dbscan_cli.distributed.space import Partitioning, cut_space
+from dbscan_cli.distributed.space import Partitioning, cut_space, halo_widths
+from dbscan_cli.distributed.waiting import results_of
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.run import Parameters
 from dbscan_cli.errors import DataError, quoted
 from dbscan_cli.points.scaling import Moments, Scale, Scaling
 from dbscan_cli.progress import status
 from dbscan_cli.results.facts import Counts, Facts, count_facts
+from dbscan_cli.tables.changes import unchanged
 
 PART_VALUES = 4_000_000  # coordinates that a part should own
 _SAMPLE_PER_PART = 1000
@@ -37,19 +37,17 @@ class Plan(NamedTuple):
     overload: float  # of the largest part, against the size aimed at
 
 
-def _results(client: Client, stage: str, work: Sequence[Any], also_watch: Sequence[Any] = ()) -> list[Any]:
+def _run_stage(
+    client: Client, dataset: Dataset, stage: str, work: Sequence[Any], also_watch: Sequence[Any] = ()
+) -> list[Any]:
+    """Returns the results of the work. Every stage reads the files anew, so they must still be the same."""
     status.begin(stage)
-    futures = client.compute(list(work))
-    watched = [*also_watch, *futures]
-    while not all(future.done() for future in futures) and not any(future.status == "error" for future in futures):
-        status.fraction = sum(future.done() for future in watched) / len(watched)
-        sleep(0.03)
-    # In order, so that of several bad rows it is the first that is reported.
-    return [future.result() for future in futures]
+    with unchanged(dataset.snapshots):
+        return results_of(client, client.compute(list(work)), also_watch)
 
 
 def _later(function: Any, *args: Any) -> Any:
-    """Named tuples among the arguments are passed whole, not searched for tasks."""
+    """Returns a delayed call. Named tuples among the arguments are passed whole, not searched for tasks."""
     kept = (
         arg if dask.is_dask_collection(arg) or isinstance(arg, list) else dask.delayed(arg, traverse=False)
         for arg in args
@@ -60,12 +58,14 @@ def _later(function: Any, *args: Any) -> Any:
 def make_plan(
     client: Client, dataset: Dataset, reader: tasks.Reader, scale: Scale, eps: float, warnings: list[str]
 ) -> Plan:
+    """Checks every row, and cuts space into parts from a sample."""
+    dataset.head.typed(warnings)  # for the types that will not be kept
     dims = max(reader.preprocessing.axes or 2, 2)
-    threads = sum(client.nthreads().values())
+    threads = max(1, sum(client.nthreads().values()))
     part_rows = max(1, min(PART_VALUES // dims, max(ceil(dataset.rows / threads), _WORTH_A_PART)))
     stride = max(1, part_rows // _SAMPLE_PER_PART)
-    surveys = _results(
-        client, "Checking the rows", [_later(tasks.survey, chunk, reader, stride) for chunk in dataset.chunks]
+    surveys = _run_stage(
+        client, dataset, "Checking the rows", [_later(tasks.survey, chunk, reader, stride) for chunk in dataset.chunks]
     )
     warnings += next((survey.warnings for survey in surveys if survey.warnings), [])
     like, scaling = _whole_table([survey for survey in surveys if survey.points], reader, scale)
@@ -73,16 +73,14 @@ def make_plan(
     if scaling:
         reader = reader._replace(preprocessing=replace(reader.preprocessing, scale=scaling))
         sample[: like.dims] = scaling.apply(sample[: like.dims].T).T
-    halos = [2 * like.reach(eps).radius] * like.dims + [0.0] * bool(reader.selection.by)
-    # Never 0 for time, which is rounded on its way to float64.
-    halos += [2 * min(float(like.time_eps), 1e300) or 5e-324] * (reader.selection.time is not None)
-    space = cut_space(sample, np.array(halos) * (1 + 1e-9), 1.1 * part_rows / stride)
+    halos = halo_widths(like, eps, bool(reader.selection.by), reader.selection.time is not None)
+    space = cut_space(sample, halos, 1.1 * part_rows / stride)
     copies, overload = sum(space.loads) / max(sample.shape[1], 1), max(space.loads) * stride / part_rows
     return Plan(reader, like, space, sum(survey.points for survey in surveys), copies, overload)
 
 
 def _whole_table(surveys: list[tasks.Survey], reader: tasks.Reader, scale: Scale) -> tuple[Cloud, Scaling | None]:
-    """A cloud with no points but with all that the parts must agree on, and the scaling."""
+    """Returns a cloud with no points but with all that the parts must agree on, and the scaling."""
     like = Cloud(np.empty((0, reader.preprocessing.axes or 2)), reader.selection.metric)
     if not surveys:
         return like, None
@@ -98,13 +96,6 @@ def _whole_table(surveys: list[tasks.Survey], reader: tasks.Reader, scale: Scale
     return replace(like, time_eps=time_eps, known_magnitude=moments.magnitude(scaling)), scaling
 
 
-def _regrouped(frames: list[Any], count: int) -> list[Any]:
-    """One frame for each destination."""
-    table = dask.dataframe.from_delayed(frames, meta=parcels.serialize({}), verify_meta=False)
-    table = table.set_index(parcels.DESTINATION, divisions=list(range(count + 1)), shuffle_method="p2p")
-    return list(table.to_delayed())
-
-
 class Clustered(NamedTuple):
     locals: list[Any]
     merge: Any
@@ -117,22 +108,33 @@ def _count_facts(numbering: parts.Numbering, points: int) -> Facts:
 
 
 def cluster_parts(client: Client, dataset: Dataset, plan: Plan, parameters: Parameters) -> Clustered:
-    frames = [_later(tasks.dispatch, chunk, plan.reader, plan.space) for chunk in dataset.chunks]
-    work = [_later(tasks.cluster, frame, plan.like, parameters) for frame in _regrouped(frames, len(plan.space.loads))]
+    """Clusters each part, and merges and numbers the clusters. All but the counts stay on the workers."""
+    frames = [_later(tasks.split_points, chunk, plan.reader, plan.space) for chunk in dataset.chunks]
+    work = [
+        _later(tasks.cluster, frame, plan.like, parameters)
+        for frame in shuffle.by_destination(frames, len(plan.space.loads))
+    ]
     locals_ = client.persist(work)
     merge = client.persist(_later(parts.merge_seams, [_later(attrgetter("seam"), local) for local in locals_]))
     tallies = [_later(parts.tally, local, merge) for local in locals_]
     numbering = client.persist(_later(parts.number_clusters, tallies, merge, parameters.min_cluster_size))
-    (facts,) = _results(
-        client, "Clustering the parts", [_later(_count_facts, numbering, plan.points)], client.futures_of(locals_)
+    (facts,) = _run_stage(
+        client,
+        dataset,
+        "Clustering the parts",
+        [_later(_count_facts, numbering, plan.points)],
+        client.futures_of(locals_),
     )
     return Clustered(locals_, merge, numbering, facts)
 
 
 def write_parts(client: Client, dataset: Dataset, clustered: Clustered, writer: tasks.Writer, paths: list[str]) -> None:
+    """Sends the labels back to their chunks, and writes each chunk to its path."""
     starts = np.array([chunk.first_row for chunk in dataset.chunks])
     frames = [
-        _later(tasks.send_back, local, clustered.merge, clustered.numbering, starts) for local in clustered.locals
+        _later(tasks.split_labels, local, clustered.merge, clustered.numbering, starts) for local in clustered.locals
     ]
-    work = zip(_regrouped(frames, len(starts)), dataset.chunks, paths, strict=True)
-    _results(client, "Writing", [_later(tasks.write, frame, chunk, writer, path) for frame, chunk, path in work])
+    work = zip(shuffle.by_destination(frames, len(starts)), dataset.chunks, paths, strict=True)
+    _run_stage(
+        client, dataset, "Writing", [_later(tasks.write, frame, chunk, writer, path) for frame, chunk, path in work]
+    )

@@ -1,11 +1,13 @@
 """Cuts space into parts of about equal load, and sends each point to every part that needs it."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.cloud import Cloud
 
 _WORTH_CUTTING = 0.95  # a cut must leave each side with less than this share of the load
 _AXES_TRIED = 8
@@ -24,8 +26,29 @@ class Partitioning(NamedTuple):
     loads: list[int]  # [part]: how many of the sample it gets, halo included
 
 
+def halo_widths(cloud: Cloud, eps: float, has_groups: bool, has_times: bool) -> Floats:
+    """Returns how far past its edge a part must see, along each of the axes of `locations`."""
+    widths = [2 * cloud.reach(eps).radius] * cloud.dims
+    if has_groups:
+        widths.append(0.0)
+    if has_times:
+        # Never 0, since times are rounded on their way to float64.
+        widths.append(max(2 * min(float(cloud.time_eps), 1e300), math.ulp(0)))
+    return np.array(widths) * (1 + 1e-9)
+
+
+def locations(cloud: Cloud, group_places: Floats | None) -> Floats:
+    """Returns [axis, point]: the coordinates, then the place of the point's group, then the time."""
+    axes = [*cloud.positions(slice(None)).T]
+    if group_places is not None:
+        axes.append(group_places[cloud.groups])
+    if cloud.times is not None:
+        axes.append(cloud.times)
+    return np.array(axes, float)
+
+
 def cut_space(sample: Floats, halos: Floats, most: float) -> Partitioning:
-    """`sample` is [axis, point]. A part should own at most `most` of it."""
+    """Cuts until each part owns at most `most` points of the sample, which is [axis, point], or no cut helps."""
     loads: list[int] = []
 
     def cut(points: Floats, owned: Flags) -> Cut | int:
@@ -44,14 +67,14 @@ def cut_space(sample: Floats, halos: Floats, most: float) -> Partitioning:
 
 
 def _sides(values: Floats, at: float, halo: float) -> list[tuple[Flags, Flags]]:
-    """For each side of a cut, who it sees and who it owns."""
-    # The extra covers the rounding of these sums, and of large times to float64.
-    halo += (halo + abs(at)) * 2.0**-50 * bool(halo)
+    """Returns, for each side of a cut, the points that it sees and those that it owns."""
+    if halo:
+        halo += (halo + abs(at)) * 2.0**-50  # for the rounding of these sums, and of large times to float64
     return [(values < at + halo, values < at), (values >= at - halo, values >= at)]
 
 
 def _best_cut(points: Floats, owned: Flags, halos: Floats, parts: int) -> tuple[int, float] | None:
-    """The axis on which a balanced cut leaves the least load; among equals, the longest for its halo."""
+    """Returns the axis and place of the balanced cut that leaves the least load. Ties go to the longest axis."""
     options: list[tuple[float, int, int, float]] = []
     with np.errstate(all="ignore"):
         lengths = np.nan_to_num(np.ptp(points[:, owned], axis=1) / halos)
@@ -62,19 +85,13 @@ def _best_cut(points: Floats, owned: Flags, halos: Floats, parts: int) -> tuple[
         for at in {middle, values[min(np.searchsorted(values, middle, side="right"), len(values) - 1)]} - {values[0]}:
             below, above = (np.count_nonzero(seen) / len(owned) for seen, _ in _sides(points[axis], at, halos[axis]))
             if max(below, above) < _WORTH_CUTTING:
-                options.append(
-                    (
-                        round(max(below / (parts // 2), above / (parts - parts // 2)) * parts, 1),
-                        len(options),
-                        axis,
-                        float(at),
-                    )
-                )
+                load = max(below / (parts // 2), above / (parts - parts // 2)) * parts
+                options.append((round(load, 1), len(options), axis, float(at)))
     return min(options)[2:] if options else None
 
 
 def route(space: Partitioning, points: Floats) -> Iterator[tuple[int, Ints, Flags]]:
-    """For each part: the points that it sees, and which of those it owns. Every point has one owner."""
+    """Yields each part's number, the points that it sees, and which of those it owns. Every point has one owner."""
     waiting = [(space.root, np.arange(points.shape[1]), np.ones(points.shape[1], bool))]
     while waiting:
         node, indices, owned = waiting.pop()

@@ -13,8 +13,8 @@ from distributed import get_worker
 
 from dbscan_cli.distributed import parts
 from dbscan_cli.distributed.chunks import Chunk, read_chunk, reselected
-from dbscan_cli.distributed.parcels import Parcel, deserialize, serialize
-from dbscan_cli.distributed.space import Partitioning, route
+from dbscan_cli.distributed.shuffle import Batch, deserialize, serialize
+from dbscan_cli.distributed.space import Partitioning, locations, route
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE
@@ -25,13 +25,15 @@ from dbscan_cli.points.points import Points, Preprocessing, read_points
 from dbscan_cli.points.scaling import Moments
 from dbscan_cli.results.labelled import ROLES, Role, as_table, has_role, role_codes, role_column
 from dbscan_cli.tables import arrow
+from dbscan_cli.tables.access import access_of, create
+from dbscan_cli.tables.formats.parquet import write_parquet
 from dbscan_cli.tables.outputs import failures_named
-from dbscan_cli.tables.write import extended, write_parquet
+from dbscan_cli.tables.write import extended
 from dbscan_cli.threads import set_threads
 
 
 def _share_the_workers_threads() -> None:
-    """Other workers may have the machine's other cores."""
+    """Limits the engine to the worker's threads. Other workers may have the machine's other cores."""
     set_threads(get_worker().state.nthreads)
 
 
@@ -41,11 +43,11 @@ class Reader(NamedTuple):
     names: list[str]
     selection: Selection
     preprocessing: Preprocessing
-    partition_types: dict[str, pa.DataType]
+    schema: pa.Schema
 
     def points(self, chunk: Chunk, warnings: list[str]) -> Points:
         _share_the_workers_threads()
-        table = read_chunk(chunk, self.partition_types, list(dict.fromkeys(self.names[c] for c in self.selection.used)))
+        table = read_chunk(chunk, self.schema, list(dict.fromkeys(self.names[c] for c in self.selection.used)))
         return read_points(table, reselected(self.selection, self.names, table), self.preprocessing, warnings)
 
 
@@ -59,18 +61,17 @@ class Survey(NamedTuple):
 
 
 def _group_keys(groups: Groups) -> pa.Array:
-    """[code]: the same bytes for a group in every chunk."""
+    """Returns bytes for each group, which are the same in every chunk."""
     names = groups.names_at(groups.first_rows())
     return arrow.joined(*(arrow.joined(arrow.replace(column, '"', '""'), b'",') for column in names))
 
 
-def _placed(points: Points) -> Floats:
-    """[axis, point]: where the points lie for cutting space. Groups lie along an axis by their hashes."""
-    cloud, axes = points.cloud, [*points.cloud.positions(slice(None)).T]
-    if points.groups is not None:
-        hashes = pd.util.hash_array(np.array(_group_keys(points.groups).to_pylist(), object))
-        axes.append((hashes >> 12).astype(float)[cloud.groups])
-    return np.array(axes if cloud.times is None else [*axes, cloud.times], float)
+def _locations(points: Points) -> Floats:
+    """Returns where the points lie for cutting space. Groups lie along an axis by their hashes."""
+    if points.groups is None:
+        return locations(points.cloud, None)
+    hashes = pd.util.hash_array(np.array(_group_keys(points.groups).to_pylist(), object))
+    return locations(points.cloud, (hashes >> 12).astype(float))
 
 
 def survey(chunk: Chunk, reader: Reader, stride: int) -> Survey:
@@ -80,36 +81,34 @@ def survey(chunk: Chunk, reader: Reader, stride: int) -> Survey:
     cloud = points.cloud
     drawn = np.random.default_rng(chunk.first_row).random(len(cloud)) * stride < 1
     moments = Moments.of(cloud.coords, cloud.weights) if len(cloud) else None
-    return Survey(
-        len(cloud), moments, _placed(points)[:, drawn], points.times and points.times.type, cloud.time_eps, warnings
-    )
+    time_type = None if points.times is None else points.times.type
+    return Survey(len(cloud), moments, _locations(points)[:, drawn], time_type, cloud.time_eps, warnings)
 
 
-def dispatch(chunk: Chunk, reader: Reader, space: Partitioning) -> pd.DataFrame:
-    """Sends each point to every part that sees it."""
+def split_points(chunk: Chunk, reader: Reader, space: Partitioning) -> pd.DataFrame:
+    """Returns a batch for each part, of the chunk's points that it sees."""
     points = reader.points(chunk, [])
     cloud, rows = points.cloud, points.rows_of(np.arange(len(points.cloud))) + chunk.first_row
-    routes = [found for found in route(space, _placed(points)) if len(found[1])]
+    routes = [found for found in route(space, _locations(points)) if len(found[1])]
     shared = np.zeros(len(cloud), bool)
     for _, seen, owned in routes:
         shared[seen[~owned]] = True
     columns = {"rows": rows, "shared": shared, "weights": cloud.weights, "times": cloud.times}
     columns |= {f"axis {axis}": values for axis, values in enumerate(cloud.coords.T)}
-    keys = points.groups and _group_keys(points.groups)
+    keys = None if points.groups is None else _group_keys(points.groups)
 
-    def parcel(seen: Ints, owned: Flags) -> Parcel:
-        found = {name: values.take(seen) for name, values in columns.items() if values is not None}
-        return (
-            found
-            | {"owned": owned}
-            | ({} if cloud.groups is None else {"groups": arrow.take(keys, cloud.groups[seen])})
-        )
+    def batch(seen: Ints, owned: Flags) -> Batch:
+        found: Batch = {name: values.take(seen) for name, values in columns.items() if values is not None}
+        found["owned"] = owned
+        if cloud.groups is not None:
+            found["groups"] = arrow.take(keys, cloud.groups[seen])
+        return found
 
-    return serialize({number: parcel(seen, owned) for number, seen, owned in routes})
+    return serialize({number: batch(seen, owned) for number, seen, owned in routes})
 
 
 def cluster(frame: pd.DataFrame, like: Cloud, parameters: Parameters) -> parts.Local:
-    """`like` has what holds for the whole table: the metric, the time window and the magnitude."""
+    """Clusters one part. `like` has what holds for the whole table: the metric, time window and magnitude."""
     _share_the_workers_threads()
     if not (got := deserialize(frame)):
         return parts.NOTHING
@@ -119,26 +118,29 @@ def cluster(frame: pd.DataFrame, like: Cloud, parameters: Parameters) -> parts.L
     return parts.cluster_part(parts.Part(cloud, got["rows"], got["owned"], got["shared"]), parameters)
 
 
-def send_back(local: parts.Local, merge: parts.Merged, numbering: parts.Numbering, chunk_starts: Ints) -> pd.DataFrame:
+def split_labels(
+    local: parts.Local, merge: parts.Merged, numbering: parts.Numbering, chunk_starts: Ints
+) -> pd.DataFrame:
+    """Returns a batch for each chunk, of the final labels and roles of its rows that this part owns."""
     labels = numbering.numbers.take(parts.resolve(local, merge))
     roles, order = role_codes(labels, local.core & (labels != NOISE)), np.argsort(local.rows)
     rows = local.rows.take(order)
-    parcels = {}
+    batches = {}
     for number, (start, stop) in enumerate(pairwise([*np.searchsorted(rows, chunk_starts), len(rows)])):
         if start < stop:
             own, within = order[start:stop], (rows[start:stop] - chunk_starts[number]).astype(np.int32)
-            parcels[number] = {"rows": within, "labels": labels.take(own), "roles": roles.take(own)}
-    return serialize(parcels)
+            batches[number] = {"rows": within, "labels": labels.take(own), "roles": roles.take(own)}
+    return serialize(batches)
 
 
 class Writer(NamedTuple):
-    partition_types: dict[str, pa.DataType]
+    schema: pa.Schema
     label_column: str
     only: list[Role]
 
 
 def write(frame: pd.DataFrame, chunk: Chunk, writer: Writer, path: str) -> None:
-    """Rows that no part owned were skipped."""
+    """Writes a chunk with its labels. Rows that no part owned were skipped."""
     _share_the_workers_threads()
     labels, roles = np.zeros(chunk.rows, np.int32), np.full(chunk.rows, ROLES.index(Role.SKIPPED), np.int8)
     if got := deserialize(frame):
@@ -147,12 +149,10 @@ def write(frame: pd.DataFrame, chunk: Chunk, writer: Writer, path: str) -> None:
     added = as_table(
         {writer.label_column: arrow.from_numpy(labels, valid), f"{writer.label_column}_role": role_column(roles)}
     )
-    data = extended(
-        read_chunk(chunk, writer.partition_types).data, added, has_role(roles, writer.only) if writer.only else None
-    )
+    data = extended(read_chunk(chunk, writer.schema).data, added, has_role(roles, writer.only) if writer.only else None)
     # A task may be run twice, even at once, so each attempt has a file of its own.
     attempt = Path(path).with_name(f".{os.urandom(6).hex()}.tmp")
     with failures_named("the output folder"):
-        with attempt.open("wb") as file:
+        with create(attempt, access_of(Path(path))) as file:
             write_parquet(file, data)
         attempt.replace(path)

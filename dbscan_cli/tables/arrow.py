@@ -1,4 +1,4 @@
-"""Between numpy, Python and Arrow, without the imports that would double a short run.
+"""Converts between numpy, Python and Arrow, without the imports that would double a short run.
 
 `pyarrow.array`, `pyarrow.scalar` and `to_numpy` import pandas. `pyarrow.compute` spends 40 ms on writing
 docstrings for the functions that `pyarrow._compute` already has.
@@ -11,9 +11,46 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import _compute as kernels
 
+_LARGE_TYPES = {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}
+_OVERFLOW_SIGNS = ("offset overflow", "overflowed binary", "array cannot contain more than", "too large")
+
 
 def call(function: str, *args: Any, options: Any = None) -> Any:
-    return kernels.call_function(function, list(args), options)
+    """Calls one of Arrow's compute functions. Text that outgrows 2 GiB comes back in the large type."""
+    try:
+        return kernels.call_function(function, list(args), options)
+    except (pa.ArrowInvalid, pa.ArrowCapacityError) as error:
+        if function == "cast" or not any(sign in str(error) for sign in _OVERFLOW_SIGNS):
+            raise
+        return kernels.call_function(function, [cast(arg, _large(arg.type)) for arg in args], options)
+
+
+def _large(kind: pa.DataType) -> pa.DataType:
+    """Returns the type with 64-bit offsets for all the text in it."""
+    if pa.types.is_string(kind) or pa.types.is_binary(kind):
+        return _LARGE_TYPES[kind]
+    return with_children(kind, [_large(child) for child in children(kind)])
+
+
+def children(kind: pa.DataType) -> list[pa.DataType]:
+    """Returns the types directly inside a struct, map or list."""
+    if pa.types.is_struct(kind) or pa.types.is_map(kind) or is_list(kind):
+        return [kind.field(place).type for place in range(kind.num_fields)]
+    return []
+
+
+def with_children(kind: pa.DataType, types: list[pa.DataType]) -> pa.DataType:
+    """Returns the type with these in place of its `children`."""
+    if types == children(kind):
+        return kind
+    fields = [kind.field(place).with_type(child) for place, child in enumerate(types)]
+    if pa.types.is_struct(kind):
+        return pa.struct(fields)
+    if pa.types.is_map(kind):
+        return pa.map_(*fields[0].type, keys_sorted=kind.keys_sorted)
+    if pa.types.is_fixed_size_list(kind):
+        return pa.list_(fields[0], kind.list_size)
+    return pa.large_list(fields[0]) if pa.types.is_large_list(kind) else pa.list_(fields[0])
 
 
 def cast(values: Any, target: pa.DataType, safe: bool = True) -> Any:
@@ -34,7 +71,7 @@ def select(values: Any, keep: np.ndarray) -> Any:
 
 
 def matches(text: Any, pattern: str) -> np.ndarray:
-    """False for nulls."""
+    """Returns where the regular expression is found, with False for nulls."""
     return to_numpy(call("match_substring_regex", text, options=kernels.MatchSubstringOptions(pattern)), False)
 
 
@@ -43,30 +80,37 @@ def replace(text: Any, old: str, new: str) -> Any:
 
 
 def trimmed(text: Any, characters: str = " \t") -> pa.Array:
-    """Takes any bytes. Only ASCII is removed, so what is not UTF-8 passes unharmed."""
+    """Returns any bytes without these ASCII characters at their ends, so what is not UTF-8 passes unharmed."""
     as_string = cast(whole(text), pa.large_binary()).view(pa.large_string())
     return call("ascii_trim", as_string, options=kernels.TrimOptions(characters))
 
 
 def decoded(text: Any) -> Any:
-    """As strings if all of it is UTF-8, else as it is."""
+    """Returns strings if all of the text is UTF-8, else the text as it is."""
     try:
+        text = cast(text, pa.large_string())
         return cast(text, pa.string())
-    except pa.ArrowInvalid:
+    except pa.ArrowInvalid:  # not UTF-8, or past 2 GiB
         return text
 
 
 def where(condition: np.ndarray, chosen: pa.Array, other: pa.Array | None = None) -> pa.Array:
-    """Null where the condition fails, unless `other` is given."""
+    """Returns `chosen` where the condition holds, and elsewhere `other` or null."""
     return call("if_else", from_numpy(condition), chosen, pa.nulls(1, chosen.type)[0] if other is None else other)
 
 
 def whole(values: Any) -> pa.Array:
+    """Returns a column as one array. Text past 2 GiB comes back in the large type."""
     if not isinstance(values, pa.ChunkedArray):
         return values
     if values.num_chunks == 1:
         return values.chunk(0)
-    return pa.concat_arrays(values.chunks) if values.num_chunks else pa.nulls(0, values.type)
+    if not values.num_chunks:
+        return pa.nulls(0, values.type)
+    try:
+        return pa.concat_arrays(values.chunks)
+    except pa.ArrowInvalid:
+        return pa.concat_arrays(cast(values, _large(values.type)).chunks)
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -82,9 +126,13 @@ def is_list(kind: pa.DataType) -> bool:
 
 
 def plain(values: Any) -> Any:
-    """Without dictionary encoding or an extension type."""
+    """Returns the values without dictionary encoding or an extension type."""
     if pa.types.is_dictionary(values.type):
-        return cast(values, values.type.value_type)
+        try:
+            return cast(values, values.type.value_type)
+        except (pa.ArrowInvalid, pa.ArrowCapacityError):  # past 2 GiB once it is spelled out
+            large = _large(values.type.value_type)
+            return cast(cast(values, pa.dictionary(values.type.index_type, large)), large)
     return cast(values, values.type.storage_type) if isinstance(values.type, pa.BaseExtensionType) else values
 
 
@@ -95,18 +143,25 @@ def from_numpy(values: np.ndarray, valid: np.ndarray | None = None) -> pa.Array:
 
 
 def to_numpy(values: Any, null: Any = np.nan) -> np.ndarray:
-    """For numbers and booleans. The result may be a read-only view."""
+    """Returns numbers or booleans, with `null` for nulls. The result may be a read-only view."""
     array = whole(values)
     if pa.types.is_boolean(array.type):
         return to_numpy(cast(array, pa.uint8()), null).view(bool)
-    letter = "f" if pa.types.is_floating(array.type) else "i" if pa.types.is_signed_integer(array.type) else "u"
+    if pa.types.is_floating(array.type):
+        letter = "f"
+    elif pa.types.is_signed_integer(array.type):
+        letter = "i"
+    else:
+        letter = "u"
     dtype = np.dtype(f"{letter}{array.type.byte_width}")
-    data = np.frombuffer(array.buffers()[1] or b"", dtype, len(array), array.offset * dtype.itemsize * bool(len(array)))
+    if not len(array):
+        return np.empty(0, dtype)
+    data = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * dtype.itemsize)
     return np.where(is_valid(array), data, null) if array.null_count else data
 
 
 def to_floats(values: Any) -> np.ndarray:
-    """From any numeric type, with NaN for nulls."""
+    """Returns the values of any numeric type, with NaN for nulls."""
     if pa.types.is_decimal(values.type):
         # By way of text, so that 0.3 becomes the float nearest 0.3.
         values = cast(cast(values, pa.string()), pa.float64())
@@ -118,7 +173,7 @@ def is_valid(values: Any) -> np.ndarray:
 
 
 def spans(data: Any, offsets: np.ndarray) -> pa.Array:
-    """The bytes between successive offsets, not copied."""
+    """Returns the bytes between successive offsets, not copied."""
     buffers = [None, pa.py_buffer(offsets.astype(np.int64, copy=False)), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
 
@@ -128,17 +183,17 @@ def from_bytes(items: Sequence[bytes]) -> pa.Array:
 
 
 def from_strings(items: Sequence[str]) -> pa.Array:
-    return cast(from_bytes([item.encode() for item in items]), pa.string())
+    return decoded(from_bytes([item.encode() for item in items]))
 
 
 def joined(*parts: Any, separator: bytes = b"") -> pa.Array:
-    """Row by row, with nulls as nothing. A part may be bytes, for every row."""
+    """Joins the parts row by row, with nulls as nothing. A part may be bytes, for every row."""
     arrays = [from_bytes([part])[0] if isinstance(part, bytes) else part for part in (*parts, separator)]
     return call("binary_join_element_wise", *arrays, options=kernels.JoinOptions("replace", ""))
 
 
 def contents(strings: pa.Array) -> pa.Buffer:
-    """All the bytes of a large binary array, end to end."""
+    """Returns all the bytes of a large binary array, end to end."""
     _, offsets, data = strings.buffers()
     if not len(strings):
         return pa.py_buffer(b"")

@@ -14,7 +14,7 @@ _DEGREES = ("OGC:CRS84", "EPSG:4326", "EPSG:4269", "EPSG:4258", "srid:4326")
 
 
 class _WkbType(pa.ExtensionType):
-    """Arrow keeps Parquet's own geometry types only if an extension of this name is registered."""
+    """Geometry as WKB. Arrow keeps Parquet's own geometry types only if an extension of this name is registered."""
 
     def __init__(self, storage: pa.DataType, metadata: bytes) -> None:
         self.metadata = metadata
@@ -35,7 +35,7 @@ def keep_geometry_types() -> None:
 
 
 def geometry_columns(schema: pa.Schema) -> dict[int, bool]:
-    """For each column that may hold points, whether they are longitudes and latitudes."""
+    """Returns, for each column that may hold points, whether they are longitudes and latitudes."""
     found = {}
     with suppress(ValueError, KeyError, TypeError, AttributeError):
         geo = json.loads((schema.metadata or {})[b"geo"])
@@ -57,7 +57,7 @@ def _is_geographic(crs: Any) -> bool:
 
 
 def points_of(column: pa.ChunkedArray) -> np.ndarray:
-    """[row, x y], and z if any point has one. NaN for what is not a point."""
+    """Returns [row, x y], and z if any point has one, with NaN for what is not a point."""
     if pa.types.is_struct(column.type):
         fields = dict(zip((field.name for field in column.type), column.flatten(), strict=True))
         return np.stack([arrow.to_numpy(fields[axis]) for axis in "xyz" if axis in fields], axis=1)

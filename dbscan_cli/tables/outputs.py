@@ -5,12 +5,14 @@ import os
 import re
 import stat
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from dbscan_cli.errors import DataError, UsageError, printable
 from dbscan_cli.interrupts import on_interrupt
+from dbscan_cli.tables.access import access_of, create
+from dbscan_cli.tables.changes import Snapshot
 from dbscan_cli.tables.sources import Source
 
 STANDARD_OUTPUT = "-"
@@ -18,7 +20,7 @@ _DESCRIPTORS = {STANDARD_OUTPUT: 1, "/dev/stdout": 1, "/dev/stderr": 2}
 
 
 def _identity(path: Path | int) -> object:
-    """Equal for two names of one file, whether or not it exists yet."""
+    """Returns a key that is equal for two names of one file, whether or not it exists yet."""
     try:
         info = os.stat(path)  # noqa: PTH116 (also takes a descriptor)
     except OSError:
@@ -28,6 +30,7 @@ def _identity(path: Path | int) -> object:
 
 @contextmanager
 def failures_named(name: str) -> Iterator[None]:
+    """Turns a failure to write into a message with that name."""
     try:
         yield
     except BrokenPipeError:
@@ -37,7 +40,7 @@ def failures_named(name: str) -> Iterator[None]:
 
 
 class Output:
-    """A regular file is written beside its place and renamed. A pipe or a device is written as it is."""
+    """One output. A regular file is written beside its place and renamed, a pipe or a device directly."""
 
     def __init__(self, option: str, target: str) -> None:
         self.option, self.path = option, Path(target)
@@ -47,17 +50,21 @@ class Output:
         self.is_standard = self._descriptor == 1
         self.name = "standard output" if self.is_standard else printable(target)
         self.identity = _identity(self.path if self._descriptor is None else self._descriptor)
-        self.replaces_input = False
+        self.replaced_input: Snapshot | None = None  # as it was before it was read
         self._file: BinaryIO | None = None
         self._temporary: Path | None = None
         self._names_folder = target.endswith("/")
+
+    @property
+    def replaces_input(self) -> bool:
+        return self.replaced_input is not None
 
     @property
     def is_terminal(self) -> bool:
         return self._file is not None and self._file.isatty()
 
     def prepare(self) -> None:
-        """Fails now, before any work, if the place cannot be written."""
+        """Opens the output, so that a place which cannot be written fails before any work."""
         with failures_named(self.name):
             if self._descriptor is not None:
                 self._file = io.BufferedWriter(io.FileIO(self._descriptor, "w", closefd=False))
@@ -73,12 +80,7 @@ class Output:
     def _open_temporary(self) -> None:
         self._final = Path(os.path.realpath(self.path))
         self._temporary = self._final.with_name(f".dbscan-{os.urandom(6).hex()}.tmp")
-        self._file = self._temporary.open("xb")
-        with suppress(FileNotFoundError):
-            old = self._final.stat()
-            with suppress(PermissionError):
-                os.fchown(self._file.fileno(), old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
-            os.fchmod(self._file.fileno(), stat.S_IMODE(old.st_mode))
+        self._file = create(self._temporary, access_of(self._final))
 
     @contextmanager
     def writing(self) -> Iterator[BinaryIO]:
@@ -92,6 +94,9 @@ class Output:
                 self._file.close()
 
     def commit(self) -> None:
+        """Puts the file in its place, unless that would destroy what was written to the input meanwhile."""
+        if self.replaced_input:
+            self.replaced_input.check()
         if self._temporary:
             with failures_named(self.name):
                 self._temporary.replace(self._final)
@@ -111,12 +116,18 @@ class Outputs:
         whole_input: str | None,
         also_read: Sequence[Source],
     ) -> None:
-        """`targets` is by option. `whole_input` is the option, if any, that gets all the input's rows and columns."""
+        """Checks that no output would overwrite another, or lose an input.
+
+        `targets` is by option. `whole_input` is the option, if any, that gets all the input's rows and columns.
+        """
         self._outputs = {option: Output(option, target) for option, target in targets.items() if target is not None}
         inputs, others = ({_identity(source.path or 0) for source in group} for group in (sources, also_read))
         seen: dict[object, Output] = {}
         for output in self._outputs.values():
-            for key in (output.identity, *[STANDARD_OUTPUT] * output.is_standard):
+            keys = [output.identity]
+            if output.is_standard:
+                keys.append(STANDARD_OUTPUT)
+            for key in keys:
                 if (twin := seen.setdefault(key, output)) is not output:
                     mend = "Send the data elsewhere with -o FILE" if output.is_standard else "Give each its own file"
                     first = "The data" if twin.option == "-o" else twin.option
@@ -126,7 +137,7 @@ class Outputs:
                     raise UsageError(
                         f"{output.option} would overwrite the input {output.name} and lose data. Name another file."
                     )
-                output.replaces_input = True
+                output.replaced_input = Snapshot(output.name, output.path)
 
     def __getitem__(self, option: str) -> Output:
         return self._outputs[option]
@@ -149,7 +160,8 @@ class Outputs:
                 for output in self._outputs.values():
                     output.prepare()
                 yield
-                for output in self._outputs.values():
+                # One that replaces the input may yet refuse, so it goes first.
+                for output in sorted(self._outputs.values(), key=lambda output: not output.replaces_input):
                     output.commit()
         finally:
             self._discard()

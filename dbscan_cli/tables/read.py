@@ -24,6 +24,8 @@ def read_table(sources: Sequence[Source], options: ReadOptions) -> Table:
                 texts.append(load_csv(source.name, file, options))
         if texts and parquets:
             raise DataError(f"{texts[0].name} is CSV and {parquets[0].name} is Parquet. Inputs must be of one kind.")
+    if len(parquets) > 1:
+        parquets = [part.with_index_stored() for part in parquets]
     first, *others = texts or parquets
     for other in others:
         check_same_columns(first.name, first.names, other.name, other.names)

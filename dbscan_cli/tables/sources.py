@@ -2,7 +2,6 @@
 
 import fcntl
 import io
-import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -15,6 +14,8 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from dbscan_cli.errors import DataError, UsageError, printable
+from dbscan_cli.tables.changes import Snapshot, unchanged
+from dbscan_cli.tables.folders import files_in, refuse_table_format
 
 _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh\d(1AY&SY|\x17rE8)": "bz2", rb"\x28\xb5\x2f\xfd|.\x2a\x4d\x18": "zstd"}
 _UNSUPPORTED = {
@@ -25,11 +26,13 @@ _UNSUPPORTED = {
 _PARQUET = rb"PAR1[^\t\r\n -~]"
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
+Partition = tuple[tuple[str, str | None], ...]  # the keys and values of folders named key=value
+
 
 @dataclass(frozen=True)
 class Source:
     path: Path | None  # None is standard input
-    partition: tuple[tuple[str, str | None], ...] = ()  # from folders named key=value
+    partition: Partition = ()
 
     @property
     def name(self) -> str:
@@ -43,29 +46,30 @@ class Opened(NamedTuple):
 
 
 def find_sources(inputs: Sequence[str]) -> list[Source]:
+    """Returns the files that the arguments name. No argument means standard input."""
     sources: list[Source] = []
+    named_files = []
     for name in inputs or ["-"]:
         if not name:
             raise UsageError("An input's name is empty. Is a variable not set?")
         if name == "-":
             sources.append(Source(None))
+        elif Path(name).is_dir():
+            sources += _in_folder(Path(name))
         else:
-            sources += _in_folder(Path(name)) if Path(name).is_dir() else [Source(Path(name))]
+            sources.append(Source(Path(name)))
+            named_files.append(Path(name))
+    # A pattern such as table/*.parquet takes in outdated files just as the folder does.
+    if len(named_files) > 1:
+        for folder in sorted({path.parent for path in named_files if has_parquet_suffix(path)}):
+            refuse_table_format(folder)
     if sources.count(Source(None)) > 1:
         raise UsageError("Standard input (-) can be read only once.")
     return sources
 
 
 def _in_folder(folder: Path) -> list[Source]:
-    def refuse(error: OSError) -> None:
-        raise error
-
-    found = []
-    for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
-        # Spark and others keep markers and unfinished files under such names.
-        folders[:] = [name for name in folders if "=" in name or not name.startswith((".", "_"))]
-        found += [Path(parent, name) for name in files if not name.startswith((".", "_"))]
-    sources = [Source(path, _partition(path.relative_to(folder))) for path in sorted(found) if _is_parquet(path)]
+    sources = [Source(path, _partition(path.relative_to(folder))) for path in files_in(folder) if _is_parquet(path)]
     if not sources:
         name = printable(str(folder))
         raise DataError(f"The folder {name} holds no Parquet files. To read CSV files, name them: {name}/*.csv")
@@ -83,16 +87,17 @@ def has_parquet_suffix(path: Path) -> bool:
     return path.suffix.lower() in (".parquet", ".parq", ".pq", ".geoparquet")
 
 
-def _partition(relative: Path) -> tuple[tuple[str, str | None], ...]:
+def _partition(relative: Path) -> Partition:
     pairs = [part.split("=", 1) for part in relative.parts[:-1] if "=" in part]
     return tuple((unquote(key), None if value == _NULL_PARTITION else unquote(value)) for key, value in pairs)
 
 
 @contextmanager
 def opened(source: Source) -> Iterator[Opened]:
-    """Failures while the caller reads are reported under the source's name too."""
+    """Yields the input, unpacked. It is an error if it changes meanwhile, and failures to read get its name."""
+    place = source.path or sys.__stdin__.fileno()  # type: ignore[union-attr]
     try:
-        with open(source.path or sys.__stdin__.fileno(), "rb", closefd=source.path is not None) as file:  # type: ignore[union-attr]
+        with unchanged([Snapshot(source.name, place)]), open(place, "rb", closefd=source.path is not None) as file:
             with suppress(OSError, AttributeError):
                 fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, 2**20)  # fewer switches between us and the writer
             yield _recognised(source, file)

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.errors import DataError
@@ -10,7 +11,7 @@ from dbscan_cli.tables import arrow
 
 
 def as_text(values: pa.Array, binary_as_hex: bool = False) -> pa.Array:
-    """Large binary, with nulls kept. Nested values become JSON."""
+    """Returns the values' text as large binary, with nulls kept. Nested values become JSON."""
     values = arrow.plain(values)
     kind = values.type
     if binary_as_hex:
@@ -27,11 +28,33 @@ def as_text(values: pa.Array, binary_as_hex: bool = False) -> pa.Array:
         return arrow.cast(values, pa.large_binary())
     if pa.types.is_timestamp(kind) and kind.tz:
         values = arrow.cast(values, pa.timestamp(kind.unit, "UTC"))  # needs no time zone database
-    return arrow.cast(arrow.cast(values, pa.large_string()), pa.large_binary())
+    texts = arrow.cast(arrow.cast(values, pa.large_string()), pa.large_binary())
+    if pa.types.is_date32(kind) or (pa.types.is_timestamp(kind) and kind.unit != "ns"):
+        return _with_distant_times(values, texts)
+    return texts
+
+
+def _with_distant_times(values: pa.Array, texts: pa.Array) -> pa.Array:
+    """Returns the texts with those mended that lie past Arrow's calendar, which ends near the year 32767."""
+    is_date = pa.types.is_date32(values.type)
+    unit, storage = ("D", pa.int32()) if is_date else (values.type.unit, pa.int64())
+    ticks = arrow.to_numpy(values.view(storage), 0)
+    limit = int(np.datetime64("30000-01-01", unit).astype(np.int64))
+    distant = (ticks > limit) | (ticks < -limit)
+    if not distant.any():
+        return texts
+    zone = "Z" if not is_date and values.type.tz else ""
+
+    def spell(tick: int) -> str:
+        if abs(tick) >= np.iinfo(ticks.dtype).max:  # as DuckDB and PostgreSQL store infinity
+            return "infinity" if tick > 0 else "-infinity"
+        return str(np.datetime64(tick, unit)).replace("T", " ") + zone
+
+    return arrow.where(distant, _each(arrow.from_numpy(ticks, distant), spell), texts)
 
 
 def is_opaque(column: pa.ChunkedArray) -> bool:
-    """Whether a column holds bytes that are not text, such as geometry or a hash."""
+    """Returns whether a column holds bytes that are not text, such as geometry or a hash."""
     column = arrow.plain(column)
     if column.type not in (pa.binary(), pa.large_binary()) and not pa.types.is_fixed_size_binary(column.type):
         return False

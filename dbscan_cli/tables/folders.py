@@ -1,0 +1,72 @@
+"""Finds the files in a folder, and refuses folders whose files are not the table's rows."""
+
+import os
+from collections import deque
+from pathlib import Path
+
+from dbscan_cli.errors import DataError, printable
+
+_EXPORTS = {
+    "a Delta Lake": "COPY (FROM delta_scan('TABLE')) TO 'rows.parquet' in DuckDB",
+    "an Iceberg": "COPY (FROM iceberg_scan('TABLE')) TO 'rows.parquet' in DuckDB",
+    "a Hudi": "spark.read.format('hudi').load('TABLE').write.parquet('rows')",
+}
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Returns the files at any depth, sorted. One that links lead to as well is listed once, under its own path."""
+    refuse_table_format(folder)
+    found: list[Path] = []
+    seen: set[Path] = set()
+    waiting = deque([folder])
+    while waiting:
+        path = waiting.popleft()
+        real = _real(path)
+        if real in seen:
+            continue
+        seen.add(real)
+        if not path.is_dir():
+            found.append(path)
+            continue
+        _refuse_if_marked(path)
+        for child in sorted(path.iterdir()):
+            if _is_hidden(child):
+                continue
+            if not child.is_symlink():
+                waiting.appendleft(child)
+            elif not real.is_relative_to(_real(child)) and not _real(folder).is_relative_to(_real(child)):
+                waiting.append(child)  # links come last, and those that lead upwards not at all
+    return sorted(found)
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))  # `resolve` fails on a link to itself
+
+
+def _is_hidden(path: Path) -> bool:
+    """Returns whether the name is one under which Spark and others keep markers and unfinished files."""
+    return path.name.startswith((".", "_")) and not ("=" in path.name and path.is_dir())
+
+
+def refuse_table_format(folder: Path) -> None:
+    """Fails for a Delta Lake, Iceberg or Hudi table, or one of its partitions."""
+    _refuse_if_marked(folder)
+    folder = _real(folder)
+    while "=" in folder.name or folder.name == "data":
+        folder = folder.parent
+        _refuse_if_marked(folder)
+
+
+def _refuse_if_marked(folder: Path) -> None:
+    if (folder / "_delta_log").is_dir():
+        kind = "a Delta Lake"
+    elif any((folder / "metadata").glob("*.metadata.json*")):
+        kind = "an Iceberg"
+    elif any(folder.glob(".hoodie*")):
+        kind = "a Hudi"
+    else:
+        return
+    raise DataError(
+        f"{printable(str(folder))} holds {kind} table, whose files include deleted and outdated rows. "
+        f"Export its current rows first, as with {_EXPORTS[kind]}."
+    )

@@ -1,0 +1,89 @@
+"""Gives the files of one table the same columns and types, on one machine and on Dask alike."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+import pyarrow as pa
+
+from dbscan_cli.errors import DataError, printable
+from dbscan_cli.tables import arrow
+from dbscan_cli.tables.formats.parquet import spark
+from dbscan_cli.tables.formats.parquet.read import ParquetPart
+from dbscan_cli.tables.formats.parquet.storage import common_storage, storage_of, with_storage
+from dbscan_cli.tables.pandas_metadata import without_dtypes
+from dbscan_cli.tables.sources import Partition
+
+
+def common_schema(parts: Sequence[ParquetPart]) -> pa.Schema:
+    """Returns the first part's names and metadata, with types that hold every part's values."""
+    folder_types = _partition_types([part.partition for part in parts])
+    schemas = []
+    for part in parts:
+        fields = [*part.data.schema, *(pa.field(key, folder_types[key]) for key in part.names[part.data.num_columns :])]
+        renamed = [field.with_name(name) for field, name in zip(fields, parts[0].names, strict=True)]
+        schemas.append(pa.schema(renamed, part.data.schema.metadata))
+    schema = schemas[0]
+    if len(schemas) > 1:
+        with _type_errors():
+            if any(other != schema for other in schemas):
+                schema = pa.unify_schemas(schemas, promote_options="permissive")
+        fields = [field.with_type(_with_wide_indices(field.type)) for field in schema]
+        schema = pa.schema(fields, schemas[0].metadata)
+    return with_storage(_no_rows(schema), common_storage([part.storage for part in parts])).schema
+
+
+def conformed(part: ParquetPart, schema: pa.Schema) -> pa.Table:
+    """Returns the part's rows with its folders' columns, under the schema's names and types."""
+    data = part.data
+    for key, value in part.partition:
+        if key not in data.column_names:
+            kind = schema.field(data.num_columns).type
+            one = pa.nulls(1, kind) if value is None else arrow.cast(arrow.from_strings([value]), kind)
+            data = data.append_column(key, arrow.take(one, np.zeros(len(data), np.int8)))
+    metadata = data.schema.metadata or {}
+    if data.column_names != schema.names:
+        data = data.rename_columns(schema.names).replace_schema_metadata(metadata)
+    if data.schema != schema:
+        changed = [own.name for own, common in zip(data.schema, schema, strict=True) if own.type != common.type]
+        if changed:
+            metadata.pop(spark.SCHEMA_KEY, None)
+        with _type_errors():
+            data = pa.concat_tables([_no_rows(schema), data], promote_options="permissive")
+        data = without_dtypes(data.replace_schema_metadata(metadata), changed)
+    return with_storage(data, storage_of(schema))
+
+
+def _no_rows(schema: pa.Schema) -> pa.Table:
+    return pa.Table.from_batches([], schema)  # `empty_table` imports pandas
+
+
+@contextmanager
+def _type_errors() -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError) as error:
+        raise DataError(f"The inputs' columns differ in type. {printable(str(error))}.") from error
+
+
+def _partition_types(partitions: Sequence[Partition]) -> dict[str, pa.DataType]:
+    """Returns each key's type: integers where every folder's value is written as one, else text."""
+    types: dict[str, pa.DataType] = {}
+    for partition in partitions:
+        for key, value in partition:
+            if value is None or _is_integer(value):
+                types.setdefault(key, pa.int64())
+            else:
+                types[key] = pa.string()
+    return types
+
+
+def _is_integer(text: str) -> bool:
+    return text.removeprefix("-").isdecimal() and len(text) < 19 and str(int(text)) == text
+
+
+def _with_wide_indices(kind: pa.DataType) -> pa.DataType:
+    """Returns the type with room in every categorical for the values of all the files."""
+    if pa.types.is_dictionary(kind) and kind.index_type.bit_width < 32:
+        return pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
+    return arrow.with_children(kind, [_with_wide_indices(child) for child in arrow.children(kind)])
