@@ -28,7 +28,7 @@ class Partitioning(NamedTuple):
 
 def halo_widths(cloud: Cloud, eps: float, has_groups: bool, has_times: bool) -> Floats:
     """Returns how far past its edge a part must see, along each of the axes of `locations`."""
-    widths = [2 * cloud.reach(eps).radius] * cloud.dims
+    widths = [2 * cloud.radius(eps).length] * cloud.dims
     if has_groups:
         widths.append(0.0)
     if has_times:

@@ -37,8 +37,8 @@ def as_text(values: pa.Array, binary_as_hex: bool = False) -> pa.Array:
 def _with_distant_times(values: pa.Array, texts: pa.Array) -> pa.Array:
     """Returns the texts with those mended that lie past Arrow's calendar, which ends near the year 32767."""
     is_date = pa.types.is_date32(values.type)
-    unit, storage = ("D", pa.int32()) if is_date else (values.type.unit, pa.int64())
-    ticks = arrow.to_numpy(values.view(storage), 0)
+    unit: Any = "D" if is_date else values.type.unit
+    ticks = arrow.to_numpy(values.view(pa.int32() if is_date else pa.int64()), 0)
     limit = int(np.datetime64("30000-01-01", unit).astype(np.int64))
     distant = (ticks > limit) | (ticks < -limit)
     if not distant.any():

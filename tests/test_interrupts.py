@@ -1,0 +1,46 @@
+"""Signals, and pipes that close."""
+
+import datetime
+import decimal
+import errno
+import json
+import os
+import re
+import resource
+import signal
+import struct
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from command import BIN, DBSCAN, ENVIRONMENT, FIXTURES, table_of
+
+
+def test_a_reader_that_goes_away(shell):
+    shell.write("in.csv", table_of("x,y", *((n, n) for n in range(15_000))))
+    result = shell.bash("dbscan cluster in.csv --eps 1 --report r.json | head -1", code=141)
+    assert (result.out, result.err, shell.files()) == (b"x,y,cluster,cluster_role\n", "", ["in.csv"])
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_nothing_behind_and_is_the_cause_of_death(shell, number):
+    def hear_signals():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(
+        [DBSCAN, "cluster", "-o", "out.csv"], cwd=shell.folder, preexec_fn=hear_signals, **pipes
+    ) as process:
+        while not shell.files() and process.poll() is None:
+            time.sleep(0.02)
+        process.send_signal(number)
+        assert (process.wait(20), process.stderr.read(), shell.files()) == (-number, b"", [])
+
+

@@ -1,0 +1,53 @@
+"""What a terminal receives."""
+
+import datetime
+import decimal
+import errno
+import json
+import os
+import re
+import resource
+import signal
+import struct
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from command import BIN, DBSCAN, ENVIRONMENT, FIXTURES, table_of
+
+
+def test_markup_and_escape_codes_stay_text(shell):
+    table = "[bold]a[/],\x1b[31mb,$\\c$\n1,2,3\n"
+    summary = shell("cluster --eps 1 --exclude 2 --plot out.svg", table).err
+    assert "[bold]a[/]" in summary and "\\x1b[31mb" in summary and "\x1b" not in summary
+    assert "$\\c$" in (shell / "out.svg").read_text()
+    shell.fails("cluster --eps 1 -c 1", table + "[/x]\x1b[2J,1,1\n", 1, "'[/x]\\x1b[2J'")
+
+
+def test_on_a_terminal(shell):
+    code, screen = shell.on_terminal("cluster sample_data/moons.csv")
+    assert code == 0 and "5 of 1,040 rows" in screen and "\x1b[" in screen and screen.count("\n") < 30
+    assert shell.on_terminal("cluster sample_data/moons.csv -q -o -")[1].count("\n") == 1041
+    assert not re.search(r"\x1b\[[\d;]*m", shell.on_terminal("cluster sample_data/moons.csv", NO_COLOR="1")[1])
+    assert shell.on_terminal("cluster sample_data/moons.csv --format parquet")[0] == 2
+    code, screen = shell.on_terminal("cluster")
+    assert code == 2 and "Usage" in screen
+
+
+@pytest.mark.parametrize(
+    "line", ["cluster --help", "kdist sample_data/towns.csv --eps 20km", "compare sample_data/rings.csv --truth label"]
+)
+def test_everything_fits_80_columns(shell, line):
+    code, received = shell.on_terminal(line)
+    assert code == 0, received
+    screen = re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", received)
+    assert max(map(len, screen.splitlines())) <= 80 and "…" not in screen
+
+
