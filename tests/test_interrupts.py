@@ -1,26 +1,11 @@
 """Signals, and pipes that close."""
 
-import datetime
-import decimal
-import errno
-import json
-import os
-import re
-import resource
 import signal
-import struct
 import subprocess
-import sys
 import time
-from contextlib import contextmanager
-from dataclasses import replace
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from command import BIN, DBSCAN, ENVIRONMENT, FIXTURES, table_of
+from command import DBSCAN, table_of
 
 
 def test_a_reader_that_goes_away(shell):
@@ -42,5 +27,3 @@ def test_a_signal_leaves_nothing_behind_and_is_the_cause_of_death(shell, number)
             time.sleep(0.02)
         process.send_signal(number)
         assert (process.wait(20), process.stderr.read(), shell.files()) == (-number, b"", [])
-
-

@@ -1,27 +1,10 @@
 """Running out of disk or memory."""
 
-import datetime
-import decimal
-import errno
-import json
-import os
-import re
 import resource
-import signal
-import struct
-import subprocess
 import sys
-import time
-from contextlib import contextmanager
-from dataclasses import replace
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from command import BIN, DBSCAN, ENVIRONMENT, FIXTURES, table_of
-
+from command import table_of
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and a working memory cap")
 
@@ -44,7 +27,6 @@ def test_a_file_size_limit(shell):
 
     assert "too large" in shell("cluster --eps 1 -o out.csv", table_of("x", *range(500)), code=1, preexec_fn=limit).err
     assert shell.files() == []
-
 
 
 @pytest.mark.parametrize(

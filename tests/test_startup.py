@@ -1,26 +1,9 @@
 """Starting in a bare environment, as a module, and for shell completion."""
 
-import datetime
-import decimal
-import errno
-import json
-import os
 import re
-import resource
-import signal
-import struct
-import subprocess
-import sys
-import time
-from contextlib import contextmanager
-from dataclasses import replace
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from command import BIN, DBSCAN, ENVIRONMENT, FIXTURES, table_of
+from command import ENVIRONMENT
 
 
 @pytest.mark.parametrize(
@@ -35,5 +18,3 @@ def test_version_and_completion(shell):
     assert re.fullmatch(rb"dbscan \d+\.\d+\.\d+\n", shell.bash("python -m dbscan_cli --version").out)
     words = {"_DBSCAN_COMPLETE": "complete_bash", "COMP_WORDS": "dbscan cluster --metric ch", "COMP_CWORD": "3"}
     assert shell("", env={**ENVIRONMENT, **words}).out.split() == [b"chebyshev"]
-
-

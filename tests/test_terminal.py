@@ -1,26 +1,8 @@
 """What a terminal receives."""
 
-import datetime
-import decimal
-import errno
-import json
-import os
 import re
-import resource
-import signal
-import struct
-import subprocess
-import sys
-import time
-from contextlib import contextmanager
-from dataclasses import replace
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from command import BIN, DBSCAN, ENVIRONMENT, FIXTURES, table_of
 
 
 def test_markup_and_escape_codes_stay_text(shell):
@@ -49,5 +31,3 @@ def test_everything_fits_80_columns(shell, line):
     assert code == 0, received
     screen = re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", received)
     assert max(map(len, screen.splitlines())) <= 80 and "…" not in screen
-
-

@@ -56,7 +56,7 @@ def _later(function: Any, *args: Any) -> Any:
 
 
 def make_plan(
-    client: Client, dataset: Dataset, reader: tasks.Reader, scale: Scale, eps: float, warnings: list[str]
+    client: Client, dataset: Dataset, reader: tasks.Reader, scale: Scale | Scaling, eps: float, warnings: list[str]
 ) -> Plan:
     """Checks every row, and cuts space into parts from a sample."""
     dataset.head.typed(warnings)  # for the types that will not be kept
@@ -79,7 +79,9 @@ def make_plan(
     return Plan(reader, like, space, sum(survey.points for survey in surveys), copies, overload)
 
 
-def _whole_table(surveys: list[tasks.Survey], reader: tasks.Reader, scale: Scale) -> tuple[Cloud, Scaling | None]:
+def _whole_table(
+    surveys: list[tasks.Survey], reader: tasks.Reader, scale: Scale | Scaling
+) -> tuple[Cloud, Scaling | None]:
     """Returns a cloud with no points but with all that the parts must agree on, and the scaling."""
     like = Cloud(np.empty((0, reader.preprocessing.axes or 2)), reader.selection.metric)
     if not surveys:

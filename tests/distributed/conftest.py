@@ -1,24 +1,8 @@
-import datetime
-import decimal
-import errno
-import json
-import os
-import re
-import resource
-import signal
-import struct
 import subprocess
-import sys
-import time
 from contextlib import contextmanager
-from dataclasses import replace
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from command import BIN, DBSCAN, ENVIRONMENT, FIXTURES, table_of
+from command import BIN
 from distributed import Client
 
 
@@ -46,7 +30,6 @@ def two_workers(folder):
         for process in processes:
             process.kill()
             process.wait()
-
 
 
 @pytest.fixture(scope="module")

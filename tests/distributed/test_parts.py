@@ -1,35 +1,19 @@
 """Clustering in parts gives one machine's labels."""
 
-import datetime
-import decimal
-import errno
-import json
-import os
-import re
-import resource
-import signal
-import struct
-import subprocess
-import sys
-import time
-from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from command import BIN, DBSCAN, ENVIRONMENT, FIXTURES, table_of
 from hypothesis import given
 from hypothesis import strategies as st
 from problems import cloud_of, problems
+
 from dbscan_cli.distributed import parts
 from dbscan_cli.distributed.space import cut_space, halo_widths, locations, route
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.methods.dbscan import Border
-from dbscan_cli.engine.run import Engine, Parameters
 from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
+from dbscan_cli.engine.run import Engine, Parameters
 
 
 def in_parts(cloud, parameters, most):
@@ -81,7 +65,6 @@ def test_snakes_ties_and_contested_borders_on_the_cuts(border):
     parameters = Parameters(eps=0.1, min_samples=5, border=border)
     assert assert_as_one_machine(cloud, parameters, 30) > 60
     assert assert_as_one_machine(cloud, replace(parameters, min_cluster_size=12), 300) > 8
-
 
 
 @pytest.mark.parametrize("border", Border)

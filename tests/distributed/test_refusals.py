@@ -1,26 +1,6 @@
 """What --scheduler refuses."""
 
-import datetime
-import decimal
-import errno
-import json
-import os
-import re
-import resource
-import signal
-import struct
-import subprocess
-import sys
-import time
-from contextlib import contextmanager
-from dataclasses import replace
-
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from command import BIN, DBSCAN, ENVIRONMENT, FIXTURES, table_of
 
 
 @pytest.mark.parametrize(
@@ -49,5 +29,3 @@ def test_a_missing_extra(shell):
     assert (
         "[dask]" in shell.bash(f'python -c "{script}" cluster in.parquet --eps 1 --scheduler local -o out', code=1).err
     )
-
-

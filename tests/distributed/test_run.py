@@ -1,26 +1,16 @@
 """A run on Dask gives one machine's output, or an error."""
 
-import datetime
-import decimal
-import errno
 import json
 import os
-import re
-import resource
-import signal
-import struct
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-import pytest
-from command import BIN, DBSCAN, ENVIRONMENT, FIXTURES, table_of
+from command import DBSCAN, ENVIRONMENT
 from distributed import SchedulerPlugin
 
 from dbscan_cli import __version__
@@ -58,7 +48,6 @@ def test_local_workers_with_every_option(shell):
     shell.write("out/_DBSCAN_CLI", "part-0000009.parquet\n")
     shell(f"cluster tracks {options} --scheduler local -j 2 -o out --report r.json")
     assert_same_output(shell, options, "out")
-
 
 
 def kill_when_clustering(shell, line, client, workers):

@@ -1,27 +1,9 @@
 """A file that is replaced keeps its access rights, and they never widen."""
 
-import datetime
-import decimal
-import errno
-import json
 import os
-import re
-import resource
-import signal
 import struct
-import subprocess
-import sys
-import time
-from contextlib import contextmanager
-from dataclasses import replace
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from command import BIN, DBSCAN, ENVIRONMENT, FIXTURES, table_of
-
 
 ALL_CORE = "--eps 100 -m 1"
 
@@ -48,7 +30,6 @@ def test_writing_in_place_through_a_link_keeps_permissions(shell):
     shell(f"cluster in.csv {ALL_CORE} -o link.csv --report new.json", umask=0o022)
     assert (shell / "in.csv").read_text() == "x,cluster,cluster_role\n1,0,core\n" and (shell / "link.csv").is_symlink()
     assert [(shell / name).stat().st_mode & 0o777 for name in ("in.csv", "new.json")] == [0o640, 0o644]
-
 
 
 def test_an_acl_and_other_attributes_are_kept(shell):

@@ -1,27 +1,10 @@
 """Inputs that change during a run."""
 
-import datetime
-import decimal
-import errno
-import json
 import os
-import re
-import resource
-import signal
-import struct
 import subprocess
-import sys
 import time
-from contextlib import contextmanager
-from dataclasses import replace
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
-import pytest
-from command import BIN, DBSCAN, ENVIRONMENT, FIXTURES, table_of
-
+from command import DBSCAN
 
 APPEND_AFTER_THE_FIRST_READ = """
 import sys, threading

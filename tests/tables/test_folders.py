@@ -1,26 +1,6 @@
 """Which files of a folder are read."""
 
-import datetime
-import decimal
-import errno
-import json
-import os
-import re
-import resource
-import signal
-import struct
-import subprocess
-import sys
-import time
-from contextlib import contextmanager
-from dataclasses import replace
-
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from command import BIN, DBSCAN, ENVIRONMENT, FIXTURES, table_of
 
 
 def test_a_partitioned_folder(shell):
@@ -37,12 +17,15 @@ def test_a_partitioned_folder(shell):
     ]
 
 
-
 @pytest.mark.parametrize(
     ("marker", "inputs", "kind"),
     [
         ("_delta_log/00000000000000000000.json", "lake/table", "Delta"),
-        ("_delta_log/00000000000000000000.json", "lake/table/data/day=1/a.parquet lake/table/data/day=1/b.parquet", "Delta"),
+        (
+            "_delta_log/00000000000000000000.json",
+            "lake/table/data/day=1/a.parquet lake/table/data/day=1/b.parquet",
+            "Delta",
+        ),
         ("metadata/v1.metadata.json", "lake/table/data", "Iceberg"),
         (".hoodie/hoodie.properties", "lake", "Hudi"),
     ],

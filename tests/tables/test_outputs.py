@@ -1,27 +1,10 @@
 """Files appear whole or not at all, and never at the cost of an input."""
 
-import datetime
-import decimal
-import errno
-import json
 import os
-import re
-import resource
-import signal
-import struct
-import subprocess
-import sys
-import time
-from contextlib import contextmanager
-from dataclasses import replace
 
-import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from command import BIN, DBSCAN, ENVIRONMENT, FIXTURES, table_of
-
 
 ALL_CORE = "--eps 100 -m 1"
 
@@ -70,5 +53,3 @@ def test_an_open_descriptor_is_appended_to(shell):
         f"echo old > log; printf 'x\\n1' | dbscan cluster {ALL_CORE} -o /dev/fd/3 3>>log 2>/dev/null; cat log"
     )
     assert result.out == b"old\nx,cluster,cluster_role\n1,0,core\n"
-
-

@@ -2,26 +2,15 @@
 
 import datetime
 import decimal
-import errno
 import json
-import os
 import re
-import resource
-import signal
-import struct
-import subprocess
-import sys
-import time
-from contextlib import contextmanager
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from command import BIN, DBSCAN, ENVIRONMENT, FIXTURES, table_of
-
+from command import FIXTURES
 
 ALL_CORE = "--eps 100 -m 1"
 
@@ -93,7 +82,6 @@ def test_what_pandas_keeps_in_metadata_survives(shell):
     pd.DataFrame(np.ones((3, 2)), pd.Index([5, 900, 7], name="customer")).to_parquet(shell / "numbered.parquet")
     shell("cluster numbered.parquet --eps 1 -m 3 -o out.parquet")
     assert pd.read_parquet(shell / "out.parquet")["cluster"].tolist() == [0, 0, 0]
-
 
 
 @pytest.mark.parametrize(("codec", "name"), [("zstd", "ZSTD"), ("none", "UNCOMPRESSED")])

@@ -1,26 +1,7 @@
 """Several Parquet files become one table."""
 
-import datetime
-import decimal
-import errno
-import json
-import os
-import re
-import resource
-import signal
-import struct
-import subprocess
-import sys
-import time
-from contextlib import contextmanager
-from dataclasses import replace
-
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
-import pytest
-from command import BIN, DBSCAN, ENVIRONMENT, FIXTURES, table_of
 
 
 def test_inputs_of_compatible_types_and_string_views(shell):
@@ -32,7 +13,6 @@ def test_inputs_of_compatible_types_and_string_views(shell):
         )
     result = shell("cluster in --eps 1 --by view --propagate view --only representative")
     assert result.out.splitlines()[1:] == [b"1,a,a0,a,0,core,a", b"1.5,b,b0,b,1,core,b"]
-
 
 
 def test_what_pandas_wrote_to_two_files_reads_back(shell):

@@ -1,27 +1,7 @@
 """Nothing is lost on the way from CSV to any output."""
 
-import datetime
-import decimal
-import errno
-import json
-import os
-import re
-import resource
-import signal
-import struct
-import subprocess
-import sys
-import time
-from contextlib import contextmanager
-from dataclasses import replace
-
-import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from command import BIN, DBSCAN, ENVIRONMENT, FIXTURES, table_of
-
 
 ALL_CORE = "--eps 100 -m 1"
 
@@ -77,5 +57,3 @@ def test_compressed_output(shell, suffix):
         pa.input_stream(str(shell / f"out.csv.{suffix}")).read()
         == b"x,cluster,cluster_role\n" + b"1.25,0,core\n" * 400_000
     )
-
-

@@ -47,7 +47,7 @@ def read_storage(reader: pq.ParquetFile) -> Storage:
     """Returns what the footer says."""
     utc_times, local_times, intervals = [], [], []
     for column in reader.schema:
-        if column.logical_type.type == "INTERVAL":
+        if column.converted_type == "INTERVAL":
             intervals.append(column.path)
         elif column.logical_type.type == "TIME":
             if json.loads(column.logical_type.to_json())["isAdjustedToUTC"]:
