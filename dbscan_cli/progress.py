@@ -1,17 +1,47 @@
-"""What the program is doing right now. Any layer writes it; the terminal's progress bar reads it."""
+"""Tells whoever started a run what it is doing now. Any layer writes to `status`; a progress bar reads a `Status`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import Any, cast
 
 
 @dataclass
 class Status:
+    """The progress of one run."""
+
     stage: str = ""
-    fraction: float | None = None
-    on_compile: Callable[[], None] = lambda: None
+    fraction: float | None = None  # of the stage, if known
+    on_compile: Callable[[], None] = lambda: None  # called before each wait for the compiler
+    on_warning: Callable[[str], None] = lambda _message: None  # called if the run must take a slower way
 
     def begin(self, stage: str) -> None:
         self.stage, self.fraction = stage, None
 
 
-status = Status()
+_UNWATCHED = Status()
+_current: ContextVar[Status] = ContextVar("status", default=_UNWATCHED)
+
+
+@contextmanager
+def reporting(watched: Status) -> Iterator[Status]:
+    """Sends this thread's progress, and that of the work it hands to the pool, to `watched`."""
+    token = _current.set(watched)
+    try:
+        yield watched
+    finally:
+        _current.reset(token)
+
+
+class _CurrentStatus:
+    """Stands for the `Status` of the run that the calling thread works for."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(_current.get(), name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(_current.get(), name, value)
+
+
+status = cast(Status, _CurrentStatus())

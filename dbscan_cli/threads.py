@@ -1,14 +1,20 @@
-"""The one thread pool. Its work is numpy, Arrow and compiled kernels, which all release the GIL."""
+"""Runs work on a pool of threads. The work is numpy, Arrow and compiled kernels, which all release the GIL.
+
+Any number of threads may call in at once, each with its own limit, and a forked child starts with a pool of its own.
+"""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import islice
+from math import ceil
 from operator import length_hint
-from threading import current_thread
-from typing import TYPE_CHECKING, Any, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from dbscan_cli.progress import status
 
@@ -19,18 +25,58 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _POOL_NAME = "dbscan-pool"
-_requested: int | None = None
+_limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+
+
+@contextmanager
+def limit(count: int | None) -> Iterator[None]:
+    """Uses `count` threads for the work that this thread starts. None asks for all the cores that it may use."""
+    if count is not None and count < 1:
+        raise ValueError(f"The number of threads must be at least 1, not {count}.")
+    token = _limit.set(count)
+    try:
+        yield
+    finally:
+        _limit.reset(token)
 
 
 def set_threads(count: int | None) -> None:
-    """None asks for all the cores that the process may use."""
-    global _requested
-    _requested = count
+    """Sets the limit for the rest of the calling thread's life."""
+    _limit.set(count)
 
 
 def thread_count() -> int:
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return _requested or allowed or 1
+    """Returns the current limit, or else the number of cores that the process may use."""
+    if requested := _limit.get():
+        return requested
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, cpu_quota() or cores)
+
+
+@cache
+def cpu_quota(root: Path = Path("/")) -> int | None:
+    """Returns the cores' worth of time, rounded up, that Linux's control groups allow the process, or None."""
+    try:
+        memberships = os.fsdecode((root / "proc/self/cgroup").read_bytes()).splitlines()
+    except OSError:
+        return None
+    quotas = []
+    for membership in memberships:
+        _, controllers, path = membership.split(":", 2)
+        if not controllers:  # version 2
+            mount, files = root / "sys/fs/cgroup", ["cpu.max"]
+        elif "cpu" in controllers.split(","):
+            mount, files = root / "sys/fs/cgroup/cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            continue
+        # Every ancestor's quota applies too. A container often sees only its own group, at the top of the mount.
+        group = Path(path.lstrip("/"))
+        for folder in (group, *group.parents):
+            with suppress(OSError, ValueError):  # no such group here, or a quota of "max"
+                quota, period = map(int, " ".join((mount / folder / name).read_text() for name in files).split())
+                if quota > 0:
+                    quotas.append(ceil(quota / period))
+    return min(quotas, default=None)
 
 
 @cache
@@ -40,44 +86,102 @@ def _pool(size: int) -> "ThreadPoolExecutor":
     return ThreadPoolExecutor(size, _POOL_NAME)
 
 
+def is_pool_thread() -> bool:
+    """Returns whether the caller runs on the pool. If so it must not wait for the pool, which could be for ever."""
+    return threading.current_thread().name.startswith(_POOL_NAME)
+
+
 def submit(function: Callable[..., Result], *args: Any) -> "Future[Result]":
-    return _pool(thread_count()).submit(function, *args)
+    """Starts the function on the pool, with the caller's limit and status."""
+    return _pool(thread_count()).submit(copy_context().run, lambda: function(*args))
 
 
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Results in order. Only a few are computed ahead, so a slow consumer bounds the memory."""
+    """Yields the function's results in order. Only a few are computed ahead, so a slow consumer bounds the memory."""
     total, waiting = length_hint(items), iter(items)
-    # A pool thread that waited for the pool could wait for ever.
-    if total == 1 or current_thread().name.startswith(_POOL_NAME):
+    if total == 1 or is_pool_thread():
         yield from map(function, waiting)
         return
     running = deque(submit(function, item) for item in islice(waiting, 2 * thread_count()))
     done = 0
-    while running:
-        result = running.popleft().result()
-        running.extend(submit(function, item) for item in islice(waiting, 1))
-        done += 1
-        if total:
-            status.fraction = done / total
-        yield result
+    try:
+        while running:
+            result = running.popleft().result()
+            running.extend(submit(function, item) for item in islice(waiting, 1))
+            done += 1
+            if total:
+                status.fraction = done / total
+            yield result
+    finally:
+        for future in running:
+            future.cancel()
 
 
 def for_each(function: Callable[[Item], object], items: Sequence[Item]) -> None:
+    """Calls the function on every item, in parallel."""
     deque(in_parallel(function, items), maxlen=0)
 
 
 def slices(length: int, size: int) -> list[slice]:
+    """Cuts `range(length)` into slices of at most `size`."""
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+class cached_property(Generic[Result]):
+    """Computes an attribute on first use.
+
+    In Python 3.11 functools's version holds one lock for all instances, which stalls other callers and hangs a fork.
+    """
+
+    def __init__(self, compute: Callable[[Any], Result]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: Any, _owner: type | None = None) -> Result:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        return vars(instance).setdefault(self._compute.__name__, self._compute(instance))
 
 
 @cache
 def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")
 
 
-def serial_blas() -> AbstractContextManager[Any]:
-    """Matrix products run side by side on the pool; BLAS threads inside each would fight them."""
-    already = os.environ.get("OPENBLAS_NUM_THREADS") == os.environ.get("OMP_NUM_THREADS") == "1"
-    return nullcontext() if already else _blas().limit(limits=1)
+_blas_lock = threading.RLock()  # the garbage collector may close a generator that is inside `serial_blas`
+_blas_users: dict[object, Any] = {}  # all map to the first one's limiter, which remembers the original setting
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keeps BLAS to one thread, since matrix products already run side by side on the pool.
+
+    BLAS has one setting for the whole process, so the last caller to leave restores what the first one found.
+    """
+    if os.environ.get("OPENBLAS_NUM_THREADS") == os.environ.get("OMP_NUM_THREADS") == "1":
+        yield
+        return
+    user, blas = object(), _blas()
+    with _blas_lock:
+        _blas_users[user] = next(iter(_blas_users.values()), None) or blas.limit(limits=1)
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            limiter = _blas_users.pop(user, None)
+            if limiter and not _blas_users:
+                limiter.restore_original_limits()
+
+
+def _reset_in_child() -> None:
+    """Forgets the parent's threads, which a fork does not copy."""
+    global _blas_lock
+    _pool.cache_clear()
+    _blas_lock = threading.RLock()
+    if _blas_users:
+        _blas_users.popitem()[1].restore_original_limits()
+        _blas_users.clear()
+
+
+os.register_at_fork(after_in_child=_reset_in_child)

@@ -1,14 +1,21 @@
 """The points to cluster, and everything that decides whether two of them are neighbours."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import InitVar, dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints, Numbers
-from dbscan_cli.engine.metrics import L2, Metric, reduced_distances, tie_slack, to_unit_vectors, vector_lengths
-from dbscan_cli.threads import in_parallel, slices
+from dbscan_cli.engine.metrics import (
+    L2,
+    LARGEST_COORDINATE,
+    Metric,
+    reduced_distances,
+    tie_slack,
+    to_unit_vectors,
+    vector_lengths,
+)
+from dbscan_cli.threads import cached_property, in_parallel, slices
 
 WEIGHT_TOLERANCE = 1e-9
 
@@ -42,6 +49,40 @@ class Cloud:
     times: Numbers | None = None  # int64 or float64
     time_eps: float = 0  # in the units of `times`, with its slack if those are floats
     known_magnitude: float | None = None  # for points that were scaled, or are part of a larger table
+    known_extent: InitVar[float | None] = None  # `largest_magnitude(coords)`, to save a scan; `replace` drops it
+    _largest: float = field(init=False, repr=False)
+
+    def __post_init__(self, known_extent: float | None) -> None:
+        if self.coords.ndim != 2 or not self.coords.shape[1]:
+            raise ValueError(f"Points need one row each and at least one column, not the shape {self.coords.shape}.")
+        if self.metric is Metric.HAVERSINE and self.coords.shape[1] != 2:
+            raise ValueError("Haversine needs two columns: latitude and longitude.")
+        if self.metric is Metric.COSINE:
+            # The lengths are needed anyway, and show a bad value as well as a scan would.
+            largest = self._lengths.max(initial=0) / (2 * self.dims)
+        else:
+            largest = largest_magnitude(self.coords) if known_extent is None else known_extent
+        if not largest <= LARGEST_COORDINATE:
+            raise ValueError(f"Coordinates must not be NaN, infinity or beyond ±{LARGEST_COORDINATE:g}.")
+        if self.metric is Metric.COSINE and not self._lengths.all():
+            raise ValueError("A vector of zeros has no direction, so it has no cosine distance.")
+        object.__setattr__(self, "_largest", float(largest))
+        self._check_row_values()
+
+    def _check_row_values(self) -> None:
+        """Checks the weights, groups and times, and widens their types to those that the searches take."""
+        for name, values in (("weights", self.weights), ("groups", self.groups), ("times", self.times)):
+            if values is not None and values.shape != (len(self),):
+                raise ValueError(f"There are {len(self)} points, but the {name} have the shape {values.shape}.")
+        if self.weights is not None:
+            object.__setattr__(self, "weights", self.weights.astype(np.float64, copy=False))
+            if not (self.weights.min(initial=0) >= 0 and self.weights.max(initial=0) < np.inf):
+                raise ValueError("Weights must not be negative, NaN or infinity.")
+        if self.times is not None:
+            is_float = self.times.dtype.kind == "f"
+            object.__setattr__(self, "times", self.times.astype(np.float64 if is_float else np.int64, copy=False))
+            if is_float and not np.isfinite(self.times).all():
+                raise ValueError("Times must not be NaN or infinity.")
 
     def __len__(self) -> int:
         return len(self.coords)
@@ -51,10 +92,10 @@ class Cloud:
         """Of the space that is searched."""
         return 3 if self.metric is Metric.HAVERSINE else self.coords.shape[1]
 
-    @cached_property
+    @property
     def extent(self) -> float:
         """The largest absolute coordinate in the searched space."""
-        return 1.0 if self.metric.is_angular else largest_magnitude(self.coords)
+        return 1.0 if self.metric.is_angular else self._largest
 
     @property
     def magnitude(self) -> float:
@@ -139,9 +180,13 @@ class Cloud:
 
 
 def largest_magnitude(coords: Floats) -> float:
-    """NaN if there is one."""
+    """Returns the largest absolute value, or NaN if any value is NaN."""
+
+    def largest_in(part: slice) -> float:
+        return np.maximum(float(coords[part].max()), -float(coords[part].min()))
+
     parts = slices(len(coords), max(1, 2**20 // coords.shape[1]))
-    return float(np.max([0, *in_parallel(lambda part: np.maximum(coords[part].max(), -coords[part].min()), parts)]))
+    return float(np.max([0, *in_parallel(largest_in, parts)]))
 
 
 def _whole_number_limit(times: Ints, width: int) -> AxisLimit:

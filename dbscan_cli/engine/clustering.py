@@ -1,13 +1,12 @@
 """What every method returns."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import WEIGHT_TOLERANCE
-from dbscan_cli.threads import in_parallel, slices
+from dbscan_cli.threads import cached_property, in_parallel, slices
 
 NOISE = -1
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.clustering import NOISE
+from dbscan_cli.engine.clustering import NOISE, first_rows
 from dbscan_cli.engine.methods.dbscan import Border, attach
 from dbscan_cli.engine.methods.kmeans import nearest_centres
 from dbscan_cli.engine.neighbors.choose import choose_search
@@ -15,17 +15,44 @@ from dbscan_cli.engine.neighbors.protocol import in_row_order
 _DROPPED = 2**31 - 2
 
 
-def by_core_points(cores: Cloud, labels: Ints, new: Cloud, eps: float) -> Ints:
-    """New points attach as border points do. A core point labelled NOISE was in a cluster too small to keep."""
+def by_core_points(cores: Cloud, labels: Ints, new: Cloud, eps: float, border: Border = Border.NEAREST) -> Ints:
+    """Labels new points as the border points of the fit were labelled, so that its own rows get their labels again.
+
+    A core point labelled NOISE was in a cluster too small to keep. Under `Border.NOISE` only a copy of a core point
+    joins a cluster.
+    """
     if not len(cores) or not len(new):
         return np.full(len(new), NOISE, np.int32)
     groups = None if cores.groups is None or new.groups is None else np.concatenate([cores.groups, new.groups])
     both = replace(cores, coords=np.concatenate([cores.coords, new.coords]), groups=groups)
+    if border is Border.NOISE:
+        eps, border = 0.0, Border.FIRST
     search = choose_search(both, eps, 1)
-    known = np.concatenate([np.where(labels == NOISE, _DROPPED, labels), np.full(len(new), NOISE)], dtype=np.int32)
-    found = attach(search, both.radius(eps), known[search.rows], search.rows >= len(cores), Border.NEAREST)
+    ranks = (
+        _ranks_by_first_core(cores, labels, eps)
+        if border is Border.FIRST
+        else np.where(labels == NOISE, _DROPPED, labels)
+    )
+    known = np.concatenate([ranks, np.full(len(new), NOISE)], dtype=np.int32)
+    found = attach(search, both.radius(eps), known[search.rows], search.rows >= len(cores), border)
     found = in_row_order(search, found)[len(cores) :]
+    if border is Border.FIRST:
+        return np.append(labels, NOISE).astype(np.int32)[found]
     return np.where(found == _DROPPED, np.int32(NOISE), found)
+
+
+def _ranks_by_first_core(cores: Cloud, labels: Ints, eps: float) -> Ints:
+    """Returns, for each core point, the place of its cluster's first one. `cores` are in the order of their rows.
+
+    The clusters that were dropped share one label, so they are connected again: each competed for border points.
+    """
+    ranks = np.append(first_rows(labels, int(labels.max()) + 1), NOISE)[labels]
+    dropped = np.flatnonzero(labels == NOISE)
+    if len(dropped):
+        search = choose_search(cores.take(dropped), eps, 1)
+        firsts = search.connect(cores.radius(eps), np.ones(len(dropped), bool))
+        ranks[dropped] = dropped[in_row_order(search, firsts)]
+    return ranks
 
 
 def by_centres(centres: Floats, centre_groups: Ints | None, new: Cloud) -> Ints:

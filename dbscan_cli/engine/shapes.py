@@ -1,14 +1,12 @@
 """Where each cluster is and how far it spreads."""
 
-from functools import cached_property
-
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering, first_rows, sums_by_label
 from dbscan_cli.engine.metrics import Metric, reduced_distances, to_degrees, vector_lengths
-from dbscan_cli.threads import in_parallel
+from dbscan_cli.threads import cached_property, in_parallel
 
 
 class Shapes:
