@@ -5,7 +5,8 @@ import workloads
 from measure import alone, best_time, table
 
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.run import Engine, Parameters
+from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.methods import dbscan
 
 _CHECKED_ROWS = 1000
 _MOST_PAIRS = 150e6  # scikit-learn holds them all; past this it takes a minute and gigabytes
@@ -24,7 +25,7 @@ def check_by_sample(points, workload, clustering):
 
 def by_us(points, eps, min_samples):
     return best_time(
-        lambda: Engine(Cloud(points)).run(Parameters(eps=eps, min_samples=min_samples)).clustering, warm=True
+        lambda: dbscan.DBSCAN(eps=eps, min_samples=min_samples).fit(NeighborIndex(Cloud(points))).clustering, warm=True
     )
 
 
@@ -45,7 +46,7 @@ def clustering_row(workload):
     (ours, clustering), peers = alone(by_us, points, eps, min_samples), {}
     if workload.dims <= 20:
         peers["dbscan"] = alone(by_pypi_dbscan, points, eps, min_samples)[0]
-    if Engine(Cloud(points)).neighbour_counts(eps).sum() < _MOST_PAIRS:
+    if NeighborIndex(Cloud(points)).neighbour_counts(eps).sum() < _MOST_PAIRS:
         peers["sklearn"], model = alone(by_scikit_learn, points, eps, min_samples)
         assert np.array_equal(np.flatnonzero(clustering.core), model.core_sample_indices_)
         assert np.array_equal(clustering.labels[clustering.core], model.labels_[clustering.core])
@@ -68,7 +69,7 @@ def k_distance_row(workload):
     from scipy.spatial import cKDTree
 
     points, k = workload.points(), workload.min_samples
-    ours, found = best_time(lambda: Engine(Cloud(points)).k_distances(k), warm=True)
+    ours, found = best_time(lambda: NeighborIndex(Cloud(points)).k_distances(k), warm=True)
     by_scipy, expected = best_time(lambda: cKDTree(points).query(points, [k], workers=-1)[0][:, 0])
     by_pykdtree = best_time(lambda: KDTree(points).query(points, k))[0]
     assert np.allclose(found, expected, rtol=0, atol=1e-11)

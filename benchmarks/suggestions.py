@@ -6,7 +6,9 @@ from measure import table
 from sklearn.metrics import adjusted_rand_score
 
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.run import Engine, Parameters
+from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.methods.dbscan import DBSCAN
+from dbscan_cli.engine.suggest import suggest_eps
 
 SEEDS = range(1000, 1030)  # none of these was used in making the rule
 FAMILIES = {
@@ -20,8 +22,13 @@ SHAPES = [shapes.moons, shapes.rings, shapes.blobs, shapes.close_blobs, shapes.u
 
 
 def score(points, truth):
-    engine = Engine(Cloud(points))
-    return adjusted_rand_score(truth, engine.run(Parameters(eps=engine.suggest_eps(5).eps)).clustering.labels)
+    engine = NeighborIndex(Cloud(points))
+    return adjusted_rand_score(
+        truth,
+        DBSCAN(eps=suggest_eps(engine.search(None, 5), engine.k_distances_by_slot(5)).eps)
+        .fit(engine)
+        .clustering.labels,
+    )
 
 
 def run():

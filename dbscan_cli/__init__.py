@@ -1,3 +1,24 @@
-"""Exact, fast DBSCAN for CSV and Parquet files."""
+"""Exact, fast density clustering: the `dbscan` command, and the same from Python."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dbscan_cli.estimators import DBSCAN
+    from dbscan_cli.library import ClusterResult, cluster
 
 __version__ = "0.1.0"
+__all__ = ["DBSCAN", "ClusterResult", "cluster"]
+
+# Loaded on first use, so that the command does not wait for them.
+_MODULES = {"DBSCAN": "estimators", "ClusterResult": "library", "cluster": "library"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -45,3 +45,9 @@ def listed(names: Iterable[str], most: int = 12, longest: int = _LONGEST_QUOTE) 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def either(names: Iterable[str]) -> str:
+    """Returns `a, b or c`."""
+    *others, last = names
+    return f"{', '.join(others)} or {last}" if others else last

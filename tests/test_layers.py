@@ -12,7 +12,9 @@ LAYERS = [
     {"tables", "engine"},
     {"points"},
     {"results"},
-    {"distributed", "model", "display"},
+    {"options", "model", "display", "distributed"},
+    {"pipeline"},
+    {"library", "estimators"},
     {"commands"},
     {"cli"},
     {"__main__"},
@@ -28,7 +30,7 @@ def imports_of(path):
 
 
 def test_imports_go_one_way():
-    for path in PACKAGE.rglob("*.py"):
+    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
         own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         for top, *rest in imports_of(path):
             assert not (own == "engine" and top in NOT_IN_THE_ENGINE), path

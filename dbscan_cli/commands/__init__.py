@@ -1,1 +1,1 @@
-"""The options, declared once, and one short file per subcommand. Only these wire the stages together."""
+"""A short file per subcommand: it reads the files, calls the pipeline, and writes and shows the result."""

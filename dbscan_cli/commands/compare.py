@@ -2,53 +2,40 @@
 
 import sys
 from dataclasses import dataclass
-from typing import Annotated
+from functools import partial
 
-from dbscan_cli.commands.job import Job
-from dbscan_cli.commands.options import (
-    OUTPUT,
-    LabelColumn,
-    OutputFormat,
-    Reading,
-    Running,
-    Space,
-    Truth,
-    Tuning,
-    option,
-)
-from dbscan_cli.commands.sweep import Sweep
-from dbscan_cli.engine.run import Engine
-from dbscan_cli.points.columns import check_new_columns, find_column, find_columns
-from dbscan_cli.points.points import read_points
-from dbscan_cli.results.comparison import Comparison
-from dbscan_cli.results.facts import input_facts
+from dbscan_cli.commands.flags import DisplayOptions, InputOptions, format_flag, output_flag
+from dbscan_cli.commands.invocation import Invocation
+from dbscan_cli.options.compare import CompareOptions
+from dbscan_cli.options.flags import OUTPUT, OptionGroup, flag
+from dbscan_cli.options.method import TuningOptions
+from dbscan_cli.options.points import PointOptions
+from dbscan_cli.options.run import RunOptions
+from dbscan_cli.pipeline.compare import CompareResult, compare_runs
+from dbscan_cli.results.comparison import CompareReport, inertias, runs_table
 from dbscan_cli.results.labelled import as_table, point_column
 from dbscan_cli.tables.outputs import STANDARD_OUTPUT
-from dbscan_cli.tables.write import target_for, write_rows, write_table
-
-_MOST_PANELS = 36
+from dbscan_cli.tables.write import Format, target_for, write_rows, write_table
 
 
-@dataclass(frozen=True)
-class Destinations:
-    truth: Truth = None
-    output: Annotated[
-        str | None,
-        option(
-            OUTPUT, "--output", "-o", metavar="FILE", help="The results, one row per run, as .csv, .tsv or .parquet."
-        ),
-    ] = None
-    format: OutputFormat = None
-    labels_output: Annotated[
-        str | None,
-        option(
-            OUTPUT, "--labels-output", metavar="FILE", help="The input's rows plus cluster_1, cluster_2, ... by run."
-        ),
-    ] = None
-    label_column: LabelColumn = "cluster"
+@dataclass(frozen=True, kw_only=True)
+class CompareFiles(OptionGroup):
+    output: str | None = output_flag("The results, one row per run, as .csv, .tsv or .parquet.")
+    format: Format | None = format_flag()
+    labels_output: str | None = flag(
+        OUTPUT, "--labels-output", metavar="FILE", help="The input's rows plus cluster_1, cluster_2, ... by run."
+    )
 
 
-def compare(sweep: Sweep, tuning: Tuning, space: Space, to: Destinations, reading: Reading, running: Running) -> None:
+def compare(
+    options: CompareOptions,
+    tuning: TuningOptions,
+    points: PointOptions,
+    files: CompareFiles,
+    inputs: InputOptions,
+    run: RunOptions,
+    display: DisplayOptions,
+) -> None:
     """Score several methods and parameters side by side.
 
     \b
@@ -58,72 +45,54 @@ def compare(sweep: Sweep, tuning: Tuning, space: Space, to: Destinations, readin
     With no lists it tries DBSCAN around the suggested eps, multi-density, and
     K-Means. The best run is marked: by ARI with --truth, else by DBCV.
     """
-    sweep.methods(tuning, space)
-    job = Job("compare", reading, running)
-    targets = {"-o": STANDARD_OUTPUT if to.output is None else to.output, "--labels-output": to.labels_output}
-    with job.making(targets, whole_input="--labels-output") as outputs:
-        target = target_for(outputs["-o"], to.format)
-        labels_target = None if to.labels_output is None else target_for(outputs["--labels-output"])
-        with job.timing("read"):
-            table = job.read(space.named)
-            truth = None if to.truth is None else find_column(table.names, to.truth, "--truth")
-            label_columns = find_columns(table.names, sweep.labels or (), "--labels")
-            selection = job.select(table, space, [truth, *label_columns], to.label_column)
-            points = read_points(table, selection, space.preprocessing(reading.skips_invalid), job.warnings)
-
-        with job.timing("cluster"):
-            engine = Engine(points.cloud)
-            plan = sweep.plan(engine, tuning, space, running.seed)
-            names = [f"{to.label_column}_{run + 1}" for run in range(len(plan) + len(label_columns))]
-            check_new_columns(table.names, names if labels_target else [])
-            comparison = Comparison(
-                points, truth, label_columns, running.seed, keeps=bool(labels_target or running.plot)
-            )
-            for parameters in plan:
-                comparison.add_run(engine.run(parameters))
-            comparison.add_label_columns()
-            job.facts |= input_facts(points) | comparison.facts(job.warnings)
-
-        with job.timing("write"):
-            if labels_target:
-                labels = (point_column(points, clustering.labels) for clustering in comparison.clusterings)
-                write_rows(labels_target, table, as_table(dict(zip(names, labels, strict=True))), None, job.warnings)
-            shows_table = to.output is None and to.format is None and target.output.is_terminal
-            _summarise(job, shows_table)
-            if running.plot is not None:
-                _plot(job, comparison)
-            if not shows_table:
-                write_table(target, comparison.table())
-
-
-def _summarise(job: Job, shows_table: bool) -> None:
-    if job.running.quiet and not shows_table:
-        return
-    from dbscan_cli.display.compare_summary import results_table, verdict
-    from dbscan_cli.display.summary import input_lines, lines
-
-    job.summarise(lambda _: lines([*input_lines(job.facts), ("", "")]))
-    job.show(lambda console: results_table(job.facts, console), sys.stdout if shows_table else None)
-    job.summarise(lambda _: verdict(job.facts))
-
-
-def _plot(job: Job, comparison: Comparison) -> None:
-    from dbscan_cli.display.projection import Projection
-    from dbscan_cli.display.sketches import cluster_sketch
-    from dbscan_cli.display.summary import headline, run_title
-
-    projection, facts = Projection(comparison.points), job.facts
-    runs = sorted(sorted(facts["runs"], key=lambda run: not run["best"])[:_MOST_PANELS], key=lambda run: run["run"])
-    if len(runs) < len(facts["runs"]):
-        job.warnings.append(f"The plot shows only {_MOST_PANELS} of the runs, the best among them.")
-    panels = [
-        (
-            f"{run['run']}. {run_title(run, facts)}\n{headline(run)}{' (best)' * run['best']}",
-            comparison.clusterings[run["run"] - 1],
+    options.methods(tuning, points)
+    targets = {"-o": STANDARD_OUTPUT if files.output is None else files.output, "--labels-output": files.labels_output}
+    invocation = Invocation("compare", inputs, run, display, targets, whole_input="--labels-output")
+    with invocation.running():
+        target = target_for(invocation.outputs["-o"], files.format)
+        labels_target = None if files.labels_output is None else target_for(invocation.outputs["--labels-output"])
+        table = invocation.read(points.named_columns)
+        result = compare_runs(
+            table, options, tuning, points, run, adds_columns=bool(labels_target), keeps_clusterings=bool(display.plot)
         )
-        for run in runs
-    ]
-    for title, clustering in panels if job.running.plot == STANDARD_OUTPUT else []:
-        job.show(lambda console, t=title, c=clustering: cluster_sketch(projection, c, t, console, height=12))  # type: ignore[misc]
-    best = next(place for place, run in enumerate(runs) if run["best"])
-    job.plot(lambda figures: figures.comparison_figure(projection, panels, best, comparison.inertias(), facts["elbow"]))
+        with invocation.writing(result.report, result.points.selection):
+            if labels_target:
+                labels = {name: point_column(result.points, found.labels) for name, found in result.clusterings.items()}
+                write_rows(labels_target, table, as_table(labels), None, result.report["warnings"])
+            shows_table = files.output is None and files.format is None and target.output.is_terminal
+            if shows_table or not display.quiet:
+                _summarise(invocation, result.report, shows_table)
+            if display.plot is not None:
+                _plot(invocation, result)
+            if not shows_table:
+                write_table(target, runs_table(result.report["runs"]))
+
+
+def _summarise(invocation: Invocation, report: CompareReport, table_is_output: bool) -> None:
+    from dbscan_cli.display.compare_summary import opening, results_table, verdict
+
+    if not invocation.display.quiet:
+        invocation.show(lambda _: opening(report))
+    invocation.show(partial(results_table, report), sys.stdout if table_is_output else sys.stderr)
+    if not invocation.display.quiet:
+        invocation.show(lambda _: verdict(report))
+
+
+def _plot(invocation: Invocation, result: CompareResult) -> None:
+    from dbscan_cli.display.compare_summary import MOST_PANELS, panels_of
+    from dbscan_cli.display.projection import Projection
+
+    report, projection = result.report, Projection(result.points)
+    panels = panels_of(report, list(result.clusterings.values()))
+    if len(panels) < len(report["runs"]):
+        report["warnings"].append(f"The plot shows only {MOST_PANELS} of the runs, the best among them.")
+    if invocation.display.plots_in_terminal:
+        from dbscan_cli.display.sketches import cluster_sketch
+
+        for panel in panels:
+            invocation.show(partial(cluster_sketch, projection, panel.clustering, panel.title, height=12))
+    else:
+        from dbscan_cli.display import figures
+
+        figure = figures.comparison_figure(projection, panels, inertias(report["runs"]), report["elbow"])
+        figures.save(figure, invocation.outputs["--plot"])

@@ -1,7 +1,7 @@
-"""Lets a command take its options in groups: each is a dataclass whose fields are typer parameters."""
+"""Lets a command take its options in groups: typer sees each field of a group as one parameter."""
 
 from collections.abc import Callable
-from dataclasses import fields, is_dataclass
+from dataclasses import Field, fields, is_dataclass
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from typing import Annotated, Any
@@ -9,6 +9,8 @@ from typing import Annotated, Any
 import typer
 
 from dbscan_cli import __version__
+from dbscan_cli.errors import UsageError, listed
+from dbscan_cli.options.flags import flag_of
 
 
 def _show_version(asked: bool) -> None:
@@ -22,25 +24,51 @@ Version = Annotated[
 ]
 
 
+def _as_parameter(option: Field[Any]) -> Parameter:
+    flag = flag_of(option)
+    if flag.names:
+        declared = typer.Option(
+            *flag.names,
+            metavar=flag.metavar,
+            help=flag.help,
+            rich_help_panel=flag.section,
+            show_default=False,
+            case_sensitive=False,
+        )
+    else:
+        declared = typer.Argument(metavar=flag.metavar, help=flag.help, show_default=False)
+    kind = list[str] | None if flag.only_once else option.type
+    return Parameter(option.name, Parameter.KEYWORD_ONLY, default=option.default, annotation=Annotated[kind, declared])
+
+
+def _as_value(option: Field[Any], parsed: Any) -> Any:
+    flag = flag_of(option)
+    if not flag.only_once:
+        return parsed
+    if len(set(parsed or [])) > 1:
+        raise UsageError(f"{flag.names[0]} takes one column, but was given {listed(parsed)}.")
+    return parsed[0] if parsed else None
+
+
 def command(function: Callable[..., None]) -> Callable[..., None]:
-    """Spreads the groups out for typer, and gathers their values again for the function."""
-    own = signature(function).parameters.values()
-    groups: dict[str, Any] = {
-        parameter.name: parameter.annotation for parameter in own if is_dataclass(parameter.annotation)
-    }
-    spread = []
-    for parameter in own:
-        if parameter.name in groups:
-            members = fields(groups[parameter.name])
-            spread += [Parameter(f.name, Parameter.KEYWORD_ONLY, default=f.default, annotation=f.type) for f in members]
+    """Spreads the function's groups out for typer, and gathers their values again when it is called."""
+    groups: dict[str, Any] = {}
+    spread: list[Parameter] = []
+    for name, parameter in signature(function).parameters.items():
+        if is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+            spread += map(_as_parameter, fields(parameter.annotation))
         else:
             spread.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
+    spread.append(Parameter("version", Parameter.KEYWORD_ONLY, default=False, annotation=Version))
 
     @wraps(function)
-    def gathered(**values: Any) -> None:
-        for name, group in groups.items():
-            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
-        function(**values)
+    def gathered(version: bool, **values: Any) -> None:
+        arguments = {
+            name: group(**{option.name: _as_value(option, values.pop(option.name)) for option in fields(group)})
+            for name, group in groups.items()
+        }
+        function(**arguments, **values)
 
     gathered.__signature__ = Signature(spread)  # type: ignore[attr-defined]
     gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in spread}

@@ -1,66 +1,41 @@
 """`dbscan kdist`."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from functools import partial
 
-import numpy as np
-
-from dbscan_cli.commands.job import Job
-from dbscan_cli.commands.options import (
-    METHOD,
-    OUTPUT,
-    MinSamples,
-    OutputFormat,
-    Reading,
-    Running,
-    Space,
-    count_option,
-    option,
-)
-from dbscan_cli.commands.parameters import DEFAULT_MIN_SAMPLES
-from dbscan_cli.commands.suggestion import suggest
-from dbscan_cli.engine.run import Engine, Parameters
-from dbscan_cli.engine.suggest import Histogram, around, count_histogram, distance_histogram, suggest_min_samples
+from dbscan_cli.commands.flags import DisplayOptions, InputOptions, format_flag, output_flag
+from dbscan_cli.commands.invocation import Invocation
 from dbscan_cli.errors import UsageError
-from dbscan_cli.points.columns import check_new_columns
-from dbscan_cli.points.points import read_points
-from dbscan_cli.points.units import eps_in, format_eps, parse_eps
-from dbscan_cli.results.facts import Facts, input_facts, outcome_facts
-from dbscan_cli.results.labelled import as_table, point_column
-from dbscan_cli.tables.outputs import STANDARD_OUTPUT
-from dbscan_cli.tables.write import target_for, write_rows
-
-_QUANTILES = {"min": 0, "25%": 0.25, "50%": 0.5, "75%": 0.75, "90%": 0.9, "99%": 0.99, "max": 1}
-_CANDIDATES = (0.5, 0.7, 1, 1.4, 2)
-
-
-@dataclass(frozen=True)
-class Asked:
-    min_samples: MinSamples = None
-    k: Annotated[int | None, count_option(METHOD, "-k", least=0, help="Other neighbours: -k 4 is -m 5.")] = None
-    eps: Annotated[
-        str | None,
-        option(
-            METHOD,
-            "--eps",
-            "-e",
-            metavar="DIST",
-            help="Also count the neighbours within this distance, and suggest min-samples.",
-        ),
-    ] = None
-    output: Annotated[
-        str | None,
-        option(
-            OUTPUT, "--output", "-o", metavar="FILE", help="Write the rows plus kdist. With -, in place of the number."
-        ),
-    ] = None
-    format: OutputFormat = None
-    label_column: Annotated[
-        str | None, option(OUTPUT, "--label-column", metavar="NAME", help="In place of 'kdist'.")
-    ] = None
+from dbscan_cli.options.flags import OptionGroup
+from dbscan_cli.options.kdist import KdistOptions
+from dbscan_cli.options.points import PointOptions
+from dbscan_cli.options.run import RunOptions
+from dbscan_cli.pipeline.kdist import measure_k_distances
+from dbscan_cli.points.units import format_eps
+from dbscan_cli.results.charts import KdistCharts
+from dbscan_cli.results.report import KdistReport
+from dbscan_cli.tables.outputs import STANDARD_OUTPUT, Output
+from dbscan_cli.tables.write import Format, target_for, write_rows
 
 
-def kdist(asked: Asked, space: Space, reading: Reading, running: Running) -> None:
+@dataclass(frozen=True, kw_only=True)
+class KdistFiles(OptionGroup):
+    output: str | None = output_flag("Write the rows plus kdist. With -, in place of the number.")
+    format: Format | None = format_flag()
+
+    def check(self) -> None:
+        if self.format and self.output is None:
+            raise UsageError("--format is for the rows that -o writes. Pass -o FILE, or -o - for standard output.")
+
+
+def kdist(
+    options: KdistOptions,
+    points: PointOptions,
+    files: KdistFiles,
+    inputs: InputOptions,
+    run: RunOptions,
+    display: DisplayOptions,
+) -> None:
     """Suggest an eps from the k-distance curve.
 
     \b
@@ -70,75 +45,36 @@ def kdist(asked: Asked, space: Space, reading: Reading, running: Running) -> Non
     A row's k-distance is the smallest eps that makes it core. Standard output
     gets the suggested eps alone.
     """
-    if asked.k is not None and asked.min_samples is not None:
-        raise UsageError("Give either -k or --min-samples: -k 4 is the same as -m 5.")
-    if asked.format and asked.output is None:
-        raise UsageError("--format is for the rows that -o writes. Pass -o FILE, or -o - for standard output.")
-    min_samples = asked.min_samples or (DEFAULT_MIN_SAMPLES if asked.k is None else asked.k + 1)
-    given, name = None if asked.eps is None else parse_eps(asked.eps), asked.label_column or "kdist"
-    job = Job("kdist", reading, running)
-    with job.making({"-o": asked.output}, whole_input="-o") as outputs:
-        target = None if asked.output is None else target_for(outputs["-o"], asked.format)
-        with job.timing("read"):
-            table = job.read(space.named)
-            selection = job.select(table, space, (), name)
-            check_new_columns(table.names, [name] if target else [])
-            eps = given and eps_in(selection.metric, given)
-            points = read_points(table, selection, space.preprocessing(reading.skips_invalid), job.warnings)
-
-        if target and not table.rows:
-            job.facts |= input_facts(points) | {"eps": None, "min_samples": min_samples}
-            write_rows(target, table, as_table({name: point_column(points, np.empty(0))}), None, job.warnings)
-            return
-
-        with job.timing("cluster"):
-            engine = Engine(points.cloud)
-            suggestion = suggest(engine, min_samples, job.warnings)
-            job.facts |= input_facts(points) | {
-                "eps": suggestion.eps,
-                "min_samples": min_samples,
-                "knee": suggestion.knee,
-            }
-            explains = not running.quiet or running.report is not None or running.plot is not None
-            distances = engine.k_distances(min_samples) if explains or target else np.empty(0)
-            if explains:
-                _explain(job, engine, distances, None if asked.eps is None else eps or suggestion.eps)
-
-        with job.timing("write"):
-            if target:
-                write_rows(target, table, as_table({name: point_column(points, distances)}), None, job.warnings)
-    if not outputs.uses_standard_output:
-        job.print_result(format_eps(suggestion.eps, selection.metric))
+    invocation = Invocation("kdist", inputs, run, display, {"-o": files.output}, whole_input="-o")
+    with invocation.running():
+        target = None if files.output is None else target_for(invocation.outputs["-o"], files.format)
+        table = invocation.read(points.named_columns)
+        explains = not display.quiet or display.report is not None or display.plot is not None
+        result = measure_k_distances(table, options, points, run, adds_column=target is not None, explains=explains)
+        report, selection = result.report, result.points.selection
+        with invocation.writing(report, selection):
+            if result.charts is not None:
+                _show(invocation, report, result.charts)
+            if target is not None:
+                write_rows(target, table, result.added, None, report["warnings"])
+    if report["eps"] is not None and not invocation.outputs.uses_standard_output:
+        _print(format_eps(report["eps"], selection.metric))
 
 
-def _explain(job: Job, engine: Engine, distances: np.ndarray, counted_eps: float | None) -> None:
-    facts, finite = job.facts, distances[np.isfinite(distances)]
-    facts["undefined"] = len(distances) - len(finite)
-    facts["quantiles"] = dict(zip(_QUANTILES, np.quantile(finite, list(_QUANTILES.values())).tolist(), strict=True))
-    facts["candidates"] = [
-        _candidate(engine, eps, facts["min_samples"]) for eps in around(facts["eps"], _CANDIDATES)[::-1]
-    ][::-1]
-    counts: Histogram | None = None
-    if counted_eps is not None:
-        neighbours = engine.neighbour_counts(counted_eps)
-        facts |= {"counted_eps": counted_eps, "suggested_min_samples": suggest_min_samples(neighbours)}
-        counts = count_histogram(neighbours)
-    if job.running.quiet and job.running.plot is None:
-        return
-    from dbscan_cli.display.kdist_summary import kdist_sketches, kdist_summary
-    from dbscan_cli.display.projection import Curve
+def _show(invocation: Invocation, report: KdistReport, charts: KdistCharts) -> None:
+    display = invocation.display
+    if not display.quiet or display.plots_in_terminal:
+        from dbscan_cli.display.kdist_summary import kdist_sketches, kdist_summary
 
-    curve, nearest = Curve.of(finite, [facts["eps"], facts["knee"]]), distance_histogram(engine.nearest_distances())
+        invocation.show(partial(kdist_sketches if display.quiet else kdist_summary, report, charts))
+    if display.plot_file is not None:
+        from dbscan_cli.display import figures
 
-    def sketches(console: Any) -> Any:
-        return kdist_sketches(facts, curve, nearest, counts, console)
-
-    job.summarise(lambda console: kdist_summary(facts, sketches(console)))
-    if job.running.quiet and job.running.plot == STANDARD_OUTPUT:
-        job.show(sketches)
-    label = format_eps(facts["eps"], engine.cloud.metric)
-    job.plot(lambda figures: figures.kdist_figure(curve, facts, label, nearest, counts))
+        figures.save(figures.kdist_figure(report, charts), invocation.outputs["--plot"])
 
 
-def _candidate(engine: Engine, eps: float, min_samples: int) -> Facts:
-    return {"eps": eps, **outcome_facts(engine.run(Parameters(eps=eps, min_samples=min_samples)).clustering)}
+def _print(line: str) -> None:
+    output = Output("-o", STANDARD_OUTPUT)
+    output.prepare()
+    with output.writing() as file:
+        file.write(f"{line}\n".encode())

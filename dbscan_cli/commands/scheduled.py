@@ -4,102 +4,115 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from dbscan_cli.commands.job import Job
-from dbscan_cli.commands.labelling import summarise
-from dbscan_cli.commands.options import Reading, Space
-from dbscan_cli.commands.results import Results
+from dbscan_cli.commands.flags import DisplayOptions, InputOptions
+from dbscan_cli.commands.invocation import Invocation
+from dbscan_cli.commands.labelled_output import LabelledFiles, show_summary
 from dbscan_cli.distributed.chunks import open_dataset
 from dbscan_cli.distributed.folder import check_folder, staged
+from dbscan_cli.engine.methods.base import Feature
+from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.run import Method, Parameters
 from dbscan_cli.errors import DataError, UsageError
+from dbscan_cli.pipeline.cluster import ClusterOptions
+from dbscan_cli.pipeline.noise_limit import check_noise, exceeds
+from dbscan_cli.pipeline.result import ResultPlan
+from dbscan_cli.pipeline.stopwatch import Stopwatch
+from dbscan_cli.pipeline.valid_points import EVERY_ROW_SKIPPED
+from dbscan_cli.points.columns import select_columns
 from dbscan_cli.points.points import read_points
 from dbscan_cli.points.scaling import Scale
-from dbscan_cli.points.times import NO_INFERENCE
-from dbscan_cli.points.units import Quantity, eps_in
-from dbscan_cli.results.facts import input_facts, parameter_facts
-from dbscan_cli.results.labelled import Role
+from dbscan_cli.points.time_formats import NO_INFERENCE
+from dbscan_cli.results.report import ClusterReport, describe_input, describe_method
+from dbscan_cli.results.roles import Role
 from dbscan_cli.tables.outputs import STANDARD_OUTPUT
 from dbscan_cli.tables.write import Format
 
 _MANY_COPIES, _OVERLOADED = 2, 1.8
 
 
-def _refuse_unsupported(job: Job, parameters: Parameters, space: Space, results: Results, saves_model: bool) -> None:
+def _refuse_unsupported(options: ClusterOptions, files: LabelledFiles, display: DisplayOptions) -> None:
+    method, results = options.chosen_method(), options.results
     asked = {
-        f"--method {parameters.method}": parameters.method is not Method.DBSCAN,
-        "--metric cosine": space.metric is Metric.COSINE,
-        "--scale robust": space.scale is Scale.ROBUST,
-        "--only representative": Role.REPRESENTATIVE in results.roles,
-        f"--format {results.format}": results.format not in (None, Format.PARQUET),
+        f"--method {method.name}": Feature.DASK not in method.supports,
+        "--metric cosine": options.points.metric is Metric.COSINE,
+        "--scale robust": options.points.scale is Scale.ROBUST,
+        "--only representative": Role.REPRESENTATIVE in results.roles(),
+        f"--format {files.format}": files.format not in (None, Format.PARQUET),
         "--add": results.add,
         "--truth": results.truth,
         "--propagate": results.propagate,
-        "--cluster-table": results.cluster_table,
-        "--plot": job.running.plot,
-        "--save-model": saves_model,
+        "--cluster-table": files.cluster_table,
+        "--plot": display.plot,
+        "--save-model": options.saves_model,
     }
-    for name in (name for name, given in asked.items() if given):
-        raise UsageError(f"{name} does not work with --scheduler.")
+    for name, is_given in asked.items():
+        if is_given:
+            raise UsageError(f"{name} does not work with --scheduler.")
+    if options.method.given_eps() is None:
+        raise UsageError("--scheduler needs an --eps. Run `dbscan kdist` on one region of the table to find one.")
+    if files.output in (None, STANDARD_OUTPUT):
+        raise UsageError("--scheduler writes a folder of Parquet files. Name it with -o FOLDER.")
 
 
 def cluster_on_dask(
-    job: Job,
-    address: str,
-    parameters: Parameters,
-    eps: Quantity | None,
-    space: Space,
-    results: Results,
-    reading: Reading,
-    saves_model: bool,
+    address: str, options: ClusterOptions, files: LabelledFiles, inputs: InputOptions, display: DisplayOptions
 ) -> None:
-    _refuse_unsupported(job, parameters, space, results, saves_model)
-    if eps is None:
-        raise UsageError("--scheduler needs an --eps. Run `dbscan kdist` on one region of the table to find one.")
-    if results.output in (None, STANDARD_OUTPUT):
-        raise UsageError("--scheduler writes a folder of Parquet files. Name it with -o FOLDER.")
-    inputs = [*(reading.inputs or []), *(str(source.path) for source in job.sources)]
-    folder = check_folder(str(results.output), inputs, [job.running.report] if job.running.report else [])
+    invocation = Invocation("cluster", inputs, options.run, display, {}, whole_input=None)
+    _refuse_unsupported(options, files, display)
+    read_paths = [*(inputs.inputs or []), *(str(source.path) for source in invocation.sources)]
+    folder = check_folder(str(files.output), read_paths, [display.report] if display.report else [])
     if not (find_spec("dask") and find_spec("distributed")):
         raise DataError("--scheduler needs the extra dbscan-cli[dask]. In a checkout, run: pip install '.[dask]'")
+    with invocation.running():
+        report = _run(invocation, address, options, folder)
+    check_noise(options.results.max_noise, report)
 
-    with job.making({}, whole_input=None):
-        with job.timing("read"):
-            dataset = open_dataset(job.sources)
-            selection = job.select(dataset.head, space, (), results.label_column)
-            results.check_columns(dataset.head, selection, parameters)
-            parameters = replace(parameters, eps=(radius := eps_in(selection.metric, eps)))
-            preprocessing = replace(
-                space.preprocessing(reading.skips_invalid), time_format=space.time_format or NO_INFERENCE
+
+def _run(invocation: Invocation, address: str, options: ClusterOptions, folder: Path) -> ClusterReport:
+    stopwatch, results = Stopwatch(), options.results
+    warnings: list[str] = []
+    with stopwatch.timing("read"):
+        dataset = open_dataset(invocation.sources)
+        ResultPlan(results, options.chosen_method(), dataset.head.names)  # refuses names that are taken
+        selection = select_columns(dataset.head, options.points.column_options((), results.label_column))
+        method = options.chosen_method(selection.metric)
+        assert isinstance(method, DBSCAN)
+        preprocessing = options.points.preprocessing(options.run.skips_invalid)
+        preprocessing = replace(preprocessing, time_format=preprocessing.time_format or NO_INFERENCE)
+        # The first rows show most mistakes before a worker is started.
+        head = read_points(dataset.head, selection, replace(preprocessing, skip_invalid=True), [])
+        from dbscan_cli.distributed import connect, run, tasks
+
+    scale, preprocessing = options.points.scale, replace(preprocessing, scale=Scale.NONE, axes=head.unscaled.shape[1])
+    reader = tasks.Reader(dataset.head.names, selection, preprocessing, dataset.schema)
+    with staged(folder, len(dataset.chunks)) as paths, stopwatch.timing("read"), connect.connected(address) as client:
+        connect.check_cluster(client, sorted({chunk.path for chunk in dataset.chunks}), str(Path(paths[0]).parent))
+        plan = run.make_plan(client, dataset, reader, scale, method.required_eps(), warnings)
+        if dataset.rows and not plan.points and not exceeds(results.max_noise, dataset.rows, dataset.rows):
+            raise DataError(f"{EVERY_ROW_SKIPPED} Leave out --on-invalid skip to see why.")
+        if plan.copies > _MANY_COPIES or plan.overload > _OVERLOADED:
+            warnings.append(
+                f"The table does not split well: a row goes to {plan.copies:.1f} parts on average, and the largest "
+                f"part is {plan.overload:.1f} times the usual size. Halos are twice eps wide, so try a smaller --eps "
+                "or fewer columns."
             )
-            # The first rows show most mistakes before a worker is started.
-            head = read_points(dataset.head, selection, replace(preprocessing, skip_invalid=True), [])
-            from dbscan_cli.distributed import connect, run, tasks
+            invocation.warn_now(warnings[-1])
+        with stopwatch.timing("cluster"):
+            clustered = run.cluster_parts(client, dataset, plan, method)
+        with stopwatch.timing("write"):
+            writer = tasks.Writer(dataset.schema, results.label_column, results.roles())
+            run.write_parts(client, dataset, clustered, writer, paths)
 
-        preprocessing = replace(preprocessing, scale=Scale.NONE, axes=head.unscaled.shape[1])
-        reader = tasks.Reader(dataset.head.names, selection, preprocessing, dataset.partition_types)
-        with staged(folder, len(dataset.chunks)) as paths, job.timing("read"), connect.connected(address) as client:
-            connect.check_cluster(client, sorted({chunk.path for chunk in dataset.chunks}), str(Path(paths[0]).parent))
-            plan = run.make_plan(client, dataset, reader, space.scale, radius, job.warnings)
-            if plan.copies > _MANY_COPIES or plan.overload > _OVERLOADED:
-                job.warn_now(
-                    f"The table does not split well: a row goes to {plan.copies:.1f} parts on average, "
-                    "and the largest part is "
-                    f"{plan.overload:.1f} times the usual size. "
-                    "Halos are twice eps wide, so try a smaller --eps or fewer columns."
-                )
-            with job.timing("cluster"):
-                clustered = run.cluster_parts(client, dataset, plan, parameters)
-            with job.timing("write"):
-                writer = tasks.Writer(dataset.partition_types, results.label_column, results.roles)
-                run.write_parts(client, dataset, clustered, writer, paths)
-        whole = {
-            "rows": dataset.rows,
-            "skipped": dataset.rows - plan.points,
-            "groups": None,
-            "parts": len(plan.space.loads),
-        }
-        job.facts |= input_facts(head) | whole | parameter_facts(parameters) | clustered.facts
-        job.warnings += results.advice(job.facts)
-        summarise(job)
-    results.check_noise(job.facts)
+    report: ClusterReport = {
+        **describe_input(head, options.points.time_eps, warnings, stopwatch.seconds),
+        **describe_method(method),
+        **clustered.counts,
+        "rows": dataset.rows,
+        "skipped": dataset.rows - plan.points,
+        "groups": None,
+        "parts": len(plan.space.loads),
+    }
+    warnings += options.eps_warnings(report)
+    with invocation.writing(report, selection):
+        show_summary(invocation, report)
+    return report

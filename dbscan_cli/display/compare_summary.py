@@ -1,21 +1,69 @@
 """The table and summary of `compare`."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
 
-from dbscan_cli.display.summary import SCORE_NAMES, eps_text, figures, lines, run_title, time_line
+from dbscan_cli.display.summary import (
+    SCORE_NAMES,
+    eps_text,
+    headline,
+    input_lines,
+    labelled_lines,
+    method_title,
+    number_table,
+    time_line,
+)
+from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.errors import shortened
-from dbscan_cli.results.facts import Facts
+from dbscan_cli.results.comparison import LABEL_COLUMN, ComparedRun, CompareReport
+
+MOST_PANELS = 36
+_DROPPED_FIRST = (
+    "completeness",
+    "homogeneity",
+    "seconds",
+    "v_measure",
+    "silhouette_with_noise",
+    "ami",
+    "largest_share",
+    "inertia",
+)
 
 
-def results_table(facts: Facts, console: Console) -> Table:
-    """As many columns as fit, the most telling first. The CSV has them all."""
+class Panel(NamedTuple):
+    title: str
+    clustering: Clustering
+    is_best: bool
+
+
+def run_title(run: ComparedRun, report: CompareReport) -> str:
+    if run["method"] == LABEL_COLUMN:
+        return f"column {shortened(run['column'] or '', 30)}"
+    return method_title(run["method"], run["eps"], run["min_samples"], report)
+
+
+def panels_of(report: CompareReport, clusterings: list[Clustering]) -> list[Panel]:
+    """Returns the runs to plot: the first MOST_PANELS, with the best among them."""
+    best_first = sorted(report["runs"], key=lambda run: not run["best"])
+    panels = []
+    for run in sorted(best_first[:MOST_PANELS], key=lambda run: run["run"]):
+        title = f"{run['run']}. {run_title(run, report)}\n{headline(run['clusters'], run['noise'])}"
+        panels.append(Panel(f"{title} (best)" if run["best"] else title, clusterings[run["run"] - 1], run["best"]))
+    return panels
+
+
+def opening(report: CompareReport) -> RenderableType:
+    return labelled_lines([*input_lines(report), ("", "")])
+
+
+def results_table(report: CompareReport, console: Console) -> Table:
+    """Draws as many columns as fit, the most telling first. The CSV has them all."""
     score = "{:.3f}".format
     spellings: dict[str, tuple[str, Callable[[Any], str]]] = {
-        "eps": ("eps", lambda eps: eps_text(eps, facts)),
+        "eps": ("eps", lambda eps: eps_text(eps, report)),
         "min_samples": ("m", str),
         "clusters": ("clusters", "{:,}".format),
         "noise": ("noise", "{:,}".format),
@@ -31,50 +79,44 @@ def results_table(facts: Facts, console: Console) -> Table:
         "ami": ("AMI", score),
         "seconds": ("s", "{:.2f}".format),
     }
-    runs = facts["runs"]
+    runs = report["runs"]
     columns = {
-        "run": ["run", *(f"{'* ' * run['best']}{run['run']}" for run in runs)],
-        "method": ["method", *(_method(run, facts) for run in runs)],
+        "run": ["run", *(f"* {run['run']}" if run["best"] else str(run["run"]) for run in runs)],
+        "method": ["method", *(_method_cell(run, report) for run in runs)],
     }
     for key, (header, spell) in spellings.items():
-        if any(run.get(key) is not None for run in runs):
-            columns[key] = [header, *("" if run[key] is None else spell(run[key]) for run in runs)]
-    for key in (
-        "completeness",
-        "homogeneity",
-        "seconds",
-        "v_measure",
-        "silhouette_with_noise",
-        "ami",
-        "largest_share",
-        "inertia",
-    ):
+        values = [run.get(key) for run in runs]
+        if any(value is not None for value in values):
+            columns[key] = [header, *("" if value is None else spell(value) for value in values)]
+    for key in _DROPPED_FIRST:
         if sum(max(map(len, cells)) + 2 for cells in columns.values()) - 2 > console.width:
             columns.pop(key, None)
     headers, *rows = zip(*columns.values(), strict=True)
-    table = figures(*headers, left=("method",))
+    table = number_table(*headers, left=("method",))
     for run, cells in zip(runs, rows, strict=True):
         table.add_row(*cells, style="bold green" if run["best"] else None)
     return table
 
 
-def _method(run: Facts, facts: Facts) -> str:
-    if run["method"] == "labels":
-        return shortened(run["column"], 13)
-    return run["method"] + " elbow" * (run["method"] == "kmeans" and run["clusters"] == facts["elbow"])
+def _method_cell(run: ComparedRun, report: CompareReport) -> str:
+    if run["method"] == LABEL_COLUMN:
+        return shortened(run["column"] or "", 13)
+    if run["inertia"] is not None and run["clusters"] == report["elbow"]:
+        return f"{run['method']} elbow"
+    return run["method"]
 
 
-def verdict(facts: Facts) -> RenderableType:
-    best = next(run for run in facts["runs"] if run["best"])
-    reason = f"by {SCORE_NAMES[facts['best_by']]}" if facts["best_by"] else "with no score"
-    entries = [("Best", f"run {best['run']} ({run_title(best, facts)}), {reason}")]
-    if facts["elbow"]:
-        entries.append(("Elbow", f"K-Means' inertia bends at {facts['elbow']} clusters"))
-    for pair in facts["agreement"]:
+def verdict(report: CompareReport) -> RenderableType:
+    best = next(run for run in report["runs"] if run["best"])
+    reason = f"by {SCORE_NAMES[report['best_by']]}" if report["best_by"] else "with no score"
+    entries = [("Best", f"run {best['run']} ({run_title(best, report)}), {reason}")]
+    if report["elbow"]:
+        entries.append(("Elbow", f"K-Means' inertia bends at {report['elbow']} clusters"))
+    for pair in report["agreement"]:
         first, second = map(shortened, pair["columns"])
         entries.append(
             ("Agree", f"{first} and {second}: ARI {pair['ari']:.3f}, AMI {pair['ami']:.3f}, V {pair['v_measure']:.3f}")
         )
-    if facts["scores_sampled"]:
+    if report["scores_sampled"]:
         entries.append(("Scores", "Silhouette and DBCV are estimates from a seeded sample."))
-    return Group("", lines([*entries, time_line(facts)]))
+    return Group("", labelled_lines([*entries, time_line(report)]))

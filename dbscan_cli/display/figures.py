@@ -1,11 +1,23 @@
 """Plots as PNG, SVG or PDF."""
 
+import io
 import logging
 import warnings
 from math import ceil, sqrt
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
+
+from dbscan_cli.display.compare_summary import Panel
+from dbscan_cli.display.projection import Curve, Projection, bins
+from dbscan_cli.display.summary import eps_text
+from dbscan_cli.engine.arrays import Flags, Ints
+from dbscan_cli.engine.clustering import NOISE, Clustering
+from dbscan_cli.engine.suggest import Histogram
+from dbscan_cli.progress import status
+from dbscan_cli.results.charts import KdistCharts
+from dbscan_cli.results.report import KdistReport
+from dbscan_cli.tables.outputs import Output
 
 # It would otherwise report a missing home folder, and the building of its font cache.
 logging.getLogger("matplotlib").setLevel(logging.ERROR)
@@ -13,11 +25,6 @@ logging.getLogger("matplotlib").setLevel(logging.ERROR)
 import matplotlib  # noqa: E402
 from matplotlib.figure import Figure  # noqa: E402
 from matplotlib.lines import Line2D  # noqa: E402
-
-from dbscan_cli.display.projection import Curve, Projection, bins  # noqa: E402
-from dbscan_cli.engine.arrays import Flags, Ints  # noqa: E402
-from dbscan_cli.engine.clustering import NOISE, Clustering  # noqa: E402
-from dbscan_cli.engine.suggest import Histogram  # noqa: E402
 
 matplotlib.rcParams.update(
     {"text.parse_math": False, "svg.fonttype": "none", "axes.spines.top": False, "axes.spines.right": False}
@@ -29,10 +36,15 @@ _CURVE, _MARK = _COLOURS[0], _COLOURS[3]
 _DRAWN_WHOLE, _DRAWN_AS_VECTORS = 20_000, 3000
 
 
-def save(figure: Figure, file: BinaryIO, suffix: str) -> None:
+def save(figure: Figure, output: Output) -> None:
+    status.begin("Plotting")
+    # In memory first: after a failed write, matplotlib's PDF backend fails again as it cleans up.
+    drawn = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # such as a glyph that the font lacks
-        figure.savefig(file, format=suffix.lstrip("."), dpi=130)
+        figure.savefig(drawn, format=output.path.suffix.lower().lstrip("."), dpi=130)
+    with output.writing() as file:
+        file.write(drawn.getbuffer())
 
 
 def _one_per_cell(projection: Projection, chosen: Flags, cells: int) -> Ints:
@@ -90,39 +102,41 @@ def _histogram(axes: Any, histogram: Histogram, mark: float | None, label: str) 
         axes.legend(loc="upper right", framealpha=1, edgecolor="white")
 
 
-def kdist_figure(curve: Curve, facts: dict[str, Any], eps: str, nearest: Histogram, counts: Histogram | None) -> Figure:
+def kdist_figure(report: KdistReport, charts: KdistCharts) -> Figure:
+    eps, nearest, counts = report["eps"] or 0, charts.nearest, charts.counts
+    curve = Curve.of(charts.k_distances, [eps, report["knee"]])
     figure = Figure(figsize=(10, 5), layout="constrained")
     panels = figure.subplot_mosaic(
         [["curve", "nearest"], ["curve", "counts" if counts else "nearest"]], width_ratios=[3, 2]
     )
-    unit = " (m)" if facts["metric"] == "haversine" else ""
+    unit = " (m)" if report["metric"] == "haversine" else ""
     axes = panels["curve"]
     axes.plot(curve.ranks, curve.values, color=_CURVE)
-    axes.axhline(facts["eps"], color=_MARK, linestyle="--", label=f"suggested eps {eps}")
-    axes.axhline(facts["knee"], color="grey", linestyle=":", label="knee")
-    axes.set(title=f"k-distances at min-samples {facts['min_samples']}", ylim=(0, curve.top))
+    axes.axhline(eps, color=_MARK, linestyle="--", label=f"suggested eps {eps_text(eps, report)}")
+    axes.axhline(report["knee"], color="grey", linestyle=":", label="knee")
+    axes.set(title=f"k-distances at min-samples {report['min_samples']}", ylim=(0, curve.top))
     axes.set(xlabel="rows, farthest first", ylabel=f"k-distance{unit}")
     axes.legend(frameon=False)
     _histogram(panels["nearest"], nearest, None, "")
     panels["nearest"].set(title="Nearest neighbours", xlabel=f"distance{unit}")
     if counts:
-        suggested = facts["suggested_min_samples"]
+        suggested = report["suggested_min_samples"]
         _histogram(panels["counts"], counts, suggested, f"suggested min-samples {suggested}")
         panels["counts"].set(title="Neighbour counts", xlabel="neighbours within --eps")
     return figure
 
 
 def comparison_figure(
-    projection: Projection, runs: list[tuple[str, Clustering]], best: int, inertias: dict[int, float], elbow: int | None
+    projection: Projection, runs: list[Panel], inertias: dict[int, float], elbow: int | None
 ) -> Figure:
     panels = len(runs) + (len(inertias) > 1)
     columns = min(panels, max(3, ceil(sqrt(panels))))
     rows = ceil(panels / columns)
     figure = Figure(figsize=(max(3.2 * columns, 5), 2.9 * rows + 0.4), layout="constrained")
-    for number, (title, clustering) in enumerate(runs):
+    for number, (title, clustering, is_best) in enumerate(runs):
         axes = figure.add_subplot(rows, columns, number + 1)
         _scatter(axes, projection, clustering, zoom=0.55)
-        axes.set_title(title, fontsize=9, **({"color": _MARK, "fontweight": "bold"} if number == best else {}))
+        axes.set_title(title, fontsize=9, **({"color": _MARK, "fontweight": "bold"} if is_best else {}))
         axes.tick_params(labelsize=7)
     if len(inertias) > 1:
         axes = figure.add_subplot(rows, columns, panels, xlabel="clusters", ylabel="inertia")

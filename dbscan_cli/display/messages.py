@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TextIO
 
 from dbscan_cli.interrupts import on_interrupt
-from dbscan_cli.progress import status
+from dbscan_cli.progress import Status, reporting
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -20,7 +20,7 @@ _COLOURS = {"Error": 31, "Warning": 33, "Note": 36}
 
 
 def make_console(stream: TextIO) -> "Console":
-    """Markup is off, so users' text stays text."""
+    """Returns a console with markup off, so that users' text stays text."""
     from rich.console import Console
 
     terminal = stream.isatty()
@@ -47,7 +47,7 @@ def draw(drawing: Drawing, stream: TextIO) -> None:
 
 
 def say(kind: str, message: str) -> None:
-    """One line in a log, and wrapped at words on a terminal."""
+    """Prints a message: one line in a log, and wrapped at words on a terminal."""
     line = f"{kind}: {message}"
     if sys.stderr.isatty():
         from textwrap import fill
@@ -65,6 +65,7 @@ class ProgressBar:
 
     def __init__(self, quiet: bool) -> None:
         self._quiet = quiet
+        self._status = Status(on_compile=self._note_compile, on_warning=lambda text: self.say("Warning", text))
         self._done = threading.Event()
         self._drawing = threading.Lock()
         self._progress: Any = None
@@ -72,8 +73,7 @@ class ProgressBar:
 
     @contextmanager
     def showing(self) -> Iterator[None]:
-        status.on_compile = self._note_compile
-        with ExitStack() as stack:
+        with reporting(self._status), ExitStack() as stack:
             if not self._quiet and sys.stderr.isatty():
                 self._thread.start()
                 stack.enter_context(on_interrupt(self.stop))
@@ -96,7 +96,7 @@ class ProgressBar:
             self._progress = None
 
     def _note_compile(self) -> None:
-        status.on_compile = lambda: None
+        self._status.on_compile = lambda: None
         if not self._quiet:
             self.say("Note", "Compiling the engine for this machine. It takes a few seconds, once.")
 
@@ -114,7 +114,7 @@ class ProgressBar:
             redirect_stdout=False,
             redirect_stderr=False,
         )
-        task = progress.add_task("")
+        task, status = progress.add_task(""), self._status
         while not self._done.wait(0.1):
             with self._drawing:
                 if self._done.is_set():

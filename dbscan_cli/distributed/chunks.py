@@ -39,10 +39,6 @@ class Dataset(NamedTuple):
     def rows(self) -> int:
         return self.chunks[-1].first_row + self.chunks[-1].rows
 
-    @property
-    def partition_types(self) -> pa.Schema:
-        return self.schema
-
 
 def open_dataset(sources: Sequence[Source]) -> Dataset:
     """Cuts the files into chunks, from their footers and a few rows."""

@@ -13,9 +13,8 @@ from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, large_enough, numbers_for
 from dbscan_cli.engine.graph.components import merged
-from dbscan_cli.engine.methods.dbscan import Border, attach, find_core_points
+from dbscan_cli.engine.methods.dbscan import DBSCAN, Border, attach, find_core_points
 from dbscan_cli.engine.neighbors.choose import choose_search
-from dbscan_cli.engine.run import Parameters
 
 
 class Part(NamedTuple):
@@ -50,7 +49,7 @@ _NONE = np.empty(0, np.int64)
 NOTHING = Local(Seam(_NONE, _NONE, _NONE), _NONE, _NONE, np.empty(0, bool), None, _NONE, _NONE)
 
 
-def cluster_part(part: Part, parameters: Parameters) -> Local:
+def cluster_part(part: Part, parameters: DBSCAN) -> Local:
     cloud, eps = part.cloud, parameters.eps or 0
     search, radius = choose_search(cloud, eps, parameters.min_samples), cloud.radius(eps)
     rows, owned, shared = (values.take(search.rows) for values in (part.rows, part.owned, part.shared))

@@ -16,11 +16,11 @@ from dbscan_cli.distributed.chunks import Dataset
 from dbscan_cli.distributed.space import Partitioning, cut_space, halo_widths
 from dbscan_cli.distributed.waiting import results_of
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.run import Parameters
+from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.errors import DataError, quoted
 from dbscan_cli.points.scaling import Moments, Scale, Scaling
 from dbscan_cli.progress import status
-from dbscan_cli.results.facts import Counts, Facts, count_facts
+from dbscan_cli.results.report import CountReport, describe_counts
 from dbscan_cli.tables.changes import unchanged
 
 PART_VALUES = 4_000_000  # coordinates that a part should own
@@ -102,14 +102,14 @@ class Clustered(NamedTuple):
     locals: list[Any]
     merge: Any
     numbering: Any
-    facts: Facts
+    counts: CountReport
 
 
-def _count_facts(numbering: parts.Numbering, points: int) -> Facts:
-    return count_facts(Counts(numbering.sizes, numbering.core, points - int(numbering.sizes.sum())))
+def _counts(numbering: parts.Numbering, points: int) -> CountReport:
+    return describe_counts(numbering.sizes, numbering.core, points - int(numbering.sizes.sum()))
 
 
-def cluster_parts(client: Client, dataset: Dataset, plan: Plan, parameters: Parameters) -> Clustered:
+def cluster_parts(client: Client, dataset: Dataset, plan: Plan, parameters: DBSCAN) -> Clustered:
     """Clusters each part, and merges and numbers the clusters. All but the counts stay on the workers."""
     frames = [_later(tasks.split_points, chunk, plan.reader, plan.space) for chunk in dataset.chunks]
     work = [
@@ -120,14 +120,14 @@ def cluster_parts(client: Client, dataset: Dataset, plan: Plan, parameters: Para
     merge = client.persist(_later(parts.merge_seams, [_later(attrgetter("seam"), local) for local in locals_]))
     tallies = [_later(parts.tally, local, merge) for local in locals_]
     numbering = client.persist(_later(parts.number_clusters, tallies, merge, parameters.min_cluster_size))
-    (facts,) = _run_stage(
+    (counts,) = _run_stage(
         client,
         dataset,
         "Clustering the parts",
-        [_later(_count_facts, numbering, plan.points)],
+        [_later(_counts, numbering, plan.points)],
         client.futures_of(locals_),
     )
-    return Clustered(locals_, merge, numbering, facts)
+    return Clustered(locals_, merge, numbering, counts)
 
 
 def write_parts(client: Client, dataset: Dataset, clustered: Clustered, writer: tasks.Writer, paths: list[str]) -> None:

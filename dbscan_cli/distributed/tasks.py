@@ -18,12 +18,13 @@ from dbscan_cli.distributed.space import Partitioning, locations, route
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE
-from dbscan_cli.engine.run import Parameters
+from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.points.categories import Groups
 from dbscan_cli.points.columns import Selection
 from dbscan_cli.points.points import Points, Preprocessing, read_points
 from dbscan_cli.points.scaling import Moments
-from dbscan_cli.results.labelled import ROLES, Role, as_table, has_role, role_codes, role_column
+from dbscan_cli.results.labelled import as_table
+from dbscan_cli.results.roles import ROLES, Role, has_role, role_codes, role_column
 from dbscan_cli.tables import arrow
 from dbscan_cli.tables.access import access_of, create
 from dbscan_cli.tables.formats.parquet import write_parquet
@@ -107,7 +108,7 @@ def split_points(chunk: Chunk, reader: Reader, space: Partitioning) -> pd.DataFr
     return serialize({number: batch(seen, owned) for number, seen, owned in routes})
 
 
-def cluster(frame: pd.DataFrame, like: Cloud, parameters: Parameters) -> parts.Local:
+def cluster(frame: pd.DataFrame, like: Cloud, parameters: DBSCAN) -> parts.Local:
     """Clusters one part. `like` has what holds for the whole table: the metric, time window and magnitude."""
     _share_the_workers_threads()
     if not (got := deserialize(frame)):

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.centres import assign
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, first_rows
 from dbscan_cli.engine.methods.dbscan import Border, attach
-from dbscan_cli.engine.methods.kmeans import nearest_centres
 from dbscan_cli.engine.neighbors.choose import choose_search
 from dbscan_cli.engine.neighbors.protocol import in_row_order
+from dbscan_cli.threads import serial_blas
 
 _DROPPED = 2**31 - 2
 
@@ -65,5 +66,6 @@ def by_centres(centres: Floats, centre_groups: Ints | None, new: Cloud) -> Ints:
         group = 0 if new.groups is None else new.groups[rows][0]
         own = order[np.searchsorted(ordered, group) : np.searchsorted(ordered, group, side="right")]
         if len(own):
-            labels[rows] = own[nearest_centres(new.positions(rows), centres[own])]
+            with serial_blas():
+                labels[rows] = own[assign(new.positions(rows), centres[own]).labels]
     return labels

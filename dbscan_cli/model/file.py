@@ -10,8 +10,10 @@ import pyarrow.parquet as pq
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.clustering import NOISE, first_rows
+from dbscan_cli.engine.methods.base import Fit, Method
+from dbscan_cli.engine.methods.dbscan import DBSCAN, Border
+from dbscan_cli.engine.methods.kmeans import KMeans
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.run import Method, Parameters, Run
 from dbscan_cli.engine.shapes import Shapes
 from dbscan_cli.errors import DataError
 from dbscan_cli.points.categories import Key
@@ -36,7 +38,8 @@ class Anchors(NamedTuple):
 
 
 class Model(NamedTuple):
-    parameters: Parameters
+    method: Method
+    clusters: int
     columns: list[str]
     kind: Kind
     geographic: bool
@@ -49,12 +52,12 @@ class Model(NamedTuple):
     centres: Anchors  # in the searched space
 
 
-def save_model(file: BinaryIO, points: Points, run: Run) -> None:
+def save_model(file: BinaryIO, points: Points, fit: Fit) -> None:
     cloud, selection, names, scaling = points.cloud, points.selection, points.table.names, points.scaling
-    clustering, parameters = run.clustering, run.parameters
+    clustering, unfiltered, method = fit.clustering, fit.unfiltered, fit.method
     # The cores and centres of clusters that were too small stay, as noise: their rows must not join another.
-    cores = np.empty(0, np.intp) if run.whole.core is None else np.flatnonzero(run.whole.core)
-    centres, members = Shapes(cloud, run.whole).means, first_rows(run.whole.labels, run.whole.count)
+    cores = np.empty(0, np.intp) if unfiltered.core is None else np.flatnonzero(unfiltered.core)
+    centres, members = Shapes(cloud, unfiltered).means, first_rows(unfiltered.labels, unfiltered.count)
     # A group with no core point gets a row too, so that it is known to have been seen.
     firsts = np.empty(0, np.intp) if points.groups is None else points.groups.first_rows()
     rows = np.concatenate([points.rows_of(cores), points.rows_of(members), firsts])
@@ -74,9 +77,10 @@ def save_model(file: BinaryIO, points: Points, run: Run) -> None:
     settings = json.dumps(
         {
             "version": FORMAT_VERSION,
-            "method": parameters.method,
-            "eps": parameters.eps,
-            "min_samples": parameters.min_samples,
+            "method": method.name,
+            "eps": method.eps if isinstance(method, DBSCAN) else None,
+            "min_samples": method.min_samples if isinstance(method, DBSCAN) else None,
+            "border": method.border if isinstance(method, DBSCAN) else None,
             "metric": cloud.metric,
             "columns": [names[column] for column in selection.coordinates],
             "kind": selection.kind.name.lower(),
@@ -100,7 +104,7 @@ def save_model(file: BinaryIO, points: Points, run: Run) -> None:
 
 
 def _lists(matrix: Floats, before: int, after: int) -> pa.Array:
-    """The matrix's rows, between empty lists."""
+    """Returns the matrix's rows as lists, between empty lists."""
     offsets = np.pad(np.arange(len(matrix) + 1) * matrix.shape[1], (before, after), "edge")
     return pa.LargeListArray.from_arrays(arrow.from_numpy(offsets), arrow.from_numpy(matrix.ravel()))
 
@@ -126,6 +130,15 @@ def load_model(source: Source) -> Model:
         raise DataError(f"The model {source.name} is damaged. Save it again with --save-model.") from error
 
 
+def _method(settings: dict[str, Any]) -> Method:
+    if settings["method"] == KMeans.name:
+        return KMeans(n_clusters=settings["clusters"])
+    if settings["method"] != DBSCAN.name:
+        raise ValueError("method")
+    border = Border(settings.get("border", Border.NEAREST))
+    return DBSCAN(eps=settings["eps"], min_samples=settings["min_samples"], border=border)
+
+
 def _model(settings: dict[str, Any], data: pa.Table) -> Model:
     metric, scale, by = Metric(settings["metric"]), settings["scale"], settings["by"]
     keys: dict[Key, int] = {}
@@ -140,9 +153,8 @@ def _model(settings: dict[str, Any], data: pa.Table) -> Model:
         return Anchors(coords, labels, groups[start : start + count] if by else None)
 
     return Model(
-        Parameters(
-            Method(settings["method"]), settings["eps"], settings["min_samples"], n_clusters=settings["clusters"]
-        ),
+        _method(settings),
+        settings["clusters"],
         settings["columns"],
         Kind[settings["kind"].upper()],
         settings["geographic"],

@@ -1,120 +1,184 @@
 """Scores runs and label columns, and finds the best."""
 
 from itertools import combinations
-from typing import Any
+from typing import Any, NotRequired, TypedDict, cast
 
 import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.engine.clustering import NOISE, Clustering, numbers_for
-from dbscan_cli.engine.methods.kmeans import Settings, elbow, kmeans
-from dbscan_cli.engine.run import Method, Run
+from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.methods.base import Fit
+from dbscan_cli.engine.methods.kmeans import KMeans, elbow
 from dbscan_cli.points.categories import dense_codes, read_categories
 from dbscan_cli.points.points import Points
-from dbscan_cli.results.facts import Facts, outcome_facts
+from dbscan_cli.results.report import Outcome, Report, Scores, describe_method, describe_outcome, finite_inertia
 from dbscan_cli.results.scoring import geometry_scores, is_sampled, truth_scores
 from dbscan_cli.tables import arrow
 from dbscan_cli.tables.table import distinct_names
 
+LABEL_COLUMN = "labels"  # in place of a method's name
 _WEAK_DBCV = 0.1
 _WHOLE_NUMBERS, _TEXTS = ("run", "min_samples", "clusters", "noise"), ("method", "column")
 
 
+class ComparedRun(Outcome):
+    """A row of the results. With --truth it also has those scores, and with --labels `ari_with_NAME`."""
+
+    run: int
+    best: bool
+    method: str
+    eps: float | None
+    min_samples: int | None
+    silhouette: float | None
+    silhouette_with_noise: float | None
+    dbcv: float | None
+    inertia: float | None
+    seconds: float | None
+    ari: NotRequired[float | None]
+    column: NotRequired[str | None]
+
+
+class ColumnAgreement(TypedDict):
+    columns: list[str]
+    homogeneity: float
+    completeness: float
+    v_measure: float
+    ari: float
+    ami: float
+
+
+class CompareReport(Report):
+    runs: list[ComparedRun]
+    best_by: str | None
+    elbow: int | None
+    agreement: list[ColumnAgreement]
+    scores_sampled: bool
+
+
 class Comparison:
-    def __init__(self, points: Points, truth: int | None, label_columns: list[int], seed: int, keeps: bool) -> None:
-        """`keeps` says that the clusterings are needed afterwards."""
-        self.points, self._seed, self._keeps = points, seed, keeps
+    def __init__(
+        self, points: Points, truth: int | None, label_columns: list[int], seed: int, keeps_clusterings: bool
+    ) -> None:
+        self._points, self._seed, self._keeps_clusterings = points, seed, keeps_clusterings
         self._truth = None if truth is None else points.by_point(read_categories(points.table, truth).codes)
         names = distinct_names([points.table.names[column] for column in label_columns])
         self._given = {name: self._read_labels(column) for name, column in zip(names, label_columns, strict=True)}
-        self.runs: list[Facts] = []
+        self._runs: list[ComparedRun] = []
         self.clusterings: list[Clustering] = []
 
     def _read_labels(self, column: int) -> Clustering:
-        """An empty cell, -1 or the word noise is noise."""
-        codes, names = read_categories(self.points.table, column)
-        codes = self.points.by_point(codes)
-        is_cluster = ~arrow.matches(names, r"^(?i:-1(\.0*)?|noise)$") & (
-            np.bincount(codes + 1, minlength=len(names) + 1)[1:] > 0
-        )
+        """Reads a column as a clustering. An empty cell, -1 or the word noise is noise."""
+        codes, names = read_categories(self._points.table, column)
+        codes = self._points.by_point(codes)
+        is_used = np.bincount(codes + 1, minlength=len(names) + 1)[1:] > 0
+        is_cluster = is_used & ~arrow.matches(names, r"^(?i:-1(\.0*)?|noise)$")
         return Clustering(numbers_for(is_cluster)[codes], int(is_cluster.sum()))
 
-    def add_run(self, run: Run) -> None:
-        parameters = run.parameters
-        min_samples = None if parameters.method is Method.KMEANS else parameters.min_samples
-        setting = {"method": parameters.method, "eps": parameters.eps, "min_samples": min_samples}
-        self._add(setting, run.clustering, {"inertia": run.inertia, "seconds": round(run.seconds, 4)}, None)
+    def add_fit(self, fit: Fit, seconds: float) -> None:
+        run, method = self._add(fit.clustering, fit.clustering), describe_method(fit.method)
+        run["method"], run["eps"], run["min_samples"] = method["method"], method["eps"], method["min_samples"]
+        run["inertia"], run["seconds"] = finite_inertia(fit), round(seconds, 4)
 
     def add_label_columns(self) -> None:
         for name, clustering in self._given.items():
-            setting = {"method": "labels", "eps": None, "min_samples": None}
-            self._add(setting, clustering, {"inertia": None, "seconds": None}, name)
+            self._add(clustering, self._split_by_group(clustering))["column"] = name
 
-    def _add(self, setting: Facts, clustering: Clustering, cost: Facts, column: str | None) -> None:
-        row = {"run": len(self.runs) + 1, "best": False, **setting, **outcome_facts(clustering)}
-        within_groups = clustering if column is None else self._split_by_group(clustering)
-        row |= geometry_scores(self.points.cloud, within_groups, self._seed) | cost
+    def _add(self, clustering: Clustering, within_groups: Clustering) -> ComparedRun:
+        """Scores a clustering, and returns its new row for the caller to fill in."""
+        scores = geometry_scores(self._points.cloud, within_groups, self._seed)
+        run: ComparedRun = {
+            "run": len(self._runs) + 1,
+            "best": False,
+            "method": LABEL_COLUMN,
+            "eps": None,
+            "min_samples": None,
+            **describe_outcome(clustering),
+            "silhouette": scores["silhouette"],
+            "silhouette_with_noise": scores["silhouette_with_noise"],
+            "dbcv": scores["dbcv"],
+            "inertia": None,
+            "seconds": None,
+        }
+        more = cast(Scores, run)
         if self._truth is not None:
-            row |= truth_scores(self._truth, clustering.labels)
+            more.update(truth_scores(self._truth, clustering.labels))
         if self._given:
-            row["column"] = column
-            row |= {f"ari_with_{name}": _agreement(given, clustering)["ari"] for name, given in self._given.items()}
-        self.runs.append(row)
-        self.clusterings += [clustering] * self._keeps
+            run["column"] = None
+        for name, given in self._given.items():
+            more[f"ari_with_{name}"] = _agreement(given, clustering)["ari"]
+        self._runs.append(run)
+        if self._keeps_clusterings:
+            self.clusterings.append(clustering)
+        return run
 
     def _split_by_group(self, clustering: Clustering) -> Clustering:
-        """A label column may use one name in several groups."""
-        groups, labels = self.points.cloud.groups, clustering.labels.copy()
+        """Gives each group clusters of its own, since a label column may use one name in several."""
+        groups, labels = self._points.cloud.groups, clustering.labels.copy()
         if groups is not None:
             member = labels != NOISE
             labels[member] = dense_codes(groups[member].astype(np.int64) * clustering.count + labels[member])
         return Clustering(labels, int(labels.max(initial=NOISE)) + 1)
 
-    def inertias(self) -> dict[int, float]:
-        return dict(sorted((run["clusters"], run["inertia"]) for run in self.runs if run["inertia"] is not None))
-
     def _mark_the_best(self, warnings: list[str]) -> str | None:
-        """Returns the score that decided. Not the silhouette: it prefers round clusters, right or wrong."""
-        score = "ari" if self.runs[0].get("ari") is not None else "dbcv"
+        """Marks the best run, and returns the score that decided. The silhouette would prefer round clusters."""
+        cloud, by_truth = self._points.cloud, self._runs[0].get("ari") is not None
 
-        def merit(run: Facts) -> tuple[float, ...]:
+        def score(run: ComparedRun) -> float | None:
+            return run["ari"] if by_truth else run["dbcv"]
+
+        def merit(run: ComparedRun) -> tuple[float, ...]:
             # A lone cluster has no DBCV, yet beats a few specks in noise.
-            sound = (run["clusters"] > 0, 2 * run["noise"] <= len(self.points.cloud)) if score == "dbcv" else ()
-            return *sound, run[score] is not None, run[score] or 0
+            sound = () if by_truth else (run["clusters"] > 0, 2 * run["noise"] <= len(cloud))
+            return *sound, score(run) is not None, score(run) or 0
 
-        best = max(self.runs, key=merit)
-        best["best"] = True
-        if best[score] is None:
+        best = max(self._runs, key=merit)
+        best["best"], best_score = True, score(best)
+        if best_score is None:
             warnings.append(
                 "The best run has no two clusters to compare, so it is only the first that is not mostly noise."
             )
-        elif score == "dbcv" and best[score] < _WEAK_DBCV and not is_sampled(self.points.cloud):
-            warnings.append(f"No run has well separated clusters: the best DBCV is {best[score]:.2f}.")
-        return None if best[score] is None else score
+            return None
+        if not by_truth and best_score < _WEAK_DBCV and not is_sampled(cloud):
+            warnings.append(f"No run has well separated clusters: the best DBCV is {best_score:.2f}.")
+        return "ari" if by_truth else "dbcv"
 
-    def facts(self, warnings: list[str]) -> Facts:
-        best_by, inertias = self._mark_the_best(warnings), self.inertias()
-        if len(inertias) > 1 and min(inertias) == 2:
+    def _elbow(self) -> int | None:
+        found = inertias(self._runs)
+        if len(found) > 1 and min(found) == 2:
             # Without a point to its left, an elbow at 2 could never be found.
-            inertias = {1: kmeans(self.points.cloud, Settings(1, 1, 1, 0))[1]} | inertias
+            whole = KMeans(n_clusters=1, n_init=1, max_iter=1).fit(NeighborIndex(self._points.cloud))
+            found = {1: whole.inertia} | found
+        return elbow(list(found), list(found.values()))
+
+    def report(self, common: Report) -> CompareReport:
+        cloud = self._points.cloud
+        agreement = [
+            cast(ColumnAgreement, {"columns": [first, second], **_agreement(self._given[first], self._given[second])})
+            for first, second in combinations(self._given, 2)
+            if len(cloud)
+        ]
         return {
-            "runs": self.runs,
-            "best_by": best_by,
-            "elbow": elbow(list(inertias), list(inertias.values())),
-            "agreement": [
-                {"columns": [first, second], **_agreement(self._given[first], self._given[second])}
-                for first, second in combinations(self._given, 2)
-                if len(self.points.cloud)
-            ],
-            "scores_sampled": is_sampled(self.points.cloud),
+            **common,
+            "runs": self._runs,
+            "best_by": self._mark_the_best(common["warnings"]),
+            "elbow": self._elbow(),
+            "agreement": agreement,
+            "scores_sampled": is_sampled(cloud),
         }
 
-    def table(self) -> pa.Table:
-        names = list(self.runs[0])
-        return pa.Table.from_arrays([_column(name, [run[name] for run in self.runs]) for name in names], names)
+
+def inertias(runs: list[ComparedRun]) -> dict[int, float]:
+    """Returns K-Means' inertia by rising number of clusters."""
+    return dict(sorted((run["clusters"], run["inertia"]) for run in runs if run["inertia"] is not None))
 
 
-def _agreement(first: Clustering, second: Clustering) -> Facts:
+def runs_table(runs: list[ComparedRun]) -> pa.Table:
+    rows, names = [dict(run) for run in runs], list(runs[0])
+    return pa.Table.from_arrays([_column(name, [row[name] for row in rows]) for name in names], names)
+
+
+def _agreement(first: Clustering, second: Clustering) -> Scores:
     return truth_scores(first.labels + 1, second.labels)
 
 

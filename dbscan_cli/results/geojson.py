@@ -11,7 +11,6 @@ import shapely
 from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.errors import printable
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.tables import arrow
 from dbscan_cli.tables.text import as_text
@@ -24,21 +23,20 @@ def write_geojson(file: BinaryIO, labelled: Labelled, clusters: pa.Table) -> Non
     file.write(b'{"type": "FeatureCollection", "features": [')
     for number, (hull, values) in enumerate(zip(shapely.to_geojson(_hulls(labelled)), properties, strict=True)):
         described = json.dumps(dict(zip(clusters.column_names, values, strict=True)), ensure_ascii=False)
-        file.write(
-            f'{"," * bool(number)}\n{{"type": "Feature", "properties": {described}, "geometry": {hull}}}'.encode()
-        )
+        file.write(b",\n" if number else b"\n")
+        file.write(f'{{"type": "Feature", "properties": {described}, "geometry": {hull}}}'.encode())
     file.write(b"\n]}\n")
 
 
 def _json_values(column: pa.ChunkedArray) -> list[Any]:
     if pa.types.is_floating(column.type):
         return [value if isfinite(value) else None for value in arrow.to_numpy(column).tolist()]
-    if pa.types.is_integer(column.type) or pa.types.is_boolean(column.type) or column.type == pa.string():
+    if pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
         return column.to_pylist()
     texts = as_text(arrow.whole(column))
     if pa.types.is_timestamp(column.type):
         texts = arrow.replace(texts, " ", "T")
-    return [None if text is None else printable(text) for text in texts.to_pylist()]
+    return [None if text is None else text.decode("utf-8", "backslashreplace") for text in texts.to_pylist()]
 
 
 def _hulls(labelled: Labelled) -> Any:

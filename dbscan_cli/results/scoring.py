@@ -9,8 +9,7 @@ from dbscan_cli.engine.scores.agreement import Agreement, agreement
 from dbscan_cli.engine.scores.dbcv import dbcv
 from dbscan_cli.engine.scores.members import EXACT_ROWS
 from dbscan_cli.engine.scores.silhouette import mean_silhouette, silhouettes
-
-Scores = dict[str, float | None]
+from dbscan_cli.results.report import Scores
 
 
 def is_sampled(cloud: Cloud) -> bool:
@@ -25,7 +24,7 @@ def geometry_scores(cloud: Cloud, clustering: Clustering, seed: int) -> Scores:
 
 
 def truth_scores(truth: Ints, labels: Ints) -> Scores:
-    """Rows with no truth, whose code is negative, are left out."""
+    """Scores labels against the truth. Rows with no truth, whose code is negative, are left out."""
     known = truth >= 0
     if not np.any(known):
         return dict.fromkeys(Agreement._fields)

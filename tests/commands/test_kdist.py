@@ -5,8 +5,9 @@ from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score
 
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.run import Engine, Parameters
-from dbscan_cli.engine.suggest import suggest_min_samples
+from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.methods.dbscan import DBSCAN
+from dbscan_cli.engine.suggest import suggest_eps, suggest_min_samples
 
 
 @pytest.mark.parametrize("option", ["-m 3", "-k 2"])
@@ -73,8 +74,10 @@ def test_the_candidates_are_what_cluster_gives(shell):
 def test_the_suggestion_finds_separated_shapes(shape):
     points, truth = shape
     stray = np.random.default_rng(0).uniform(points.min(axis=0), points.max(axis=0), (50, points.shape[1]))
-    engine = Engine(Cloud(np.concatenate([points, stray])))
-    labels = engine.run(Parameters(eps=engine.suggest_eps(5).eps)).clustering.labels
+    engine = NeighborIndex(Cloud(np.concatenate([points, stray])))
+    labels = (
+        DBSCAN(eps=suggest_eps(engine.search(None, 5), engine.k_distances_by_slot(5)).eps).fit(engine).clustering.labels
+    )
     assert adjusted_rand_score([*truth, *[-1] * 50], labels) > 0.95
 
 

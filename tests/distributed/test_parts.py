@@ -11,9 +11,9 @@ from problems import cloud_of, problems
 from dbscan_cli.distributed import parts
 from dbscan_cli.distributed.space import cut_space, halo_widths, locations, route
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.methods.dbscan import Border
+from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.methods.dbscan import DBSCAN, Border
 from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
-from dbscan_cli.engine.run import Engine, Parameters
 
 
 def in_parts(cloud, parameters, most):
@@ -39,7 +39,7 @@ def in_parts(cloud, parameters, most):
 
 
 def assert_as_one_machine(cloud, parameters, most):
-    whole = Engine(cloud).run(parameters).clustering
+    whole = parameters.fit(NeighborIndex(cloud)).clustering
     labels, core, count = in_parts(cloud, parameters, most)
     assert (labels, core) == (whole.labels.tolist(), whole.core.tolist())
     return count
@@ -49,7 +49,7 @@ def assert_as_one_machine(cloud, parameters, most):
 def test_tiny_parts(problem, border, min_cluster_size, most):
     assert_as_one_machine(
         cloud_of(problem),
-        Parameters(
+        DBSCAN(
             eps=float(problem.eps), min_samples=problem.min_samples, border=border, min_cluster_size=min_cluster_size
         ),
         most,
@@ -62,7 +62,7 @@ def test_snakes_ties_and_contested_borders_on_the_cuts(border):
     snake = [(x, y) for y in range(41) for x in range(40) if y % 4 == 0 or x == (39 if y % 8 < 4 else 0)]
     lattice = rng.integers(45, size=(1700, 2)) + np.array([60, 0])
     cloud = Cloud(rng.permutation(np.concatenate([snake, snake, lattice])) / 10)
-    parameters = Parameters(eps=0.1, min_samples=5, border=border)
+    parameters = DBSCAN(eps=0.1, min_samples=5, border=border)
     assert assert_as_one_machine(cloud, parameters, 30) > 60
     assert assert_as_one_machine(cloud, replace(parameters, min_cluster_size=12), 300) > 8
 
@@ -71,4 +71,4 @@ def test_snakes_ties_and_contested_borders_on_the_cuts(border):
 def test_parts_on_the_kd_tree(border, monkeypatch):
     cloud = Cloud(np.random.default_rng(1).integers(70, size=(4000, 2)) / 10)
     monkeypatch.setattr(parts, "choose_search", lambda cloud, eps, _: KDTreeSearch(cloud, cloud.radius(eps).length))
-    assert assert_as_one_machine(cloud, Parameters(eps=0.1, min_samples=5, border=border), 300) > 8
+    assert assert_as_one_machine(cloud, DBSCAN(eps=0.1, min_samples=5, border=border), 300) > 8

@@ -7,8 +7,9 @@ from command import ROOT, table_of
 from hypothesis import given
 from problems import cloud_of, problems
 
+from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.predict import by_core_points
-from dbscan_cli.engine.run import Engine, Parameters
 
 FIRST_FORMAT = ROOT / "tests" / "fixtures" / "format_1.model"
 
@@ -16,8 +17,8 @@ FIRST_FORMAT = ROOT / "tests" / "fixtures" / "format_1.model"
 @given(problems())
 def test_predicting_the_training_rows_repeats_the_fit(problem):
     cloud = replace(cloud_of(problem), times=None)
-    run = Engine(cloud).run(Parameters(eps=float(problem.eps), min_samples=problem.min_samples, min_cluster_size=7))
-    cores, bare = np.flatnonzero(run.whole.core), replace(cloud, weights=None)
+    run = DBSCAN(eps=float(problem.eps), min_samples=problem.min_samples, min_cluster_size=7).fit(NeighborIndex(cloud))
+    cores, bare = np.flatnonzero(run.unfiltered.core), replace(cloud, weights=None)
     predicted = by_core_points(bare.take(cores), run.clustering.labels[cores], bare, float(problem.eps))
     assert predicted.tolist() == run.clustering.labels.tolist()
 

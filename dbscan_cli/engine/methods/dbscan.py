@@ -1,5 +1,6 @@
 """DBSCAN: find the core points, connect them, attach the borders."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from dbscan_cli.engine.arrays import Flags, Ints
 from dbscan_cli.engine.cloud import Radius
 from dbscan_cli.engine.clustering import NOISE, Clustering
+from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.methods.base import DensityMethod, Feature, Fit, no_points
 from dbscan_cli.engine.neighbors.protocol import Search
 from dbscan_cli.progress import status
 from dbscan_cli.threads import for_each, slices
@@ -16,6 +19,23 @@ class Border(StrEnum):
     NEAREST = "nearest"
     FIRST = "first"
     NOISE = "noise"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DBSCAN(DensityMethod):
+    name = "dbscan"
+    title = "DBSCAN"
+    supports = frozenset({Feature.FIXED_EPS, Feature.ROLES, Feature.TIME, Feature.SAVED_MODEL, Feature.DASK})
+    compared_eps_factors = (0.5, 0.7, 1, 1.4, 2)
+
+    border: Border = Border.NEAREST
+
+    def fit(self, index: NeighborIndex) -> Fit:
+        if not len(index.cloud):
+            return Fit(self, no_points(), None)
+        eps = self.required_eps()
+        clustering = dbscan(index.search(eps, self.min_samples), eps, self.min_samples, self.border)
+        return Fit(self, clustering, index.cloud.weights)
 
 
 def dbscan(search: Search, eps: float, min_samples: int, border: Border = Border.NEAREST) -> Clustering:

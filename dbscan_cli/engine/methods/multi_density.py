@@ -1,15 +1,47 @@
 """The multi-density method: one eps, and a threshold that follows each cluster's own density."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.clustering import Clustering, numbered_by_first_row, numbers_for
-from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
+from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.methods.base import DensityMethod, Feature, Fit, no_points
 from dbscan_cli.engine.neighbors.protocol import Search, in_row_order
-from dbscan_cli.engine.run import THRESHOLD_FLOOR, Densest
 from dbscan_cli.progress import status
+
+THRESHOLD_FLOOR = 4
+
+
+class Densest(NamedTuple):
+    row: int
+    neighbours: float
+
+
+@dataclass(frozen=True, eq=False)
+class MultiDensityFit(Fit):
+    densest: Densest
+
+
+@dataclass(frozen=True, kw_only=True)
+class MultiDensity(DensityMethod):
+    name = "multi-density"
+    title = "multi-density"
+    supports = frozenset({Feature.FIXED_EPS, Feature.ROLES, Feature.TIME})
+    least_min_samples = THRESHOLD_FLOOR
+    compared_eps_factors = (1, 1.4)
+    compared_min_samples = 10  # it is the threshold of the densest place only. At 5, all others sit on the floor
+
+    def fit(self, index: NeighborIndex) -> Fit:
+        cloud = index.cloud
+        if not len(cloud):
+            return Fit(self, no_points(), None)
+        eps = self.required_eps()
+        clustering, densest = multi_density(index.search(eps, len(cloud)), eps, self.min_samples)
+        return MultiDensityFit(self, clustering, cloud.weights, densest)
 
 
 def multi_density(search: Search, eps: float, min_samples: int) -> tuple[Clustering, Densest]:
@@ -21,6 +53,8 @@ def multi_density(search: Search, eps: float, min_samples: int) -> tuple[Cluster
         counts = _to_ten_digits(counts)
     growth = search.grower(radius, counts)
     if growth is None:
+        from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
+
         counts, search = in_row_order(search, counts), KDTreeSearch(cloud, radius.length)
         counts = counts[search.rows]
         growth = search.grower(radius, counts)

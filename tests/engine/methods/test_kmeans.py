@@ -3,9 +3,12 @@ import pytest
 from command import table_of
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_blobs
+from sklearn.metrics import adjusted_rand_score
 
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.methods.kmeans import Settings, _lloyd, kmeans
+from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.methods.kmeans import KMeans as OurKMeans
+from dbscan_cli.engine.methods.kmeans import lloyd
 
 
 @pytest.mark.parametrize(
@@ -14,7 +17,8 @@ from dbscan_cli.engine.methods.kmeans import Settings, _lloyd, kmeans
 def test_inertia_is_as_low_as_scikit_learns(rows, dims, centres, clusters):
     points = make_blobs(rows, dims, centers=centres, random_state=1)[0]
     points[:3] += 500  # far and few, which a sample could miss
-    clustering, inertia = kmeans(Cloud(points + 1e9), Settings(clusters, 10, 300, 0))
+    fit = OurKMeans(n_clusters=clusters).fit(NeighborIndex(Cloud(points + 1e9)))
+    clustering, inertia = fit.clustering, fit.inertia
     squares = np.square(points[:, None] - (clustering.per_cluster["centre"] - 1e9)).sum(axis=2)
     assert (squares.argmin(axis=1) == clustering.labels).mean() > 0.9999
     assert inertia == pytest.approx(squares.min(axis=1).sum(), rel=1e-5)
@@ -22,7 +26,7 @@ def test_inertia_is_as_low_as_scikit_learns(rows, dims, centres, clusters):
 
 
 def test_an_empty_cluster_starts_again():
-    fit = _lloyd(np.array([[0.0], [1], [10], [11]]), np.ones(4), np.array([[5.0], [100]]), 50, 0, map)
+    fit = lloyd(np.array([[0.0], [1], [10], [11]]), np.ones(4), np.array([[5.0], [100]]), 50, 0)
     assert sorted(fit.centres[:, 0]) == [0.5, 10.5]
 
 
@@ -48,3 +52,42 @@ def test_few_rows_duplicates_and_groups(shell):
 def test_the_seed_alone_decides(shell):
     line = "cluster sample_data/rings.csv --method kmeans --n-clusters 9 --n-init 1 --max-iter 3"
     assert shell(f"{line} -j 1").out == shell(f"{line} -j 4").out != shell(f"{line} --seed 1").out
+
+
+def far_pairs(rng):
+    truth = rng.integers(4, size=2000)
+    return np.array([[0, 0], [12, 0], [1e10, 0], [1e10 + 12, 0]])[truth] + rng.normal(size=(2000, 2)), truth, 1
+
+
+def six_blobs(rng, rows):
+    truth = rng.integers(6, size=rows)
+    return np.stack([truth * 20, truth % 2 * 20], axis=1) + rng.normal(size=(rows, 2)), truth
+
+
+def one_heavy_row(rng):
+    points, truth = six_blobs(rng, 60_000)
+    return points, truth, np.append(1e9, np.ones(len(truth) - 1))
+
+
+def fill_values(rng, rows=60_000):
+    points, truth = six_blobs(rng, rows)
+    filled = rng.random(rows) < 0.6
+    points[filled], truth[filled] = 9.96921e36, 6
+    return points, truth, 1
+
+
+@pytest.mark.parametrize("make", [far_pairs, one_heavy_row, fill_values, lambda rng: fill_values(rng, 900)])
+def test_values_of_very_different_sizes_lose_no_cluster(shell, make):
+    points, truth, weights = make(np.random.default_rng(0))
+    shell.write("in.parquet", {"x": points[:, 0], "y": points[:, 1], "w": weights * np.ones(len(truth))})
+    shell(f"cluster in.parquet --method kmeans --n-clusters {truth.max() + 1} --weight w --save-model m -o out.parquet")
+    assert adjusted_rand_score(truth, shell.parquet("out.parquet")["cluster"]) == 1
+    shell("predict m in.parquet -o again.parquet")
+    assert shell.parquet("again.parquet").equals(shell.parquet("out.parquet"))
+
+
+def test_an_inertia_past_float64_is_null_in_the_report(shell):
+    table = table_of("x,w", *((x, 1e150) for x in (-1e150, -1e149, 1e149, 1e150)))
+    report = shell.report("cluster --method kmeans --n-clusters 2 --weight w", table)
+    assert report["inertia"] is None and report["clusters"] == 2
+    assert shell.report("compare --method kmeans --n-clusters 1,2,3 --weight w", table)["runs"][0]["inertia"] is None

@@ -1,8 +1,10 @@
 """The suggested eps, with words for when there is none or it is doubtful."""
 
+import numpy as np
+
+from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.metrics import SMALLEST_EPS
-from dbscan_cli.engine.run import Engine
-from dbscan_cli.engine.suggest import Doubt, Suggestion
+from dbscan_cli.engine.suggest import Doubt, Suggestion, suggest_eps
 from dbscan_cli.errors import DataError, UsageError, counted
 
 _DOUBTS = {
@@ -12,8 +14,8 @@ _DOUBTS = {
 }
 
 
-def suggest(engine: Engine, min_samples: int, warnings: list[str]) -> Suggestion:
-    cloud = engine.cloud
+def suggest(index: NeighborIndex, min_samples: int, warnings: list[str]) -> Suggestion:
+    cloud = index.cloud
     if min_samples == 1 and cloud.weights is None:
         raise UsageError(
             "At min-samples 1 every row is core at any eps, so none can be suggested. Pass --eps, or -m 2."
@@ -25,9 +27,9 @@ def suggest(engine: Engine, min_samples: int, warnings: list[str]) -> Suggestion
             f"No eps can be suggested from {counted(len(cloud), 'row')}, fewer than min-samples ({min_samples}). "
             "Lower -m."
         )
-    suggestion = engine.suggest_eps(min_samples)
+    suggestion = suggest_eps(index.search(None, min_samples), index.k_distances_by_slot(min_samples))
     if suggestion is None or suggestion.eps < SMALLEST_EPS:
-        if (engine.k_distances(min_samples) < float("inf")).any():
+        if np.isfinite(index.k_distances_by_slot(min_samples)).any():
             cause, mend = "every k-distance is 0, as duplicates or weights alone make each row core", "Raise -m"
         else:
             cause, mend = f"no row has {min_samples} neighbours in its group, time and weight at any eps", "Lower -m"

@@ -1,0 +1,216 @@
+"""Estimators with scikit-learn's interface, which do not need scikit-learn."""
+
+from collections.abc import Mapping
+from inspect import signature
+from numbers import Integral, Real
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.methods import dbscan
+from dbscan_cli.engine.metrics import EARTH_RADIUS, LARGEST_COORDINATE, SMALLEST_EPS, Metric
+from dbscan_cli.errors import either
+
+_METRICS = {
+    **{str(metric): metric for metric in Metric},
+    "l2": Metric.EUCLIDEAN,
+    "l1": Metric.MANHATTAN,
+    "cityblock": Metric.MANHATTAN,
+    "infinity": Metric.CHEBYSHEV,
+}
+_MINKOWSKI = {1: Metric.MANHATTAN, 2: Metric.EUCLIDEAN, np.inf: Metric.CHEBYSHEV}
+
+
+class _Clusterer:
+    """The part of scikit-learn's protocol that every estimator here shares."""
+
+    labels_: Ints
+    n_features_in_: int
+    feature_names_in_: np.ndarray
+
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        raise NotImplementedError
+
+    def fit_predict(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Ints:
+        """Clusters X, and returns each row's cluster. Noise is -1."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in sorted(signature(type(self)).parameters)}
+
+    def set_params(self, **params: Any) -> Self:
+        for name, value in params.items():
+            if name not in self.get_params():
+                raise ValueError(
+                    f"Invalid parameter {name!r}. {type(self).__name__} takes {either(self.get_params())}."
+                )
+            setattr(self, name, value)
+        return self
+
+    def __repr__(self) -> str:
+        defaults = signature(type(self)).parameters
+        changed = (
+            f"{n}={value!r}" for n, value in self.get_params().items() if repr(value) != repr(defaults[n].default)
+        )
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import Tags, TargetTags  # only scikit-learn calls this
+
+        return Tags(estimator_type="clusterer", target_tags=TargetTags(required=False))
+
+    def _note_features(self, X: Any, points: Floats) -> None:
+        self.n_features_in_ = points.shape[1]
+        vars(self).pop("feature_names_in_", None)
+        names = list(getattr(X, "columns", []))
+        if names and all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, object)
+
+
+class DBSCAN(_Clusterer):
+    """Exact DBSCAN, in place of `sklearn.cluster.DBSCAN`.
+
+    Parameters
+    ----------
+    eps : how near two points must be to be neighbours. In radians for haversine.
+    min_samples : the neighbours, or their weight, that make a point core. The point itself counts.
+    metric : euclidean, manhattan, chebyshev, cosine, haversine, or minkowski with a p of 1, 2 or infinity.
+    border : where a border point goes. `first` gives scikit-learn's labels, `nearest` does not depend on the order of
+        the rows, and `noise` is DBSCAN*.
+    algorithm, leaf_size, n_jobs : accepted and ignored.
+
+    Attributes
+    ----------
+    labels_ : each row's cluster, or -1 for noise.
+    core_sample_indices_ : the rows that are core.
+    components_ : a copy of those rows.
+    """
+
+    core_sample_indices_: Ints
+    components_: Floats
+
+    def __init__(
+        self,
+        eps: float = 0.5,
+        *,
+        min_samples: int = 5,
+        metric: str = "euclidean",
+        metric_params: Mapping[str, Any] | None = None,
+        algorithm: str = "auto",
+        leaf_size: int = 30,
+        p: float | None = None,
+        n_jobs: int | None = None,
+        border: Literal["first", "nearest", "noise"] = "first",
+    ) -> None:
+        self.eps = eps
+        self.min_samples = min_samples
+        self.metric = metric
+        self.metric_params = metric_params
+        self.algorithm = algorithm
+        self.leaf_size = leaf_size
+        self.p = p
+        self.n_jobs = n_jobs
+        self.border = border
+
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Clusters the rows of X. A row counts as `sample_weight` points."""
+        metric = _metric(self.metric, self.metric_params, self.p)
+        if not isinstance(self.eps, Real) or not SMALLEST_EPS <= float(self.eps) < np.inf:
+            raise ValueError(f"eps must be a finite number of at least {SMALLEST_EPS:g}, not {self.eps!r}.")
+        if self.border not in list(dbscan.Border):
+            raise ValueError(f"border must be {either(dbscan.Border)}, not {self.border!r}.")
+        method = dbscan.DBSCAN(
+            eps=min(float(self.eps) * _engine_unit(metric), 1e300),
+            min_samples=_count("min_samples", self.min_samples),
+            border=dbscan.Border(self.border),
+        )
+        points = _as_points(X)
+        clustering = method.fit(NeighborIndex(_cloud(points, metric, sample_weight))).clustering
+        assert clustering.core is not None
+        self._note_features(X, points)
+        self.labels_ = clustering.labels.astype(np.intp)
+        self.core_sample_indices_ = np.flatnonzero(clustering.core)
+        self.components_ = points.take(self.core_sample_indices_, axis=0)
+        return self
+
+
+def _count(name: str, value: Any, least: int = 1) -> int:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def _metric(name: Any, metric_params: Mapping[str, Any] | None, p: float | None) -> Metric:
+    params = dict(metric_params or {})
+    if name in ("minkowski", "p"):
+        power = params.pop("p", 2 if p is None else p)
+        metric = _MINKOWSKI.get(power)
+        if metric is None:
+            raise ValueError(f"p must be 1, 2 or infinity, not {power!r}.")
+    elif isinstance(name, str) and name in _METRICS:
+        metric = _METRICS[name]
+    else:
+        raise ValueError(f"metric={name!r} is not supported. Use {either([*Metric, 'minkowski'])}.")
+    if params:
+        raise ValueError(f"metric_params {sorted(params)} are not supported.")
+    return metric
+
+
+def _engine_unit(metric: Metric) -> float:
+    """Returns how many of the engine's units make one of scikit-learn's."""
+    return EARTH_RADIUS if metric is Metric.HAVERSINE else 1.0
+
+
+def _as_points(X: Any) -> Floats:
+    """Returns X as a matrix of floats, without a copy if it is one. scikit-learn's checks expect these messages."""
+    if hasattr(X, "toarray"):
+        raise ValueError("Sparse input is not supported. Pass X.toarray().")
+    if np.ma.is_masked(X):
+        raise ValueError("X has masked values. Leave those rows out.")
+    given = np.asarray(X)
+    if given.dtype.kind == "c":
+        raise ValueError("Complex data not supported.")
+    if given.dtype.kind not in "fiubO":
+        raise ValueError(f"X must hold numbers, not {given.dtype}.")
+    if given.ndim != 2:
+        raise ValueError(f"X must be a 2D array, not {given.ndim}D. Reshape your data, for one feature with (-1, 1).")
+    for size, noun in zip(given.shape, ("sample", "feature"), strict=True):
+        if not size:
+            raise ValueError(f"Found array with 0 {noun}(s) (shape={given.shape}) while a minimum of 1 is required.")
+    points = given if given.dtype in (np.float32, np.float64) else given.astype(np.float64)
+    largest = max(float(points.max()), -float(points.min()))
+    if not largest <= LARGEST_COORDINATE:
+        raise ValueError(f"X contains NaN, infinity or a value past the limit of {LARGEST_COORDINATE:g}.")
+    if given.dtype.kind in "iu" and largest >= 2**53 and (points.astype(object) != given.astype(object)).any():
+        raise ValueError("X has whole numbers past 2**53, which float64 would round. Subtract their minimum first.")
+    return points
+
+
+def _cloud(points: Floats, metric: Metric, sample_weight: ArrayLike | None) -> Cloud:
+    weights = None if sample_weight is None else _as_weights(sample_weight, len(points))
+    if metric is Metric.COSINE and not points.any(axis=1).all():
+        raise ValueError("X has a row of zeros, which has no direction for metric='cosine'.")
+    if metric is not Metric.HAVERSINE:
+        return Cloud(points, metric, weights)
+    if points.shape[1] != 2:
+        raise ValueError("metric='haversine' takes two columns: latitude and longitude, in radians.")
+    if np.abs(points).max() > 2 * np.pi * (1 + 1e-6):
+        raise ValueError("metric='haversine' takes radians, and X looks like degrees. Pass numpy.radians(X).")
+    return Cloud(np.degrees(points, dtype=np.float64), metric, weights)
+
+
+def _as_weights(sample_weight: ArrayLike, rows: int) -> Floats:
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.ndim == 0:
+        weights = np.full(rows, weights)
+    if weights.shape != (rows,):
+        raise ValueError(f"sample_weight must have the shape {(rows,)}, not {weights.shape}.")
+    if not ((weights >= 0) & (weights <= LARGEST_COORDINATE)).all():
+        raise ValueError(f"sample_weight must be from 0 to {LARGEST_COORDINATE:g}: not negative, NaN or infinite.")
+    if not weights.any():
+        raise ValueError("sample_weight must contain at least one weight that is not zero.")
+    return weights

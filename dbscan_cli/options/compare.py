@@ -1,0 +1,84 @@
+"""The options of `compare`."""
+
+from dataclasses import dataclass
+
+from dbscan_cli.engine.methods import METHODS
+from dbscan_cli.engine.methods.base import DensityMethod, Method
+from dbscan_cli.engine.methods.dbscan import DBSCAN
+from dbscan_cli.engine.methods.kmeans import KMeans
+from dbscan_cli.errors import UsageError, quoted
+from dbscan_cli.options.flags import KMEANS, METHOD, OptionGroup, choices, entries, flag
+from dbscan_cli.options.method import TuningOptions, build_method, check_methods
+from dbscan_cli.options.points import PointOptions
+from dbscan_cli.options.results import label_column_flag, truth_flag
+from dbscan_cli.points.units import Quantity, parse_eps
+from dbscan_cli.tables.table import MOST_ROWS
+
+_MOST_RUNS = 1000
+
+
+def _counts(values: list[str] | None, name: str) -> list[int]:
+    for entry in entries(values):
+        if not (entry.isdecimal() and len(entry) < 12 and 1 <= int(entry) <= MOST_ROWS):
+            raise UsageError(f"{name} takes whole numbers above 0, such as 4,8, not {quoted(entry)}.")
+    return [int(entry) for entry in entries(values)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareOptions(OptionGroup):
+    eps: list[str] | None = flag(
+        METHOD, "--eps", "-e", metavar="LIST", help="Such as 0.1,0.2 or 50m,100m. Default: around the suggestion."
+    )
+    min_samples: list[str] | None = flag(
+        METHOD,
+        "--min-samples",
+        "--min-pts",
+        "-m",
+        metavar="LIST",
+        help="Such as 5,10. Default 5, and 10 for multi-density.",
+    )
+    method: list[str] | None = flag(METHOD, "--method", metavar="LIST", help=f"Any of {', '.join(METHODS)}.")
+    labels: list[str] | None = flag(
+        METHOD, "--labels", metavar="COLS", help="Score label columns that the table has already."
+    )
+    n_clusters: list[str] | None = flag(
+        KMEANS, "--n-clusters", metavar="LIST", help="Such as 2,3,4. Brings K-Means in."
+    )
+    truth: str | None = truth_flag()
+    label_column: str = label_column_flag()
+
+    def eps_values(self) -> list[Quantity | None]:
+        """Returns each eps as it was typed, or None for auto."""
+        return [parse_eps(entry) for entry in entries(self.eps)]
+
+    def min_samples_values(self) -> list[int]:
+        return _counts(self.min_samples, "--min-samples")
+
+    def cluster_counts(self) -> list[int]:
+        return _counts(self.n_clusters, "--n-clusters")
+
+    def methods(self, tuning: TuningOptions, points: PointOptions) -> list[type[Method]]:
+        """Returns the methods to run, once it is known that the other options fit them."""
+        kinds = [METHODS[name] for name in choices(list(METHODS), self.method, "--method")] or self._implied(points)
+        if self.n_clusters and KMeans not in kinds:
+            kinds.append(KMeans)
+        lists = {"eps": self.eps_values(), "min_samples": self.min_samples_values()}
+        check_methods(kinds, [*tuning.given(), *(name for name in lists if lists[name])], points)
+        for kind in kinds:
+            if issubclass(kind, DensityMethod) and self.min_samples:
+                build_method(kind, {"min_samples": min(self.min_samples_values())})
+        combinations = max(len(self.eps_values()), 1) * max(len(self.min_samples_values()), 1)
+        if combinations * len(kinds) + len(self.cluster_counts()) > _MOST_RUNS:
+            raise UsageError(f"These lists make more than the limit of {_MOST_RUNS:,} runs.")
+        return kinds
+
+    def _implied(self, points: PointOptions) -> list[type[Method]]:
+        if self.eps or self.min_samples:
+            return [DBSCAN]
+        if self.labels:
+            return []
+        if self.n_clusters:
+            return [DBSCAN]
+        if points.by or points.time is not None:
+            return [kind for kind in METHODS.values() if issubclass(kind, DensityMethod)]
+        return list(METHODS.values())

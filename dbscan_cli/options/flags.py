@@ -1,0 +1,66 @@
+"""How an option is declared: as a dataclass field that also says how the command spells and explains it."""
+
+from collections.abc import Sequence
+from dataclasses import Field, dataclass, field, fields
+from typing import Any, NamedTuple
+
+from dbscan_cli.errors import UsageError, quoted
+from dbscan_cli.tables.table import MOST_ROWS
+
+# The sections of --help.
+METHOD, KMEANS, COLUMNS, GROUPS = "Method", "K-Means", "Columns and distance", "Weights, groups and time"
+READING, OUTPUT, RUNNING = "Reading", "Output", "Running"
+
+
+class Flag(NamedTuple):
+    section: str
+    names: tuple[str, ...]  # none for a positional argument
+    metavar: str | None
+    help: str  # gives the default and the choices in its own words, which leaves it more of the 80 columns
+    limits: range | None = None
+    only_once: bool = False
+
+
+def flag(section: str, *names: str, metavar: str | None = None, help: str, default: Any = None) -> Any:
+    return field(default=default, metadata={"flag": Flag(section, names, metavar, help)})
+
+
+def count_flag(section: str, *names: str, help: str, least: int = 1, most: int = MOST_ROWS, default: Any = None) -> Any:
+    """Declares a whole number within limits."""
+    return field(default=default, metadata={"flag": Flag(section, names, "N", help, range(least, most + 1))})
+
+
+def column_flag(section: str, *names: str, help: str) -> Any:
+    """Declares one column's name. To give it twice is an error, since one of the two would be dropped."""
+    return field(default=None, metadata={"flag": Flag(section, names, "COL", help, only_once=True)})
+
+
+def flag_of(option: Field[Any]) -> Flag:
+    return option.metadata["flag"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptionGroup:
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            declared, value = flag_of(option), getattr(self, option.name)
+            if declared.limits and value is not None and value not in declared.limits:
+                least, most = declared.limits[0], declared.limits[-1]
+                raise UsageError(f"{declared.names[0]} must be from {least} to {most:,}, not {value}.")
+        self.check()
+
+    def check(self) -> None:
+        """Raises a UsageError if the options do not fit each other."""
+
+
+def entries(values: Sequence[str] | None) -> list[str]:
+    """Returns the distinct entries of a list option, which may be repeated and may hold several in each value."""
+    return list(dict.fromkeys(part.strip() for value in values or [] for part in value.split(",")))
+
+
+def choices(allowed: Sequence[str], values: Sequence[str] | None, name: str) -> list[str]:
+    """Returns the entries of a list option in lower case. All must be allowed."""
+    for entry in entries(values):
+        if entry.lower() not in allowed:
+            raise UsageError(f"{name} takes {', '.join(allowed)}, not {quoted(entry)}.")
+    return list(dict.fromkeys(entry.lower() for entry in entries(values)))

@@ -1,0 +1,106 @@
+"""The options that choose a method and set its parameters."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import MISSING, dataclass, fields
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any
+
+from dbscan_cli.engine.methods import METHODS
+from dbscan_cli.engine.methods.base import DensityMethod, Feature, Method
+from dbscan_cli.engine.methods.dbscan import Border
+from dbscan_cli.errors import UsageError, either
+from dbscan_cli.options.flags import KMEANS, METHOD, OptionGroup, count_flag, flag
+from dbscan_cli.options.points import PointOptions
+from dbscan_cli.points.units import Quantity, parse_eps
+
+if TYPE_CHECKING:
+    MethodName = str
+else:
+    MethodName = StrEnum("MethodName", {name: name for name in METHODS})  # for the shell's completion
+
+
+def min_samples_flag() -> Any:
+    help = "Neighbours that make a point core, itself included. Default 5."
+    return count_flag(METHOD, "--min-samples", "--min-pts", "-m", help=help)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TuningOptions(OptionGroup):
+    """The parameters of which `compare` takes one value too. Each is named as the methods' field that it sets."""
+
+    border: Border | None = flag(
+        METHOD,
+        "--border",
+        metavar="RULE",
+        help="Where a border point goes: nearest (default), first (as scikit-learn) or noise.",
+    )
+    min_cluster_size: int | None = count_flag(METHOD, "--min-cluster-size", help="Smaller clusters become noise.")
+    n_init: int | None = count_flag(KMEANS, "--n-init", most=10_000, help="Starts to try. Default 10.")
+    max_iter: int | None = count_flag(KMEANS, "--max-iter", help="Iterations at most. Default 300.")
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodOptions(OptionGroup):
+    eps: str | None = flag(
+        METHOD,
+        "--eps",
+        "-e",
+        metavar="DIST",
+        help="How near neighbours are: 0.3, or 50m, 2km, 1mi, 90ft for lat,lon. Default auto. "
+        "Larger merges clusters; smaller makes noise.",
+    )
+    min_samples: int | None = min_samples_flag()
+    method: MethodName = flag(
+        METHOD, "--method", metavar="NAME", help=f"{either(METHODS)}. Default dbscan.", default="dbscan"
+    )
+    n_clusters: int | None = count_flag(KMEANS, "--n-clusters", help="How many clusters to make.")
+
+    def given_eps(self) -> Quantity | None:
+        """Returns eps as it was typed, or None for auto."""
+        return None if self.eps is None else parse_eps(self.eps)
+
+    def build(self, tuning: TuningOptions, points: PointOptions, seed: int) -> Method:
+        """Returns the method without its eps, whose unit depends on the columns."""
+        own = {"eps": self.eps, "min_samples": self.min_samples, "n_clusters": self.n_clusters}
+        given = tuning.given() | {name: value for name, value in own.items() if value is not None}
+        check_methods([METHODS[self.method]], given, points)
+        self.given_eps()
+        return build_method(METHODS[self.method], given | {"eps": None, "seed": seed})
+
+
+def parameter_names(kind: type[Method]) -> list[str]:
+    return [parameter.name for parameter in fields(kind)]
+
+
+def _spelled(parameter: str) -> str:
+    return "--" + parameter.replace("_", "-")
+
+
+def methods_with(feature: Feature) -> str:
+    """Returns the --method values that support a feature, for a message."""
+    return "--method " + either(name for name, kind in METHODS.items() if feature in kind.supports)
+
+
+def check_methods(kinds: Sequence[type[Method]], given: Collection[str], points: PointOptions) -> None:
+    """Refuses a parameter that none of the methods takes, and a time axis unless all of them do."""
+    for parameter in given:
+        takers = [kind for kind in METHODS.values() if parameter in parameter_names(kind)]
+        if len(takers) < len(METHODS) and not set(takers) & set(kinds):
+            raise UsageError(f"{_spelled(parameter)} applies only to --method {either(kind.name for kind in takers)}.")
+    for kind in kinds:
+        if points.time is not None and Feature.TIME not in kind.supports:
+            raise UsageError(f"{kind.title} has no neighbours, so --time does not apply. Use --method dbscan.")
+
+
+def build_method(kind: type[Method], values: dict[str, Any]) -> Method:
+    """Returns the method with those of the values that it takes."""
+    for parameter in fields(kind):
+        if parameter.default is MISSING and parameter.name not in values:
+            raise UsageError(f"--method {kind.name} needs {_spelled(parameter.name)}.")
+    method = kind(**{name: values[name] for name in parameter_names(kind) if name in values})
+    if isinstance(method, DensityMethod) and method.min_samples < method.least_min_samples:
+        raise UsageError(f"--method {kind.name} needs --min-samples of at least {method.least_min_samples}.")
+    return method

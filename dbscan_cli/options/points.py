@@ -1,0 +1,88 @@
+"""The options that say which columns are the points, and how distances are measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dbscan_cli.engine.metrics import Metric
+from dbscan_cli.errors import UsageError
+from dbscan_cli.options.flags import COLUMNS, GROUPS, OptionGroup, column_flag, entries, flag
+from dbscan_cli.points.columns import ColumnOptions
+from dbscan_cli.points.points import Preprocessing
+from dbscan_cli.points.scaling import Scale
+from dbscan_cli.points.units import parse_duration
+
+
+@dataclass(frozen=True, kw_only=True)
+class PointOptions(OptionGroup):
+    columns: list[str] | None = flag(
+        COLUMNS,
+        "--columns",
+        "-c",
+        metavar="COLS",
+        help="Coordinates, by name or position from 1. Default: x,y,z; else lat,lon; else a vector; else all numbers.",
+    )
+    exclude: list[str] | None = flag(COLUMNS, "--exclude", metavar="COLS", help="Not coordinates.")
+    lat: str | None = column_flag(COLUMNS, "--lat", help="Latitude in degrees.")
+    lon: str | None = column_flag(COLUMNS, "--lon", help="Longitude in degrees.")
+    metric: Metric | None = flag(
+        COLUMNS,
+        "--metric",
+        metavar="NAME",
+        help="euclidean (default), manhattan, chebyshev, cosine, or haversine (default for lat,lon).",
+    )
+    scale: Scale = flag(
+        COLUMNS,
+        "--scale",
+        metavar="NAME",
+        help="none (default), standard, minmax or robust. eps is then in scaled units.",
+        default=Scale.NONE,
+    )
+    weight: str | None = column_flag(GROUPS, "--weight", help="A row counts as that many points.")
+    by: list[str] | None = flag(GROUPS, "--by", metavar="COLS", help="Cluster each group apart.")
+    time: str | None = column_flag(GROUPS, "--time", help="Timestamps or numbers, for --time-eps.")
+    time_eps: str | None = flag(
+        GROUPS,
+        "--time-eps",
+        metavar="SPAN",
+        help="Neighbours must be this close in time: 500ms, 30s, 5min, 2h, 1d, or a number.",
+    )
+    time_format: str | None = flag(
+        GROUPS,
+        "--time-format",
+        metavar="FORM",
+        help="day-first, month-first, year-first, or a format such as '%d/%m/%Y %H:%M'.",
+    )
+
+    def check(self) -> None:
+        if (self.lat is None) != (self.lon is None):
+            raise UsageError("--lat and --lon go together. Give both.")
+        if self.lat is not None and self.columns:
+            raise UsageError("Give either --columns, or --lat and --lon.")
+        if (self.time is None) != (self.time_eps is None):
+            raise UsageError("--time and --time-eps go together, as in --time seen_at --time-eps 5min.")
+        if self.time_format is not None and self.time is None:
+            raise UsageError("--time-format needs --time.")
+        self.preprocessing(skip_invalid=False)
+
+    @property
+    def named_columns(self) -> list[str]:
+        single = [name for name in (self.lat, self.lon, self.weight, self.time) if name]
+        return entries([*(self.columns or []), *(self.by or []), *single])
+
+    def column_options(self, spoken_for: Sequence[int], label_column: str) -> ColumnOptions:
+        return ColumnOptions(
+            columns=self.columns or (),
+            exclude=self.exclude or (),
+            lat=self.lat,
+            lon=self.lon,
+            metric=self.metric,
+            weight=self.weight,
+            by=self.by or (),
+            time=self.time,
+            spoken_for=spoken_for,
+            label_column=label_column,
+        )
+
+    def preprocessing(self, skip_invalid: bool) -> Preprocessing:
+        time_eps = None if self.time_eps is None else parse_duration(self.time_eps)
+        return Preprocessing(self.scale, skip_invalid, time_eps, self.time_format)

@@ -1,0 +1,32 @@
+"""The options that every run takes."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from dbscan_cli.options.flags import READING, RUNNING, OptionGroup, count_flag, flag
+
+
+class OnInvalid(StrEnum):
+    ERROR = "error"
+    SKIP = "skip"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(OptionGroup):
+    on_invalid: OnInvalid = flag(
+        READING,
+        "--on-invalid",
+        metavar="WHAT",
+        help="error (default), or skip: keep bad rows unlabelled.",
+        default=OnInvalid.ERROR,
+    )
+    threads: int | None = count_flag(
+        RUNNING, "--threads", "-j", most=1024, help="Default: all the cores that are allowed."
+    )
+    seed: int = count_flag(
+        RUNNING, "--seed", least=0, most=2**64, help="For K-Means and sampled scores. Default 0.", default=0
+    )
+
+    @property
+    def skips_invalid(self) -> bool:
+        return self.on_invalid is OnInvalid.SKIP

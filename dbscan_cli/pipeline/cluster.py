@@ -1,0 +1,94 @@
+"""Clusters a table."""
+
+from dataclasses import dataclass, replace
+
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.methods.base import DensityMethod, Feature, Method
+from dbscan_cli.engine.methods.kmeans import KMeans
+from dbscan_cli.engine.metrics import Metric
+from dbscan_cli.errors import DataError, UsageError, counted
+from dbscan_cli.options.method import MethodOptions, TuningOptions
+from dbscan_cli.options.points import PointOptions
+from dbscan_cli.options.results import ResultOptions
+from dbscan_cli.options.run import RunOptions
+from dbscan_cli.pipeline.noise_limit import exceeds
+from dbscan_cli.pipeline.result import Result, ResultPlan, check_result_options
+from dbscan_cli.pipeline.stopwatch import Stopwatch
+from dbscan_cli.pipeline.valid_points import read_valid_points
+from dbscan_cli.points.columns import select_columns
+from dbscan_cli.points.units import eps_in
+from dbscan_cli.results.advice import eps_warnings, method_warnings
+from dbscan_cli.results.labelled import Labelled
+from dbscan_cli.results.report import ClusterReport, describe_clustering, describe_fit, describe_input
+from dbscan_cli.results.roles import Role
+from dbscan_cli.tables.table import Table
+
+
+@dataclass(frozen=True)
+class ClusterOptions:
+    """All the options of a run. They are checked against each other on creation, before a table is read."""
+
+    method: MethodOptions
+    tuning: TuningOptions
+    points: PointOptions
+    results: ResultOptions
+    run: RunOptions
+    saves_model: bool = False
+
+    def __post_init__(self) -> None:
+        method = self.method.build(self.tuning, self.points, self.run.seed)
+        check_result_options(self.results, method, is_grouped=bool(self.points.by))
+        if self.saves_model and Feature.SAVED_MODEL not in method.supports:
+            raise UsageError(f"--save-model does not work with --method {method.name}.")
+        if self.saves_model and self.points.time is not None:
+            raise UsageError("--save-model does not work with --time.")
+
+    def chosen_method(self, metric: Metric | None = None) -> Method:
+        """Returns the method. It has the eps that was given once the metric, and so the unit, is known."""
+        method, eps = self.method.build(self.tuning, self.points, self.run.seed), self.method.given_eps()
+        if isinstance(method, DensityMethod) and eps is not None and metric is not None:
+            return replace(method, eps=eps_in(metric, eps))
+        return method
+
+    def eps_warnings(self, report: ClusterReport) -> list[str]:
+        # Removing duplicates leaves mostly noise, and looking for anomalies often one cluster.
+        roles = self.results.roles()
+        seeks_anomalies = self.saves_model or self.results.max_noise is not None or Role.NOISE in roles
+        return eps_warnings(report, expects_noise=Role.REPRESENTATIVE in roles, expects_one_cluster=seeks_anomalies)
+
+
+def cluster_rows(table: Table, options: ClusterOptions) -> Result:
+    warnings, stopwatch = list(table.warnings), Stopwatch()
+    with stopwatch.timing("read"):
+        plan = ResultPlan(options.results, options.chosen_method(), table.names)
+        columns = options.points.column_options(plan.named_columns, options.results.label_column)
+        selection = select_columns(table, columns)
+        method = options.chosen_method(selection.metric)
+        preprocessing = options.points.preprocessing(options.run.skips_invalid)
+        fails_later = exceeds(options.results.max_noise, table.rows, table.rows)
+        points = read_valid_points(table, selection, preprocessing, warnings, may_skip_all=fails_later)
+        check_cluster_count(points.cloud, method)
+
+    with stopwatch.timing("cluster"):
+        index = NeighborIndex(points.cloud)
+        eps_is_auto = Feature.FIXED_EPS in method.supports and options.method.given_eps() is None
+        if eps_is_auto and isinstance(method, DensityMethod) and len(points.cloud):
+            from dbscan_cli.pipeline.suggestion import suggest
+
+            method = replace(method, eps=suggest(index, method.min_samples, warnings).eps)
+        fit = method.fit(index)
+        report: ClusterReport = {
+            **describe_input(points, options.points.time_eps, warnings, stopwatch.seconds),
+            **describe_fit(fit, points, eps_is_auto),
+            **describe_clustering(fit.clustering),
+        }
+        warnings += method_warnings(fit, points) + options.eps_warnings(report)
+        result = plan.result(Labelled(points, fit, index, options.run.seed), report)
+        index.release()
+    return result
+
+
+def check_cluster_count(cloud: Cloud, method: Method) -> None:
+    if isinstance(method, KMeans) and 0 < len(cloud) < method.n_clusters:
+        raise DataError(f"--n-clusters {method.n_clusters} is more than the table's {counted(len(cloud), 'row')}.")

@@ -1,0 +1,100 @@
+"""Runs several methods and settings on one table, and scores them."""
+
+from dataclasses import dataclass
+from functools import cache
+from time import perf_counter
+
+from dbscan_cli.engine.clustering import Clustering
+from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.methods.base import DEFAULT_MIN_SAMPLES, DensityMethod, Method
+from dbscan_cli.engine.suggest import around
+from dbscan_cli.options.compare import CompareOptions
+from dbscan_cli.options.method import TuningOptions, build_method
+from dbscan_cli.options.points import PointOptions
+from dbscan_cli.options.run import RunOptions
+from dbscan_cli.pipeline.cluster import check_cluster_count
+from dbscan_cli.pipeline.stopwatch import Stopwatch
+from dbscan_cli.pipeline.suggestion import suggest
+from dbscan_cli.pipeline.valid_points import read_valid_points
+from dbscan_cli.points.columns import check_new_columns, find_column, find_columns, select_columns
+from dbscan_cli.points.points import Points
+from dbscan_cli.points.units import eps_in
+from dbscan_cli.results.comparison import CompareReport, Comparison
+from dbscan_cli.results.report import describe_input
+from dbscan_cli.tables.table import Table
+
+_CLUSTER_COUNTS = range(2, 11)
+
+
+@dataclass(frozen=True)
+class CompareResult:
+    points: Points
+    report: CompareReport
+    clusterings: dict[str, Clustering]  # by the name of the run's column; empty unless they were asked for
+
+
+def compare_runs(
+    table: Table,
+    options: CompareOptions,
+    tuning: TuningOptions,
+    point_options: PointOptions,
+    run: RunOptions,
+    adds_columns: bool,
+    keeps_clusterings: bool,
+) -> CompareResult:
+    warnings, stopwatch = list(table.warnings), Stopwatch()
+    with stopwatch.timing("read"):
+        truth = None if options.truth is None else find_column(table.names, options.truth, "--truth")
+        label_columns = find_columns(table.names, options.labels or (), "--labels")
+        spoken_for = label_columns if truth is None else [truth, *label_columns]
+        selection = select_columns(table, point_options.column_options(spoken_for, options.label_column))
+        points = read_valid_points(table, selection, point_options.preprocessing(run.skips_invalid), warnings)
+
+    with stopwatch.timing("cluster"):
+        index = NeighborIndex(points.cloud)
+        methods = _methods(index, options, options.methods(tuning, point_options), tuning.given() | {"seed": run.seed})
+        names = [f"{options.label_column}_{number + 1}" for number in range(len(methods) + len(label_columns))]
+        if adds_columns:
+            check_new_columns(table.names, names)
+        comparison = Comparison(points, truth, label_columns, run.seed, adds_columns or keeps_clusterings)
+        for method in methods:
+            started = perf_counter()
+            fit = method.fit(index)
+            comparison.add_fit(fit, perf_counter() - started)
+        comparison.add_label_columns()
+        report = comparison.report(describe_input(points, point_options.time_eps, warnings, stopwatch.seconds))
+    return CompareResult(points, report, dict(zip(names, comparison.clusterings, strict=False)))
+
+
+def _methods(
+    index: NeighborIndex, options: CompareOptions, kinds: list[type[Method]], shared: dict[str, object]
+) -> list[Method]:
+    """Returns each method with each combination of its parameters, in the order of the runs."""
+    cloud = index.cloud
+
+    @cache
+    def suggested(min_samples: int) -> float:
+        return suggest(index, min_samples, []).eps
+
+    def eps_values(kind: type[DensityMethod], min_samples: int) -> list[float]:
+        basis = min_samples if options.min_samples else DEFAULT_MIN_SAMPLES
+        if not options.eps:
+            return around(suggested(basis), kind.compared_eps_factors)
+        return [suggested(basis) if eps is None else eps_in(cloud.metric, eps) for eps in options.eps_values()]
+
+    def settings(kind: type[Method]) -> list[dict[str, object]]:
+        if not issubclass(kind, DensityMethod):
+            counts = options.cluster_counts() or [count for count in _CLUSTER_COUNTS if count <= max(len(cloud), 2)]
+            return [{"n_clusters": count} for count in counts]
+        placed = [
+            (place, eps, min_samples)
+            for min_samples in options.min_samples_values() or [kind.compared_min_samples]
+            for place, eps in enumerate(eps_values(kind, min_samples))
+        ]
+        placed.sort(key=lambda entry: entry[0])
+        return [{"eps": eps, "min_samples": min_samples} for _, eps, min_samples in placed]
+
+    methods = [build_method(kind, shared | setting) for kind in kinds for setting in settings(kind)]
+    for method in methods:
+        check_cluster_count(cloud, method)
+    return methods

@@ -1,0 +1,85 @@
+"""Measures a table's k-distances, and suggests an eps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.methods.dbscan import DBSCAN
+from dbscan_cli.engine.suggest import around, count_histogram, distance_histogram, suggest_min_samples
+from dbscan_cli.options.kdist import KdistOptions
+from dbscan_cli.options.points import PointOptions
+from dbscan_cli.options.run import RunOptions
+from dbscan_cli.pipeline.stopwatch import Stopwatch
+from dbscan_cli.pipeline.suggestion import suggest
+from dbscan_cli.pipeline.valid_points import read_valid_points
+from dbscan_cli.points.columns import check_new_columns, select_columns
+from dbscan_cli.points.points import Points
+from dbscan_cli.points.units import eps_in
+from dbscan_cli.results.charts import KdistCharts
+from dbscan_cli.results.labelled import as_table, point_column
+from dbscan_cli.results.report import Candidate, KdistReport, describe_input, describe_outcome
+from dbscan_cli.tables.table import Table
+
+_QUANTILES = {"min": 0, "25%": 0.25, "50%": 0.5, "75%": 0.75, "90%": 0.9, "99%": 0.99, "max": 1}
+_CANDIDATE_FACTORS = (0.5, 0.7, 1, 1.4, 2)
+
+
+@dataclass(frozen=True)
+class KdistResult:
+    points: Points
+    report: KdistReport
+    added: pa.Table | None = None
+    charts: KdistCharts | None = None
+
+
+def measure_k_distances(
+    table: Table, options: KdistOptions, point_options: PointOptions, run: RunOptions, adds_column: bool, explains: bool
+) -> KdistResult:
+    """Suggests an eps. With `explains`, it also makes the charts and the rest of the report."""
+    warnings, stopwatch, min_samples = list(table.warnings), Stopwatch(), options.chosen_min_samples()
+    with stopwatch.timing("read"):
+        selection = select_columns(table, point_options.column_options((), options.label_column))
+        if adds_column:
+            check_new_columns(table.names, [options.label_column])
+        given = options.given_eps()
+        counted_eps = None if given is None else eps_in(selection.metric, given)
+        points = read_valid_points(table, selection, point_options.preprocessing(run.skips_invalid), warnings)
+
+    with stopwatch.timing("cluster"):
+        index, added, charts = NeighborIndex(points.cloud), None, None
+        report: KdistReport = {
+            **describe_input(points, point_options.time_eps, warnings, stopwatch.seconds),
+            "eps": None,
+            "min_samples": min_samples,
+        }
+        if table.rows or not adds_column:
+            suggestion = suggest(index, min_samples, warnings)
+            report["eps"], report["knee"] = suggestion.eps, suggestion.knee
+            if options.eps is not None and counted_eps is None:  # --eps auto
+                counted_eps = suggestion.eps
+        if adds_column:
+            added = as_table({options.label_column: point_column(points, index.k_distances(min_samples))})
+        if explains and report["eps"] is not None:
+            charts = _explain(index, report, report["eps"], counted_eps)
+    return KdistResult(points, report, added, charts)
+
+
+def _explain(index: NeighborIndex, report: KdistReport, suggested: float, counted_eps: float | None) -> KdistCharts:
+    """Fills in the report, and returns what the charts show."""
+    min_samples = report["min_samples"]
+    distances = index.k_distances_by_slot(min_samples)
+    finite = distances[np.isfinite(distances)]
+    report["undefined"] = len(distances) - len(finite)
+    report["quantiles"] = dict(zip(_QUANTILES, np.quantile(finite, list(_QUANTILES.values())).tolist(), strict=True))
+    report["candidates"] = []
+    for eps in reversed(around(suggested, _CANDIDATE_FACTORS)):  # so that a search can reuse the pairs that it found
+        clustering = DBSCAN(eps=eps, min_samples=min_samples).fit(index).clustering
+        report["candidates"].insert(0, Candidate(eps=eps, **describe_outcome(clustering)))
+    counts = None
+    if counted_eps is not None:
+        neighbours = index.neighbour_counts(counted_eps)
+        report["counted_eps"], report["suggested_min_samples"] = counted_eps, suggest_min_samples(neighbours)
+        counts = count_histogram(neighbours)
+    return KdistCharts(finite, distance_histogram(index.nearest_distances()), counts)

@@ -1,0 +1,54 @@
+"""Labels a table with a saved model."""
+
+from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.methods.base import Fit
+from dbscan_cli.errors import UsageError, counted, listed
+from dbscan_cli.model.file import Model
+from dbscan_cli.model.predict import in_model_groups, predicted, select_model_columns
+from dbscan_cli.options.results import ResultOptions
+from dbscan_cli.options.run import RunOptions
+from dbscan_cli.pipeline.noise_limit import exceeds
+from dbscan_cli.pipeline.result import Result, ResultPlan, check_result_options
+from dbscan_cli.pipeline.stopwatch import Stopwatch
+from dbscan_cli.pipeline.valid_points import read_valid_points
+from dbscan_cli.points.points import Preprocessing
+from dbscan_cli.points.scaling import Scale
+from dbscan_cli.results.labelled import Labelled
+from dbscan_cli.results.report import ClusterReport, describe_clustering, describe_input, describe_method
+from dbscan_cli.tables.table import Table
+
+_GROUPS_REPORTED = 100
+
+
+def check_predict_options(model: Model, options: ResultOptions) -> None:
+    """Refuses what the model cannot give. This needs no table."""
+    for column in options.added_columns():
+        if column.needs_training_rows:
+            raise UsageError(f"--add {column.name} needs all the training rows, and a model keeps only some.")
+    check_result_options(options, model.method, is_grouped=bool(model.by))
+
+
+def predict_rows(table: Table, model: Model, options: ResultOptions, run: RunOptions) -> Result:
+    warnings, stopwatch = list(table.warnings), Stopwatch()
+    with stopwatch.timing("read"):
+        selection = select_model_columns(table, model)
+        plan = ResultPlan(options, model.method, table.names)
+        preprocessing = Preprocessing(model.scaling or Scale.NONE, run.skips_invalid, axes=model.cores.coords.shape[1])
+        fails_later = exceeds(options.max_noise, table.rows, table.rows)
+        points = read_valid_points(table, selection, preprocessing, warnings, may_skip_all=fails_later)
+
+    with stopwatch.timing("cluster"):
+        cloud, unseen = in_model_groups(points, model)
+        fit = Fit(model.method, predicted(cloud, model), None)
+        report: ClusterReport = {
+            **describe_input(points, None, warnings, stopwatch.seconds),
+            **describe_method(model.method),
+            **describe_clustering(fit.clustering),
+        }
+        if model.by:
+            report["unseen_groups"] = unseen[:_GROUPS_REPORTED]
+        if unseen:
+            names = listed((name or "(empty)" for name in unseen), 8)
+            warnings.append(f"The model has not seen {counted(len(unseen), 'group')}, whose rows are noise: {names}.")
+        result = plan.result(Labelled(points, fit, NeighborIndex(points.cloud), run.seed), report)
+    return result

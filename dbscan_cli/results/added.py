@@ -1,0 +1,101 @@
+"""The columns that a run adds to the table. One for `--add` is a function here and an entry in `ADDED_COLUMNS`."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dbscan_cli.engine.methods.base import DensityMethod, Feature, Method
+from dbscan_cli.engine.methods.kmeans import KMeans
+from dbscan_cli.points.categories import read_categories
+from dbscan_cli.results.labelled import Labelled, point_column
+from dbscan_cli.results.roles import role_column
+from dbscan_cli.tables import arrow
+
+
+class AddedColumn(NamedTuple):
+    name: str  # follows the label column's name, as in cluster_size
+    compute: Callable[[Labelled], list[pa.Array]]
+    needs: Feature | None = None  # of the method
+    needs_training_rows: bool = False  # so `predict` cannot give it
+    per_cluster: bool = False  # a column for each cluster, numbered
+
+    def names(self, label_column: str, method: Method) -> list[str]:
+        if self.per_cluster:
+            assert isinstance(method, KMeans)
+            return [f"{label_column}_{self.name.removesuffix('s')}_{number}" for number in range(method.n_clusters)]
+        return [f"{label_column}_{self.name}"]
+
+
+def _density_method(labelled: Labelled) -> DensityMethod:
+    assert isinstance(labelled.fit.method, DensityMethod)
+    return labelled.fit.method
+
+
+def _role(labelled: Labelled) -> list[pa.Array]:
+    return [role_column(labelled.roles)]
+
+
+def _size(labelled: Labelled) -> list[pa.Array]:
+    clustering = labelled.clustering
+    sizes = labelled.points.by_row(np.append(clustering.sizes, 0)[clustering.labels], 0)
+    return [arrow.from_numpy(sizes, sizes > 0)]
+
+
+def _neighbors(labelled: Labelled) -> list[pa.Array]:
+    counts = labelled.index.neighbour_counts(_density_method(labelled).eps or 0)
+    is_weighted = labelled.points.cloud.weights is not None
+    return [point_column(labelled.points, counts if is_weighted else counts.astype(np.int64))]
+
+
+def _kdist(labelled: Labelled) -> list[pa.Array]:
+    return [point_column(labelled.points, labelled.index.k_distances(_density_method(labelled).min_samples))]
+
+
+def _silhouette(labelled: Labelled) -> list[pa.Array]:
+    from dbscan_cli.engine.scores.silhouette import silhouettes
+
+    cloud = labelled.points.cloud
+    if not len(cloud):
+        return [point_column(labelled.points, np.empty(0))]
+    found = silhouettes(cloud, labelled.clustering, labelled.seed, every_row=True)
+    return [point_column(labelled.points, found.without_noise)]
+
+
+def _distance(labelled: Labelled) -> list[pa.Array]:
+    return [point_column(labelled.points, labelled.shapes.distances())]
+
+
+def _distances(labelled: Labelled) -> list[pa.Array]:
+    clusters = range(labelled.clustering.count)
+    return [point_column(labelled.points, labelled.shapes.distances_to(cluster)) for cluster in clusters]
+
+
+def propagated(column: int) -> AddedColumn:
+    """Returns the column that holds the commonest value of another in each row's cluster, in that column's type."""
+
+    def compute(labelled: Labelled) -> list[pa.Array]:
+        from dbscan_cli.engine.shapes import commonest
+
+        points = labelled.points
+        winners = commonest(labelled.clustering, points.by_point(read_categories(points.table, column).codes))
+        winners[winners >= 0] = points.rows_of(winners[winners >= 0])
+        sources = points.by_row(np.append(winners, -1)[labelled.clustering.labels], -1)
+        return [arrow.call("take", points.table.values(column), arrow.from_numpy(sources, sources >= 0))]
+
+    return AddedColumn("label", compute)
+
+
+ROLE = AddedColumn("role", _role, needs=Feature.ROLES)
+ADDED_COLUMNS = {
+    column.name: column
+    for column in (
+        AddedColumn("size", _size),
+        AddedColumn("neighbors", _neighbors, needs=Feature.FIXED_EPS, needs_training_rows=True),
+        AddedColumn("kdist", _kdist, needs=Feature.ROLES, needs_training_rows=True),
+        AddedColumn("silhouette", _silhouette),
+        AddedColumn("distance", _distance),
+        AddedColumn("distances", _distances, needs=Feature.CENTRES, per_cluster=True),
+    )
+}

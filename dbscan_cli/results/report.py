@@ -1,0 +1,180 @@
+"""The report of a run. `--report` writes it as JSON, and the summary is drawn from it. See docs/commands.md."""
+
+from typing import NotRequired, TypedDict
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Ints
+from dbscan_cli.engine.clustering import Clustering
+from dbscan_cli.engine.methods.base import DensityMethod, Fit, Method
+from dbscan_cli.engine.methods.dbscan import DBSCAN
+from dbscan_cli.engine.methods.kmeans import KMeans, KMeansFit
+from dbscan_cli.engine.methods.multi_density import MultiDensityFit
+from dbscan_cli.points.points import Points
+
+LARGEST_SHOWN = 8
+
+Scores = dict[str, float | None]
+
+
+class Report(TypedDict):
+    """What every run reports."""
+
+    inputs: list[str]
+    rows: int
+    skipped: int
+    lines_left_out: int
+    columns: list[str]
+    left_out: list[str]
+    dimensions: int
+    metric: str
+    scale: str
+    weight: str | None
+    by: list[str]
+    groups: int | None
+    time: str | None
+    time_eps: str | None
+    warnings: list[str]
+    seconds: dict[str, float]
+
+
+class Densest(TypedDict):
+    neighbors: float
+    row: int
+    at: list[float] | None
+
+
+class MethodReport(TypedDict):
+    method: str
+    eps: float | None
+    min_samples: int | None
+    eps_auto: NotRequired[bool]
+    border_rule: NotRequired[str | None]
+    min_cluster_size: NotRequired[int]
+    n_clusters: NotRequired[int]
+    inertia: NotRequired[float | None]
+    densest: NotRequired[Densest]
+    thresholds: NotRequired[list[float]]
+
+
+class ClusterSize(TypedDict):
+    cluster: int
+    size: int
+
+
+class CountReport(TypedDict):
+    clusters: int
+    core: int | None  # None for a method without roles
+    border: int | None
+    noise: int
+    largest: list[ClusterSize]
+
+
+class ClusterReport(Report, MethodReport, CountReport):
+    """The report of `cluster` and `predict`."""
+
+    scores: NotRequired[Scores]
+    scores_sampled: NotRequired[bool]
+    parts: NotRequired[int]  # on Dask
+    model: NotRequired[str]
+    unseen_groups: NotRequired[list[str]]
+
+
+class Outcome(TypedDict):
+    """A clustering in brief, for a table of several."""
+
+    clusters: int
+    noise: int
+    largest_share: float
+
+
+class Candidate(Outcome):
+    eps: float
+
+
+class KdistReport(Report):
+    eps: float | None  # None for a table with no rows
+    min_samples: int
+    knee: NotRequired[float]
+    undefined: NotRequired[int]
+    quantiles: NotRequired[dict[str, float]]
+    candidates: NotRequired[list[Candidate]]
+    counted_eps: NotRequired[float]
+    suggested_min_samples: NotRequired[int | None]
+
+
+def describe_input(points: Points, time_eps: str | None, warnings: list[str], seconds: dict[str, float]) -> Report:
+    """Returns the common part of a report. Its `inputs` are left for the caller that read the files."""
+    names, selection, groups = points.table.names, points.selection, points.cloud.groups
+    used = set(selection.used)
+    return Report(
+        inputs=[],
+        rows=points.table.rows,
+        skipped=points.skipped,
+        lines_left_out=points.table.lines_left_out,
+        columns=[names[column] for column in selection.coordinates],
+        left_out=[name for column, name in enumerate(names) if column not in used],
+        dimensions=points.unscaled.shape[1],
+        metric=str(selection.metric),
+        scale=str(points.scaling.method) if points.scaling else "none",
+        weight=None if selection.weight is None else names[selection.weight],
+        by=[names[column] for column in selection.by],
+        groups=None if groups is None else int(np.count_nonzero(np.bincount(groups))),
+        time=None if selection.time is None else names[selection.time],
+        time_eps=time_eps,
+        warnings=warnings,
+        seconds=seconds,
+    )
+
+
+def describe_method(method: Method, eps_is_auto: bool = False) -> MethodReport:
+    report = MethodReport(method=method.name, eps=None, min_samples=None)
+    if isinstance(method, DensityMethod):
+        report["eps"], report["eps_auto"], report["min_samples"] = method.eps, eps_is_auto, method.min_samples
+        report["border_rule"] = str(method.border) if isinstance(method, DBSCAN) else None
+        report["min_cluster_size"] = method.min_cluster_size
+    if isinstance(method, KMeans):
+        report["n_clusters"] = method.n_clusters
+    return report
+
+
+def describe_fit(fit: Fit, points: Points, eps_is_auto: bool = False) -> MethodReport:
+    """Returns the method's parameters, and what only this method finds."""
+    report = describe_method(fit.method, eps_is_auto)
+    if isinstance(fit, KMeansFit):
+        report["inertia"] = finite_inertia(fit)
+    if isinstance(fit, MultiDensityFit):
+        row, at = int(points.rows_of(np.array(fit.densest.row))), points.unscaled[fit.densest.row]
+        report["densest"] = Densest(
+            neighbors=fit.densest.neighbours, row=row + 1, at=at.tolist() if len(at) <= 3 else None
+        )
+        report["thresholds"] = fit.clustering.per_cluster["threshold"].tolist()
+    return report
+
+
+def finite_inertia(fit: Fit) -> float | None:
+    """Returns the inertia, or None if there is none or it is past what float64 and JSON can hold."""
+    return fit.inertia if isinstance(fit, KMeansFit) and np.isfinite(fit.inertia) else None
+
+
+def describe_counts(sizes: Ints, core: int | None, noise: int) -> CountReport:
+    cutoff = np.sort(sizes)[-LARGEST_SHOWN:].min(initial=sizes.max(initial=0))
+    contenders = np.flatnonzero(sizes >= max(cutoff, 1))
+    largest = contenders[np.argsort(-sizes[contenders], kind="stable")[:LARGEST_SHOWN]]
+    return CountReport(
+        clusters=int(np.count_nonzero(sizes)),
+        core=core,
+        border=None if core is None else int(sizes.sum()) - core,
+        noise=noise,
+        largest=[ClusterSize(cluster=cluster, size=int(sizes[cluster])) for cluster in largest.tolist()],
+    )
+
+
+def describe_clustering(clustering: Clustering) -> CountReport:
+    core = None if clustering.core is None else int(np.count_nonzero(clustering.core))
+    return describe_counts(clustering.sizes, core, clustering.noise)
+
+
+def describe_outcome(clustering: Clustering) -> Outcome:
+    share = int(clustering.sizes.max(initial=0)) / max(len(clustering.labels), 1)
+    return Outcome(clusters=clustering.count, noise=clustering.noise, largest_share=share)
