@@ -1,7 +1,6 @@
 """The input as chunks of whole row groups, which workers read for themselves."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -97,14 +96,4 @@ def read_chunk(chunk: Chunk, schema: pa.Schema, columns: list[str] | None = None
 
 def reselected(selection: Selection, names: list[str], table: ParquetTable) -> Selection:
     """Returns the same columns, by their places in a table that has only some of `names`."""
-
-    def place(column: int | None) -> int | None:
-        return None if column is None else table.names.index(names[column])
-
-    return replace(
-        selection,
-        coordinates=[table.names.index(names[column]) for column in selection.coordinates],
-        by=[table.names.index(names[column]) for column in selection.by],
-        weight=place(selection.weight),
-        time=place(selection.time),
-    )
+    return selection.renumbered(lambda column: table.names.index(names[column]))

@@ -1,5 +1,6 @@
 """Columns whose values are names: groups, known labels."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,13 +22,14 @@ class Categories(NamedTuple):
 
 
 def read_categories(table: Table, column: int) -> Categories:
-    """Spaces around a value do not count. Its spelling does: 007 is not 7."""
+    """Number a column's distinct values. Spaces around a value do not count. Its spelling does: 007 is not 7."""
     values = table.column(column)
     if pa.types.is_nested(values.type):
         raise UsageError(f"Column {quoted(table.names[column])} is nested, so it cannot name groups or labels.")
-    encoded = arrow.call(
-        "dictionary_encode", arrow.whole(values) if values.type != pa.null() else as_text(arrow.whole(values))
-    )
+    cells = arrow.whole(values)
+    if cells.type == pa.null():
+        cells = as_text(cells)
+    encoded = arrow.call("dictionary_encode", cells)
     names = arrow.trimmed(as_text(encoded.dictionary)).view(pa.large_binary())
     filled = arrow.to_numpy(arrow.call("binary_length", names)) > 0
     if pa.types.is_floating(values.type):
@@ -42,23 +44,25 @@ class Groups(NamedTuple):
     columns: list[Categories]
 
     def first_rows(self) -> Ints:
+        """Return the first row of each group."""
         firsts = np.zeros(self.codes.max(initial=-1) + 1, np.intp)
         firsts[self.codes[::-1]] = np.arange(len(self.codes))[::-1]
         return firsts
 
     def names_at(self, rows: Ints) -> list[pa.Array]:
-        """One array of text per column."""
+        """Return these rows' values, as one array of text per column."""
         with_empty = (pa.concat_arrays([arrow.from_bytes([b""]), column.names]) for column in self.columns)
         return [
             arrow.take(names, column.codes[rows] + 1) for names, column in zip(with_empty, self.columns, strict=True)
         ]
 
     def keys(self) -> list[Key]:
-        """[code]"""
+        """Return the values of each group, in the order of the codes."""
         return list(zip(*(names.to_pylist() for names in self.names_at(self.first_rows())), strict=True))
 
 
 def read_groups(table: Table, columns: Sequence[int]) -> Groups:
+    """Number the distinct combinations of these columns' values."""
     categories = [read_categories(table, column) for column in columns]
     codes = categories[0].codes
     if codes.min(initial=0) < 0:
@@ -69,4 +73,20 @@ def read_groups(table: Table, columns: Sequence[int]) -> Groups:
 
 
 def dense_codes(numbers: Ints) -> Ints:
+    """Renumber from 0, in the order of first appearance."""
     return arrow.to_numpy(arrow.call("dictionary_encode", arrow.from_numpy(numbers)).indices)
+
+
+def loose_key(key: Key) -> Key:
+    """Return a key that is the same for equal values, whichever type or program they were stored with."""
+    return tuple(map(_loose_name, key))
+
+
+def _loose_name(name: bytes) -> bytes:
+    if name in (b"True", b"False"):
+        return name.lower()
+    if re.fullmatch(rb"-?\d{1,7}\.\d{9,}(e-\d+)?", name) and float(np.float32(float(name))) == float(name):
+        widened = np.array([float(name)], np.float32)
+        return bytes(as_text(arrow.from_numpy(widened))[0].as_py())
+    name = re.sub(rb"(:\d\d)(?:\.0+|(\.\d*[1-9])0*)(Z?)$", rb"\1\2\3", name)  # each unit of time has its own decimals
+    return re.sub(rb"(?<=\d)(?: 00:00:00|\.0)$", b"", name)

@@ -1,19 +1,16 @@
 """Decides which columns play which part."""
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import UsageError, listed, quoted
+from dbscan_cli.points.defaults import Choice, default_coordinates, named_points
+from dbscan_cli.points.names import LATITUDES, LONGITUDES, Axis, folded, hinted_axis
+from dbscan_cli.points.samples import kinds_in_text, wkt_is_in_degrees
 from dbscan_cli.tables.table import Kind, Table
 
-_LATITUDES, _LONGITUDES = ("lat", "latitude"), ("lon", "lng", "long", "longitude")
-USUAL_NAMES = ("x", "y", *_LATITUDES, *_LONGITUDES)
-_NOT_COORDINATES = re.compile(
-    r"|unnamed: \d+|__index_level_\d+__|id|.*_id|index|label|label_.*|class|target|category|group|anomaly|outlier|kdist"
-)
-_ADDED_SUFFIX = r"(_(role|size|neighbors|kdist|silhouette|distance|distance_\d+|label|\d+))?"
+USUAL_NAMES = ("x", "y", *LATITUDES, *LONGITUDES)
 
 
 @dataclass(frozen=True)
@@ -27,13 +24,16 @@ class ColumnOptions:
     metric: Metric | None = None
     weight: str | None = None
     by: Sequence[str] = ()
-    time: str | None = None
+    time: str | Sequence[str] | None = None
     spoken_for: Sequence[int] = ()  # columns that other options name
     label_column: str = "cluster"
+    fits_scaling: bool = False
 
 
 @dataclass(frozen=True)
 class Selection:
+    """The columns that a run uses, by their places in the table."""
+
     coordinates: list[int]
     kind: Kind
     metric: Metric
@@ -42,22 +42,44 @@ class Selection:
     by: list[int] = field(default_factory=list)
     time: int | None = None
     guessed: bool = False  # every numeric column was taken
+    time_of_day: int | None = None  # if `time` holds only dates
+    celestial: bool = False  # the latitude and longitude are declination and right ascension
+    row_counters: Sequence[int] = ()  # left out of the guess for their values, not their names
+
+    @property
+    def time_columns(self) -> list[int]:
+        return [column for column in (self.time, self.time_of_day) if column is not None]
 
     @property
     def used(self) -> list[int]:
-        return [*self.coordinates, *self.by, *(column for column in (self.weight, self.time) if column is not None)]
+        weights = [] if self.weight is None else [self.weight]
+        return [*self.coordinates, *self.by, *weights, *self.time_columns]
 
+    def renumbered(self, place: Callable[[int], int]) -> "Selection":
+        """Return the same selection for a table that has the used columns in other places."""
 
-def _key(name: str) -> str:
-    return name.strip().casefold()
+        def optional(column: int | None) -> int | None:
+            return None if column is None else place(column)
+
+        return replace(
+            self,
+            coordinates=list(map(place, self.coordinates)),
+            by=list(map(place, self.by)),
+            weight=optional(self.weight),
+            time=optional(self.time),
+            time_of_day=optional(self.time_of_day),
+            row_counters=(),
+        )
 
 
 def named(names: list[str], name: str) -> list[int]:
+    """Return the places of the columns of this name: the exact matches, or else those that differ in case."""
     exact = [place for place, other in enumerate(names) if other == name]
-    return exact or [place for place, other in enumerate(names) if _key(other) == _key(name)]
+    return exact or [place for place, other in enumerate(names) if folded(other) == folded(name)]
 
 
 def find_column(names: list[str], name: str, option: str) -> int:
+    """Return the place of the one column that has this name or position."""
     found = named(names, name)
     if len(found) > 1:
         places = " and ".join(str(place + 1) for place in found)
@@ -71,6 +93,7 @@ def find_column(names: list[str], name: str, option: str) -> int:
 
 
 def find_columns(names: list[str], entries: Sequence[str], option: str) -> list[int]:
+    """Return the places of a list option's columns. An entry is a name, or several separated by commas."""
     parts = [part for entry in entries for part in ([entry] if named(names, entry) else entry.split(","))]
     found = [find_column(names, part, option) for part in parts]
     if len(set(found)) < len(found):
@@ -87,88 +110,91 @@ def check_new_columns(names: list[str], added: Sequence[str]) -> None:
 
 
 def select_columns(table: Table, options: ColumnOptions) -> Selection:
+    """Find the columns that the options name, and choose the coordinates and the metric if they name none."""
     names = table.names
     weight = None if options.weight is None else find_column(names, options.weight, "--weight")
-    time = None if options.time is None else find_column(names, options.time, "--time")
-    by, excluded = find_columns(names, options.by, "--by"), find_columns(names, options.exclude, "--exclude")
-    geographic = guessed = False
-    if options.lat is not None and options.lon is not None:
-        columns = [find_column(names, options.lat, "--lat"), find_column(names, options.lon, "--lon")]
-        geographic = True
-        if columns[0] == columns[1]:
-            raise UsageError("--lat and --lon name the same column.")
-    elif options.columns:
-        columns = [column for column in find_columns(names, options.columns, "--columns") if column not in excluded]
-        if not columns:
-            raise UsageError("--exclude leaves none of --columns.")
-    else:
-        taken = {weight, time, *by, *excluded, *options.spoken_for}
-        columns, guessed = _by_default(table, [place for place in range(len(names)) if place not in taken], options)
+    time, time_of_day = _time_columns(names, options.time)
+    by = find_columns(names, options.by, "--by")
+    choice = _choose_coordinates(table, options, {weight, time, time_of_day, *by, *options.spoken_for})
+    columns, kind = choice.columns, coordinate_kind(table, choice.columns)
 
-    kind = _kind(table, columns)
+    axes = [point.axes for point in named_points(names, columns) if len(point.columns) == len(columns)]
+    celestial = axes == [(Axis.DECLINATION, Axis.RIGHT_ASCENSION)]
     if kind is Kind.GEOMETRY:
-        geographic = table.is_geographic(columns[0])
-    elif not geographic and (ordered := _as_latitude_and_longitude(names, columns, options.metric)):
-        columns, geographic = ordered, True
+        geographic = _is_geographic(table, columns[0], options.metric)
+    elif options.lat is not None:
+        geographic = True
+    else:
+        is_named = celestial or axes == [(Axis.LATITUDE, Axis.LONGITUDE)]
+        geographic = len(columns) == 2 and (is_named or options.metric is Metric.HAVERSINE)
+        if geographic:
+            columns = _latitude_first(names, columns)
+
     metric = options.metric or (Metric.HAVERSINE if geographic else Metric.EUCLIDEAN)
     if metric is Metric.HAVERSINE and not geographic:
         raise UsageError(
             f"Haversine needs latitude and longitude in degrees, not {listed(names[c] for c in columns)}. "
             "Name them with --lat and --lon."
         )
-    return Selection(columns, kind, metric, geographic, weight, by, time, guessed)
+    return Selection(
+        columns, kind, metric, geographic, weight, by, time, choice.guessed, time_of_day, celestial, choice.row_counters
+    )
 
 
-def _by_default(table: Table, free: list[int], options: ColumnOptions) -> tuple[list[int], bool]:
-    """The columns, and whether it came to taking every numeric one."""
-
-    def known_as(*aliases: str) -> list[int]:
-        found = [place for place in free if _key(table.names[place]) in aliases]
-        if len(found) > 1:
-            raise UsageError(
-                f"Several columns could be {aliases[-1]}: {listed(table.names[p] for p in found)}. Pass -c."
-            )
-        return found
-
-    keys = {_key(table.names[place]) for place in free}
-    on_globe = keys.intersection(_LATITUDES) and keys.intersection(_LONGITUDES)
-    if {"x", "y"} <= keys and not (on_globe and options.metric is Metric.HAVERSINE):
-        return known_as("x") + known_as("y") + known_as("z"), False
-    if on_globe:
-        return known_as(*_LATITUDES) + known_as(*_LONGITUDES), False
-    kinds = table.kinds()
-    for kind in (Kind.GEOMETRY, Kind.VECTOR):
-        found = [place for place in free if kinds[place] is kind]
-        if len(found) == 1:
-            return found, False
-        if found:
-            raise UsageError(f"Several columns hold points: {listed(table.names[p] for p in found)}. Choose with -c.")
-    earlier = [key.removesuffix("_role") for key in map(_key, table.names) if key.endswith("_role")]
-    ours = re.compile(f"({'|'.join(map(re.escape, ['cluster', _key(options.label_column), *earlier]))}){_ADDED_SUFFIX}")
-    numeric = [place for place in free if kinds[place] is Kind.NUMBER]
-    usable = [p for p in numeric if not any(rule.fullmatch(_key(table.names[p])) for rule in (_NOT_COORDINATES, ours))]
-    if not usable:
-        raise UsageError(f"No column looks like a coordinate. Choose with -c from: {listed(table.names, 30)}.")
-    return usable, True
+def _time_columns(names: list[str], entries: str | Sequence[str] | None) -> tuple[int | None, int | None]:
+    """Return the column of times or dates, and the column of times of day."""
+    columns = find_columns(names, [entries] if isinstance(entries, str) else entries or (), "--time")
+    if len(columns) > 2:
+        raise UsageError("--time takes one column, or a column of dates and a column of times of day.")
+    time, time_of_day, *_ = *columns, None, None
+    return time, time_of_day
 
 
-def _kind(table: Table, columns: list[int]) -> Kind:
+def _choose_coordinates(table: Table, options: ColumnOptions, taken: set[int | None]) -> Choice:
+    names = table.names
+    excluded = set(find_columns(names, options.exclude, "--exclude"))
+    if options.lat is not None and options.lon is not None:
+        columns = [find_column(names, options.lat, "--lat"), find_column(names, options.lon, "--lon")]
+        if columns[0] == columns[1]:
+            raise UsageError("--lat and --lon name the same column.")
+        return Choice(columns)
+    if options.columns:
+        columns = [column for column in find_columns(names, options.columns, "--columns") if column not in excluded]
+        if not columns:
+            raise UsageError("--exclude leaves none of --columns.")
+        return Choice(columns)
+    free = [column for column in range(len(names)) if column not in taken and column not in excluded]
+    return default_coordinates(table, free, options.metric, options.label_column, options.fits_scaling)
+
+
+def coordinate_kind(table: Table, columns: list[int]) -> Kind:
+    """Tell whether the columns are numbers, or one column of vectors or of geometries. Refuse anything else."""
     kinds = [table.declared_kind(column) for column in columns]
     for column, kind in zip(columns, kinds, strict=True):
         if kind is Kind.OTHER:
             raise UsageError(f"Column {quoted(table.names[column])} cannot hold coordinates. Choose others with -c.")
         if kind in (Kind.VECTOR, Kind.GEOMETRY) and len(columns) > 1:
             raise UsageError(f"Column {quoted(table.names[column])} holds whole points. Give it to -c alone.")
+    if kinds == [None]:
+        return kinds_in_text(table, columns).get(columns[0], Kind.NUMBER)
     return kinds[0] or Kind.NUMBER
 
 
-def _as_latitude_and_longitude(names: list[str], columns: list[int], metric: Metric | None) -> list[int] | None:
-    """Known by their names. Under --metric haversine any two will do: x is longitude, else latitude is first."""
-    if len(columns) != 2:
-        return None
-    first, second = (_key(names[column]) for column in columns)
-    if metric is Metric.HAVERSINE:
-        return columns[::-1] if first in (*_LONGITUDES, "x") or second in (*_LATITUDES, "y") else columns
-    if first in _LATITUDES and second in _LONGITUDES:
-        return columns
-    return columns[::-1] if first in _LONGITUDES and second in _LATITUDES else None
+def _is_geographic(table: Table, column: int, metric: Metric | None) -> bool:
+    """Tell whether a column of geometries holds longitudes and latitudes. WKT has no CRS, so a given metric decides."""
+    if table.declared_kind(column) is Kind.GEOMETRY:
+        return table.is_geographic(column)
+    if metric is not None:
+        return metric is Metric.HAVERSINE
+    return wkt_is_in_degrees(table, column)
+
+
+def _latitude_first(names: list[str], columns: list[int]) -> list[int]:
+    """Order two columns by what their names suggest. If they suggest nothing, the first is the latitude."""
+    first, second = (hinted_axis(names[column]) for column in columns)
+    if first is not None and first is second:
+        raise UsageError(
+            f"Both of {listed(names[column] for column in columns)} are named like a {first.value}. "
+            "Say which is which with --lat and --lon."
+        )
+    return columns[::-1] if first is Axis.LONGITUDE or second is Axis.LATITUDE else columns

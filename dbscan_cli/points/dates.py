@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from dbscan_cli.engine.arrays import Flags, Ints
 from dbscan_cli.errors import DataError, UsageError, printable, quoted
-from dbscan_cli.points.times import NO_INFERENCE
+from dbscan_cli.points.time_formats import NO_INFERENCE
 from dbscan_cli.tables import arrow
 from dbscan_cli.threads import in_parallel, slices
 
@@ -29,16 +29,26 @@ _STAMP = (
 )
 _REWRITES = {
     r"^(\d{8})T(\d\d)(\d\d)(\d\d)": r"\1T\2:\3:\4",  # ISO's basic form
+    r"^(\d{8})T(\d\d)(\d\d)($|[Z+-])": r"\1T\2:\3\4",  # without seconds
+    r"^(\d{8}|\d{4}-\d\d-\d\d)T(\d\d)($|[Z+-])": r"\1T\2:00\3",  # without minutes
     r"^(\w{3} \w{3} +\d+) (\d\d:.*) (\d{4})$": r"\1 \3 \2",  # C's ctime
 }
 _NAMED = ["%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y"]
 _CERTAIN = ["%Y %m %d", *_NAMED, *(form.replace("%b", "%B") for form in _NAMED)]
 _READINGS = {"day-first": ["%d %m %Y", "%d %m %y"], "month-first": ["%m %d %Y", "%m %d %y"], "year-first": ["%y %m %d"]}
+# The "never" and "not yet" of databases, which often keep another order than the dates around them.
+_PLACEHOLDER = r"(?:12 3[01]|3[01] 12) (?:(?:\d\d)?99|1969|2[1-9]\d\d|[3-9]\d{3})"
+_NO_BREAK_SPACES = ("\u00a0", "\u202f")
 _NO_DAY = np.iinfo(np.int64).min
 _NANOSECOND_DAYS = 106_000  # either side of 1970
 
 
 def read_dates(text: pa.Array, time_format: str | None, place: Callable[[int], str], warnings: list[str]) -> Parsed:
+    """Return the ticks of each value, whether it is valid, and the type of timestamp that the ticks are."""
+    for space in _NO_BREAK_SPACES:
+        text = arrow.replace(text, space, " ")
+        if time_format is not None:
+            time_format = time_format.replace(space, " ")
     if time_format is None or time_format in (*_READINGS, NO_INFERENCE):
         return _in_any_spelling(text, time_format, place, warnings)
     if "%" not in time_format:
@@ -65,7 +75,7 @@ def _in_one_format(text: pa.Array, time_format: str) -> Parsed:
 
 
 def _fields(text: pa.Array) -> dict[str, pa.Array]:
-    """The groups of _STAMP. If all values have their digits in the same places, slicing is far quicker."""
+    """Cut the values into the groups of _STAMP. If all have their digits in the same places, slicing is quicker."""
     first = text[0].as_buffer().to_pybytes().decode("latin-1") if len(text) and text[0].is_valid else ""
     match = re.match(_STAMP, first, re.ASCII)
     if match and match["hour"]:
@@ -85,8 +95,8 @@ def _fields(text: pa.Array) -> dict[str, pa.Array]:
 
 
 def _in_any_spelling(text: pa.Array, reading: str | None, place: Callable[[int], str], warnings: list[str]) -> Parsed:
-    for pattern, rewritten in _REWRITES.items():
-        if arrow.matches(text[:1000], pattern).any():
+    if arrow.matches(text, "|".join(_REWRITES)).any():
+        for pattern, rewritten in _REWRITES.items():
             text = pc.replace_substring_regex(text, pattern, rewritten)
     fields = _fields(text)
 
@@ -121,7 +131,7 @@ def _in_any_spelling(text: pa.Array, reading: str | None, place: Callable[[int],
 
 
 def _days(dates: pa.Array, reading: str | None, place: Callable[[int], str]) -> Ints:
-    """Days since 1970. `reading` is None to go by the evidence."""
+    """Return days since 1970. `reading` is None to go by the evidence."""
     encoded = dates.fill_null("").dictionary_encode()
     written, codes = encoded.dictionary.to_pandas(), arrow.to_numpy(encoded.indices)
     words = written.str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", regex=True).str.replace(
@@ -140,7 +150,10 @@ def _days(dates: pa.Array, reading: str | None, place: Callable[[int], str]) -> 
         row = int(doubtful[codes].argmax())
         return DataError(f"{place(row)}: {quoted(written[codes[row]])} {problem}")
 
-    certain = parsed(["%y %b %d"] * (reading == "year-first") + _CERTAIN)
+    certain = parsed(["%y %b %d", *_CERTAIN] if reading == "year-first" else _CERTAIN)
+    is_placeholder = words.str.strip().str.fullmatch(_PLACEHOLDER).to_numpy(bool)
+    if is_placeholder.any():
+        certain = np.where(is_placeholder, parsed(_READINGS["day-first"] + _READINGS["month-first"]), certain)
     options = [parsed(formats) for name, formats in _READINGS.items() if reading in (None, NO_INFERENCE, name)]
     fits = [(days != _NO_DAY) & (certain == _NO_DAY) for days in options]
     best = max(range(len(fits)), key=lambda option: fits[option].sum())

@@ -4,24 +4,30 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.errors import DataError, UsageError, quoted
+from dbscan_cli.engine.cloud import Cloud, largest_magnitude
+from dbscan_cli.engine.metrics import LARGEST_COORDINATE, Metric
+from dbscan_cli.errors import DataError, UsageError, listed, quoted
 from dbscan_cli.points.categories import Groups, read_groups
 from dbscan_cli.points.checks import Validity
-from dbscan_cli.points.columns import Selection
-from dbscan_cli.points.scaling import Scale, Scaling, fit_scaling
+from dbscan_cli.points.columns import Selection, find_column
+from dbscan_cli.points.rounding import LARGEST_EXACT, check_rounding
+from dbscan_cli.points.scaling import Divisors, Scale, Scaling, fit_scaling
+from dbscan_cli.points.time_formats import EPOCH_SECONDS
 from dbscan_cli.points.times import Times, read_times
-from dbscan_cli.points.units import Quantity
+from dbscan_cli.points.units import Quantity, format_number
 from dbscan_cli.progress import status
+from dbscan_cli.tables import arrow, text_points
 from dbscan_cli.tables.table import Kind, Table
+from dbscan_cli.tables.text import as_text
+from dbscan_cli.tables.vectors import vectors_of
 
 
 @dataclass(frozen=True)
 class Preprocessing:
-    scale: Scale | Scaling = Scale.NONE  # to fit, or fitted already
+    scale: Scale | Divisors | Scaling = Scale.NONE  # to fit, given by column, or fitted already
     skip_invalid: bool = False
     time_eps: Quantity | None = None
     time_format: str | None = None
@@ -60,71 +66,161 @@ class Points:
 
     @property
     def axis_names(self) -> list[str]:
-        names = [self.table.names[column] for column in self.selection.coordinates]
-        if self.selection.kind is Kind.GEOMETRY:
-            return ["lat", "lon"] if self.selection.geographic else ["x", "y", "z"][: self.unscaled.shape[1]]
-        if self.selection.kind is Kind.VECTOR:
-            return [f"{names[0]}[{axis}]" for axis in range(self.unscaled.shape[1])]
-        return names
+        return _axis_names(self.table, self.selection, self.unscaled.shape[1])
+
+    @property
+    def scale_name(self) -> str:
+        """The scaling as --scale takes it."""
+        if self.scaling is None:
+            return Scale.NONE
+        if self.scaling.method is not Scale.DIVIDE:
+            return self.scaling.method
+        divisors = zip(self.axis_names, self.scaling.spread.tolist(), strict=True)
+        return ",".join(f"{name}={format_number(number)}" for name, number in divisors if number != 1) or Scale.NONE
+
+
+def _axis_names(table: Table, selection: Selection, count: int) -> list[str]:
+    names = [table.names[column] for column in selection.coordinates]
+    if selection.kind is Kind.GEOMETRY:
+        return ["lat", "lon"] if selection.geographic else ["x", "y", "z"][:count]
+    if selection.kind is Kind.VECTOR:
+        return [f"{names[0]}[{axis}]" for axis in range(count)]
+    return names
 
 
 def read_points(table: Table, selection: Selection, preprocessing: Preprocessing, warnings: list[str]) -> Points:
+    """Read, check and scale the selected columns."""
     status.begin("Parsing")
     if selection.metric is Metric.HAVERSINE and preprocessing.scale is not Scale.NONE:
         raise UsageError("--scale does not apply to latitude and longitude. Leave it out, or pass --metric euclidean.")
     validity = Validity(table, preprocessing.skip_invalid, warnings)
     coords = _coordinates(table, selection, preprocessing.axes)
-    validity.check_totals(coords)
-    validity.check_size(coords, selection)
-    if selection.metric is Metric.HAVERSINE:
-        validity.check_degrees(coords, selection)
-    weights = times = None
+    if selection.metric is Metric.COSINE and preprocessing.axes is None:
+        _check_has_direction(table, selection, coords)
+    largest = _check_coordinates(table, selection, coords, validity)
+    weights = None
     if selection.weight is not None:
         weights = table.numbers([selection.weight])[:, 0]
         validity.check_weights(weights, selection.weight)
-    time_eps: float = 0
+    times, time_eps = None, 0.0
     if selection.time is not None and preprocessing.time_eps is not None:
-        column, times = selection.time, read_times(table, selection.time, preprocessing.time_format, warnings)
-        expected = "a time in a known spelling (see --time-format)"
-        validity.reject(~times.valid, lambda row: validity.bad_cell(row, column, expected))
-        time_eps = times.window(preprocessing.time_eps, table.names[column])
+        times = read_times(table, selection.time_columns, preprocessing.time_format, warnings)
+        _check_times(table, selection, times, preprocessing.time_format, validity)
+        time_eps = times.window(preprocessing.time_eps, table.names[selection.time])
 
     def kept(by_row: Any) -> Any:
         return by_row if by_row is None or validity.valid is None else by_row[validity.valid]
 
-    scaling, magnitude = preprocessing.scale if isinstance(preprocessing.scale, Scaling) else None, None
-    if isinstance(preprocessing.scale, Scale) and preprocessing.scale is not Scale.NONE:
-        scaling, magnitude = fit_scaling(preprocessing.scale, kept(coords), kept(weights))
-    scaled = coords if scaling is None else scaling.apply(coords)
+    scale, scaling, magnitude = preprocessing.scale, None, None
+    unscaled = kept(coords)
+    if isinstance(scale, Divisors):
+        scaling = _dividing(table, selection, scale, coords.shape[1])
+    elif isinstance(scale, Scaling):
+        scaling = scale
+    elif scale is not Scale.NONE:
+        scaling, magnitude = fit_scaling(scale, unscaled, kept(weights))
+    scaled = coords
     if scaling is not None:
+        scaled = scaling.apply(coords)
         validity.check_scaled(scaled)
     if selection.metric is Metric.COSINE:
         validity.check_directions(scaled, selection)
+    if validity.valid is not None and np.count_nonzero(validity.valid) < len(unscaled):
+        unscaled = kept(coords)
+
     groups = read_groups(table, selection.by) if selection.by else None
     cloud = Cloud(
-        kept(scaled),
+        unscaled if scaling is None else kept(scaled),
         selection.metric,
         kept(weights),
-        kept(groups and groups.codes),
-        kept(times and times.ticks),
+        None if groups is None else kept(groups.codes),
+        None if times is None else kept(times.ticks),
         time_eps,
         magnitude,
+        known_extent=largest if scaling is None and validity.valid is None else None,
     )
-    unscaled = cloud.coords if scaling is None else kept(coords)
     return Points(table, selection, cloud, validity.valid, unscaled, scaling, groups, times)
 
 
 def _coordinates(table: Table, selection: Selection, axes: int | None) -> Floats:
-    column = selection.coordinates[0]
-    if selection.kind is Kind.VECTOR:
-        from dbscan_cli.tables.vectors import vectors_of
-
-        return vectors_of(table.column(column), axes)
+    """Return [row, axis], with NaN for what cannot be read."""
     if selection.kind is Kind.NUMBER:
         return table.numbers(selection.coordinates)
+    column = selection.coordinates[0]
+    stored, name, is_text = table.column(column), quoted(table.names[column]), table.declared_kind(column) is None
+    if is_text and not arrow.is_text(stored.type):  # a column of nulls
+        stored = pa.chunked_array([as_text(arrow.whole(stored))])
+    if selection.kind is Kind.VECTOR:
+        if is_text:
+            stored = text_points.parse_vectors(stored, lambda row: f"{table.place(row)}, column {name}")
+        return vectors_of(stored, axes)
     from dbscan_cli.tables.geometry import points_of
 
-    points = points_of(table.column(column))
-    if axes and axes > points.shape[1] and table.rows:
-        raise DataError(f"The points in column {quoted(table.names[column])} have no z.")
-    return points[:, 1::-1] if selection.geographic else points[:, :axes].reshape(table.rows, axes or points.shape[1])
+    points = text_points.parse_wkt_points(stored) if is_text else points_of(stored)
+    if axes and not table.rows:
+        return np.empty((0, axes))
+    if axes and axes > points.shape[1]:
+        raise DataError(f"The points in column {name} have no z.")
+    return points[:, 1::-1] if selection.geographic else points[:, :axes]
+
+
+def _check_has_direction(table: Table, selection: Selection, coords: Floats) -> None:
+    if coords.shape[1] == 1 and np.isfinite(coords).any():
+        raise UsageError(
+            f"Cosine compares directions, and the one number in column {quoted(table.names[selection.coordinates[0]])} "
+            "has only a sign. Name a column of vectors, or several columns, with -c."
+        )
+
+
+def _check_coordinates(table: Table, selection: Selection, coords: Floats, validity: Validity) -> float:
+    """Reject the rows that have no usable point, and return the largest absolute coordinate of all rows."""
+    validity.check_totals(coords)
+    largest = largest_magnitude(coords)
+    if not largest <= LARGEST_COORDINATE:
+        validity.check_size(coords, selection)
+    if not largest < LARGEST_EXACT:
+        check_rounding(table, selection.coordinates, coords, validity)
+    if selection.metric is Metric.HAVERSINE:
+        validity.check_degrees(coords, selection)
+    return largest
+
+
+def _check_times(table: Table, selection: Selection, times: Times, time_format: str | None, validity: Validity) -> None:
+    columns = selection.time_columns
+
+    def explain(row: int) -> str:
+        if len(columns) == 2:
+            names, cells = ([quoted(texts[column]) for column in columns] for texts in (table.names, table.cells(row)))
+            return (
+                f", columns {' and '.join(names)}: {' and '.join(cells)} are not a date and a time of day "
+                "in a known spelling (see --time-format). Mend it, or pass --on-invalid skip."
+            )
+        if time_format == EPOCH_SECONDS:
+            expected = "a time in seconds since 1970 (for finer units, give a bare --time-eps and no --time-format)"
+        else:
+            expected = "a time in a known spelling (see --time-format)"
+        return validity.bad_cell(row, columns[0], expected)
+
+    validity.reject(~times.valid, explain)
+    if times.ticks.dtype.kind == "f":
+        check_rounding(table, columns, times.ticks[:, None], validity)
+
+
+def _dividing(table: Table, selection: Selection, divisors: Divisors, count: int) -> Scaling:
+    """Return the scaling that divides the named coordinates, and leaves the others."""
+    axis_names = _axis_names(table, selection, count)
+    if selection.kind is Kind.NUMBER:
+        names, coordinates = table.names, selection.coordinates
+    else:
+        names, coordinates = axis_names, list(range(count))
+    columns = [find_column(names, name, "--scale") for name in divisors.columns]
+    if len(set(columns)) < len(columns):
+        raise UsageError("--scale names a column twice.")
+    spread = np.ones(count)
+    for column, number in zip(columns, divisors.numbers, strict=True):
+        if column not in coordinates:
+            raise UsageError(
+                f"--scale: {quoted(names[column])} is not among the coordinates, {listed(axis_names)}. Add it with -c."
+            )
+        spread[coordinates.index(column)] = number
+    return Scaling(Scale.DIVIDE, np.zeros(count), spread)

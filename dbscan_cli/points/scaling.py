@@ -1,11 +1,16 @@
 """Puts columns on one scale. A row counts by its weight."""
 
+import re
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from dbscan_cli.engine.arrays import Floats
+from dbscan_cli.errors import UsageError, quoted
+
+_DIVISOR = re.compile(r"(.+?)=\s*\+?((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(?:,|$)", re.ASCII)
 
 
 class Scale(StrEnum):
@@ -13,6 +18,34 @@ class Scale(StrEnum):
     STANDARD = "standard"
     MINMAX = "minmax"
     ROBUST = "robust"
+    LOG = "log"
+    DIVIDE = "divide"  # asked for as COL=N
+
+
+class Divisors(NamedTuple):
+    """The columns and numbers of --scale COL=N."""
+
+    columns: list[str]
+    numbers: list[float]
+
+
+def parse_scale(entries: str | Sequence[str]) -> Scale | Divisors:
+    """Read the values of --scale: one method, or any number of COL=N."""
+    text = entries if isinstance(entries, str) else ",".join(dict.fromkeys(entries))
+    methods = [method for method in Scale if method is not Scale.DIVIDE]
+    if not entries or text.lower() in methods:
+        return Scale(text.lower() or Scale.NONE)
+    pairs = _DIVISOR.findall(text)
+    if not pairs or _DIVISOR.sub("", text) or not all(0 < float(number) < np.inf for _, number in pairs):
+        raise UsageError(
+            f"--scale takes one of {', '.join(methods)}, or numbers above 0 to divide columns by, "
+            f"as in z=130,t=60. It cannot be {quoted(text)}."
+        )
+    return Divisors([column for column, _ in pairs], [float(number) for _, number in pairs])
+
+
+def _signed_log(values: Floats) -> Floats:
+    return np.copysign(np.log1p(np.abs(values), dtype=np.float64), values)
 
 
 class Scaling(NamedTuple):
@@ -21,16 +54,21 @@ class Scaling(NamedTuple):
     spread: Floats
 
     def apply(self, coords: Floats) -> Floats:
+        if self.method is Scale.LOG:
+            coords = _signed_log(coords)
         with np.errstate(over="ignore"):
             scaled = coords - self.centre
             return np.divide(scaled, self.spread, out=scaled)
 
     def undo(self, scaled: Floats) -> Floats:
-        return scaled * self.spread + self.centre
+        values = scaled * self.spread + self.centre
+        if self.method is Scale.LOG:
+            return np.copysign(np.expm1(np.abs(values)), values)
+        return values
 
 
 class Moments(NamedTuple):
-    """Of some rows. Those of a table's parts add up to the whole's."""
+    """The weight, mean, deviation and range of some rows. Those of a table's parts add up to the whole's."""
 
     weight: float
     mean: Floats
@@ -59,21 +97,22 @@ class Moments(NamedTuple):
         ends = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
         return Moments(weight, self.mean + share * gap, deviation, *ends)
 
-    def scaling(self, method: Scale) -> Scaling:
+    def scaling(self, method: Scale | Scaling) -> Scaling:
+        """Fit a scaling that needs no more than the moments. One that is fitted already is returned as it is."""
+        if isinstance(method, Scaling):
+            return method
         if method is Scale.MINMAX:
             return _scaling(method, self.low, self.high - self.low)
         return _scaling(method, self.mean, self.deviation)
 
     def magnitude(self, scaling: Scaling | None) -> float:
-        """Rounding happened to the numbers as written, so the slack follows their size as well."""
+        """Return the size that sets the slack for ties. The unscaled numbers were rounded, so they count too."""
         ends = np.array([self.low, self.high])
         if scaling is None:
             return float(np.abs(ends).max())
-        return float(
-            max(
-                np.abs(scaling.apply(ends)).max(), np.abs(ends / scaling.spread)[:, self.high > self.low].max(initial=0)
-            )
-        )
+        scaled = np.abs(ends - scaling.centre) / scaling.spread
+        as_written = np.abs(ends / scaling.spread)[:, self.high > self.low]
+        return float(max(scaled.max(), as_written.max(initial=0)))
 
 
 def _scaling(method: Scale, centre: Floats, spread: Floats) -> Scaling:
@@ -81,20 +120,21 @@ def _scaling(method: Scale, centre: Floats, spread: Floats) -> Scaling:
 
 
 def fit_scaling(method: Scale, coords: Floats, weights: Floats | None) -> tuple[Scaling, float]:
-    """The scaling, and the magnitude that sets the slack for ties."""
+    """Return the scaling, and the magnitude that sets the slack for ties."""
     if not len(coords):
         return Scaling(method, np.zeros(coords.shape[1]), np.ones(coords.shape[1])), 0.0
-    moments = Moments.of(coords, weights)
+    moments = Moments.of(_signed_log(coords) if method is Scale.LOG else coords, weights)
     if method is Scale.ROBUST:
         lower, median, upper = np.array([_quartiles(column.astype(float), weights) for column in coords.T]).T
-        scaling = _scaling(method, median, upper - lower)
+        # A column that is mostly one value has no interquartile range, but must still lose its units.
+        scaling = _scaling(method, median, np.where(upper > lower, upper - lower, moments.deviation))
     else:
         scaling = moments.scaling(method)
     return scaling, moments.magnitude(scaling)
 
 
 def _quartiles(values: Floats, weights: Floats | None) -> Floats:
-    """Interpolated, as if each row were repeated by its weight."""
+    """Return the three quartiles, interpolated as if each row were repeated by its weight."""
     shares = np.array([0.25, 0.5, 0.75])
     if weights is None or not weights.any():
         return np.quantile(values, shares)

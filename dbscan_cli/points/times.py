@@ -6,32 +6,36 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.engine.arrays import Flags, Floats
+from dbscan_cli.engine.arrays import Flags, Floats, Numbers
 from dbscan_cli.engine.metrics import tie_slack
 from dbscan_cli.errors import UsageError, quoted
+from dbscan_cli.points.time_formats import EPOCH_SECONDS, NO_INFERENCE
 from dbscan_cli.points.units import Quantity, whole_ticks
 from dbscan_cli.tables import arrow, numbers
-from dbscan_cli.tables.table import Table
+from dbscan_cli.tables.table import Kind, Table
+from dbscan_cli.tables.text import as_text
+from dbscan_cli.tables.text_points import replace_pattern
 
-NO_INFERENCE = "no inference"  # a time format for a part of a table, which may not show the order of day and month
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_YEAR_10000 = 253_402_300_800  # in seconds since 1970
+_MIDNIGHT = r"[ T]0?0:00(?::00(?:\.0+)?)?Z?$"
 _ISO_TYPES = (pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.timestamp("ns"), pa.timestamp("ns", "UTC"))
 
 
 class Times(NamedTuple):
-    ticks: Floats  # int64, or float64 for numbers with fractions
+    ticks: Numbers  # int64, or float64 for numbers with fractions
     valid: Flags
     type: pa.DataType  # what the ticks mean
 
     def window(self, duration: Quantity, name: str, magnitude: float | None = None) -> float:
-        """--time-eps in ticks."""
+        """Return --time-eps in ticks."""
         unit = getattr(self.type, "unit", None)
         if self.valid.any() and unit and not duration.unit:
             raise UsageError(f"Column {quoted(name)} holds timestamps, so --time-eps needs a unit: ms, s, min, h or d.")
         if self.valid.any() and duration.unit and not unit:
             raise UsageError(
                 f"Column {quoted(name)} holds plain numbers, so give --time-eps as a bare number in the same units. "
-                "If they are dates, pass --time-format."
+                "If they are seconds since 1970, pass --time-format %s; if dates, their format."
             )
         if self.ticks.dtype.kind == "i":
             return whole_ticks(duration, _PER_SECOND[unit or "s"])
@@ -42,39 +46,77 @@ class Times(NamedTuple):
         return float(np.abs(self.ticks).max(initial=0, where=self.valid))
 
 
-def read_times(table: Table, column: int, time_format: str | None, warnings: list[str]) -> Times:
+def read_times(table: Table, columns: list[int], time_format: str | None, warnings: list[str]) -> Times:
+    """Read one column of times, or join a column of dates and a column of times of day."""
+    if len(columns) == 2:
+        return _from_dates(table, columns, _joined(table, *columns), time_format, warnings)
+    column, name = columns[0], table.names[columns[0]]
+    if time_format == EPOCH_SECONDS and table.declared_kind(column) in (None, Kind.NUMBER):
+        return _from_epoch_seconds(table.numbers(columns)[:, 0])
     may_be_numbers = time_format in (None, NO_INFERENCE)
-    for kind in (pa.int64(), *_ISO_TYPES) if may_be_numbers else ():
-        with suppress(pa.ArrowInvalid):
-            return _from_typed(table.column_as(column, kind), table.names[column])
+    if may_be_numbers:
+        for kind in (pa.int64(), *_ISO_TYPES):
+            with suppress(pa.ArrowInvalid):
+                return _from_typed(table.column_as(column, kind), name)
     stored = table.column(column)
     if not arrow.is_text(stored.type) and not pa.types.is_integer(stored.type):
-        return _from_typed(stored, table.names[column])
-    from dbscan_cli.points.dates import read_dates
-    from dbscan_cli.tables.text import as_text
-
-    text = arrow.trimmed(as_text(arrow.whole(stored)), numbers.PADDING)
+        return _from_typed(stored, name)
+    text = _text_of(stored)
     sample = arrow.cast(arrow.call("unique", text[:2000]), pa.large_binary()).drop_null().to_pylist()
     if may_be_numbers and numbers.mostly_numbers(cell.decode("latin-1") for cell in sample):
-        whole = arrow.matches(text, r"^-?\d{1,18}$|^-?[1-8]\d{18}$")
-        floats = table.numbers([column])[:, 0]
-        if (whole == np.isfinite(floats)).all():
-            return _from_typed(arrow.cast(arrow.where(whole, text), pa.int64()), table.names[column])
-        return Times(floats, np.abs(floats) < 1e300, pa.float64())
-    name = quoted(table.names[column])
+        return _from_numbers(text, table.numbers(columns)[:, 0], name)
+    return _from_dates(table, columns, text, time_format, warnings)
+
+
+def _text_of(stored: pa.ChunkedArray) -> pa.Array:
+    return arrow.trimmed(as_text(arrow.whole(stored)), numbers.PADDING)
+
+
+def _joined(table: Table, date_column: int, time_column: int) -> pa.Array:
+    """Return each row's date and time of day as one text, or null if either is missing."""
+    dates = replace_pattern(_text_of(table.column(date_column)), _MIDNIGHT, "")  # dates are often stored as timestamps
+    times = _text_of(table.column(time_column))
+    joined = arrow.joined(dates.view(pa.large_binary()), times.view(pa.large_binary()), separator=b" ")
+    return arrow.where(arrow.matches(dates, r"\d") & arrow.matches(times, r"\d"), joined).view(pa.large_string())
+
+
+def _from_dates(
+    table: Table, columns: list[int], text: pa.Array, time_format: str | None, warnings: list[str]
+) -> Times:
+    from dbscan_cli.points.dates import read_dates
+
+    name = quoted(table.names[columns[0]])
     return Times(*read_dates(text, time_format, lambda row: f"{table.place(row)}, column {name}", warnings))
+
+
+def _from_epoch_seconds(seconds: Floats) -> Times:
+    """Return timestamps to the microsecond. Milliseconds since 1970, taken for seconds, are past the year 9999."""
+    valid = np.abs(seconds) < _YEAR_10000
+    fraction, whole = np.modf(np.where(valid, seconds, 0))
+    ticks = whole.astype(np.int64) * 10**6 + np.rint(fraction * 10**6).astype(np.int64)
+    return Times(ticks, valid, pa.timestamp("us", "UTC"))
+
+
+def _from_numbers(text: pa.Array, floats: Floats, name: str) -> Times:
+    """Return exact integers if every number is written as one, else the floats. Large ones may end in .0."""
+    if (np.abs(floats) >= 2**53).any():
+        text = replace_pattern(text, r"^(-?\d{4,})\.0*$", r"\1")
+    is_whole = arrow.matches(text, r"^-?\d{1,18}$|^-?[1-8]\d{18}$")
+    if (is_whole == np.isfinite(floats)).all():
+        return _from_typed(arrow.cast(arrow.where(is_whole, text), pa.int64()), name)
+    return Times(floats, np.abs(floats) < 1e300, pa.float64())
 
 
 def _from_typed(values: pa.ChunkedArray, name: str) -> Times:
     kind = values.type
     if pa.types.is_date(kind):
-        values = arrow.cast(values, kind := pa.timestamp("ms"))
+        values = arrow.cast(values, pa.timestamp("ms"))
     elif pa.types.is_time32(kind):
-        values = arrow.cast(values, kind := pa.time64("us"))
+        values = arrow.cast(values, pa.time64("us"))
     elif pa.types.is_decimal(kind) or kind == pa.uint64():
         with suppress(pa.ArrowInvalid):  # whole numbers stay exact where they fit
             values = arrow.cast(values, pa.int64())
-            kind = values.type
+    kind = values.type
     if kind == pa.uint64() or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         floats = arrow.to_floats(values).astype(np.float64)
         return Times(floats, np.abs(floats) < 1e300, pa.float64())

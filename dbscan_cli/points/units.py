@@ -1,13 +1,15 @@
 """eps, durations and shares as people type them."""
 
 import re
-from math import isfinite
+from math import isfinite, radians
 from typing import NamedTuple
 
-from dbscan_cli.engine.metrics import SMALLEST_EPS, Metric
+from dbscan_cli.engine.metrics import EARTH_RADIUS, SMALLEST_EPS, Metric
 from dbscan_cli.errors import UsageError, quoted
 
 _METRES = {"m": (1, 1), "km": (1000, 1), "mi": (1_609_344, 1000), "ft": (3048, 10_000)}
+METRES_PER_DEGREE = radians(EARTH_RADIUS)
+_PER_DEGREE = {"deg": 1, "arcmin": 60, "arcsec": 3600}
 _MILLISECONDS = {"ms": 1, "s": 1000, "min": 60_000, "h": 3_600_000, "d": 86_400_000}
 _QUANTITY = re.compile(r"\s*\+?((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?)\s*([a-z%]*)\s*", re.ASCII)
 
@@ -16,8 +18,12 @@ class Quantity(NamedTuple):
     digits: str
     unit: str
 
+    @property
+    def is_angle(self) -> bool:
+        return self.unit in _PER_DEGREE
+
     def times(self, numerator: int, denominator: int = 1) -> tuple[int, int]:
-        """Exactly, as a fraction."""
+        """Multiply by a fraction, exactly, and return the numerator and the denominator."""
         from fractions import Fraction
 
         return (Fraction(self.digits) * numerator / denominator).as_integer_ratio()
@@ -29,14 +35,14 @@ def _quantity(text: str) -> Quantity | None:
 
 
 def parse_eps(text: str) -> Quantity | None:
-    """None for `auto`."""
+    """Read the value of --eps. `auto` gives None."""
     if text.strip().lower() == "auto":
         return None
     eps = _quantity(text)
-    if not eps or not float(eps.digits) or (eps.unit and eps.unit not in _METRES):
+    if not eps or not float(eps.digits) or (eps.unit and eps.unit not in _METRES and not eps.is_angle):
         raise UsageError(
             f"--eps must be a number above 0, such as 0.3, or auto, not {quoted(text)}. "
-            "For latitude and longitude add m, km, mi or ft."
+            "For latitude and longitude add m, km, mi, ft, deg, arcmin or arcsec."
         )
     if not SMALLEST_EPS <= float(eps.digits) <= 1e300:
         raise UsageError(f"--eps {quoted(text)} is outside the limits, {SMALLEST_EPS:g} to 1e+300.")
@@ -44,11 +50,11 @@ def parse_eps(text: str) -> Quantity | None:
 
 
 def eps_in(metric: Metric, eps: Quantity) -> float:
-    """In the metric's own units, which are metres for haversine."""
+    """Return eps in the metric's own units. For haversine those are metres on the Earth, even for an angle."""
     if metric is Metric.HAVERSINE and not eps.unit:
         raise UsageError(
-            f"The columns are latitude and longitude, so --eps needs a unit: {eps.digits}m, km, mi or ft. "
-            "To measure in plain degrees, pass --metric euclidean."
+            f"The columns are latitude and longitude, so --eps needs a unit: {eps.digits}m, km, mi, ft, "
+            "deg, arcmin or arcsec. To measure in plain degrees, pass --metric euclidean."
         )
     if not eps.unit:
         return float(eps.digits)
@@ -57,6 +63,8 @@ def eps_in(metric: Metric, eps: Quantity) -> float:
             f"--eps {eps.digits}{eps.unit} has a unit, but the metric is {metric}. "
             "Leave the unit off, or name latitude and longitude with --lat and --lon."
         )
+    if eps.is_angle:
+        return float(eps.digits) / _PER_DEGREE[eps.unit] * METRES_PER_DEGREE
     numerator, denominator = eps.times(*_METRES[eps.unit])
     return numerator / denominator
 
@@ -66,7 +74,7 @@ def format_number(value: float) -> str:
 
 
 def format_eps(eps: float, metric: Metric) -> str:
-    """As --eps takes it."""
+    """Write eps as --eps takes it."""
     if metric is not Metric.HAVERSINE:
         return format_number(eps)
     return f"{format_number(eps / 1000)}km" if eps >= 1000 and eps == round(eps) else f"{format_number(eps)}m"
@@ -83,10 +91,11 @@ def parse_duration(text: str) -> Quantity:
 
 
 def whole_ticks(duration: Quantity, per_second: int) -> int:
-    """Rounded down. A bare number is in ticks already."""
-    numerator, denominator = duration.times(
-        *((_MILLISECONDS[duration.unit] * per_second, 1000) if duration.unit else (1,))
-    )
+    """Return a duration in ticks, rounded down. A bare number is in ticks already."""
+    if duration.unit:
+        numerator, denominator = duration.times(_MILLISECONDS[duration.unit] * per_second, 1000)
+    else:
+        numerator, denominator = duration.times(1)
     return numerator // denominator
 
 

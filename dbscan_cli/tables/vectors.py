@@ -12,7 +12,10 @@ def list_lengths(column: pa.ChunkedArray) -> np.ndarray:
 
 
 def vectors_of(column: pa.ChunkedArray, length: int | None = None) -> np.ndarray:
-    """Lists of another length than the given, or else the commonest, become rows of NaN. float32 stays float32."""
+    """Return [row, axis], with rows of NaN for lists of the wrong length. float32 stays float32.
+
+    The right length is the given one, or else the commonest.
+    """
     lengths = list_lengths(column)
     if length is None:
         found, counts = np.unique(lengths[lengths > 0], return_counts=True)
@@ -23,8 +26,7 @@ def vectors_of(column: pa.ChunkedArray, length: int | None = None) -> np.ndarray
     for chunk in column.chunks:
         part, fits = vectors[start : start + len(chunk)], lengths[start : start + len(chunk)] == length
         part[~fits] = np.nan
-        part[fits] = arrow.to_floats(
-            arrow.call("list_flatten", chunk if fits.all() else arrow.select(chunk, fits))
-        ).reshape(-1, length)
+        lists = chunk if fits.all() else arrow.select(chunk, fits)
+        part[fits] = arrow.to_floats(arrow.call("list_flatten", lists)).reshape(-1, length)
         start += len(chunk)
     return vectors

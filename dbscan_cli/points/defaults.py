@@ -1,0 +1,138 @@
+"""Chooses the coordinates when no option names them. docs/columns.md has the rules."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from dbscan_cli.engine.metrics import Metric
+from dbscan_cli.errors import UsageError, listed
+from dbscan_cli.points.names import LATITUDES, LONGITUDES, PLANAR_AXES, Axis, AxisName, axis_name, folded, is_id
+from dbscan_cli.points.samples import kinds_in_text, row_counters
+from dbscan_cli.tables.table import Kind, Table
+
+_NOT_COORDINATES = re.compile(
+    r"|unnamed: \d+|__index_level_\d+__|.*_id|index|label|label_.*|class|target|category|group|anomaly|outlier|kdist"
+)
+_ADDED_SUFFIX = r"(_(role|size|neighbors|kdist|silhouette|distance|distance_\d+|label|\d+))?"
+_AXES_OF_A_POINT = (PLANAR_AXES, (Axis.LATITUDE, Axis.LONGITUDE), (Axis.DECLINATION, Axis.RIGHT_ASCENSION))
+
+
+class Choice(NamedTuple):
+    columns: list[int]
+    guessed: bool = False  # it came to taking every numeric column
+    row_counters: Sequence[int] = ()
+
+
+class NamedPoint(NamedTuple):
+    """Columns whose names say that they are the axes of one point. An axis may have rivals, in other units."""
+
+    axes: tuple[Axis, ...]
+    columns: list[int]
+
+
+def named_points(names: list[str], columns: Sequence[int]) -> list[NamedPoint]:
+    """Find the points that these columns make up by their names. A z is optional."""
+    subjects: dict[tuple[str, ...], dict[Axis, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for column in columns:
+        if name := axis_name(names[column]):
+            subjects[name.subject][name.axis].append(column)
+    return [
+        NamedPoint(axes, [column for axis in axes for column in found[axis]])
+        for found in subjects.values()
+        for axes in _AXES_OF_A_POINT
+        if found[axes[0]] and found[axes[1]]
+    ]
+
+
+def default_coordinates(
+    table: Table, free: list[int], metric: Metric | None, label_column: str, fits_scaling: bool
+) -> Choice:
+    """Choose among the `free` columns: by exact names, by type, by names in other spellings, or else all numbers."""
+    names = table.names
+    if columns := _by_exact_names(names, free, metric):
+        return Choice(columns)
+    kinds = table.kinds()
+    if columns := _by_type(table, free, kinds):
+        return Choice(columns)
+    numeric = [column for column in free if kinds[column] is Kind.NUMBER]
+    features = _features(names, numeric, label_column)
+    if columns := _by_other_spellings(names, numeric, metric):
+        others = [column for column in features if column not in columns]
+        if fits_scaling and set(others) - set(row_counters(table, others)):
+            raise UsageError(
+                f"{listed(names[column] for column in columns)} look like the coordinates, but --scale suggests that "
+                f"{listed(names[column] for column in others)} should count too. Choose with -c."
+            )
+        return Choice(columns)
+    counters = row_counters(table, features)
+    columns = [column for column in features if column not in counters]
+    if not columns:
+        raise UsageError(f"No column looks like a coordinate. Choose with -c from: {listed(names, 30)}.")
+    return Choice(columns, guessed=True, row_counters=counters)
+
+
+def _by_exact_names(names: list[str], free: list[int], metric: Metric | None) -> list[int]:
+    def known_as(*aliases: str) -> list[int]:
+        found = [column for column in free if folded(names[column]) in aliases]
+        if len(found) > 1:
+            raise UsageError(f"Several columns could be {aliases[-1]}: {listed(names[c] for c in found)}. Pass -c.")
+        return found
+
+    keys = {folded(names[column]) for column in free}
+    on_globe = keys.intersection(LATITUDES) and keys.intersection(LONGITUDES)
+    if {"x", "y"} <= keys and not (on_globe and metric is Metric.HAVERSINE):
+        with_unit = [folded(names[c]) for c in free if axis_name(names[c]) == AxisName(Axis.Z, ())]
+        return known_as("x") + known_as("y") + (known_as("z") or known_as(*with_unit, "z"))
+    if on_globe:
+        return known_as(*LATITUDES) + known_as(*LONGITUDES)
+    return []
+
+
+def _by_type(table: Table, free: list[int], kinds: list[Kind]) -> list[int]:
+    """Return the one column of geometries, or else of vectors. Those that are stored as such come before text."""
+
+    def only_one(kind_of: dict[int, Kind]) -> list[int]:
+        for wanted in (Kind.GEOMETRY, Kind.VECTOR):
+            found = [column for column, kind in kind_of.items() if kind is wanted]
+            if len(found) > 1:
+                raise UsageError(
+                    f"Several columns hold points: {listed(table.names[c] for c in found)}. Choose with -c."
+                )
+            if found:
+                return found
+        return []
+
+    stored = only_one({column: kinds[column] for column in free})
+    others = [column for column in free if kinds[column] is Kind.OTHER]
+    return stored or only_one(kinds_in_text(table, others, is_guess=True))
+
+
+def _by_other_spellings(names: list[str], numeric: list[int], metric: Metric | None) -> list[int]:
+    """Return the columns of the one point that is named with units, a prefix or in camel case."""
+    if metric is Metric.COSINE:  # which is for features, not places
+        return []
+    points = named_points(names, numeric)
+    if any(folded(name) == "nov" for name in names):  # then dec is a month
+        points = [point for point in points if Axis.DECLINATION not in point.axes]
+    if metric is Metric.HAVERSINE:
+        points = [point for point in points if point.axes != PLANAR_AXES] or points
+    if not points:
+        return []
+    columns = points[0].columns
+    has_rivals = len({axis_name(names[column]) for column in columns}) < len(columns)
+    if len(points) > 1 or has_rivals:
+        found = "; ".join(listed(names[column] for column in point.columns) for point in points[:6])
+        raise UsageError(f"Several sets of columns could be the coordinates: {found}. Choose with -c.")
+    return columns
+
+
+def _features(names: list[str], numeric: list[int], label_column: str) -> list[int]:
+    """Return the numeric columns that are not named like an id, a label, or a column that an earlier run added."""
+    earlier = [key.removesuffix("_role") for key in map(folded, names) if key.endswith("_role")]
+    added = re.compile(f"({'|'.join(map(re.escape, ['cluster', folded(label_column), *earlier]))}){_ADDED_SUFFIX}")
+
+    def is_feature(name: str) -> bool:
+        return not (_NOT_COORDINATES.fullmatch(folded(name)) or added.fullmatch(folded(name)) or is_id(name))
+
+    return [column for column in numeric if is_feature(names[column])]

@@ -1,0 +1,43 @@
+import pytest
+from command import table_of
+
+# The first two are five minutes apart, and the third is a second more from the second.
+SPELLINGS = {
+    "ISO": ["2024-01-31T23:55:00", "2024-02-01 00:00", "2024-02-01T00:05:01"],
+    "offsets": ["2024-02-01T00:55:00+01:00", "2024-02-01T00:00:00Z", "2024-01-31T19:05:01-0500"],
+    "day first": ["31.01.2024 23:55", "01.02.2024 00:00", "01.02.2024 00:05:01"],
+    "all of one shape": ["31/01/2024 23:55:00.0 +01", "01/02/2024 00:00:00.0 +01", "01/02/2024 00:05:00.1 +01"],
+    "month first": ["1/31/2024 11:55 PM", "2/1/2024", "2/1/2024 12:05:01 am"],
+    "mixed": ["31 Jan 2024 23:55", "2024/02/01", '"Thu, February 1, 2024 00:05:00.5"'],
+    "ISO's basic form": ["20240131T235500Z", "20240201T000000Z", "20240201T000501Z"],
+    "the basic form cut short": ["20240131T2355Z", "20240201T00Z", "20240201T000501Z"],
+    "no-break spaces": ["1/31/2024 11:55\u202fPM", "2/1/2024\u00a012:00\u202fAM", "2/1/2024 12:05:01\u202fAM"],
+    "ctime": ["Wed Jan 31 23:55:00 2024", "Thu Feb  1 00:00:00 2024", "Thu Feb  1 00:05:01 2024"],
+    "a clock alone": ["09:55", "10:00:00", "10:05:01"],
+}
+WITHIN = "cluster --eps 1 -m 2 --time t --time-eps 5min"
+
+
+@pytest.mark.parametrize("times", SPELLINGS.values(), ids=SPELLINGS)
+def test_spellings_of_time(shell, times):
+    assert shell(WITHIN, table_of("x,t", *((0, time) for time in times))).labels == [0, 0, -1]
+
+
+def test_day_and_month_are_never_guessed(shell):
+    table = table_of("x,t", "0,01/02/2024", "0,02/02/2024")
+    shell.fails(WITHIN, table, 1, "line 2", "'01/02/2024'", "--time-format")
+    for time_format, labels in (("day-first", [0, 0]), ("month-first", [-1, -1]), ("%d/%m/%Y", [0, 0])):
+        assert shell(f"{WITHIN} --time-eps 1d --time-format {time_format}", table).labels == labels
+    assert shell(f"{WITHIN} --time-format %d/%m/%Y", table + "0,2024-02-01T00:01Z\n").labels == [0, -1, 0]
+    assert shell(f"{WITHIN} --time-eps 1d --time-format year-first", "x,t\n0,20240131\n0,20240201\n").labels == [0, 0]
+    shell.fails(f"{WITHIN} --time-format %H:%M", "x,t\n0,10:00\n0,now\n", 1, "'now'")
+    shell.fails(WITHIN, table_of("x,t", "0,13/02/2024", "0,02/13/2024"), 1, "another order")
+    shell.fails(WITHIN, table_of("x,t", "0,2024-01-01T00:00+01:00", "0,2024-01-01T00:00"), 1, "line 3", "offset")
+    shell.fails(WITHIN, table_of("x,t", "0,2024-01-01", "0,soon"), 1, "line 3", "'soon'")
+
+
+@pytest.mark.parametrize("placeholder", ["12/31/9999", "31/12/2099"])
+def test_a_placeholder_does_not_decide_the_order(shell, placeholder):
+    table = table_of("x,t", "0,01/02/2024", "0,02/02/2024", f"0,{placeholder}")
+    shell.fails(f"{WITHIN} --time-eps 1d", table, 1, "line 2", "--time-format")
+    assert shell(f"{WITHIN} --time-eps 1d", table + "0,13/02/2024\n").labels == [0, 0, -1, -1]
