@@ -24,6 +24,14 @@ def test_commands_run_as_written(shell, page):
     assert shell.files()
 
 
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
+)
+def test_python_examples_run_as_written(shell, page):
+    shell.write("example.py", "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)))
+    assert shell.bash("python example.py").err == ""
+
+
 @pytest.mark.parametrize("name", COMMANDS)
 def test_the_reference_lists_every_option(name):
     rows = re.findall(r"^\| `(-[^`]*)` \| ([a-z, ]+) \|", (ROOT / "docs" / "commands.md").read_text(), re.MULTILINE)

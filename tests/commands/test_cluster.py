@@ -1,6 +1,9 @@
 """`dbscan cluster` through the command: results, columns and messages."""
 
+import json
+
 import numpy as np
+import pyarrow as pa
 import pytest
 from command import table_of
 from sklearn import preprocessing
@@ -229,3 +232,23 @@ def test_multi_density_warns_of_a_pile(shell):
     report = shell.report("cluster --method multi-density --eps 2 -m 10", table)
     assert report["densest"] == {"neighbors": 200, "row": 1, "at": [0]}
     assert "floor of 4" in report["warnings"][0]
+
+
+@pytest.mark.parametrize("option", ["--weight", "--truth", "--propagate", "--lat"])
+def test_a_repeated_option_never_drops_a_column(shell, option):
+    shell.fails(f"cluster --eps 1 {option} a {option} b", "x,y,a,b\n1,2,3,4\n", 2, option, "a, b")
+
+
+def test_a_pdf_plot_on_a_full_disk(shell):
+    (shell / "full.pdf").symlink_to("/dev/full")
+    shell.fails("cluster --eps 1 -m 1 --plot full.pdf -o /dev/null", "x,y\n1,2\n", 1, "No space left")
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.string_view()], ids=str)
+def test_geojson_keeps_a_groups_name(shell, kind):
+    names = ["東京\u3000駅", "tab\there"]
+    shell.write("in.parquet", {"lat": [1.0, 2.0], "lon": [1.0, 2.0], "place": pa.array(names, kind)})
+    shell("cluster in.parquet --eps 1m -m 1 --by place --cluster-table t.geojson")
+    assert [
+        feature["properties"]["place"] for feature in json.loads((shell / "t.geojson").read_text())["features"]
+    ] == names

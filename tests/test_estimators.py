@@ -1,0 +1,103 @@
+"""The estimators stand in for scikit-learn's."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from sklearn import cluster as sklearn_cluster
+from sklearn.base import clone, is_clusterer
+from sklearn.datasets import make_blobs
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, scale
+from sklearn.utils.estimator_checks import check_clustering, check_estimator
+
+from dbscan_cli import DBSCAN
+
+POINTS = make_blobs(900, 2, centers=7, random_state=3)[0]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("estimator", [DBSCAN()], ids=repr)
+def test_scikit_learns_own_checks(estimator):
+    check_estimator(estimator)
+    check_clustering(type(estimator).__name__, estimator)
+    assert is_clusterer(estimator)
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {},
+        {"eps": 0.4, "min_samples": 9, "metric": "cityblock", "algorithm": "ball_tree", "leaf_size": 5, "n_jobs": -1},
+        {"eps": 0.3, "metric": "minkowski", "p": 1},
+        {"eps": 0.3, "metric": "chebyshev"},
+        {"eps": 2e-5, "metric": "cosine"},
+        {"eps": 0.03, "metric": "haversine"},
+    ],
+    ids=str,
+)
+def test_dbscan_gives_scikit_learns_attributes(parameters):
+    points = POINTS / 10 if parameters.get("metric") == "haversine" else POINTS
+    for weights in (None, np.random.default_rng(0).integers(0, 3, len(points))):
+        ours = DBSCAN(**parameters).fit(points, sample_weight=weights)
+        theirs = sklearn_cluster.DBSCAN(**parameters).fit(points, sample_weight=weights)
+        assert theirs.labels_.max() > 1 and ours.labels_.dtype == theirs.labels_.dtype
+        for name in ("labels_", "core_sample_indices_", "components_", "n_features_in_"):
+            assert np.array_equal(getattr(ours, name), getattr(theirs, name))
+
+
+def test_the_defaults_are_scikit_learns():
+    assert DBSCAN().get_params() == sklearn_cluster.DBSCAN().get_params() | {"border": "first"}
+    assert repr(DBSCAN(0.3, border="noise")) == "DBSCAN(border='noise', eps=0.3)"
+
+
+def test_in_a_pipeline_cloned_and_pickled():
+    pipeline = clone(make_pipeline(StandardScaler(), DBSCAN())).set_params(dbscan__eps=0.1)
+    expected = sklearn_cluster.DBSCAN(0.1).fit_predict(scale(POINTS))
+    assert np.array_equal(pipeline.fit_predict(POINTS), expected)
+    assert np.array_equal(pickle.loads(pickle.dumps(pipeline))[-1].labels_, expected)
+
+
+@pytest.mark.parametrize("rows", [300, 25_000])
+def test_any_kind_of_array_works_and_stays_as_it_was(rows):
+    points = np.random.default_rng(0).integers(0, min(rows // 8, 250), (rows, 2))
+    expected = sklearn_cluster.DBSCAN(1.5, min_samples=4).fit_predict(points)
+    read_only = points.astype(float)
+    read_only.flags.writeable = False
+    strided = np.repeat(points.astype(np.float32), 3, axis=1)[:, ::3]
+    kinds = [points.astype(kind) for kind in (np.uint8, np.float16, ">f8", object)]
+    for given in (points.tolist(), read_only, strided, np.asfortranarray(points), pd.DataFrame(points), *kinds):
+        assert np.array_equal(DBSCAN(np.float32(1.5), min_samples=np.uint8(4)).fit_predict(given), expected)
+        assert np.array_equal(given, points)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "points", "words"),
+    [
+        ({}, np.append(np.ones((25_000, 2)), [[np.nan, 1]], axis=0), "NaN"),
+        ({}, scipy.sparse.eye(3), "Sparse"),
+        ({}, [[2**60 + 1], [2**60]], "whole numbers"),
+        ({}, np.ma.masked_equal([[1], [2]], 2), "masked"),
+        ({"metric": "precomputed"}, POINTS, "not supported"),
+        ({"metric": np.dot}, POINTS, "not supported"),
+        ({"metric": "minkowski", "p": 3}, POINTS, "p must"),
+        ({"metric_params": {"w": [1, 2]}}, POINTS, "metric_params"),
+        ({"metric": "haversine"}, [[48, 11]], "radians"),
+        ({"metric": "cosine"}, [[0, 0]], "zeros"),
+        ({"eps": 0}, POINTS, "eps"),
+        ({"min_samples": 2.5}, POINTS, "min_samples"),
+        ({"border": "last"}, POINTS, "border"),
+    ],
+)
+def test_what_is_not_supported_raises(parameters, points, words):
+    with pytest.raises(ValueError, match=words):
+        DBSCAN(**parameters).fit(points)
+
+
+def test_scikit_learn_is_not_needed(shell):
+    script = (
+        "import sys; sys.modules['sklearn'] = None; import dbscan_cli as d; print(d.DBSCAN(1).fit_predict([[0]] * 5))"
+    )
+    assert shell.bash(f'python -c "{script}"').out == b"[0 0 0 0 0]\n"
