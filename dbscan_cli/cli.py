@@ -22,6 +22,7 @@ _OUT_OF_MEMORY_SIGNS = (
     "out of memory",
     "not enough memory",
     "insufficient memory",
+    "error return without exception set",  # Python's words for an allocation that failed during an import
 )
 
 
@@ -84,7 +85,7 @@ def report(error: Exception) -> int:
     if _is_out_of_memory(error):
         # Written plainly, since there may be no room to import anything.
         advice = "For a Parquet table too large for it, try `dbscan cluster --scheduler local`."
-        print(f"Error: Out of memory. {advice}", file=sys.stderr)
+        sys.stderr.write(f"Error: Out of memory. {advice}\n")
         return 1
     if isinstance(error, Failure):
         _say_error(str(error))

@@ -25,12 +25,12 @@ from dbscan_cli.tables.changes import unchanged
 
 PART_VALUES = 4_000_000  # coordinates that a part should own
 _SAMPLE_PER_PART = 1000
-_WORTH_A_PART = 2000  # rows
+_MIN_PART_ROWS = 2000
 
 
 class Plan(NamedTuple):
     reader: tasks.Reader  # with the whole table's scaling
-    like: Cloud
+    template: Cloud  # no points, but all that the parts must agree on
     space: Partitioning
     points: int
     copies: float  # of a point, on average
@@ -46,7 +46,7 @@ def _run_stage(
         return results_of(client, client.compute(list(work)), also_watch)
 
 
-def _later(function: Any, *args: Any) -> Any:
+def _delayed(function: Any, *args: Any) -> Any:
     """Returns a delayed call. Named tuples among the arguments are passed whole, not searched for tasks."""
     kept = (
         arg if dask.is_dask_collection(arg) or isinstance(arg, list) else dask.delayed(arg, traverse=False)
@@ -62,30 +62,33 @@ def make_plan(
     dataset.head.typed(warnings)  # for the types that will not be kept
     dims = max(reader.preprocessing.axes or 2, 2)
     threads = max(1, sum(client.nthreads().values()))
-    part_rows = max(1, min(PART_VALUES // dims, max(ceil(dataset.rows / threads), _WORTH_A_PART)))
+    part_rows = max(1, min(PART_VALUES // dims, max(ceil(dataset.rows / threads), _MIN_PART_ROWS)))
     stride = max(1, part_rows // _SAMPLE_PER_PART)
     surveys = _run_stage(
-        client, dataset, "Checking the rows", [_later(tasks.survey, chunk, reader, stride) for chunk in dataset.chunks]
+        client,
+        dataset,
+        "Checking the rows",
+        [_delayed(tasks.survey, chunk, reader, stride) for chunk in dataset.chunks],
     )
     warnings += next((survey.warnings for survey in surveys if survey.warnings), [])
-    like, scaling = _whole_table([survey for survey in surveys if survey.points], reader, scale)
+    template, scaling = _whole_table([survey for survey in surveys if survey.points], reader, scale)
     sample = np.hstack([survey.sample for survey in surveys])
     if scaling:
         reader = reader._replace(preprocessing=replace(reader.preprocessing, scale=scaling))
-        sample[: like.dims] = scaling.apply(sample[: like.dims].T).T
-    halos = halo_widths(like, eps, bool(reader.selection.by), reader.selection.time is not None)
+        sample[: template.dims] = scaling.apply(sample[: template.dims].T).T
+    halos = halo_widths(template, eps, bool(reader.selection.by), reader.selection.time is not None)
     space = cut_space(sample, halos, 1.1 * part_rows / stride)
     copies, overload = sum(space.loads) / max(sample.shape[1], 1), max(space.loads) * stride / part_rows
-    return Plan(reader, like, space, sum(survey.points for survey in surveys), copies, overload)
+    return Plan(reader, template, space, sum(survey.points for survey in surveys), copies, overload)
 
 
 def _whole_table(
     surveys: list[tasks.Survey], reader: tasks.Reader, scale: Scale | Scaling
 ) -> tuple[Cloud, Scaling | None]:
     """Returns a cloud with no points but with all that the parts must agree on, and the scaling."""
-    like = Cloud(np.empty((0, reader.preprocessing.axes or 2)), reader.selection.metric)
+    template = Cloud(np.empty((0, reader.preprocessing.axes or 2)), reader.selection.metric)
     if not surveys:
-        return like, None
+        return template, None
     if len({survey.time_type for survey in surveys}) > 1:
         name = quoted(reader.names[reader.selection.time or 0])
         raise DataError(
@@ -95,11 +98,13 @@ def _whole_table(
     moments = reduce(Moments.plus, (survey.moments for survey in surveys if survey.moments))
     scaling = None if scale is Scale.NONE else moments.scaling(scale)
     time_eps = max(survey.time_eps for survey in surveys)
-    return replace(like, time_eps=time_eps, known_magnitude=moments.magnitude(scaling)), scaling
+    return replace(template, time_eps=time_eps, known_magnitude=moments.magnitude(scaling)), scaling
 
 
 class Clustered(NamedTuple):
-    locals: list[Any]
+    """The counts, and futures of the results that stay on the workers."""
+
+    part_clusters: list[Any]
     merge: Any
     numbering: Any
     counts: CountReport
@@ -111,32 +116,33 @@ def _counts(numbering: parts.Numbering, points: int) -> CountReport:
 
 def cluster_parts(client: Client, dataset: Dataset, plan: Plan, parameters: DBSCAN) -> Clustered:
     """Clusters each part, and merges and numbers the clusters. All but the counts stay on the workers."""
-    frames = [_later(tasks.split_points, chunk, plan.reader, plan.space) for chunk in dataset.chunks]
+    frames = [_delayed(tasks.split_points, chunk, plan.reader, plan.space) for chunk in dataset.chunks]
     work = [
-        _later(tasks.cluster, frame, plan.like, parameters)
+        _delayed(tasks.cluster, frame, plan.template, parameters)
         for frame in shuffle.by_destination(frames, len(plan.space.loads))
     ]
-    locals_ = client.persist(work)
-    merge = client.persist(_later(parts.merge_seams, [_later(attrgetter("seam"), local) for local in locals_]))
-    tallies = [_later(parts.tally, local, merge) for local in locals_]
-    numbering = client.persist(_later(parts.number_clusters, tallies, merge, parameters.min_cluster_size))
+    part_clusters = client.persist(work)
+    merge = client.persist(_delayed(parts.merge_seams, [_delayed(attrgetter("seam"), part) for part in part_clusters]))
+    tallies = [_delayed(parts.tally, part, merge) for part in part_clusters]
+    numbering = client.persist(_delayed(parts.number_clusters, tallies, merge, parameters.min_cluster_size))
     (counts,) = _run_stage(
         client,
         dataset,
         "Clustering the parts",
-        [_later(_counts, numbering, plan.points)],
-        client.futures_of(locals_),
+        [_delayed(_counts, numbering, plan.points)],
+        client.futures_of(part_clusters),
     )
-    return Clustered(locals_, merge, numbering, counts)
+    return Clustered(part_clusters, merge, numbering, counts)
 
 
 def write_parts(client: Client, dataset: Dataset, clustered: Clustered, writer: tasks.Writer, paths: list[str]) -> None:
     """Sends the labels back to their chunks, and writes each chunk to its path."""
     starts = np.array([chunk.first_row for chunk in dataset.chunks])
     frames = [
-        _later(tasks.split_labels, local, clustered.merge, clustered.numbering, starts) for local in clustered.locals
+        _delayed(tasks.split_labels, part, clustered.merge, clustered.numbering, starts)
+        for part in clustered.part_clusters
     ]
     work = zip(shuffle.by_destination(frames, len(starts)), dataset.chunks, paths, strict=True)
     _run_stage(
-        client, dataset, "Writing", [_later(tasks.write, frame, chunk, writer, path) for frame, chunk, path in work]
+        client, dataset, "Writing", [_delayed(tasks.write, frame, chunk, writer, path) for frame, chunk, path in work]
     )

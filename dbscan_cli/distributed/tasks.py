@@ -1,6 +1,8 @@
 """What the workers do."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -11,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 from distributed import get_worker
 
+from dbscan_cli import threads
 from dbscan_cli.distributed import parts
 from dbscan_cli.distributed.chunks import Chunk, read_chunk, reselected
 from dbscan_cli.distributed.shuffle import Batch, deserialize, serialize
@@ -30,12 +33,13 @@ from dbscan_cli.tables.access import access_of, create
 from dbscan_cli.tables.formats.parquet import write_parquet
 from dbscan_cli.tables.outputs import failures_named
 from dbscan_cli.tables.write import extended
-from dbscan_cli.threads import set_threads
 
 
-def _share_the_workers_threads() -> None:
-    """Limits the engine to the worker's threads. Other workers may have the machine's other cores."""
-    set_threads(get_worker().state.nthreads)
+@contextmanager
+def _workers_threads() -> Iterator[None]:
+    """Limits a task to its worker's threads. Other workers may have the machine's other cores."""
+    with threads.limit(get_worker().state.nthreads):
+        yield
 
 
 class Reader(NamedTuple):
@@ -47,12 +51,13 @@ class Reader(NamedTuple):
     schema: pa.Schema
 
     def points(self, chunk: Chunk, warnings: list[str]) -> Points:
-        _share_the_workers_threads()
         table = read_chunk(chunk, self.schema, list(dict.fromkeys(self.names[c] for c in self.selection.used)))
         return read_points(table, reselected(self.selection, self.names, table), self.preprocessing, warnings)
 
 
 class Survey(NamedTuple):
+    """What the first pass learns of a chunk."""
+
     points: int
     moments: Moments | None  # None without points
     sample: Floats  # [axis, point], unscaled
@@ -75,6 +80,7 @@ def _locations(points: Points) -> Floats:
     return locations(points.cloud, (hashes >> 12).astype(float))
 
 
+@_workers_threads()
 def survey(chunk: Chunk, reader: Reader, stride: int) -> Survey:
     """Checks every row, before any clustering starts."""
     warnings: list[str] = []
@@ -86,6 +92,7 @@ def survey(chunk: Chunk, reader: Reader, stride: int) -> Survey:
     return Survey(len(cloud), moments, _locations(points)[:, drawn], time_type, cloud.time_eps, warnings)
 
 
+@_workers_threads()
 def split_points(chunk: Chunk, reader: Reader, space: Partitioning) -> pd.DataFrame:
     """Returns a batch for each part, of the chunk's points that it sees."""
     points = reader.points(chunk, [])
@@ -108,15 +115,15 @@ def split_points(chunk: Chunk, reader: Reader, space: Partitioning) -> pd.DataFr
     return serialize({number: batch(seen, owned) for number, seen, owned in routes})
 
 
-def cluster(frame: pd.DataFrame, like: Cloud, parameters: DBSCAN) -> parts.Local:
-    """Clusters one part. `like` has what holds for the whole table: the metric, time window and magnitude."""
-    _share_the_workers_threads()
-    if not (got := deserialize(frame)):
+@_workers_threads()
+def cluster(frame: pd.DataFrame, template: Cloud, parameters: DBSCAN) -> parts.Local:
+    """Clusters one part. `template` has the whole table's metric, time window and magnitude."""
+    if not (batch := deserialize(frame)):
         return parts.NOTHING
-    groups = arrow.to_numpy(got["groups"].dictionary_encode().indices) if "groups" in got else None
-    coords = np.array([got[f"axis {axis}"] for axis in range(like.coords.shape[1])]).T
-    cloud = replace(like, coords=coords, weights=got.get("weights"), groups=groups, times=got.get("times"))
-    return parts.cluster_part(parts.Part(cloud, got["rows"], got["owned"], got["shared"]), parameters)
+    groups = arrow.to_numpy(batch["groups"].dictionary_encode().indices) if "groups" in batch else None
+    coords = np.array([batch[f"axis {axis}"] for axis in range(template.coords.shape[1])]).T
+    cloud = replace(template, coords=coords, weights=batch.get("weights"), groups=groups, times=batch.get("times"))
+    return parts.cluster_part(parts.Part(cloud, batch["rows"], batch["owned"], batch["shared"]), parameters)
 
 
 def split_labels(
@@ -135,17 +142,19 @@ def split_labels(
 
 
 class Writer(NamedTuple):
+    """How to write any chunk."""
+
     schema: pa.Schema
     label_column: str
     only: list[Role]
 
 
+@_workers_threads()
 def write(frame: pd.DataFrame, chunk: Chunk, writer: Writer, path: str) -> None:
     """Writes a chunk with its labels. Rows that no part owned were skipped."""
-    _share_the_workers_threads()
     labels, roles = np.zeros(chunk.rows, np.int32), np.full(chunk.rows, ROLES.index(Role.SKIPPED), np.int8)
-    if got := deserialize(frame):
-        labels[got["rows"]], roles[got["rows"]] = got["labels"], got["roles"]
+    if batch := deserialize(frame):
+        labels[batch["rows"]], roles[batch["rows"]] = batch["labels"], batch["roles"]
     valid = roles != ROLES.index(Role.SKIPPED)
     added = as_table(
         {writer.label_column: arrow.from_numpy(labels, valid), f"{writer.label_column}_role": role_column(roles)}
