@@ -10,17 +10,15 @@ from dbscan_cli.engine.cloud import largest_magnitude
 from dbscan_cli.engine.metrics import LARGEST_COORDINATE
 from dbscan_cli.errors import DataError, listed, quoted
 from dbscan_cli.points.columns import Selection
+from dbscan_cli.points.totals import totals_row
 from dbscan_cli.tables.numbers import is_missing, is_number
 from dbscan_cli.tables.table import Kind, Table
 
-_TOTAL = re.compile(
-    r"\W*((grand |sub-?)?total(s|e|es)?|sum(s|me|a|ma)?|gesamt\w*|totaal|somme)\b.{0,20}", re.IGNORECASE
-)
-_FOOTER_ROWS = 5
 _SKIP = "Mend it, or pass --on-invalid skip."
 
 
 def _problem(cell: str, expected: str) -> str:
+    """Says why a cell is not what is expected."""
     if is_missing(cell):
         return f"the value is missing ({quoted(cell)})" if cell else "the value is missing"
     if not is_number(cell) or expected != "a number":
@@ -40,7 +38,7 @@ class Validity:
         self.valid: Flags | None = None  # None while all are
 
     def reject(self, invalid: Flags, explain: Callable[[int], str], warn: bool = False) -> None:
-        """`warn` is for what may be a fault of the whole table, not of a few rows."""
+        """Fails on the flagged rows, or skips them. `warn` is for what may be a fault of the whole table."""
         invalid = invalid if self.valid is None else invalid & self.valid
         if not invalid.any():
             return
@@ -52,6 +50,7 @@ class Validity:
         self.valid = ~invalid if self.valid is None else self.valid & ~invalid
 
     def bad_cell(self, row: int, column: int, expected: str = "a number") -> str:
+        """Returns the part of a message that follows the row's place."""
         table = self._table
         cells, name = table.cells(row), table.names[column]
         cell = cells[column].strip()
@@ -63,7 +62,7 @@ class Validity:
         return f", column {quoted(name)}: {_problem(cell, expected)}.{hint} {_SKIP}"
 
     def check_size(self, coords: Floats, selection: Selection) -> None:
-        """Missing, unreadable, infinite and absurdly large coordinates."""
+        """Rejects missing, unreadable, infinite and absurdly large coordinates."""
         if largest_magnitude(coords) <= LARGEST_COORDINATE:
             return
         fine = np.abs(coords) <= np.float64(LARGEST_COORDINATE)
@@ -100,18 +99,19 @@ class Validity:
         )
 
     def check_totals(self, coords: Floats) -> None:
-        """A spreadsheet's row that is marked as such and holds the sums of those above, and any notes below it."""
+        """Rejects a spreadsheet's row of totals, and any notes below it."""
         for rows in self._table.file_ranges():
-            for row in rows[1:][-_FOOTER_ROWS:]:
-                if any(_TOTAL.fullmatch(cell.strip()) for cell in self._table.cells(row)):
-                    above, footer = coords[rows.start : row], np.zeros(len(coords), bool)
-                    # Cells that are shown rounded do not add up exactly.
-                    gaps = np.abs(np.nansum(above, axis=0) - coords[row])
-                    footer[row : rows.stop] = (gaps < 0.01 * np.nansum(np.abs(above), axis=0)).any()
-                    self.reject(footer, lambda _: f": this row holds the columns' totals, not a point. {_SKIP}")
+            row = totals_row(self._table, rows, coords)
+            if row is not None:
+                footer = np.zeros(len(coords), bool)
+                footer[row : rows.stop] = True
+                self.reject(footer, lambda _: f": this row holds the columns' totals, not a point. {_SKIP}")
 
     def check_weights(self, weights: Floats, column: int) -> None:
-        for row in np.flatnonzero((weights < 0) & np.isfinite(weights))[:1].tolist():
+        """Rejects missing weights. A negative one is always an error."""
+        negative = (weights < 0) & np.isfinite(weights)
+        if negative.any():
+            row = int(negative.argmax())
             name, cell = quoted(self._table.names[column]), quoted(self._table.cells(row)[column])
             raise DataError(f"{self._table.place(row)}, column {name}: {cell} is negative, and --weight cannot be.")
         self.reject(~(np.abs(weights) <= LARGEST_COORDINATE), lambda row: self.bad_cell(row, column))

@@ -19,7 +19,7 @@ def _plain(mark: str) -> str:
 
 
 def _grouped(mark: str) -> str:
-    """With thousands separators."""
+    """Returns the pattern of a number with thousands separators."""
     return rf"[+-]?[1-9]\d{{0,2}}(?:[{other_mark(mark)}{_GROUPERS}]\d{{3}})+(?:[{mark}]\d*)?"
 
 
@@ -36,7 +36,7 @@ _ANY = re.compile(rf"{spelling('.')}|{spelling(',')}|(?i:[+-]?inf(?:inity)?)", r
 
 
 def is_number(cell: str) -> bool:
-    """With either decimal mark."""
+    """Tells whether a cell is a number, with either decimal mark."""
     return bool(_ANY.fullmatch(cell.strip(PADDING)))
 
 
@@ -49,8 +49,22 @@ def mostly_numbers(cells: Iterable[str]) -> bool:
     return 0 < len(found) <= 2 * sum(found)
 
 
+def printed_precision(cells: Iterable[str], value: float) -> float | None:
+    """Returns the unit of the last digit in the cell that spells `value`, such as 0.01 for 1.50. None if none does."""
+    from decimal import Decimal
+
+    units = []
+    for cell in (cell.strip(PADDING) for cell in cells):
+        for mark in ".,":
+            if _SPELLINGS[mark].fullmatch(cell):
+                plain = re.sub(f"[{other_mark(mark)}{_GROUPERS}]", "", cell).replace(",", ".")
+                if float(plain) == value:
+                    units.append(float(f"1e{Decimal(plain).as_tuple().exponent}"))
+    return min(units, default=None)
+
+
 def proven_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark that some cell cannot do without. A point, if there are cells of both kinds."""
+    """Returns the decimal mark that some cell cannot do without. A point, if there are cells of both kinds."""
     cells = [cell.strip(PADDING) for cell in cells if "," in cell or "." in cell]
     for mark in ".,":
         if any(_SPELLINGS[mark].fullmatch(cell) and not _SPELLINGS[other_mark(mark)].fullmatch(cell) for cell in cells):
@@ -59,16 +73,17 @@ def proven_mark(cells: Iterable[str]) -> str | None:
 
 
 def to_floats(text: pa.Array, mark: str, grouped: bool = False) -> np.ndarray:
-    """NaN for whatever is not a number under this decimal mark."""
+    """Parses text, with NaN for whatever is not a number under this decimal mark."""
     text = arrow.trimmed(text, PADDING)
     text = arrow.where(arrow.matches(text, f"^(?:{spelling(mark) if grouped else _plain(mark)})$"), text)
-    for separator in other_mark(mark) + _GROUPERS if grouped else "":
-        text = arrow.replace(text, separator, "")
+    if grouped:
+        for separator in other_mark(mark) + _GROUPERS:
+            text = arrow.replace(text, separator, "")
     return arrow.to_numpy(arrow.cast(text if mark == "." else arrow.replace(text, ",", "."), pa.float64()))
 
 
 def read_floats(text: pa.Array, mark: str | None, place: Callable[[int], str], points_usual: bool = True) -> np.ndarray:
-    """A whole column. With no mark given, its own cells must show which one it uses.
+    """Parses a whole column. With no mark given, its own cells must show which one it uses.
 
     Where points are usual, 1.000 is doubted only beside a number such as 999.
     """
@@ -91,11 +106,12 @@ def read_floats(text: pa.Array, mark: str | None, place: Callable[[int], str], p
 
 
 def read_column(text: pa.Array, usual_mark: str, given_mark: str | None, place: Callable[[int], str]) -> np.ndarray:
+    """Parses a column quickly under the usual mark, and again with care if it has other spellings."""
     values = to_floats(text, usual_mark)
     return read_floats(text, given_mark, place) if spelled_otherwise(text, values) else values
 
 
 def spelled_otherwise(text: pa.Array, values: np.ndarray) -> bool:
-    """Whether any of the cells that failed is a number under another mark, or with separators."""
+    """Tells whether any of the cells that failed is a number under another mark, or with separators."""
     failed = arrow.trimmed(arrow.select(text, np.isnan(values)), PADDING)
     return bool(arrow.matches(failed, f"^(?:{spelling('.')}|{spelling(',')})$").any())

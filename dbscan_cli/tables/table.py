@@ -23,72 +23,72 @@ class Kind(Enum):
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """For when the file does not tell."""
+    """How to read text, for when the file does not tell."""
 
     delimiter: str | None = None
     decimal: str | None = None
     header: bool | None = None
     skip_rows: int | None = None
     encoding: str | None = None
-    skip_invalid: bool = False
+    skip_invalid: bool = False  # empty rows and a footer are then rows, to be skipped
     likely_names: frozenset[str] = frozenset()  # in lower case; they tell the header from a title of its width
 
 
 class Table(ABC):
-    """Columns are given by their place in `names`, since names may repeat."""
+    """The rows of all the inputs. Columns are given by their place in `names`, since names may repeat."""
 
     names: list[str]
     rows: int
-    lines_left_out = 0  # titles and empty rows
+    lines_left_out = 0  # titles, comments, count lines and empty lines
     has_titles = False
     warnings: Sequence[str] = ()
 
     @abstractmethod
     def kinds(self) -> list[Kind]:
-        """Text is judged by its contents."""
+        """Returns what each column holds. Text is judged by its contents."""
 
     @abstractmethod
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
-        """[row, column], with NaN for what is missing or unreadable."""
+        """Returns floats by row and column, with NaN for what is missing or unreadable."""
 
     @abstractmethod
     def column(self, column: int) -> pa.ChunkedArray:
-        """As stored. A CSV column is bytes."""
+        """Returns a column as it is stored. A CSV column is bytes."""
 
     @abstractmethod
     def place(self, row: int) -> str:
-        """The file, and the line or row in it."""
+        """Names the file, and the line or row in it."""
 
     @abstractmethod
     def cells(self, row: int) -> list[str]:
-        """One row as text, for messages."""
+        """Returns one row as text, for messages."""
 
     @abstractmethod
     def typed(self, warnings: list[str]) -> pa.Table:
-        """Every column, with the types that Parquet should keep."""
+        """Returns every column, with the types that Parquet should keep."""
 
     @abstractmethod
     def column_as(self, column: int, kind: pa.DataType) -> pa.ChunkedArray:
-        """Text parsed as that type, or ArrowInvalid if some cell is not. A column of another type, as stored."""
+        """Parses text as that type, or raises ArrowInvalid. A column that is not text is returned as stored."""
 
     def values(self, column: int) -> pa.ChunkedArray:
-        """To be copied to another table."""
+        """Returns a column's values, to be copied to another table."""
         return self.column(column)
 
     def declared_kind(self, column: int) -> Kind | None:
-        """None for text, which may or may not be numbers."""
+        """Returns the kind that the file declares: None for text, which may or may not be numbers."""
         return None
 
     def is_geographic(self, column: int) -> bool:
         return False
 
     def file_ranges(self) -> list[range]:
-        """The rows of each text file, which may end in a row of totals."""
+        """Returns the rows of each text file, which may end in a row of totals."""
         return []
 
 
 def distinct_names(names: list[str]) -> list[str]:
-    """Parquet readers need every column to have a name of its own, in UTF-8."""
+    """Gives every column a name of its own, in UTF-8, as Parquet readers need."""
     result: dict[str, None] = {}
     for place, name in enumerate(names, 1):
         name = printable(name) if any("\udc80" <= char <= "\udcff" for char in name) else name

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.errors import DataError, UsageError
+from dbscan_cli.errors import DataError, UsageError, counted
 from dbscan_cli.progress import status
 from dbscan_cli.tables import arrow
-from dbscan_cli.tables.formats.csv.sniff import Dialect
+from dbscan_cli.tables.formats.csv.dialect import Dialect
 from dbscan_cli.tables.formats.csv.table import CsvTable
 from dbscan_cli.tables.formats.csv.write import appended_records, formatted_records
 from dbscan_cli.tables.outputs import Output
@@ -22,7 +22,22 @@ from dbscan_cli.tables.table import Table
 from dbscan_cli.threads import in_parallel, slices
 
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-_FOREIGN = (".xlsx", ".xls", ".ods", ".zip", ".xz", ".json", ".jsonl", ".geojson", ".feather", ".arrow", ".orc")
+# Names that promise a format which is not delimited text or Parquet.
+_FOREIGN = frozenset(
+    f".{suffix}"
+    for suffixes in (
+        "xlsx xlsm xlsb xls ods numbers doc docx odt rtf pdf html htm xml yaml yml toml",
+        "json jsonl ndjson geojson geojsonl geojsons topojson bson msgpack",
+        "feather arrow arrows ipc orc avro lance db sqlite sqlite3 duckdb mdb accdb sql",
+        "gpkg shp shx dbf fgb gdb kml kmz gml gpx osm pbf mbtiles pmtiles dxf dwg",
+        "las laz e57 ply pcd obj stl vtk vtp vtu",
+        "npy npz pkl pickle joblib pt safetensors h5 hdf5 hdf h5ad nc zarr mat fits",
+        "rds rda rdata sav dta sas7bdat xpt arff",
+        "png jpg jpeg gif svg tif tiff",
+        "zip xz lzma lz4 br snappy 7z rar tar tgz",
+    )
+    for suffix in suffixes.split()
+)
 _ROW_GROUP_BYTES = 2**26
 
 
@@ -39,6 +54,7 @@ class Target(NamedTuple):
 
 
 def target_for(output: Output, asked: Format | None = None) -> Target:
+    """Returns how to write an output, or refuses a name or a place that cannot have that format."""
     codec = _CODECS.get(output.path.suffix.lower())
     path = output.path.with_suffix("") if codec else output.path
     named = Format.PARQUET if has_parquet_suffix(path) else {".tsv": Format.TSV}.get(path.suffix.lower())
@@ -52,24 +68,39 @@ def target_for(output: Output, asked: Format | None = None) -> Target:
 
 
 def write_rows(target: Target, table: Table, added: pa.Table, keep: np.ndarray | None, warnings: list[str]) -> None:
-    """The table's rows that are kept, with the added columns."""
+    """Writes the table's rows that are kept, with the added columns."""
     status.begin("Writing")
     if isinstance(table, CsvTable) and target.format is not Format.PARQUET:
-        dialect = replace(table.dialect, delimiter=_delimiter(target, table.dialect.delimiter))
-        if dialect == table.dialect:
-            _write_text(target, appended_records(table, added, keep), dialect.encoding)
-        else:
-            data = pa.Table.from_arrays(table.parsed_as(range(len(table.names)), pa.binary()), [""] * len(table.names))
-            names = [*table.names, *added.column_names] if table.header is not None else None
-            records = formatted_records(extended(data, added, keep), names, dialect, from_text=True)
-            _write_text(target, records, dialect.encoding)
-    else:
-        # A Parquet file that is written back in place stays Parquet, whatever its name.
-        in_place = target.output.replaces_input and not target.format
-        target = target._replace(format=Format.PARQUET) if in_place else target
-        data = table.typed(warnings)
-        data = data if keep is None and target.format is Format.PARQUET else with_index_stored(data)
-        write_table(target, extended(data, added, keep))
+        _write_text(target, _text_records(target, table, added, keep), table.dialect.encoding)
+        return
+    _refuse_to_drop_lines(target, table)
+    if target.output.replaces_input and not target.format:
+        target = target._replace(format=Format.PARQUET)  # it stays Parquet, whatever its name
+    data = table.typed(warnings)
+    if keep is not None or target.format is not Format.PARQUET:
+        data = with_index_stored(data)
+    write_table(target, extended(data, added, keep))
+
+
+def _text_records(target: Target, table: CsvTable, added: pa.Table, keep: np.ndarray | None) -> Iterable[Any]:
+    """Returns the input's own records or, under another delimiter, its cells."""
+    delimiter = _delimiter(target, table.dialect)
+    if delimiter == table.dialect.delimiter:
+        return appended_records(table, added, keep, every_line=target.output.replaces_input)
+    _refuse_to_drop_lines(target, table)
+    cells = table.parsed_as(range(len(table.names)), pa.large_binary())
+    data = extended(pa.Table.from_arrays(cells, [""] * len(cells)), added, keep)
+    names = None if table.header is None else [*table.names, *added.column_names]
+    return formatted_records(data, names, replace(table.dialect, delimiter=delimiter, aligned=False), from_text=True)
+
+
+def _refuse_to_drop_lines(target: Target, table: Table) -> None:
+    """Refuses to replace an input with its rows alone, if it has other lines."""
+    if target.output.replaces_input and table.lines_left_out:
+        raise UsageError(
+            f"Writing over {target.output.name} in another format would lose "
+            f"{counted(table.lines_left_out, 'title, comment or empty line')}. Name another file."
+        )
 
 
 def write_table(target: Target, data: pa.Table) -> None:
@@ -77,17 +108,21 @@ def write_table(target: Target, data: pa.Table) -> None:
         with target.output.writing() as file:
             write_parquet(file, data)
     else:
-        _write_text(target, formatted_records(data, data.column_names, Dialect(_delimiter(target, ","))))
+        _write_text(target, formatted_records(data, data.column_names, Dialect(_delimiter(target, Dialect()))))
 
 
-def _delimiter(target: Target, own: str) -> str:
+def _delimiter(target: Target, own: Dialect) -> str:
+    """Returns the delimiter that is asked for, or else the input's. Nobody expects tabs or runs of spaces in a .csv."""
     if target.format:
         return "\t" if target.format is Format.TSV else ","
     named_csv = ".csv" in map(str.lower, target.output.path.suffixes[-2:])
-    return "," if own == "\t" and named_csv and not target.output.replaces_input else own
+    if named_csv and not target.output.replaces_input and (own.delimiter == "\t" or own.aligned):
+        return ","
+    return own.delimiter
 
 
 def extended(data: pa.Table, added: pa.Table, keep: np.ndarray | None) -> pa.Table:
+    """Returns the rows that are kept, with the added columns."""
     for name, column in zip(added.column_names, added.columns, strict=True):
         data = data.append_column(name, arrow.plain(column))
     return with_text_names(data if keep is None else arrow.select(data, keep))
@@ -127,7 +162,7 @@ def _write_text(target: Target, parts: Iterable[Any], encoding: str | None = Non
 
 
 def _compressed(parts: Iterable[Any], codec: str) -> Iterable[pa.Buffer]:
-    """All three formats allow one stream after another, so the threads compress a part each."""
+    """Compresses the parts side by side, since all three formats allow one stream after another."""
     import bz2
 
     def compress(part: bytes) -> Any:
@@ -138,6 +173,7 @@ def _compressed(parts: Iterable[Any], codec: str) -> Iterable[pa.Buffer]:
 
 
 def _gathered(parts: Iterable[Any]) -> Iterator[bytes]:
+    """Joins small parts, which would compress badly."""
     batch: list[Any] = []
     for part in parts:
         batch.append(part)

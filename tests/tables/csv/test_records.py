@@ -48,7 +48,7 @@ def ends_by_python(text):
 @example('a"\n"\n""\n"\n')
 @example('""""\r\n,"\r"\r')
 def test_the_splitter_agrees_with_pythons_csv(text):
-    assert split_records(np.frombuffer(text.encode(), np.uint8), ord(",")).ends.tolist() == ends_by_python(text)
+    assert split_records(np.frombuffer(text.encode(), np.uint8), b",").ends.tolist() == ends_by_python(text)
 
 
 def generated(seed, rows):

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from functools import partial
+from itertools import accumulate, islice, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -10,8 +11,10 @@ import pyarrow.csv
 
 from dbscan_cli.errors import DataError, quoted
 from dbscan_cli.tables import arrow, numbers
-from dbscan_cli.tables.formats.csv.load import CsvFile, evened, swallowed_rows
-from dbscan_cli.tables.formats.csv.sniff import BOM, Dialect, decode
+from dbscan_cli.tables.formats.csv.dialect import BOM, Dialect, decode
+from dbscan_cli.tables.formats.csv.load import CsvFile
+from dbscan_cli.tables.formats.csv.misfits import evened, swallowed_rows
+from dbscan_cli.tables.formats.csv.split import single_spaced
 from dbscan_cli.tables.table import Kind, ReadOptions, Table
 from dbscan_cli.threads import in_parallel
 
@@ -19,44 +22,57 @@ _SAMPLE_CELLS = 8000
 
 
 def _common_dialect(files: list[CsvFile]) -> Dialect:
-    for trait, words in (("delimiter", "separator"), ("decimal", "decimal mark")):
-        found = {value: file.name for file in files[::-1] if (value := getattr(file.start.dialect, trait))}
-        if len(found) > 1:
-            uses = " and ".join(f"{name} has the {words} {quoted(value)}" for value, name in found.items())
-            raise DataError(f"{uses}. Inputs must have the same dialect.")
-    return replace(files[0].start.dialect, decimal=next(iter(found), None))
+    """Returns the first file's dialect, with what only the others show. They must not contradict it."""
+    _agreed("separator", {file.name: file.start.dialect.delimiter for file in files})
+    decimal = _agreed("decimal mark", {file.name: file.start.dialect.decimal for file in files})
+    aligned = any(file.start.dialect.aligned for file in files)
+    return replace(files[0].start.dialect, decimal=decimal, aligned=aligned)
+
+
+def _agreed(trait: str, by_file: dict[str, str | None]) -> str | None:
+    first_with: dict[str, str] = {}
+    for name, value in by_file.items():
+        if value:
+            first_with.setdefault(value, name)
+    if len(first_with) > 1:
+        uses = " and ".join(f"{name} has the {trait} {quoted(value)}" for value, name in first_with.items())
+        raise DataError(f"{uses}. Inputs must have the same dialect.")
+    return next(iter(first_with), None)
 
 
 class CsvTable(Table):
     def __init__(self, files: list[CsvFile], options: ReadOptions) -> None:
-        first = files[0]
-        self.names, self.header, self.dialect = first.names, first.start.header, _common_dialect(files)
-        self.has_titles = any(line.strip() for file in files for line in file.start.titles)
+        self.files = files
+        self.names, self.header, self.dialect = files[0].names, files[0].start.header, _common_dialect(files)
         self._has_doubtful_points = not self.dialect.decimal and any(file.start.has_doubtful_points for file in files)
         self._mark = self.dialect.decimal or "."
         self.pieces = [piece for file in files for piece in file.pieces]
         self.starts = np.cumsum([0, *map(len, self.pieces)])
         self.rows = int(self.starts[-1])
         self.lines_left_out = sum(file.lines_left_out for file in files)
-        self._file_sizes = [sum(map(len, file.pieces)) for file in files]
-        self.warnings = [found for piece in self.pieces if (found := swallowed_rows(piece, self.dialect.delimiter))][:1]
+        dropped_headers = filter(None, (file.start.warning for file in files))
+        stray_quotes = filter(None, (swallowed_rows(piece, self.dialect) for piece in self.pieces))
+        self.warnings = [*islice(dropped_headers, 1), *islice(stray_quotes, 1)]
         self._given_mark = options.decimal
         self._read_as_numbers: set[int] = set()
 
     def _parse(self, number: int, columns: Sequence[int], kind: pa.DataType) -> pa.Table:
-        """A piece is one block to Arrow, so it need not look for quoted line breaks at block edges."""
-        wanted = list(map(str, columns))
+        """Parses columns of one piece. That is one block to Arrow, so no quoted line break can meet a block's edge."""
+        wanted, names = list(map(str, columns)), list(map(str, range(len(self.names))))
 
         def parse() -> pa.Table:
             data = self.pieces[number].data
-            if data[: len(BOM)].tobytes() == BOM:  # Arrow would drop it, but passes over an empty line
-                data = np.insert(data, 0, ord("\n"))
+            if self.dialect.aligned:
+                data = single_spaced(data)
+            skipped_lines = 0
+            if data[: len(BOM)].tobytes() == BOM:  # Arrow would drop it from the first line
+                data, skipped_lines = np.insert(data, 0, ord("\n")), 1
             return pyarrow.csv.read_csv(
                 pa.BufferReader(pa.py_buffer(data)),
                 pyarrow.csv.ReadOptions(
-                    use_threads=False, block_size=len(data) + 1, column_names=list(map(str, range(len(self.names))))
+                    use_threads=False, block_size=len(data) + 1, column_names=names, skip_rows=skipped_lines
                 ),
-                pyarrow.csv.ParseOptions(delimiter=self.dialect.delimiter),
+                pyarrow.csv.ParseOptions(delimiter=self.dialect.delimiter, ignore_empty_lines=False),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(wanted, kind), include_columns=wanted, decimal_point=self._mark
                 ),
@@ -67,7 +83,7 @@ class CsvTable(Table):
         except pa.ArrowInvalid as error:
             if "CSV parse error" not in str(error):
                 raise
-            self.pieces[number] = evened(self.pieces[number], self.dialect.delimiter, self.names)
+            self.pieces[number] = evened(self.pieces[number], self.dialect, self.names)
             return parse()
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
@@ -76,7 +92,7 @@ class CsvTable(Table):
         values = np.empty((self.rows, len(columns)), order="C" if wide else "F")
 
         def fill(number: int) -> set[int]:
-            """Returns the places of the columns that hold numbers in another spelling."""
+            """Fills in a piece's rows. Returns the places of the columns that hold numbers in another spelling."""
             part = values[self.starts[number] : self.starts[number + 1]]
             try:
                 (batch,) = self._parse(number, columns, pa.float64()).combine_chunks().to_batches()
@@ -89,18 +105,22 @@ class CsvTable(Table):
             return {place for place, text in enumerate(texts) if numbers.spelled_otherwise(text, part[:, place])}
 
         unsettled = set().union(*in_parallel(fill, range(len(self.pieces))))
-        for place in range(len(columns)) if self._has_doubtful_points else sorted(unsettled):
-            name = quoted(self.names[columns[place]])
+        if self._has_doubtful_points:
+            unsettled = set(range(len(columns)))
+        for place in sorted(unsettled):
             values[:, place] = numbers.read_floats(
                 self.column(columns[place]),
                 self._given_mark,
-                lambda row, name=name: f"{self.place(row)}, column {name}",  # type: ignore[misc]
+                partial(self._cell_place, columns[place]),
                 points_usual=self._mark == ".",
             )
         return values
 
+    def _cell_place(self, column: int, row: int) -> str:
+        return f"{self.place(row)}, column {quoted(self.names[column])}"
+
     def parsed_as(self, columns: Sequence[int], kind: pa.DataType) -> list[pa.ChunkedArray]:
-        """Raises ArrowInvalid if some cell is not of that type."""
+        """Returns the columns in that type, or raises ArrowInvalid if some cell is not of it."""
         parts = list(in_parallel(lambda number: self._parse(number, columns, kind), range(len(self.pieces))))
         return pa.concat_tables(parts).columns if parts else [pa.chunked_array([pa.nulls(0, kind)])] * len(columns)
 
@@ -119,20 +139,25 @@ class CsvTable(Table):
 
     def place(self, row: int) -> str:
         number, index = self._locate(row)
-        return f"{self.pieces[number].file}, line {self.pieces[number].lines[index]}"
+        return self.pieces[number].place(index)
 
     def cells(self, row: int) -> list[str]:
-        number, index = self._locate(row)
-        cells = self.pieces[number].cells(index, self.dialect.delimiter)
-        return (cells + [""] * len(self.names))[: len(self.names)]
+        return self._cells_of([row])[0]
+
+    def _cells_of(self, rows: list[int]) -> list[list[str]]:
+        records = [self.pieces[number].record(index) for number, index in map(self._locate, rows)]
+        # With one line end for all, a CR and a blank line after it cannot pass for a CRLF.
+        parsed = self.dialect.reader([record.rstrip(b"\r\n") + b"\n" for record in records])
+        width = len(self.names)
+        return [(cells + [""] * width)[:width] for cells in parsed]
 
     def file_ranges(self) -> list[range]:
-        return [range(*ends) for ends in pairwise(accumulate(self._file_sizes, initial=0))]
+        return [range(*ends) for ends in pairwise(accumulate((file.rows for file in self.files), initial=0))]
 
     def kinds(self) -> list[Kind]:
-        """By rows from all over the table. In a table with no rows, any column may be numeric."""
+        """Judges each column by rows from all over the table. In a table with no rows, any column may be numeric."""
         size = min(self.rows, max(20, min(400, _SAMPLE_CELLS // len(self.names))))
-        sample = [self.cells(row) for row in np.linspace(0, self.rows - 1, size).astype(int).tolist()]
+        sample = self._cells_of(np.linspace(0, self.rows - 1, size).astype(int).tolist())
         kinds = []
         for column in range(len(self.names)):
             cells = [row[column] for row in sample]

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from dbscan_cli.errors import quoted
 from dbscan_cli.tables import arrow
-from dbscan_cli.tables.formats.csv.sniff import Dialect
+from dbscan_cli.tables.formats.csv.dialect import Dialect
 from dbscan_cli.tables.table import distinct_names
 from dbscan_cli.threads import in_parallel
 
@@ -22,12 +22,12 @@ _DIGITS_KEPT = 15
 def typed_table(
     names: list[str], texts: list[pa.ChunkedArray], dialect: Dialect, measures: set[int], warnings: list[str]
 ) -> pa.Table:
-    """`measures` are the columns that were read as numbers, so their spelling does not matter."""
+    """Returns the columns with types. `measures` were read as numbers, so their spelling does not matter."""
     if names[-1] == "" and len(names) > 1 and not any(_filled(chunk).any() for chunk in texts[-1].chunks):
         names, texts = names[:-1], texts[:-1]  # a trailing separator
     columns = [_typed(text, dialect, place in measures) for place, text in enumerate(texts)]
     for name, column in zip(names, columns, strict=True):
-        if column.type == pa.binary():
+        if column.type in (pa.binary(), pa.large_binary()):
             warnings.append(
                 f"Column {quoted(name)} is not UTF-8, so it is written as bytes. Pass --encoding to keep it as text."
             )
@@ -39,6 +39,8 @@ def _filled(text: pa.Array) -> np.ndarray:
 
 
 def _typed(text: pa.ChunkedArray, dialect: Dialect, is_measure: bool) -> pa.ChunkedArray:
+    """Returns a column in the first type that loses nothing: integers, floats, or else text."""
+
     def cells(chunk: pa.Array) -> pa.Array:
         bare = arrow.trimmed(chunk)
         if dialect.decimal == ",":
@@ -52,10 +54,13 @@ def _typed(text: pa.ChunkedArray, dialect: Dialect, is_measure: bool) -> pa.Chun
 
     first = next((cell for cell in cells(text.chunk(0)[:64]) if cell.is_valid), None)
     decimals = len(first.as_buffer().to_pybytes().partition(b".")[2]) if first is not None else 0
-    conversions: list[Callable[[pa.Array], pa.Array]] = [_floats, lambda cells: _floats(cells, decimals)]
-    if dialect.delimiter == ";" and not dialect.decimal and decimals == 3:
-        conversions = []  # 1.200 may well be 1200
-    for convert in (_integers, *([_measures] if is_measure else conversions)):
+    conversions: list[Callable[[pa.Array], pa.Array]] = [_integers]
+    may_be_thousands = dialect.delimiter == ";" and not dialect.decimal and decimals == 3  # 1.200 may well be 1200
+    if is_measure:
+        conversions.append(_measures)
+    elif not may_be_thousands:
+        conversions += [_floats, lambda cells: _floats(cells, decimals)]
+    for convert in conversions:
         with suppress(pa.ArrowInvalid):
             column = attempt(convert)
             if column.null_count < len(column):
@@ -84,7 +89,7 @@ def _measures(cells: pa.Array) -> pa.Array:
 
 
 def _floats(cells: pa.Array, decimals: int | None = None) -> pa.Array:
-    """Each cell is written the shortest way, or all have the same decimals: 1.10 beside 1.1 is a version."""
+    """Converts cells that are all written the shortest way, or all with `decimals`: 1.10 beside 1.1 is a version."""
     values = arrow.cast(cells, pa.float64())
     _require(arrow.matches(cells, _SHORTEST if decimals is None else rf"^{_WHOLE}\.\d{{{min(decimals, 99)}}}$"), cells)
     floats = arrow.to_numpy(values)

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.tables import arrow
-from dbscan_cli.tables.formats.csv.sniff import Dialect
+from dbscan_cli.tables.formats.csv.dialect import Dialect, in_quotes
+from dbscan_cli.tables.formats.csv.piece import Piece
 from dbscan_cli.tables.formats.csv.split import body_ends
 from dbscan_cli.tables.formats.csv.table import CsvTable
 from dbscan_cli.tables.text import as_text, is_opaque
@@ -18,34 +19,51 @@ _MOST_COMBINATIONS = 2**17
 
 
 def _fields(values: pa.Array, dialect: Dialect, as_hex: bool = False, empty_is_null: bool = False) -> pa.Array:
-    """Quoted where they must be. An empty string is quoted too, to tell it from a null."""
+    """Returns values as fields, quoted where they must be. An empty string is quoted too, to tell it from a null."""
     if pa.types.is_dictionary(values.type):
-        return arrow.call("take", _fields(values.dictionary, dialect, as_hex, empty_is_null), values.indices)
-    text = as_text(values, as_hex)
-    if pa.types.is_floating(values.type) and dialect.decimal == ",":
-        text = arrow.replace(text, ".", ",")
+        text = arrow.call("take", _fields(values.dictionary, dialect, as_hex, empty_is_null), values.indices)
+    elif pa.types.is_floating(values.type) and dialect.decimal == ",":
+        text = _quoted_if_needed(arrow.replace(as_text(values), ".", ","), dialect, empty_is_null)
     elif arrow.is_number(values.type):
-        return text
+        text = as_text(values)
+    else:
+        text = _quoted_if_needed(as_text(values, as_hex), dialect, empty_is_null)
+    if dialect.missing and text.null_count:
+        return arrow.call("coalesce", text, arrow.from_bytes([dialect.missing])[0])
+    return text
+
+
+def _quoted_if_needed(text: pa.Array, dialect: Dialect, empty_is_null: bool) -> pa.Array:
+    risky = np.zeros(len(text), bool)
+    if not empty_is_null:
+        risky |= arrow.to_numpy(arrow.call("binary_length", text), 1) == 0
     data = np.frombuffer(arrow.contents(text), np.uint8)
-    special = any((data == byte).any() for byte in b'"\r\n' + dialect.delimiter.encode())
-    empty = (arrow.to_numpy(arrow.call("binary_length", text), 1) == 0) & (not empty_is_null)
-    risky = empty | arrow.matches(text, rf'["\r\n\x{ord(dialect.delimiter):02x}]') if special else empty
+    if any((data == byte).any() for byte in b'"\r\n' + dialect.separators):
+        risky |= arrow.matches(text, rf'["\r\n]|{dialect.separator_pattern}')
     if not risky.any():
         return text
     return arrow.where(risky, arrow.joined(b'"', arrow.replace(text, '"', '""'), b'"'), text)
 
 
-def _header(names: list[str], dialect: Dialect) -> bytes:
-    def field(name: str) -> str:
-        risky = re.search(rf'["\r\n{re.escape(dialect.delimiter)}]', name)
-        return '"' + name.replace('"', '""') + '"' if risky else name
+def _header(names: list[str], dialect: Dialect, quote_all: bool = False) -> bytes:
+    def field(name: str) -> bytes:
+        raw = name.encode("utf-8", "surrogateescape")
+        return in_quotes(raw) if quote_all or re.search(rf'["\r\n]|{dialect.separator_pattern}', name) else raw
 
-    return dialect.delimiter.join(map(field, names)).encode("utf-8", "surrogateescape")
+    return dialect.delimiter.encode().join(map(field, names))
+
+
+def _is_all_quoted(header: bytes, dialect: Dialect) -> bool:
+    separator = dialect.separator_pattern.encode()
+    return b'"' in header and not re.sub(rb'"[^"]*"| |' + separator, b"", header)
 
 
 def _appender(added: pa.Table, dialect: Dialect) -> Callable[[pa.Array, list[pa.Array]], pa.Array]:
-    """Puts the added columns' fields after records. The usual two columns, a small number and a word, have
-    few combinations: those are spelled once and then only copied, which is three times as fast."""
+    """Returns a function that puts the added columns' fields after records.
+
+    The usual two columns, a small number and a word, have few combinations. Those are spelled once and then only
+    copied, which is three times as fast.
+    """
     delimiter = dialect.delimiter.encode()
 
     def join(records: pa.Array, columns: list[pa.Array]) -> pa.Array:
@@ -70,14 +88,24 @@ def _appender(added: pa.Table, dialect: Dialect) -> Callable[[pa.Array, list[pa.
     return copy
 
 
-def appended_records(table: CsvTable, added: pa.Table, keep: np.ndarray | None) -> Iterator[bytes | pa.Buffer]:
-    """Copies each record's bytes, so no value can change."""
-    dialect = table.dialect
-    delimiter = dialect.delimiter.encode()
-    yield dialect.bom
-    if table.header is not None:
-        yield table.header + delimiter + _header(added.column_names, dialect) + dialect.line_end
+def appended_records(
+    table: CsvTable, added: pa.Table, keep: np.ndarray | None, every_line: bool = False
+) -> Iterator[bytes | pa.Buffer]:
+    """Yields the input with the added fields. Each record's bytes are copied, so no value can change.
 
+    With `every_line`, which is for one whole file, the lines that are not rows stay where they were.
+    """
+    dialect, file = table.dialect, table.files[0]
+    yield dialect.bom
+    if every_line:
+        yield from file.start.titles
+    if table.header is not None:
+        # Some readers, such as PDAL, refuse a header in which only some names are quoted.
+        names = _header(added.column_names, dialect, _is_all_quoted(table.header, dialect))
+        yield table.header + dialect.delimiter.encode() + names + dialect.line_end
+    if every_line:
+        yield from file.start.under_header
+    asides = _Asides(file.asides if every_line else [], table.pieces)
     append = _appender(added, dialect)
 
     def extended(number: int) -> tuple[bytes | pa.Buffer, ...]:
@@ -87,18 +115,42 @@ def appended_records(table: CsvTable, added: pa.Table, keep: np.ndarray | None) 
             piece, columns = piece.only(keep[rows]), [arrow.select(column, keep[rows]) for column in columns]
         if not len(piece):
             return ()
-        # Cut just before each line end, and every span is the previous line end and one bare record.
-        cuts = np.append(0, body_ends(piece.data, piece.offsets[1:].astype(np.int64)))
-        return arrow.contents(append(arrow.spans(piece.data, cuts), columns)), piece.data[cuts[-1] :].tobytes()
+        data, row_ends = asides.put_back(piece, number)
+        # Cut just before each row's line end, and every span ends in one bare record.
+        cuts = np.append(0, body_ends(data, row_ends))
+        return arrow.contents(append(arrow.spans(data, cuts), columns)), data[cuts[-1] :].tobytes()
 
     for parts in in_parallel(extended, range(len(table.pieces))):
         yield from parts
+    yield asides.below_the_rows()
+
+
+class _Asides:
+    """The comments and empty lines among a file's rows, each assigned to the piece that has the next row."""
+
+    def __init__(self, asides: list[Piece], pieces: list[Piece]) -> None:
+        self._records = pa.concat_arrays([arrow.from_bytes([]), *(aside.records for aside in asides)])
+        self._lines = np.concatenate([np.empty(0, np.int64), *(aside.lines for aside in asides)])
+        self._starts = np.searchsorted(self._lines, [0, *(piece.lines[-1] for piece in pieces)]).tolist()
+
+    def put_back(self, piece: Piece, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """Returns a piece's bytes with its asides in their places, and where its rows then end."""
+        own = slice(*self._starts[number : number + 2])
+        if own.start == own.stop:
+            return piece.data, piece.offsets[1:].astype(np.int64)
+        order = np.argsort(np.concatenate([piece.lines, self._lines[own]]), kind="stable")
+        records = arrow.take(pa.concat_arrays([piece.records, self._records[own]]), order)
+        ends = np.cumsum(arrow.to_numpy(arrow.call("binary_length", records)))
+        return np.frombuffer(arrow.contents(records), np.uint8), ends[order < len(piece)]
+
+    def below_the_rows(self) -> pa.Buffer:
+        return arrow.contents(self._records[self._starts[-1] :])
 
 
 def formatted_records(
     data: pa.Table, names: list[str] | None, dialect: Dialect, from_text: bool = False
 ) -> Iterator[bytes | pa.Buffer]:
-    """With `from_text`, bytes are text in some encoding, and an empty cell is just empty."""
+    """Yields any table as text. With `from_text`, bytes are text in some encoding, and an empty cell is just empty."""
     yield dialect.bom + (_header(names, dialect) + dialect.line_end if names else b"")
     as_hex = [not from_text and is_opaque(column) for column in data.columns]
 
