@@ -14,7 +14,7 @@ from dbscan_cli.points.totals import totals_row
 from dbscan_cli.tables.numbers import is_missing, is_number
 from dbscan_cli.tables.table import Kind, Table
 
-_SKIP = "Mend it, or pass --on-invalid skip."
+SKIP_HINT = "Mend it, or pass --on-invalid skip."
 
 
 def _problem(cell: str, expected: str) -> str:
@@ -46,7 +46,9 @@ class Validity:
         if not self._skip:
             raise DataError(f"{self._table.place(row)}{explain(row)}")
         if warn:
-            self._warnings.append(f"{self._table.place(row)}{explain(row).partition(_SKIP)[0]}Such rows are skipped.")
+            self._warnings.append(
+                f"{self._table.place(row)}{explain(row).partition(SKIP_HINT)[0]}Such rows are skipped."
+            )
         self.valid = ~invalid if self.valid is None else self.valid & ~invalid
 
     def bad_cell(self, row: int, column: int, expected: str = "a number") -> str:
@@ -59,7 +61,7 @@ class Validity:
         hint = ""
         if row == 0 and table.rows > 1 and not any(map(is_number, cells)) and any(map(str.strip, cells)):
             hint = " Is this a row of units, or a second header (see --skip-rows)?"
-        return f", column {quoted(name)}: {_problem(cell, expected)}.{hint} {_SKIP}"
+        return f", column {quoted(name)}: {_problem(cell, expected)}.{hint} {SKIP_HINT}"
 
     def check_size(self, coords: Floats, selection: Selection) -> None:
         """Rejects missing, unreadable, infinite and absurdly large coordinates."""
@@ -77,7 +79,7 @@ class Validity:
 
     def check_scaled(self, scaled: Floats) -> None:
         if not largest_magnitude(scaled) <= LARGEST_COORDINATE:
-            message = f": scaling takes a coordinate past the limit of {LARGEST_COORDINATE:g}. {_SKIP}"
+            message = f": scaling takes a coordinate past the limit of {LARGEST_COORDINATE:g}. {SKIP_HINT}"
             self.reject(np.abs(scaled).max(axis=1) > LARGEST_COORDINATE, lambda _: message)
 
     def check_degrees(self, coords: Floats, selection: Selection) -> None:
@@ -85,7 +87,9 @@ class Validity:
             column = quoted(self._table.names[selection.coordinates[axis % len(selection.coordinates)]])
             self.reject(
                 np.abs(coords[:, axis]) > limit,
-                lambda row: f", column {column}: {name} {coords[row, axis]:.10g} is beyond ±{limit}. {hint} {_SKIP}",
+                lambda row: (
+                    f", column {column}: {name} {coords[row, axis]:.10g} is beyond ±{limit}. {hint} {SKIP_HINT}"
+                ),
                 warn=True,
             )
 
@@ -95,7 +99,8 @@ class Validity:
     def check_directions(self, coords: Floats, selection: Selection) -> None:
         names = listed((self._table.names[column] for column in selection.coordinates), 4)
         self.reject(
-            ~np.asarray(coords.any(axis=1)), lambda _: f" ({names}): a zero vector has no direction for cosine. {_SKIP}"
+            ~np.asarray(coords.any(axis=1)),
+            lambda _: f" ({names}): a zero vector has no direction for cosine. {SKIP_HINT}",
         )
 
     def check_totals(self, coords: Floats) -> None:
@@ -105,7 +110,7 @@ class Validity:
             if row is not None:
                 footer = np.zeros(len(coords), bool)
                 footer[row : rows.stop] = True
-                self.reject(footer, lambda _: f": this row holds the columns' totals, not a point. {_SKIP}")
+                self.reject(footer, lambda _: f": this row holds the columns' totals, not a point. {SKIP_HINT}")
 
     def check_weights(self, weights: Floats, column: int) -> None:
         """Rejects missing weights. A negative one is always an error."""

@@ -19,7 +19,7 @@ from dbscan_cli.tables.outputs import Output
 from dbscan_cli.tables.pandas_metadata import with_index_stored, with_text_names
 from dbscan_cli.tables.sources import has_parquet_suffix
 from dbscan_cli.tables.table import Table
-from dbscan_cli.threads import in_parallel, slices
+from dbscan_cli.threads import in_parallel
 
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 # Names that promise a format which is not delimited text or Parquet.
@@ -38,7 +38,6 @@ _FOREIGN = frozenset(
     )
     for suffix in suffixes.split()
 )
-_ROW_GROUP_BYTES = 2**26
 
 
 class Format(StrEnum):
@@ -105,6 +104,8 @@ def _refuse_to_drop_lines(target: Target, table: Table) -> None:
 
 def write_table(target: Target, data: pa.Table) -> None:
     if target.format is Format.PARQUET:
+        from dbscan_cli.tables.formats.parquet import write_parquet
+
         with target.output.writing() as file:
             write_parquet(file, data)
     else:
@@ -126,28 +127,6 @@ def extended(data: pa.Table, added: pa.Table, keep: np.ndarray | None) -> pa.Tab
     for name, column in zip(added.column_names, added.columns, strict=True):
         data = data.append_column(name, arrow.plain(column))
     return with_text_names(data if keep is None else arrow.select(data, keep))
-
-
-def write_parquet(file: Any, data: pa.Table) -> None:
-    import pyarrow.parquet as pq
-
-    repetitive = [field.name for place, field in enumerate(data.schema) if _repeats(data.column(place))]
-    size = int(np.clip(len(data) * _ROW_GROUP_BYTES // max(data.get_total_buffer_size(), 1), 2**12, 2**20))
-    # Arrow would otherwise rename the elements of lists.
-    with pq.ParquetWriter(file, data.schema, use_dictionary=repetitive, use_compliant_nested_type=False) as writer:
-        for rows in slices(len(data), size):
-            writer.write_table(data[rows])
-            status.fraction = rows.stop / len(data)
-
-
-def _repeats(column: pa.ChunkedArray) -> bool:
-    """Trying a dictionary on values that never repeat takes as long as writing them."""
-    if column.type in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()) or pa.types.is_integer(
-        column.type
-    ):
-        sample = column[:2048]
-        return len(arrow.call("unique", sample)) <= 0.9 * len(sample)
-    return pa.types.is_dictionary(column.type)
 
 
 def _write_text(target: Target, parts: Iterable[Any], encoding: str | None = None) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dbscan_cli.errors import DataError
 from dbscan_cli.tables.formats.csv.dialect import Dialect
-from dbscan_cli.tables.formats.csv.header import Row, Rows
+from dbscan_cli.tables.formats.csv.header import Row, Rows, is_point
 from dbscan_cli.tables.numbers import is_number
 from dbscan_cli.tables.table import ReadOptions
 
@@ -111,8 +111,7 @@ def _has_spaced_columns(reading: Reading) -> bool:
     """Tells whether most of the later rows are one cell with several numbers, and cannot all be like 1 234."""
     rows = [row for row in reading.found.rows if not row.is_comment]
     later = rows[len(rows) // 2 :]
-    # Brackets mark a vector or a WKT point, which is one cell.
-    cells = [row.cells[0] for row in later if len(row.cells) == 1 and not re.search(r"[\[(][\s\d.+-]", row.cells[0])]
+    cells = [row.cells[0] for row in later if len(row.cells) == 1 and not is_point(row.cells[0])]
     spaced = [cell for cell in cells if sum(map(is_number, cell.split())) > 1]
     return 2 * len(spaced) > len(later) and not all(map(is_number, spaced))
 

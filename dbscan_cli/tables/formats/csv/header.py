@@ -7,6 +7,13 @@ from typing import NamedTuple
 
 from dbscan_cli.tables.numbers import is_missing, is_number, mostly_numbers
 
+_POINT = re.compile(r"\s*(?:(?:SRID=\d+;)?POINT\s*[ZM]*\s*\(|[\[(])[\s+.-]*\d", re.IGNORECASE)
+
+
+def is_point(cell: str) -> bool:
+    """Tells whether a cell starts like a vector or a WKT point, whose numbers are not cells of their own."""
+    return bool(_POINT.match(cell))
+
 
 class Row(NamedTuple):
     cells: list[str]
@@ -42,6 +49,8 @@ class Rows:
         self.width = widths.most_common(1)[0][0] if data else 0
         self._late = [row for row in data[-12:] if self._fits(row)]
         self._numeric = [place for place in range(self.width) if mostly_numbers(self._column(place, self._late))]
+        last_cells = self._late[-1].cells[: self.width] if self._late else []
+        self._points = [place for place, cell in enumerate(last_cells) if is_point(cell)]
 
     @staticmethod
     def _column(place: int, rows: list[Row]) -> list[str]:
@@ -60,6 +69,9 @@ class Rows:
         cells = self._over_numbers(row)
         if any(is_number(cell) and not cell.isdigit() for cell in cells):
             return True
+        over_points = [row.cells[place] for place in self._points if place < len(row.cells)]
+        if not all(map(is_missing, over_points)) and not any(map(is_number, cells)):
+            return any(map(is_point, over_points))
         return bool(cells) and all(is_number(cell) or is_missing(cell) for cell in cells)
 
     def is_record(self, row: Row) -> bool:
