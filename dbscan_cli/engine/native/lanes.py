@@ -1,7 +1,7 @@
-"""The primitives that kernels may call: 32 numbers at a time, and sets of them as bit masks.
+"""The primitives that kernels may call. They work on "lanes", 32 numbers at once, and on bit masks of lanes.
 
-The bodies here say what each one means. `lowering.py` turns them into vector instructions.
-Lanes also take `+`, `-`, `*` and `/`, with each other or with a number.
+The bodies here say what each one means, and run when a kernel is interpreted. `lowering.py` turns them into vector
+instructions. Lanes also take `+`, `-`, `*` and `/`, with each other or with a number.
 """
 
 from typing import Any, TypeAlias
@@ -14,9 +14,11 @@ from dbscan_cli.engine.native.runtime import inline
 LANES = 32
 Lanes: TypeAlias = Floats
 
+_LANE_BITS = 1 << np.arange(LANES)
+
 
 def load(array: Floats, row: int, start: int) -> Lanes:
-    """There is no bounds check: arrays read this way end in LANES spare columns."""
+    """Reads LANES values of a row. Compiled code checks no bounds, so such arrays end in LANES spare columns."""
     return array[row, start : start + LANES].copy()
 
 
@@ -37,11 +39,13 @@ def sqrt(values: Lanes) -> Lanes:
 
 
 def minimum(first: Lanes, second: Lanes | float) -> Lanes:
-    return np.minimum(first, second)
+    """Returns the smaller in each lane, or `second` where either is NaN."""
+    return np.where(first < second, first, second)
 
 
 def maximum(first: Lanes, second: Lanes | float) -> Lanes:
-    return np.maximum(first, second)
+    """Returns the larger in each lane, or `second` where either is NaN."""
+    return np.where(first > second, first, second)
 
 
 def reduce_min(values: Lanes) -> float:
@@ -57,19 +61,23 @@ def reduce_sum(values: Lanes) -> float:
 
 
 def where(mask: int, chosen: Lanes, other: Lanes | float) -> Lanes:
-    return np.where((mask >> np.arange(LANES)) & 1, chosen, other)
+    """Returns `chosen` in the lanes of the mask, and `other` in the rest."""
+    return np.where(mask & _LANE_BITS, chosen, other)
 
 
 def less_equal(values: Lanes, limit: Lanes | float) -> int:
-    return int((values <= limit) @ (1 << np.arange(LANES)))
+    """Returns the mask of the lanes that are at most `limit`."""
+    return int.from_bytes(np.packbits(values <= limit, bitorder="little").tobytes(), "little")
 
 
 def less(values: Lanes, limit: Lanes | float) -> int:
-    return int((values < limit) @ (1 << np.arange(LANES)))
+    """Returns the mask of the lanes that are below `limit`."""
+    return int.from_bytes(np.packbits(values < limit, bitorder="little").tobytes(), "little")
 
 
 @inline
 def first_lanes(count: int) -> int:
+    """Returns the mask of the first `count` lanes."""
     return (1 << min(count, LANES)) - 1
 
 
@@ -78,17 +86,50 @@ def count_bits(mask: int) -> int:
 
 
 def lowest_bit(mask: int) -> int:
+    """Returns the first lane of a mask that is not empty. `mask &= mask - 1` then removes it."""
     return int(mask & -mask).bit_length() - 1
 
 
 def stack_array(rows: int, columns: int) -> Any:
-    """Uninitialised float64 on the thread's stack. Both sizes must be constants."""
-    return np.empty((rows, columns))
+    """Returns uninitialised float64 on the thread's stack. Both sizes must be constants."""
+    return CheckedArray(np.full((rows, columns), np.nan))
 
 
 def compare_and_swap(array: Ints, index: int, expected: int, value: int) -> bool:
-    """An atomic compare-and-swap."""
+    """Stores `value` in an int32 array if it still holds `expected` there, atomically. Returns whether it did."""
     if array[index] != expected:
         return False
     array[index] = value
     return True
+
+
+def is_cancelled(argument: tuple[Any, ...]) -> bool:
+    """Returns whether the caller has given up, as after Ctrl-C. It takes any named tuple that the kernel was given."""
+    return False
+
+
+class CheckedArray:
+    """An array as interpreted kernels see it: no index is negative or past the end, and elements are Python numbers."""
+
+    def __init__(self, array: np.ndarray) -> None:
+        self._array, self._holds_integers = array, array.dtype.kind == "i"
+
+    def _check(self, index: Any) -> bool:
+        """Raises IndexError for what numpy would let pass. Returns whether the index is of lanes."""
+        row, column = index if type(index) is tuple else (0, index)
+        is_lanes = type(column) is slice
+        if is_lanes:
+            is_inside = column.start >= 0 and column.stop <= self._array.shape[1]
+        else:
+            is_inside = column >= 0
+        if row < 0 or not is_inside:
+            raise IndexError(f"index {index} is outside an array of shape {self._array.shape}")
+        return is_lanes
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._array[index] if self._check(index) else self._array.item(index)
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self._check(index)
+        # A mask of 32 lanes wraps around in an int32, as it does in machine code.
+        self._array[index] = np.int64(value).astype(self._array.dtype) if self._holds_integers else value

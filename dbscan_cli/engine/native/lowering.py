@@ -7,10 +7,11 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_global, signature
-from numba.extending import infer_getattr, lower_builtin, lower_getattr_generic, models, register_model
+from numba.core.typing.templates import AttributeTemplate
+from numba.extending import infer_getattr, lower_builtin, lower_getattr_generic, models, register_model, type_callable
 
 from dbscan_cli.engine.native import lanes
+from dbscan_cli.engine.native.arguments import TASK_COUNT
 from dbscan_cli.engine.native.lanes import LANES
 
 INT32, INT64 = ir.IntType(32), ir.IntType(64)
@@ -46,7 +47,8 @@ class RecordType(types.Type):
 @register_model(RecordType)
 class RecordModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, manager.lookup(numba_type.fields).get_value_type().as_pointer())
+        fields = [manager.lookup(field).get_value_type() for field in numba_type.fields]
+        super().__init__(manager, numba_type, ir.LiteralStructType([*fields, INT64.as_pointer()]).as_pointer())
 
 
 @infer_getattr
@@ -82,6 +84,21 @@ def make_buffer(builder: Any, data: Any, width: Any) -> Any:
     return cgutils.make_anonymous_struct(builder, [data, width])
 
 
+def make_record(builder: Any, fields: list[Any], block: Any) -> Any:
+    """Puts a named tuple on the stack. One more field points to the call's block of words, for `is_cancelled`."""
+    return cgutils.alloca_once_value(builder, cgutils.make_anonymous_struct(builder, [*fields, block]))
+
+
+def task_count(builder: Any, block: Any) -> Any:
+    """Reads the number of tasks afresh, since the caller may set it to 0 at any time."""
+    return builder.load_atomic(builder.gep(block, [INT64(TASK_COUNT)]), "monotonic", 8)
+
+
+def _is_cancelled(builder: Any, record: Any) -> Any:
+    block = builder.load(cgutils.gep_inbounds(builder, record, 0, len(record.type.pointee.elements) - 1))
+    return builder.icmp_signed("==", task_count(builder, block), INT64(0))
+
+
 def _address(builder: Any, buffer: Any, *index: Any) -> Any:
     offset = index[-1]
     if len(index) == 2:
@@ -109,11 +126,12 @@ def _widened(numba_type: Any) -> Any:
 def _define(function: Any, typer: Callable[..., Any], emit: Callable[..., Any], *accepts: Any) -> None:
     """`typer` maps argument types to a signature, and `emit` maps a builder and values to a value."""
 
-    @infer_global(function)
-    class Template(AbstractTemplate):
-        def generic(self, args: Any, _keywords: Any) -> Any:
-            fits = len(args) == len(accepts) and all(map(isinstance, args, accepts))
-            return typer(*map(_widened, args)) if fits else None
+    def typed(first: Any, second: Any = None, third: Any = None, fourth: Any = None) -> Any:
+        args = [arg for arg in (first, second, third, fourth) if arg is not None]  # numba would bundle *args
+        fits = len(args) == len(accepts) and all(map(isinstance, args, accepts))
+        return typer(*map(_widened, args)) if fits else None
+
+    type_callable(function)(lambda _context: typed)
 
     @lower_builtin(function, *accepts)
     def lower(context: Any, builder: Any, call: Any, args: Any) -> Any:
@@ -125,7 +143,7 @@ def _primitive(function: Any, result: Any, emit: Callable[..., Any], *accepts: A
     """A result of None is lanes of the same precision as the lanes or the buffer among the arguments."""
 
     def typer(*args: Any) -> Any:
-        return signature(result or LanesType(next(arg.dtype for arg in args if hasattr(arg, "dtype"))), *args)
+        return (result or LanesType(next(arg.dtype for arg in args if hasattr(arg, "dtype"))))(*args)
 
     _define(function, typer, emit, *accepts)
 
@@ -203,14 +221,14 @@ def _get(builder: Any, buffer: Any, index: Any) -> Any:
 for _index in (types.Integer, types.BaseTuple):
     _define(
         operator.getitem,
-        lambda buffer, index: signature(_widened(buffer.dtype), buffer, index),
+        lambda buffer, index: _widened(buffer.dtype)(buffer, index),
         _get,
         BufferType,
         _index,
     )
     _define(
         operator.setitem,
-        lambda buffer, index, _: signature(types.none, buffer, index, buffer.dtype),
+        lambda buffer, index, _: types.none(buffer, index, buffer.dtype),
         lambda b, buffer, index, value: b.store(value, _element_address(b, buffer, index)),
         BufferType,
         _index,
@@ -235,6 +253,7 @@ _primitive(lanes.reduce_max, types.float64, _fold(_pick(">")), LanesType)
 _primitive(lanes.count_bits, types.int64, lambda b, mask: b.ctpop(mask), types.Integer)
 _primitive(lanes.lowest_bit, types.int64, lambda b, mask: b.cttz(mask, ir.IntType(1)(1)), types.Integer)
 _primitive(lanes.compare_and_swap, types.boolean, _compare_and_swap, *_PLACE, types.Integer)
+_primitive(lanes.is_cancelled, types.boolean, _is_cancelled, RecordType)
 for _other in (LanesType, types.Float):
     _primitive(lanes.where, None, _where, types.Integer, LanesType, _other)
 _on_pairs(operator.add, None, _arithmetic("fadd"))
@@ -247,17 +266,17 @@ _on_pairs(lanes.less_equal, types.int64, _mask("<="))
 _on_pairs(lanes.less, types.int64, _mask("<"))
 
 
-@infer_global(lanes.stack_array)
-class ScratchTemplate(AbstractTemplate):
-    prefer_literal = True
+@type_callable(lanes.stack_array)
+def _type_stack_array(_context: Any) -> Any:
+    def typed(rows: Any, columns: Any) -> Any:
+        is_constant = isinstance(rows, types.IntegerLiteral) and isinstance(columns, types.IntegerLiteral)
+        return BufferType(types.float64) if is_constant else None
 
-    def generic(self, args: Any, _keywords: Any) -> Any:
-        constant = all(isinstance(arg, types.IntegerLiteral) for arg in args)
-        return signature(BufferType(types.float64), *args) if constant else None
+    return typed
 
 
 @lower_builtin(lanes.stack_array, types.IntegerLiteral, types.IntegerLiteral)
-def _scratch(_context: Any, builder: Any, call: Any, _args: Any) -> Any:
+def _stack_array(_context: Any, builder: Any, call: Any, _args: Any) -> Any:
     rows, columns = (arg.literal_value for arg in call.args)
     with builder.goto_entry_block():
         memory = builder.alloca(ir.ArrayType(ir.DoubleType(), rows * columns))

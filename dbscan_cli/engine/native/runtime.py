@@ -1,32 +1,36 @@
 """Marks functions as kernels, and runs them on the thread pool.
 
-A kernel takes a task number, then numbers, C-ordered arrays, and named tuples of those. It may index
-arrays and call `@inline` functions and the primitives of `lanes.py`. It may not allocate or raise.
+A kernel takes a task number, then what `arguments.py` can pack: numbers, C-ordered arrays, and named tuples of those.
+It may index arrays and call `@inline` functions and the primitives of `lanes.py`. It may not allocate or raise.
 """
 
-import ctypes
-import struct
-import threading
-import zlib
-from collections.abc import Callable
-from functools import cache
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
 from dbscan_cli.engine.native import cache as kernel_cache
+from dbscan_cli.engine.native import fingerprint
+from dbscan_cli.engine.native.arguments import NEXT_TASK, TASK_COUNT, Signature, pack
+from dbscan_cli.errors import DataError, shortened
 from dbscan_cli.progress import status
-from dbscan_cli.threads import submit, thread_count
+from dbscan_cli.threads import is_pool_thread, submit, thread_count
 
 Parameters = ParamSpec("Parameters")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Places in the block of 64-bit words that the threads of one call share.
-NEXT_TASK, TASK_COUNT, ARGUMENTS = 0, 1, 2
-
 COMPILED_FUNCTIONS: set[Callable[..., Any]] = set()
-_loading = threading.Lock()
+_is_interpreted = ContextVar("is_interpreted", default=False)
+
+
+class CompileError(DataError):
+    """A kernel could not be compiled or loaded. `args[0]` is the whole reason; the message is one line."""
+
+    def __str__(self) -> str:
+        reason = shortened(" ".join(self.args[0].split()), 120)
+        return f"Cannot compile the engine for this machine ({reason}). Try reinstalling numba and llvmlite."
 
 
 def inline(function: Function) -> Function:
@@ -35,105 +39,67 @@ def inline(function: Function) -> Function:
     return function
 
 
+@contextmanager
+def interpreted() -> Iterator[None]:
+    """Runs the kernels that this thread calls as plain Python: slowly, with no compile, and checking every index."""
+    token = _is_interpreted.set(True)
+    try:
+        yield
+    finally:
+        _is_interpreted.reset(token)
+
+
 class Kernel(Generic[Parameters]):
+    """A function that is compiled on first use, once for each set of argument types."""
+
     def __init__(self, function: Callable[Concatenate[int, Parameters], None]) -> None:
         self.function = inline(function)
         self._loaded: dict[str, Callable[[int], None]] = {}
 
     def __call__(self, tasks: int, /, *args: Parameters.args, **_: Parameters.kwargs) -> None:
         """Runs the function for each task number below `tasks`, in any order."""
-        from concurrent.futures import wait
-
         words = [0, tasks]
-        entry = self._entry(_flatten(args, words))
-        block = np.array(words, np.int64)
+        signature = pack(args, words)
+        if _is_interpreted.get():
+            from dbscan_cli.engine.native.interpreter import interpret
 
-        def work(_alive: object = args) -> None:
-            entry(block.ctypes.data)
-
-        # The calling thread only waits, so it is free to take Ctrl-C and to show progress.
-        threads = [submit(work) for _ in range(min(thread_count(), tasks))]
-        try:
-            while wait(threads, timeout=0.1).not_done:
-                status.fraction = max(0, block[NEXT_TASK] - len(threads)) / tasks
-        finally:
-            block[TASK_COUNT] = 0
+            interpret(self.function, tasks, args)
+        else:
+            _run(self._entry(signature), np.array(words, np.int64), args)
 
     @property
     def is_compiled(self) -> bool:
-        return bool(self._loaded) or kernel_cache.holds(f"{self.function.__name__}_{_source_stamp()}")
+        """Whether some variant is loaded or in the cache."""
+        prefix = f"{self.function.__name__}_{fingerprint.of_function(self.function)}"
+        return bool(self._loaded) or kernel_cache.holds(prefix)
 
-    def _entry(self, shape: Any) -> Callable[[int], None]:
-        key = repr(shape)
-        with _loading:
-            if key not in self._loaded:
-                self._loaded[key] = _load(self.function, shape)
+    def _entry(self, signature: Signature) -> Callable[[int], None]:
+        key = repr(signature)
+        if key not in self._loaded:
+            try:
+                from dbscan_cli.engine.native.loader import load
+
+                self._loaded[key] = load(self.function, signature)
+            except (ImportError, OSError) as error:  # llvmlite is broken, or the system forbids new machine code
+                raise CompileError(str(error)) from error
         return self._loaded[key]
 
 
-def _flatten(value: Any, words: list[int]) -> Any:
-    """Appends the value to `words`, and returns its shape: all that the compiler needs to know of it."""
-    if isinstance(value, np.ndarray):
-        if not value.flags.c_contiguous:
-            raise TypeError("kernels take C-ordered arrays")
-        words += value.ctypes.data, value.shape[-1]
-        return "int8" if value.dtype == bool else value.dtype.name
-    if isinstance(value, tuple):
-        return type(value), [_flatten(field, words) for field in value]
-    if isinstance(value, float):
-        words += struct.unpack("q", struct.pack("d", value))
-        return float
-    words.append(int(value))
-    return int
+def _run(entry: Callable[[int], None], block: np.ndarray, args: object) -> None:
+    """Has the threads take tasks until none is left. On Ctrl-C it tells them to stop, and does not wait."""
+    from concurrent.futures import wait
 
+    def work(_kept_alive: object) -> None:
+        entry(block.ctypes.data)
 
-@cache
-def _processor() -> tuple[str, str]:
-    import llvmlite.binding as llvm
-
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
-
-
-def target_machine() -> Any:
-    import llvmlite.binding as llvm
-
-    name, features = _processor()
-    target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(name, features, opt=2, codemodel="jitdefault", jit=True)
-
-
-@cache
-def _linker() -> Any:
-    import llvmlite.binding as llvm
-
-    machine = target_machine()
-    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
-
-
-@cache
-def _source_stamp() -> str:
-    """Covers the whole engine's source, since a kernel takes in functions from many files."""
-    sources = [path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py"))]
-    return f"{zlib.crc32(b''.join(sources)):08x}"
-
-
-def _load(function: Callable[..., None], shape: Any) -> Callable[[int], None]:
-    import llvmlite.binding as llvm
-
-    variant = repr((shape, llvm.llvm_version_info, _processor()))
-    symbol = f"{function.__name__}_{_source_stamp()}{zlib.crc32(variant.encode()):08x}"
-    code = kernel_cache.fetch(symbol)
-    if code is None:
-        status.on_compile()
-        from dbscan_cli.engine.native.compiler import compile_kernel
-
-        code = compile_kernel(function, shape, symbol)
-        kernel_cache.keep(symbol, code)
-    _linker().add_object_file(llvm.ObjectFileRef.from_data(code))
-    _linker().finalize_object()
-    entry = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)(_linker().get_function_address(symbol))
-    # numba's calling convention starts with a place for the result and one for an exception.
-    unused = (ctypes.c_void_p * 2)()
-    return lambda block: entry(unused, unused, block)
+    if is_pool_thread():
+        work(args)
+        return
+    tasks = int(block[TASK_COUNT])
+    try:
+        # The calling thread only waits, so it is free to take Ctrl-C and to show progress.
+        threads = [submit(work, args) for _ in range(min(thread_count(), tasks))]
+        while wait(threads, timeout=0.1).not_done:
+            status.fraction = max(0, block[NEXT_TASK] - len(threads)) / tasks
+    finally:
+        block[TASK_COUNT] = 0

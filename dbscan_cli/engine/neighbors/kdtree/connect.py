@@ -7,7 +7,7 @@ so the inside of a dense cluster costs almost nothing.
 from typing import NamedTuple
 
 from dbscan_cli.engine.arrays import Flags, Ints
-from dbscan_cli.engine.native.lanes import compare_and_swap, lowest_bit
+from dbscan_cli.engine.native.lanes import compare_and_swap, is_cancelled, lowest_bit
 from dbscan_cli.engine.native.runtime import Kernel, inline
 from dbscan_cli.engine.neighbors.kdtree.geometry import lanes_near, max_box_distance, min_box_distance, neighbours
 from dbscan_cli.engine.neighbors.kdtree.nodes import KDTree, flagged_lanes, is_leaf, right_child
@@ -130,7 +130,7 @@ def _join_leaf(tree: KDTree, sets: UnionFind, leaf: int, subtree: int, reduced_r
 @inline
 def _join(tree: KDTree, sets: UnionFind, subtree: int, other: int, reduced_radius: float) -> None:
     node = subtree
-    while node < tree.subtree_end[subtree] and sets.representative[other] != NO_CORES:
+    while node < tree.subtree_end[subtree] and sets.representative[other] != NO_CORES and not is_cancelled(tree):
         near = sets.representative[node] != NO_CORES and min_box_distance(tree, node, other) <= reduced_radius
         near = near and not _connected(sets, node, other)
         if near and is_leaf(tree, node):

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from dbscan_cli.engine.arrays import Floats, Ints
-from dbscan_cli.engine.native.lanes import count_bits, lowest_bit
+from dbscan_cli.engine.native.lanes import count_bits, is_cancelled, lowest_bit
 from dbscan_cli.engine.native.runtime import inline
 
 
@@ -91,7 +91,7 @@ def step(tree: KDTree, walk: Walk, descend: bool) -> Walk:
     node = walk.node + 1 if descend else tree.subtree_end[walk.node]
     if node < walk.stop:
         return Walk(node, walk.stop, walk.done)
-    if walk.done == 0:
+    if walk.done == 0 or is_cancelled(tree):
         return Walk(-1, 0, 0)
     parent = tree.parent[walk.done]
     sibling = tree.subtree_end[walk.done] if walk.done == parent + 1 else parent + 1
