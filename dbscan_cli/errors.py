@@ -13,6 +13,14 @@ class DataError(Failure):
     """Bad data, or a failure to read or write."""
 
 
+class CompileError(DataError):
+    """A kernel could not be compiled or loaded. `args[0]` is the whole reason; the message is one line."""
+
+    def __str__(self) -> str:
+        reason = shortened(" ".join(self.args[0].split()), 120)
+        return f"Cannot compile the engine for this machine ({reason}). Try reinstalling numba and llvmlite."
+
+
 class UsageError(Failure):
     """Wrong options, or options that do not fit the table's columns."""
 

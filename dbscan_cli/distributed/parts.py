@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.clustering import NOISE, large_enough, numbers_for
 from dbscan_cli.engine.graph.components import merged
 from dbscan_cli.engine.methods.dbscan import DBSCAN, Border, attach, find_core_points
 from dbscan_cli.engine.neighbors.choose import choose_search
+from dbscan_cli.engine.neighbors.protocol import Search
 
 
 class Part(NamedTuple):
@@ -45,7 +46,7 @@ class Local(NamedTuple):
     options: Ints
 
 
-_NONE = np.empty(0, np.int64)
+_NONE: Ints = np.empty(0, np.int64)
 NOTHING = Local(Seam(_NONE, _NONE, _NONE), _NONE, _NONE, np.empty(0, bool), None, _NONE, _NONE)
 
 
@@ -60,13 +61,27 @@ def cluster_part(part: Part, parameters: DBSCAN) -> Local:
     options: Ints = _NONE
     if parameters.border is Border.FIRST:
         attached, contested = search.lowest_label(radius, clusters, border_candidates & owned)
-        if contested.any():
-            slots, cores = search.nearest(radius._replace(slack=radius.length), clusters, np.flatnonzero(contested))
-            undecided, options = (np.cumsum(owned) - 1)[slots], clusters[cores]
+        slots, options = _other_clusters_in_radius(search, radius, clusters, attached, contested)
+        undecided = (np.cumsum(owned) - 1)[slots]
     else:
         attached = attach(search, radius, clusters, border_candidates & owned, parameters.border)
     weights = None if cloud.weights is None else cloud.weights[search.rows[owned]]
     return Local(seam, rows[owned], attached[owned], core[owned], weights, undecided, options)
+
+
+def _other_clusters_in_radius(
+    search: Search, radius: Radius, clusters: Ints, lowest: Ints, contested: Flags
+) -> tuple[Ints, Ints]:
+    """Returns pairs of a contested slot and a cluster, other than its lowest, with a core point in its radius."""
+    whole_radius = radius._replace(slack=radius.length)  # every neighbour then ties for nearest
+    slots, found = np.flatnonzero(contested), lowest[contested]
+    all_slots, all_found = [_NONE], [_NONE]
+    while len(slots):
+        found = search.next_nearest_label(whole_radius, clusters, slots, above=found)
+        slots, found = slots[found != NOISE], found[found != NOISE]
+        all_slots.append(slots)
+        all_found.append(found)
+    return np.concatenate(all_slots), np.concatenate(all_found)
 
 
 def _named(components: Ints, rows: Ints, core: Flags) -> tuple[Ints, Ints]:

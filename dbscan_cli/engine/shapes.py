@@ -76,12 +76,25 @@ class Shapes:
 
     @cached_property
     def representatives(self) -> Ints:
-        """The row nearest each centre. Two rows are always equally near theirs, so rounding must not decide."""
+        """Returns the row nearest each centre: the first, among those that only rounding sets apart."""
+        if not len(self._members):
+            return np.zeros(self.clustering.count, np.intp)
         nearest = self._extreme(np.minimum, self._lengths)
-        tied = (
-            self._lengths <= (nearest + 4 * self.cloud.dims * 2.0**-52 * (self.cloud.magnitude + nearest))[self._labels]
-        )
-        return self._members[self._first(tied)] if len(tied) else np.zeros(self.clustering.count, np.intp)
+        tied = self._lengths <= (nearest + self._rounding_errors(nearest))[self._labels]
+        return self._members[self._first(tied)]
+
+    def _rounding_errors(self, lengths: Floats) -> Floats:
+        """Returns how far rounding can move a length from each centre. Only the cluster's own numbers count."""
+        cloud = self.cloud
+        if cloud.metric.is_angular:
+            magnitudes = np.ones(len(lengths))
+        else:
+            magnitudes = np.abs(self.centres).max(axis=1) + self._extreme(np.maximum, self._lengths)
+        errors = 4 * cloud.dims * 2.0**-52 * (magnitudes + lengths)
+        if cloud.known_magnitude is None:
+            return errors
+        # Scaled points were rounded before they were centred, and only the whole table's size then is known.
+        return np.maximum(errors, 2 * cloud.slack(lengths))
 
     def _first(self, chosen: Flags) -> Ints:
         """Each cluster's first chosen member. An empty cluster gets any."""

@@ -71,13 +71,26 @@ def attach(search: Search, radius: Radius, labels: Ints, border_candidates: Flag
         return labels
     result, contested = search.lowest_label(radius, labels, border_candidates)
     if border is Border.NEAREST and contested.any():
-        candidate, nearest = search.nearest(radius, labels, np.flatnonzero(contested))
-        result[candidate] = labels[nearest]
-        undecided = np.isin(candidate, candidate[result[candidate] != labels[nearest]])
-        candidate, nearest = candidate[undecided], nearest[undecided]
-        order = search.cloud.in_coordinate_order(search.rows[nearest])
-        tied, smallest = np.unique(candidate[order], return_index=True)
-        result[tied] = labels[nearest[order[smallest]]]
+        slots = np.flatnonzero(contested)
+        result[slots] = _nearest_labels(search, radius, labels, slots)
+    return result
+
+
+def _nearest_labels(search: Search, radius: Radius, labels: Ints, slots: Ints) -> Ints:
+    """Returns the label of the labelled point nearest each slot. A tie goes to the lowest coordinates."""
+    no_label = np.full(len(slots), NOISE, np.int32)
+    result = search.next_nearest_label(radius, labels, slots, above=no_label)
+    tied = search.next_nearest_label(radius, labels, slots, above=result) != NOISE
+    if tied.any():
+        # Only the labelled points around the ties are sorted. Their ranks then serve as labels.
+        marks = np.full(len(labels), NOISE, np.int32)
+        marks[slots[tied]] = 0
+        is_labelled = labels != NOISE
+        rivals = np.flatnonzero(is_labelled & (search.lowest_label(radius, marks, is_labelled)[0] == 0))
+        rivals = rivals[search.cloud.in_coordinate_order(search.rows[rivals])]
+        ranks = np.full(len(labels), NOISE, np.int32)
+        ranks[rivals] = np.arange(len(rivals))
+        result[tied] = labels[rivals[search.next_nearest_label(radius, ranks, slots[tied], above=no_label[tied])]]
     return result
 
 

@@ -20,8 +20,14 @@ from dbscan_cli.engine.native.loader import target_machine
 from dbscan_cli.engine.native.lowering import INT64, BufferType, RecordType, make_buffer, make_record, task_count
 from dbscan_cli.engine.native.runtime import COMPILED_FUNCTIONS
 
-# No fast-math, which would change answers, and no wrappers, since Python never calls these functions.
-_OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "no_rewrites": True}
+# No fast-math, which would change answers, no allocator, and no wrappers, since Python never calls these functions.
+_OPTIONS = {
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "no_rewrites": True,
+}
 
 
 @cache

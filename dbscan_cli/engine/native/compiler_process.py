@@ -15,7 +15,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from dbscan_cli.engine.native.arguments import Signature
-from dbscan_cli.engine.native.runtime import CompileError
+from dbscan_cli.errors import CompileError
 
 _IDLE_SECONDS = 20  # kernels come in bursts, and share the functions that are already compiled
 _SETTINGS = {

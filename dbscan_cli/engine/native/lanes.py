@@ -118,11 +118,8 @@ class CheckedArray:
         """Raises IndexError for what numpy would let pass. Returns whether the index is of lanes."""
         row, column = index if type(index) is tuple else (0, index)
         is_lanes = type(column) is slice
-        if is_lanes:
-            is_inside = column.start >= 0 and column.stop <= self._array.shape[1]
-        else:
-            is_inside = column >= 0
-        if row < 0 or not is_inside:
+        first = column.start if is_lanes else column
+        if row < 0 or first < 0 or (is_lanes and column.stop > self._array.shape[1]):
             raise IndexError(f"index {index} is outside an array of shape {self._array.shape}")
         return is_lanes
 

@@ -14,7 +14,7 @@ import numpy as np
 from dbscan_cli.engine.native import cache as kernel_cache
 from dbscan_cli.engine.native import fingerprint
 from dbscan_cli.engine.native.arguments import NEXT_TASK, TASK_COUNT, Signature, pack
-from dbscan_cli.errors import DataError, shortened
+from dbscan_cli.errors import CompileError
 from dbscan_cli.progress import status
 from dbscan_cli.threads import is_pool_thread, submit, thread_count
 
@@ -23,14 +23,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 COMPILED_FUNCTIONS: set[Callable[..., Any]] = set()
 _is_interpreted = ContextVar("is_interpreted", default=False)
-
-
-class CompileError(DataError):
-    """A kernel could not be compiled or loaded. `args[0]` is the whole reason; the message is one line."""
-
-    def __str__(self) -> str:
-        reason = shortened(" ".join(self.args[0].split()), 120)
-        return f"Cannot compile the engine for this machine ({reason}). Try reinstalling numba and llvmlite."
 
 
 def inline(function: Function) -> Function:

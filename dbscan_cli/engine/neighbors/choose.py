@@ -5,26 +5,31 @@ from typing import TYPE_CHECKING
 from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.metrics import L2
 from dbscan_cli.engine.neighbors.protocol import Search
+from dbscan_cli.errors import CompileError
 from dbscan_cli.progress import status
 
 if TYPE_CHECKING:
     from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
 
-_TINY = 2500  # rows that the blocks finish before the tree's code has loaded
+_TINY = 2500  # rows that brute force finishes before the k-d tree's code has loaded
 _SMALL = 20_000  # rows that are not worth a compile
-_FEW_DIMS = 7  # the tree always wins
-_WIDE, _MANY_WIDE_ROWS = 128, 300_000  # a tree that wide takes three times the memory, and seldom prunes
+_FEW_DIMS = 7  # the k-d tree always wins
+_WIDE, _MANY_WIDE_ROWS = 128, 300_000  # a k-d tree that wide takes three times the memory, and seldom prunes
 _LOAD_SECONDS, _BUILD_SECONDS_PER_VALUE = 0.03, 8e-9
 
 
 def choose_search(cloud: Cloud, eps: float | None, min_samples: int) -> Search:
-    """eps and min_samples describe the first work; without eps that is k-distances. The search serves any."""
+    """Returns a k-d tree or blocked brute force over the cloud. Either serves any eps and min_samples.
+
+    The arguments describe the first work that it will do: DBSCAN, or without eps the k-distances.
+    """
     status.begin("Indexing")
     radius = None if eps is None else cloud.radius(eps)
-    return _tree_if_faster(cloud, radius, min_samples) or _blocks(cloud)
-
-
-def _blocks(cloud: Cloud) -> Search:
+    try:
+        if tree := _tree_if_faster(cloud, radius, min_samples):
+            return tree
+    except CompileError as error:
+        status.on_warning(f"{error} This run uses a slower search.")
     from dbscan_cli.engine.neighbors.brute.search import BruteForceSearch
 
     return BruteForceSearch(cloud)
@@ -33,21 +38,22 @@ def _blocks(cloud: Cloud) -> Search:
 def _tree_if_faster(cloud: Cloud, radius: Radius | None, min_samples: int) -> "KDTreeSearch | None":
     size, dims, is_euclidean = len(cloud), cloud.dims, cloud.metric.norm == L2
     # For the other norms a matrix product is a loose filter, and looser the more axes there are.
-    blocks_cope = is_euclidean or dims <= 4 or size * size * dims <= 2e8
-    if (blocks_cope and size <= _TINY) or (is_euclidean and dims > _WIDE and size < _MANY_WIDE_ROWS):
+    brute_force_copes = is_euclidean or dims <= 4 or size * size * dims <= 2e8
+    if (brute_force_copes and size <= _TINY) or (is_euclidean and dims > _WIDE and size < _MANY_WIDE_ROWS):
         return None
     from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch, is_compiled
 
-    if blocks_cope and size <= _SMALL and not is_compiled(cloud, radius, min_samples):
+    if brute_force_copes and size <= _SMALL and not is_compiled(cloud, radius, min_samples):
         return None
+    length = None if radius is None else radius.length
     if dims <= _FEW_DIMS or not is_euclidean:
-        return KDTreeSearch(cloud, radius and radius.length)
+        return KDTreeSearch(cloud, length)
 
     # In between, it depends on how many dimensions the points really fill. So try both on a sample.
     from dbscan_cli.engine.neighbors.brute.search import likely_seconds
 
-    by_blocks = likely_seconds(cloud, radius)
-    if by_blocks < _LOAD_SECONDS + 2 * _BUILD_SECONDS_PER_VALUE * size * dims:
+    by_brute_force = likely_seconds(cloud, radius)
+    if by_brute_force < _LOAD_SECONDS + 2 * _BUILD_SECONDS_PER_VALUE * size * dims:
         return None
-    tree = KDTreeSearch(cloud, radius and radius.length)
-    return tree if tree.likely_seconds(radius, cloud.min_weight(min_samples)) < by_blocks else None
+    tree = KDTreeSearch(cloud, length)
+    return tree if tree.likely_seconds(radius, cloud.min_weight(min_samples)) < by_brute_force else None

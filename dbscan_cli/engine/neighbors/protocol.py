@@ -37,8 +37,11 @@ class Search(Protocol):
     def lowest_label(self, radius: Radius, labels: Ints, border_candidates: Flags) -> tuple[Ints, Flags]:
         """`labels`, with each seeker given the lowest in its reach; and the seekers that reach several."""
 
-    def nearest(self, radius: Radius, labels: Ints, border_candidates: Ints) -> tuple[Ints, Ints]:
-        """Pairs of a seeker and its nearest labelled point in reach, and all as near within the slack."""
+    def next_nearest_label(self, radius: Radius, labels: Ints, slots: Ints, above: Ints) -> Ints:
+        """Returns, for each of `slots`, the lowest label above its `above` among its nearest labelled points, or -1.
+
+        The nearest are those in the radius whose distance is within `radius.slack` of the least.
+        """
 
     def k_distances(self, min_weight: float) -> Floats:
         """The least total of the norm within which each point has `min_weight` weight, or infinity."""

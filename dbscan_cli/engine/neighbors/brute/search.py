@@ -103,18 +103,24 @@ class BruteForceSearch:
             np.maximum.at(highest, candidate, labels[labelled])
         return np.where(highest >= 0, lowest, labels), lowest < highest
 
-    def nearest(self, radius: Radius, labels: Ints, border_candidates: Ints) -> tuple[Ints, Ints]:
-        is_candidate, best = np.zeros(len(labels), bool), np.full(len(labels), np.inf)
-        is_candidate[border_candidates] = True
-        found = []
-        for candidate, labelled in self._between(radius, is_candidate, labels >= 0):
-            lengths = self.cloud.metric.reduced_to_length(self.finder.exact(candidate, labelled))
-            np.minimum.at(best, candidate, lengths)
-            close = lengths <= best[candidate] + radius.slack
-            found.append((candidate[close], labelled[close], lengths[close]))
-        candidate, labelled, lengths = map(np.concatenate, zip(*found, strict=True))
-        close = lengths <= best[candidate] + radius.slack
-        return candidate[close], labelled[close]
+    def next_nearest_label(self, radius: Radius, labels: Ints, slots: Ints, above: Ints) -> Ints:
+        is_query, floors = np.zeros(len(labels), bool), np.zeros_like(labels)
+        is_query[slots], floors[slots] = True, above
+
+        def measured() -> Iterator[tuple[Ints, Ints, Floats]]:
+            for query, other in self._between(radius, is_query, labels >= 0):
+                yield query, labels[other], self.cloud.metric.reduced_to_length(self.finder.exact(query, other))
+
+        # Two passes, since with duplicates the pairs that tie can be too many to keep.
+        nearest = np.full(len(labels), np.inf)
+        for query, _, lengths in measured():
+            np.minimum.at(nearest, query, lengths)
+        none = np.iinfo(labels.dtype).max
+        lowest = np.full_like(labels, none)
+        for query, label, lengths in measured():
+            counts = (lengths <= nearest[query] + radius.slack) & (label > floors[query])
+            np.minimum.at(lowest, query[counts], label[counts])
+        return np.where(lowest[slots] == none, -1, lowest[slots])
 
     def grower(self, radius: Radius, counts: Floats) -> PairGrower | None:
         # Clusters grow a few points at a time, which leaves matrix products nothing to batch.

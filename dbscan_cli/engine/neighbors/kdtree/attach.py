@@ -32,7 +32,7 @@ from dbscan_cli.engine.neighbors.kdtree.nodes import (
 
 _NONE = 2**31 - 1
 _LOWEST, _HIGHEST = 0, 1
-CANDIDATES_PER_TASK = 256
+QUERIES_PER_TASK = 256
 
 
 class Labels(NamedTuple):
@@ -42,14 +42,13 @@ class Labels(NamedTuple):
     highest: Ints  # [node]: negative if it has none
 
 
-class Ties(NamedTuple):
-    """Each seeker's nearest labelled points."""
+class Queries(NamedTuple):
+    """The arguments and the result of `Search.next_nearest_label`."""
 
-    border_candidates: Ints
     size: int
-    starts: Ints  # [seeker]: of its room in `found`
-    found: Ints
-    counts: Ints  # [seeker]: how many there are, even if the room is too small
+    slots: Ints  # [query]
+    above: Ints  # [query]
+    result: Ints  # [query]
 
 
 @inline
@@ -138,21 +137,33 @@ def _tie_radius(tree: KDTree, labels: Labels, radius: Radius, slot: int, leaf: i
     return min(max(tied, best), radius.reduced)
 
 
-@Kernel
-def list_nearest(task: int, tree: KDTree, labels: Labels, radius: Radius, ties: Ties) -> None:
-    for index in range(task * CANDIDATES_PER_TASK, min(ties.size, (task + 1) * CANDIDATES_PER_TASK)):
-        slot, place = ties.border_candidates[index], ties.starts[index]
-        walk = walk_from(leaf_of(tree, slot))
-        reduced_radius = _tie_radius(tree, labels, radius, slot, walk.node)
-        while walk.node >= 0:
-            node = walk.node
-            near = labels.highest[node] >= 0 and point_box_distances(tree, slot, node)[0] <= reduced_radius
-            lanes = (
-                neighbours(tree, slot, node, reduced_radius) & labels.lanes[node] if near and is_leaf(tree, node) else 0
-            )
+@inline
+def _lowest_label_above(tree: KDTree, labels: Labels, slot: int, leaf: int, reduced_radius: float, above: int) -> int:
+    """Returns the lowest label above `above` within the radius of a point, or -1.
+
+    Nodes that cannot improve on the best so far are passed over, so a pile of duplicates costs one leaf.
+    """
+    best = _NONE
+    walk = walk_from(leaf)
+    while walk.node >= 0:
+        node = walk.node
+        near = labels.highest[node] > above and labels.lowest[node] < best
+        near = near and point_box_distances(tree, slot, node)[0] <= reduced_radius
+        if near and is_leaf(tree, node):
+            lanes = neighbours(tree, slot, node, reduced_radius) & labels.lanes[node]
             while lanes:
-                if place < ties.starts[index + 1]:
-                    ties.found[place] = tree.start[node] + lowest_bit(lanes)
-                place, lanes = place + 1, lanes & (lanes - 1)
-            walk = step(tree, walk, near)
-        ties.counts[index] = place - ties.starts[index]
+                label = labels.of_slot[tree.start[node] + lowest_bit(lanes)]
+                lanes &= lanes - 1
+                if above < label < best:
+                    best = label
+        walk = step(tree, walk, near)
+    return best if best < _NONE else -1
+
+
+@Kernel
+def find_nearest_labels(task: int, tree: KDTree, labels: Labels, radius: Radius, queries: Queries) -> None:
+    for query in range(task * QUERIES_PER_TASK, min(queries.size, (task + 1) * QUERIES_PER_TASK)):
+        slot = queries.slots[query]
+        leaf = leaf_of(tree, slot)
+        tie_radius = _tie_radius(tree, labels, radius, slot, leaf)
+        queries.result[query] = _lowest_label_above(tree, labels, slot, leaf, tie_radius, queries.above[query])

@@ -1,6 +1,7 @@
 """The tree as a neighbour search: makes the arrays and runs the kernels."""
 
 from copy import copy
+from math import ceil
 from time import perf_counter
 
 import numpy as np
@@ -26,7 +27,7 @@ def _keeps_few(cloud: Cloud, min_weight: float) -> bool:
 
 def is_compiled(cloud: Cloud, radius: Radius | None, min_samples: int) -> bool:
     """Whether DBSCAN can run without a wait, after k-distances if there is no reach yet."""
-    last_of_each_stage: list[Kernel[...]] = [count_neighbours, connect.label_cores, attach.list_nearest]
+    last_of_each_stage: list[Kernel[...]] = [count_neighbours, connect.label_cores, attach.find_nearest_labels]
     if radius is None:
         last_of_each_stage.append(kth_of_few if _keeps_few(cloud, min_samples) else kth_of_many)
     return all(kernel.is_compiled for kernel in last_of_each_stage)
@@ -96,22 +97,11 @@ class KDTreeSearch:
         attach.take_lowest_label(self._tasks, self.tree, summary, radius.reduced, border_candidates, result, contested)
         return result, contested
 
-    def nearest(self, radius: Radius, labels: Ints, border_candidates: Ints) -> tuple[Ints, Ints]:
-        summary = self._summarised(labels)
-
-        def list_ties(asking: Ints, room: Ints) -> tuple[Ints, Ints]:
-            ties = attach.Ties(
-                asking, len(asking), np.append(0, np.cumsum(room)), np.empty(room.sum(), np.int64), room.copy()
-            )
-            attach.list_nearest(-(-len(asking) // attach.CANDIDATES_PER_TASK), self.tree, summary, radius, ties)
-            return ties.found, ties.counts
-
-        nearest, counts = list_ties(border_candidates, np.ones(len(border_candidates), np.int64))
-        alone, tied = counts == 1, counts > 1
-        others = list_ties(border_candidates[tied], counts[tied])[0]
-        return np.append(border_candidates[alone], np.repeat(border_candidates[tied], counts[tied])), np.append(
-            nearest[alone], others
-        )
+    def next_nearest_label(self, radius: Radius, labels: Ints, slots: Ints, above: Ints) -> Ints:
+        queries = attach.Queries(len(slots), slots, above, np.empty(len(slots), np.int32))
+        tasks = ceil(len(slots) / attach.QUERIES_PER_TASK)
+        attach.find_nearest_labels(tasks, self.tree, self._summarised(labels), radius, queries)
+        return queries.result
 
     def k_distances(self, min_weight: float) -> Floats:
         result = np.empty(len(self.rows))
