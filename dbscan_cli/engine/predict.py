@@ -13,8 +13,6 @@ from dbscan_cli.engine.neighbors.choose import choose_search
 from dbscan_cli.engine.neighbors.protocol import in_row_order
 from dbscan_cli.threads import serial_blas
 
-_DROPPED = 2**31 - 2
-
 
 def by_core_points(cores: Cloud, labels: Ints, new: Cloud, eps: float, border: Border = Border.NEAREST) -> Ints:
     """Labels new points as the border points of the fit were labelled, so that its own rows get their labels again.
@@ -26,20 +24,16 @@ def by_core_points(cores: Cloud, labels: Ints, new: Cloud, eps: float, border: B
         return np.full(len(new), NOISE, np.int32)
     groups = None if cores.groups is None or new.groups is None else np.concatenate([cores.groups, new.groups])
     both = replace(cores, coords=np.concatenate([cores.coords, new.coords]), groups=groups)
+    if border is Border.FIRST:
+        ranks, labels_by_rank = _ranks_by_first_core(cores, labels, eps), labels
+    else:
+        ranks, labels_by_rank = labels + 1, np.arange(NOISE, labels.max() + 1)  # even NOISE must attach
     if border is Border.NOISE:
-        eps, border = 0.0, Border.FIRST
+        eps, border = 0.0, Border.NEAREST
     search = choose_search(both, eps, 1)
-    ranks = (
-        _ranks_by_first_core(cores, labels, eps)
-        if border is Border.FIRST
-        else np.where(labels == NOISE, _DROPPED, labels)
-    )
     known = np.concatenate([ranks, np.full(len(new), NOISE)], dtype=np.int32)
     found = attach(search, both.radius(eps), known[search.rows], search.rows >= len(cores), border)
-    found = in_row_order(search, found)[len(cores) :]
-    if border is Border.FIRST:
-        return np.append(labels, NOISE).astype(np.int32)[found]
-    return np.where(found == _DROPPED, np.int32(NOISE), found)
+    return np.append(labels_by_rank, NOISE).astype(np.int32)[in_row_order(search, found)[len(cores) :]]
 
 
 def _ranks_by_first_core(cores: Cloud, labels: Ints, eps: float) -> Ints:

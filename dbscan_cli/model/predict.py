@@ -63,7 +63,7 @@ def predicted(new: Cloud, model: Model) -> Clustering:
     per_cluster = {"centre": centres.coords[centres.labels != NOISE]}
     if isinstance(method, DBSCAN):
         cores = Cloud(model.cores.coords, model.metric, groups=model.cores.groups, known_magnitude=model.magnitude)
-        labels = by_core_points(cores, model.cores.labels, new, method.eps or 0)
+        labels = by_core_points(cores, model.cores.labels, new, method.eps or 0, method.border)
         return Clustering(labels, model.clusters, np.zeros(len(new), bool), per_cluster)
     labels = np.append(centres.labels, np.int32(NOISE))[by_centres(centres.coords, centres.groups, new)]
     return Clustering(labels, model.clusters, None, per_cluster)

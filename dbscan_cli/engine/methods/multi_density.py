@@ -1,19 +1,25 @@
 """The multi-density method: one eps, and a threshold that follows each cluster's own density."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.clustering import Clustering, numbered_by_first_row, numbers_for
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import DensityMethod, Feature, Fit, no_points
 from dbscan_cli.engine.neighbors.protocol import Search, in_row_order
 from dbscan_cli.progress import status
 
+if TYPE_CHECKING:
+    from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
+
 THRESHOLD_FLOOR = 4
+_MOST_INTERPRETED_VALUES = 50_000  # coordinates; more take about as long as the compile
 
 
 class Densest(NamedTuple):
@@ -51,13 +57,41 @@ def multi_density(search: Search, eps: float, min_samples: int) -> tuple[Cluster
     counts = search.count(radius, np.inf)
     if cloud.weights is not None:
         counts = _to_ten_digits(counts)
-    growth = search.grower(radius, counts)
-    if growth is None:
-        from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
+    with _without_a_compile_if_small(cloud):
+        tree_search = _as_tree(search, radius)
+        if tree_search is not search:
+            counts = in_row_order(search, counts)[tree_search.rows]
+        return _grow(cloud, tree_search, radius, counts, min_samples)
 
-        counts, search = in_row_order(search, counts), KDTreeSearch(cloud, radius.length)
-        counts = counts[search.rows]
-        growth = search.grower(radius, counts)
+
+def _without_a_compile_if_small(cloud: Cloud) -> AbstractContextManager[None]:
+    """Interprets the kernels if that is quicker than compiling them."""
+    from dbscan_cli.engine.native.runtime import interpreted
+    from dbscan_cli.engine.neighbors.kdtree.grow import grow_from_seeds
+
+    if len(cloud) * cloud.dims <= _MOST_INTERPRETED_VALUES and not grow_from_seeds.is_compiled:
+        return interpreted()
+    return nullcontext()
+
+
+def _as_tree(search: Search, radius: Radius) -> "KDTreeSearch":
+    """Returns a k-d tree over the same points. Clusters grow a few points at a time, which brute force cannot batch."""
+    from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
+
+    if isinstance(search, KDTreeSearch):
+        return search
+    # Boxes rule out little in many dimensions. With each connected component as a group, a walk stays inside one.
+    components = in_row_order(search, search.connect(radius, np.ones(len(search.rows), bool)))
+    return KDTreeSearch(replace(search.cloud, groups=components), radius.length)
+
+
+def _grow(
+    cloud: Cloud, search: "KDTreeSearch", radius: Radius, counts: Floats, min_samples: int
+) -> tuple[Clustering, Densest]:
+    """Grows clusters from the densest free point down. `counts` are by slot."""
+    from dbscan_cli.engine.neighbors.kdtree.grow import Grower
+
+    growth = Grower(search.tree, radius.reduced, counts)
     groups = np.zeros(len(cloud), np.int8) if cloud.groups is None else cloud.groups[search.rows]
     most = np.zeros(groups.max() + 1)
     np.maximum.at(most, groups, counts)
@@ -84,19 +118,22 @@ def multi_density(search: Search, eps: float, min_samples: int) -> tuple[Cluster
 
 
 def _to_ten_digits(sums: Floats) -> Floats:
-    """Sums of weights that differ only by the order of adding must tie."""
+    """Rounds sums of weights, so that those that differ only by the order of adding tie."""
     fractions, exponents = np.frexp(sums)
     return np.ldexp(np.rint(fractions * 2**34), exponents - 34)
 
 
 def _stable_falling_order(counts: Floats) -> Ints:
-    short = counts.astype(np.uint16) if counts.max(initial=0) < 2**16 else counts
-    # numpy sorts 16-bit numbers in linear time.
-    return np.argsort(~short if (short == counts).all() and short is not counts else -counts, kind="stable")
+    """Returns the order from the highest count to the lowest, keeping equal counts in place."""
+    if counts.max(initial=0) < 2**16:
+        short = counts.astype(np.uint16)
+        if (short == counts).all():
+            return np.argsort(~short, kind="stable")  # numpy sorts 16-bit numbers in linear time
+    return np.argsort(-counts, kind="stable")
 
 
 def _by_falling_count(counts: Floats, least: float) -> Iterator[Ints]:
-    """Batches that never part equal counts. Most of a batch is claimed before its turn, and needs no sorting."""
+    """Yields slots in batches that never part equal counts. Most of a batch is claimed before its turn, unsorted."""
     slots = np.flatnonzero(counts >= least)
     slots = slots[_stable_falling_order(counts[slots])]
     rising, start = -counts[slots], 0

@@ -9,7 +9,6 @@ import numpy as np
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.graph.components import lowest_in_set, merged
-from dbscan_cli.engine.neighbors.brute.grow import PairGrower
 from dbscan_cli.engine.neighbors.brute.kdist import k_distances
 from dbscan_cli.engine.neighbors.brute.pairs import PairFinder, Pairs
 from dbscan_cli.threads import in_parallel, serial_blas, slices, thread_count
@@ -121,11 +120,6 @@ class BruteForceSearch:
             counts = (lengths <= nearest[query] + radius.slack) & (label > floors[query])
             np.minimum.at(lowest, query[counts], label[counts])
         return np.where(lowest[slots] == none, -1, lowest[slots])
-
-    def grower(self, radius: Radius, counts: Floats) -> PairGrower | None:
-        # Clusters grow a few points at a time, which leaves matrix products nothing to batch.
-        kept = self._kept_pairs(radius)
-        return None if kept is None else PairGrower(kept, self._weights, counts)
 
     def k_distances(self, min_weight: float) -> Floats:
         return k_distances(self.finder, self._weights, min_weight)

@@ -20,7 +20,7 @@ class Growth(NamedTuple):
     waiting: Ints  # a stack of the leaves with a frontier
 
 
-class TreeGrower:
+class Grower:
     def __init__(self, tree: KDTree, reduced_radius: float, counts: Floats) -> None:
         self.labels, self.core = np.full(len(counts), -1, np.int32), np.zeros(len(counts), bool)
         self._tree, self._limit = tree, reduced_radius

@@ -12,7 +12,6 @@ from dbscan_cli.engine.native.runtime import Kernel
 from dbscan_cli.engine.neighbors.kdtree import attach, connect
 from dbscan_cli.engine.neighbors.kdtree.build import build_tree
 from dbscan_cli.engine.neighbors.kdtree.count import count_neighbours
-from dbscan_cli.engine.neighbors.kdtree.grow import TreeGrower
 from dbscan_cli.engine.neighbors.kdtree.kdist_few import FEW, kth_of_few
 from dbscan_cli.engine.neighbors.kdtree.kdist_many import kth_of_many
 
@@ -110,6 +109,3 @@ class KDTreeSearch:
         else:
             kth_of_many(self._tasks, self.tree, float(min_weight), result)
         return result
-
-    def grower(self, radius: Radius, counts: Floats) -> TreeGrower:
-        return TreeGrower(self.tree, radius.reduced, counts)
