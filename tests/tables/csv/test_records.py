@@ -7,15 +7,13 @@ import random
 import numpy as np
 import pyarrow as pa
 import pytest
+from csv_samples import read
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from dbscan_cli.tables.formats.csv import load
 from dbscan_cli.tables.formats.csv.split import split_records
-from dbscan_cli.tables.formats.csv.table import CsvTable
 from dbscan_cli.tables.formats.csv.write import appended_records
-from dbscan_cli.tables.sources import Opened
-from dbscan_cli.tables.table import ReadOptions
 
 TEXTS = [
     "\ufeff",
@@ -73,8 +71,7 @@ def test_round_trip_across_block_edges(seed, block_size):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(load, "BLOCK_SIZE", block_size)
         patch.setattr(load, "PIECE_SIZE", 50)
-        options = ReadOptions(delimiter=delimiter, header=True)
-        table = CsvTable([load.load_csv("in", Opened(False, b"", io.BytesIO(content)), options)], options)
+        table = read(content, delimiter=delimiter, header=True)
     numbers = table.numbers([1])[:, 0].astype(int)
     assert b"".join(map(bytes, appended_records(table, pa.table({"n": numbers}), None))) == expected
     by_python = [row[2] for row in csv.reader(io.StringIO(expected.decode(), newline=""), delimiter=delimiter)]

@@ -27,7 +27,12 @@ class Row(NamedTuple):
     def is_comment(self) -> bool:
         """Whether the row starts with # or //, but not as a colour or a number such as #12 does."""
         first = self.cells[0]
-        return first.startswith(("#", "// ")) and (" " in first or not self.has_numbers)
+        if not first.startswith(("#", "// ")):
+            return False
+        word, *others = first.split()
+        if len(self.cells) == 1 and word.strip("#/") and sum(map(is_number, others)) >= max(2, len(others) - 1):
+            return False  # a row with spaces between its columns
+        return " " in first or not self.has_numbers
 
     @property
     def has_numbers(self) -> bool:

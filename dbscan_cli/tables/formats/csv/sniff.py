@@ -96,7 +96,7 @@ def _first_lines(head: bytes | memoryview, start: int, options: ReadOptions) -> 
         lines.append(line)
         if declared := _DECLARATION.fullmatch(line):
             delimiter, first = delimiter or decode(declared[1]), len(lines)
-        elif _is_comment(decode(line).rstrip()):
+        elif Row(re.split(f"[{DELIMITERS}]", decode(line).rstrip()), range(0)).is_comment:
             comment = len(lines) - 1
         elif line.strip():
             break
@@ -104,14 +104,6 @@ def _first_lines(head: bytes | memoryview, start: int, options: ReadOptions) -> 
     if comment is not None and options.skip_rows is None:
         first = max(first, comment + lines[comment].count(b'"') % 2)
     return [*lines, *islice(found, _SAMPLE_LINES)], first, delimiter
-
-
-def _is_comment(line: str) -> bool:
-    """Tells whether a line is a comment under any delimiter. `#f00 1 2` is a row between spaces."""
-    cells = re.split(f"[{DELIMITERS}]", line)
-    if len(cells) == 1 and re.match(r"#[0-9a-fA-F]+ ", line):
-        cells = line.split()
-    return Row(cells, range(0)).is_comment
 
 
 def _first_empty_row(lines: list[bytes], first: int, reading: Reading) -> int:

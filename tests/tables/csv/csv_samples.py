@@ -1,0 +1,18 @@
+"""A small clean table for the tests to vary, and a reader that needs no command."""
+
+import io
+
+from dbscan_cli.tables.formats.csv.load import load_csv
+from dbscan_cli.tables.formats.csv.table import CsvTable
+from dbscan_cli.tables.sources import Opened
+from dbscan_cli.tables.table import ReadOptions
+
+CLEAN = "name,x,y\na,1.5,2\nb,1.75,2\nc,9.5,9\n"
+OPTIONS = "--eps 0.3 -m 2"
+SEMICOLONS = CLEAN.replace(",", ";")
+
+
+def read(content, **options):
+    content = content.encode() if isinstance(content, str) else content
+    options = ReadOptions(likely_names=frozenset("xyz"), **options)
+    return CsvTable([load_csv("in", Opened(False, b"", io.BytesIO(content)), options)], options)
