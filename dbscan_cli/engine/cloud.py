@@ -7,6 +7,7 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints, Numbers
 from dbscan_cli.engine.metrics import (
+    EARTH_RADIUS,
     L2,
     LARGEST_COORDINATE,
     Metric,
@@ -50,6 +51,7 @@ class Cloud:
     time_eps: float = 0  # in the units of `times`, with its slack if those are floats
     known_magnitude: float | None = None  # for points that were scaled, or are part of a larger table
     known_extent: InitVar[float | None] = None  # `largest_magnitude(coords)`, to save a scan; `replace` drops it
+    sphere_radius: float = EARTH_RADIUS  # sets the unit of haversine distances
     _largest: float = field(init=False, repr=False)
 
     def __post_init__(self, known_extent: float | None) -> None:
@@ -125,11 +127,19 @@ class Cloud:
             result[chunk] = reduced_distances(differences, self.metric.norm)
         return result
 
+    def to_length(self, distance: Any) -> Any:
+        """Converts a distance in the units of eps to a length in the searched space."""
+        return self.metric.to_length(distance, self.sphere_radius)
+
+    def from_length(self, length: Any) -> Any:
+        """Converts a length in the searched space to a distance in the units of eps."""
+        return self.metric.from_length(length, self.sphere_radius)
+
     def slack(self, length: Any) -> Any:
         return tie_slack(length, self.dims, self.magnitude)
 
     def radius(self, eps: float) -> Radius:
-        length = float(self.metric.to_length(eps))
+        length = float(self.to_length(eps))
         slack = float(self.slack(length))
         length += slack
         return Radius(length, slack, length * length if self.metric.norm == L2 else length)

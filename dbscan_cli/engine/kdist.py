@@ -24,13 +24,13 @@ def k_distances(search: Search, min_samples: int) -> Floats:
 
 def _as_written(cloud: Cloud, lengths: Floats) -> Floats:
     """0.4 - 0.3 is a little over 0.1 in float64, yet eps 0.1 reaches it. So within the slack, say 0.1."""
-    distances = cloud.metric.from_length(lengths)
+    distances = cloud.from_length(lengths)
     with np.errstate(all="ignore"):
         slack = cloud.slack(lengths)
-        places = np.floor(-np.log10(2 * (cloud.metric.from_length(lengths + slack) - distances)))
+        places = np.floor(-np.log10(2 * (cloud.from_length(lengths + slack) - distances)))
         shift = _POWERS_OF_TEN[np.clip(np.nan_to_num(places), 0, len(_POWERS_OF_TEN) - 1).astype(np.intp)]
         rounded = np.rint(distances * shift) / shift
-        same = np.abs(cloud.metric.to_length(rounded) - lengths) < slack * (1 - 1e-5)
+        same = np.abs(cloud.to_length(rounded) - lengths) < slack * (1 - 1e-5)
     return np.where(same, rounded, distances)
 
 

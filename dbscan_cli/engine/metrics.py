@@ -31,20 +31,20 @@ class Metric(StrEnum):
     def is_angular(self) -> bool:
         return self in (Metric.COSINE, Metric.HAVERSINE)
 
-    def to_length(self, distance: Any) -> Any:
+    def to_length(self, distance: Any, sphere_radius: float = EARTH_RADIUS) -> Any:
         """From the metric's own units to a length in the space that is searched."""
         if self is Metric.COSINE:
             return np.sqrt(2 * np.minimum(distance, 8.0))
         if self is Metric.HAVERSINE:
-            half_angle = np.minimum(distance / (2 * EARTH_RADIUS), 4.0)
+            half_angle = np.minimum(distance / (2 * sphere_radius), 4.0)
             return np.where(half_angle < np.pi / 2, 2 * np.sin(half_angle), 4.0)
         return distance
 
-    def from_length(self, length: Any) -> Any:
+    def from_length(self, length: Any, sphere_radius: float = EARTH_RADIUS) -> Any:
         if self is Metric.COSINE:
             return length * length / 2
         if self is Metric.HAVERSINE:
-            arc = 2 * EARTH_RADIUS * np.arcsin(np.minimum(length / 2, 1.0))
+            arc = 2 * sphere_radius * np.arcsin(np.minimum(length / 2, 1.0))
             return np.where(np.isinf(length), np.inf, arc)
         return length
 

@@ -64,15 +64,15 @@ class Shapes:
     def distances(self) -> Floats:
         """From each row to its own cluster's centre; NaN for noise."""
         result = np.full(len(self.cloud), np.nan)
-        result[self._members] = self.cloud.metric.from_length(self._lengths)
+        result[self._members] = self.cloud.from_length(self._lengths)
         return result
 
     def distances_to(self, cluster: int) -> Floats:
         rows = np.arange(len(self.cloud))
-        return self.cloud.metric.from_length(self._lengths_to(rows, np.full(len(rows), cluster)))
+        return self.cloud.from_length(self._lengths_to(rows, np.full(len(rows), cluster)))
 
     def radii(self) -> Floats:
-        return self.cloud.metric.from_length(self._extreme(np.maximum, self._lengths))
+        return self.cloud.from_length(self._extreme(np.maximum, self._lengths))
 
     @cached_property
     def representatives(self) -> Ints:
