@@ -58,7 +58,7 @@ def kdist(
             if target is not None:
                 write_rows(target, table, result.added, None, report["warnings"])
     if report["eps"] is not None and not invocation.outputs.uses_standard_output:
-        _print(format_eps(report["eps"], selection.metric))
+        _print(format_eps(report["eps"], report["eps_unit"]))
 
 
 def _show(invocation: Invocation, report: KdistReport, charts: KdistCharts) -> None:

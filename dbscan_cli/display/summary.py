@@ -8,7 +8,6 @@ from rich.table import Table
 from rich.text import Text
 
 from dbscan_cli.engine.methods import METHODS
-from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import counted, listed, shortened
 from dbscan_cli.points.units import format_eps, format_number
 from dbscan_cli.results.report import ClusterReport, Report
@@ -29,7 +28,7 @@ _BAR_WIDTH = 30
 
 
 def eps_text(eps: float, report: Report) -> str:
-    return format_eps(eps, Metric(report["metric"]))
+    return format_eps(eps, report["eps_unit"])
 
 
 def method_title(method: str, eps: float | None, min_samples: int | None, report: Report) -> str:
@@ -80,6 +79,8 @@ def input_lines(report: Report) -> list[Line]:
     if report["lines_left_out"]:
         rows += f" ({counted(report['lines_left_out'], 'title or empty line')} left out)"
     columns = listed(report["columns"])
+    if report["latitude"] is not None:
+        columns = f"{shortened(report['latitude'])} (latitude), {shortened(report['columns'][1])} (longitude)"
     if report["dimensions"] > len(report["columns"]) or report["dimensions"] > 12:
         columns += f" ({report['dimensions']:,} dimensions)"
     lines = [("Input", rows), ("Columns", columns)]
@@ -91,7 +92,7 @@ def input_lines(report: Report) -> list[Line]:
 def _distance_text(report: Report) -> str:
     parts = [report["metric"]]
     if report["scale"] != "none":
-        parts.append(f"{report['scale']} scaling")
+        parts.append(f"{shortened(report['scale'])} scaling")
     if report["weight"] is not None:
         parts.append(f"weighted by {shortened(report['weight'])}")
     if report["time"] is not None:

@@ -19,6 +19,7 @@ from dbscan_cli.errors import DataError
 from dbscan_cli.points.categories import Key
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.scaling import Scale, Scaling
+from dbscan_cli.points.units import METRES_PER_DEGREE
 from dbscan_cli.tables import arrow
 from dbscan_cli.tables.formats.parquet import load_parquet
 from dbscan_cli.tables.sources import Source, opened
@@ -44,6 +45,7 @@ class Model(NamedTuple):
     kind: Kind
     geographic: bool
     metric: Metric
+    in_degrees: bool
     scaling: Scaling | None
     magnitude: float
     by: list[str]
@@ -74,11 +76,13 @@ def save_model(file: BinaryIO, points: Points, fit: Fit) -> None:
     }
     for place, keys in enumerate(points.groups.names_at(rows) if points.groups else [], 1):
         columns[f"by_{place}"] = keys
+    eps = method.eps if isinstance(method, DBSCAN) else None
     settings = json.dumps(
         {
             "version": FORMAT_VERSION,
             "method": method.name,
-            "eps": method.eps if isinstance(method, DBSCAN) else None,
+            "eps": eps * METRES_PER_DEGREE if eps and selection.in_degrees else eps,
+            "degrees": {"eps": eps} if selection.in_degrees else None,
             "min_samples": method.min_samples if isinstance(method, DBSCAN) else None,
             "border": method.border if isinstance(method, DBSCAN) else None,
             "metric": cloud.metric,
@@ -136,7 +140,8 @@ def _method(settings: dict[str, Any]) -> Method:
     if settings["method"] != DBSCAN.name:
         raise ValueError("method")
     border = Border(settings.get("border", Border.NEAREST))
-    return DBSCAN(eps=settings["eps"], min_samples=settings["min_samples"], border=border)
+    eps = (settings.get("degrees") or settings)["eps"]
+    return DBSCAN(eps=eps, min_samples=settings["min_samples"], border=border)
 
 
 def _model(settings: dict[str, Any], data: pa.Table) -> Model:
@@ -159,6 +164,7 @@ def _model(settings: dict[str, Any], data: pa.Table) -> Model:
         Kind[settings["kind"].upper()],
         settings["geographic"],
         metric,
+        settings.get("degrees") is not None,
         scale and Scaling(Scale(scale["method"]), np.array(scale["centre"], float), np.array(scale["spread"], float)),
         float(settings["magnitude"]),
         by,

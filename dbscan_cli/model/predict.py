@@ -1,6 +1,5 @@
 """Matches a table to a model's columns and groups, and labels its points."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -11,35 +10,28 @@ from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.predict import by_centres, by_core_points
 from dbscan_cli.errors import UsageError, listed, quoted
 from dbscan_cli.model.file import Model
-from dbscan_cli.points.categories import Key
-from dbscan_cli.points.columns import Selection, find_column, named
+from dbscan_cli.points.categories import loose_key
+from dbscan_cli.points.columns import ColumnFinder, Selection
 from dbscan_cli.points.points import Points
 from dbscan_cli.tables.table import Kind, Table
 
 
 def select_model_columns(table: Table, model: Model) -> Selection:
-    exact = {name: place for place, name in enumerate(table.names)}
-    has_repeats = len(exact) < len(table.names)
+    finder = ColumnFinder(table.names)
 
     def find(name: str) -> int:
-        if name in exact and not has_repeats:  # or thousands of columns would each search all the names
-            return exact[name]
-        if not named(table.names, name):
+        if not finder.named(name):
             raise UsageError(f"The model needs a column {quoted(name)}. The input has: {listed(table.names, 30)}.")
-        return find_column(table.names, name, "The model")
+        return finder.find(name, "The model")
 
     columns, by = list(map(find, model.columns)), list(map(find, model.by))
     for column in columns:
-        kind = table.declared_kind(column) or Kind.NUMBER
+        kind = table.declared_kind(column)
+        if kind is None:  # text, which is read as whatever the model needs
+            continue
         if kind is not model.kind or (kind is Kind.GEOMETRY and table.is_geographic(column) != model.geographic):
             raise UsageError(f"Column {quoted(table.names[column])} is not of the type that the model was made from.")
-    return Selection(columns, model.kind, model.metric, model.geographic, by=by)
-
-
-def _normalised(key: Key) -> Key:
-    """Returns one spelling of a group's name. CSV writers spell 1 as 1.0, true as True, and midnight as a bare date."""
-    booleans = {b"True": b"true", b"False": b"false"}
-    return tuple(re.sub(rb"(?<=\d)(?: 00:00:00(?:\.0+)?|\.0)$", b"", booleans.get(part, part)) for part in key)
+    return Selection(columns, model.kind, model.metric, model.geographic, by=by, in_degrees=model.in_degrees)
 
 
 def in_model_groups(points: Points, model: Model) -> tuple[Cloud, list[str]]:
@@ -51,8 +43,8 @@ def in_model_groups(points: Points, model: Model) -> tuple[Cloud, list[str]]:
         return points.cloud, []
     keys, known = points.groups.keys(), model.group_keys
     if any(key not in known for key in keys):
-        respelled = {_normalised(key): number for key, number in known.items()}
-        known = {key: respelled[_normalised(key)] for key in keys if _normalised(key) in respelled} | known
+        respelled = {loose_key(key): number for key, number in known.items()}
+        known = {key: respelled[loose_key(key)] for key in keys if loose_key(key) in respelled} | known
     unseen = [b"/".join(key).decode("utf-8", "backslashreplace") for key in keys if key not in known]
     numbers = np.array([known.get(key, len(model.group_keys)) for key in keys], np.int32)
     return replace(points.cloud, groups=numbers[points.cloud.groups]), unseen
@@ -62,7 +54,13 @@ def predicted(new: Cloud, model: Model) -> Clustering:
     centres, method = model.centres, model.method
     per_cluster = {"centre": centres.coords[centres.labels != NOISE]}
     if isinstance(method, DBSCAN):
-        cores = Cloud(model.cores.coords, model.metric, groups=model.cores.groups, known_magnitude=model.magnitude)
+        cores = Cloud(
+            model.cores.coords,
+            model.metric,
+            groups=model.cores.groups,
+            known_magnitude=model.magnitude,
+            sphere_radius=new.sphere_radius,
+        )
         labels = by_core_points(cores, model.cores.labels, new, method.eps or 0, method.border)
         return Clustering(labels, model.clusters, np.zeros(len(new), bool), per_cluster)
     labels = np.append(centres.labels, np.int32(NOISE))[by_centres(centres.coords, centres.groups, new)]

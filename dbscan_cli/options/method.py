@@ -49,7 +49,7 @@ class MethodOptions(OptionGroup):
         "--eps",
         "-e",
         metavar="DIST",
-        help="How near neighbours are: 0.3, or 50m, 2km, 1mi, 90ft for lat,lon. Default auto. "
+        help="How near neighbours are: 0.3, or 50m, 2km, 1mi, 0.1deg for lat,lon. Default auto. "
         "Larger merges clusters; smaller makes noise.",
     )
     min_samples: int | None = min_samples_flag()

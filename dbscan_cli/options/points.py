@@ -8,8 +8,8 @@ from dbscan_cli.errors import UsageError
 from dbscan_cli.options.flags import COLUMNS, GROUPS, OptionGroup, column_flag, entries, flag
 from dbscan_cli.points.columns import ColumnOptions
 from dbscan_cli.points.points import Preprocessing
-from dbscan_cli.points.scaling import Scale
-from dbscan_cli.points.units import parse_duration
+from dbscan_cli.points.scaling import Scale, parse_scale
+from dbscan_cli.points.units import Quantity, parse_duration
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,16 +30,17 @@ class PointOptions(OptionGroup):
         metavar="NAME",
         help="euclidean (default), manhattan, chebyshev, cosine, or haversine (default for lat,lon).",
     )
-    scale: Scale = flag(
+    scale: list[str] | None = flag(
         COLUMNS,
         "--scale",
         metavar="NAME",
-        help="none (default), standard, minmax or robust. eps is then in scaled units.",
-        default=Scale.NONE,
+        help="none (default), standard, minmax, robust, log, or divisors as in z=130. eps is then in scaled units.",
     )
     weight: str | None = column_flag(GROUPS, "--weight", help="A row counts as that many points.")
     by: list[str] | None = flag(GROUPS, "--by", metavar="COLS", help="Cluster each group apart.")
-    time: str | None = column_flag(GROUPS, "--time", help="Timestamps or numbers, for --time-eps.")
+    time: list[str] | None = flag(
+        GROUPS, "--time", metavar="COLS", help="Timestamps or numbers, or date,time, for --time-eps."
+    )
     time_eps: str | None = flag(
         GROUPS,
         "--time-eps",
@@ -50,7 +51,7 @@ class PointOptions(OptionGroup):
         GROUPS,
         "--time-format",
         metavar="FORM",
-        help="day-first, month-first, year-first, or a format such as '%d/%m/%Y %H:%M'.",
+        help="day-first, month-first, year-first, %s for seconds since 1970, or a format such as '%d/%m/%Y %H:%M'.",
     )
 
     def check(self) -> None:
@@ -66,10 +67,13 @@ class PointOptions(OptionGroup):
 
     @property
     def named_columns(self) -> list[str]:
-        single = [name for name in (self.lat, self.lon, self.weight, self.time) if name]
-        return entries([*(self.columns or []), *(self.by or []), *single])
+        single = [name for name in (self.lat, self.lon, self.weight) if name]
+        return entries([*(self.columns or []), *(self.by or []), *(self.time or []), *single])
 
-    def column_options(self, spoken_for: Sequence[int], label_column: str) -> ColumnOptions:
+    def column_options(
+        self, spoken_for: Sequence[int], label_column: str, eps: Sequence[Quantity | None]
+    ) -> ColumnOptions:
+        scale = parse_scale(self.scale or ())
         return ColumnOptions(
             columns=self.columns or (),
             exclude=self.exclude or (),
@@ -78,11 +82,13 @@ class PointOptions(OptionGroup):
             metric=self.metric,
             weight=self.weight,
             by=self.by or (),
-            time=self.time,
+            time=self.time or (),
             spoken_for=spoken_for,
             label_column=label_column,
+            fits_scaling=isinstance(scale, Scale) and scale is not Scale.NONE,
+            eps=eps,
         )
 
     def preprocessing(self, skip_invalid: bool) -> Preprocessing:
         time_eps = None if self.time_eps is None else parse_duration(self.time_eps)
-        return Preprocessing(self.scale, skip_invalid, time_eps, self.time_format)
+        return Preprocessing(parse_scale(self.scale or ()), skip_invalid, time_eps, self.time_format)

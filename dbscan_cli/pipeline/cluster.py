@@ -6,7 +6,6 @@ from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import DensityMethod, Feature, Method
 from dbscan_cli.engine.methods.kmeans import KMeans
-from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import DataError, UsageError, counted
 from dbscan_cli.options.method import MethodOptions, TuningOptions
 from dbscan_cli.options.points import PointOptions
@@ -16,7 +15,8 @@ from dbscan_cli.pipeline.noise_limit import exceeds
 from dbscan_cli.pipeline.result import Result, ResultPlan, check_result_options
 from dbscan_cli.pipeline.stopwatch import Stopwatch
 from dbscan_cli.pipeline.valid_points import read_valid_points
-from dbscan_cli.points.columns import select_columns
+from dbscan_cli.points.advice import null_island_warnings
+from dbscan_cli.points.columns import Selection, select_columns
 from dbscan_cli.points.units import eps_in
 from dbscan_cli.results.advice import eps_warnings, method_warnings
 from dbscan_cli.results.labelled import Labelled
@@ -44,11 +44,11 @@ class ClusterOptions:
         if self.saves_model and self.points.time is not None:
             raise UsageError("--save-model does not work with --time.")
 
-    def chosen_method(self, metric: Metric | None = None) -> Method:
-        """Returns the method. It has the eps that was given once the metric, and so the unit, is known."""
+    def chosen_method(self, selection: Selection | None = None) -> Method:
+        """Returns the method. It has the eps that was given once the columns, and so the unit, are known."""
         method, eps = self.method.build(self.tuning, self.points, self.run.seed), self.method.given_eps()
-        if isinstance(method, DensityMethod) and eps is not None and metric is not None:
-            return replace(method, eps=eps_in(metric, eps))
+        if isinstance(method, DensityMethod) and eps is not None and selection is not None:
+            return replace(method, eps=eps_in(selection.metric, eps, selection.in_degrees))
         return method
 
     def eps_warnings(self, report: ClusterReport) -> list[str]:
@@ -62,9 +62,11 @@ def cluster_rows(table: Table, options: ClusterOptions) -> Result:
     warnings, stopwatch = list(table.warnings), Stopwatch()
     with stopwatch.timing("read"):
         plan = ResultPlan(options.results, options.chosen_method(), table.names)
-        columns = options.points.column_options(plan.named_columns, options.results.label_column)
+        columns = options.points.column_options(
+            plan.named_columns, options.results.label_column, [options.method.given_eps()]
+        )
         selection = select_columns(table, columns)
-        method = options.chosen_method(selection.metric)
+        method = options.chosen_method(selection)
         preprocessing = options.points.preprocessing(options.run.skips_invalid)
         fails_later = exceeds(options.results.max_noise, table.rows, table.rows)
         points = read_valid_points(table, selection, preprocessing, warnings, may_skip_all=fails_later)
@@ -83,6 +85,7 @@ def cluster_rows(table: Table, options: ClusterOptions) -> Result:
             **describe_fit(fit, points, eps_is_auto),
             **describe_clustering(fit.clustering),
         }
+        warnings += null_island_warnings(points, fit.clustering.labels)
         warnings += method_warnings(fit, points) + options.eps_warnings(report)
         result = plan.result(Labelled(points, fit, index, options.run.seed), report)
         index.release()

@@ -47,12 +47,14 @@ def compare_runs(
         truth = None if options.truth is None else find_column(table.names, options.truth, "--truth")
         label_columns = find_columns(table.names, options.labels or (), "--labels")
         spoken_for = label_columns if truth is None else [truth, *label_columns]
-        selection = select_columns(table, point_options.column_options(spoken_for, options.label_column))
+        given = options.eps_values() if options.eps else []
+        selection = select_columns(table, point_options.column_options(spoken_for, options.label_column, given))
         points = read_valid_points(table, selection, point_options.preprocessing(run.skips_invalid), warnings)
 
     with stopwatch.timing("cluster"):
         index = NeighborIndex(points.cloud)
-        methods = _methods(index, options, options.methods(tuning, point_options), tuning.given() | {"seed": run.seed})
+        shared = tuning.given() | {"seed": run.seed}
+        methods = _methods(index, options, options.methods(tuning, point_options), shared, selection.in_degrees)
         names = [f"{options.label_column}_{number + 1}" for number in range(len(methods) + len(label_columns))]
         if adds_columns:
             check_new_columns(table.names, names)
@@ -67,7 +69,11 @@ def compare_runs(
 
 
 def _methods(
-    index: NeighborIndex, options: CompareOptions, kinds: list[type[Method]], shared: dict[str, object]
+    index: NeighborIndex,
+    options: CompareOptions,
+    kinds: list[type[Method]],
+    shared: dict[str, object],
+    in_degrees: bool,
 ) -> list[Method]:
     """Returns each method with each combination of its parameters, in the order of the runs."""
     cloud = index.cloud
@@ -80,7 +86,9 @@ def _methods(
         basis = min_samples if options.min_samples else DEFAULT_MIN_SAMPLES
         if not options.eps:
             return around(suggested(basis), kind.compared_eps_factors)
-        return [suggested(basis) if eps is None else eps_in(cloud.metric, eps) for eps in options.eps_values()]
+        return [
+            suggested(basis) if eps is None else eps_in(cloud.metric, eps, in_degrees) for eps in options.eps_values()
+        ]
 
     def settings(kind: type[Method]) -> list[dict[str, object]]:
         if not issubclass(kind, DensityMethod):

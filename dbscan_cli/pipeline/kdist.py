@@ -40,11 +40,11 @@ def measure_k_distances(
     """Suggests an eps. With `explains`, it also makes the charts and the rest of the report."""
     warnings, stopwatch, min_samples = list(table.warnings), Stopwatch(), options.chosen_min_samples()
     with stopwatch.timing("read"):
-        selection = select_columns(table, point_options.column_options((), options.label_column))
+        given = options.given_eps()
+        selection = select_columns(table, point_options.column_options((), options.label_column, [given]))
         if adds_column:
             check_new_columns(table.names, [options.label_column])
-        given = options.given_eps()
-        counted_eps = None if given is None else eps_in(selection.metric, given)
+        counted_eps = None if given is None else eps_in(selection.metric, given, selection.in_degrees)
         points = read_valid_points(table, selection, point_options.preprocessing(run.skips_invalid), warnings)
 
     with stopwatch.timing("cluster"):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from dbscan_cli.errors import DataError
+from dbscan_cli.points.advice import dominant_column_warnings
 from dbscan_cli.points.columns import Selection
 from dbscan_cli.points.points import Points, Preprocessing, read_points
 from dbscan_cli.tables.table import Table
@@ -16,6 +17,7 @@ def read_valid_points(
     points = read_points(table, selection, preprocessing, warnings)
     if table.rows and not len(points.cloud) and not may_skip_all:
         raise DataError(f"{EVERY_ROW_SKIPPED} {_first_fault(table, selection, preprocessing)}".strip())
+    warnings += dominant_column_warnings(points)
     return points
 
 

@@ -13,7 +13,7 @@ _SAMPLE_VALUES = 2**16
 
 
 def dominant_column_warnings(points: Points) -> list[str]:
-    """Warn if one guessed, unscaled column makes up nearly all of the distance."""
+    """Warns if one guessed, unscaled column makes up nearly all of the distance."""
     coords, selection = points.unscaled, points.selection
     if not selection.guessed or selection.geographic or points.scaling is not None or not len(coords):
         return []
@@ -31,7 +31,7 @@ def dominant_column_warnings(points: Points) -> list[str]:
 
 
 def null_island_warnings(points: Points, labels: Ints) -> list[str]:
-    """Warn of the clusters whose rows all lie at latitude and longitude 0,0, as missing positions often do."""
+    """Warns of the clusters whose rows all lie at latitude and longitude 0,0, as missing positions often do."""
     if not points.selection.geographic:
         return []
     latitudes, longitudes = points.unscaled.T

@@ -22,7 +22,7 @@ class Categories(NamedTuple):
 
 
 def read_categories(table: Table, column: int) -> Categories:
-    """Number a column's distinct values. Spaces around a value do not count. Its spelling does: 007 is not 7."""
+    """Numbers a column's distinct values. Spaces around a value do not count. Its spelling does: 007 is not 7."""
     values = table.column(column)
     if pa.types.is_nested(values.type):
         raise UsageError(f"Column {quoted(table.names[column])} is nested, so it cannot name groups or labels.")
@@ -44,25 +44,25 @@ class Groups(NamedTuple):
     columns: list[Categories]
 
     def first_rows(self) -> Ints:
-        """Return the first row of each group."""
+        """Returns the first row of each group."""
         firsts = np.zeros(self.codes.max(initial=-1) + 1, np.intp)
         firsts[self.codes[::-1]] = np.arange(len(self.codes))[::-1]
         return firsts
 
     def names_at(self, rows: Ints) -> list[pa.Array]:
-        """Return these rows' values, as one array of text per column."""
+        """Returns these rows' values, as one array of text per column."""
         with_empty = (pa.concat_arrays([arrow.from_bytes([b""]), column.names]) for column in self.columns)
         return [
             arrow.take(names, column.codes[rows] + 1) for names, column in zip(with_empty, self.columns, strict=True)
         ]
 
     def keys(self) -> list[Key]:
-        """Return the values of each group, in the order of the codes."""
+        """Returns the values of each group, in the order of the codes."""
         return list(zip(*(names.to_pylist() for names in self.names_at(self.first_rows())), strict=True))
 
 
 def read_groups(table: Table, columns: Sequence[int]) -> Groups:
-    """Number the distinct combinations of these columns' values."""
+    """Numbers the distinct combinations of these columns' values."""
     categories = [read_categories(table, column) for column in columns]
     codes = categories[0].codes
     if codes.min(initial=0) < 0:
@@ -73,12 +73,12 @@ def read_groups(table: Table, columns: Sequence[int]) -> Groups:
 
 
 def dense_codes(numbers: Ints) -> Ints:
-    """Renumber from 0, in the order of first appearance."""
+    """Renumbers from 0, in the order of first appearance."""
     return arrow.to_numpy(arrow.call("dictionary_encode", arrow.from_numpy(numbers)).indices)
 
 
 def loose_key(key: Key) -> Key:
-    """Return a key that is the same for equal values, whichever type or program they were stored with."""
+    """Returns a key that is the same for equal values, whichever type or program they were stored with."""
     return tuple(map(_loose_name, key))
 
 

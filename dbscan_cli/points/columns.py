@@ -8,6 +8,7 @@ from dbscan_cli.errors import UsageError, listed, quoted
 from dbscan_cli.points.defaults import Choice, default_coordinates, named_points
 from dbscan_cli.points.names import LATITUDES, LONGITUDES, Axis, folded, hinted_axis
 from dbscan_cli.points.samples import kinds_in_text, wkt_is_in_degrees
+from dbscan_cli.points.units import Quantity
 from dbscan_cli.tables.table import Kind, Table
 
 USUAL_NAMES = ("x", "y", *LATITUDES, *LONGITUDES)
@@ -24,10 +25,11 @@ class ColumnOptions:
     metric: Metric | None = None
     weight: str | None = None
     by: Sequence[str] = ()
-    time: str | Sequence[str] | None = None
+    time: Sequence[str] = ()
     spoken_for: Sequence[int] = ()  # columns that other options name
     label_column: str = "cluster"
     fits_scaling: bool = False
+    eps: Sequence[Quantity | None] = ()  # as given; their units decide that of haversine
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,14 @@ class Selection:
     time: int | None = None
     guessed: bool = False  # every numeric column was taken
     time_of_day: int | None = None  # if `time` holds only dates
-    celestial: bool = False  # the latitude and longitude are declination and right ascension
+    in_degrees: bool = False  # haversine distances are degrees, not metres
     row_counters: Sequence[int] = ()  # left out of the guess for their values, not their names
+
+    @property
+    def eps_unit(self) -> str | None:
+        if self.metric is not Metric.HAVERSINE:
+            return None
+        return "deg" if self.in_degrees else "m"
 
     @property
     def time_columns(self) -> list[int]:
@@ -56,7 +64,7 @@ class Selection:
         return [*self.coordinates, *self.by, *weights, *self.time_columns]
 
     def renumbered(self, place: Callable[[int], int]) -> "Selection":
-        """Return the same selection for a table that has the used columns in other places."""
+        """Returns the same selection for a table that has the used columns in other places."""
 
         def optional(column: int | None) -> int | None:
             return None if column is None else place(column)
@@ -72,51 +80,67 @@ class Selection:
         )
 
 
-def named(names: list[str], name: str) -> list[int]:
-    """Return the places of the columns of this name: the exact matches, or else those that differ in case."""
-    exact = [place for place, other in enumerate(names) if other == name]
-    return exact or [place for place, other in enumerate(names) if folded(other) == folded(name)]
+class ColumnFinder:
+    """Looks columns up by name or position, in a time that does not grow with their number."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._names = names
+        self._by_folded_name: dict[str, list[int]] = {}
+        for place, name in enumerate(names):
+            self._by_folded_name.setdefault(folded(name), []).append(place)
+
+    def named(self, name: str) -> list[int]:
+        """Returns the places of the columns of this name: the exact matches, or else those that differ in case."""
+        similar = self._by_folded_name.get(folded(name), [])
+        return [place for place in similar if self._names[place] == name] or similar
+
+    def find(self, name: str, option: str) -> int:
+        """Returns the place of the one column that has this name or position."""
+        found = self.named(name)
+        if len(found) > 1:
+            places = " and ".join(str(place + 1) for place in found)
+            raise UsageError(f"{option}: several columns are named {quoted(name)}. Give a position instead: {places}.")
+        if found:
+            return found[0]
+        if name.strip().isdecimal() and 1 <= int(name) <= len(self._names):
+            return int(name) - 1
+        hint = " Positions count from 1." if name.strip().isdecimal() else ""
+        raise UsageError(
+            f"{option}: there is no column {quoted(name)}.{hint} The columns are: {listed(self._names, 30)}."
+        )
 
 
 def find_column(names: list[str], name: str, option: str) -> int:
-    """Return the place of the one column that has this name or position."""
-    found = named(names, name)
-    if len(found) > 1:
-        places = " and ".join(str(place + 1) for place in found)
-        raise UsageError(f"{option}: several columns are named {quoted(name)}. Give a position instead: {places}.")
-    if found:
-        return found[0]
-    if name.strip().isdecimal() and 1 <= int(name) <= len(names):
-        return int(name) - 1
-    hint = " Positions count from 1." if name.strip().isdecimal() else ""
-    raise UsageError(f"{option}: there is no column {quoted(name)}.{hint} The columns are: {listed(names, 30)}.")
+    return ColumnFinder(names).find(name, option)
 
 
 def find_columns(names: list[str], entries: Sequence[str], option: str) -> list[int]:
-    """Return the places of a list option's columns. An entry is a name, or several separated by commas."""
-    parts = [part for entry in entries for part in ([entry] if named(names, entry) else entry.split(","))]
-    found = [find_column(names, part, option) for part in parts]
+    """Returns the places of a list option's columns. An entry is a name, or several separated by commas."""
+    finder = ColumnFinder(names)
+    parts = [part for entry in entries for part in ([entry] if finder.named(entry) else entry.split(","))]
+    found = [finder.find(part, option) for part in parts]
     if len(set(found)) < len(found):
         raise UsageError(f"{option} names a column twice.")
     return found
 
 
 def check_new_columns(names: list[str], added: Sequence[str]) -> None:
+    finder = ColumnFinder(names)
     for name in added:
-        if named(names, name):
+        if finder.named(name):
             raise UsageError(
                 f"The table already has a column {quoted(name)}. Pass --label-column NAME to name the new ones."
             )
 
 
 def select_columns(table: Table, options: ColumnOptions) -> Selection:
-    """Find the columns that the options name, and choose the coordinates and the metric if they name none."""
+    """Finds the columns that the options name, and chooses the coordinates and the metric if they name none."""
     names = table.names
     weight = None if options.weight is None else find_column(names, options.weight, "--weight")
     time, time_of_day = _time_columns(names, options.time)
     by = find_columns(names, options.by, "--by")
     choice = _choose_coordinates(table, options, {weight, time, time_of_day, *by, *options.spoken_for})
-    columns, kind = choice.columns, coordinate_kind(table, choice.columns)
+    columns, kind = choice.columns, _coordinate_kind(table, choice.columns)
 
     axes = [point.axes for point in named_points(names, columns) if len(point.columns) == len(columns)]
     celestial = axes == [(Axis.DECLINATION, Axis.RIGHT_ASCENSION)]
@@ -136,14 +160,25 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
             f"Haversine needs latitude and longitude in degrees, not {listed(names[c] for c in columns)}. "
             "Name them with --lat and --lon."
         )
+    are_angles = [eps.is_angle for eps in options.eps if eps is not None]
     return Selection(
-        columns, kind, metric, geographic, weight, by, time, choice.guessed, time_of_day, celestial, choice.row_counters
+        columns,
+        kind,
+        metric,
+        geographic,
+        weight,
+        by,
+        time,
+        time_of_day=time_of_day,
+        guessed=choice.guessed,
+        in_degrees=metric is Metric.HAVERSINE and (any(are_angles) if are_angles else celestial),
+        row_counters=choice.row_counters,
     )
 
 
-def _time_columns(names: list[str], entries: str | Sequence[str] | None) -> tuple[int | None, int | None]:
-    """Return the column of times or dates, and the column of times of day."""
-    columns = find_columns(names, [entries] if isinstance(entries, str) else entries or (), "--time")
+def _time_columns(names: list[str], entries: Sequence[str]) -> tuple[int | None, int | None]:
+    """Returns the column of times or dates, and the column of times of day."""
+    columns = find_columns(names, entries, "--time")
     if len(columns) > 2:
         raise UsageError("--time takes one column, or a column of dates and a column of times of day.")
     time, time_of_day, *_ = *columns, None, None
@@ -167,8 +202,8 @@ def _choose_coordinates(table: Table, options: ColumnOptions, taken: set[int | N
     return default_coordinates(table, free, options.metric, options.label_column, options.fits_scaling)
 
 
-def coordinate_kind(table: Table, columns: list[int]) -> Kind:
-    """Tell whether the columns are numbers, or one column of vectors or of geometries. Refuse anything else."""
+def _coordinate_kind(table: Table, columns: list[int]) -> Kind:
+    """Tells whether the columns are numbers, or one column of vectors or of geometries. Refuses anything else."""
     kinds = [table.declared_kind(column) for column in columns]
     for column, kind in zip(columns, kinds, strict=True):
         if kind is Kind.OTHER:
@@ -181,7 +216,7 @@ def coordinate_kind(table: Table, columns: list[int]) -> Kind:
 
 
 def _is_geographic(table: Table, column: int, metric: Metric | None) -> bool:
-    """Tell whether a column of geometries holds longitudes and latitudes. WKT has no CRS, so a given metric decides."""
+    """Tells whether a column of geometries holds longitudes and latitudes. For WKT, a given metric decides."""
     if table.declared_kind(column) is Kind.GEOMETRY:
         return table.is_geographic(column)
     if metric is not None:
@@ -190,7 +225,7 @@ def _is_geographic(table: Table, column: int, metric: Metric | None) -> bool:
 
 
 def _latitude_first(names: list[str], columns: list[int]) -> list[int]:
-    """Order two columns by what their names suggest. If they suggest nothing, the first is the latitude."""
+    """Orders two columns by what their names suggest. If they suggest nothing, the first is the latitude."""
     first, second = (hinted_axis(names[column]) for column in columns)
     if first is not None and first is second:
         raise UsageError(

@@ -44,7 +44,7 @@ _NANOSECOND_DAYS = 106_000  # either side of 1970
 
 
 def read_dates(text: pa.Array, time_format: str | None, place: Callable[[int], str], warnings: list[str]) -> Parsed:
-    """Return the ticks of each value, whether it is valid, and the type of timestamp that the ticks are."""
+    """Returns the ticks of each value, whether it is valid, and the type of timestamp that the ticks are."""
     for space in _NO_BREAK_SPACES:
         text = arrow.replace(text, space, " ")
         if time_format is not None:
@@ -75,7 +75,7 @@ def _in_one_format(text: pa.Array, time_format: str) -> Parsed:
 
 
 def _fields(text: pa.Array) -> dict[str, pa.Array]:
-    """Cut the values into the groups of _STAMP. If all have their digits in the same places, slicing is quicker."""
+    """Cuts the values into the groups of _STAMP. If all have their digits in the same places, slicing is quicker."""
     first = text[0].as_buffer().to_pybytes().decode("latin-1") if len(text) and text[0].is_valid else ""
     match = re.match(_STAMP, first, re.ASCII)
     if match and match["hour"]:
@@ -131,7 +131,7 @@ def _in_any_spelling(text: pa.Array, reading: str | None, place: Callable[[int],
 
 
 def _days(dates: pa.Array, reading: str | None, place: Callable[[int], str]) -> Ints:
-    """Return days since 1970. `reading` is None to go by the evidence."""
+    """Returns days since 1970. `reading` is None to go by the evidence."""
     encoded = dates.fill_null("").dictionary_encode()
     written, codes = encoded.dictionary.to_pandas(), arrow.to_numpy(encoded.indices)
     words = written.str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", regex=True).str.replace(

@@ -32,7 +32,7 @@ class NamedPoint(NamedTuple):
 
 
 def named_points(names: list[str], columns: Sequence[int]) -> list[NamedPoint]:
-    """Find the points that these columns make up by their names. A z is optional."""
+    """Finds the points that these columns make up by their names. A z is optional."""
     subjects: dict[tuple[str, ...], dict[Axis, list[int]]] = defaultdict(lambda: defaultdict(list))
     for column in columns:
         if name := axis_name(names[column]):
@@ -48,7 +48,7 @@ def named_points(names: list[str], columns: Sequence[int]) -> list[NamedPoint]:
 def default_coordinates(
     table: Table, free: list[int], metric: Metric | None, label_column: str, fits_scaling: bool
 ) -> Choice:
-    """Choose among the `free` columns: by exact names, by type, by names in other spellings, or else all numbers."""
+    """Chooses among the `free` columns: by exact names, by type, by names in other spellings, or else all numbers."""
     names = table.names
     if columns := _by_exact_names(names, free, metric):
         return Choice(columns)
@@ -90,7 +90,7 @@ def _by_exact_names(names: list[str], free: list[int], metric: Metric | None) ->
 
 
 def _by_type(table: Table, free: list[int], kinds: list[Kind]) -> list[int]:
-    """Return the one column of geometries, or else of vectors. Those that are stored as such come before text."""
+    """Returns the one column of geometries, or else of vectors. Those that are stored as such come before text."""
 
     def only_one(kind_of: dict[int, Kind]) -> list[int]:
         for wanted in (Kind.GEOMETRY, Kind.VECTOR):
@@ -109,7 +109,7 @@ def _by_type(table: Table, free: list[int], kinds: list[Kind]) -> list[int]:
 
 
 def _by_other_spellings(names: list[str], numeric: list[int], metric: Metric | None) -> list[int]:
-    """Return the columns of the one point that is named with units, a prefix or in camel case."""
+    """Returns the columns of the one point that is named with units, a prefix or in camel case."""
     if metric is Metric.COSINE:  # which is for features, not places
         return []
     points = named_points(names, numeric)
@@ -128,7 +128,7 @@ def _by_other_spellings(names: list[str], numeric: list[int], metric: Metric | N
 
 
 def _features(names: list[str], numeric: list[int], label_column: str) -> list[int]:
-    """Return the numeric columns that are not named like an id, a label, or a column that an earlier run added."""
+    """Returns the numeric columns that are not named like an id, a label, or a column that an earlier run added."""
     earlier = [key.removesuffix("_role") for key in map(folded, names) if key.endswith("_role")]
     added = re.compile(f"({'|'.join(map(re.escape, ['cluster', folded(label_column), *earlier]))}){_ADDED_SUFFIX}")
 

@@ -49,17 +49,17 @@ class AxisName(NamedTuple):
 
 
 def folded(name: str) -> str:
-    """Return the name without case and outer spaces."""
+    """Returns the name without case and outer spaces."""
     return name.strip().casefold()
 
 
 def _words(name: str) -> list[str]:
-    """Split a name at punctuation, digits and the humps of camel case."""
+    """Splits a name at punctuation, digits and the humps of camel case."""
     return [word.casefold() for word in _WORD_BREAK.split(name) if word]
 
 
 def _split_unit(name: str) -> tuple[list[str], list[str]]:
-    """Return the words of the name, and those of the unit in brackets at its end."""
+    """Returns the words of the name, and those of the unit in brackets at its end."""
     match = _UNIT_IN_BRACKETS.fullmatch(name)
     if match is None:
         return _words(name), []
@@ -67,7 +67,7 @@ def _split_unit(name: str) -> tuple[list[str], list[str]]:
 
 
 def axis_name(name: str) -> AxisName | None:
-    """Return the axis that a column is named for, if the name can hardly mean anything else."""
+    """Returns the axis that a column is named for, if the name can hardly mean anything else."""
     words, unit = _split_unit(name)
     places = [place for place, word in enumerate(words) if word in _AXES]
     if len(places) != 1:
@@ -90,7 +90,7 @@ def axis_name(name: str) -> AxisName | None:
 
 
 def hinted_axis(name: str) -> Axis | None:
-    """Return LATITUDE or LONGITUDE if any part of the name suggests one. For columns known to be one or the other."""
+    """Returns LATITUDE or LONGITUDE if any part of the name suggests one. For columns known to be one or the other."""
     axes = {_AXES[word] for word in _words(name) if word in _AXES}
     axes |= {axis for axis in (Axis.LATITUDE, Axis.LONGITUDE) if axis.value in folded(name)}
     for northward, eastward in (
@@ -104,5 +104,5 @@ def hinted_axis(name: str) -> Axis | None:
 
 
 def is_id(name: str) -> bool:
-    """Tell whether the name is that of an id, as CustomerID is and humid is not."""
+    """Tells whether the name is that of an id, as CustomerID is and humid is not."""
     return bool(_ID.fullmatch(" ".join(_words(name))))

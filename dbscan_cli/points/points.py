@@ -4,29 +4,28 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.cloud import Cloud, largest_magnitude
-from dbscan_cli.engine.metrics import LARGEST_COORDINATE, Metric
-from dbscan_cli.errors import DataError, UsageError, listed, quoted
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.metrics import Metric
+from dbscan_cli.errors import UsageError, listed, quoted
 from dbscan_cli.points.categories import Groups, read_groups
 from dbscan_cli.points.checks import Validity
 from dbscan_cli.points.columns import Selection, find_column
-from dbscan_cli.points.rounding import LARGEST_EXACT, check_rounding
+from dbscan_cli.points.coordinates import check_coordinates, check_has_direction, names_of_axes, read_coordinates
+from dbscan_cli.points.rounding import check_rounding
 from dbscan_cli.points.scaling import Divisors, Scale, Scaling, fit_scaling
 from dbscan_cli.points.time_formats import EPOCH_SECONDS
 from dbscan_cli.points.times import Times, read_times
-from dbscan_cli.points.units import Quantity, format_number
+from dbscan_cli.points.units import Quantity, format_number, sphere_radius
 from dbscan_cli.progress import status
-from dbscan_cli.tables import arrow, text_points
 from dbscan_cli.tables.table import Kind, Table
-from dbscan_cli.tables.text import as_text
-from dbscan_cli.tables.vectors import vectors_of
 
 
 @dataclass(frozen=True)
 class Preprocessing:
+    """How the selected columns become points."""
+
     scale: Scale | Divisors | Scaling = Scale.NONE  # to fit, given by column, or fitted already
     skip_invalid: bool = False
     time_eps: Quantity | None = None
@@ -52,12 +51,15 @@ class Points:
         return self.table.rows - len(self.cloud)
 
     def rows_of(self, points: Ints) -> Ints:
+        """Returns the table's rows that these points are."""
         return points if self.valid is None else np.flatnonzero(self.valid)[points]
 
     def by_point(self, by_row: Any) -> Any:
+        """Drops the values of skipped rows."""
         return by_row if self.valid is None else by_row[self.valid]
 
     def by_row(self, by_point: Any, for_skipped: Any) -> Any:
+        """Spreads the points' values over all the rows."""
         if self.valid is None:
             return by_point
         values = np.full(len(self.valid), for_skipped, by_point.dtype)
@@ -66,7 +68,7 @@ class Points:
 
     @property
     def axis_names(self) -> list[str]:
-        return _axis_names(self.table, self.selection, self.unscaled.shape[1])
+        return names_of_axes(self.table, self.selection, self.unscaled.shape[1])
 
     @property
     def scale_name(self) -> str:
@@ -79,25 +81,16 @@ class Points:
         return ",".join(f"{name}={format_number(number)}" for name, number in divisors if number != 1) or Scale.NONE
 
 
-def _axis_names(table: Table, selection: Selection, count: int) -> list[str]:
-    names = [table.names[column] for column in selection.coordinates]
-    if selection.kind is Kind.GEOMETRY:
-        return ["lat", "lon"] if selection.geographic else ["x", "y", "z"][:count]
-    if selection.kind is Kind.VECTOR:
-        return [f"{names[0]}[{axis}]" for axis in range(count)]
-    return names
-
-
 def read_points(table: Table, selection: Selection, preprocessing: Preprocessing, warnings: list[str]) -> Points:
-    """Read, check and scale the selected columns."""
+    """Reads, checks and scales the selected columns."""
     status.begin("Parsing")
     if selection.metric is Metric.HAVERSINE and preprocessing.scale is not Scale.NONE:
         raise UsageError("--scale does not apply to latitude and longitude. Leave it out, or pass --metric euclidean.")
     validity = Validity(table, preprocessing.skip_invalid, warnings)
-    coords = _coordinates(table, selection, preprocessing.axes)
+    coords = read_coordinates(table, selection, preprocessing.axes)
     if selection.metric is Metric.COSINE and preprocessing.axes is None:
-        _check_has_direction(table, selection, coords)
-    largest = _check_coordinates(table, selection, coords, validity)
+        check_has_direction(table, selection, coords)
+    largest = check_coordinates(table, selection, coords, validity)
     weights = None
     if selection.weight is not None:
         weights = table.numbers([selection.weight])[:, 0]
@@ -137,52 +130,10 @@ def read_points(table: Table, selection: Selection, preprocessing: Preprocessing
         None if times is None else kept(times.ticks),
         time_eps,
         magnitude,
+        sphere_radius=sphere_radius(selection.in_degrees),
         known_extent=largest if scaling is None and validity.valid is None else None,
     )
     return Points(table, selection, cloud, validity.valid, unscaled, scaling, groups, times)
-
-
-def _coordinates(table: Table, selection: Selection, axes: int | None) -> Floats:
-    """Return [row, axis], with NaN for what cannot be read."""
-    if selection.kind is Kind.NUMBER:
-        return table.numbers(selection.coordinates)
-    column = selection.coordinates[0]
-    stored, name, is_text = table.column(column), quoted(table.names[column]), table.declared_kind(column) is None
-    if is_text and not arrow.is_text(stored.type):  # a column of nulls
-        stored = pa.chunked_array([as_text(arrow.whole(stored))])
-    if selection.kind is Kind.VECTOR:
-        if is_text:
-            stored = text_points.parse_vectors(stored, lambda row: f"{table.place(row)}, column {name}")
-        return vectors_of(stored, axes)
-    from dbscan_cli.tables.geometry import points_of
-
-    points = text_points.parse_wkt_points(stored) if is_text else points_of(stored)
-    if axes and not table.rows:
-        return np.empty((0, axes))
-    if axes and axes > points.shape[1]:
-        raise DataError(f"The points in column {name} have no z.")
-    return points[:, 1::-1] if selection.geographic else points[:, :axes]
-
-
-def _check_has_direction(table: Table, selection: Selection, coords: Floats) -> None:
-    if coords.shape[1] == 1 and np.isfinite(coords).any():
-        raise UsageError(
-            f"Cosine compares directions, and the one number in column {quoted(table.names[selection.coordinates[0]])} "
-            "has only a sign. Name a column of vectors, or several columns, with -c."
-        )
-
-
-def _check_coordinates(table: Table, selection: Selection, coords: Floats, validity: Validity) -> float:
-    """Reject the rows that have no usable point, and return the largest absolute coordinate of all rows."""
-    validity.check_totals(coords)
-    largest = largest_magnitude(coords)
-    if not largest <= LARGEST_COORDINATE:
-        validity.check_size(coords, selection)
-    if not largest < LARGEST_EXACT:
-        check_rounding(table, selection.coordinates, coords, validity)
-    if selection.metric is Metric.HAVERSINE:
-        validity.check_degrees(coords, selection)
-    return largest
 
 
 def _check_times(table: Table, selection: Selection, times: Times, time_format: str | None, validity: Validity) -> None:
@@ -207,8 +158,8 @@ def _check_times(table: Table, selection: Selection, times: Times, time_format: 
 
 
 def _dividing(table: Table, selection: Selection, divisors: Divisors, count: int) -> Scaling:
-    """Return the scaling that divides the named coordinates, and leaves the others."""
-    axis_names = _axis_names(table, selection, count)
+    """Returns the scaling that divides the named coordinates, and leaves the others."""
+    axis_names = names_of_axes(table, selection, count)
     if selection.kind is Kind.NUMBER:
         names, coordinates = table.names, selection.coordinates
     else:

@@ -18,7 +18,7 @@ _GROUPED_INTEGER = re.compile(r"[+-]?\d{1,3}([^\w])\d{3}(?:\1\d{3}){4,}")
 
 
 def check_rounding(table: Table, columns: list[int], values: Floats, validity: Validity) -> None:
-    """Reject the rows in which a whole number was rounded on its way to `values`.
+    """Rejects the rows in which a whole number was rounded on its way to `values`.
 
     A number that is stored as a float, or written with an exponent, does not claim to be exact.
     """

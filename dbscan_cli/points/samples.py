@@ -16,7 +16,7 @@ _DEGREE_SRIDS = ("4326", "4269", "4258")
 
 
 def _cells(table: Table, columns: Sequence[int], rows: list[int]) -> list[list[str]]:
-    """Return the text of these rows, for each column."""
+    """Returns the text of these rows, for each column."""
     if not columns:
         return []
     if table.file_ranges():  # a text file is cheap to read by row, and a stored table by column
@@ -31,13 +31,13 @@ def _cells(table: Table, columns: Sequence[int], rows: list[int]) -> list[list[s
 
 
 def _filled_samples(table: Table, columns: Sequence[int]) -> list[list[str]]:
-    """Return filled cells from all over the table, for each column."""
+    """Returns filled cells from all over the table, for each column."""
     rows = np.linspace(0, table.rows - 1, min(table.rows, _SAMPLE_ROWS)).astype(int).tolist()
     return [[cell.strip(PADDING) for cell in cells if not is_missing(cell)] for cells in _cells(table, columns, rows)]
 
 
 def kinds_in_text(table: Table, columns: Sequence[int], is_guess: bool = False) -> dict[int, Kind]:
-    """Find the text columns among these that mostly hold vectors or WKT points.
+    """Finds the text columns among these that mostly hold vectors or WKT points.
 
     A guess passes over lists of one number or of many lengths, which are rather references or tags.
     """
@@ -56,7 +56,7 @@ def kinds_in_text(table: Table, columns: Sequence[int], is_guess: bool = False) 
 
 
 def wkt_is_in_degrees(table: Table, column: int) -> bool:
-    """Tell whether WKT points are longitudes and latitudes: by their SRID, or else by whether most could be."""
+    """Tells whether WKT points are longitudes and latitudes: by their SRID, or else by whether most could be."""
     (cells,) = _filled_samples(table, [column])
     srids = {srid for cell in cells if (srid := text_points.srid_of(cell))}
     if srids:
@@ -67,7 +67,7 @@ def wkt_is_in_degrees(table: Table, column: int) -> bool:
 
 
 def row_counters(table: Table, columns: Sequence[int]) -> list[int]:
-    """Find the columns that rise by one from each row to the next. The count may start again in each text file."""
+    """Finds the columns that rise by one from each row to the next. The count may start again in each text file."""
     if table.rows < _SHORTEST_COUNT:
         return []
     ranges = [rows for rows in table.file_ranges() if rows] or [range(table.rows)]

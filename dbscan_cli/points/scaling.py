@@ -29,9 +29,9 @@ class Divisors(NamedTuple):
     numbers: list[float]
 
 
-def parse_scale(entries: str | Sequence[str]) -> Scale | Divisors:
-    """Read the values of --scale: one method, or any number of COL=N."""
-    text = entries if isinstance(entries, str) else ",".join(dict.fromkeys(entries))
+def parse_scale(entries: Sequence[str]) -> Scale | Divisors:
+    """Reads the values of --scale: one method, or any number of COL=N."""
+    text = ",".join(dict.fromkeys(entries))
     methods = [method for method in Scale if method is not Scale.DIVIDE]
     if not entries or text.lower() in methods:
         return Scale(text.lower() or Scale.NONE)
@@ -98,7 +98,7 @@ class Moments(NamedTuple):
         return Moments(weight, self.mean + share * gap, deviation, *ends)
 
     def scaling(self, method: Scale | Scaling) -> Scaling:
-        """Fit a scaling that needs no more than the moments. One that is fitted already is returned as it is."""
+        """Fits a scaling that needs no more than the moments. One that is fitted already is returned as it is."""
         if isinstance(method, Scaling):
             return method
         if method is Scale.MINMAX:
@@ -106,7 +106,7 @@ class Moments(NamedTuple):
         return _scaling(method, self.mean, self.deviation)
 
     def magnitude(self, scaling: Scaling | None) -> float:
-        """Return the size that sets the slack for ties. The unscaled numbers were rounded, so they count too."""
+        """Returns the size that sets the slack for ties. The unscaled numbers were rounded, so they count too."""
         ends = np.array([self.low, self.high])
         if scaling is None:
             return float(np.abs(ends).max())
@@ -120,7 +120,7 @@ def _scaling(method: Scale, centre: Floats, spread: Floats) -> Scaling:
 
 
 def fit_scaling(method: Scale, coords: Floats, weights: Floats | None) -> tuple[Scaling, float]:
-    """Return the scaling, and the magnitude that sets the slack for ties."""
+    """Returns the scaling, and the magnitude that sets the slack for ties."""
     if not len(coords):
         return Scaling(method, np.zeros(coords.shape[1]), np.ones(coords.shape[1])), 0.0
     moments = Moments.of(_signed_log(coords) if method is Scale.LOG else coords, weights)
@@ -134,7 +134,7 @@ def fit_scaling(method: Scale, coords: Floats, weights: Floats | None) -> tuple[
 
 
 def _quartiles(values: Floats, weights: Floats | None) -> Floats:
-    """Return the three quartiles, interpolated as if each row were repeated by its weight."""
+    """Returns the three quartiles, interpolated as if each row were repeated by its weight."""
     shares = np.array([0.25, 0.5, 0.75])
     if weights is None or not weights.any():
         return np.quantile(values, shares)

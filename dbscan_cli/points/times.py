@@ -28,7 +28,7 @@ class Times(NamedTuple):
     type: pa.DataType  # what the ticks mean
 
     def window(self, duration: Quantity, name: str, magnitude: float | None = None) -> float:
-        """Return --time-eps in ticks."""
+        """Returns --time-eps in ticks."""
         unit = getattr(self.type, "unit", None)
         if self.valid.any() and unit and not duration.unit:
             raise UsageError(f"Column {quoted(name)} holds timestamps, so --time-eps needs a unit: ms, s, min, h or d.")
@@ -47,7 +47,7 @@ class Times(NamedTuple):
 
 
 def read_times(table: Table, columns: list[int], time_format: str | None, warnings: list[str]) -> Times:
-    """Read one column of times, or join a column of dates and a column of times of day."""
+    """Reads one column of times, or joins a column of dates and a column of times of day."""
     if len(columns) == 2:
         return _from_dates(table, columns, _joined(table, *columns), time_format, warnings)
     column, name = columns[0], table.names[columns[0]]
@@ -73,7 +73,7 @@ def _text_of(stored: pa.ChunkedArray) -> pa.Array:
 
 
 def _joined(table: Table, date_column: int, time_column: int) -> pa.Array:
-    """Return each row's date and time of day as one text, or null if either is missing."""
+    """Returns each row's date and time of day as one text, or null if either is missing."""
     dates = replace_pattern(_text_of(table.column(date_column)), _MIDNIGHT, "")  # dates are often stored as timestamps
     times = _text_of(table.column(time_column))
     joined = arrow.joined(dates.view(pa.large_binary()), times.view(pa.large_binary()), separator=b" ")
@@ -90,7 +90,7 @@ def _from_dates(
 
 
 def _from_epoch_seconds(seconds: Floats) -> Times:
-    """Return timestamps to the microsecond. Milliseconds since 1970, taken for seconds, are past the year 9999."""
+    """Returns timestamps to the microsecond. Milliseconds since 1970, taken for seconds, are past the year 9999."""
     valid = np.abs(seconds) < _YEAR_10000
     fraction, whole = np.modf(np.where(valid, seconds, 0))
     ticks = whole.astype(np.int64) * 10**6 + np.rint(fraction * 10**6).astype(np.int64)
@@ -98,7 +98,7 @@ def _from_epoch_seconds(seconds: Floats) -> Times:
 
 
 def _from_numbers(text: pa.Array, floats: Floats, name: str) -> Times:
-    """Return exact integers if every number is written as one, else the floats. Large ones may end in .0."""
+    """Returns exact integers if every number is written as one, else the floats. Large ones may end in .0."""
     if (np.abs(floats) >= 2**53).any():
         text = replace_pattern(text, r"^(-?\d{4,})\.0*$", r"\1")
     is_whole = arrow.matches(text, r"^-?\d{1,18}$|^-?[1-8]\d{18}$")

@@ -1,7 +1,7 @@
 """eps, durations and shares as people type them."""
 
 import re
-from math import isfinite, radians
+from math import degrees, isfinite, radians
 from typing import NamedTuple
 
 from dbscan_cli.engine.metrics import EARTH_RADIUS, SMALLEST_EPS, Metric
@@ -23,7 +23,7 @@ class Quantity(NamedTuple):
         return self.unit in _PER_DEGREE
 
     def times(self, numerator: int, denominator: int = 1) -> tuple[int, int]:
-        """Multiply by a fraction, exactly, and return the numerator and the denominator."""
+        """Multiplies by a fraction, exactly, and returns the numerator and the denominator."""
         from fractions import Fraction
 
         return (Fraction(self.digits) * numerator / denominator).as_integer_ratio()
@@ -35,7 +35,7 @@ def _quantity(text: str) -> Quantity | None:
 
 
 def parse_eps(text: str) -> Quantity | None:
-    """Read the value of --eps. `auto` gives None."""
+    """Reads the value of --eps. `auto` gives None."""
     if text.strip().lower() == "auto":
         return None
     eps = _quantity(text)
@@ -49,8 +49,13 @@ def parse_eps(text: str) -> Quantity | None:
     return eps
 
 
-def eps_in(metric: Metric, eps: Quantity) -> float:
-    """Return eps in the metric's own units. For haversine those are metres on the Earth, even for an angle."""
+def sphere_radius(in_degrees: bool) -> float:
+    """Returns the radius that gives haversine distances in degrees, or else in metres on the Earth."""
+    return degrees(1) if in_degrees else EARTH_RADIUS
+
+
+def eps_in(metric: Metric, eps: Quantity, in_degrees: bool = False) -> float:
+    """Returns eps in the metric's own units. For haversine those are degrees, or else metres on the Earth."""
     if metric is Metric.HAVERSINE and not eps.unit:
         raise UsageError(
             f"The columns are latitude and longitude, so --eps needs a unit: {eps.digits}m, km, mi, ft, "
@@ -64,20 +69,21 @@ def eps_in(metric: Metric, eps: Quantity) -> float:
             "Leave the unit off, or name latitude and longitude with --lat and --lon."
         )
     if eps.is_angle:
-        return float(eps.digits) / _PER_DEGREE[eps.unit] * METRES_PER_DEGREE
+        numerator, denominator = eps.times(1, _PER_DEGREE[eps.unit])
+        return numerator / denominator * (1 if in_degrees else METRES_PER_DEGREE)
     numerator, denominator = eps.times(*_METRES[eps.unit])
-    return numerator / denominator
+    return numerator / denominator / (METRES_PER_DEGREE if in_degrees else 1)
 
 
 def format_number(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
-def format_eps(eps: float, metric: Metric) -> str:
-    """Write eps as --eps takes it."""
-    if metric is not Metric.HAVERSINE:
-        return format_number(eps)
-    return f"{format_number(eps / 1000)}km" if eps >= 1000 and eps == round(eps) else f"{format_number(eps)}m"
+def format_eps(eps: float, unit: str | None) -> str:
+    """Writes eps as --eps takes it."""
+    if unit == "m" and eps >= 1000 and eps == round(eps):
+        return f"{format_number(eps / 1000)}km"
+    return format_number(eps) + (unit or "")
 
 
 def parse_duration(text: str) -> Quantity:
@@ -91,7 +97,7 @@ def parse_duration(text: str) -> Quantity:
 
 
 def whole_ticks(duration: Quantity, per_second: int) -> int:
-    """Return a duration in ticks, rounded down. A bare number is in ticks already."""
+    """Returns a duration in ticks, rounded down. A bare number is in ticks already."""
     if duration.unit:
         numerator, denominator = duration.times(_MILLISECONDS[duration.unit] * per_second, 1000)
     else:

@@ -5,7 +5,6 @@ import numpy as np
 from dbscan_cli.engine.methods.base import DensityMethod, Fit
 from dbscan_cli.engine.methods.kmeans import KMeans
 from dbscan_cli.engine.methods.multi_density import THRESHOLD_FLOOR, MultiDensityFit
-from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import counted
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.units import format_eps, format_number
@@ -35,7 +34,7 @@ def eps_warnings(report: ClusterReport, expects_noise: bool, expects_one_cluster
     points = report["rows"] - report["skipped"]
     if report["eps"] is None or not points:
         return []
-    eps = format_eps(report["eps"], Metric(report["metric"]))
+    eps = format_eps(report["eps"], report["eps_unit"])
     if report["noise"] >= 0.9 * points and not expects_noise:
         if points < (report["min_samples"] or 0) and not report["weight"]:
             return [f"There are fewer rows than min-samples ({report['min_samples']}), so all are noise. Lower -m."]

@@ -28,6 +28,8 @@ class Report(TypedDict):
     left_out: list[str]
     dimensions: int
     metric: str
+    latitude: str | None
+    eps_unit: str | None
     scale: str
     weight: str | None
     by: list[str]
@@ -116,11 +118,13 @@ def describe_input(points: Points, time_eps: str | None, warnings: list[str], se
         left_out=[name for column, name in enumerate(names) if column not in used],
         dimensions=points.unscaled.shape[1],
         metric=str(selection.metric),
-        scale=str(points.scaling.method) if points.scaling else "none",
+        latitude=names[selection.coordinates[0]] if selection.geographic and len(selection.coordinates) == 2 else None,
+        eps_unit=selection.eps_unit,
+        scale=str(points.scale_name),
         weight=None if selection.weight is None else names[selection.weight],
         by=[names[column] for column in selection.by],
         groups=None if groups is None else int(np.count_nonzero(np.bincount(groups))),
-        time=None if selection.time is None else names[selection.time],
+        time=None if selection.time is None else ",".join(names[column] for column in selection.time_columns),
         time_eps=time_eps,
         warnings=warnings,
         seconds=seconds,

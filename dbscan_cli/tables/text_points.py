@@ -23,7 +23,7 @@ _BYTES_AT_ONCE = 2**20
 
 
 def vector_length(cell: str) -> int:
-    """Count the items of a vector, be it cut short. Other text has 0."""
+    """Counts the items of a vector, be it cut short. Other text has 0."""
     if not _VECTOR.fullmatch(cell):
         return 0
     return len(cell.strip("[]").replace(",", " ").split())
@@ -34,13 +34,13 @@ def is_wkt_point(cell: str) -> bool:
 
 
 def srid_of(cell: str) -> str | None:
-    """Return the SRID that PostGIS writes before a WKT point, if there is one."""
+    """Returns the SRID that PostGIS writes before a WKT point, if there is one."""
     match = re.match(_WKT_POINT, cell, re.ASCII)
     return match["srid"] if match else None
 
 
 def _batches(column: pa.ChunkedArray) -> list[tuple[int, pa.Array]]:
-    """Cut a column into arrays that suit a thread, each with its first row."""
+    """Cuts a column into arrays that suit a thread, each with its first row."""
     batches, start = [], 0
     for chunk in column.chunks:
         size = max(1, _BYTES_AT_ONCE * len(chunk) // max(chunk.nbytes, 1))
@@ -50,7 +50,7 @@ def _batches(column: pa.ChunkedArray) -> list[tuple[int, pa.Array]]:
 
 
 def _holds(function: str, text: pa.Array, part: str) -> np.ndarray:
-    """Apply one of Arrow's tests for a substring. Nulls give False."""
+    """Applies one of Arrow's tests for a substring. Nulls give False."""
     return arrow.to_numpy(arrow.call(function, text, options=arrow.kernels.MatchSubstringOptions(part)), False)
 
 
@@ -59,7 +59,7 @@ def replace_pattern(text: pa.Array, pattern: str, new: str) -> pa.Array:
 
 
 def parse_vectors(column: pa.ChunkedArray, place: Callable[[int], str]) -> pa.ChunkedArray:
-    """Return lists of floats. A cell that is no vector has no numbers, or a NaN among them."""
+    """Returns lists of floats. A cell that is no vector has no numbers, or a NaN among them."""
 
     def refuse_if_cut_short(first_row: int, text: pa.Array) -> None:
         cut_short = arrow.matches(text, r"(?s)^\[.*\.\.\.")
@@ -88,7 +88,7 @@ def parse_vectors(column: pa.ChunkedArray, place: Callable[[int], str]) -> pa.Ch
 
 
 def _split(text: pa.Array) -> pa.Array:
-    """Split each cell at its commas or, if it has none, at its spaces."""
+    """Splits each cell at its commas or, if it has none, at its spaces."""
     has_commas = _holds("match_substring", text, ",")
     if not has_commas.any():
         return arrow.call("ascii_split_whitespace", text)
@@ -98,7 +98,7 @@ def _split(text: pa.Array) -> pa.Array:
 
 
 def parse_wkt_points(column: pa.ChunkedArray) -> np.ndarray:
-    """Return [row, x y], and z if any point has one. What is not a point becomes NaN."""
+    """Returns [row, x y], and z if any point has one. What is not a point becomes NaN."""
     points = np.empty((len(column), 3), order="F")
 
     def fill(batch: tuple[int, pa.Array]) -> None:

@@ -12,7 +12,7 @@ def list_lengths(column: pa.ChunkedArray) -> np.ndarray:
 
 
 def vectors_of(column: pa.ChunkedArray, length: int | None = None) -> np.ndarray:
-    """Return [row, axis], with rows of NaN for lists of the wrong length. float32 stays float32.
+    """Returns [row, axis], with rows of NaN for lists of the wrong length. float32 stays float32.
 
     The right length is the given one, or else the commonest.
     """

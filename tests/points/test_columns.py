@@ -1,0 +1,103 @@
+import warnings
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+from command import FIXTURES, table_of
+
+import dbscan_cli
+
+
+@pytest.mark.parametrize(
+    ("name", "eps", "columns"),
+    [
+        ("unit-in-name.csv", "50", ["x [nm]", "y [nm]"]),
+        ("prefixed-latlon.csv", "50m", ["pickup_latitude", "pickup_longitude"]),
+        ("camel-id.csv", "3", ["Age", "Spend"]),
+    ],
+)
+def test_tables_as_people_name_them(shell, name, eps, columns):
+    report = shell.report(f"cluster {FIXTURES / name} --eps {eps}")
+    assert (report["columns"], report["clusters"], report["noise"]) == (columns, 2, 0)
+
+
+def chosen(header, **options):
+    """Returns the names of the coordinates, in a table of numbers with this header."""
+    table = pa.table({name: [3.0, 1.0] for name in header.split(",")})
+    with warnings.catch_warnings(action="ignore"):
+        return ",".join(dbscan_cli.cluster(table, method="kmeans", n_clusters=1, **options).report["columns"])
+
+
+@pytest.mark.parametrize(
+    ("header", "expected"),
+    [
+        ("n,Y (nm),X (nm)", "X (nm),Y (nm)"),
+        ("//X,Y,Z,R", "//X,Y,Z"),
+        ("X,Y,Z (m),n", "X,Y,Z (m)"),
+        ("x_um,y_um,n", "x_um,y_um"),
+        ("Centroid X \u00b5m,Centroid Y \u00b5m,Area", "Centroid X \u00b5m,Centroid Y \u00b5m"),
+        ("decimalLongitude,decimalLatitude,year", "decimalLatitude,decimalLongitude"),
+        ("center_lat,center_lon,min_lat,min_lon,max_lat,max_lon", "center_lat,center_lon"),
+        ("Latitude (\u00b0N),Longitude (\u00b0E),n", "Latitude (\u00b0N),Longitude (\u00b0E)"),
+        ("ra,ra_error,dec,dec_error,pm_ra,pm_dec", "dec,ra"),
+        ("RAJ2000,DEJ2000,Vmag", "DEJ2000,RAJ2000"),
+        ("lat,lon,home_lat,home_lon", "lat,lon"),
+        ("x,y,center_x,center_y", "x,y"),
+        ("customerId,Order ID,ID_shop,OBJECTID,humid,acid", "humid,acid"),
+    ],
+)
+def test_names(header, expected):
+    assert chosen(header) == expected
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "ra,oct,nov,dec",
+        "long_name,lat_name,n",
+        "is_long,is_lat,n",
+        "max_x,max_y,n",
+        "price_x,price_y,n",
+        "accel_x,accel_y,gyro_x,gyro_y",
+        "x1,y1,x2,y2",
+        "lat_accel,long_accel,speed",
+        "lat (rad),lon (rad),n",
+        "latitudeE7,longitudeE7,n",
+        "home_lat,work_lon,n",
+    ],
+)
+def test_false_friends_stay_features(header):
+    assert chosen(header) == header
+
+
+def test_two_pairs_are_listed(shell):
+    table = table_of("pickup_lat,pickup_lon,dropoff_lat,dropoff_lon", "1,2,3,4")
+    shell.fails("cluster --eps 1m", table, 2, "pickup_lat, pickup_lon; dropoff_lat, dropoff_lon", "-c")
+    shell.fails("cluster --eps 1", table_of("x [px],y [px],x [nm],y [nm]", "1,2,3,4"), 2, "x [px]", "x [nm]")
+
+
+def test_a_pair_does_not_hide_features_that_are_scaled(shell):
+    table = table_of("pos_x,pos_y,age,income", "1,2,3,4")
+    shell.fails("cluster --eps 1 --scale standard", table, 2, "age, income", "-c")
+
+
+def test_names_decide_the_order_under_haversine(shell):
+    table = table_of("pickup_longitude,pickup_latitude", "-73.98,40.75", "-73.98,40.7509")  # 100 m apart
+    result = shell("cluster -c pickup_longitude,pickup_latitude --metric haversine --eps 50m -m 2", table)
+    assert result.labels == [-1, -1] and "pickup_latitude (latitude)" in result.err
+    assert chosen("GPSLongitudeRaw,other", metric="haversine") == "other,GPSLongitudeRaw"
+    shell.fails("cluster -c a_lat,b_lat --metric haversine --eps 1m", "a_lat,b_lat\n1,2\n", 2, "--lat")
+
+
+def test_a_column_that_counts_the_rows_is_not_guessed(shell):
+    rows = [(1001 + row, row % 4, 5) for row in range(8)]
+    for name, content in [("in.csv", table_of("no,step,v", *rows)), ("in.parquet", {"no": range(8), "v": [5] * 8})]:
+        assert shell.report(f"cluster {shell.write(name, content)} --eps 1")["left_out"] == ["no"]
+    assert shell.report("cluster in.csv in.csv --eps 1")["columns"] == ["step", "v"]
+    assert shell.report("cluster in.csv --eps 1 -c no")["columns"] == ["no"]
+
+
+def test_lists_in_text_that_are_no_vectors_leave_the_numbers(shell):
+    tags = ["[1]", "[1, 2]", "[1, 2, 3]", "[4]", "[1, 2, 3, 4]"]
+    table = pd.DataFrame({"age": [3, 1, 4, 1, 5], "tags": tags, "band": "[20-30]", "review": "[5 stars]"})
+    assert shell.report("cluster --eps 1", table.to_csv())["columns"] == ["age"]
