@@ -38,7 +38,7 @@ def run():
             eps = typical_eps(points)
             jobs = {"DBSCAN": (eps, partial(dbscan, eps=eps)), "k-distances": (None, k_distances)}
             for job, (hint, work) in jobs.items():
-                tree, blocks, auto = (
+                tree, brute, auto = (
                     best_time(lambda make=make, p=points, w=work: w(make(Cloud(p)), min_samples=MIN_SAMPLES))[0]
                     for make in (
                         KDTreeSearch,
@@ -46,5 +46,5 @@ def run():
                         partial(choose_search, eps=hint, min_samples=MIN_SAMPLES),
                     )
                 )
-                results.append([f"{name} {dims}-D", rows, job, tree, blocks, auto, f"{auto / min(tree, blocks):.2f}x"])
-    table(["Points", "Rows", "Job", "Tree", "Blocks", "Automatic", "Against the better"], results)
+                results.append([f"{name} {dims}-D", rows, job, tree, brute, auto, f"{auto / min(tree, brute):.2f}x"])
+    table(["Points", "Rows", "Job", "k-d tree", "Brute force", "Automatic", "Against the better"], results)

@@ -40,11 +40,6 @@ def limit(count: int | None) -> Iterator[None]:
         _limit.reset(token)
 
 
-def set_threads(count: int | None) -> None:
-    """Sets the limit for the rest of the calling thread's life."""
-    _limit.set(count)
-
-
 def thread_count() -> int:
     """Returns the current limit, or else the number of cores that the process may use."""
     if requested := _limit.get():

@@ -41,7 +41,7 @@ class Local(NamedTuple):
     clusters: Ints
     core: Flags
     weights: Floats | None
-    # Under --border first, a row in reach of several clusters must wait for their final order.
+    # Under --border first, a row within eps of several clusters must wait for their final order.
     undecided: Ints  # places in `rows`
     options: Ints
 
@@ -51,9 +51,10 @@ NOTHING = Local(Seam(_NONE, _NONE, _NONE), _NONE, _NONE, np.empty(0, bool), None
 
 
 def cluster_part(part: Part, parameters: DBSCAN) -> Local:
+    """Runs DBSCAN on one part, and returns the result for the rows that it owns."""
     cloud, eps = part.cloud, parameters.eps or 0
     search, radius = choose_search(cloud, eps, parameters.min_samples), cloud.radius(eps)
-    rows, owned, shared = (values.take(search.rows) for values in (part.rows, part.owned, part.shared))
+    rows, owned, shared = part.rows.take(search.rows), part.owned.take(search.rows), part.shared.take(search.rows)
     core, border_candidates = find_core_points(search, radius, parameters.min_samples)
     names, clusters = _named(search.connect(radius, core), rows, core)
     seam = Seam(names, rows[core & shared], names[clusters[core & shared]])
@@ -62,7 +63,7 @@ def cluster_part(part: Part, parameters: DBSCAN) -> Local:
     if parameters.border is Border.FIRST:
         attached, contested = search.lowest_label(radius, clusters, border_candidates & owned)
         slots, options = _other_clusters_in_radius(search, radius, clusters, attached, contested)
-        undecided = (np.cumsum(owned) - 1)[slots]
+        undecided = (np.cumsum(owned, dtype=np.int64) - 1)[slots]
     else:
         attached = attach(search, radius, clusters, border_candidates & owned, parameters.border)
     weights = None if cloud.weights is None else cloud.weights[search.rows[owned]]
@@ -85,7 +86,7 @@ def _other_clusters_in_radius(
 
 
 def _named(components: Ints, rows: Ints, core: Flags) -> tuple[Ints, Ints]:
-    """The components' first rows in the whole table, sorted, and each point's place among them."""
+    """Returns the components' first rows in the whole table, sorted, and each point's place among them."""
     unused = np.iinfo(np.int64).max
     firsts = np.full(len(rows) + 1, unused)
     np.minimum.at(firsts, components[core], rows[core])
@@ -103,7 +104,7 @@ class Merged(NamedTuple):
 
 
 def merge_seams(seams: Sequence[Seam]) -> Merged:
-    """Two parts' clusters are one if they share a core point."""
+    """Joins the parts' clusters: two are one if they share a core point."""
     names, rows, row_names = (np.concatenate(column) for column in zip(*seams, strict=True))
     names, order = np.unique(names), np.argsort(rows)
     places, again = np.searchsorted(names, row_names[order]), np.diff(rows[order]) == 0
@@ -113,7 +114,7 @@ def merge_seams(seams: Sequence[Seam]) -> Merged:
 
 
 def resolve(local: Local, merge: Merged) -> Ints:
-    """The owned rows' clusters in the whole table."""
+    """Returns the owned rows' clusters in the whole table."""
     numbers = np.append(merge.clusters[np.searchsorted(merge.names, local.seam.names)], NOISE)
     clusters = numbers.take(local.clusters)
     np.minimum.at(clusters, local.undecided, numbers[local.options])
@@ -126,7 +127,9 @@ class Tally(NamedTuple):
 
 
 def tally(local: Local, merge: Merged) -> Tally:
-    member = (found := resolve(local, merge)) != NOISE
+    """Counts a part's rows, core rows and weight in each merged cluster."""
+    found = resolve(local, merge)
+    member = found != NOISE
     clusters = np.unique(merge.clusters[np.searchsorted(merge.names, local.seam.names)])
     places = np.zeros(merge.size, np.int32)
     places[clusters] = np.arange(len(clusters))
@@ -142,6 +145,7 @@ class Numbering(NamedTuple):
 
 
 def number_clusters(tallies: Sequence[Tally], merge: Merged, min_cluster_size: int) -> Numbering:
+    """Gives the final labels to the merged clusters that are large enough."""
     sums = np.zeros((3, merge.size))
     for part in tallies:
         sums[:, part.clusters] += part.sums

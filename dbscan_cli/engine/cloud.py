@@ -25,13 +25,8 @@ class Radius(NamedTuple):
     """eps as the searches use it."""
 
     length: float  # a length in the searched space, slack included
-    slack: float
-    reduced: float  # the radius as a total of the norm
-
-    @property
-    def radius(self) -> float:
-        """The former name of `length`."""
-        return self.length
+    slack: float  # the allowance for rounding, so that a point exactly eps away is a neighbour
+    reduced: float  # the same as a reduced distance: squared under the L2 norm
 
 
 class AxisLimit(NamedTuple):
@@ -43,6 +38,12 @@ class AxisLimit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Cloud:
+    """Points, their metric, and what else limits their neighbours. Raises ValueError for values that it cannot
+    search.
+
+    The arrays may be strided or read-only, and are never written to.
+    """
+
     coords: Floats  # one row per point; latitude and longitude in degrees for haversine
     metric: Metric = Metric.EUCLIDEAN
     weights: Floats | None = None
@@ -91,7 +92,7 @@ class Cloud:
 
     @property
     def dims(self) -> int:
-        """Of the space that is searched."""
+        """The number of axes in the space that is searched."""
         return 3 if self.metric is Metric.HAVERSINE else self.coords.shape[1]
 
     @property
@@ -109,7 +110,7 @@ class Cloud:
         return vector_lengths(self.coords)
 
     def positions(self, rows: Ints | slice) -> Floats:
-        """Where the rows lie in the searched space. Made on demand, so wide float32 data is held once."""
+        """Returns where the rows lie in the searched space. Made on demand, so wide float32 data is held once."""
         if self.metric is Metric.HAVERSINE:
             return to_unit_vectors(self.coords[rows])
         if self.metric is Metric.COSINE:
@@ -117,7 +118,7 @@ class Cloud:
         return self.coords[rows].astype(np.float64, copy=False)
 
     def chunks(self, length: int | None = None) -> list[slice]:
-        """Slices of rows whose positions fit the processor's cache."""
+        """Returns slices of rows whose positions fit the processor's cache."""
         return slices(len(self) if length is None else length, max(1, 2**17 // self.dims))
 
     def reduced_distances_between(self, first: Ints, second: Ints) -> Floats:
@@ -136,23 +137,23 @@ class Cloud:
         return self.metric.from_length(length, self.sphere_radius)
 
     def slack(self, length: Any) -> Any:
+        """Returns the allowance for rounding at this length."""
         return tie_slack(length, self.dims, self.magnitude)
 
     def radius(self, eps: float) -> Radius:
+        """Converts eps, in the metric's units, to a radius in the searched space."""
         length = float(self.to_length(eps))
         slack = float(self.slack(length))
         length += slack
         return Radius(length, slack, length * length if self.metric.norm == L2 else length)
 
-    reach = radius  # the former name
-
     def min_weight(self, count: Any) -> Any:
-        """The least sum of weights that passes for `count`."""
+        """Returns the least sum of weights that passes for `count`, allowing for rounding."""
         return count * (1.0 if self.weights is None else 1 - WEIGHT_TOLERANCE)
 
     @cached_property
     def axis_limits(self) -> list[AxisLimit]:
-        """Groups, then time."""
+        """The limits that groups and then time put on neighbours."""
         axis_limits = [] if self.groups is None else [AxisLimit(self.groups.astype(np.float64), 0.0)]
         if self.times is not None and self.times.dtype.kind == "f":
             axis_limits.append(AxisLimit(self.times, float(self.time_eps)))
@@ -161,21 +162,26 @@ class Cloud:
         return axis_limits
 
     def in_coordinate_order(self, rows: Ints) -> Ints:
-        """The order that sorts `rows` by their coordinates, column by column, and then by time."""
+        """Returns the order that sorts `rows` by their coordinates, column by column, and then by time."""
         first = self.coords[rows, 0]
         order = np.argsort(first)
         if (np.diff(first[order]) != 0).all():
             return order
-        keys = [*self.coords[rows].T, *([] if self.times is None else [self.times[rows]])]
+        keys = list(self.coords[rows].T)
+        if self.times is not None:
+            keys.append(self.times[rows])
         return np.lexsort(keys[::-1])
 
     def rows_by_group(self) -> list[Any]:
+        """Returns an index of each group's rows."""
         if self.groups is None:
             return [slice(None)]
         order = np.argsort(self.groups, kind="stable")
         return np.split(order, np.flatnonzero(np.diff(self.groups[order])) + 1)
 
     def take(self, rows: Ints) -> "Cloud":
+        """Returns a cloud of these rows, with the same slack for ties."""
+
         def part(values: Any) -> Any:
             return None if values is None else values[rows]
 
@@ -200,7 +206,7 @@ def largest_magnitude(coords: Floats) -> float:
 
 
 def _whole_number_limit(times: Ints, width: int) -> AxisLimit:
-    """Exact in float64, even for nanoseconds over many years."""
+    """Returns a limit on whole-number times that is exact in float64, even for nanoseconds over many years."""
     offsets = times.view(np.uint64) - (times.min(keepdims=True) if len(times) else times).view(np.uint64)
     span = int(offsets.max(initial=0))
     if span < 2**53 or width >= span:

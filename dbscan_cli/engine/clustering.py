@@ -1,10 +1,10 @@
-"""What every method returns."""
+"""The labels that every method returns, and operations on them."""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.arrays import Flags, Floats, Ints, Numbers
 from dbscan_cli.engine.cloud import WEIGHT_TOLERANCE
 from dbscan_cli.threads import cached_property, in_parallel, slices
 
@@ -26,7 +26,8 @@ class Clustering:
         parts = slices(len(self.labels), max(2**17, 8 * self.count))
         return sum(in_parallel(tally, parts), np.zeros(self.count, np.int64))
 
-    def weighed(self, weights: Floats) -> Floats:
+    def weighed(self, weights: Floats) -> Numbers:
+        """Returns each cluster's total weight."""
         return np.bincount(self.labels + 1, weights, self.count + 1)[1:]
 
     @property
@@ -34,6 +35,7 @@ class Clustering:
         return len(self.labels) - int(self.sizes.sum())
 
     def without_clusters_below(self, size: int, weights: Floats | None = None) -> "Clustering":
+        """Returns the clustering with clusters of fewer rows, or less weight, turned into noise."""
         if size <= 1:
             return self
         kept = large_enough(self.sizes if weights is None else self.weighed(weights), size)
@@ -47,19 +49,19 @@ class Clustering:
         )
 
 
-def large_enough(masses: Floats, size: int) -> Flags:
-    return (masses >= size * (1 - WEIGHT_TOLERANCE)) | (size <= 1)
+def large_enough(sizes: Numbers, size: int) -> Flags:
+    return (sizes >= size * (1 - WEIGHT_TOLERANCE)) | (size <= 1)
 
 
 def numbers_for(kept: Flags) -> Ints:
-    """A table from old labels to new. Its extra last entry takes NOISE to NOISE."""
+    """Returns a table from old labels to new. Its extra last entry takes NOISE to NOISE."""
     return np.append(np.where(kept, np.cumsum(kept) - 1, NOISE), NOISE).astype(np.int32)
 
 
 def sums_by_label(
     labels: Ints, count: int, points: Floats, weights: Floats | None = None, into: Floats | None = None
 ) -> Floats:
-    """[cluster, axis]. `labels` has no noise."""
+    """Returns each cluster's weighted sum of points, as [cluster, axis]. `labels` must have no noise."""
     dims = points.shape[1]
     sums = np.zeros((count, dims)) if into is None else into
     for part in slices(len(labels), max(1, 2**15 // dims)):
@@ -70,7 +72,7 @@ def sums_by_label(
 
 
 def first_rows(labels: Ints, count: int, among: Flags | None = None) -> Ints:
-    """The first row of each cluster."""
+    """Returns the first row of each cluster."""
     rows = np.flatnonzero(labels != NOISE if among is None else among)
     firsts = np.full(count, len(labels))
     np.minimum.at(firsts, labels[rows], rows)
@@ -78,7 +80,7 @@ def first_rows(labels: Ints, count: int, among: Flags | None = None) -> Ints:
 
 
 def numbered_by_first_row(clustering: Clustering) -> Clustering:
-    """By the first core row, if there are roles."""
+    """Renumbers the clusters in order of their first row, or their first core row if there are roles."""
     order = np.argsort(first_rows(clustering.labels, clustering.count, clustering.core))
     numbers = np.append(np.argsort(order), NOISE).astype(np.int32)
     per_cluster = {name: values[order] for name, values in clustering.per_cluster.items()}

@@ -10,7 +10,7 @@ from dbscan_cli.threads import for_each, slices
 
 
 def k_distances(search: Search, min_samples: int) -> Floats:
-    """By slot, in the metric's units. Infinite where no eps would do."""
+    """Returns the k-distances by slot, in the metric's units. They are infinite where no eps would do."""
     status.begin("Measuring k-distances")
     cloud = search.cloud
     values = search.k_distances(cloud.min_weight(min_samples))
@@ -23,7 +23,10 @@ def k_distances(search: Search, min_samples: int) -> Floats:
 
 
 def _as_written(cloud: Cloud, lengths: Floats) -> Floats:
-    """0.4 - 0.3 is a little over 0.1 in float64, yet eps 0.1 reaches it. So within the slack, say 0.1."""
+    """Converts lengths to distances, rounded to the shortest decimal within the slack.
+
+    0.4 - 0.3 is a little over 0.1 in float64, yet it is within an eps of 0.1. So its k-distance is 0.1.
+    """
     distances = cloud.from_length(lengths)
     with np.errstate(all="ignore"):
         slack = cloud.slack(lengths)

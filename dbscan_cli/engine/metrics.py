@@ -1,4 +1,9 @@
-"""Distances. Cosine and haversine are searched as straight lines (chords) between unit vectors."""
+"""Defines the metrics, and the three forms that a distance takes.
+
+A "distance" is in the metric's own units. A "length" is the same in the space that is searched, where cosine and
+haversine become chords between unit vectors. A "reduced distance", as in scikit-learn, is a length before its square
+root is taken: it is cheaper, and sorts the same.
+"""
 
 from enum import StrEnum
 from typing import Any
@@ -12,7 +17,7 @@ EARTH_RADIUS = 6_371_008.8
 LARGEST_COORDINATE = 1e150
 SMALLEST_EPS = 1e-150
 
-# How the differences along the axes combine. Searches compare these totals, and skip the square root.
+# The norms, which say how the differences along the axes combine.
 L2, L1, L_INF = 0, 1, 2
 
 
@@ -32,7 +37,7 @@ class Metric(StrEnum):
         return self in (Metric.COSINE, Metric.HAVERSINE)
 
     def to_length(self, distance: Any, sphere_radius: float = EARTH_RADIUS) -> Any:
-        """From the metric's own units to a length in the space that is searched."""
+        """Converts a distance in the metric's own units to a length in the searched space."""
         if self is Metric.COSINE:
             return np.sqrt(2 * np.minimum(distance, 8.0))
         if self is Metric.HAVERSINE:
@@ -41,6 +46,7 @@ class Metric(StrEnum):
         return distance
 
     def from_length(self, length: Any, sphere_radius: float = EARTH_RADIUS) -> Any:
+        """Converts a length in the searched space to the metric's own units."""
         if self is Metric.COSINE:
             return length * length / 2
         if self is Metric.HAVERSINE:
@@ -53,12 +59,12 @@ class Metric(StrEnum):
 
 
 def tie_slack(length: Any, dims: int, magnitude: float) -> Any:
-    """The most that rounding to float64 can add to a distance, and never more than a millionth of it."""
+    """Returns the most that rounding to float64 can add to a length, and never more than a millionth of it."""
     return np.minimum(2 * dims * 2.0**-52 * (magnitude + length), 1e-6 * length)
 
 
 def reduced_distances(differences: Floats, norm: int) -> Floats:
-    """One total per row. The axes are added in order, as the kernels do, so both agree to the last bit."""
+    """Returns one reduced distance per row. The axes are added in order, as in the kernels, so both agree exactly."""
     terms = np.square(differences) if norm == L2 else np.abs(differences)
     if norm == L_INF:
         return terms.max(axis=1)
@@ -71,18 +77,20 @@ def reduced_distances(differences: Floats, norm: int) -> Floats:
 
 
 def to_unit_vectors(degrees: Floats) -> Floats:
-    """From rows of latitude and longitude."""
+    """Converts rows of latitude and longitude to points on the unit sphere."""
     latitude, longitude = np.radians(degrees.T, dtype=np.float64)
     ring = np.cos(latitude)
     return np.stack([ring * np.cos(longitude), ring * np.sin(longitude), np.sin(latitude)]).T
 
 
 def to_degrees(vectors: Floats) -> Floats:
+    """Converts vectors to rows of latitude and longitude."""
     x, y, z = vectors.T
     return np.degrees(np.stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)], axis=1))
 
 
 def vector_lengths(vectors: Floats) -> Floats:
+    """Returns each row's Euclidean length, even where its square would vanish."""
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
     tiny = lengths < SMALLEST_EPS
     lengths[tiny] = np.hypot.reduce(vectors[tiny], axis=1, initial=0.0)

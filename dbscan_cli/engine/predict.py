@@ -51,12 +51,14 @@ def _ranks_by_first_core(cores: Cloud, labels: Ints, eps: float) -> Ints:
 
 
 def by_centres(centres: Floats, centre_groups: Ints | None, new: Cloud) -> Ints:
-    """The nearest centre of the point's own group."""
+    """Labels each new point with the nearest centre of its own group."""
     labels = np.full(len(new), NOISE, np.int32)
+    if not len(new):
+        return labels
     groups = np.zeros(len(centres), int) if centre_groups is None else centre_groups
     order = np.argsort(groups, kind="stable")
     ordered = groups[order]
-    for rows in new.rows_by_group() if len(new) else []:
+    for rows in new.rows_by_group():
         group = 0 if new.groups is None else new.groups[rows][0]
         own = order[np.searchsorted(ordered, group) : np.searchsorted(ordered, group, side="right")]
         if len(own):

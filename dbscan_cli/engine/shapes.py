@@ -1,4 +1,4 @@
-"""Where each cluster is and how far it spreads."""
+"""Measures where each cluster is and how far it spreads."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from dbscan_cli.threads import cached_property, in_parallel
 
 
 class Shapes:
-    """Distances are in the cloud's metric."""
+    """The centres, radii and ranges of a clustering. Distances are in the cloud's metric."""
 
     def __init__(self, cloud: Cloud, clustering: Clustering) -> None:
         self.cloud, self.clustering = cloud, clustering
@@ -35,14 +35,14 @@ class Shapes:
 
     @cached_property
     def centres(self) -> Floats:
-        """In the searched space: weighted means, moved back onto the sphere for cosine and haversine."""
+        """The weighted means in the searched space, moved back onto the sphere for cosine and haversine."""
         if not self.cloud.metric.is_angular:
             return self.means
         lengths = vector_lengths(self.means)
         return self.means / np.where(lengths > 0, lengths, 1)[:, None]
 
     def centre_coords(self) -> Floats:
-        """In the cloud's own coordinates."""
+        """Returns the centres in the cloud's own coordinates."""
         if self.cloud.metric is Metric.HAVERSINE:
             return to_degrees(self.centres)
         return self.centres
@@ -62,12 +62,13 @@ class Shapes:
         return self._lengths_to(self._members, self._labels)
 
     def distances(self) -> Floats:
-        """From each row to its own cluster's centre; NaN for noise."""
+        """Returns the distance from each row to its own cluster's centre; NaN for noise."""
         result = np.full(len(self.cloud), np.nan)
         result[self._members] = self.cloud.from_length(self._lengths)
         return result
 
     def distances_to(self, cluster: int) -> Floats:
+        """Returns the distance from each row to one cluster's centre."""
         rows = np.arange(len(self.cloud))
         return self.cloud.from_length(self._lengths_to(rows, np.full(len(rows), cluster)))
 
@@ -97,22 +98,23 @@ class Shapes:
         return np.maximum(errors, 2 * cloud.slack(lengths))
 
     def _first(self, chosen: Flags) -> Ints:
-        """Each cluster's first chosen member. An empty cluster gets any."""
+        """Returns each cluster's first chosen member. An empty cluster gets any."""
         return first_rows(self._labels, self.clustering.count, chosen) % len(chosen)
 
     def _extreme(self, pick: np.ufunc, values: Floats) -> Floats:
+        """Reduces a value per member to one per cluster."""
         result = np.zeros(self.clustering.count, values.dtype)
         result[self._labels] = values
         pick.at(result, self._labels, values)
         return result
 
     def ranges(self, values: Floats) -> tuple[Floats, Floats]:
-        """The least and greatest of a value per row."""
+        """Returns each cluster's least and greatest of a value per row."""
         members = values[self._members]
         return self._extreme(np.minimum, members), self._extreme(np.maximum, members)
 
     def longitude_ranges(self) -> tuple[Floats, Floats]:
-        """West and east. Across the antimeridian, west is the greater."""
+        """Returns each cluster's west and east edges. Across the antimeridian, west is the greater."""
         longitudes = self.cloud.coords[self._members, 1]
         if not len(longitudes):
             return self.ranges(self.cloud.coords[:, 1])
@@ -122,7 +124,7 @@ class Shapes:
 
 
 def commonest(clustering: Clustering, codes: Ints) -> Ints:
-    """For each cluster, the first row that has its commonest code, or -1. Negative codes do not count."""
+    """Returns each cluster's first row that has its commonest code, or -1. Negative codes do not count."""
     rows = np.flatnonzero((clustering.labels != NOISE) & (codes >= 0))
     keys = clustering.labels[rows].astype(np.int64) * (codes.max(initial=0) + 1) + codes[rows]
     _, firsts, votes = np.unique(keys, return_index=True, return_counts=True)

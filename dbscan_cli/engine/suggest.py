@@ -41,7 +41,7 @@ class _Trial(NamedTuple):
 
 
 def suggest_eps(search: Search, k_distances: Floats) -> Suggestion | None:
-    """`k_distances` are by slot. None if not one is positive and finite."""
+    """Returns a suggested eps, or None if no k-distance is positive and finite. `k_distances` are by slot."""
     finite = np.sort(k_distances)[: np.count_nonzero(np.isfinite(k_distances))]
     curve = finite[np.searchsorted(finite, 0, side="right") :]
     if not len(curve):
@@ -52,24 +52,27 @@ def suggest_eps(search: Search, k_distances: Floats) -> Suggestion | None:
     candidates = ladder(min(curve[int(0.7 * len(curve))], knee * 1.5), 2 * knee)
     status.begin("Trying values of eps")
     # From the top down, so that a search can reuse the pairs that it found.
-    most = _MOST_TRIALS // (1 if len(k_distances) * search.cloud.dims <= _CHEAP_VALUES else 2)
+    is_cheap = len(k_distances) * search.cloud.dims <= _CHEAP_VALUES
+    most = _MOST_TRIALS if is_cheap else _MOST_TRIALS // 2
     trials = [_trial(search, k_distances, eps) for eps in candidates[:: -ceil(len(candidates) / most)]]
     return Suggestion(_steadiest(trials[::-1]), knee, doubt)
 
 
 def ladder(low: float, high: float) -> list[float]:
+    """Returns the round numbers from `low` to `high`."""
     powers = range(floor(log10(low)), floor(log10(high)) + 1)
-    return [value for power in powers for rung in _RUNGS if low <= (value := float(f"{rung}e{power}")) <= high]
+    values = (float(f"{rung}e{power}") for power in powers for rung in _RUNGS)
+    return [value for value in values if low <= value <= high]
 
 
 def around(eps: float, factors: tuple[float, ...]) -> list[float]:
-    """The rungs nearest to some multiples of eps."""
+    """Returns the round numbers nearest to some multiples of eps."""
     rungs = np.array(ladder(eps * min(factors) / 2, eps * max(factors) * 2))
     return sorted({float(rungs[np.abs(np.log(rungs / (eps * factor))).argmin()]) for factor in factors})
 
 
 def _knee(curve: Floats) -> tuple[float, Doubt | None]:
-    """The point farthest below the chord of the upper half, on a log scale. The top 1% are outliers."""
+    """Returns the point farthest below the chord of the curve's upper half, on a log scale, leaving out the top 1%."""
     stop = max(int(0.99 * len(curve)), 1)
     upper = curve[min(len(curve) // 2, stop - 1) : stop]
     upper = upper[:: 1 + len(upper) // 2**14]
@@ -82,7 +85,7 @@ def _knee(curve: Floats) -> tuple[float, Doubt | None]:
 
 
 def _trial(search: Search, k_distances: Floats, eps: float) -> _Trial:
-    """The k-distances already say who is core, and the borders do not matter here."""
+    """Connects the core points at one eps. The k-distances already say which those are, and borders do not matter."""
     core = k_distances <= eps
     labels = search.connect(search.cloud.radius(eps), core)
     starts = np.flatnonzero(np.append(True, labels[1:] != labels[:-1]))  # few, as clusters lie together
@@ -93,7 +96,7 @@ def _trial(search: Search, k_distances: Floats, eps: float) -> _Trial:
 
 
 def _steadiest(trials: list[_Trial]) -> float:
-    """The end of the best stretch in which no clusters merge: long, with many clusters and few points left out."""
+    """Returns the eps that ends the best stretch without merges: long, with many clusters and few points left out."""
     scores = {}
     for first, start in enumerate(trials):
         last = first
@@ -112,23 +115,25 @@ class Histogram(NamedTuple):
 
 
 def distance_histogram(distances: Floats) -> Histogram:
-    """Up to the 95th percentile."""
+    """Bins the distances up to their 95th percentile."""
     finite = distances[np.isfinite(distances)]
-    top = (np.quantile(finite, 0.95) or finite.max()) if len(finite) else 0
+    top = 0.0
+    if len(finite):
+        top = float(np.quantile(finite, 0.95) or finite.max())
     heights, edges = np.histogram(finite, 34, (0, top or 1))
     return Histogram(edges, heights)
 
 
 def count_histogram(counts: Floats) -> Histogram:
-    """Bins of a whole width, up to the 99th percentile."""
-    top = max(1, ceil(min(np.quantile(counts, 0.99), _LARGEST_COUNT)))
+    """Bins the counts up to their 99th percentile, in bins of a whole width."""
+    top = max(1, ceil(min(float(np.quantile(counts, 0.99)), _LARGEST_COUNT)))
     width = ceil(top / 34)
     edges = np.arange(floor(min(counts.min(), 1)), top + width + 1, width)
     return Histogram(edges, np.histogram(counts, edges - 1e-6)[0])
 
 
 def suggest_min_samples(counts: Floats) -> int | None:
-    """The first valley of the neighbour counts: noise lies to its left, and clusters to its right."""
+    """Returns the first valley of the neighbour counts: noise lies to its left, and clusters to its right."""
     # Bins widen with the count, as the scatter of a count does.
     bins = np.floor(2 * np.sqrt(np.minimum(counts, _LARGEST_COUNT)) + 1e-9).astype(np.intp)
     heights = np.bincount(bins).astype(float)

@@ -18,7 +18,7 @@ from dbscan_cli.engine.neighbors.brute import search as blocks
 from dbscan_cli.engine.neighbors.brute.search import BruteForceSearch
 from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.neighbors.protocol import in_row_order
-from dbscan_cli.threads import set_threads
+from dbscan_cli.threads import limit
 
 
 def streaming_blocks(cloud):
@@ -97,11 +97,8 @@ def test_row_order_and_threads_do_not_change_the_grouping(threads):
     points = np.round(lumpy(60_000, 2) * 30)
     order = np.random.default_rng(threads).permutation(len(points))
     expected = dbscan(KDTreeSearch(Cloud(points)), 2, 9)
-    set_threads(threads)
-    try:
+    with limit(threads):
         shuffled = dbscan(KDTreeSearch(Cloud(points[order])), 2, 9)
-    finally:
-        set_threads(None)
     assert expected.count > 100
     assert adjusted_rand_score(expected.labels[order], shuffled.labels) == 1
     assert (expected.core[order] == shuffled.core).all()

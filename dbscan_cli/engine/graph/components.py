@@ -6,7 +6,7 @@ from dbscan_cli.engine.arrays import Ints
 
 
 def merged(roots: Ints, first: Ints, second: Ints) -> Ints:
-    """`roots` maps each item to the lowest item of its set. Returns the same map with the edges added."""
+    """Returns `roots`, which maps each item to the lowest of its set, with the edges `first`–`second` added."""
     while len(first):
         first, second = roots[first], roots[second]
         apart = first != second
@@ -20,7 +20,7 @@ def merged(roots: Ints, first: Ints, second: Ints) -> Ints:
 
 
 def lowest_in_set(roots: Ints, values: Ints) -> Ints:
-    """For each item, the lowest of its set's values."""
+    """Returns, for each item, the lowest of its set's values."""
     lowest = values.copy()
     np.minimum.at(lowest, roots, values)
     return lowest[roots]

@@ -50,7 +50,7 @@ def dbscan(search: Search, eps: float, min_samples: int, border: Border = Border
 
 
 def find_core_points(search: Search, radius: Radius, min_samples: int) -> tuple[Flags, Flags]:
-    """The core points, and the others that may have a neighbour."""
+    """Returns the core points, and the border candidates: the other points that may have a neighbour."""
     min_weight = search.cloud.min_weight(min_samples)
     counts = search.count(radius, min_weight)
     core, border_candidates = np.empty(len(counts), bool), np.empty(len(counts), bool)
@@ -66,7 +66,7 @@ def find_core_points(search: Search, radius: Radius, min_samples: int) -> tuple[
 
 
 def attach(search: Search, radius: Radius, labels: Ints, border_candidates: Flags, border: Border) -> Ints:
-    """Gives each seeker the label of a labelled point in its reach, if there is one. All by slot."""
+    """Gives each candidate the label of a labelled point in its radius, if there is one. All arrays are by slot."""
     if border is Border.NOISE:
         return labels
     result, contested = search.lowest_label(radius, labels, border_candidates)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 def _folders() -> Iterator[Path]:
-    """The user's cache, then a temporary folder for accounts that have no home."""
+    """Yields the user's cache, then a temporary folder for accounts that have no home."""
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (never raises)
     if home.startswith("/"):
         yield Path(home, "dbscan-cli")
@@ -25,6 +25,7 @@ def _checksum(code: bytes) -> bytes:
 
 
 def fetch(name: str) -> bytes | None:
+    """Returns the stored code, if it is whole and private."""
     for folder in _folders():
         with suppress(OSError), (folder / name).open("rb") as file:
             if _is_private(folder.lstat()) and _is_private(os.fstat(file.fileno())):
@@ -35,13 +36,16 @@ def fetch(name: str) -> bytes | None:
 
 
 def holds(prefix: str) -> bool:
+    """Returns whether a stored kernel's name starts with `prefix`."""
     with suppress(OSError):
         return any(any(folder.glob(f"{prefix}*")) for folder in _folders())
     return False
 
 
 def keep(name: str, code: bytes) -> None:
-    """Where nothing is writable, the next run compiles again. A half-written file fails its checksum."""
+    """Stores the code. Where nothing is writable, the next run compiles again; a half-written file fails its
+    checksum.
+    """
     for folder in _folders():
         with suppress(OSError):
             folder.parent.mkdir(mode=0o700, exist_ok=True)

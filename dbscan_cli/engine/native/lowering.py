@@ -117,14 +117,16 @@ def _element_address(builder: Any, buffer: Any, index: Any) -> Any:
 
 
 def _widened(numba_type: Any) -> Any:
-    """Every integer argument arrives as an int64, so that no primitive has to convert."""
+    """Returns the type with integers as int64, so that no primitive has to convert."""
     if isinstance(numba_type, types.BaseTuple):
         return types.UniTuple(types.int64, len(numba_type))
     return types.int64 if isinstance(numba_type, types.Integer) else numba_type
 
 
 def _define(function: Any, typer: Callable[..., Any], emit: Callable[..., Any], *accepts: Any) -> None:
-    """`typer` maps argument types to a signature, and `emit` maps a builder and values to a value."""
+    """Teaches numba one function. `typer` maps argument types to a signature; `emit` maps a builder and values to a
+    value.
+    """
 
     def typed(first: Any, second: Any = None, third: Any = None, fourth: Any = None) -> Any:
         args = [arg for arg in (first, second, third, fourth) if arg is not None]  # numba would bundle *args
@@ -140,7 +142,7 @@ def _define(function: Any, typer: Callable[..., Any], emit: Callable[..., Any], 
 
 
 def _primitive(function: Any, result: Any, emit: Callable[..., Any], *accepts: Any) -> None:
-    """A result of None is lanes of the same precision as the lanes or the buffer among the arguments."""
+    """Defines a function with a fixed result type. None means lanes as precise as the lanes or buffer given."""
 
     def typer(*args: Any) -> Any:
         return (result or LanesType(next(arg.dtype for arg in args if hasattr(arg, "dtype"))))(*args)
@@ -178,7 +180,7 @@ def _on_pairs(function: Any, result: Any, emit: Callable[[Any, Any, Any], Any]) 
 
 
 def _arithmetic(name: str) -> Callable[[Any, Any, Any], Any]:
-    """float32 only ever filters, so it may fuse multiplying and adding. float64 decides, and must not."""
+    """Returns an emitter of one operation. float32 only filters, so it may fuse multiply and add; float64 must not."""
     return lambda b, x, y: getattr(b, name)(x, y, flags=() if x.type == VECTOR else ("contract",))
 
 
@@ -191,6 +193,8 @@ def _pick(comparison: str) -> Callable[[Any, Any, Any], Any]:
 
 
 def _fold(pick: Callable[[Any, Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """Returns an emitter that reduces lanes to one number by halving."""
+
     def emit(builder: Any, values: Any) -> Any:
         while half := values.type.count // 2:
             indices = (ir.VectorType(INT32, half)(list(range(at, at + half))) for at in (0, half))

@@ -1,4 +1,4 @@
-"""Scores of one labelling against another. Noise is one more label."""
+"""Scores one labelling against another. Noise is one more label."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ class Agreement(NamedTuple):
 
 
 def agreement(truth: Ints, labels: Ints) -> Agreement:
-    """Both are codes from -1 up, and not empty."""
+    """Returns the five scores. Both labellings are codes from -1 up, and not empty."""
     truth, labels = truth.astype(np.int64) + 1, labels.astype(np.int64) + 1
     classes, clusters = _tally(truth), _tally(labels)
     cells = _tally(truth * (labels.max() + 1) + labels)
@@ -51,24 +51,27 @@ def _entropy(counts: Ints) -> float:
 
 
 def _expected_information(classes: Ints, clusters: Ints, size: int) -> float:
-    """The mutual information of shuffled labels. It depends only on the sizes, and few of those differ."""
+    """Returns the mutual information of shuffled labels. It depends only on the sizes, and few of those differ."""
     (firsts, first_repeats), (seconds, second_repeats) = (np.unique(c, return_counts=True) for c in (classes, clusters))
     first, second = (sizes.ravel().astype(float) for sizes in np.meshgrid(firsts, seconds, indexing="ij"))
     repeats = np.outer(first_repeats, second_repeats).ravel()
     # An overlap is hypergeometric, and all but 1e-15 of it lies this near its mean.
-    reaches = 2 ** np.ceil(np.log2(9 * np.sqrt(first * second / size) + 15)).astype(int)
+    half_widths = 2 ** np.ceil(np.log2(9 * np.sqrt(first * second / size) + 15)).astype(int)
     total = 0.0
-    for reach in np.unique(reaches):
-        alike = np.flatnonzero(reaches == reach)
-        for part in np.array_split(alike, 1 + len(alike) * reach // 2**16):
-            total += float(repeats[part] @ _expected_terms(first[part, None], second[part, None], size, reach))
+    for half_width in np.unique(half_widths):
+        alike = np.flatnonzero(half_widths == half_width)
+        for part in np.array_split(alike, 1 + len(alike) * half_width // 2**16):
+            total += float(repeats[part] @ _expected_terms(first[part, None], second[part, None], size, half_width))
     return total
 
 
-def _expected_terms(first: Floats, second: Floats, size: int, reach: int) -> Floats:
-    """Probabilities come from the ratios of neighbours, which keeps digits that log-factorials would lose."""
-    lowest = np.maximum(np.maximum(first + second - size, 0), np.floor(first * second / size) - reach)
-    overlap = lowest + np.arange(2 * reach + 1)
+def _expected_terms(first: Floats, second: Floats, size: int, half_width: int) -> Floats:
+    """Returns the expected information of each pair of a class size and a cluster size.
+
+    Probabilities come from the ratios of successive ones, which keeps digits that log-factorials would lose.
+    """
+    lowest = np.maximum(np.maximum(first + second - size, 0), np.floor(first * second / size) - half_width)
+    overlap = lowest + np.arange(2 * half_width + 1)
     ratios = np.maximum(first - overlap, 0) * np.maximum(second - overlap, 0)
     ratios /= (overlap + 1) * (size - first - second + overlap + 1)
     with np.errstate(divide="ignore"):

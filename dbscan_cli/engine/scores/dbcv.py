@@ -44,7 +44,7 @@ _SAMPLED_CLUSTERS, _RIVALS = 48, 4
 
 
 class _Spanning(NamedTuple):
-    """Each member but the first of its cluster hangs from a parent by an edge."""
+    """The clusters' spanning trees: each member but the first of its cluster hangs from a parent by an edge."""
 
     cores: Floats  # [0, index]: its core distance
     edges: Floats  # [0, index]
@@ -54,12 +54,13 @@ class _Spanning(NamedTuple):
 
 
 def dbcv(cloud: Cloud, clustering: Clustering, seed: int) -> float | None:
-    """None without two clusters to compare. Noise and clusters of one row count as 0."""
+    """Returns the DBCV score, or None without two clusters to compare. Noise and clusters of one row count as 0."""
     rows = np.flatnonzero(np.append(clustering.sizes > 1, False).take(clustering.labels))
     if not len(rows):
         return None
     layout = Layout(cloud if len(rows) == len(cloud) else cloud.take(rows), clustering.labels[rows], clustering.count)
-    shares, known = layout.sizes / len(cloud), np.arange(len(rows))
+    shares: Floats = layout.sizes / len(cloud)
+    known = np.arange(len(rows))
     if len(rows) > EXACT_ROWS:
         shares, known = _sampled(layout, shares, np.random.default_rng(seed))
     known, members = layout.members(known)
@@ -102,7 +103,7 @@ def _sampled(layout: Layout, shares: Floats, rng: np.random.Generator) -> tuple[
 
 
 def _inner_trees(spanning: _Spanning, labels: Ints, count: int) -> tuple[Floats, Ints]:
-    """Each cluster's longest edge between inner members, and who those are. Tiny clusters use what they have."""
+    """Returns each cluster's longest edge between inner members, and which those are. Tiny clusters use them all."""
     parents, edges = spanning.parents[0, : len(labels)].astype(np.intp), spanning.edges[0, : len(labels)]
     hangs = parents != np.arange(len(labels))
     inner = np.bincount(parents[hangs], minlength=len(labels)) + hangs > 1
@@ -130,8 +131,10 @@ def _power(base: Lanes, exponent: int) -> Lanes:
 
 @inline
 def _core_distance(members: Members, index: int, first: int, stop: int) -> float:
-    """A power mean of the distances to the cluster's other points, duplicates aside. Taken relative to the
-    nearest, so that high powers do not overflow."""
+    """Returns a power mean of the distances to the cluster's other points, duplicates aside.
+
+    It is taken relative to the nearest, so that high powers do not overflow.
+    """
     closest, terms = broadcast(inf), broadcast(0.0)
     for start in range(first, stop, LANES):
         squares = _squares(members, start, index)
@@ -148,7 +151,7 @@ def _core_distance(members: Members, index: int, first: int, stop: int) -> float
 
 @inline
 def _relax(members: Members, tree: _Spanning, newest: int, first: int, stop: int, shift: int) -> int:
-    """One step of Prim's algorithm. Returns the next member to join. A key of NaN marks one that has."""
+    """Takes one step of Prim's algorithm, and returns the next member to join. A key of NaN marks one that has."""
     best, shortest = -1, inf
     for start in range(first, stop, LANES):
         keys = load(tree.keys, 0, start + shift)
@@ -170,7 +173,7 @@ def _relax(members: Members, tree: _Spanning, newest: int, first: int, stop: int
 
 @Kernel
 def span_clusters(cluster: int, members: Members, tree: _Spanning) -> None:
-    """The minimum spanning tree of mutual reachability. Among equal edges, the earlier row wins."""
+    """Builds a cluster's minimum spanning tree of mutual reachability. Among equal edges, the earlier row wins."""
     first, stop, shift = members.starts[cluster], members.starts[cluster + 1], cluster * LANES
     for index in range(first, stop):
         tree.cores[0, index] = _core_distance(members, index, first, stop)
@@ -185,14 +188,16 @@ def span_clusters(cluster: int, members: Members, tree: _Spanning) -> None:
 
 @Kernel
 def find_gaps(block: int, members: Members, cores: Floats, gaps: Floats) -> None:
-    """Each member's least mutual reachability to a rival cluster. Outer members have infinite cores."""
+    """Finds each member's least mutual reachability to a rival cluster. Outer members have infinite cores."""
     start, nearest = block * LANES, broadcast(inf)
     first, last = rival_range(members, start)
     for cluster in range(first, last):
         if members.starts[cluster] == members.starts[cluster + 1]:
             continue
         rivals, reachability = own_and_rival_lanes(members, start, cluster)[1], broadcast(inf)
-        for index in range(members.starts[cluster], members.starts[cluster + 1] if rivals else 0):
+        if not rivals:
+            continue
+        for index in range(members.starts[cluster], members.starts[cluster + 1]):
             if cores[0, index] < inf:
                 reachability = minimum(reachability, maximum(_squares(members, start, index), cores[0, index]))
         nearest = where(rivals, minimum(reachability, nearest), nearest)

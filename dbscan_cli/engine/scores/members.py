@@ -1,5 +1,6 @@
 """Lays out clusters for the scores that compare every row with every other."""
 
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -16,21 +17,21 @@ EXACT_ROWS = 10_000
 class Members(NamedTuple):
     """Rows in order of their cluster. Clusters are numbered group by group."""
 
-    columns: Floats  # [axis, index]: the coordinates, the gates, and last the cluster
+    columns: Floats  # [axis, index]: the coordinates, the axis limits, and last the cluster
     size: int
     dims: int
     limited_axes: int
     norm: int
-    max_differences: Floats  # [gate]
+    max_differences: Floats  # [axis limit]
     starts: Ints  # [cluster], and then `size`
-    low: Floats  # [gate, cluster]: the range that the cluster covers
+    low: Floats  # [axis limit, cluster]: the range that the cluster covers
     high: Floats
     first_rival: Ints  # [cluster]: the first cluster of its group
     last_rival: Ints  # [cluster]: one past the last
 
 
 class Layout:
-    """`labels` are from 0, without gaps, and each lies in one group."""
+    """Numbers the clusters group by group. `labels` are from 0, without gaps, and each lies in one group."""
 
     def __init__(self, cloud: Cloud, labels: Ints, count: int) -> None:
         self.cloud, self.count = cloud, count
@@ -47,14 +48,14 @@ class Layout:
             np.maximum.at(high, self.labels, limit.values)
 
     def thinned(self, sizes: Ints, total: int, fewest: int, draws: Floats) -> Ints:
-        """About `total` rows: small clusters whole, and equally many, at least `fewest`, of each larger one."""
+        """Draws about `total` rows: small clusters whole, and equally many, at least `fewest`, of each larger one."""
         ordered = np.sort(sizes)
         most = ((total - (np.cumsum(ordered) - ordered)) / np.arange(len(sizes), 0, -1)).max()
         shares = np.minimum(sizes, max(most, fewest)) / np.maximum(sizes, 1)
         return np.flatnonzero(draws < shares.astype(np.float32).take(self.labels))
 
     def members(self, rows: Ints) -> tuple[Ints, Members]:
-        """The rows in their new order, and their layout."""
+        """Returns the rows in order of their cluster, and their layout."""
         cloud = self.cloud
         rows = np.sort(self.labels[rows].astype(np.int64) << 32 | rows) & 0xFFFFFFFF
         columns = np.zeros((cloud.dims + len(cloud.axis_limits) + 1, len(rows) + LANES))
@@ -76,12 +77,13 @@ class Layout:
 
 
 def blocks_of(members: Members) -> int:
-    return -(-members.size // LANES)
+    """Returns how many blocks of LANES members there are."""
+    return ceil(members.size / LANES)
 
 
 @inline
 def reduced_distances_to(members: Members, start: int, columns: Floats, index: int) -> Lanes:
-    """From LANES members to one point of `columns`."""
+    """Returns the reduced distances from LANES members to one point of `columns`."""
     reduced = broadcast(0.0)
     for axis in range(members.dims):
         reduced = add_lanes(members.norm, reduced, load(members.columns, axis, start) - columns[axis, index])
@@ -90,17 +92,16 @@ def reduced_distances_to(members: Members, start: int, columns: Floats, index: i
 
 @inline
 def rival_range(members: Members, start: int) -> tuple[int, int]:
-    """The clusters that share a group with any of LANES members."""
+    """Returns the range of the clusters that share a group with any of LANES members."""
     last = min(start + LANES, members.size) - 1
     clusters = members.dims + members.limited_axes
-    return members.first_rival[int(members.columns[clusters, start])], members.last_rival[
-        int(members.columns[clusters, last])
-    ]
+    first_cluster, last_cluster = int(members.columns[clusters, start]), int(members.columns[clusters, last])
+    return members.first_rival[first_cluster], members.last_rival[last_cluster]
 
 
 @inline
 def own_and_rival_lanes(members: Members, start: int, cluster: int) -> tuple[int, int]:
-    """Which members are in the cluster, and which are outside it but in its group and near it in time."""
+    """Returns the members in the cluster, and its rivals: those outside it but in its group and near it in time."""
     rivals = first_lanes(members.size - start)
     clusters = load(members.columns, members.dims + members.limited_axes, start)
     own = less_equal(clusters, float(cluster)) & less_equal(broadcast(float(cluster)), clusters) & rivals

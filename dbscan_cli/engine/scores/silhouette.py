@@ -24,13 +24,13 @@ from dbscan_cli.progress import status
 
 SAMPLED_ROWS = 2000
 _LEAST_PER_CLUSTER = 16
-# How a total of the norm becomes a distance. A constant factor changes no silhouette.
+# How a reduced distance becomes a distance. A constant factor changes no silhouette.
 _AS_IS, _ROOT, _ARC = 0, 1, 2
 _OWN_SUM, _NEAREST_MEAN, _NOISE_MEAN = 0, 1, 2
 
 
 class Silhouettes(NamedTuple):
-    """Per row; NaN where there is none."""
+    """The two silhouettes of each row; NaN where there is none."""
 
     without_noise: Floats
     with_noise: Floats
@@ -43,7 +43,7 @@ class _Clusters(NamedTuple):
 
 
 def silhouettes(cloud: Cloud, clustering: Clustering, seed: int, every_row: bool = False) -> Silhouettes:
-    """Past EXACT_ROWS, each cluster is stood in for by a sample, and only a sample of rows is scored."""
+    """Returns the rows' silhouettes. Past EXACT_ROWS, samples stand in for the clusters and for the rows scored."""
     status.begin("Scoring")
     # The noise of each group is a cluster of its own.
     groups = np.int32(0) if cloud.groups is None else cloud.groups
@@ -101,6 +101,7 @@ def _distances(queries: Members, start: int, columns: Floats, index: int, conver
 
 @Kernel
 def mean_distances(block: int, queries: Members, clusters: _Clusters, conversion: int, found: Floats) -> None:
+    """Finds LANES rows' summed distance to their own cluster, and the mean to the nearest other and to noise."""
     start, members, spare = block * LANES, clusters.members, stack_array(1, LANES)
     own_sum, nearest, to_noise = broadcast(0.0), broadcast(inf), broadcast(inf)
     first, last = rival_range(queries, start)

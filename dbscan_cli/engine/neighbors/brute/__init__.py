@@ -1,1 +1,1 @@
-"""Matrix products over blocks of points, in numpy alone: for wide vectors, and for small tables."""
+"""Blocked brute force: matrix products in numpy alone, for wide vectors and for small tables."""

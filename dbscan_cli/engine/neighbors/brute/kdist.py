@@ -1,4 +1,4 @@
-"""k-distances from strips of estimates: a few points against all that their gates allow."""
+"""Finds k-distances in strips: a few points at a time against all that their axis limits allow."""
 
 from math import ceil
 
@@ -13,6 +13,7 @@ _STRIP_CELLS = 2**23
 
 
 def k_distances(finder: PairFinder, weights: Floats, min_weight: float) -> Floats:
+    """Returns the k-distances by slot, as reduced distances."""
     result = np.full(len(weights), np.inf)
     slots, blocks = np.arange(len(weights)), finder.blocks(np.flatnonzero(weights > 0))
     strips = [slots[part] for part in slices(len(slots), int(np.clip(_STRIP_CELLS // len(weights), 16, 256)))]
@@ -31,11 +32,15 @@ def k_distances(finder: PairFinder, weights: Floats, min_weight: float) -> Float
 def _in_strip(
     finder: PairFinder, screen: Screen, weights: Floats, min_weight: float, strip: Ints, blocks: list[Ints]
 ) -> Floats:
-    """The exact distances to the seemingly nearest give an upper bound; the estimates say who may beat it."""
+    """Returns one strip's k-distances.
+
+    The exact distances to the seemingly nearest points give an upper bound, and the estimates say which may beat it.
+    """
     others = np.concatenate(blocks)
     estimates, start = np.empty((len(strip), len(others)), screen.dtype), 0
     for block in blocks:
-        screen.between_blocks(strip, block, out=estimates[:, start : (start := start + len(block))])
+        screen.between_blocks(strip, block, out=estimates[:, start : start + len(block)])
+        start += len(block)
     for limit in finder.axis_limits:
         estimates[np.abs(limit.values[strip, None] - limit.values[others]) > limit.max_difference] = np.inf
 
@@ -51,12 +56,14 @@ def _in_strip(
     if screen.dtype is np.float32 and len(rivals) > len(first[0]) + estimates.size / 100:
         return _in_strip(finder, finder.screens.float64(), weights, min_weight, strip, blocks)
     second = measured(*np.divmod(rivals, len(others)))
-    row, reduced, pair_weights = map(np.concatenate, zip(first, second, strict=True))
+    row = np.concatenate([first[0], second[0]])
+    reduced = np.concatenate([first[1], second[1]])
+    pair_weights = np.concatenate([first[2], second[2]])
     return _weighted_quantiles(row, reduced, pair_weights, min_weight, len(strip))
 
 
 def _likely_nearest(estimates: Floats, weights: Floats, min_weight: float) -> tuple[Ints, Ints]:
-    """For each row, the lowest estimates that hold enough weight, or all the finite ones."""
+    """Returns the places of each row's lowest estimates that hold `min_weight`, or of all its finite ones."""
     size = ceil(min(min_weight / weights.mean(), len(weights)))
     while True:
         # Among the minima of several columns each, the cutoff is as good and far quicker to find.
@@ -75,7 +82,7 @@ def _likely_nearest(estimates: Floats, weights: Floats, min_weight: float) -> tu
 
 
 def _weighted_quantiles(row: Ints, reduced: Floats, weights: Floats, min_weight: float, rows: int) -> Floats:
-    """For each row, the least of its totals up to which its weights add up to enough."""
+    """Returns, for each row, the least of its reduced distances up to which its weights add up to `min_weight`."""
     order = np.lexsort([reduced, row])
     row, reduced = row[order], reduced[order]
     place = np.arange(len(row)) - np.searchsorted(row, np.arange(rows))[row]

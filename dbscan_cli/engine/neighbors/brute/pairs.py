@@ -15,8 +15,18 @@ Pairs = tuple[Ints, Ints]
 _TO_SCAN, _TO_ESTIMATE_ALONE, _EXACT_OVER_DOUBLE = 45, 40, 100
 
 
+def _without_shared_key(block: Ints, other: Ints, skip_keys: Ints) -> Ints:
+    """Drops from `block` the points whose key all of `other` has."""
+    if len(other) and (skip_keys[other] == skip_keys[other[0]]).all():
+        return block[skip_keys[block] != skip_keys[other[0]]]
+    return block
+
+
 class PairFinder:
-    """Slots are sorted by group, then by time or else along one axis, so most blocks can be passed over."""
+    """Finds neighbours in tiles, each a block of points against another.
+
+    Slots are sorted by group, then by time or else along one axis, so most tiles can be passed over.
+    """
 
     def __init__(self, cloud: Cloud) -> None:
         self.cloud = cloud
@@ -32,34 +42,34 @@ class PairFinder:
         return [slots[part] for part in slices(len(slots), self.block_size)]
 
     def overlapping(self, lefts: list[Ints], rights: list[Ints], length: float) -> Iterator[Ints]:
-        """For each left block, the numbers of the right blocks that it may have neighbours in."""
+        """Yields, for each left block, the numbers of the right blocks that it may have neighbours in."""
         axis_limits = [*self.axis_limits, AxisLimit(self._along, length * (1 + 1e-9))]
         values = np.stack([limit.values for limit in axis_limits], axis=1)
         widths = np.array([limit.max_difference for limit in axis_limits])
-        lows, highs = (
-            np.array([end(values[block], axis=0) for block in rights]).reshape(-1, len(axis_limits))
-            for end in (np.min, np.max)
-        )
+        lows = np.array([values[block].min(axis=0) for block in rights]).reshape(-1, len(axis_limits))
+        highs = np.array([values[block].max(axis=0) for block in rights]).reshape(-1, len(axis_limits))
         for block in lefts:
             gaps = np.maximum(lows - values[block].max(axis=0), values[block].min(axis=0) - highs)
             yield np.flatnonzero((gaps <= widths).all(axis=1))
 
     def share_in_overlap(self, length: float) -> float:
-        """Of all pairs, those that the order of the slots cannot keep apart. Quadratic: for a sample."""
+        """Returns the share of all pairs that the order of the slots cannot keep apart. Quadratic, so for a sample."""
         axis_limits = self.axis_limits or [AxisLimit(self._along, length)]
         return float(
             np.all([np.abs(values[:, None] - values) <= width for values, width in axis_limits], axis=0).mean()
         )
 
     def exact(self, first: Ints, second: Ints) -> Floats:
+        """Returns the pairs' reduced distances in float64."""
         return self.cloud.reduced_distances_between(self.rows[first], self.rows[second])
 
     def find(
         self, radius: Radius, left: Ints, right: Ints | None = None, skip_keys: Callable[[], Ints] | None = None
     ) -> Iterator[Pairs]:
-        """Batches of neighbours between two sets of slots, or each pair once within `left`.
+        """Yields batches of neighbours between two sets of slots, or each pair once within `left`.
 
-        Pairs with equal tags may be left out. The tags may change from batch to batch.
+        `skip_keys` returns a key per slot. Pairs with equal keys, such as points already in one component, may be
+        left out. The keys may change from batch to batch.
         """
         lefts = self.blocks(left)
         rights = lefts if right is None else self.blocks(right)
@@ -68,7 +78,8 @@ class PairFinder:
         screen = self.screens.float32(self.plan(radius)[0])
 
         def search(tile: tuple[int, int]) -> Pairs:
-            return self._in_tile(radius, screen, lefts[tile[0]], rights[tile[1]], skip_keys and skip_keys())
+            keys = None if skip_keys is None else skip_keys()
+            return self._in_tile(radius, screen, lefts[tile[0]], rights[tile[1]], keys)
 
         if len(left) * len(self.rows) * self.cloud.dims < 2**25:
             yield from map(search, tiles)
@@ -77,7 +88,7 @@ class PairFinder:
             yield from in_parallel(search, tiles)
 
     def plan(self, radius: Radius) -> tuple[int, float]:
-        """How many axes the first screen should take, and what a pair then costs. Judged on a sample."""
+        """Returns how many axes the first screen should take, and what a pair then costs. Judged on a sample."""
         dims = self.cloud.dims
         costs = {dims: float(dims)}
         if dims >= 24 and len(self.rows) >= 512:
@@ -94,10 +105,8 @@ class PairFinder:
 
     def _in_tile(self, radius: Radius, screen: Screen, left: Ints, right: Ints, skip_keys: Ints | None) -> Pairs:
         if skip_keys is not None:
-            for _ in range(2):
-                if len(left) and (skip_keys[left] == skip_keys[left[0]]).all():
-                    right = right[skip_keys[right] != skip_keys[left[0]]]
-                left, right = right, left
+            right = _without_shared_key(right, left, skip_keys)
+            left = _without_shared_key(left, right, skip_keys)
             if not len(left) or not len(right):
                 return left[:0], right[:0]
         estimates = screen.between_blocks(left, right)
@@ -123,7 +132,7 @@ class PairFinder:
         return self._settle(radius, first, second, near, undecided)
 
     def among(self, radius: Radius, first: Ints, second: Ints) -> Pairs:
-        """Those of the given pairs that are within the radius."""
+        """Returns those of the given pairs that are within the radius."""
         screen = self.screens.float32()
         judged = self._judge(radius, screen, first, second, screen.between_pairs(first, second))
         return self._settle(radius, first, second, *judged)
@@ -131,10 +140,12 @@ class PairFinder:
     def _judge(
         self, radius: Radius, screen: Screen, first: Ints, second: Ints, estimates: Floats
     ) -> tuple[Flags, Ints]:
+        """Returns which pairs are surely within the radius, and the places of those that are undecided."""
         within, beyond = map(float, self.screens.bounds(radius.length))
         near = estimates + 2 * (screen.margins[first] + screen.margins[second]) <= within
         return near, np.flatnonzero(~near & (estimates <= beyond))
 
     def _settle(self, radius: Radius, first: Ints, second: Ints, near: Flags, undecided: Ints) -> Pairs:
+        """Decides the undecided pairs exactly, and returns all that are within the radius."""
         near[undecided] = self.exact(first[undecided], second[undecided]) <= radius.reduced
         return first[near], second[near]

@@ -20,7 +20,7 @@ _SAMPLE = 512
 
 
 class Screen:
-    """Over the first `width` axes. Leaving axes out can only lower an estimate."""
+    """Estimates half squared distances over the first `width` axes. Leaving axes out can only lower an estimate."""
 
     def __init__(self, points: Callable[[Any], Floats], size: int, width: int, dtype: type[np.floating]) -> None:
         self.points, self.width, self.dtype = points, width, dtype
@@ -33,7 +33,7 @@ class Screen:
         self._halves = squares / 2 - self.margins
 
     def _extended(self, slots: Ints, half_at: int) -> Floats:
-        """Two more axes make the product add the halves as well."""
+        """Returns the points with two more axes, which make the product add the half squared lengths as well."""
         block = np.ones((len(slots), self.width + 2), self.dtype)
         block[:, : self.width] = self.points(slots)
         block[:, self.width + half_at] = self._halves[slots]
@@ -52,7 +52,7 @@ class Screen:
 
 
 class Screens:
-    """The cloud centred, scaled into the unit cube, and with its most varied axes first."""
+    """Makes screens over the cloud, centred, scaled into the unit cube, and with its most varied axes first."""
 
     def __init__(self, cloud: Cloud, rows: Ints) -> None:
         self._cloud, self._rows = cloud, rows
@@ -79,25 +79,24 @@ class Screens:
         return self._made[width, dtype]
 
     def float32(self, width: int | None = None) -> Screen:
+        """Returns the float32 screen over `width` axes, or over all."""
         width = width or self._cloud.dims
         return self._screen(lambda slots: self._points32[slots, :width], width, np.float32)
 
     def float64(self) -> Screen:
-        """For blocks in which float32 leaves too many pairs undecided."""
+        """Returns the float64 screen, for blocks in which float32 leaves too many pairs undecided."""
         return self._screen(self._centred, self._cloud.dims, np.float64)
 
     def sampled(self, width: int, left: Ints, right: Ints, beyond: float) -> float:
-        """The share of these blocks' pairs that a screen of this width lets through."""
+        """Returns the share of these blocks' pairs that a screen of this width lets through."""
         points = self._points32[np.concatenate([left, right]), :width]
         screen, slots = Screen(points.__getitem__, len(points), width, np.float32), np.arange(len(points))
         return float(np.mean(screen.between_blocks(slots[: len(left)], slots[len(left) :]) <= beyond))
 
     def bounds(self, length: Any) -> tuple[Any, Any]:
-        """Half squared distances: up to the first a pair is surely within `length`, past the second not."""
+        """Returns two half squared distances: up to the first a pair is surely within `length`, past the second not."""
         dims, norm = self._cloud.dims, self._cloud.metric.norm
         half_square = np.minimum(np.minimum(length, 1e154) * self._scale, 4.0 * dims) ** 2 / 2
-        within, beyond = (
-            half_square / (dims if norm == L1 else 1),
-            half_square * (dims if norm == L_INF else 1),
-        )
+        within = half_square / dims if norm == L1 else half_square
+        beyond = half_square * dims if norm == L_INF else half_square
         return within * (1 - 1e-6), beyond * (1 + 1e-6)

@@ -1,4 +1,4 @@
-"""The blocks as a neighbour search: each question is a sum or a filter over batches of pairs."""
+"""Answers the `Search` protocol by blocked brute force: each question is a sum or a filter over batches of pairs."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -21,7 +21,7 @@ _TO_SELECT, _PER_ROW, _PER_VALUE = 110, 80_000, 2000
 
 
 def likely_seconds(cloud: Cloud, radius: Radius | None) -> float:
-    """For DBSCAN, or without a reach for k-distances. Counted on a sample, at this machine's speed."""
+    """Estimates the time for DBSCAN, or without a radius for k-distances, from a sample at this machine's speed."""
     sample = PairFinder(cloud.take(np.linspace(0, len(cloud) - 1, _SAMPLE).astype(np.intp)))
     share = sample.share_in_overlap(np.inf if radius is None else radius.length) + sample.block_size / len(cloud)
     per_pair = cloud.dims + _TO_SELECT if radius is None else sample.plan(radius)[1] / 2
@@ -44,18 +44,18 @@ class BruteForceSearch:
         self._kept_radius, self._crowded_radius = -1.0, np.inf
 
     def _kept_pairs(self, radius: Radius) -> list[Pairs] | None:
+        """Returns every pair of neighbours, in batches, or None if they would not fit the budget."""
         if radius.length < self._kept_radius:
             self._kept = list(in_parallel(lambda pairs: self.finder.among(radius, *pairs), self._kept))
         elif radius.length > self._kept_radius:
             if radius.length >= self._crowded_radius:
                 return None
-            batches, room = (
-                [(self._slots[:0],) * 2],
-                _PAIRS_KEPT_ANYWAY + _PAIRS_KEPT_PER_POINT * len(self.rows),
-            )
+            batches = [(self._slots[:0], self._slots[:0])]
+            room = _PAIRS_KEPT_ANYWAY + _PAIRS_KEPT_PER_POINT * len(self.rows)
             for batch in self.finder.find(radius, self._slots):
                 batches.append(batch)
-                if (room := room - len(batch[0])) < 0:
+                room -= len(batch[0])
+                if room < 0:
                     self._crowded_radius = radius.length
                     return None
             first, second = map(np.concatenate, zip(*batches, strict=True))
@@ -64,14 +64,17 @@ class BruteForceSearch:
         return self._kept
 
     def _within(self, radius: Radius, chosen: Flags, skip_keys: Callable[[], Ints]) -> Iterator[Pairs]:
+        """Yields the pairs of neighbours among the chosen points. See `PairFinder.find` for `skip_keys`."""
         kept = self._kept_pairs(radius)
         if kept is None:
             yield from self.finder.find(radius, self._slots[chosen], skip_keys=skip_keys)
-        for first, second in kept or []:
+            return
+        for first, second in kept:
             both = chosen[first] & chosen[second]
             yield first[both], second[both]
 
     def _between(self, radius: Radius, left: Flags, right: Flags) -> Iterator[Pairs]:
+        """Yields the pairs of a left point and a right point that are neighbours."""
         if radius.length != self._kept_radius:
             yield from self.finder.find(radius, self._slots[left], self._slots[right])
             return
@@ -85,7 +88,7 @@ class BruteForceSearch:
         for pairs in self._within(radius, np.ones(len(counts), bool), lambda: skip_keys):
             for first, second in (pairs, pairs[::-1]):
                 np.add.at(counts, first, self._weights[second])
-                skip_keys[first[counts[first] >= min_weight]] = -1
+                skip_keys[first[counts[first] >= min_weight]] = -1  # two such points need not be compared
         return counts
 
     def connect(self, radius: Radius, core: Flags) -> Ints:
@@ -117,8 +120,8 @@ class BruteForceSearch:
         none = np.iinfo(labels.dtype).max
         lowest = np.full_like(labels, none)
         for query, label, lengths in measured():
-            counts = (lengths <= nearest[query] + radius.slack) & (label > floors[query])
-            np.minimum.at(lowest, query[counts], label[counts])
+            wanted = (lengths <= nearest[query] + radius.slack) & (label > floors[query])
+            np.minimum.at(lowest, query[wanted], label[wanted])
         return np.where(lowest[slots] == none, -1, lowest[slots])
 
     def k_distances(self, min_weight: float) -> Floats:

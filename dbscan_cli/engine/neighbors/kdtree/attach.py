@@ -3,7 +3,7 @@
 from math import inf, sqrt
 from typing import NamedTuple
 
-from dbscan_cli.engine.arrays import Flags, Ints
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Radius
 from dbscan_cli.engine.metrics import L2
 from dbscan_cli.engine.native.lanes import (
@@ -36,6 +36,8 @@ QUERIES_PER_TASK = 256
 
 
 class Labels(NamedTuple):
+    """Labels by slot, and their range in each node."""
+
     of_slot: Ints  # negative where there is none
     lanes: Ints  # [leaf]: those that have one
     lowest: Ints  # [node]
@@ -74,9 +76,12 @@ def summarise_labels(task: int, tree: KDTree, labels: Labels) -> None:
 
 @inline
 def _widen_ranges(
-    tree: KDTree, labels: Labels, leaf: int, candidate_lanes: int, reduced_radius: float, ranges: Ints
+    tree: KDTree, labels: Labels, leaf: int, candidate_lanes: int, reduced_radius: float, ranges: Floats
 ) -> None:
-    """A point passes over any node whose labels all lie in the range that it has already seen."""
+    """Leaves in `ranges` the lowest and highest label within the radius of each candidate of a leaf.
+
+    A point passes over any node whose labels all lie in the range that it has already seen.
+    """
     store(ranges, _LOWEST, 0, broadcast(inf))
     store(ranges, _HIGHEST, 0, broadcast(-1.0))
     walk = walk_from(leaf)
@@ -109,6 +114,7 @@ def take_lowest_label(
     result: Ints,
     contested: Flags,
 ) -> None:
+    """Does `Search.lowest_label` for one task's subtree."""
     ranges = stack_array(2, LANES)
     for leaf in range(tree.task_roots[task], tree.subtree_end[tree.task_roots[task]]):
         candidate_lanes = flagged_lanes(tree, leaf, border_candidates) if is_leaf(tree, leaf) else 0
@@ -124,6 +130,7 @@ def take_lowest_label(
 
 @inline
 def _tie_radius(tree: KDTree, labels: Labels, radius: Radius, slot: int, leaf: int) -> float:
+    """Returns the reduced distance within which labelled points tie for nearest to a point."""
     best = radius.reduced
     walk = walk_from(leaf)
     while walk.node >= 0:
@@ -162,6 +169,7 @@ def _lowest_label_above(tree: KDTree, labels: Labels, slot: int, leaf: int, redu
 
 @Kernel
 def find_nearest_labels(task: int, tree: KDTree, labels: Labels, radius: Radius, queries: Queries) -> None:
+    """Does `Search.next_nearest_label` for one batch of queries."""
     for query in range(task * QUERIES_PER_TASK, min(queries.size, (task + 1) * QUERIES_PER_TASK)):
         slot = queries.slots[query]
         leaf = leaf_of(tree, slot)

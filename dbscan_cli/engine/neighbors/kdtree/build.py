@@ -1,4 +1,4 @@
-"""Builds the tree: sorts the points in place by repeated splits, then describes the nodes."""
+"""Builds the k-d tree: sorts the points in place by repeated splits, then describes the nodes."""
 
 from math import inf
 from typing import NamedTuple
@@ -31,6 +31,8 @@ _FLOAT32_DIMS = range(6, 4096)  # past that, the rounding of the sum would need 
 
 
 class Builder(NamedTuple):
+    """The points while they are being sorted."""
+
     columns: Floats
     rows: Ints
     axes: int
@@ -40,7 +42,7 @@ class Builder(NamedTuple):
 
 
 def build_tree(cloud: Cloud, radius: float | None) -> KDTree:
-    """`radius` only tunes how time is weighed against space: the tree is right for any."""
+    """Builds the tree. `radius` only tunes how time is weighed against space: the tree is right for any."""
     size, dims = len(cloud), cloud.dims
     axes = dims + len(cloud.axis_limits)
     max_differences = np.array([0.0] * dims + [limit.max_difference for limit in cloud.axis_limits])
@@ -84,6 +86,7 @@ def build_tree(cloud: Cloud, radius: float | None) -> KDTree:
 
 
 def _lay_out(cloud: Cloud, axes: int) -> tuple[Floats, Ints]:
+    """Returns the points as [axis, slot], and the row in each slot."""
     columns = np.empty((axes, len(cloud) + LANES))
     columns[:, len(cloud) :] = 0
     rows, chunks = np.empty(len(cloud), np.int32), cloud.chunks()
@@ -95,12 +98,13 @@ def _lay_out(cloud: Cloud, axes: int) -> tuple[Floats, Ints]:
             for axis, limit in enumerate(cloud.axis_limits, cloud.dims):
                 columns[axis, chunk] = limit.values[chunk]
 
-    # Long stretches, or two threads would wait on each other for the same huge page.
+    # Long runs, or two threads would wait on each other for the same huge page.
     for_each(fill, slices(len(chunks), 8))
     return columns, rows
 
 
 def _in_float32(cloud: Cloud, columns: Floats) -> tuple[Floats, float]:
+    """Returns a float32 copy of the points and its error, or nothing and infinity where it would not help."""
     if cloud.dims not in _FLOAT32_DIMS or cloud.axis_limits or not 1e-9 < cloud.extent < 1e15:
         return np.empty((0, 0), np.float32), inf
     # Rounding moves a difference by at most this. For squares, (r + e)² ≤ r²·1.001 + e²·1001.
@@ -109,12 +113,16 @@ def _in_float32(cloud: Cloud, columns: Floats) -> tuple[Floats, float]:
 
 
 def _task_roots(tree: KDTree, size: int) -> Ints:
+    """Returns the roots of the largest subtrees that are small enough to share out among the threads."""
     small = tree.stop - tree.start <= np.clip(size // (16 * thread_count()), LANES, _MOST_POINTS_PER_TASK)
-    return np.flatnonzero(small & ~small[tree.parent] if not small[0] else [True]).astype(np.int32)
+    if small[0]:
+        return np.zeros(1, np.int32)
+    return np.flatnonzero(small & ~small[tree.parent]).astype(np.int32)
 
 
 @inline
 def _extent(columns: Floats, axis: int, start: int, stop: int) -> tuple[float, float]:
+    """Returns the least and the greatest value of some slots along one axis."""
     if stop - start < LANES:
         low = high = where(first_lanes(stop - start), load(columns, axis, start), columns[axis, start])
     else:
@@ -128,6 +136,7 @@ def _extent(columns: Floats, axis: int, start: int, stop: int) -> tuple[float, f
 
 @inline
 def _widest_side(builder: Builder, start: int, stop: int) -> tuple[int, float, float]:
+    """Returns the axis to split, and the range of the points along it."""
     widest, widest_low, widest_high, longest = 0, 0.0, 0.0, -1.0
     for axis in range(builder.axes):
         low, high = _extent(builder.columns, axis, start, stop)
@@ -140,6 +149,7 @@ def _widest_side(builder: Builder, start: int, stop: int) -> tuple[int, float, f
 
 @inline
 def _sampled_pivot(columns: Floats, axis: int, start: int, stop: int) -> float:
+    """Returns the median of three of the points."""
     quarter = (stop - start) >> 2
     a, b, c = (
         columns[axis, start + quarter],
@@ -159,7 +169,10 @@ def _swap(builder: Builder, left: int, right: int) -> None:
 
 @inline
 def _partition(builder: Builder, axis: int, pivot: float, start: int, stop: int) -> int:
-    """Moves the points at or below the pivot to the front. Masks find the misplaced without branching."""
+    """Moves the points at or below the pivot to the front, and returns where the rest start.
+
+    Masks find the misplaced points without branching.
+    """
     columns, middle = builder.columns, start
     for block in range(start, stop, LANES):
         middle += count_bits(less_equal(load(columns, axis, block), pivot) & first_lanes(stop - block))
@@ -181,6 +194,7 @@ def _partition(builder: Builder, axis: int, pivot: float, start: int, stop: int)
 
 @inline
 def _split(builder: Builder, start: int, stop: int, by_sample: bool) -> int:
+    """Splits a span of slots in two, and returns where the second part starts."""
     axis, low, high = _widest_side(builder, start, stop)
     if low == high:
         return (start + stop) >> 1
@@ -192,8 +206,11 @@ def _split(builder: Builder, start: int, stop: int, by_sample: bool) -> int:
 
 @Kernel
 def split_spans(span: int, builder: Builder, edges: Ints, largest: int) -> None:
-    """Splits at midpoints, which keeps boxes compact. On exponentially spaced points those would only
-    peel off a few at a time, so after many lopsided splits the pivot comes from the points instead."""
+    """Splits one span of slots until no part is longer than `largest`.
+
+    Midpoints keep boxes compact. On exponentially spaced points they would only peel off a few at a time, so after
+    many lopsided splits the pivot comes from the points instead.
+    """
     waiting = stack_array(64, 3)  # the larger side waits, so 31 rows would do
     depth, start, stop, lopsided = 0, edges[span], edges[span + 1], 0
     while stop - start > largest or depth:
@@ -215,7 +232,7 @@ def split_spans(span: int, builder: Builder, edges: Ints, largest: int) -> None:
 
 @Kernel
 def link_nodes(_task: int, tree: KDTree, nodes: int) -> None:
-    """Goes backward, so that children come before their parents."""
+    """Fills in each node's links, weight and box. It goes backward, so that children come before their parents."""
     for node in range(nodes - 1, -1, -1):
         if tree.stop[node] > tree.start[node]:
             tree.subtree_end[node] = node + 1

@@ -16,15 +16,18 @@ NO_CORES, MIXED = -1, -2
 
 
 class UnionFind(NamedTuple):
+    """Disjoint sets of core points, with summaries by leaf and by node."""
+
     parents: Ints  # [slot]: towards the root of its set, which is always the set's lowest slot
     leaf_component_mask: Ints  # [slot]: the lanes of its leaf that were connected to it within the leaf
     cores: Ints  # [leaf]: its core lanes
     representative: Ints  # [node]: one core point if all are known to be connected, else NO_CORES or MIXED
-    first_row: Ints  # [slot]: of its mates, for the lowest of them
+    first_row: Ints  # [slot]: of its component within the leaf; set only for the component's lowest slot
 
 
 @inline
 def _find(parents: Ints, slot: int) -> int:
+    """Returns the root of a slot's set, and halves the path to it."""
     while True:
         parent = parents[slot]
         grandparent = parents[parent]
@@ -36,7 +39,7 @@ def _find(parents: Ints, slot: int) -> int:
 
 @inline
 def _union(parents: Ints, first: int, second: int) -> None:
-    """Safe among threads: links only ever lead down, and a root is changed by compare-and-swap."""
+    """Joins two sets. It is safe among threads: parents are always lower, and a root changes by compare-and-swap."""
     while True:
         first, second = _find(parents, first), _find(parents, second)
         upper = max(first, second)
@@ -46,13 +49,14 @@ def _union(parents: Ints, first: int, second: int) -> None:
 
 @inline
 def _connected(sets: UnionFind, node: int, other: int) -> bool:
+    """Returns whether all the core points of two nodes are known to be in one set."""
     first, second = sets.representative[node], sets.representative[other]
     return min(first, second) >= 0 and _find(sets.parents, first) == _find(sets.parents, second)
 
 
 @inline
 def _flood(tree: KDTree, leaf: int, reduced_radius: float, unreached: int) -> int:
-    """The lanes that the lowest of `unreached` is connected to within the leaf."""
+    """Returns the lanes that the lowest of `unreached` is connected to within the leaf."""
     reached = frontier = unreached & -unreached
     while frontier and reached != unreached:
         found = neighbours(tree, tree.start[leaf] + lowest_bit(frontier), leaf, reduced_radius) & unreached & ~reached
@@ -63,6 +67,7 @@ def _flood(tree: KDTree, leaf: int, reduced_radius: float, unreached: int) -> in
 
 @inline
 def _connect_leaf(tree: KDTree, sets: UnionFind, leaf: int, reduced_radius: float, core: Flags) -> None:
+    """Makes a set of each connected component within a leaf."""
     start, unreached = tree.start[leaf], flagged_lanes(tree, leaf, core)
     sets.cores[leaf], sets.representative[leaf] = unreached, NO_CORES
     while unreached:
@@ -98,6 +103,7 @@ def _review_leaf(tree: KDTree, sets: UnionFind, leaf: int) -> None:
 
 @inline
 def _join_leaves(tree: KDTree, sets: UnionFind, leaf: int, other: int, near: int, reduced_radius: float) -> None:
+    """Joins the `near` lanes of a leaf to their core neighbours in another."""
     while near:
         slot = tree.start[leaf] + lowest_bit(near)
         near &= near - 1
@@ -115,6 +121,7 @@ def _join_leaves(tree: KDTree, sets: UnionFind, leaf: int, other: int, near: int
 
 @inline
 def _join_leaf(tree: KDTree, sets: UnionFind, leaf: int, subtree: int, reduced_radius: float) -> None:
+    """Joins a leaf's core points to their core neighbours in a subtree."""
     node = subtree
     while node < tree.subtree_end[subtree]:
         near = 0
@@ -129,6 +136,7 @@ def _join_leaf(tree: KDTree, sets: UnionFind, leaf: int, subtree: int, reduced_r
 
 @inline
 def _join(tree: KDTree, sets: UnionFind, subtree: int, other: int, reduced_radius: float) -> None:
+    """Joins the core points of two subtrees."""
     node = subtree
     while node < tree.subtree_end[subtree] and sets.representative[other] != NO_CORES and not is_cancelled(tree):
         near = sets.representative[node] != NO_CORES and min_box_distance(tree, node, other) <= reduced_radius
@@ -140,6 +148,7 @@ def _join(tree: KDTree, sets: UnionFind, subtree: int, other: int, reduced_radiu
 
 @inline
 def _summarise(tree: KDTree, sets: UnionFind, node: int) -> None:
+    """Sets a node's representative from those of its children."""
     left, right = node + 1, right_child(tree, node)
     if sets.representative[left] == NO_CORES:
         sets.representative[node] = sets.representative[right]
@@ -151,6 +160,7 @@ def _summarise(tree: KDTree, sets: UnionFind, node: int) -> None:
 
 @Kernel
 def connect_within(task: int, tree: KDTree, sets: UnionFind, reduced_radius: float, core: Flags) -> None:
+    """Connects the core points inside one task's subtree."""
     top = tree.task_roots[task]
     for node in range(tree.subtree_end[top] - 1, top - 1, -1):
         if is_leaf(tree, node):
@@ -167,6 +177,7 @@ def connect_within(task: int, tree: KDTree, sets: UnionFind, reduced_radius: flo
 
 @Kernel
 def connect_across(task: int, tree: KDTree, sets: UnionFind, reduced_radius: float) -> None:
+    """Connects one task's subtree to those of all earlier tasks."""
     for other in range(task - 1, -1, -1):
         _join(tree, sets, tree.task_roots[task], tree.task_roots[other], reduced_radius)
 
@@ -187,5 +198,6 @@ def find_first_rows(task: int, tree: KDTree, sets: UnionFind) -> None:
 
 @Kernel
 def label_cores(task: int, tree: KDTree, sets: UnionFind, core: Flags, labels: Ints) -> None:
+    """Labels each core point with the first row of its set, and the other points with -1."""
     for slot in range(tree.start[tree.task_roots[task]], tree.stop[tree.task_roots[task]]):
         labels[slot] = sets.first_row[_find(sets.parents, slot)] if core[slot] else -1

@@ -13,7 +13,7 @@ _MANY = 400  # from here on, weighing whole nodes first saves more than it costs
 
 @inline
 def _bounds_for_leaf(tree: KDTree, leaf: int, reduced_radius: float, min_weight: float) -> tuple[float, float]:
-    """The least and the most that any of the leaf's points can count, by boxes alone."""
+    """Returns the least and the most that any of the leaf's points can count, by boxes alone."""
     sure = unsure = 0.0
     walk = walk_from(leaf)
     while sure < min_weight and walk.node >= 0:
@@ -29,10 +29,11 @@ def _bounds_for_leaf(tree: KDTree, leaf: int, reduced_radius: float, min_weight:
 
 @inline
 def _count_for_leaf(tree: KDTree, leaf: int, reduced_radius: float, min_weight: float, sums: Floats) -> None:
+    """Leaves in `sums` the count of each of the leaf's points. A point stops counting at `min_weight`."""
     if _MANY <= min_weight < inf:
-        at_least, at_most_weight = _bounds_for_leaf(tree, leaf, reduced_radius, min_weight)
-        if not at_least < min_weight <= at_most_weight:
-            store(sums, 0, 0, broadcast(at_most_weight))
+        lower_bound, upper_bound = _bounds_for_leaf(tree, leaf, reduced_radius, min_weight)
+        if not lower_bound < min_weight <= upper_bound:
+            store(sums, 0, 0, broadcast(upper_bound))
             return
     store(sums, 0, 0, broadcast(0.0))
     counting, is_compact = all_lanes(tree, leaf), max_box_distance(tree, leaf, leaf) <= 2 * reduced_radius

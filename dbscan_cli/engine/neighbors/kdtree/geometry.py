@@ -1,7 +1,7 @@
-"""Distances between points, leaves and boxes, as totals of the norm.
+"""Measures reduced distances between points, leaves and the boxes of nodes.
 
-Bounds add up their axes in the same order as distances do. Rounding is monotonic, so they hold exactly.
-What a gate keeps apart is at a distance of NaN, which no comparison finds near.
+Bounds add up their axes in the same order as distances do. Rounding is monotonic, so they hold exactly. What an axis
+limit keeps apart is at a distance of NaN, which no comparison finds near.
 """
 
 from math import nan
@@ -15,6 +15,7 @@ from dbscan_cli.engine.neighbors.kdtree.nodes import KDTree, all_lanes
 
 @inline
 def _add(norm: int, reduced_distance: float, side: float) -> float:
+    """Adds one more axis to a reduced distance."""
     if norm == L2:
         return reduced_distance + side * side
     return reduced_distance + side if norm == L1 else max(reduced_distance, side)
@@ -27,6 +28,7 @@ def _first_term(norm: int, differences: Lanes) -> Lanes:
 
 @inline
 def add_lanes(norm: int, reduced: Lanes, differences: Lanes) -> Lanes:
+    """Adds one more axis to the reduced distances of all lanes."""
     if norm == L2:
         return reduced + differences * differences
     return reduced + absolute(differences) if norm == L1 else maximum(reduced, absolute(differences))
@@ -39,7 +41,7 @@ def _side_gap(tree: KDTree, node: int, other: int, axis: int) -> float:
 
 @inline
 def min_box_distance(tree: KDTree, node: int, other: int) -> float:
-    """No point of `node` is nearer than this to a point of `other`."""
+    """Returns a lower bound on the distance from any point of `node` to any of `other`."""
     reduced_distance = 0.0
     for axis in range(tree.dims):
         reduced_distance = _add(tree.norm, reduced_distance, max(_side_gap(tree, node, other, axis), 0.0))
@@ -51,7 +53,7 @@ def min_box_distance(tree: KDTree, node: int, other: int) -> float:
 
 @inline
 def max_box_distance(tree: KDTree, node: int, other: int) -> float:
-    """No point of `node` is farther than this from a point of `other`."""
+    """Returns an upper bound on the distance from any point of `node` to any of `other`."""
     reduced_distance = 0.0
     for axis in range(tree.dims + tree.limited_axes):
         side = max(tree.high[node, axis] - tree.low[other, axis], tree.high[other, axis] - tree.low[node, axis])
@@ -64,7 +66,7 @@ def max_box_distance(tree: KDTree, node: int, other: int) -> float:
 
 @inline
 def point_box_distances(tree: KDTree, slot: int, node: int) -> tuple[float, float]:
-    """The gap and the span from one point to a node."""
+    """Returns the least and the greatest distance from one point to a node's box."""
     gap = span = 0.0
     for axis in range(tree.dims + tree.limited_axes):
         under = tree.low[node, axis] - tree.columns[axis, slot]
@@ -95,7 +97,7 @@ def _lane_box_distances(tree: KDTree, columns: Floats, leaf: int, node: int) -> 
 
 @inline
 def lane_box_distances(tree: KDTree, leaf: int, node: int) -> Lanes:
-    """The gap from each point of a leaf to a node. Lanes past the leaf's end hold rubbish."""
+    """Returns the distance from each point of a leaf to a node's box. Lanes past the leaf's end hold anything."""
     reduced = _lane_box_distances(tree, tree.columns, leaf, node)
     for axis in range(tree.dims, tree.dims + tree.limited_axes):
         reduced = _apply_axis_limit(tree, axis, reduced, _lane_sides(tree, tree.columns, leaf, node, axis))
@@ -112,7 +114,7 @@ def _leaf_distances(tree: KDTree, columns: Floats, slot: int, start: int) -> Lan
 
 @inline
 def leaf_distances(tree: KDTree, slot: int, leaf: int) -> Lanes:
-    """From a point to each point of a leaf. Lanes past the leaf's end hold rubbish."""
+    """Returns the distance from a point to each point of a leaf. Lanes past the leaf's end hold anything."""
     reduced = _leaf_distances(tree, tree.columns, slot, tree.start[leaf])
     for axis in range(tree.dims, tree.dims + tree.limited_axes):
         reduced = _apply_axis_limit(
@@ -128,22 +130,23 @@ def _apply_axis_limit(tree: KDTree, axis: int, reduced: Lanes, differences: Lane
 
 @inline
 def _float32_radius(tree: KDTree, reduced_radius: float) -> float:
-    """What is within `reduced_radius` is within this in float32. Negative where float32 is too blurred to help."""
+    """Returns a float32 radius that surely holds all within `reduced_radius`, or -1 where float32 is too coarse."""
     return 1.002 * reduced_radius + tree.float32_error if 16 * tree.float32_error < reduced_radius else -1.0
 
 
 @inline
 def may_have_neighbours(tree: KDTree, slot: int, leaf: int, reduced_radius: float) -> bool:
+    """Returns False if float32 alone shows that a point has no neighbour in a leaf."""
     radius32 = _float32_radius(tree, reduced_radius)
-    return (
-        radius32 < 0
-        or less_equal(_leaf_distances(tree, tree.columns32, slot, tree.start[leaf]), radius32) & all_lanes(tree, leaf)
-        != 0
-    )
+    if radius32 < 0:
+        return True
+    near = less_equal(_leaf_distances(tree, tree.columns32, slot, tree.start[leaf]), radius32)
+    return near & all_lanes(tree, leaf) != 0
 
 
 @inline
 def neighbours(tree: KDTree, slot: int, leaf: int, reduced_radius: float) -> int:
+    """Returns the mask of a point's neighbours in a leaf. Lanes past the leaf's end may be set too."""
     return (
         less_equal(leaf_distances(tree, slot, leaf), reduced_radius)
         if may_have_neighbours(tree, slot, leaf, reduced_radius)
@@ -153,7 +156,7 @@ def neighbours(tree: KDTree, slot: int, leaf: int, reduced_radius: float) -> int
 
 @inline
 def lanes_near(tree: KDTree, leaf: int, node: int, reduced_radius: float) -> int:
-    """The points of a leaf that may have neighbours in a node."""
+    """Returns the mask of a leaf's points that may have neighbours in a node."""
     radius32 = _float32_radius(tree, reduced_radius)
     if radius32 >= 0:
         return less_equal(_lane_box_distances(tree, tree.columns32, leaf, node), radius32)

@@ -21,6 +21,8 @@ class Growth(NamedTuple):
 
 
 class Grower:
+    """Clusters that claim only free points, and grow only through those whose count reaches their threshold."""
+
     def __init__(self, tree: KDTree, reduced_radius: float, counts: Floats) -> None:
         self.labels, self.core = np.full(len(counts), -1, np.int32), np.zeros(len(counts), bool)
         self._tree, self._limit = tree, reduced_radius
@@ -34,6 +36,7 @@ class Grower:
         )
 
     def grow(self, seeds: Ints, thresholds: Floats) -> None:
+        """Lets each seed in turn start a cluster, if it is free and its free neighbours weigh its threshold."""
         grow_from_seeds(1, self._tree, self._growth, self._limit, seeds, thresholds, len(seeds))
 
 
@@ -44,6 +47,7 @@ class Seed(NamedTuple):
 
 @inline
 def _has_enough_free(tree: KDTree, growth: Growth, seed: Seed, leaf: int, reduced_radius: float) -> bool:
+    """Returns whether a seed's free neighbours weigh its threshold."""
     weight = 0.0
     walk = walk_from(leaf)
     while walk.node >= 0 and weight < seed.threshold:
@@ -57,7 +61,7 @@ def _has_enough_free(tree: KDTree, growth: Growth, seed: Seed, leaf: int, reduce
 
 @inline
 def _claim(tree: KDTree, growth: Growth, seed: Seed, leaf: int, lanes: int, waiting: int) -> int:
-    """Returns the new height of the stack."""
+    """Gives some lanes of a leaf to the seed's cluster, and returns the new height of the stack."""
     was_waiting = growth.frontier[leaf] != 0
     growth.free[leaf] &= ~lanes
     while lanes:
@@ -75,6 +79,7 @@ def _claim(tree: KDTree, growth: Growth, seed: Seed, leaf: int, lanes: int, wait
 
 @inline
 def _reached(tree: KDTree, leaf: int, sources: int, other: int, free: int, reduced_radius: float) -> int:
+    """Returns the free lanes of `other` that are neighbours of a leaf's `sources`."""
     found = 0
     while sources and found != free:
         found |= neighbours(tree, tree.start[leaf] + lowest_bit(sources), other, reduced_radius) & free
@@ -84,6 +89,7 @@ def _reached(tree: KDTree, leaf: int, sources: int, other: int, free: int, reduc
 
 @inline
 def _expand(tree: KDTree, growth: Growth, seed: Seed, leaf: int, reduced_radius: float, waiting: int) -> int:
+    """Claims the free neighbours of a leaf's frontier, and returns the new height of the stack."""
     # The leaf is finished first, so that one walk serves all that it gains.
     sources = 0
     while growth.frontier[leaf] != sources:

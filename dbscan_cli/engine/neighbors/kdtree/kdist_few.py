@@ -1,4 +1,4 @@
-"""k-distances for a small k, from a sorted list per point."""
+"""Finds k-distances for a small k, from a sorted list per point."""
 
 from math import inf
 
@@ -52,6 +52,7 @@ def _seed_from_own_leaf(tree: KDTree, leaf: int, k: int, best: Floats) -> None:
 
 @inline
 def _improve(tree: KDTree, slot: int, other: int, lane: int, k: int, best: Floats) -> None:
+    """Inserts the nearer points of the leaf `other` into one lane's sorted list."""
     if not may_have_neighbours(tree, slot, other, best[k - 1, lane]):
         return
     reduced = leaf_distances(tree, slot, other)
@@ -67,7 +68,7 @@ def _improve(tree: KDTree, slot: int, other: int, lane: int, k: int, best: Float
 
 @Kernel
 def kth_of_few(task: int, tree: KDTree, k: int, result: Floats) -> None:
-    """For k up to FEW, without weights: each point of a leaf keeps a sorted list of its k nearest."""
+    """Finds the k-distances for k up to FEW, without weights. Each point keeps a sorted list of its k nearest."""
     best = stack_array(_FEW_ROOM, LANES)
     for leaf in range(tree.task_roots[task], tree.subtree_end[tree.task_roots[task]]):
         if not is_leaf(tree, leaf):

@@ -1,4 +1,4 @@
-"""k-distances for a large k or with weights, in memory that does not grow with k.
+"""Finds k-distances for a large k or with weights, in memory that does not grow with k.
 
 Whole nodes well inside the answer are only weighed. Single points are looked at in a thin ring around it.
 """
@@ -30,18 +30,19 @@ from dbscan_cli.engine.neighbors.kdtree.nodes import (
 
 _RING_SIZE = 4096
 _RING_ROOM = _RING_SIZE + 8
-_TOTAL, _WEIGHT, _LEAF = 0, 1, 2
+_DISTANCE, _WEIGHT, _LEAF = 0, 1, 2
 
 
 class Ring(NamedTuple):
-    inside: float  # the weight up to the inner total
-    weight: float  # the weight from there up to the outer total
+    inside: float  # the weight up to the inner radius
+    weight: float  # the weight from there up to the outer radius
     size: int  # how many entries hold that weight; past _RING_SIZE they are not kept
     beyond: float  # no point outside the ring is nearer than this
 
 
 @inline
 def _collect(tree: KDTree, slot: int, leaf: int, inner: float, outer: float, entries: Floats) -> Ring:
+    """Weighs what lies up to `inner` from a point, and lists in `entries` what lies from there to `outer`."""
     inside, weight, size, beyond = 0.0, 0.0, 0, inf
     walk = walk_from(leaf)
     while walk.node >= 0:
@@ -75,25 +76,26 @@ def _collect(tree: KDTree, slot: int, leaf: int, inner: float, outer: float, ent
 
 @inline
 def _enter(entries: Floats, size: int, reduced_distance: float, weight: float) -> int:
-    entries[_TOTAL, min(size, _RING_SIZE)], entries[_WEIGHT, min(size, _RING_SIZE)] = reduced_distance, weight
+    """Adds an entry to the ring, and returns its new size."""
+    entries[_DISTANCE, min(size, _RING_SIZE)], entries[_WEIGHT, min(size, _RING_SIZE)] = reduced_distance, weight
     return size + int(weight > 0)
 
 
 @inline
 def _select(entries: Floats, size: int, missing: float) -> float:
-    """Quickselect by weight: the least total up to which the entries weigh `missing`."""
+    """Returns the least distance up to which the entries weigh `missing`, by quickselect."""
     while True:
-        pivot, under, equal = entries[_TOTAL, size >> 1], 0.0, 0.0
+        pivot, under, equal = entries[_DISTANCE, size >> 1], 0.0, 0.0
         for index in range(size):
-            under += entries[_WEIGHT, index] * (entries[_TOTAL, index] < pivot)
-            equal += entries[_WEIGHT, index] * (entries[_TOTAL, index] == pivot)
+            under += entries[_WEIGHT, index] * (entries[_DISTANCE, index] < pivot)
+            equal += entries[_WEIGHT, index] * (entries[_DISTANCE, index] == pivot)
         lower = under >= missing
         if not lower:
             missing -= under + equal
         kept = 0
         for index in range(size):
-            reduced_distance = entries[_TOTAL, index]
-            entries[_TOTAL, kept], entries[_WEIGHT, kept] = reduced_distance, entries[_WEIGHT, index]
+            reduced_distance = entries[_DISTANCE, index]
+            entries[_DISTANCE, kept], entries[_WEIGHT, kept] = reduced_distance, entries[_WEIGHT, index]
             kept += reduced_distance < pivot if lower else reduced_distance > pivot
         if missing <= 0 or kept == 0:
             return pivot
@@ -102,7 +104,10 @@ def _select(entries: Floats, size: int, missing: float) -> float:
 
 @inline
 def _kth_by_rings(tree: KDTree, slot: int, leaf: int, min_weight: float, guess: float, entries: Floats) -> float:
-    """Moves and widens a ring from the guess until it holds the answer, and halves it while it is too full."""
+    """Returns one point's k-distance.
+
+    A ring moves and widens from the guess until it holds the answer, and is halved while it is too full.
+    """
     width = 2 / (1 + min(min_weight, tree.stop[0]) ** 0.5)
     inner, outer, low, high = guess / (1 + width), guess * (1 + width), 0.0, inf
     while True:
@@ -128,9 +133,11 @@ def _kth_by_rings(tree: KDTree, slot: int, leaf: int, min_weight: float, guess: 
 
 @Kernel
 def kth_of_many(task: int, tree: KDTree, min_weight: float, result: Floats) -> None:
-    """For any k and any weights. A point's answer is close to that of the point before it."""
+    """Finds the k-distances for any k and any weights. Each point's answer is the guess for the next."""
     entries, guess = stack_array(3, _RING_ROOM), 0.0
     for leaf in range(tree.task_roots[task], tree.subtree_end[tree.task_roots[task]]):
-        for slot in range(tree.start[leaf], tree.stop[leaf] if is_leaf(tree, leaf) else 0):
+        if not is_leaf(tree, leaf):
+            continue
+        for slot in range(tree.start[leaf], tree.stop[leaf]):
             result[slot] = _kth_by_rings(tree, slot, leaf, min_weight, guess, entries)
             guess = result[slot] if result[slot] < inf else 0.0

@@ -1,23 +1,23 @@
-"""The tree's layout, and how to walk it."""
+"""Defines the k-d tree's layout, and how to walk it."""
 
 from typing import NamedTuple
 
-from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.native.lanes import count_bits, is_cancelled, lowest_bit
 from dbscan_cli.engine.native.runtime import inline
 
 
 class KDTree(NamedTuple):
-    """Nodes are numbered in preorder, so a subtree is a range of nodes and no walk needs a stack."""
+    """A k-d tree as flat arrays. Nodes are numbered in preorder, so a subtree is a range and no walk needs a stack."""
 
-    columns: Floats  # [axis, slot]: the coordinates, then the gates
+    columns: Floats  # [axis, slot]: the coordinates, then the values of the axis limits
     columns32: Floats  # the same in float32, which rules out most pairs at a third of the cost in many dimensions
-    float32_error: float  # the most that its rounding adds to a total, beyond a thousandth; infinite if it is not kept
+    float32_error: float  # the most that its rounding adds to a reduced distance, past a thousandth; inf if not kept
     rows: Ints  # [slot]
     weights: Floats  # [slot], if `weighted`
-    max_differences: Floats  # [axis]: of the gates
+    max_differences: Floats  # [axis]: of the axis limits
     dims: int
-    limited_axes: int
+    limited_axes: int  # how many axis limits there are
     norm: int
     weighted: int
     start: Ints  # [node]: its first slot
@@ -27,7 +27,7 @@ class KDTree(NamedTuple):
     node_weight: Floats  # [node]: the weight of its points
     low: Floats  # [node, axis]: the corners of its tight box
     high: Floats
-    task_roots: Ints  # the roots of the subtrees that threads take one at a time
+    task_roots: Ints  # the roots of the subtrees that threads take one at a time, each as one task
 
 
 class Walk(NamedTuple):
@@ -50,11 +50,13 @@ def right_child(tree: KDTree, node: int) -> int:
 
 @inline
 def all_lanes(tree: KDTree, leaf: int) -> int:
+    """Returns the mask of a leaf's points."""
     return (1 << (tree.stop[leaf] - tree.start[leaf])) - 1
 
 
 @inline
-def flagged_lanes(tree: KDTree, leaf: int, flags: Ints) -> int:
+def flagged_lanes(tree: KDTree, leaf: int, flags: Flags) -> int:
+    """Returns the mask of a leaf's points that are flagged."""
     mask = 0
     for slot in range(tree.start[leaf], tree.stop[leaf]):
         mask |= flags[slot] << (slot - tree.start[leaf])
@@ -63,6 +65,7 @@ def flagged_lanes(tree: KDTree, leaf: int, flags: Ints) -> int:
 
 @inline
 def weight_of(tree: KDTree, leaf: int, mask: int) -> float:
+    """Returns the total weight of some of a leaf's points."""
     if not tree.weighted:
         return float(count_bits(mask))
     total = 0.0
@@ -74,6 +77,7 @@ def weight_of(tree: KDTree, leaf: int, mask: int) -> float:
 
 @inline
 def leaf_of(tree: KDTree, slot: int) -> int:
+    """Returns the leaf that holds a slot."""
     node = 0
     while not is_leaf(tree, node):
         node = node + 1 if slot < tree.stop[node + 1] else right_child(tree, node)
@@ -82,12 +86,13 @@ def leaf_of(tree: KDTree, slot: int) -> int:
 
 @inline
 def walk_from(leaf: int) -> Walk:
+    """Starts a walk over the whole tree, nearest parts first."""
     return Walk(leaf, leaf + 1, leaf)
 
 
 @inline
 def step(tree: KDTree, walk: Walk, descend: bool) -> Walk:
-    """Goes into the node's children if it has any and `descend` is set, else past them."""
+    """Moves into the node's children if it has any and `descend` is set, else past them. Ctrl-C ends the walk."""
     node = walk.node + 1 if descend else tree.subtree_end[walk.node]
     if node < walk.stop:
         return Walk(node, walk.stop, walk.done)

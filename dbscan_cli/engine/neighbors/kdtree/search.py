@@ -1,4 +1,4 @@
-"""The tree as a neighbour search: makes the arrays and runs the kernels."""
+"""Answers the `Search` protocol with the k-d tree: makes the arrays and runs the kernels."""
 
 from copy import copy
 from math import ceil
@@ -25,7 +25,7 @@ def _keeps_few(cloud: Cloud, min_weight: float) -> bool:
 
 
 def is_compiled(cloud: Cloud, radius: Radius | None, min_samples: int) -> bool:
-    """Whether DBSCAN can run without a wait, after k-distances if there is no reach yet."""
+    """Returns whether DBSCAN can run without a compile, after k-distances if there is no radius yet."""
     last_of_each_stage: list[Kernel[...]] = [count_neighbours, connect.label_cores, attach.find_nearest_labels]
     if radius is None:
         last_of_each_stage.append(kth_of_few if _keeps_few(cloud, min_samples) else kth_of_many)
@@ -41,14 +41,17 @@ class KDTreeSearch:
         self._nodes = len(self.tree.start)
 
     def likely_seconds(self, radius: Radius | None, min_weight: float) -> float:
-        """For DBSCAN, or without a reach for k-distances. Timed on a few leaves."""
+        """Estimates the time for DBSCAN, or without a radius for k-distances, by timing a few leaves."""
         leaves = np.flatnonzero(self.tree.subtree_end == np.arange(1, self._nodes + 1)).astype(np.int32)
         probe = copy(self)
 
         def timed(task_roots: Ints) -> float:
             probe.tree, probe._tasks = self.tree._replace(task_roots=task_roots.copy()), len(task_roots)
             started = perf_counter()
-            probe.k_distances(min_weight) if radius is None else probe.count(radius, min_weight)
+            if radius is None:
+                probe.k_distances(min_weight)
+            else:
+                probe.count(radius, min_weight)
             return perf_counter() - started
 
         timed(leaves[:0])  # loads the kernel
@@ -80,7 +83,7 @@ class KDTreeSearch:
         return labels
 
     def _summarised(self, labels: Ints) -> attach.Labels:
-        # Nodes above the pieces keep a range that holds every label.
+        # Nodes above the tasks' subtrees keep a range that holds every label.
         summary = attach.Labels(
             labels,
             lanes=np.empty(self._nodes, np.int64),
