@@ -65,7 +65,7 @@ def default_coordinates(
                 f"{listed(names[column] for column in others)} should count too. Choose with -c."
             )
         return Choice(columns)
-    counters = row_counters(table, features)
+    counters = row_counters(table, features) if len(names) > 1 else []  # a lone column leaves nothing to guess
     columns = [column for column in features if column not in counters]
     if not columns:
         raise UsageError(f"No column looks like a coordinate. Choose with -c from: {listed(names, 30)}.")

@@ -10,7 +10,7 @@ from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import UsageError, listed, quoted
 from dbscan_cli.points.categories import Groups, read_groups
-from dbscan_cli.points.checks import Validity
+from dbscan_cli.points.checks import SKIP_HINT, Validity
 from dbscan_cli.points.columns import Selection, find_column
 from dbscan_cli.points.coordinates import check_coordinates, check_has_direction, names_of_axes, read_coordinates
 from dbscan_cli.points.rounding import check_rounding
@@ -144,7 +144,7 @@ def _check_times(table: Table, selection: Selection, times: Times, time_format: 
             names, cells = ([quoted(texts[column]) for column in columns] for texts in (table.names, table.cells(row)))
             return (
                 f", columns {' and '.join(names)}: {' and '.join(cells)} are not a date and a time of day "
-                "in a known spelling (see --time-format). Mend it, or pass --on-invalid skip."
+                f"in a known spelling (see --time-format). {SKIP_HINT}"
             )
         if time_format == EPOCH_SECONDS:
             expected = "a time in seconds since 1970 (for finer units, give a bare --time-eps and no --time-format)"

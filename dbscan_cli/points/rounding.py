@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.errors import quoted
-from dbscan_cli.points.checks import Validity
+from dbscan_cli.points.checks import SKIP_HINT, Validity
 from dbscan_cli.tables import arrow
 from dbscan_cli.tables.table import Kind, Table
 from dbscan_cli.tables.text import as_text
@@ -42,7 +42,7 @@ def _check_column(table: Table, column: int, rows: np.ndarray, validity: Validit
         return (
             f", column {quoted(table.names[column])}: {quoted(table.cells(row)[column])} is a whole number past 2^53, "
             "which would be rounded. Subtract an offset from the column, or store it as floats. "
-            "Mend it, or pass --on-invalid skip."
+            f"{SKIP_HINT}"
         )
 
     validity.reject(rounded, explain, warn=True)

@@ -95,6 +95,7 @@ def test_a_column_that_counts_the_rows_is_not_guessed(shell):
         assert shell.report(f"cluster {shell.write(name, content)} --eps 1")["left_out"] == ["no"]
     assert shell.report("cluster in.csv in.csv --eps 1")["columns"] == ["step", "v"]
     assert shell.report("cluster in.csv --eps 1 -c no")["columns"] == ["no"]
+    assert shell("cluster --eps 1 -m 2", table_of("v", *range(8))).labels == [0] * 8
 
 
 def test_lists_in_text_that_are_no_vectors_leave_the_numbers(shell):

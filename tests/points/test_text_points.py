@@ -57,14 +57,14 @@ def test_wkt_that_is_not_in_degrees(shell):
     cells = ["POINT Z (500000 4e6 1)", "point(500000 4000000 2)", "POINT ZM (500000 4e6 9 1)", "POINT M (500000 4e6 1)"]
     table = table_of("geom", *cells, "POINT EMPTY")
     assert shell("cluster --eps 1 -m 2 --on-invalid skip", table).labels == [0, 0, -1, None, None]
-    assert shell.report("cluster --eps 1", "geom\nSRID=3857;POINT(1 2)\n")["metric"] == "euclidean"
+    assert shell.report("cluster --eps 1", "n,geom\n1,SRID=3857;POINT(1 2)\n")["metric"] == "euclidean"
     assert shell.report("cluster --eps 1 --metric euclidean", "geom\nPOINT Z (1 2 3)\n")["dimensions"] == 3
 
 
 def test_a_model_from_parquet_labels_the_text_forms(shell):
     shell.write("vectors.parquet", {"v": pa.array(VECTORS, pa.list_(pa.float32()))})
     shell(f"cluster vectors.parquet {COSINE} --save-model v.model")
-    assert shell("predict v.model", pd.DataFrame({"n": [1, 5, 2], "v": VECTORS}).to_csv()).labels == [0, 0, -1]
+    assert shell("predict v.model", pd.DataFrame({"v": VECTORS}).to_csv()).labels == [0, 0, -1]
 
     shapes = [shapely.Point(111, 48), shapely.Point(111, 48.0009), shapely.Point(48, 11)]
     geo = json.dumps({"columns": {"geom": {"encoding": "WKB"}}})
