@@ -1,10 +1,8 @@
 import os
 
 import pytest
-from command import Shell
+from command import ENVIRONMENT, Shell
 from hypothesis import HealthCheck, settings
-
-os.environ["NUMBA_OPT"] = "0"  # as the command sets it
 
 settings.register_profile(
     "seeded",
@@ -20,3 +18,10 @@ settings.load_profile("seeded")
 @pytest.fixture
 def shell(tmp_path):
     return Shell(tmp_path)
+
+
+@pytest.fixture
+def cold(tmp_path_factory):
+    """An environment in which both of the places for compiled kernels are empty."""
+    folder = str(tmp_path_factory.mktemp("cold"))
+    return {**ENVIRONMENT, "XDG_CACHE_HOME": folder, "TMPDIR": folder}

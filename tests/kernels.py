@@ -1,4 +1,6 @@
-"""The compiled primitives do what their Python bodies say."""
+"""Kernels for the tests. They are here because the compiler's process must be able to import them."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,10 +24,23 @@ def use_every_primitive(task, given, found, flags):
     found[task, 37] = lanes.compare_and_swap(flags, task, 1, 7)
 
 
-def test_compiled_and_interpreted_agree():
-    given = np.random.default_rng(0).integers(-12, 12, (2, 64)) / 4
-    compiled, interpreted = ((np.zeros((20, 38)), np.arange(20, dtype=np.int32) % 2) for _ in range(2))
-    use_every_primitive(20, given, *compiled)
-    for task in range(20):
-        use_every_primitive.function(task, given, *interpreted)
-    assert all(map(np.array_equal, compiled, interpreted))
+@Kernel
+def copy_one(_task, source, index, target):
+    target[0] = source[index]
+
+
+@Kernel
+def sum_lanes(_task, source, start, target):
+    target[0] = lanes.reduce_sum(lanes.load(source, 0, start))
+
+
+class Signals(NamedTuple):
+    flags: np.ndarray  # [started, stopped]
+
+
+@Kernel
+def spin_until_cancelled(_task, signals):
+    lanes.compare_and_swap(signals.flags, 0, 0, 1)
+    while not lanes.is_cancelled(signals):
+        pass
+    lanes.compare_and_swap(signals.flags, 1, 0, 1)

@@ -1,0 +1,40 @@
+"""From 8 dimensions up, both searches are tried on a sample."""
+
+import numpy as np
+import pytest
+from searches import lumpy
+
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.methods.dbscan import dbscan
+from dbscan_cli.engine.neighbors.brute import search as brute_search
+from dbscan_cli.engine.neighbors.choose import choose_search
+from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
+
+
+@pytest.fixture(scope="module")
+def cloud():
+    return Cloud(lumpy(19_000, 10))  # with its noise, too many rows to spare the compile
+
+
+@pytest.mark.parametrize("eps", [1.5, None])
+def test_both_estimates_are_finite(cloud, eps):
+    radius = None if eps is None else cloud.radius(eps)
+    assert 0 < brute_search.likely_seconds(cloud, radius) < np.inf
+    assert 0 < KDTreeSearch(cloud).likely_seconds(radius, 5) < np.inf
+
+
+@pytest.mark.parametrize(
+    ("by_brute_force", "by_tree", "expected"),
+    [(0, 0, brute_search.BruteForceSearch), (5, 9, brute_search.BruteForceSearch), (9, 5, KDTreeSearch)],
+)
+def test_the_lower_estimate_wins(cloud, monkeypatch, by_brute_force, by_tree, expected):
+    monkeypatch.setattr(brute_search, "likely_seconds", lambda *_: by_brute_force)
+    monkeypatch.setattr(KDTreeSearch, "likely_seconds", lambda *_: by_tree)
+    assert isinstance(choose_search(cloud, 1.5, 5), expected)
+
+
+def test_timing_the_tree_leaves_it_whole(cloud):
+    tree = KDTreeSearch(cloud)
+    tree.likely_seconds(cloud.radius(1.5), 5)
+    expected = dbscan(brute_search.BruteForceSearch(cloud), 1.5, 5)
+    assert expected.count > 5 and (dbscan(tree, 1.5, 5).labels == expected.labels).all()

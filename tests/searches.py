@@ -1,0 +1,28 @@
+"""Every kind of neighbour search over one cloud, and points to try them on."""
+
+import numpy as np
+
+from dbscan_cli.engine.neighbors.brute.search import BruteForceSearch
+from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
+
+
+def streaming_brute_force(cloud):
+    """Tiny blocks, and no room to keep pairs: the path that crowded tables take."""
+    search = BruteForceSearch(cloud)
+    search.finder.block_size, search._crowded_radius = 24, 0
+    return search
+
+
+def searches(cloud):
+    return KDTreeSearch(cloud), KDTreeSearch(cloud, 0.5), BruteForceSearch(cloud), streaming_brute_force(cloud)
+
+
+def outcome(clustering):
+    return clustering.labels.tolist(), clustering.core.tolist()
+
+
+def lumpy(rows, dims, seed=0):
+    rng = np.random.default_rng(seed)
+    centres = rng.random((12, dims)) * 12
+    points = centres[rng.integers(12, size=rows)] + rng.normal(size=(rows, dims)) * rng.uniform(0.3, 1, (rows, 1))
+    return np.concatenate([points, rng.random((rows // 10, dims)) * 12])
