@@ -86,7 +86,8 @@ def read_chunk(chunk: Chunk, schema: pa.Schema, columns: list[str] | None = None
         if columns is None:
             part = reader.read(chunk.row_groups).with_index_stored()
         else:
-            part = reader.read(chunk.row_groups, [name for name in columns if name in reader.schema.names])
+            stored = [name for name in columns if name in reader.schema.names]
+            part = reader.read(chunk.row_groups, stored or reader.schema.names[:1])  # no columns would mean no rows
             part = part._replace(partition=tuple(pair for pair in part.partition if pair[0] in columns))
             if not set(columns) <= set(part.names):
                 part = part.with_index_stored()

@@ -141,3 +141,10 @@ def test_a_replaced_folder_keeps_its_access(shell, client):
     shell(f"cluster in.parquet --eps 1 --scheduler {client.scheduler.address} -o out")
     assert [path.stat().st_mode & 0o777 for path in (part, part.parent)] == [0o600, 0o751]
     assert shell.parquet("out")["cluster"].to_pylist() == [-1]
+
+
+def test_coordinates_that_are_only_in_the_folders_names(shell, client):
+    for day in (1, 2):
+        shell.write(f"in/day={day}/part.parquet", {"note": ["a", "b"]})
+    shell(f"cluster in -c day --eps 0.5 -m 2 --scheduler {client.scheduler.address} -o out")
+    assert shell.parquet("out")["cluster"].to_pylist() == [0, 0, 1, 1]
