@@ -1,7 +1,7 @@
 """Runs the engine on one part, and merges the parts' clusters. Arrays only: no Dask here.
 
 A part sees 2·eps past its edge. So it knows exactly which points within eps of its own are core, and
-farther out it can only miss a core point, never invent one. A cluster is named by its first core row.
+farther out it can only miss a core point, never invent one. A cluster's id is its first core row.
 """
 
 from collections.abc import Sequence
@@ -25,49 +25,49 @@ class Part(NamedTuple):
     shared: Flags  # other parts see it too
 
 
-class Seam(NamedTuple):
+class Overlap(NamedTuple):
     """What the merge needs of a part."""
 
-    names: Ints  # of the part's clusters, sorted
+    cluster_ids: Ints  # of the part's clusters, sorted
     rows: Ints  # its shared core points
-    row_names: Ints
+    row_cluster_ids: Ints
 
 
-class Local(NamedTuple):
-    """The rows that a part owns. Clusters are places in the seam's names."""
+class PartClusters(NamedTuple):
+    """The rows that a part owns. Clusters are places in the overlap's `cluster_ids`."""
 
-    seam: Seam
+    overlap: Overlap
     rows: Ints
     clusters: Ints
     core: Flags
     weights: Floats | None
     # Under --border first, a row within eps of several clusters must wait for their final order.
-    undecided: Ints  # places in `rows`
-    options: Ints
+    contested_rows: Ints  # places in `rows`
+    candidates: Ints
 
 
 _NONE: Ints = np.empty(0, np.int64)
-NOTHING = Local(Seam(_NONE, _NONE, _NONE), _NONE, _NONE, np.empty(0, bool), None, _NONE, _NONE)
+EMPTY_PART = PartClusters(Overlap(_NONE, _NONE, _NONE), _NONE, _NONE, np.empty(0, bool), None, _NONE, _NONE)
 
 
-def cluster_part(part: Part, parameters: DBSCAN) -> Local:
+def cluster_part(part: Part, parameters: DBSCAN) -> PartClusters:
     """Runs DBSCAN on one part, and returns the result for the rows that it owns."""
     cloud, eps = part.cloud, parameters.eps or 0
     search, radius = choose_search(cloud, eps, parameters.min_samples), cloud.radius(eps)
     rows, owned, shared = part.rows.take(search.rows), part.owned.take(search.rows), part.shared.take(search.rows)
     core, border_candidates = find_core_points(search, radius, parameters.min_samples)
-    names, clusters = _named(search.connect(radius, core), rows, core)
-    seam = Seam(names, rows[core & shared], names[clusters[core & shared]])
-    undecided: Ints = _NONE
-    options: Ints = _NONE
+    cluster_ids, clusters = _identify_clusters(search.connect(radius, core), rows, core)
+    overlap = Overlap(cluster_ids, rows[core & shared], cluster_ids[clusters[core & shared]])
+    contested_rows: Ints = _NONE
+    candidates: Ints = _NONE
     if parameters.border is Border.FIRST:
         attached, contested = search.lowest_label(radius, clusters, border_candidates & owned)
-        slots, options = _other_clusters_in_radius(search, radius, clusters, attached, contested)
-        undecided = (np.cumsum(owned, dtype=np.int64) - 1)[slots]
+        slots, candidates = _other_clusters_in_radius(search, radius, clusters, attached, contested)
+        contested_rows = (np.cumsum(owned, dtype=np.int64) - 1)[slots]
     else:
         attached = attach(search, radius, clusters, border_candidates & owned, parameters.border)
     weights = None if cloud.weights is None else cloud.weights[search.rows[owned]]
-    return Local(seam, rows[owned], attached[owned], core[owned], weights, undecided, options)
+    return PartClusters(overlap, rows[owned], attached[owned], core[owned], weights, contested_rows, candidates)
 
 
 def _other_clusters_in_radius(
@@ -85,7 +85,7 @@ def _other_clusters_in_radius(
     return np.concatenate(all_slots), np.concatenate(all_found)
 
 
-def _named(components: Ints, rows: Ints, core: Flags) -> tuple[Ints, Ints]:
+def _identify_clusters(components: Ints, rows: Ints, core: Flags) -> tuple[Ints, Ints]:
     """Returns the components' first rows in the whole table, sorted, and each point's place among them."""
     unused = np.iinfo(np.int64).max
     firsts = np.full(len(rows) + 1, unused)
@@ -97,45 +97,45 @@ def _named(components: Ints, rows: Ints, core: Flags) -> tuple[Ints, Ints]:
     return firsts[used[order]], places.take(components)
 
 
-class Merged(NamedTuple):
-    names: Ints  # of all the parts' clusters, sorted
-    clusters: Ints  # [name]: numbered by first core row
+class MergedClusters(NamedTuple):
+    cluster_ids: Ints  # of all the parts' clusters, sorted
+    clusters: Ints  # [id]: numbered by first core row
     size: int  # how many clusters there are
 
 
-def merge_seams(seams: Sequence[Seam]) -> Merged:
+def merge_overlaps(overlaps: Sequence[Overlap]) -> MergedClusters:
     """Joins the parts' clusters: two are one if they share a core point."""
-    names, rows, row_names = (np.concatenate(column) for column in zip(*seams, strict=True))
-    names, order = np.unique(names), np.argsort(rows)
-    places, again = np.searchsorted(names, row_names[order]), np.diff(rows[order]) == 0
-    roots = merged(np.arange(len(names)), places[:-1][again], places[1:][again])
-    is_root = roots == np.arange(len(names))
-    return Merged(names, (np.cumsum(is_root) - 1)[roots], int(is_root.sum()))
+    cluster_ids, rows, row_cluster_ids = (np.concatenate(column) for column in zip(*overlaps, strict=True))
+    cluster_ids, order = np.unique(cluster_ids), np.argsort(rows)
+    places, again = np.searchsorted(cluster_ids, row_cluster_ids[order]), np.diff(rows[order]) == 0
+    roots = merged(np.arange(len(cluster_ids)), places[:-1][again], places[1:][again])
+    is_root = roots == np.arange(len(cluster_ids))
+    return MergedClusters(cluster_ids, (np.cumsum(is_root) - 1)[roots], int(is_root.sum()))
 
 
-def resolve(local: Local, merge: Merged) -> Ints:
+def merged_labels(clustered: PartClusters, merge: MergedClusters) -> Ints:
     """Returns the owned rows' clusters in the whole table."""
-    numbers = np.append(merge.clusters[np.searchsorted(merge.names, local.seam.names)], NOISE)
-    clusters = numbers.take(local.clusters)
-    np.minimum.at(clusters, local.undecided, numbers[local.options])
+    numbers = np.append(merge.clusters[np.searchsorted(merge.cluster_ids, clustered.overlap.cluster_ids)], NOISE)
+    clusters = numbers.take(clustered.clusters)
+    np.minimum.at(clusters, clustered.contested_rows, numbers[clustered.candidates])
     return clusters
 
 
-class Tally(NamedTuple):
+class ClusterCounts(NamedTuple):
     clusters: Ints
     sums: Floats  # [rows, core rows, weight][cluster]
 
 
-def tally(local: Local, merge: Merged) -> Tally:
+def count_members(clustered: PartClusters, merge: MergedClusters) -> ClusterCounts:
     """Counts a part's rows, core rows and weight in each merged cluster."""
-    found = resolve(local, merge)
+    found = merged_labels(clustered, merge)
     member = found != NOISE
-    clusters = np.unique(merge.clusters[np.searchsorted(merge.names, local.seam.names)])
+    clusters = np.unique(merge.clusters[np.searchsorted(merge.cluster_ids, clustered.overlap.cluster_ids)])
     places = np.zeros(merge.size, np.int32)
     places[clusters] = np.arange(len(clusters))
     places = places.take(found[member])
-    weights = (None, local.core[member], None if local.weights is None else local.weights[member])
-    return Tally(clusters, np.array([np.bincount(places, weight, len(clusters)) for weight in weights], float))
+    weights = (None, clustered.core[member], None if clustered.weights is None else clustered.weights[member])
+    return ClusterCounts(clusters, np.array([np.bincount(places, weight, len(clusters)) for weight in weights], float))
 
 
 class Numbering(NamedTuple):
@@ -144,10 +144,10 @@ class Numbering(NamedTuple):
     core: int
 
 
-def number_clusters(tallies: Sequence[Tally], merge: Merged, min_cluster_size: int) -> Numbering:
+def number_clusters(part_counts: Sequence[ClusterCounts], merge: MergedClusters, min_cluster_size: int) -> Numbering:
     """Gives the final labels to the merged clusters that are large enough."""
     sums = np.zeros((3, merge.size))
-    for part in tallies:
+    for part in part_counts:
         sums[:, part.clusters] += part.sums
     kept = large_enough(sums[2], min_cluster_size)
     return Numbering(numbers_for(kept), sums[0, kept].astype(np.int64), int(sums[1, kept].sum()))

@@ -122,9 +122,11 @@ def cluster_parts(client: Client, dataset: Dataset, plan: Plan, parameters: DBSC
         for frame in shuffle.by_destination(frames, len(plan.space.loads))
     ]
     part_clusters = client.persist(work)
-    merge = client.persist(_delayed(parts.merge_seams, [_delayed(attrgetter("seam"), part) for part in part_clusters]))
-    tallies = [_delayed(parts.tally, part, merge) for part in part_clusters]
-    numbering = client.persist(_delayed(parts.number_clusters, tallies, merge, parameters.min_cluster_size))
+    merge = client.persist(
+        _delayed(parts.merge_overlaps, [_delayed(attrgetter("overlap"), part) for part in part_clusters])
+    )
+    part_counts = [_delayed(parts.count_members, part, merge) for part in part_clusters]
+    numbering = client.persist(_delayed(parts.number_clusters, part_counts, merge, parameters.min_cluster_size))
     (counts,) = _run_stage(
         client,
         dataset,

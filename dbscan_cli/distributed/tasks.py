@@ -116,10 +116,10 @@ def split_points(chunk: Chunk, reader: Reader, space: Partitioning) -> pd.DataFr
 
 
 @_workers_threads()
-def cluster(frame: pd.DataFrame, template: Cloud, parameters: DBSCAN) -> parts.Local:
+def cluster(frame: pd.DataFrame, template: Cloud, parameters: DBSCAN) -> parts.PartClusters:
     """Clusters one part. `template` has the whole table's metric, time window and magnitude."""
     if not (batch := deserialize(frame)):
-        return parts.NOTHING
+        return parts.EMPTY_PART
     groups = arrow.to_numpy(batch["groups"].dictionary_encode().indices) if "groups" in batch else None
     coords = np.array([batch[f"axis {axis}"] for axis in range(template.coords.shape[1])]).T
     cloud = replace(template, coords=coords, weights=batch.get("weights"), groups=groups, times=batch.get("times"))
@@ -127,12 +127,12 @@ def cluster(frame: pd.DataFrame, template: Cloud, parameters: DBSCAN) -> parts.L
 
 
 def split_labels(
-    local: parts.Local, merge: parts.Merged, numbering: parts.Numbering, chunk_starts: Ints
+    clustered: parts.PartClusters, merge: parts.MergedClusters, numbering: parts.Numbering, chunk_starts: Ints
 ) -> pd.DataFrame:
     """Returns a batch for each chunk, of the final labels and roles of its rows that this part owns."""
-    labels = numbering.numbers.take(parts.resolve(local, merge))
-    roles, order = role_codes(labels, local.core & (labels != NOISE)), np.argsort(local.rows)
-    rows = local.rows.take(order)
+    labels = numbering.numbers.take(parts.merged_labels(clustered, merge))
+    roles, order = role_codes(labels, clustered.core & (labels != NOISE)), np.argsort(clustered.rows)
+    rows = clustered.rows.take(order)
     batches = {}
     for number, (start, stop) in enumerate(pairwise([*np.searchsorted(rows, chunk_starts), len(rows)])):
         if start < stop:

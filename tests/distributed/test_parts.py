@@ -28,13 +28,16 @@ def in_parts(cloud, parameters, most):
         parts.cluster_part(parts.Part(cloud.take(rows[::-1]), rows[::-1], owned[::-1], shared[rows[::-1]]), parameters)
         for _, rows, owned in routed
     ]
-    merge = parts.merge_seams([local.seam for local in found])
+    merge = parts.merge_overlaps([clustered.overlap for clustered in found])
     numbering = parts.number_clusters(
-        [parts.tally(local, merge) for local in found], merge, parameters.min_cluster_size
+        [parts.count_members(clustered, merge) for clustered in found], merge, parameters.min_cluster_size
     )
     labels, core = np.full(len(cloud), -9), np.zeros(len(cloud), bool)
-    for local in found:
-        labels[local.rows], core[local.rows] = numbering.numbers[parts.resolve(local, merge)], local.core
+    for clustered in found:
+        labels[clustered.rows], core[clustered.rows] = (
+            numbering.numbers[parts.merged_labels(clustered, merge)],
+            clustered.core,
+        )
     return labels.tolist(), (core & (labels >= 0)).tolist(), len(routed)
 
 

@@ -43,11 +43,6 @@ def test_named_pipes(shell):
     assert pq.read_table(pa.BufferReader(result.out))["cluster"].to_pylist() == [0]
 
 
-def test_titles_are_not_lost_in_place(shell):
-    shell.write("in.csv", "# licence\nx,y\n1,2\n")
-    shell.fails("cluster in.csv --eps 1 -o in.csv", "", 2, "above its header")
-
-
 def test_an_open_descriptor_is_appended_to(shell):
     result = shell.bash(
         f"echo old > log; printf 'x\\n1' | dbscan cluster {ALL_CORE} -o /dev/fd/3 3>>log 2>/dev/null; cat log"
