@@ -77,7 +77,7 @@ def test_with_the_option_two_spaces_still_enclose_an_empty_cell():
         read(content).numbers([2, 3])
 
 
-@pytest.mark.parametrize("cell", ["POINT Z (1 2 3)", "[0.1 0.2 0.3 0.4]", "[ 1.  2.  3. ]"])
+@pytest.mark.parametrize("cell", ["POINT Z (1 2 3)", "SRID=3857;POINT(1 2)", "[0.1 0.2 0.3 0.4]", "[ 1.  2.  3. ]"])
 def test_a_vector_or_a_point_is_one_cell(cell):
     assert read(f"v\n{cell}\n{cell}\n").names == ["v"]
     assert read(f",v\n0,{cell}\n1,{cell}\n").names == ["", "v"]

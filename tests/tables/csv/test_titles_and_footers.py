@@ -28,6 +28,13 @@ def test_a_preamble_is_named_with_its_length(shell):
     assert shell.report(f"{command} --skip-rows 6")["clusters"] == 2
 
 
+def test_a_preamble_of_words_above_spaced_columns():
+    content = "ply\nformat ascii 1.0\nelement vertex 9\nend_header\n" + "1.5 2 3\n" * 9
+    with pytest.raises(DataError, match="preamble, pass --skip-rows 4"):
+        read(content)
+    assert read(content, skip_rows=4).rows == 9
+
+
 def test_a_header_in_one_pair_of_quotes_is_refused(shell):
     shell.fails(f"cluster {FIXTURES}/quoted-header.csv --eps 0.5", "", 1, "line 1", "header")
 

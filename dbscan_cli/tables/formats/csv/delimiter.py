@@ -41,6 +41,8 @@ def best_reading(name: str, lines: list[bytes], first: int, delimiter: str | Non
     if delimiter:
         return read(Dialect(delimiter))
     present = [mark for mark in DELIMITERS if any(mark.encode() in line for line in lines[first:])]
+    if ";" in present and not any(b";" in re.sub(rb"(?i)SRID=\d+;", b"", line) for line in lines[first:]):
+        present.remove(";")  # it is only part of WKT points
     readings = [read(Dialect(mark)) for mark in present or ","]
     best = max(readings, key=_merit) if len(readings) > 1 else readings[0]
     if _has_spaced_columns(best):
@@ -108,12 +110,17 @@ def _single_or_runs(single: Reading, runs: Reading) -> Reading:
 
 
 def _has_spaced_columns(reading: Reading) -> bool:
-    """Tells whether most of the later rows are one cell with several numbers, and cannot all be like 1 234."""
-    rows = [row for row in reading.found.rows if not row.is_comment]
+    """Tells whether half of the later rows are one cell with several numbers, and cannot all be like 1 234."""
+    # A line of words alone, such as a title or a footer, says nothing of the columns.
+    rows = [
+        row
+        for row in reading.found.rows
+        if not row.is_comment and (len(row.cells) > 1 or re.search(r"\d", row.cells[0]))
+    ]
     later = rows[len(rows) // 2 :]
     cells = [row.cells[0] for row in later if len(row.cells) == 1 and not is_point(row.cells[0])]
     spaced = [cell for cell in cells if sum(map(is_number, cell.split())) > 1]
-    return 2 * len(spaced) > len(later) and not all(map(is_number, spaced))
+    return 2 * len(spaced) >= len(later) and not all(map(is_number, spaced))
 
 
 def _refuse_doubtful_spaces(name: str, rows: list[Row]) -> None:

@@ -83,6 +83,10 @@ class Rows:
         """Tells whether a row is data, with numbers and of the table's width."""
         return self._fits(row) and not row.is_comment and row.has_numbers and self.is_data(row)
 
+    def is_complete(self, row: Row) -> bool:
+        """Tells whether a row is a record with no word in any column of numbers."""
+        return self.is_record(row) and all(is_number(cell) or is_missing(cell) for cell in self._over_numbers(row))
+
     def fits_as_header(self, row: Row) -> bool:
         """Tells whether a row is as wide as the data, which alone may have a trailing separator."""
         last_is_empty = not any(cell.strip() for cell in self._column(self.width - 1, self._late))

@@ -88,8 +88,8 @@ def _check_count(file: CsvFile, rows: int) -> None:
     line = count_line.lines.stop
     mend = f"pass --skip-rows {line}" if file.start.header is None else "mend or remove that line"
     raise DataError(
-        f"{file.name}, line {line}: {int(count_line.cells[0])} stands alone like a count of the rows, but there "
-        f"follow {counted(rows, 'row')}. Is the file or that line cut off? If not, {mend}."
+        f"{file.name}, line {line}: {int(count_line.cells[0])} stands alone like a count of the rows, but the "
+        f"table has {counted(rows, 'row')}. Is the file or that line cut off? If not, {mend}."
     )
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from itertools import islice
 
 from dbscan_cli.errors import DataError, counted, quoted
 from dbscan_cli.tables.formats.csv.delimiter import Reading
@@ -11,20 +12,25 @@ from dbscan_cli.tables.numbers import is_number
 
 
 def refuse_preamble(name: str, reading: Reading) -> None:
-    """Refuses a first row that has several fields, but not as many as the rows of data."""
+    """Refuses lines above the data that have another number of fields, and cannot be passed over as titles."""
     top, found = reading.rows[0], reading.found
-    records = [row for row in reading.rows if found.is_record(row)]
-    if len(records) < 2 or found.fits_as_header(top):
-        return
-    # In a short file the odd ones out may be the last rows, which get their own message.
-    later = reading.rows[len(reading.rows) // 2 :]
-    if any(len(row.cells) == len(top.cells) for row in later):
+    records = list(islice(filter(found.is_complete, reading.rows), 2))
+    if len(records) < 2:
         return
     data = records[0]
+    suspects = [top]
+    if reading.dialect.aligned:  # any line of as many words as there are columns passes for a header
+        above_data = reading.rows[: reading.rows.index(data)]
+        suspects += [row for row in above_data if not row.is_comment and not row.has_numbers]
+    misfit = next((row for row in suspects if not found.fits_as_header(row)), None)
+    # In a short file the odd ones out may be the last rows, which get their own message.
+    later = reading.rows[len(reading.rows) // 2 :]
+    if misfit is None or (misfit is top and any(len(row.cells) == len(top.cells) for row in later)):
+        return
     raise DataError(
-        f"{name}, line {top.lines.start + 1}: {quoted(reading.dialect.delimiter.join(top.cells))} has "
-        f"{counted(len(top.cells), 'field')}, but the rows from line {data.lines.start + 1} have {found.width}. "
-        f"If it is part of a preamble, pass --skip-rows {data.lines.start}; if it is the header, mend it."
+        f"{name}, line {misfit.lines.start + 1}: {quoted(reading.dialect.delimiter.join(misfit.cells))} has "
+        f"{counted(len(misfit.cells), 'field')}, but the rows from line {data.lines.start + 1} have {found.width}. "
+        f"If it is part of a preamble, pass --skip-rows {data.lines.start}; if it is the header or a row, mend it."
     )
 
 
