@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dbscan_cli.estimators import DBSCAN
+    from dbscan_cli.estimators import DBSCAN, HDBSCAN
     from dbscan_cli.library import ClusterResult, cluster
 
 __version__ = "0.1.0"
-__all__ = ["DBSCAN", "ClusterResult", "cluster"]
+__all__ = ["DBSCAN", "HDBSCAN", "ClusterResult", "cluster"]
 
 # Loaded on first use, so that the command does not wait for them.
-_MODULES = {"DBSCAN": "estimators", "ClusterResult": "library", "cluster": "library"}
+_MODULES = {"DBSCAN": "estimators", "HDBSCAN": "estimators", "ClusterResult": "library", "cluster": "library"}
 
 
 def __getattr__(name: str) -> Any:

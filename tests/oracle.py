@@ -132,3 +132,98 @@ class Problem:
                         stack.append(other)
         order = list(dict.fromkeys(seeds[row] for row in self.rows if core[row]))
         return [-1 if seed is None else order.index(seed) for seed in seeds], core
+
+
+class Hierarchy:
+    """HDBSCAN* from the top down: at each distance, all edges of that length go at once, and so do the cores."""
+
+    def __init__(self, problem, min_size=None):
+        self.problem, self.clusters = problem, []
+        self.cores = [self._core(row) for row in problem.separations]
+        self.exits = dict.fromkeys(problem.rows, (None, math.inf))  # a row's last cluster, and where it leaves that
+        for group in set(problem.groups or [0]):
+            rows = [row for row in problem.rows if not problem.groups or problem.groups[row] == group]
+            least = min_size or max(5, round(math.sqrt(problem.weigh(rows))))
+            tops = self._components(rows, math.inf, least)
+            for top in tops:
+                self._follow(top, None, math.inf, least)["root"] = len(tops) == 1
+
+    def _core(self, separations):
+        for value in sorted(set(separations.values())):
+            if self.problem.weigh(j for j, other in separations.items() if other <= value) >= self.problem.min_samples:
+                return value
+        return math.inf
+
+    def _reach(self, i, j):
+        return max(self.cores[i], self.cores[j], self.problem.separations[i].get(j, math.inf))
+
+    def _components(self, rows, below, least):
+        left, found = {row for row in rows if self.cores[row] < below}, []
+        while left:
+            component = [left.pop()]
+            for row in component:
+                near = {other for other in left if self._reach(row, other) < below}
+                left -= near
+                component += near
+            found.append(component)
+        return [component for component in found if self.problem.weigh(component) >= least]
+
+    def _level(self, rows):
+        """The least separation at which all the rows are core and connected, by Prim's algorithm."""
+        gaps, level = {row: self._reach(rows[0], row) for row in rows}, -math.inf
+        while gaps:
+            nearest = min(gaps, key=gaps.get)
+            level = max(level, gaps.pop(nearest))
+            gaps = {row: min(gap, self._reach(nearest, row)) for row, gap in gaps.items()}
+        return level
+
+    def _follow(self, rows, parent, birth, least):
+        cluster = {"rows": rows, "parent": parent, "birth": birth, "stability": 0, "children": [], "root": False}
+        self.clusters.append(cluster)
+        before, parts = birth, [rows]
+        while len(parts) == 1:
+            rows, level = parts[0], self._level(parts[0])
+            distance = distance_at(self.problem.metric, level)
+            cluster["stability"] += float(self.problem.weigh(rows)) * (
+                (1 / distance if distance else math.inf) - 1 / before
+            )
+            self.exits |= dict.fromkeys(rows, (cluster, distance))
+            before, parts = distance, self._components(rows, level, least)
+        cluster["death"] = before
+        cluster["children"] = [self._follow(part, cluster, before, least) for part in parts]
+        cluster["densest"] = min([before, *(child["densest"] for child in cluster["children"])])
+        return cluster
+
+    def selected(self, selection="eom", max_size=math.inf, single=False, eps=0):
+        def best(cluster):
+            below = [found for child in cluster["children"] for found in best(child)]
+            if (cluster["root"] and not single) or self.problem.weigh(cluster["rows"]) > max_size:
+                return below
+            if selection == "leaf":
+                return below if cluster["children"] else [cluster]
+            beaten = cluster["stability"] < sum(found["stability"] for found in below) * (1 - 1e-9)
+            return below if beaten else [cluster]
+
+        def unsplit(cluster):
+            while cluster["birth"] < eps * (1 - 1e-12) and (single or not cluster["parent"]["root"]):
+                cluster = cluster["parent"]
+            return cluster
+
+        chosen = [unsplit(found) for top in self.clusters if top["parent"] is None for found in best(top)]
+        return sorted(chosen, key=lambda cluster: len(cluster["rows"]))
+
+    def labels_and_probabilities(self, **options):
+        owners = [None] * len(self.cores)
+        for cluster in self.selected(**options):  # a larger one takes over those inside it
+            limit = max(options["eps"], cluster["death"]) if cluster["root"] and options.get("eps") else math.inf
+            for row in cluster["rows"]:
+                owners[row] = cluster if self.exits[row][1] <= limit * (1 + 1e-12) else None
+        order = list(dict.fromkeys(id(owner) for owner in owners if owner))
+        labels = [order.index(id(owner)) if owner else -1 for owner in owners]
+        return labels, [self._share(owner["death"], row) if owner else 0 for row, owner in enumerate(owners)]
+
+    def _share(self, least, row):
+        return least / self.exits[row][1] if self.exits[row][1] > least else 1
+
+    def outlier_scores(self):
+        return [1 - self._share(last["densest"], row) if last else 1 for row, (last, _) in self.exits.items()]

@@ -8,7 +8,10 @@ from hypothesis import strategies as st
 from oracle import Problem
 
 from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.metrics import Metric
+from dbscan_cli.engine.neighbors.brute.search import BruteForceSearch
+from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
 
 
 def _lattice(rng, size, dims):
@@ -57,6 +60,27 @@ def random_problem(seed, metrics=tuple(Metric), extras=True, most_rows=130):
 
 def problems(**options):
     return st.integers(0, 2**32).map(lambda seed: random_problem(seed, **options))
+
+
+def problems_with_exact_ties(**options):
+    """Places on a lattice are all but equally far apart, so those are scattered. Duplicates stay duplicates."""
+
+    def scattered(problem):
+        if problem.metric == "haversine":
+            rng = random.Random(len(problem.points))
+            moved = {
+                (lat, lon): (min(lat + rng.random() / 1000, 90), lon + rng.random() / 1000)
+                for lat, lon in problem.points
+            }
+            problem.points = [moved[point] for point in problem.points]
+        return problem
+
+    return problems(**options).map(scattered)
+
+
+def indexes(cloud):
+    """An index on each kind of search."""
+    return [NeighborIndex(cloud, search) for search in (KDTreeSearch(cloud), BruteForceSearch(cloud))]
 
 
 def cloud_of(problem):

@@ -9,17 +9,18 @@ import scipy.sparse
 from sklearn import cluster as sklearn_cluster
 from sklearn.base import clone, is_clusterer
 from sklearn.datasets import make_blobs
+from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 from sklearn.utils.estimator_checks import check_clustering, check_estimator
 
-from dbscan_cli import DBSCAN
+from dbscan_cli import DBSCAN, HDBSCAN
 
 POINTS = make_blobs(900, 2, centers=7, random_state=3)[0]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("estimator", [DBSCAN()], ids=repr)
+@pytest.mark.parametrize("estimator", [DBSCAN(), HDBSCAN()], ids=repr)
 def test_scikit_learns_own_checks(estimator):
     check_estimator(estimator)
     check_clustering(type(estimator).__name__, estimator)
@@ -48,7 +49,34 @@ def test_dbscan_gives_scikit_learns_attributes(parameters):
             assert np.array_equal(getattr(ours, name), getattr(theirs, name))
 
 
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        {"min_cluster_size": 25, "store_centers": "both"},
+        {"min_cluster_size": 10, "min_samples": 2, "cluster_selection_method": "leaf"},
+        {"min_samples": 1, "metric": "manhattan"},
+        {"min_cluster_size": 20, "min_samples": 2, "max_cluster_size": 100},
+        {"min_cluster_size": 400, "min_samples": 2, "allow_single_cluster": True},
+    ],
+    ids=str,
+)
+def test_hdbscan_gives_scikit_learns_attributes(parameters):
+    ours, theirs = HDBSCAN(**parameters).fit(POINTS), sklearn_cluster.HDBSCAN(**parameters, copy=True).fit(POINTS)
+    assert adjusted_rand_score(ours.labels_, theirs.labels_) > 0.99
+    assert np.nanmean(np.abs(ours.probabilities_ - theirs.probabilities_)) < 0.01
+    assert adjusted_rand_score(ours.dbscan_clustering(0.4), theirs.dbscan_clustering(0.4)) == 1
+    for name in ("centroids_", "medoids_") if "store_centers" in parameters else ():
+        assert np.sort(getattr(ours, name), 0) == pytest.approx(np.sort(getattr(theirs, name), 0), abs=0.02)
+
+
+def test_hdbscan_marks_rows_that_are_not_finite():
+    points = [[0], [1], [np.nan], [4], [5], [np.inf], [90], [91]]
+    assert HDBSCAN(2).fit_predict(points).tolist() == [0, 0, -3, 1, 1, -2, 2, 2]
+    assert HDBSCAN(2, cluster_selection_epsilon=4).fit_predict(points).tolist() == [0, 0, -3, 0, 0, -2, 1, 1]
+
+
 def test_the_defaults_are_scikit_learns():
+    assert HDBSCAN().get_params().keys() == sklearn_cluster.HDBSCAN().get_params().keys()
     assert DBSCAN().get_params() == sklearn_cluster.DBSCAN().get_params() | {"border": "first"}
     assert repr(DBSCAN(0.3, border="noise")) == "DBSCAN(border='noise', eps=0.3)"
 

@@ -64,10 +64,7 @@ class Invocation:
         likely_names = frozenset(name.strip().casefold() for name in (*named_columns, *USUAL_NAMES))
         options = replace(self._inputs.read_options(), skip_invalid=self._run.skips_invalid, likely_names=likely_names)
         with self.stopwatch.timing("read"):
-            table = read_table(self.sources, options)
-        if table.has_titles and self.outputs.replaces_input:
-            raise UsageError("Writing over the input would lose the lines above its header. Name another file.")
-        return table
+            return read_table(self.sources, options)
 
     @contextmanager
     def writing(self, report: Report, selection: Selection) -> Iterator[None]:

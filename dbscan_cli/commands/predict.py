@@ -33,7 +33,8 @@ def predict(
     dbscan predict normal.model latest.csv --only noise --max-noise 2% -q
 
     A row takes the cluster of the nearest core point within eps, with the role
-    border, or else is noise. With K-Means it takes the nearest centre.
+    border, or else is noise. The model's --border rule applies. With K-Means a
+    row takes the nearest centre.
     """
     source = Source(Path(model_path))
     model = load_model(source)

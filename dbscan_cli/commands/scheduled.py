@@ -125,7 +125,7 @@ def _run(invocation: Invocation, address: str, options: ClusterOptions, folder: 
         "groups": None,
         "parts": len(plan.space.loads),
     }
-    warnings += options.eps_warnings(report)
+    warnings += options.outcome_warnings(report)
     with invocation.writing(report, selection):
         show_summary(invocation, report)
     return report

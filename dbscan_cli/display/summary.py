@@ -77,7 +77,7 @@ def bar(share: float, style: str, console: Console, width: int = _BAR_WIDTH) -> 
 def input_lines(report: Report) -> list[Line]:
     rows = f"{counted(report['rows'], 'row')} from {listed(report['inputs'], 3, longest=200)}"
     if report["lines_left_out"]:
-        rows += f" ({counted(report['lines_left_out'], 'title or empty line')} left out)"
+        rows += f" ({counted(report['lines_left_out'], 'title, comment or empty line')} aside)"
     columns = listed(report["columns"])
     if report["latitude"] is not None:
         columns = f"{shortened(report['latitude'])} (latitude), {shortened(report['columns'][1])} (longitude)"
@@ -113,11 +113,16 @@ def _method_lines(report: ClusterReport) -> Iterator[Line]:
     parts = [METHODS[report["method"]].title]
     if report["eps"] is not None:
         parts.append(f"eps {eps_text(report['eps'], report)}" + (" (auto)" if report["eps_auto"] else ""))
+    if report["min_samples"] is not None:
         parts.append(f"min-samples {report['min_samples']}")
     if report.get("border_rule") not in (None, "nearest"):
         parts.append(f"border {report['border_rule']}")
-    if report.get("min_cluster_size", 1) > 1:
+    if "min_cluster_size_range" in report:
+        parts.append("min-cluster-size {} to {} by group".format(*report["min_cluster_size_range"]))
+    elif report.get("min_cluster_size", 1) > 1:
         parts.append(f"min-cluster-size {report['min_cluster_size']}")
+    if report.get("selection") == "leaf":
+        parts.append("leaves")
     if report.get("inertia") is not None:
         parts.append(f"inertia {report['inertia']:,.6g}")
     yield "Method", ", ".join(parts)
@@ -152,6 +157,8 @@ def _roles(report: ClusterReport, console: Console) -> Table:
         "skipped": report["skipped"],
     }
     shown_at_zero = [] if report["core"] is None else ["core", "border", "noise"]
+    if "selection" in report:
+        shown_at_zero.remove("border")
     if "model" in report:
         shown_at_zero = ["noise"]
     for role, style in ROLE_STYLES.items():

@@ -126,7 +126,7 @@ def cluster_parts(client: Client, dataset: Dataset, plan: Plan, parameters: DBSC
         _delayed(parts.merge_overlaps, [_delayed(attrgetter("overlap"), part) for part in part_clusters])
     )
     part_counts = [_delayed(parts.count_members, part, merge) for part in part_clusters]
-    numbering = client.persist(_delayed(parts.number_clusters, part_counts, merge, parameters.min_cluster_size))
+    numbering = client.persist(_delayed(parts.number_clusters, part_counts, merge, parameters.min_cluster_size or 1))
     (counts,) = _run_stage(
         client,
         dataset,

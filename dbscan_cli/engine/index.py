@@ -1,22 +1,26 @@
 """Answers questions about one cloud's neighbours. All that is run on the cloud shares one search."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.kdist import k_distances
+from dbscan_cli.engine.kdist import as_distances
 from dbscan_cli.engine.neighbors.choose import choose_search
 from dbscan_cli.engine.neighbors.protocol import Search, in_row_order
 from dbscan_cli.progress import status
 
+if TYPE_CHECKING:
+    from dbscan_cli.engine.graph.spanning_tree import SpanningTree
+
 
 class NeighborIndex:
-    def __init__(self, cloud: Cloud) -> None:
-        self.cloud = cloud
-        self._search: Search | None = None
-        self._k_distances: dict[int, Floats] = {}
+    def __init__(self, cloud: Cloud, search: Search | None = None) -> None:
+        self.cloud, self._search = cloud, search
+        self._cores: dict[int, Floats] = {}
+        self._trees: dict[int, SpanningTree] = {}
 
     def search(self, eps: float | None, min_samples: int) -> Search:
         """Returns the search. The first call builds it, and picks the kind that suits these parameters."""
@@ -26,16 +30,34 @@ class NeighborIndex:
 
     def release(self) -> None:
         """Frees the search's memory."""
-        self._search, self._k_distances = None, {}
+        self._search = None
+        self._cores, self._trees = {}, {}
+
+    def cores(self, min_samples: int) -> Floats:
+        """Returns the k-distances as the search has them: reduced, and by slot. The last are kept."""
+        if min_samples not in self._cores:
+            search = self.search(None, min_samples)
+            status.begin("Measuring k-distances")
+            self._cores = {min_samples: search.k_distances(self.cloud.min_weight(min_samples))}
+        return self._cores[min_samples]
+
+    def spanning_tree(self, min_samples: int) -> "SpanningTree":
+        """Returns the minimum spanning tree under mutual reachability. The last is kept."""
+        from dbscan_cli.engine.graph.spanning_tree import spanning_tree
+
+        if min_samples not in self._trees:
+            self._trees = {min_samples: spanning_tree(self.search(None, min_samples), self.cores(min_samples))}
+        return self._trees[min_samples]
+
+    def known_spanning_tree(self, min_samples: int) -> "SpanningTree | None":
+        return self._trees.get(min_samples)
 
     def k_distances_by_slot(self, min_samples: int) -> Floats:
-        """Returns the k-distances in the search's own order. The last are kept."""
-        if min_samples not in self._k_distances:
-            self._k_distances = {min_samples: k_distances(self.search(None, min_samples), min_samples)}
-        return self._k_distances[min_samples]
+        """Returns the k-distances in the search's own order."""
+        return as_distances(self.cloud, self.cores(min_samples))
 
     def k_distances(self, min_samples: int) -> Floats:
-        """Returns the smallest eps that makes each row core."""
+        """Returns the smallest eps that makes each row core, or infinity."""
         if not len(self.cloud):
             return np.empty(0)
         return in_row_order(self.search(None, min_samples), self.k_distances_by_slot(min_samples))

@@ -5,21 +5,23 @@ import numpy as np
 from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.neighbors.protocol import Search
-from dbscan_cli.progress import status
 from dbscan_cli.threads import for_each, slices
 
 
 def k_distances(search: Search, min_samples: int) -> Floats:
     """Returns the k-distances by slot, in the metric's units. They are infinite where no eps would do."""
-    status.begin("Measuring k-distances")
-    cloud = search.cloud
-    values = search.k_distances(cloud.min_weight(min_samples))
+    return as_distances(search.cloud, search.k_distances(search.cloud.min_weight(min_samples)))
+
+
+def as_distances(cloud: Cloud, reduced: Floats) -> Floats:
+    """Converts reduced distances to the least eps that reaches each."""
+    distances = np.empty(len(reduced))
 
     def convert(part: slice) -> None:
-        values[part] = _as_written(cloud, cloud.metric.reduced_to_length(values[part]))
+        distances[part] = _as_written(cloud, cloud.metric.reduced_to_length(reduced[part]))
 
-    for_each(convert, slices(len(values), 2**14))
-    return values
+    for_each(convert, slices(len(reduced), 2**14))
+    return distances
 
 
 def _as_written(cloud: Cloud, lengths: Floats) -> Floats:

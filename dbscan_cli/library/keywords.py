@@ -13,7 +13,7 @@ from dbscan_cli.errors import Failure, either
 from dbscan_cli.options.flags import OptionGroup, flag_of
 
 _SHORT_FLAGS = {"-c": "columns", "-m": "min_samples"}
-_TAKE_A_WORD = ("method", "metric", "scale", "border", "on_invalid", "add", "only", "time_format")
+_TAKE_A_WORD = ("method", "metric", "scale", "border", "selection", "on_invalid", "add", "only", "time_format")
 _WORD = r"(?!(?:is|does|and|or|needs|takes|must|applies|to|in|if|for)\b)[a-z][a-z-]*"
 # Quoted text is the user's own, and stays.
 _FLAG = re.compile(

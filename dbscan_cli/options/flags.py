@@ -9,7 +9,7 @@ from dbscan_cli.tables.table import MOST_ROWS
 
 # The sections of --help.
 METHOD, KMEANS, COLUMNS, GROUPS = "Method", "K-Means", "Columns and distance", "Weights, groups and time"
-READING, OUTPUT, RUNNING = "Reading", "Output", "Running"
+HIERARCHY, READING, OUTPUT, RUNNING = "HDBSCAN", "Reading", "Output", "Running"
 
 
 class Flag(NamedTuple):

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from dbscan_cli.engine.methods import METHODS
 from dbscan_cli.engine.methods.base import DensityMethod, Feature, Method
 from dbscan_cli.engine.methods.dbscan import Border
+from dbscan_cli.engine.methods.hdbscan import Selection
 from dbscan_cli.errors import UsageError, either
-from dbscan_cli.options.flags import KMEANS, METHOD, OptionGroup, count_flag, flag
+from dbscan_cli.options.flags import HIERARCHY, KMEANS, METHOD, OptionGroup, count_flag, flag
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.points.units import Quantity, parse_eps
 
@@ -34,12 +35,29 @@ class TuningOptions(OptionGroup):
         metavar="RULE",
         help="Where a border point goes: nearest (default), first (as scikit-learn) or noise.",
     )
-    min_cluster_size: int | None = count_flag(METHOD, "--min-cluster-size", help="Smaller clusters become noise.")
+    min_cluster_size: int | None = count_flag(
+        METHOD,
+        "--min-cluster-size",
+        help="Smaller clusters become noise. For HDBSCAN the default is the square root of the rows.",
+    )
+    selection: Selection | None = flag(
+        HIERARCHY, "--selection", metavar="RULE", help="eom (default), the most stable clusters, or leaf, the finest."
+    )
+    max_cluster_size: int | None = count_flag(
+        HIERARCHY, "--max-cluster-size", help="A larger cluster gives way to those inside it."
+    )
+    allow_single_cluster: bool = flag(
+        HIERARCHY, "--allow-single-cluster", help="The whole table may be the one cluster.", default=False
+    )
     n_init: int | None = count_flag(KMEANS, "--n-init", most=10_000, help="Starts to try. Default 10.")
     max_iter: int | None = count_flag(KMEANS, "--max-iter", help="Iterations at most. Default 300.")
 
+    def check(self) -> None:
+        if self.max_cluster_size is not None and self.max_cluster_size < (self.min_cluster_size or 1):
+            raise UsageError("--max-cluster-size is below --min-cluster-size, so no cluster could be found.")
+
     def given(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None}
+        return {name: value for name, value in vars(self).items() if value is not None and value is not False}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,9 +84,11 @@ class MethodOptions(OptionGroup):
         """Returns the method without its eps, whose unit depends on the columns."""
         own = {"eps": self.eps, "min_samples": self.min_samples, "n_clusters": self.n_clusters}
         given = tuning.given() | {name: value for name, value in own.items() if value is not None}
-        check_methods([METHODS[self.method]], given, points)
-        self.given_eps()
-        return build_method(METHODS[self.method], given | {"eps": None, "seed": seed})
+        kind = METHODS[self.method]
+        check_methods([kind], given, points)
+        if self.given_eps() is None and self.eps is not None and Feature.FIXED_EPS not in kind.supports:
+            raise UsageError(f"{kind.title} tries every eps itself. Leave --eps out, or give a distance.")
+        return build_method(kind, given | {"eps": None, "seed": seed})
 
 
 def parameter_names(kind: type[Method]) -> list[str]:

@@ -18,7 +18,7 @@ from dbscan_cli.pipeline.valid_points import read_valid_points
 from dbscan_cli.points.advice import null_island_warnings
 from dbscan_cli.points.columns import Selection, select_columns
 from dbscan_cli.points.units import eps_in
-from dbscan_cli.results.advice import eps_warnings, method_warnings
+from dbscan_cli.results.advice import method_warnings, outcome_warnings
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.report import ClusterReport, describe_clustering, describe_fit, describe_input
 from dbscan_cli.results.roles import Role
@@ -51,11 +51,11 @@ class ClusterOptions:
             return replace(method, eps=eps_in(selection.metric, eps, selection.in_degrees))
         return method
 
-    def eps_warnings(self, report: ClusterReport) -> list[str]:
+    def outcome_warnings(self, report: ClusterReport) -> list[str]:
         # Removing duplicates leaves mostly noise, and looking for anomalies often one cluster.
         roles = self.results.roles()
         seeks_anomalies = self.saves_model or self.results.max_noise is not None or Role.NOISE in roles
-        return eps_warnings(report, expects_noise=Role.REPRESENTATIVE in roles, expects_one_cluster=seeks_anomalies)
+        return outcome_warnings(report, expects_noise=Role.REPRESENTATIVE in roles, expects_one_cluster=seeks_anomalies)
 
 
 def cluster_rows(table: Table, options: ClusterOptions) -> Result:
@@ -86,7 +86,7 @@ def cluster_rows(table: Table, options: ClusterOptions) -> Result:
             **describe_clustering(fit.clustering),
         }
         warnings += null_island_warnings(points, fit.clustering.labels)
-        warnings += method_warnings(fit, points) + options.eps_warnings(report)
+        warnings += method_warnings(fit, points) + options.outcome_warnings(report)
         result = plan.result(Labelled(points, fit, index, options.run.seed), report)
         index.release()
     return result

@@ -1,12 +1,13 @@
 """Runs several methods and settings on one table, and scores them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from time import perf_counter
 
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.base import DEFAULT_MIN_SAMPLES, DensityMethod, Method
+from dbscan_cli.engine.methods.base import DEFAULT_MIN_SAMPLES, DensityMethod, Feature, Method
 from dbscan_cli.engine.suggest import around
 from dbscan_cli.options.compare import CompareOptions
 from dbscan_cli.options.method import TuningOptions, build_method
@@ -82,8 +83,10 @@ def _methods(
     def suggested(min_samples: int) -> float:
         return suggest(index, min_samples, []).eps
 
-    def eps_values(kind: type[DensityMethod], min_samples: int) -> list[float]:
+    def eps_values(kind: type[DensityMethod], min_samples: int) -> Sequence[float | None]:
         basis = min_samples if options.min_samples else DEFAULT_MIN_SAMPLES
+        if not options.eps and Feature.FIXED_EPS not in kind.supports:
+            return [None]
         if not options.eps:
             return around(suggested(basis), kind.compared_eps_factors)
         return [

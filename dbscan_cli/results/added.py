@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.engine.methods.base import DensityMethod, Feature, Method
+from dbscan_cli.engine.methods.hdbscan import HDBSCANFit
 from dbscan_cli.engine.methods.kmeans import KMeans
 from dbscan_cli.points.categories import read_categories
 from dbscan_cli.results.labelled import Labelled, point_column
@@ -72,6 +73,16 @@ def _distances(labelled: Labelled) -> list[pa.Array]:
     return [point_column(labelled.points, labelled.shapes.distances_to(cluster)) for cluster in clusters]
 
 
+def _probability(labelled: Labelled) -> list[pa.Array]:
+    fit = labelled.fit
+    return [point_column(labelled.points, fit.probabilities() if isinstance(fit, HDBSCANFit) else np.empty(0))]
+
+
+def _outlier(labelled: Labelled) -> list[pa.Array]:
+    fit = labelled.fit
+    return [point_column(labelled.points, fit.outlier_scores() if isinstance(fit, HDBSCANFit) else np.empty(0))]
+
+
 def propagated(column: int) -> AddedColumn:
     """Returns the column that holds the commonest value of another in each row's cluster, in that column's type."""
 
@@ -97,5 +108,7 @@ ADDED_COLUMNS = {
         AddedColumn("silhouette", _silhouette),
         AddedColumn("distance", _distance),
         AddedColumn("distances", _distances, needs=Feature.CENTRES, per_cluster=True),
+        AddedColumn("probability", _probability, needs=Feature.HIERARCHY, needs_training_rows=True),
+        AddedColumn("outlier", _outlier, needs=Feature.HIERARCHY),
     )
 }

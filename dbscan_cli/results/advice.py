@@ -29,10 +29,15 @@ def method_warnings(fit: Fit, points: Points) -> list[str]:
     return []
 
 
-def eps_warnings(report: ClusterReport, expects_noise: bool, expects_one_cluster: bool) -> list[str]:
-    """Returns a warning if eps looks far too small or too large."""
+def outcome_warnings(report: ClusterReport, expects_noise: bool, expects_one_cluster: bool) -> list[str]:
+    """Returns a warning if nearly all the rows are noise, or one cluster."""
     points = report["rows"] - report["skipped"]
-    if report["eps"] is None or not points:
+    if "selection" in report and points and not report["clusters"]:
+        return [
+            f"No split leaves two clusters of {report['min_cluster_size']} rows. Lower --min-cluster-size, "
+            "or pass --allow-single-cluster."
+        ]
+    if report["eps"] is None or "selection" in report or not points:
         return []
     eps = format_eps(report["eps"], report["eps_unit"])
     if report["noise"] >= 0.9 * points and not expects_noise:

@@ -8,6 +8,7 @@ from dbscan_cli.engine.arrays import Ints
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.methods.base import DensityMethod, Fit, Method
 from dbscan_cli.engine.methods.dbscan import DBSCAN
+from dbscan_cli.engine.methods.hdbscan import HDBSCAN, HDBSCANFit
 from dbscan_cli.engine.methods.kmeans import KMeans, KMeansFit
 from dbscan_cli.engine.methods.multi_density import MultiDensityFit
 from dbscan_cli.points.points import Points
@@ -53,6 +54,8 @@ class MethodReport(TypedDict):
     eps_auto: NotRequired[bool]
     border_rule: NotRequired[str | None]
     min_cluster_size: NotRequired[int]
+    min_cluster_size_range: NotRequired[list[int]]  # where it differs between groups
+    selection: NotRequired[str]
     n_clusters: NotRequired[int]
     inertia: NotRequired[float | None]
     densest: NotRequired[Densest]
@@ -136,7 +139,9 @@ def describe_method(method: Method, eps_is_auto: bool = False) -> MethodReport:
     if isinstance(method, DensityMethod):
         report["eps"], report["eps_auto"], report["min_samples"] = method.eps, eps_is_auto, method.min_samples
         report["border_rule"] = str(method.border) if isinstance(method, DBSCAN) else None
-        report["min_cluster_size"] = method.min_cluster_size
+        report["min_cluster_size"] = method.min_cluster_size or 1
+    if isinstance(method, HDBSCAN):
+        report["selection"] = str(method.selection)
     if isinstance(method, KMeans):
         report["n_clusters"] = method.n_clusters
     return report
@@ -147,6 +152,12 @@ def describe_fit(fit: Fit, points: Points, eps_is_auto: bool = False) -> MethodR
     report = describe_method(fit.method, eps_is_auto)
     if isinstance(fit, KMeansFit):
         report["inertia"] = finite_inertia(fit)
+    if isinstance(fit, HDBSCANFit):
+        groups = points.cloud.groups
+        sizes = fit.min_sizes if groups is None else fit.min_sizes[np.bincount(groups) > 0]
+        report["min_cluster_size"] = int(sizes.max())
+        if sizes.min() < sizes.max():
+            report["min_cluster_size_range"] = [int(sizes.min()), int(sizes.max())]
     if isinstance(fit, MultiDensityFit):
         row, at = int(points.rows_of(np.array(fit.densest.row))), points.unscaled[fit.densest.row]
         report["densest"] = Densest(

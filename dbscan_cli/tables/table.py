@@ -40,7 +40,6 @@ class Table(ABC):
     names: list[str]
     rows: int
     lines_left_out = 0  # titles, comments, count lines and empty lines
-    has_titles = False
     warnings: Sequence[str] = ()
 
     @abstractmethod

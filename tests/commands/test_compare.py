@@ -11,8 +11,8 @@ def test_with_no_options_a_density_method_wins(shell, name):
     rows = shell(f"compare sample_data/{name}.csv").rows
     (best,) = [row for row in rows if row["best"] == "true"]
     assert list(best) == COLUMNS.split()
-    assert best["method"] in ("dbscan", "multi-density") and best["clusters"] == "2"
-    assert {row["method"] for row in rows} == {"dbscan", "multi-density", "kmeans"}
+    assert best["method"] != "kmeans" and best["clusters"] == "2"
+    assert {row["method"] for row in rows} == {"dbscan", "hdbscan", "multi-density", "kmeans"}
 
 
 def test_every_combination_is_run_and_equals_cluster(shell):

@@ -41,6 +41,7 @@ def random_case(seed):
             {"eps": eps, "border": choose(["first", "noise", None]), "add": ["kdist", "size"], "by": "kind"},
             {"eps": eps, "min_samples": 3, "time": "seen", "time_eps": "5min", "only": "noise,representative"},
             {"eps": eps, "method": "multi-density", "min_samples": 9, "propagate": "kind"},
+            {"method": "hdbscan", "selection": choose(["leaf", None]), "add": ["probability", "outlier"]},
             {"method": "kmeans", "n_clusters": 3, "seed": seed, "add": "distances", "label_column": "k"},
         ]
     )

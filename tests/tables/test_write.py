@@ -13,7 +13,7 @@ def test_csv_keeps_its_bytes_and_dialect(shell):
         b"\xef\xbb\xbfzip;x;y;land;cluster;cluster_role;cluster_distance\r\n"
         b'00731;1,50;"2";NA;0;core;0,25\n"0";1,0;2; \xe9 ;0;core;0,25\r\n'
     )
-    assert "2 title or empty lines" in " ".join(result.err.split())
+    assert "2 title, comment or empty lines" in " ".join(result.err.split())
 
 
 def test_other_dialects_and_encodings(shell):

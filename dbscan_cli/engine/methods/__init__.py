@@ -2,7 +2,8 @@
 
 from dbscan_cli.engine.methods.base import Method
 from dbscan_cli.engine.methods.dbscan import DBSCAN
+from dbscan_cli.engine.methods.hdbscan import HDBSCAN
 from dbscan_cli.engine.methods.kmeans import KMeans
 from dbscan_cli.engine.methods.multi_density import MultiDensity
 
-METHODS: dict[str, type[Method]] = {method.name: method for method in (DBSCAN, MultiDensity, KMeans)}
+METHODS: dict[str, type[Method]] = {method.name: method for method in (DBSCAN, HDBSCAN, MultiDensity, KMeans)}

@@ -21,6 +21,7 @@ class Feature(Enum):
     FIXED_EPS = auto()  # one eps decides who is a neighbour, and one is suggested if none is given
     ROLES = auto()  # rows are core, border or noise
     CENTRES = auto()  # a row belongs to the nearest centre
+    HIERARCHY = auto()  # clusters are chosen from a tree, in which each row has a strength of membership
     TIME = auto()
     SAVED_MODEL = auto()
     DASK = auto()
@@ -34,7 +35,7 @@ class Method(ABC):
     title: ClassVar[str]  # as summaries show it
     supports: ClassVar[frozenset[Feature]]
 
-    min_cluster_size: int = 1
+    min_cluster_size: int | None = None
 
     @abstractmethod
     def fit(self, index: NeighborIndex) -> "Fit":
@@ -69,7 +70,7 @@ class Fit:
 
     @cached_property
     def clustering(self) -> Clustering:
-        return self.unfiltered.without_clusters_below(self.method.min_cluster_size, self.weights)
+        return self.unfiltered.without_clusters_below(self.method.min_cluster_size or 1, self.weights)
 
 
 def no_points() -> Clustering:

@@ -214,7 +214,7 @@ def _where(builder: Any, mask: Any, chosen: Any, other: Any) -> Any:
 
 def _compare_and_swap(builder: Any, buffer: Any, index: Any, expected: Any, value: Any) -> Any:
     old, new = builder.trunc(expected, INT32), builder.trunc(value, INT32)
-    return builder.extract_value(builder.cmpxchg(_address(builder, buffer, index), old, new, "monotonic"), 1)
+    return builder.extract_value(builder.cmpxchg(_address(builder, buffer, index), old, new, "seq_cst"), 1)
 
 
 def _get(builder: Any, buffer: Any, index: Any) -> Any:

@@ -60,10 +60,14 @@ class Kernel(Generic[Parameters]):
             _run(self._entry(signature), np.array(words, np.int64), args)
 
     @property
+    def is_loaded(self) -> bool:
+        return bool(self._loaded)
+
+    @property
     def is_compiled(self) -> bool:
         """Whether some variant is loaded or in the cache."""
         prefix = f"{self.function.__name__}_{fingerprint.of_function(self.function)}"
-        return bool(self._loaded) or kernel_cache.holds(prefix)
+        return self.is_loaded or kernel_cache.holds(prefix)
 
     def _entry(self, signature: Signature) -> Callable[[int], None]:
         key = repr(signature)

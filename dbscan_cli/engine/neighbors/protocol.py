@@ -10,6 +10,7 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud, Radius
+from dbscan_cli.engine.graph.edges import Edges
 from dbscan_cli.threads import for_each, slices
 
 
@@ -39,6 +40,12 @@ class Search(Protocol):
 
     def k_distances(self, min_weight: float) -> Floats:
         """Returns the least reduced distance within which each point's neighbours weigh `min_weight`, or infinity."""
+
+    def spanning_tree(self, cores: Floats) -> Edges:
+        """Returns a minimum spanning forest under max(cores[a], cores[b], d(a, b)), all as reduced distances."""
+
+    def reach_distances(self, cores: Floats) -> Floats:
+        """Returns, for each point a, the least max(cores[b], d(a, b)) over the others: where it stops being noise."""
 
 
 def in_row_order(search: Search, values: Any) -> Any:

@@ -1,6 +1,8 @@
-"""Finds k-distances in strips: a few points at a time against all that their axis limits allow."""
+"""Nearest neighbours from strips of estimates: a few points against all that their groups and times allow."""
 
+from collections.abc import Iterator
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,54 +14,97 @@ from dbscan_cli.threads import in_parallel, serial_blas, slices
 _STRIP_CELLS = 2**23
 
 
+class Reachability(NamedTuple):
+    """Changes who is near: only the points of other components, and each no nearer than its core distance."""
+
+    components: Ints
+    cores: Floats
+
+
+class Nearest(NamedTuple):
+    """Pairs of a row of the strip and a slot, by row and then by distance. They include all that are below `kth`."""
+
+    rows: Ints
+    ranks: Ints  # within the row
+    slots: Ints
+    reduced: Floats
+    kth: Floats  # [row]: the least reduced distance within which the weights add up, or infinity
+
+
 def k_distances(finder: PairFinder, weights: Floats, min_weight: float) -> Floats:
     """Returns the k-distances by slot, as reduced distances."""
     result = np.full(len(weights), np.inf)
-    slots, blocks = np.arange(len(weights)), finder.blocks(np.flatnonzero(weights > 0))
-    strips = [slots[part] for part in slices(len(slots), int(np.clip(_STRIP_CELLS // len(weights), 16, 256)))]
-    tasks = list(zip(strips, finder.overlapping(strips, blocks, np.inf), strict=True))
-
-    def solve(task: tuple[Ints, Ints]) -> Floats | float:
-        others = [blocks[number] for number in task[1]]
-        return _in_strip(finder, finder.screens.float32(), weights, min_weight, task[0], others) if others else np.inf
-
-    with serial_blas():
-        for strip, found in zip(strips, in_parallel(solve, tasks), strict=True):
-            result[strip] = found
+    for strip, nearest in nearest_by_strip(finder, np.arange(len(weights)), weights, min_weight):
+        result[strip] = nearest.kth
     return result
 
 
-def _in_strip(
-    finder: PairFinder, screen: Screen, weights: Floats, min_weight: float, strip: Ints, blocks: list[Ints]
-) -> Floats:
-    """Returns one strip's k-distances.
+def nearest_by_strip(
+    finder: PairFinder, slots: Ints, weights: Floats, min_weight: float, reachability: Reachability | None = None
+) -> Iterator[tuple[Ints, Nearest]]:
+    """Yields a few of the slots at a time, with as many of their nearest points as weigh `min_weight`."""
+    blocks = finder.blocks(np.flatnonzero(weights > 0))
+    strips = [slots[part] for part in slices(len(slots), int(np.clip(_STRIP_CELLS // len(weights), 16, 256)))]
 
-    The exact distances to the seemingly nearest points give an upper bound, and the estimates say which may beat it.
-    """
+    def solve(task: tuple[Ints, Ints]) -> tuple[Ints, Nearest]:
+        strip, others = task[0], [blocks[number] for number in task[1]]
+        if reachability is not None and np.ptp(own := reachability.components[strip]) == 0:
+            others = [block[reachability.components[block] != own[0]] for block in others]
+        if not any(map(len, others)):
+            return strip, _ranked(strip[:0], strip[:0], weights[:0], weights, min_weight, len(strip))
+        return strip, _in_strip(finder, finder.screens.float32(), weights, min_weight, strip, others, reachability)
+
+    with serial_blas():
+        yield from in_parallel(solve, list(zip(strips, finder.overlapping(strips, blocks, np.inf), strict=True)))
+
+
+def _in_strip(
+    finder: PairFinder,
+    screen: Screen,
+    weights: Floats,
+    min_weight: float,
+    strip: Ints,
+    blocks: list[Ints],
+    reachability: Reachability | None,
+) -> Nearest:
+    """Measures the seemingly nearest, which gives an upper bound, and then those whose estimates may beat it."""
     others = np.concatenate(blocks)
-    estimates, start = np.empty((len(strip), len(others)), screen.dtype), 0
-    for block in blocks:
-        screen.between_blocks(strip, block, out=estimates[:, start : start + len(block)])
-        start += len(block)
+
+    def as_estimates(reduced: Floats) -> Floats:
+        return finder.screens.bounds(finder.cloud.metric.reduced_to_length(reduced))[1].astype(screen.dtype)
+
+    def measured(rows: Ints, slots: Ints) -> Floats:
+        reduced = finder.exact(strip[rows], slots)
+        return reduced if reachability is None else np.maximum(reduced, reachability.cores[slots])
+
+    estimates = np.empty((len(strip), len(others)), screen.dtype)
+    for part in slices(len(others), 4096):
+        screen.between_blocks(strip, others[part], out=estimates[:, part])
     for limit in finder.axis_limits:
         estimates[np.abs(limit.values[strip, None] - limit.values[others]) > limit.max_difference] = np.inf
+    if reachability is not None:
+        np.maximum(estimates, as_estimates(reachability.cores[others]), out=estimates)
+        np.putmask(estimates, reachability.components[strip, None] == reachability.components[others], np.inf)
 
-    def measured(row: Ints, column: Ints) -> tuple[Ints, Floats, Floats]:
-        return row, finder.exact(strip[row], others[column]), weights[others[column]]
-
-    likely = _likely_nearest(estimates, weights[others], min_weight)
-    first = measured(*likely)
-    bound = _weighted_quantiles(*first, min_weight, len(strip))
-    estimates[likely] = np.inf
-    beyond = finder.screens.bounds(finder.cloud.metric.reduced_to_length(bound))[1]
-    rivals = np.flatnonzero(estimates <= np.where(bound > 0, beyond, -np.inf).astype(screen.dtype)[:, None])
-    if screen.dtype is np.float32 and len(rivals) > len(first[0]) + estimates.size / 100:
-        return _in_strip(finder, finder.screens.float64(), weights, min_weight, strip, blocks)
-    second = measured(*np.divmod(rivals, len(others)))
-    row = np.concatenate([first[0], second[0]])
-    reduced = np.concatenate([first[1], second[1]])
-    pair_weights = np.concatenate([first[2], second[2]])
-    return _weighted_quantiles(row, reduced, pair_weights, min_weight, len(strip))
+    rows, columns = _likely_nearest(estimates, weights[others], min_weight)
+    likely = _ranked(rows, others[columns], measured(rows, others[columns]), weights, min_weight, len(strip))
+    estimates[rows, columns] = np.inf
+    rivals = np.flatnonzero(estimates <= np.where(likely.kth > 0, as_estimates(likely.kth), -np.inf)[:, None])
+    if screen.dtype is np.float32 and len(rivals) > len(rows) + estimates.size / 100:
+        return _in_strip(finder, finder.screens.float64(), weights, min_weight, strip, blocks, reachability)
+    rows, columns = np.divmod(rivals, len(others))
+    reduced = measured(rows, others[columns])
+    nearer = reduced < likely.kth[rows]
+    if not nearer.any():
+        return likely
+    return _ranked(
+        np.concatenate([likely.rows, rows[nearer]]),
+        np.concatenate([likely.slots, others[columns[nearer]]]),
+        np.concatenate([likely.reduced, reduced[nearer]]),
+        weights,
+        min_weight,
+        len(strip),
+    )
 
 
 def _likely_nearest(estimates: Floats, weights: Floats, min_weight: float) -> tuple[Ints, Ints]:
@@ -81,14 +126,14 @@ def _likely_nearest(estimates: Floats, weights: Floats, min_weight: float) -> tu
         size = min(2 * size, len(weights))
 
 
-def _weighted_quantiles(row: Ints, reduced: Floats, weights: Floats, min_weight: float, rows: int) -> Floats:
-    """Returns, for each row, the least of its reduced distances up to which its weights add up to `min_weight`."""
-    order = np.lexsort([reduced, row])
-    row, reduced = row[order], reduced[order]
-    place = np.arange(len(row)) - np.searchsorted(row, np.arange(rows))[row]
-    table = np.zeros((rows, place.max(initial=0) + 1))
-    table[row, place] = weights[order]
-    reached = np.cumsum(table, axis=1)[row, place] >= min_weight
-    result = np.full(rows, np.inf)
-    np.minimum.at(result, row[reached], reduced[reached])
-    return result
+def _ranked(rows: Ints, slots: Ints, reduced: Floats, weights: Floats, min_weight: float, count: int) -> Nearest:
+    """Sorts the pairs of `count` rows, and finds where each row's weights add up."""
+    order = np.lexsort([reduced, rows])
+    rows, slots, reduced = rows[order], slots[order], reduced[order]
+    ranks = np.arange(len(rows)) - np.searchsorted(rows, np.arange(count))[rows]
+    table = np.zeros((count, ranks.max(initial=0) + 1))
+    table[rows, ranks] = weights[slots]
+    reached = np.cumsum(table, axis=1)[rows, ranks] >= min_weight
+    kth = np.full(count, np.inf)
+    np.minimum.at(kth, rows[reached], reduced[reached])
+    return Nearest(rows, ranks, slots, reduced, kth)

@@ -9,6 +9,8 @@ import numpy as np
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.graph.components import lowest_in_set, merged
+from dbscan_cli.engine.graph.edges import Edges
+from dbscan_cli.engine.neighbors.brute import boruvka
 from dbscan_cli.engine.neighbors.brute.kdist import k_distances
 from dbscan_cli.engine.neighbors.brute.pairs import PairFinder, Pairs
 from dbscan_cli.threads import in_parallel, serial_blas, slices, thread_count
@@ -126,3 +128,9 @@ class BruteForceSearch:
 
     def k_distances(self, min_weight: float) -> Floats:
         return k_distances(self.finder, self._weights, min_weight)
+
+    def spanning_tree(self, cores: Floats) -> Edges:
+        return boruvka.spanning_tree(self.finder, cores)
+
+    def reach_distances(self, cores: Floats) -> Floats:
+        return boruvka.reach_distances(self.finder, cores)

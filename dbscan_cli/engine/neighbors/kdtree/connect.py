@@ -26,7 +26,7 @@ class UnionFind(NamedTuple):
 
 
 @inline
-def _find(parents: Ints, slot: int) -> int:
+def find(parents: Ints, slot: int) -> int:
     """Returns the root of a slot's set, and halves the path to it."""
     while True:
         parent = parents[slot]
@@ -38,20 +38,25 @@ def _find(parents: Ints, slot: int) -> int:
 
 
 @inline
-def _union(parents: Ints, first: int, second: int) -> None:
-    """Joins two sets. It is safe among threads: parents are always lower, and a root changes by compare-and-swap."""
+def union(parents: Ints, first: int, second: int) -> int:
+    """Joins two points' sets. Returns the root that ceases to be one, or -1 if they were one set already.
+
+    It is safe among threads: links only ever lead down, and a root is changed by compare-and-swap.
+    """
     while True:
-        first, second = _find(parents, first), _find(parents, second)
+        first, second = find(parents, first), find(parents, second)
+        if first == second:
+            return -1
         upper = max(first, second)
-        if first == second or compare_and_swap(parents, upper, upper, min(first, second)):
-            return
+        if compare_and_swap(parents, upper, upper, min(first, second)):
+            return upper
 
 
 @inline
 def _connected(sets: UnionFind, node: int, other: int) -> bool:
     """Returns whether all the core points of two nodes are known to be in one set."""
     first, second = sets.representative[node], sets.representative[other]
-    return min(first, second) >= 0 and _find(sets.parents, first) == _find(sets.parents, second)
+    return min(first, second) >= 0 and find(sets.parents, first) == find(sets.parents, second)
 
 
 @inline
@@ -94,8 +99,8 @@ def _review_leaf(tree: KDTree, sets: UnionFind, leaf: int) -> None:
     if sets.representative[leaf] != MIXED:
         return
     start, lanes = tree.start[leaf], sets.cores[leaf]
-    root = _find(sets.parents, start + lowest_bit(lanes))
-    while lanes and _find(sets.parents, start + lowest_bit(lanes)) == root:
+    root = find(sets.parents, start + lowest_bit(lanes))
+    while lanes and find(sets.parents, start + lowest_bit(lanes)) == root:
         lanes &= ~sets.leaf_component_mask[start + lowest_bit(lanes)]
     if not lanes:
         sets.representative[leaf] = root
@@ -107,7 +112,7 @@ def _join_leaves(tree: KDTree, sets: UnionFind, leaf: int, other: int, near: int
     while near:
         slot = tree.start[leaf] + lowest_bit(near)
         near &= near - 1
-        if sets.representative[other] >= 0 and _find(sets.parents, slot) == _find(
+        if sets.representative[other] >= 0 and find(sets.parents, slot) == find(
             sets.parents, sets.representative[other]
         ):
             near &= ~sets.leaf_component_mask[slot]
@@ -116,7 +121,7 @@ def _join_leaves(tree: KDTree, sets: UnionFind, leaf: int, other: int, near: int
         while found:
             neighbour = tree.start[other] + lowest_bit(found)
             found &= ~sets.leaf_component_mask[neighbour]
-            _union(sets.parents, slot, neighbour)
+            union(sets.parents, slot, neighbour)
 
 
 @inline
@@ -190,7 +195,7 @@ def find_first_rows(task: int, tree: KDTree, sets: UnionFind) -> None:
         while lanes:
             slot = tree.start[leaf] + lowest_bit(lanes)
             lanes &= ~sets.leaf_component_mask[slot]
-            root, row = _find(sets.parents, slot), sets.first_row[slot]
+            root, row = find(sets.parents, slot), sets.first_row[slot]
             known = sets.first_row[root]
             while row < known and not compare_and_swap(sets.first_row, root, known, row):
                 known = sets.first_row[root]
@@ -200,4 +205,4 @@ def find_first_rows(task: int, tree: KDTree, sets: UnionFind) -> None:
 def label_cores(task: int, tree: KDTree, sets: UnionFind, core: Flags, labels: Ints) -> None:
     """Labels each core point with the first row of its set, and the other points with -1."""
     for slot in range(tree.start[tree.task_roots[task]], tree.stop[tree.task_roots[task]]):
-        labels[slot] = sets.first_row[_find(sets.parents, slot)] if core[slot] else -1
+        labels[slot] = sets.first_row[find(sets.parents, slot)] if core[slot] else -1

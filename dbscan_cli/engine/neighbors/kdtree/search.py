@@ -8,8 +8,9 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud, Radius
+from dbscan_cli.engine.graph.edges import Edges
 from dbscan_cli.engine.native.runtime import Kernel
-from dbscan_cli.engine.neighbors.kdtree import attach, connect
+from dbscan_cli.engine.neighbors.kdtree import attach, boruvka, connect
 from dbscan_cli.engine.neighbors.kdtree.build import build_tree
 from dbscan_cli.engine.neighbors.kdtree.count import count_neighbours
 from dbscan_cli.engine.neighbors.kdtree.kdist_few import FEW, kth_of_few
@@ -29,6 +30,7 @@ def is_compiled(cloud: Cloud, radius: Radius | None, min_samples: int) -> bool:
     last_of_each_stage: list[Kernel[...]] = [count_neighbours, connect.label_cores, attach.find_nearest_labels]
     if radius is None:
         last_of_each_stage.append(kth_of_few if _keeps_few(cloud, min_samples) else kth_of_many)
+        last_of_each_stage.append(boruvka.join_components)
     return all(kernel.is_compiled for kernel in last_of_each_stage)
 
 
@@ -112,3 +114,9 @@ class KDTreeSearch:
         else:
             kth_of_many(self._tasks, self.tree, float(min_weight), result)
         return result
+
+    def spanning_tree(self, cores: Floats) -> Edges:
+        return boruvka.spanning_tree(self.tree, cores)
+
+    def reach_distances(self, cores: Floats) -> Floats:
+        return boruvka.reach_distances(self.tree, cores)

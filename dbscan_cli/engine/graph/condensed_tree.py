@@ -1,0 +1,102 @@
+"""HDBSCAN's condensed tree: the clusters that appear as eps falls, less the splits that only shed a few points."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Floats, Ints, Numbers
+from dbscan_cli.engine.cloud import WEIGHT_TOLERANCE, Cloud
+from dbscan_cli.engine.graph.dendrogram import Dendrogram, inherit, single_linkage, subtree_sums
+from dbscan_cli.engine.graph.spanning_tree import SpanningTree
+
+
+class CondensedTree(NamedTuple):
+    """A parent follows its children. Distances are in the metric's units, and points are slots of the search."""
+
+    parents: Ints  # [cluster]: -1 at the top
+    births: Floats  # [cluster]: the distance at which its parent splits; infinite at the top
+    deaths: Floats  # [cluster]: the distance at which it splits or vanishes
+    sizes: Floats  # [cluster]: its weight at birth
+    stabilities: Floats  # [cluster]: its weight, summed over 1 / distance from birth to death
+    groups: Ints  # [cluster]
+    last_clusters: Ints  # [point]: the last that it is in; -1 if it is in none
+    exits: Floats  # [point]: the distance below which it is in no cluster
+
+
+def condense(tree: SpanningTree, min_sizes: Ints) -> CondensedTree:
+    """`min_sizes` is the least weight of a cluster, by group."""
+    cloud, rows = tree.search.cloud, tree.search.rows
+    dendrogram = single_linkage(len(cloud), tree.edges)
+    nodes, parents, lengths, sizes = _large_components(tree, dendrogram, min_sizes)
+    # From here on, a component is a place in `nodes`.
+    components = np.full(len(dendrogram.parents) + 1, -1, np.int32)  # the extra entry stands for no parent
+    components[nodes] = np.arange(len(nodes), dtype=np.int32)
+    inherit(dendrogram.parents, components)
+    above = components.take(parents)
+    children = np.bincount(above + 1, minlength=len(nodes) + 1)
+    children[0] = 2  # the top of a tree starts a cluster, as a split does
+    starts = np.flatnonzero(children.take(above + 1) > 1)
+    ends = np.flatnonzero(children[1:] != 1)
+    clusters = np.full(len(nodes) + 1, -1, np.int32)
+    clusters[starts] = np.arange(len(starts), dtype=np.int32)
+    inherit(above, clusters)
+
+    distances = np.append(cloud.from_length(lengths), np.inf)
+    with np.errstate(divide="ignore", over="ignore"):
+        densities = 1 / distances
+        excess = sizes * (densities[:-1] - densities.take(above))
+    deaths = np.empty(len(starts))
+    deaths[clusters[ends]] = distances[ends]
+    members = np.concatenate([np.arange(len(cloud), dtype=np.int32), dendrogram.members])[nodes[starts]]
+    last_components = components[: len(cloud)]
+    return CondensedTree(
+        parents=clusters[above[starts]],
+        births=distances[above[starts]],
+        deaths=deaths,
+        sizes=sizes[starts].astype(np.float64),
+        stabilities=np.bincount(clusters[:-1], excess, len(starts)).astype(np.float64),
+        groups=np.zeros(len(starts), np.int32) if cloud.groups is None else cloud.groups[rows[members]],
+        last_clusters=clusters.take(last_components),
+        exits=distances.take(last_components),
+    )
+
+
+class _Components(NamedTuple):
+    nodes: Ints
+    parents: Ints  # in the dendrogram
+    lengths: Floats  # below which each falls apart
+    sizes: Numbers
+
+
+def _large_components(tree: SpanningTree, dendrogram: Dendrogram, min_sizes: Ints) -> _Components:
+    """Returns the nodes that weigh enough, and that last: one whose parent has the same length never stands alone."""
+    cloud, rows, points = tree.search.cloud, tree.search.rows, dendrogram.points
+    point_sizes: Numbers = np.ones(1, np.int32)
+    edge_sizes: Numbers = dendrogram.sizes
+    if cloud.weights is not None:
+        point_sizes, edge_sizes = np.split(subtree_sums(dendrogram, cloud.weights[rows]), [points])
+    needed = point_needs = edge_needs = min_sizes * (1 - WEIGHT_TOLERANCE)
+    if cloud.groups is not None:
+        point_needs = needed[cloud.groups[rows]]
+        edge_needs = point_needs[dendrogram.members]
+    # A point can be a cluster by itself, for as long as it is core.
+    heavy = np.flatnonzero((point_sizes >= point_needs) & (tree.cores < np.inf))
+    edges = np.flatnonzero(edge_sizes >= edge_needs)
+
+    levels = np.append(_levels(cloud, dendrogram.lengths), np.inf)
+    nodes = np.concatenate([heavy, points + edges])
+    lengths = np.concatenate([cloud.metric.reduced_to_length(tree.cores[heavy]), levels[edges]])
+    sizes = np.concatenate([np.broadcast_to(point_sizes, points)[heavy], edge_sizes[edges]])
+    parents = dendrogram.parents.take(nodes)
+    lasts = levels.take(np.maximum(parents - points, -1)) > lengths + cloud.slack(lengths)
+    if lasts.all():
+        return _Components(nodes, parents, lengths, sizes)
+    return _Components(nodes[lasts], parents[lasts], lengths[lasts], sizes[lasts])
+
+
+def _levels(cloud: Cloud, reduced: Floats) -> Floats:
+    """Returns rising edges' lengths, with each run of those within the slack for ties set to its first."""
+    lengths = cloud.metric.reduced_to_length(reduced).copy()
+    is_tied = lengths[1:] <= lengths[:-1] + cloud.slack(lengths[:-1])
+    lengths[1:][is_tied] = 0
+    return np.maximum.accumulate(lengths)

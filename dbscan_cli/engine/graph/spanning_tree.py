@@ -1,0 +1,31 @@
+"""The minimum spanning tree under mutual reachability. It holds DBSCAN's core clusters at every eps."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.cloud import Radius
+from dbscan_cli.engine.graph.components import lowest_in_set, merged
+from dbscan_cli.engine.graph.edges import Edges
+from dbscan_cli.engine.neighbors.protocol import Search
+from dbscan_cli.progress import status
+
+
+class SpanningTree(NamedTuple):
+    """Points are slots of the search, and lengths are reduced distances. Groups and time may make it a forest."""
+
+    search: Search
+    cores: Floats  # [slot]: the k-distances
+    edges: Edges
+
+    def cut(self, radius: Radius) -> tuple[Flags, Ints]:
+        """Returns the core points at a radius, and what `Search.connect` would for them."""
+        core, kept = self.cores <= radius.reduced, self.edges.select(self.edges.lengths <= radius.reduced)
+        roots = merged(np.arange(len(core), dtype=np.int32), kept.first, kept.second)
+        return core, np.where(core, lowest_in_set(roots, self.search.rows), np.int32(-1))
+
+
+def spanning_tree(search: Search, cores: Floats) -> SpanningTree:
+    status.begin("Building the spanning tree")
+    return SpanningTree(search, cores, search.spanning_tree(cores))

@@ -1,0 +1,82 @@
+"""The minimum spanning tree under mutual reachability, by Borůvka's algorithm over short lists of edges.
+
+Each point lists its lightest edges to other components, and knows a bound on all that it has not listed. Components
+join along listed edges for as long as the bounds prove those the lightest. Only then are distances computed again.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.graph.edges import Edges
+from dbscan_cli.engine.neighbors.brute.kdist import Reachability, nearest_by_strip
+from dbscan_cli.engine.neighbors.brute.pairs import PairFinder
+
+_LISTED = 16
+
+
+class _Lists(NamedTuple):
+    targets: Ints  # [slot, place]
+    weights: Floats  # [slot, place]: infinite where there is none
+    bounds: Floats  # [slot]: no other edge to another component is lighter
+
+
+def spanning_tree(finder: PairFinder, cores: Floats) -> Edges:
+    """Returns the edges by slot, as reduced distances. Groups, time and infinite cores may leave several trees."""
+    slots = np.arange(len(cores), dtype=np.int32)
+    lists = _Lists(np.zeros((len(cores), _LISTED), np.int32), np.full((len(cores), _LISTED), np.inf), cores.copy())
+    components, found = slots, [Edges(slots[:0], slots[:0], cores[:0])]
+    while True:
+        lists.weights[components[lists.targets] == components[:, None]] = np.inf
+        places = lists.weights.argmin(axis=1)
+        edges = Edges(slots, lists.targets[slots, places], lists.weights[slots, places])
+        lightest = np.full(len(cores), np.inf)
+        np.minimum.at(lightest, components, edges.lengths)
+        unsure = lists.bounds < lightest[components]
+        lightest[components[unsure]] = np.inf
+        proven = np.isfinite(edges.lengths) & (edges.lengths == lightest[components])
+        if proven.any():
+            components, joining = _joined(components, edges.select(proven))
+            found.append(joining)
+            continue
+        # The others will find the largest component's edges.
+        unsure &= components != np.bincount(components).argmax()
+        if not unsure.any():
+            first, second, lengths = zip(*found, strict=True)
+            return Edges(np.concatenate(first), np.concatenate(second), np.concatenate(lengths))
+        _list_again(finder, lists, slots[unsure], Reachability(components, cores))
+
+
+def reach_distances(finder: PairFinder, cores: Floats) -> Floats:
+    """Returns the least reduced distance at which each point has another, core point in reach."""
+    slots, result = np.arange(len(cores)), np.full(len(cores), np.inf)
+    for strip, nearest in nearest_by_strip(finder, slots, np.isfinite(cores) * 1.0, 1, Reachability(slots, cores)):
+        result[strip] = nearest.kth
+    return result
+
+
+def _list_again(finder: PairFinder, lists: _Lists, slots: Ints, reachability: Reachability) -> None:
+    cores = reachability.cores
+    for strip, nearest in nearest_by_strip(finder, slots, np.isfinite(cores) * 1.0, _LISTED, reachability):
+        listed = nearest.ranks < _LISTED
+        owners, places = strip[nearest.rows[listed]], nearest.ranks[listed]
+        lists.weights[strip] = np.inf
+        lists.weights[owners, places] = np.maximum(nearest.reduced[listed], cores[owners])
+        lists.targets[owners, places] = nearest.slots[listed]
+        lists.bounds[strip] = np.maximum(nearest.kth, cores[strip])
+
+
+def _joined(components: Ints, edges: Edges) -> tuple[Ints, Edges]:
+    """Joins each component along one of its edges. Returns the new components, and the edges that close no cycle."""
+    owners, chosen = np.unique(components[edges.first], return_index=True)
+    edges = edges.select(chosen)
+    following = np.arange(len(components), dtype=np.int32)
+    lowest = following.copy()
+    following[owners] = components[edges.second]
+    # Every path ends in a cycle, whose lowest component names them all and drops its own edge.
+    for _ in range(len(owners).bit_length()):
+        lowest, following = np.minimum(lowest, lowest[following]), following[following]
+    roots = lowest[following]
+    closes_cycle: Flags = roots[owners] == owners
+    return roots[components], edges.select(~closes_cycle)

@@ -1,0 +1,100 @@
+"""Checks an estimator's parameters and arrays. scikit-learn's checks expect some of these messages."""
+
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dbscan_cli.engine.arrays import Floats
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.metrics import LARGEST_COORDINATE, SMALLEST_EPS, Metric
+from dbscan_cli.errors import either
+
+_METRICS = {
+    **{str(metric): metric for metric in Metric},
+    "l2": Metric.EUCLIDEAN,
+    "l1": Metric.MANHATTAN,
+    "cityblock": Metric.MANHATTAN,
+    "infinity": Metric.CHEBYSHEV,
+}
+_MINKOWSKI = {1: Metric.MANHATTAN, 2: Metric.EUCLIDEAN, np.inf: Metric.CHEBYSHEV}
+
+
+def as_count(name: str, value: Any, least: int = 1) -> int:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def as_metric(name: Any, metric_params: Mapping[str, Any] | None, p: float | None) -> Metric:
+    params = dict(metric_params or {})
+    if name in ("minkowski", "p"):
+        power = params.pop("p", 2 if p is None else p)
+        metric = _MINKOWSKI.get(power)
+        if metric is None:
+            raise ValueError(f"p must be 1, 2 or infinity, not {power!r}.")
+    elif isinstance(name, str) and name in _METRICS:
+        metric = _METRICS[name]
+    else:
+        raise ValueError(f"metric={name!r} is not supported. Use {either([*Metric, 'minkowski'])}.")
+    if params:
+        raise ValueError(f"metric_params {sorted(params)} are not supported.")
+    return metric
+
+
+def as_distance(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not SMALLEST_EPS <= float(value) < np.inf:
+        raise ValueError(f"{name} must be a finite number of at least {SMALLEST_EPS:g}, not {value!r}.")
+    return min(float(value), 1e300)
+
+
+def as_points(X: Any) -> Floats:
+    """Returns X as a matrix of floats, without a copy if it is one."""
+    if hasattr(X, "toarray"):
+        raise ValueError("Sparse input is not supported. Pass X.toarray().")
+    if np.ma.is_masked(X):
+        raise ValueError("X has masked values. Leave those rows out.")
+    given = np.asarray(X)
+    if given.dtype.kind == "c":
+        raise ValueError("Complex data not supported.")
+    if given.dtype.kind not in "fiubO":
+        raise ValueError(f"X must hold numbers, not {given.dtype}.")
+    if given.ndim != 2:
+        raise ValueError(f"X must be a 2D array, not {given.ndim}D. Reshape your data, for one feature with (-1, 1).")
+    for size, noun in zip(given.shape, ("sample", "feature"), strict=True):
+        if not size:
+            raise ValueError(f"Found array with 0 {noun}(s) (shape={given.shape}) while a minimum of 1 is required.")
+    points = given if given.dtype in (np.float32, np.float64) else given.astype(np.float64)
+    if (
+        given.dtype.kind in "iu"
+        and np.abs(points).max() >= 2**53
+        and (points.astype(object) != given.astype(object)).any()
+    ):
+        raise ValueError("X has whole numbers past 2**53, which float64 would round. Subtract their minimum first.")
+    return points
+
+
+def as_cloud(points: Floats, metric: Metric, sample_weight: ArrayLike | None) -> Cloud:
+    weights = None if sample_weight is None else as_weights(sample_weight, len(points))
+    if metric is not Metric.HAVERSINE:
+        return Cloud(points, metric, weights)
+    if points.shape[1] != 2:
+        raise ValueError("metric='haversine' takes two columns: latitude and longitude, in radians.")
+    if np.abs(points).max(initial=0) > 2 * np.pi * (1 + 1e-6):
+        raise ValueError("metric='haversine' takes radians, and X looks like degrees. Pass numpy.radians(X).")
+    return Cloud(np.degrees(points, dtype=np.float64), metric, weights, sphere_radius=1.0)
+
+
+def as_weights(sample_weight: ArrayLike, rows: int) -> Floats:
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.ndim == 0:
+        weights = np.full(rows, weights)
+    if weights.shape != (rows,):
+        raise ValueError(f"sample_weight must have the shape {(rows,)}, not {weights.shape}.")
+    if not ((weights >= 0) & (weights <= LARGEST_COORDINATE)).all():
+        raise ValueError(f"sample_weight must be from 0 to {LARGEST_COORDINATE:g}: not negative, NaN or infinite.")
+    if not weights.any():
+        raise ValueError("sample_weight must contain at least one weight that is not zero.")
+    return weights
