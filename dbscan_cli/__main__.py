@@ -13,8 +13,6 @@ _ENVIRONMENT = {
     # Our own threads run the matrix products side by side.
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",
-    # Each kernel is optimised once as a whole, so numba need not optimise every function in it.
-    "NUMBA_OPT": "0",
 }
 
 

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from dbscan_cli.commands.flags import DisplayOptions, InputOptions
+from dbscan_cli.commands.display_options import DisplayOptions
+from dbscan_cli.commands.file_options import InputOptions
 from dbscan_cli.commands.invocation import Invocation
 from dbscan_cli.commands.labelled_output import LabelledFiles, whole_input, write_result
 from dbscan_cli.errors import UsageError

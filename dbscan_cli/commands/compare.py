@@ -4,15 +4,16 @@ import sys
 from dataclasses import dataclass
 from functools import partial
 
-from dbscan_cli.commands.flags import DisplayOptions, InputOptions, format_flag, output_flag
+from dbscan_cli.commands.display_options import DisplayOptions
+from dbscan_cli.commands.file_options import InputOptions, format_flag, output_flag
 from dbscan_cli.commands.invocation import Invocation
 from dbscan_cli.options.compare import CompareOptions
 from dbscan_cli.options.flags import OUTPUT, OptionGroup, flag
 from dbscan_cli.options.method import TuningOptions
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.run import RunOptions
-from dbscan_cli.pipeline.compare import CompareResult, compare_runs
-from dbscan_cli.results.comparison import CompareReport, inertias, runs_table
+from dbscan_cli.pipeline.compare import compare_runs
+from dbscan_cli.results.comparison import CompareReport, runs_table
 from dbscan_cli.results.labelled import as_table, point_column
 from dbscan_cli.tables.outputs import STANDARD_OUTPUT
 from dbscan_cli.tables.write import Format, target_for, write_rows, write_table
@@ -64,7 +65,9 @@ def compare(
             if shows_table or not display.quiet:
                 _summarise(invocation, result.report, shows_table)
             if display.plot is not None:
-                _plot(invocation, result)
+                from dbscan_cli.commands.plots import plot_comparison
+
+                plot_comparison(invocation, result)
             if not shows_table:
                 write_table(target, runs_table(result.report["runs"]))
 
@@ -77,23 +80,3 @@ def _summarise(invocation: Invocation, report: CompareReport, table_is_output: b
     invocation.show(partial(results_table, report), sys.stdout if table_is_output else sys.stderr)
     if not invocation.display.quiet:
         invocation.show(lambda _: verdict(report))
-
-
-def _plot(invocation: Invocation, result: CompareResult) -> None:
-    from dbscan_cli.display.compare_summary import MOST_PANELS, panels_of
-    from dbscan_cli.display.projection import Projection
-
-    report, projection = result.report, Projection(result.points)
-    panels = panels_of(report, list(result.clusterings.values()))
-    if len(panels) < len(report["runs"]):
-        report["warnings"].append(f"The plot shows only {MOST_PANELS} of the runs, the best among them.")
-    if invocation.display.plots_in_terminal:
-        from dbscan_cli.display.sketches import cluster_sketch
-
-        for panel in panels:
-            invocation.show(partial(cluster_sketch, projection, panel.clustering, panel.title, height=12))
-    else:
-        from dbscan_cli.display import figures
-
-        figure = figures.comparison_figure(projection, panels, inertias(report["runs"]), report["elbow"])
-        figures.save(figure, invocation.outputs["--plot"])

@@ -7,7 +7,8 @@ from dataclasses import replace
 from typing import TextIO
 
 from dbscan_cli import threads
-from dbscan_cli.commands.flags import DisplayOptions, InputOptions
+from dbscan_cli.commands.display_options import DisplayOptions
+from dbscan_cli.commands.file_options import InputOptions
 from dbscan_cli.display.messages import Drawing, ProgressBar, draw, say
 from dbscan_cli.errors import UsageError, listed
 from dbscan_cli.options.run import RunOptions

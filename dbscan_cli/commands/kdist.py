@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from functools import partial
 
-from dbscan_cli.commands.flags import DisplayOptions, InputOptions, format_flag, output_flag
+from dbscan_cli.commands.display_options import DisplayOptions
+from dbscan_cli.commands.file_options import InputOptions, format_flag, output_flag
 from dbscan_cli.commands.invocation import Invocation
 from dbscan_cli.errors import UsageError
 from dbscan_cli.options.flags import OptionGroup
@@ -68,9 +69,9 @@ def _show(invocation: Invocation, report: KdistReport, charts: KdistCharts) -> N
 
         invocation.show(partial(kdist_sketches if display.quiet else kdist_summary, report, charts))
     if display.plot_file is not None:
-        from dbscan_cli.display import figures
+        from dbscan_cli.commands.plots import plot_k_distances
 
-        figures.save(figures.kdist_figure(report, charts), invocation.outputs["--plot"])
+        plot_k_distances(invocation, report, charts)
 
 
 def _print(line: str) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from dbscan_cli.commands.flags import format_flag, output_flag
+from dbscan_cli.commands.file_options import format_flag, output_flag
 from dbscan_cli.commands.invocation import Invocation
 from dbscan_cli.errors import UsageError
 from dbscan_cli.options.flags import OUTPUT, OptionGroup, flag
@@ -58,7 +58,9 @@ def write_result(invocation: Invocation, files: LabelledFiles, options: ResultOp
         _write_cluster_table(invocation.outputs, files, options, result)
     show_summary(invocation, result.report)
     if invocation.display.plot is not None:
-        _plot(invocation, result)
+        from dbscan_cli.commands.plots import plot_clusters
+
+        plot_clusters(invocation, result)
     if files.output is None and files.format is None and sys.stdout and sys.stdout.isatty():
         _preview(invocation, result)
     else:
@@ -91,22 +93,6 @@ def _write_cluster_table(outputs: Outputs, files: LabelledFiles, options: Result
         result.report["warnings"].append(warning)
     with outputs["--cluster-table"].writing() as file:
         write_geojson(file, result.labelled, clusters)
-
-
-def _plot(invocation: Invocation, result: Result) -> None:
-    from dbscan_cli.display.projection import Projection
-    from dbscan_cli.display.summary import plot_title
-
-    projection, clustering = Projection(result.labelled.points), result.labelled.clustering
-    title = plot_title(result.report)
-    if invocation.display.plots_in_terminal:
-        from dbscan_cli.display.sketches import cluster_sketch
-
-        invocation.show(partial(cluster_sketch, projection, clustering, title))
-    else:
-        from dbscan_cli.display import figures
-
-        figures.save(figures.cluster_figure(projection, clustering, title), invocation.outputs["--plot"])
 
 
 def _preview(invocation: Invocation, result: Result) -> None:

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from dbscan_cli.commands.flags import DisplayOptions, InputOptions
+from dbscan_cli.commands.display_options import DisplayOptions
+from dbscan_cli.commands.file_options import InputOptions
 from dbscan_cli.commands.invocation import Invocation
 from dbscan_cli.commands.labelled_output import LabelledFiles, whole_input, write_result
 from dbscan_cli.model.file import load_model

@@ -4,7 +4,8 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from dbscan_cli.commands.flags import DisplayOptions, InputOptions
+from dbscan_cli.commands.display_options import DisplayOptions
+from dbscan_cli.commands.file_options import InputOptions
 from dbscan_cli.commands.invocation import Invocation
 from dbscan_cli.commands.labelled_output import LabelledFiles, show_summary
 from dbscan_cli.distributed.chunks import open_dataset
