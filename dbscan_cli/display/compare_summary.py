@@ -3,11 +3,16 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
 
+from dbscan_cli.display.charts import Axis, Chart, Rule, Series
+from dbscan_cli.display.projection import Projection
+from dbscan_cli.display.scene import Scene
 from dbscan_cli.display.summary import (
     SCORE_NAMES,
+    Line,
     eps_text,
     headline,
     input_lines,
@@ -18,7 +23,7 @@ from dbscan_cli.display.summary import (
 )
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.errors import shortened
-from dbscan_cli.results.comparison import LABEL_COLUMN, ComparedRun, CompareReport
+from dbscan_cli.results.comparison import LABEL_COLUMN, ComparedRun, CompareReport, inertias
 
 MOST_PANELS = 36
 _DROPPED_FIRST = (
@@ -34,8 +39,7 @@ _DROPPED_FIRST = (
 
 
 class Panel(NamedTuple):
-    title: str
-    clustering: Clustering
+    scene: Scene
     is_best: bool
 
 
@@ -45,22 +49,37 @@ def run_title(run: ComparedRun, report: CompareReport) -> str:
     return method_title(run["method"], run["eps"], run["min_samples"], report)
 
 
-def panels_of(report: CompareReport, clusterings: list[Clustering]) -> list[Panel]:
+def panels_of(report: CompareReport, projection: Projection, clusterings: list[Clustering]) -> list[Panel]:
     """Returns the runs to plot: the first MOST_PANELS, with the best among them."""
     best_first = sorted(report["runs"], key=lambda run: not run["best"])
     panels = []
     for run in sorted(best_first[:MOST_PANELS], key=lambda run: run["run"]):
         title = f"{run['run']}. {run_title(run, report)}\n{headline(run['clusters'], run['noise'])}"
-        panels.append(Panel(f"{title} (best)" if run["best"] else title, clusterings[run["run"] - 1], run["best"]))
+        scene = Scene(projection, clusterings[run["run"] - 1], f"{title} (best)" if run["best"] else title)
+        panels.append(Panel(scene, run["best"]))
     return panels
+
+
+def inertia_chart(report: CompareReport) -> Chart | None:
+    """Returns K-Means' inertia by its number of clusters, if it ran with several."""
+    by_count, elbow = inertias(report["runs"]), report["elbow"]
+    if len(by_count) < 2:
+        return None
+    return Chart(
+        f"K-Means: elbow at {elbow}" if elbow else "K-Means",
+        Axis("clusters", is_count=True),
+        Axis("inertia"),
+        [Series(np.array(list(by_count)), np.array(list(by_count.values())), style="dots")],
+        [Rule("x", elbow)] if elbow else [],
+    )
 
 
 def opening(report: CompareReport) -> RenderableType:
     return labelled_lines([*input_lines(report), ("", "")])
 
 
-def results_table(report: CompareReport, console: Console) -> Table:
-    """Draws as many columns as fit, the most telling first. The CSV has them all."""
+def result_columns(report: CompareReport) -> dict[str, list[str]]:
+    """Returns the header and the cells of each column that has any, by its key in a run."""
     score = "{:.3f}".format
     spellings: dict[str, tuple[str, Callable[[Any], str]]] = {
         "eps": ("eps", lambda eps: eps_text(eps, report)),
@@ -88,12 +107,18 @@ def results_table(report: CompareReport, console: Console) -> Table:
         values = [run.get(key) for run in runs]
         if any(value is not None for value in values):
             columns[key] = [header, *("" if value is None else spell(value) for value in values)]
+    return columns
+
+
+def results_table(report: CompareReport, console: Console) -> Table:
+    """Draws as many columns as fit, the most telling first. The CSV has them all."""
+    columns = result_columns(report)
     for key in _DROPPED_FIRST:
         if sum(max(map(len, cells)) + 2 for cells in columns.values()) - 2 > console.width:
             columns.pop(key, None)
     headers, *rows = zip(*columns.values(), strict=True)
     table = number_table(*headers, left=("method",))
-    for run, cells in zip(runs, rows, strict=True):
+    for run, cells in zip(report["runs"], rows, strict=True):
         table.add_row(*cells, style="bold green" if run["best"] else None)
     return table
 
@@ -106,7 +131,7 @@ def _method_cell(run: ComparedRun, report: CompareReport) -> str:
     return run["method"]
 
 
-def verdict(report: CompareReport) -> RenderableType:
+def verdict_lines(report: CompareReport) -> list[Line]:
     best = next(run for run in report["runs"] if run["best"])
     reason = f"by {SCORE_NAMES[report['best_by']]}" if report["best_by"] else "with no score"
     entries = [("Best", f"run {best['run']} ({run_title(best, report)}), {reason}")]
@@ -119,4 +144,8 @@ def verdict(report: CompareReport) -> RenderableType:
         )
     if report["scores_sampled"]:
         entries.append(("Scores", "Silhouette and DBCV are estimates from a seeded sample."))
-    return Group("", labelled_lines([*entries, time_line(report)]))
+    return entries
+
+
+def verdict(report: CompareReport) -> RenderableType:
+    return Group("", labelled_lines([*verdict_lines(report), time_line(report)]))

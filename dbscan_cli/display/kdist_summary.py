@@ -3,7 +3,8 @@
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
-from dbscan_cli.display.projection import Curve
+from dbscan_cli.display.distances import DistanceUnit
+from dbscan_cli.display.kdist_charts import Curve, distance_unit
 from dbscan_cli.display.sketches import curve_sketch, histogram_sketch
 from dbscan_cli.display.summary import eps_text, input_lines, labelled_lines, number_table, time_line
 from dbscan_cli.errors import counted
@@ -14,24 +15,22 @@ from dbscan_cli.results.report import KdistReport
 def kdist_sketches(report: KdistReport, charts: KdistCharts, console: Console) -> RenderableType:
     eps = report["eps"] or 0
     curve = Curve.of(charts.k_distances, [eps, report["knee"]])
-    unit = " in metres" if report["metric"] == "haversine" else ""
-    title = f"k-distances{unit} at min-samples {report['min_samples']}"
+    unit = distance_unit(report)
+    title = f"k-distances at min-samples {report['min_samples']}"
     parts = [
-        curve_sketch(curve, eps, eps_text(eps, report), title, console),
-        histogram_sketch(charts.nearest, None, "Nearest neighbours", f"distance{unit}", console),
+        curve_sketch(curve, eps, eps_text(eps, report), unit, title, console),
+        histogram_sketch(charts.nearest, None, unit, "Nearest neighbours", "distance", console),
     ]
     if charts.counts:
         title = f"Neighbours within {eps_text(report['counted_eps'], report)}"
-        parts.append(histogram_sketch(charts.counts, report["suggested_min_samples"], title, "neighbours", console))
+        valley = report["suggested_min_samples"]
+        parts.append(histogram_sketch(charts.counts, valley, DistanceUnit(), title, "neighbours", console))
     return Group(*parts)
 
 
 def kdist_summary(report: KdistReport, charts: KdistCharts, console: Console) -> RenderableType:
     quantiles = number_table("quantile", *report["quantiles"], left=("quantile",))
-    quantiles.add_row(
-        "k-distance",
-        *(f"{value:,.0f}" if 1e4 <= value < 1e9 else f"{value:.4g}" for value in report["quantiles"].values()),
-    )
+    quantiles.add_row("k-distance", *map(distance_unit(report).spell, report["quantiles"].values()))
     candidates = number_table("eps", "clusters", "noise", "share", "largest", "", left=("",))
     for entry in report["candidates"]:
         suggested = entry["eps"] == report["eps"]

@@ -1,91 +1,184 @@
-"""Lays points out in two dimensions, for both kinds of plot."""
+"""Lays points out in two dimensions, for every kind of plot."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.metrics import Metric, to_degrees
 from dbscan_cli.errors import shortened
+from dbscan_cli.points.names import PLANAR_AXES, axis_name
 from dbscan_cli.points.points import Points
-from dbscan_cli.threads import in_parallel
+from dbscan_cli.threads import cached_property, in_parallel
+
+_TAIL = 0.01  # the share of the rows, at each end of an axis, that may be outliers
+_REACH = 2  # an outlier lies this many times the others' range beyond them
+_LONGEST_SHAPE = 8  # a frame that is longer than this against its width is stretched
+_SAMPLE = 2**21  # numbers
+
+
+class Frame(NamedTuple):
+    """The part of the plane that a plot shows."""
+
+    left: float
+    right: float
+    bottom: float
+    top: float
+
+    def holds(self, x: Floats, y: Floats) -> Flags:
+        return (x >= self.left) & (x <= self.right) & (y >= self.bottom) & (y <= self.top)
+
+    def cells(self, x: Floats, y: Floats, columns: int, rows: int) -> Ints:
+        """Returns each point's cell in a grid over the frame, counted as text is read."""
+        down = rows - 1 - bins(y, rows, self.bottom, self.top)
+        return down * columns + bins(x, columns, self.left, self.right)
+
+    def padded(self, share: float = 0.04) -> "Frame":
+        return Frame(*padded(self.left, self.right, share), *padded(self.bottom, self.top, share))
 
 
 class Projection:
-    """The table's own two columns, or else the two principal components of the space that was clustered."""
+    """The table's own two columns, x and y from above, or the principal components of the space that was clustered."""
 
     def __init__(self, points: Points) -> None:
-        self._points, cloud = points, points.cloud
-        names, self._turn = [shortened(name, 40) for name in points.axis_names], 0.0
+        self.points = points
+        names = [shortened(name, 40) for name in points.axis_names]
         self.is_map = points.selection.geographic
-        self.is_principal = len(names) > 2 and len(cloud) > 0
-        if self.is_principal:
-            sample = cloud.positions(slice(0, None, 1 + len(cloud) * cloud.dims // 2**21))
-            self._origin = sample.mean(axis=0)
-            centred = (sample - self._origin) / (np.abs(sample - self._origin).max() or 1)
-            variances, axes = np.linalg.eigh(centred.T @ centred) if cloud.dims <= len(sample) else _wide_eigh(centred)
-            self._axes, shares = axes[:, :-3:-1], variances[:-3:-1] / (variances.sum() or 1)
+        self.z: Floats | None = None  # the height, in a view from above
+        self._columns = [1, 0] if self.is_map else _spatial_order(points.axis_names)
+        self._components: _Components | None = None
+        self._is_turned = False
+        if self._columns is None and len(names) > 2 and len(points.cloud):
+            components = self._components = _Components.of(points)
             self.names = [
-                f"principal component {number} ({share:.0%} of variance)" for number, share in enumerate(shares, 1)
+                f"principal component {number} ({share:.0%} of variance)"
+                for number, share in enumerate(components.shares, 1)
             ]
-            parts = in_parallel(lambda part: (cloud.positions(part) - self._origin) @ self._axes, cloud.chunks())
+            parts = in_parallel(lambda part: components.project(points.cloud.positions(part)), points.cloud.chunks())
             self.x, self.y = np.concatenate(list(parts)).T
         elif len(names) == 1:
-            self.names, self.x, self.y = (
-                [names[0], "row"],
-                points.unscaled[:, 0],
-                points.rows_of(np.arange(len(cloud))) + 1.0,
-            )
-        elif points.selection.geographic:
-            self.names, (self.y, longitudes) = names[::-1], points.unscaled.T
-            # Points on both sides of the antimeridian are drawn together, if that makes the map much narrower.
-            self._turn = 360.0 * bool(len(cloud) and np.ptp(longitudes % 360) < np.ptp(longitudes) / 2)
-            self.x = longitudes % 360 if self._turn else longitudes
+            self.names = [names[0], "row"]
+            self.x, self.y = points.unscaled[:, 0], points.rows_of(np.arange(len(points.cloud))) + 1.0
         else:
-            self.names, (self.x, self.y) = names[:2], points.unscaled.T[:2]
+            self._columns = self._columns or [0, 1]
+            self.names = [names[column] for column in self._columns]
+            self.x, self.y = (points.unscaled[:, column] for column in self._columns[:2])
+            if len(self._columns) == 3:
+                self.z = points.unscaled[:, self._columns[2]]
+            if self.is_map and len(self.x):
+                # Points on both sides of the antimeridian are drawn together, if that makes the map much narrower.
+                self._is_turned = bool(np.ptp(self.x % 360) < np.ptp(self.x) / 2)
+                self.x = self._longitudes(self.x)
+
+    @property
+    def is_principal(self) -> bool:
+        return self._components is not None
+
+    @cached_property
+    def frame(self) -> Frame:
+        """Returns the box around the points, less a few that would shrink the others to a dot."""
+        if not len(self.x):
+            return Frame(0, 1, 0, 1)
+        near = is_near(self.x) & is_near(self.y)
+        x, y = (self.x, self.y) if near.all() or not near.any() else (self.x[near], self.y[near])
+        return Frame(float(x.min()), float(x.max()), float(y.min()), float(y.max()))
+
+    @cached_property
+    def inside(self) -> Flags:
+        return self.frame.holds(self.x, self.y)
+
+    @property
+    def outside(self) -> int:
+        """Returns the number of rows outside the frame."""
+        return len(self.x) - int(np.count_nonzero(self.inside))
 
     @property
     def aspect(self) -> float | None:
-        """How much longer a unit of y should look than a unit of x, or None if that means nothing."""
-        points = self._points
-        if not len(self.x) or points.unscaled.shape[1] == 1 or (points.scaling and not self.is_principal):
+        """Returns how much longer a unit of y should look than a unit of x, or None if that means nothing."""
+        points, (left, right, bottom, top) = self.points, self.frame
+        is_plane = self.is_principal or self.z is not None or points.scaling is None
+        if not len(self.x) or points.unscaled.shape[1] == 1 or not is_plane:
             return None
-        aspect = 1 / max(np.cos(np.radians(self.y.mean())), 0.1) if points.cloud.metric is Metric.HAVERSINE else 1.0
-        return aspect if np.ptp(self.x) / 8 < np.ptp(self.y) * aspect < np.ptp(self.x) * 8 else None
+        aspect = 1.0
+        if points.cloud.metric is Metric.HAVERSINE:
+            aspect = 1 / max(float(np.cos(np.radians((bottom + top) / 2))), 0.1)
+        if (right - left) / _LONGEST_SHAPE < (top - bottom) * aspect < (right - left) * _LONGEST_SHAPE:
+            return aspect
+        return None
+
+    @property
+    def shape(self) -> float | None:
+        """Returns the frame's height over its width when it is drawn to scale, or None if it has no scale."""
+        aspect, (left, right, bottom, top) = self.aspect, self.frame
+        return None if aspect is None else aspect * (top - bottom) / (right - left)
 
     def of_centres(self, centres: Floats) -> tuple[Floats, Floats]:
-        points = self._points
-        if self.is_principal:
-            return tuple(((centres - self._origin) @ self._axes).T)
-        centres = to_degrees(centres) if points.cloud.metric is Metric.HAVERSINE else centres
-        centres = centres if points.scaling is None else points.scaling.undo(centres)
-        if centres.shape[1] == 1:
+        """Returns where places in the searched space are drawn."""
+        if self._components is not None:
+            return tuple(self._components.project(centres).T)
+        if self.points.cloud.metric is Metric.HAVERSINE:
+            centres = to_degrees(centres)
+        if self.points.scaling is not None:
+            centres = self.points.scaling.undo(centres)
+        if self._columns is None:
             return centres[:, 0], np.full(len(centres), self.y.mean())
-        if points.selection.geographic:
-            return centres[:, 1] % 360 if self._turn else centres[:, 1], centres[:, 0]
-        return centres[:, 0], centres[:, 1]
+        return self._longitudes(centres[:, self._columns[0]]), centres[:, self._columns[1]]
+
+    def _longitudes(self, x: Floats) -> Floats:
+        return x % 360 if self._is_turned else x
 
 
-def _wide_eigh(centred: Floats) -> tuple[Floats, Floats]:
-    """For more axes than rows. A row of zeros makes sure of two components."""
-    _, singular, axes = np.linalg.svd(np.pad(centred, [(0, 1), (0, 0)]), full_matrices=False)
-    return singular[::-1] ** 2, axes[::-1].T
+def _spatial_order(names: list[str]) -> list[int] | None:
+    """Returns the places of x, y and z, if those are the three columns."""
+    if len(names) != len(PLANAR_AXES):
+        return None
+    axes = [found.axis for found in map(axis_name, names) if found is not None]
+    return [axes.index(axis) for axis in PLANAR_AXES] if set(axes) == set(PLANAR_AXES) else None
+
+
+class _Components(NamedTuple):
+    origin: Floats
+    axes: Floats  # [dimension, component]
+    shares: Floats
+
+    @staticmethod
+    def of(points: Points) -> "_Components":
+        """Returns the first two principal components of a sample, without its outliers: one could take a whole axis."""
+        cloud = points.cloud
+        sample = cloud.positions(slice(0, None, 1 + len(cloud) * cloud.dims // _SAMPLE))
+        sample = sample[is_near(np.abs(sample - np.median(sample[:: 1 + len(sample) // 1000], axis=0)).max(axis=1))]
+        origin = sample.mean(axis=0)
+        centred = (sample - origin) / (np.abs(sample - origin).max() or 1)
+        if cloud.dims <= len(sample):
+            variances, axes = np.linalg.eigh(centred.T @ centred)
+            variances, axes = variances[::-1], axes[:, ::-1]
+        else:
+            # A row of zeros makes sure of two components.
+            _, singular, rows = np.linalg.svd(np.pad(centred, [(0, 1), (0, 0)]), full_matrices=False)
+            variances, axes = singular**2, rows.T
+        return _Components(origin, axes[:, :2], np.abs(variances[:2]) / (variances.sum() or 1))
+
+    def project(self, positions: Floats) -> Floats:
+        return (positions - self.origin) @ self.axes
+
+
+def is_near(values: Floats) -> Flags:
+    """Returns the values that are not far beyond the range of nearly all the others."""
+    sample = np.sort(values[:: 1 + len(values) // 50_000]).astype(np.float64)
+    tail = int(np.ceil(_TAIL * len(sample)))
+    if len(sample) < 5 or sample[tail] == sample[-1 - tail]:
+        return np.ones(len(values), bool)
+    low, high = sample[tail], sample[-1 - tail]
+    return (values >= low - _REACH * (high - low)) & (values <= high + _REACH * (high - low))
+
+
+def padded(low: float, high: float, share: float = 0.04) -> tuple[float, float]:
+    """Returns a range with a margin. It is never empty."""
+    margin = max((high - low) * share, abs(high) * 1e-12) if high > low else max(abs(high) * 1e-3, 0.5)
+    return low - margin, high + margin
 
 
 def bins(values: Floats, count: int, low: float, high: float) -> Ints:
+    """Returns each value's place among `count` equal steps from low to high."""
     scaled = (values - low) / (high - low) * count if high > low else np.full(len(values), count // 2)
     return np.clip(scaled, 0, count - 1).astype(np.int32)
-
-
-class Curve(NamedTuple):
-    """Sorted k-distances, falling from the left, at evenly spaced ranks."""
-
-    ranks: Ints
-    values: Floats
-    top: float  # where to cut the axis, so that a few outliers do not flatten the rest
-
-    @staticmethod
-    def of(k_distances: Floats, marks: list[float]) -> "Curve":
-        falling = np.sort(k_distances[np.isfinite(k_distances)])[::-1]
-        ranks = np.unique(np.linspace(0, len(falling) - 1, 2000).astype(int))
-        return Curve(ranks + 1, falling[ranks], max(min(falling[0], 4 * max(marks)), 1.15 * max(marks)))

@@ -1,0 +1,54 @@
+"""Charts described apart from how they are drawn, so that a picture and a page show the same."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from dbscan_cli.display.scene import COLOURS
+from dbscan_cli.engine.arrays import Numbers
+
+BLUE, ORANGE, GREEN, RED = COLOURS[:4]
+GREY = "#7b828c"
+
+
+class Axis(NamedTuple):
+    name: str
+    limits: tuple[float, float] | None = None
+    is_log: bool = False
+    has_ticks: bool = True
+    is_count: bool = False
+
+
+class Series(NamedTuple):
+    """A line, or an area within it. NaN parts the pieces."""
+
+    x: Numbers
+    y: Numbers
+    colour: str = BLUE
+    style: Literal["line", "dots", "area"] = "line"
+
+
+class Rule(NamedTuple):
+    """A line across the chart at a value of one axis, or a band if it has an end."""
+
+    axis: Literal["x", "y"]
+    at: float
+    name: str = ""
+    colour: str = RED
+    end: float | None = None
+
+
+class Label(NamedTuple):
+    x: float
+    y: float
+    text: str
+    colour: str
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    x: Axis
+    y: Axis
+    series: list[Series]
+    rules: list[Rule] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)

@@ -1,0 +1,99 @@
+"""HDBSCAN's condensed tree as a chart: each cluster is as wide as the rows that it still holds at a distance."""
+
+import numpy as np
+
+from dbscan_cli.display.charts import Axis, Chart, Label, Series
+from dbscan_cli.display.distances import DistanceUnit
+from dbscan_cli.display.scene import Scene
+from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.graph.condensed_tree import CondensedTree
+from dbscan_cli.engine.methods.base import Fit
+from dbscan_cli.engine.methods.hdbscan import HDBSCANFit
+from dbscan_cli.results.report import Report
+
+_MOST_BRANCHES = 1000  # the smaller ones would be thinner than a pixel
+_MOST_TREES = 12  # with more groups than this, each tree is a sliver
+_SAMPLE = 200_000
+_STEPS = 40  # along a branch
+_MOST_LABELS, _LABEL_SPACING = 15, 0.06
+_UNSELECTED = "#c5cad3"
+
+
+def tree_chart(fit: Fit, scene: Scene, report: Report) -> Chart | None:
+    """Returns the chart, or None where there is no hierarchy to learn from."""
+    if not isinstance(fit, HDBSCANFit):
+        return None
+    tree = fit.tree
+    splits = tree.births[(tree.parents >= 0) & (tree.births > 0)]
+    if not len(splits) or np.count_nonzero(tree.parents < 0) > _MOST_TREES:
+        return None
+    # A parent is at least as large as its children, and follows them, so it comes first here.
+    branches = np.argsort(tree.sizes, kind="stable")[::-1][:_MOST_BRANCHES]
+    ends = np.concatenate([tree.deaths[branches], splits[splits.argmax(), None]])
+    low, high = float(ends[ends > 0].min()) / 1.3, float(splits.max()) * 1.6
+    unit = DistanceUnit.of(report, float(np.median(splits)))
+    middles, labels, exits = _middles(tree, branches), _labels(fit, branches), _exits(tree, branches)
+    left_at_death = np.bincount(tree.parents + 1, tree.sizes, len(tree.sizes) + 1)[1:]
+
+    outlines: dict[str, list[Floats]] = {}
+    for branch in branches.tolist():
+        top, bottom = np.clip([tree.births[branch], tree.deaths[branch]], low, high)
+        levels = np.geomspace(top, bottom, _STEPS)
+        staying = np.searchsorted(exits[branch], levels, side="right") / max(len(exits[branch]), 1)
+        half = (left_at_death[branch] + staying * (tree.sizes[branch] - left_at_death[branch])) / 2
+        x = np.concatenate([middles[branch] - half, middles[branch] + half[::-1], [np.nan]])
+        y = np.concatenate([levels, levels[::-1], [np.nan]]) / unit.size
+        colour = scene.colour(labels[branch]) if branch in labels else _UNSELECTED
+        outlines.setdefault(colour, []).append(np.array([x, y]))
+
+    areas = {colour: np.hstack(pieces) for colour, pieces in outlines.items()}
+    width = float(tree.sizes[tree.parents < 0].sum())
+    tags: list[Label] = []
+    for label in scene.ranking[:_MOST_LABELS].tolist():
+        branch = int(fit.selected[label])
+        if branch in middles and all(abs(middles[branch] - tag.x) > _LABEL_SPACING * width for tag in tags):
+            top, bottom = np.clip([tree.births[branch], tree.deaths[branch]], low, high)
+            level = np.sqrt(top) * np.sqrt(bottom)
+            if tree.sizes[branch] < _LABEL_SPACING * width:
+                level = min(top * (high / low) ** 0.025, high)  # above a thin branch, which it would hide
+            tags.append(
+                Label(middles[branch], float(level / unit.size), str(scene.numbers[label]), scene.colour(label))
+            )
+    return Chart(
+        "Condensed tree",
+        Axis("width: rows in the cluster; grey: not selected", (0, width), has_ticks=False),
+        Axis(unit.axis_name("distance"), (low / unit.size, high / unit.size), is_log=True),
+        [Series(x, y, colour, "area") for colour, (x, y) in areas.items()],
+        labels=tags,
+    )
+
+
+def _middles(tree: CondensedTree, branches: Ints) -> dict[int, float]:
+    """Returns where each branch stands. Children stand side by side under the middle of their parent."""
+    totals = np.bincount(tree.parents + 1, tree.sizes, len(tree.sizes) + 1)
+    middles, next_free = {}, {-1: 0.0}
+    for branch in branches.tolist():
+        parent, size = int(tree.parents[branch]), float(tree.sizes[branch])
+        middles[branch] = next_free[parent] + size / 2
+        next_free[parent] += size
+        next_free[branch] = middles[branch] - totals[branch + 1] / 2
+    return middles
+
+
+def _labels(fit: HDBSCANFit, branches: Ints) -> dict[int, int]:
+    """Returns the label of each branch that is a selected cluster or lies in one."""
+    labels = {branch: label for label, branch in enumerate(fit.selected.tolist())}
+    for branch, parent in zip(branches.tolist(), fit.tree.parents[branches].tolist(), strict=True):
+        if parent in labels:
+            labels[branch] = labels[parent]
+    return labels
+
+
+def _exits(tree: CondensedTree, branches: Ints) -> dict[int, Floats]:
+    """Returns the rising distances at which a sample of rows leave each branch."""
+    step = 1 + len(tree.exits) // _SAMPLE
+    clusters, exits = tree.last_clusters[::step], tree.exits[::step]
+    order = np.lexsort([exits, clusters])
+    clusters, exits = clusters[order], exits[order]
+    starts, ends = np.searchsorted(clusters, [branches, branches + 1])
+    return {branch: exits[start:end] for branch, start, end in zip(branches.tolist(), starts, ends, strict=True)}
