@@ -15,6 +15,7 @@ SUITES = {
     "scaling": "scaling.run",
     "searches": "searches.run",
     "suggestions": "suggestions.run",
+    "labelled": "suggestions.run_labelled",
     "dask": "scheduler.run",
 }
 

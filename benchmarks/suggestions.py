@@ -1,6 +1,14 @@
-"""How good the suggested eps is, as the adjusted Rand index against the truth."""
+"""How good the choices made with no options are, as the adjusted Rand index against the truth.
+
+DBSCAN_LABELLED_SETS may name a folder of CSV files with a column `label`, such as a public benchmark's.
+"""
+
+import os
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 import shapes
 from measure import table
 from sklearn.metrics import adjusted_rand_score
@@ -8,7 +16,8 @@ from sklearn.metrics import adjusted_rand_score
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.dbscan import DBSCAN
-from dbscan_cli.engine.suggest import suggest_eps
+from dbscan_cli.engine.methods.hdbscan import HDBSCAN
+from dbscan_cli.engine.suggest import rule
 
 SEEDS = range(1000, 1030)  # none of these was used in making the rule
 FAMILIES = {
@@ -19,27 +28,62 @@ FAMILIES = {
     "2 to 12-D, 150 to 500 rows, no noise": {"rows": (150, 500), "noise": (0, 0)},
 }
 SHAPES = [shapes.moons, shapes.rings, shapes.blobs, shapes.close_blobs, shapes.uneven_blobs]
+CONSTANTS = ["DIVERSITY_SCALE", "EPS_SCALE", "AS_GOOD", "CHANCE"]
+_TRIALS = 20
 
 
-def score(points, truth):
-    engine = NeighborIndex(Cloud(points))
-    return adjusted_rand_score(
-        truth,
-        DBSCAN(eps=suggest_eps(engine.search(None, 5), engine.k_distances_by_slot(5)).eps)
-        .fit(engine)
-        .clustering.labels,
-    )
+def by_dbscan(index, truth):
+    return adjusted_rand_score(truth, DBSCAN(eps=rule.suggest_eps(index, 5).eps).fit(index).clustering.labels)
+
+
+def by_hdbscan(index, truth):
+    return adjusted_rand_score(truth, HDBSCAN().fit(index).clustering.labels)
+
+
+def _seeded_cell(shape, sizes):
+    scores = []
+    for seed in SEEDS:
+        points, truth = shapes.labelled_set(shape, seed, **sizes)
+        index = NeighborIndex(Cloud(points))
+        scores.append([by_dbscan(index, truth), by_hdbscan(index, truth)])
+    return "{:.2f}, {:.2f}".format(*np.mean(scores, axis=0))
+
+
+def _steady_share(index, rng):
+    """The share of trials in which dropping 1% of the rows moves eps by under a quarter, or to a named scale."""
+    whole, steady = rule.suggest_eps(index, 5), 0
+    for _ in range(_TRIALS):
+        kept = np.sort(rng.permutation(len(index.cloud))[len(index.cloud) // 100 :])
+        eps = rule.suggest_eps(NeighborIndex(index.cloud.take(kept)), 5).eps
+        steady += any(abs(eps / scale.eps - 1) < 0.25 for scale in (whole, *whole.alternatives))
+    return steady / _TRIALS
+
+
+def _labelled_rows(folder):
+    frames = [pd.read_csv(path) for path in sorted(Path(folder).glob("*.csv"))]
+    sets = [(NeighborIndex(Cloud(f.drop(columns="label").to_numpy(float))), f["label"].astype(str)) for f in frames]
+
+    def mean(score):
+        return f"{np.mean([score(*labelled) for labelled in sets]):.3f}"
+
+    yield [f"DBSCAN, {len(sets)} sets", mean(by_dbscan)]
+    yield ["HDBSCAN", mean(by_hdbscan)]
+    for name in CONSTANTS:
+        means = []
+        for factor in (0.75, 1.25):
+            with patch.object(rule, name, getattr(rule, name) * factor):
+                means.append(mean(by_dbscan))
+        yield [f"DBSCAN with `{name}` a quarter lower, higher", ", ".join(means)]
+    shares = [_steady_share(index, np.random.default_rng(0)) for index, _ in sets]
+    yield ["Steady trials without 1% of the rows", f"{np.mean(shares):.3f}"]
+    yield ["Sets steady in 19 of 20", sum(share >= 0.95 for share in shares)]
 
 
 def run():
-    rows = (
-        [
-            name,
-            *(
-                float(np.mean([score(*shapes.labelled_set(shape, seed, **sizes)) for seed in SEEDS]))
-                for shape in SHAPES
-            ),
-        ]
-        for name, sizes in FAMILIES.items()
-    )
-    table(["Sets", *(shape.__name__.replace("_", " ") for shape in SHAPES)], rows)
+    rows = ([name, *(_seeded_cell(shape, sizes) for shape in SHAPES)] for name, sizes in FAMILIES.items())
+    table(["DBSCAN, HDBSCAN", *(shape.__name__.replace("_", " ") for shape in SHAPES)], rows)
+
+
+def run_labelled():
+    if folder := os.environ.get("DBSCAN_LABELLED_SETS"):
+        table(["Labelled sets", "Mean"], _labelled_rows(folder))

@@ -4,17 +4,18 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TextIO
+from typing import TextIO, cast
 
 from dbscan_cli import threads
 from dbscan_cli.commands.display_options import DisplayOptions
 from dbscan_cli.commands.file_options import InputOptions
 from dbscan_cli.display.messages import Drawing, ProgressBar, draw, say
-from dbscan_cli.errors import UsageError, listed
+from dbscan_cli.errors import UsageError, counted, listed
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.stopwatch import Stopwatch
 from dbscan_cli.points.columns import USUAL_NAMES, Selection
-from dbscan_cli.results.report import Report
+from dbscan_cli.points.units import format_eps
+from dbscan_cli.results.report import Alternative, Report
 from dbscan_cli.tables.outputs import Outputs
 from dbscan_cli.tables.read import read_table
 from dbscan_cli.tables.sources import Source, find_sources
@@ -80,6 +81,8 @@ class Invocation:
         self._write_report(report)
         if selection.guessed and self.display.quiet:
             self._messages.append(("Note", _guessed_columns(report)))
+        if alternatives := cast(list[Alternative], report.get("alternatives")):
+            self._messages.append(("Note", _other_scales(alternatives, report)))
         self._messages += [("Warning", text) for text in dict.fromkeys(report["warnings"]) if text not in self._said]
 
     def show(self, drawing: Drawing, stream: TextIO | None = None) -> None:
@@ -106,3 +109,11 @@ class Invocation:
 def _guessed_columns(report: Report) -> str:
     left_out = f" Left out: {listed(report['left_out'])}." if report["left_out"] else ""
     return f"Using the numeric columns {listed(report['columns'])}.{left_out} Choose with -c."
+
+
+def _other_scales(alternatives: list[Alternative], report: Report) -> str:
+    scales = (
+        f"--eps {format_eps(other['eps'], report['eps_unit'])} ({counted(other['clusters'], 'cluster')})"
+        for other in alternatives
+    )
+    return f"Another scale fits nearly as well as the suggested eps: {', '.join(scales)}."

@@ -8,7 +8,7 @@ from dbscan_cli.display.charts import GREY, Axis, Chart, Rule, Series
 from dbscan_cli.display.distances import DistanceUnit
 from dbscan_cli.display.summary import eps_text
 from dbscan_cli.engine.arrays import Floats, Ints
-from dbscan_cli.engine.suggest import Histogram
+from dbscan_cli.engine.histograms import Histogram
 from dbscan_cli.results.charts import KdistCharts
 from dbscan_cli.results.report import KdistReport
 

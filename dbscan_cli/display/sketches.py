@@ -13,7 +13,7 @@ from dbscan_cli.display.projection import bins
 from dbscan_cli.display.scene import Scene
 from dbscan_cli.engine.arrays import Flags, Ints
 from dbscan_cli.engine.clustering import NOISE
-from dbscan_cli.engine.suggest import Histogram
+from dbscan_cli.engine.histograms import Histogram
 
 _MARGIN = 9
 _STYLES = [

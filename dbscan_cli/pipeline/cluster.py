@@ -73,18 +73,21 @@ def cluster_rows(table: Table, options: ClusterOptions) -> Result:
         check_cluster_count(points.cloud, method)
 
     with stopwatch.timing("cluster"):
-        index = NeighborIndex(points.cloud)
+        index, alternatives = NeighborIndex(points.cloud), None
         eps_is_auto = Feature.FIXED_EPS in method.supports and options.method.given_eps() is None
         if eps_is_auto and isinstance(method, DensityMethod) and len(points.cloud):
-            from dbscan_cli.pipeline.suggestion import suggest
+            from dbscan_cli.pipeline.suggestion import describe_alternatives, suggest
 
-            method = replace(method, eps=suggest(index, method.min_samples, warnings).eps)
+            suggestion = suggest(index, method.min_samples, warnings)
+            method, alternatives = replace(method, eps=suggestion.eps), describe_alternatives(suggestion)
         fit = method.fit(index)
         report: ClusterReport = {
             **describe_input(points, options.points.time_eps, warnings, stopwatch.seconds),
             **describe_fit(fit, points, eps_is_auto),
             **describe_clustering(fit.clustering),
         }
+        if alternatives is not None:
+            report["alternatives"] = alternatives
         warnings += null_island_warnings(points, fit.clustering.labels)
         warnings += method_warnings(fit, points) + options.outcome_warnings(report)
         result = plan.result(Labelled(points, fit, index, options.run.seed), report)

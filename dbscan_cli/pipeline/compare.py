@@ -8,7 +8,7 @@ from time import perf_counter
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import DEFAULT_MIN_SAMPLES, DensityMethod, Feature, Method
-from dbscan_cli.engine.suggest import around
+from dbscan_cli.engine.suggest.ladder import around
 from dbscan_cli.options.compare import CompareOptions
 from dbscan_cli.options.method import TuningOptions, build_method
 from dbscan_cli.options.points import PointOptions

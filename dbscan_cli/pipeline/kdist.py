@@ -5,21 +5,24 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from dbscan_cli.engine.histograms import count_histogram, distance_histogram, suggest_min_samples
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.dbscan import DBSCAN
-from dbscan_cli.engine.suggest import around, count_histogram, distance_histogram, suggest_min_samples
+from dbscan_cli.engine.suggest.curve import noise_shares
+from dbscan_cli.engine.suggest.ladder import around
+from dbscan_cli.engine.suggest.rule import Suggestion
 from dbscan_cli.options.kdist import KdistOptions
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.stopwatch import Stopwatch
-from dbscan_cli.pipeline.suggestion import suggest
+from dbscan_cli.pipeline.suggestion import describe_alternatives, suggest
 from dbscan_cli.pipeline.valid_points import read_valid_points
 from dbscan_cli.points.columns import check_new_columns, select_columns
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.units import eps_in
-from dbscan_cli.results.charts import KdistCharts
+from dbscan_cli.results.charts import EpsChart, KdistCharts
 from dbscan_cli.results.labelled import as_table, point_column
-from dbscan_cli.results.report import Candidate, KdistReport, describe_input, describe_outcome
+from dbscan_cli.results.report import Candidate, KdistReport, Stretch, describe_input, describe_outcome
 from dbscan_cli.tables.table import Table
 
 _QUANTILES = {"min": 0, "25%": 0.25, "50%": 0.5, "75%": 0.75, "90%": 0.9, "99%": 0.99, "max": 1}
@@ -57,16 +60,19 @@ def measure_k_distances(
         if table.rows or not adds_column:
             suggestion = suggest(index, min_samples, warnings)
             report["eps"], report["knee"] = suggestion.eps, suggestion.knee
+            report["alternatives"] = describe_alternatives(suggestion)
             if options.eps is not None and counted_eps is None:  # --eps auto
                 counted_eps = suggestion.eps
+            if explains:
+                charts = _explain(index, report, suggestion, counted_eps)
         if adds_column:
             added = as_table({options.label_column: point_column(points, index.k_distances(min_samples))})
-        if explains and report["eps"] is not None:
-            charts = _explain(index, report, report["eps"], counted_eps)
     return KdistResult(points, report, added, charts)
 
 
-def _explain(index: NeighborIndex, report: KdistReport, suggested: float, counted_eps: float | None) -> KdistCharts:
+def _explain(
+    index: NeighborIndex, report: KdistReport, suggestion: Suggestion, counted_eps: float | None
+) -> KdistCharts:
     """Fills in the report, and returns what the charts show."""
     min_samples = report["min_samples"]
     distances = index.k_distances_by_slot(min_samples)
@@ -74,7 +80,9 @@ def _explain(index: NeighborIndex, report: KdistReport, suggested: float, counte
     report["undefined"] = len(distances) - len(finite)
     report["quantiles"] = dict(zip(_QUANTILES, np.quantile(finite, list(_QUANTILES.values())).tolist(), strict=True))
     report["candidates"] = []
-    for eps in reversed(around(suggested, _CANDIDATE_FACTORS)):  # so that a search can reuse the pairs that it found
+    for eps in reversed(
+        around(suggestion.eps, _CANDIDATE_FACTORS)
+    ):  # so that a search can reuse the pairs that it found
         clustering = DBSCAN(eps=eps, min_samples=min_samples).fit(index).clustering
         report["candidates"].insert(0, Candidate(eps=eps, **describe_outcome(clustering)))
     counts = None
@@ -82,4 +90,9 @@ def _explain(index: NeighborIndex, report: KdistReport, suggested: float, counte
         neighbours = index.neighbour_counts(counted_eps)
         report["counted_eps"], report["suggested_min_samples"] = counted_eps, suggest_min_samples(neighbours)
         counts = count_histogram(neighbours)
-    return KdistCharts(finite, distance_histogram(index.nearest_distances()), counts)
+    report["lasting"] = [
+        Stretch(eps=scale.eps, low=scale.low, high=scale.high, clusters=scale.clusters) for scale in suggestion.lasting
+    ]
+    curve, tree = suggestion.curve, suggestion.tree
+    by_eps = EpsChart(curve.eps, curve.clusters, noise_shares(tree, curve.eps), len(tree.cores) < len(index.cloud))
+    return KdistCharts(finite, distance_histogram(index.nearest_distances()), counts, by_eps)

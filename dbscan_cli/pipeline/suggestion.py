@@ -3,14 +3,18 @@
 import numpy as np
 
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.metrics import SMALLEST_EPS
-from dbscan_cli.engine.suggest import Doubt, Suggestion, suggest_eps
+from dbscan_cli.engine.suggest.rule import Doubt, Suggestion, suggest_eps
 from dbscan_cli.errors import DataError, UsageError, counted
+from dbscan_cli.results.report import Alternative
 
 _DOUBTS = {
-    Doubt.FLAT: "it is nearly flat, so the rows are about equally dense everywhere",
-    Doubt.STRAIGHT: "it rises steadily, so the density varies over many scales",
-    Doubt.DUPLICATES: "most rows are duplicates, and it rests on the others alone",
+    Doubt.NO_CLUSTERS: "No eps gives clusters that last longer than chance gaps do, so the suggested one keeps the "
+    "rows together.",
+    Doubt.WEAK_CLUSTERS: "The clusters at the suggested eps last little longer than chance gaps do. Check them with "
+    "--plot, or raise -m.",
+    Doubt.MANY_DENSITIES: "No one eps fits: the dense clusters part only at an eps that loses the sparse ones. "
+    "Try --method hdbscan.",
+    Doubt.DUPLICATES: "Most rows are duplicates, and core at any eps. Check the suggested one with --plot.",
 }
 
 
@@ -27,16 +31,17 @@ def suggest(index: NeighborIndex, min_samples: int, warnings: list[str]) -> Sugg
             f"No eps can be suggested from {counted(len(cloud), 'row')}, fewer than min-samples ({min_samples}). "
             "Lower -m."
         )
-    suggestion = suggest_eps(index.search(None, min_samples), index.k_distances_by_slot(min_samples))
-    if suggestion is None or suggestion.eps < SMALLEST_EPS:
-        if np.isfinite(index.k_distances_by_slot(min_samples)).any():
+    suggestion = suggest_eps(index, min_samples)
+    if suggestion is None:
+        if np.isfinite(index.cores(min_samples)).any():
             cause, mend = "every k-distance is 0, as duplicates or weights alone make each row core", "Raise -m"
         else:
             cause, mend = f"no row has {min_samples} neighbours in its group, time and weight at any eps", "Lower -m"
         raise DataError(f"No eps can be suggested: {cause}. {mend}, or give `cluster` an --eps.")
     if suggestion.doubt:
-        warnings.append(
-            f"The k-distance curve has no clear knee: {_DOUBTS[suggestion.doubt]}. "
-            "Check the suggested eps with --plot or `dbscan compare`."
-        )
+        warnings.append(_DOUBTS[suggestion.doubt])
     return suggestion
+
+
+def describe_alternatives(suggestion: Suggestion) -> list[Alternative]:
+    return [Alternative(eps=scale.eps, clusters=scale.clusters, score=scale.score) for scale in suggestion.alternatives]

@@ -48,7 +48,7 @@ def outcome_warnings(report: ClusterReport, expects_noise: bool, expects_one_clu
             "`dbscan kdist` suggests one."
         ]
     share = report["largest"][0]["size"] / points if report["largest"] else 0
-    if share >= 0.95 and not expects_one_cluster:
+    if share >= 0.95 and not expects_one_cluster and not report.get("eps_auto"):
         return [
             f"One cluster holds {share:.0%} of the rows. To split it, try an --eps below {eps}; see `dbscan kdist`."
         ]

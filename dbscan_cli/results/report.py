@@ -47,6 +47,23 @@ class Densest(TypedDict):
     at: list[float] | None
 
 
+class Alternative(TypedDict):
+    """Another eps that scores nearly as well as the suggested one."""
+
+    eps: float
+    clusters: int
+    score: float  # as a share of the best
+
+
+class Stretch(TypedDict):
+    """A range of eps over which the clusters last, and the best eps in it."""
+
+    eps: float
+    low: float
+    high: float
+    clusters: int
+
+
 class MethodReport(TypedDict):
     method: str
     eps: float | None
@@ -78,6 +95,7 @@ class CountReport(TypedDict):
 class ClusterReport(Report, MethodReport, CountReport):
     """The report of `cluster` and `predict`."""
 
+    alternatives: NotRequired[list[Alternative]]  # with a suggested eps
     scores: NotRequired[Scores]
     scores_sampled: NotRequired[bool]
     parts: NotRequired[int]  # on Dask
@@ -101,6 +119,8 @@ class KdistReport(Report):
     eps: float | None  # None for a table with no rows
     min_samples: int
     knee: NotRequired[float]
+    alternatives: NotRequired[list[Alternative]]
+    lasting: NotRequired[list[Stretch]]
     undefined: NotRequired[int]
     quantiles: NotRequired[dict[str, float]]
     candidates: NotRequired[list[Candidate]]

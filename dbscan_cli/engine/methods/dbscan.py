@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +14,12 @@ from dbscan_cli.engine.methods.base import DensityMethod, Feature, Fit, no_point
 from dbscan_cli.engine.neighbors.protocol import Search
 from dbscan_cli.progress import status
 from dbscan_cli.threads import for_each, slices
+
+if TYPE_CHECKING:
+    from dbscan_cli.engine.graph.spanning_tree import SpanningTree
+
+# With many rows in few dimensions, the k-d tree finds the clusters afresh sooner than a spanning tree is cut.
+_FEW_DIMS, _FEW_ROWS = 3, 20_000
 
 
 class Border(StrEnum):
@@ -34,7 +41,11 @@ class DBSCAN(DensityMethod):
         if not len(index.cloud):
             return Fit(self, no_points(), None)
         eps = self.required_eps()
-        clustering = dbscan(index.search(eps, self.min_samples), eps, self.min_samples, self.border)
+        tree = index.known_spanning_tree(self.min_samples)
+        if tree is not None and (index.cloud.dims > _FEW_DIMS or len(index.cloud) <= _FEW_ROWS):
+            clustering = _from_tree(tree, eps, self.border)
+        else:
+            clustering = dbscan(index.search(eps, self.min_samples), eps, self.min_samples, self.border)
         return Fit(self, clustering, index.cloud.weights)
 
 
@@ -47,6 +58,14 @@ def dbscan(search: Search, eps: float, min_samples: int, border: Border = Border
     status.begin("Attaching border points")
     first_rows = attach(search, radius, first_rows, border_candidates, border)
     return _number_clusters(search, first_rows, core)
+
+
+def _from_tree(tree: "SpanningTree", eps: float, border: Border) -> Clustering:
+    """Cuts the spanning tree at eps, so that only the border points need a search."""
+    search, radius = tree.search, tree.search.cloud.radius(eps)
+    core, first_rows = tree.cut(radius)
+    status.begin("Attaching border points")
+    return _number_clusters(search, attach(search, radius, first_rows, ~core, border), core)
 
 
 def find_core_points(search: Search, radius: Radius, min_samples: int) -> tuple[Flags, Flags]:
