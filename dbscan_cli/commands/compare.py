@@ -67,7 +67,7 @@ def compare(
             if display.plot is not None:
                 from dbscan_cli.commands.plots import plot_comparison
 
-                plot_comparison(invocation, result)
+                plot_comparison(invocation, result, run.seed)
             if not shows_table:
                 write_table(target, runs_table(result.report["runs"]))
 

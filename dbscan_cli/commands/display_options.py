@@ -1,27 +1,37 @@
 """The options for what a run shows."""
 
 from dataclasses import dataclass
+from importlib.util import find_spec
 
-from dbscan_cli.errors import UsageError, quoted
+from dbscan_cli.errors import DataError, UsageError, either, quoted
 from dbscan_cli.options.flags import OUTPUT, RUNNING, OptionGroup, flag
 from dbscan_cli.tables.outputs import STANDARD_OUTPUT
 
-_PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+_PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".html")
 
 
 @dataclass(frozen=True, kw_only=True)
 class DisplayOptions(OptionGroup):
     report: str | None = flag(OUTPUT, "--report", metavar="FILE", help="The summary as JSON.")
     plot: str | None = flag(
-        OUTPUT, "--plot", metavar="FILE", help="A .png, .svg or .pdf plot. - draws in the terminal."
+        OUTPUT,
+        "--plot",
+        metavar="FILE",
+        help="A .png, .svg, .pdf or .html plot. - draws in the terminal.",
     )
     quiet: bool = flag(RUNNING, "--quiet", "-q", help="Print only warnings and errors.", default=False)
 
     def check(self) -> None:
         if self.plot_file is not None and not self.plot_file.lower().endswith(_PLOT_SUFFIXES):
             raise UsageError(
-                f"--plot takes a .png, .svg or .pdf file, or - for the terminal, not {quoted(self.plot_file)}."
+                f"--plot takes a {either(_PLOT_SUFFIXES)} file, or - for the terminal, not {quoted(self.plot_file)}."
             )
+        if self.plots_page and find_spec("plotly") is None:
+            raise DataError("An .html plot needs the extra dbscan-cli[html]. In a checkout, run: pip install '.[html]'")
+
+    @property
+    def plots_page(self) -> bool:
+        return (self.plot or "").lower().endswith(".html")
 
     @property
     def plots_in_terminal(self) -> bool:

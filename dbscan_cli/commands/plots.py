@@ -1,6 +1,9 @@
 """Draws what --plot asks for. The modules that draw are slow to import, so each is imported where it is used."""
 
+import sys
+from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from dbscan_cli.commands.invocation import Invocation
 from dbscan_cli.pipeline.compare import CompareResult
@@ -8,6 +11,9 @@ from dbscan_cli.pipeline.result import Result
 from dbscan_cli.progress import status
 from dbscan_cli.results.charts import KdistCharts
 from dbscan_cli.results.report import KdistReport
+
+if TYPE_CHECKING:
+    from dbscan_cli.display.charts import Chart
 
 
 def plot_clusters(invocation: Invocation, result: Result) -> None:
@@ -23,13 +29,21 @@ def plot_clusters(invocation: Invocation, result: Result) -> None:
         from dbscan_cli.display.sketches import cluster_sketch
 
         invocation.show(partial(cluster_sketch, scene))
+    elif invocation.display.plots_page:
+        from dbscan_cli.display.page.contents import cluster_page
+        from dbscan_cli.results.cluster_table import cluster_table
+
+        # The page names a row's cluster and role itself.
+        added = result.added.select(result.added.column_names[1 if labelled.clustering.core is None else 2 :])
+        page = cluster_page(labelled, scene, report, added, cluster_table(labelled, "cluster"), None)
+        _save_page(invocation, page, [tree_chart(labelled.fit, scene, report)])
     else:
         from dbscan_cli.display.figures.layouts import cluster_figure, save
 
         save(cluster_figure(scene, tree_chart(labelled.fit, scene, report)), invocation.outputs["--plot"])
 
 
-def plot_comparison(invocation: Invocation, result: CompareResult) -> None:
+def plot_comparison(invocation: Invocation, result: CompareResult, seed: int) -> None:
     from dbscan_cli.display.compare_summary import MOST_PANELS, inertia_chart, panels_of
     from dbscan_cli.display.projection import Projection
 
@@ -43,6 +57,10 @@ def plot_comparison(invocation: Invocation, result: CompareResult) -> None:
 
         for panel in panels:
             invocation.show(partial(cluster_sketch, panel.scene, height=14))
+    elif invocation.display.plots_page:
+        from dbscan_cli.display.page.contents import comparison_page
+
+        _save_page(invocation, comparison_page(panels, report, seed), [inertia_chart(report)])
     else:
         from dbscan_cli.display.figures.layouts import comparison_figure, save
 
@@ -50,8 +68,21 @@ def plot_comparison(invocation: Invocation, result: CompareResult) -> None:
 
 
 def plot_k_distances(invocation: Invocation, report: KdistReport, charts: KdistCharts) -> None:
-    from dbscan_cli.display.figures.layouts import kdist_figure, save
     from dbscan_cli.display.kdist_charts import kdist_charts
 
     status.begin("Plotting")
-    save(kdist_figure(kdist_charts(report, charts)), invocation.outputs["--plot"])
+    if invocation.display.plots_page:
+        from dbscan_cli.display.page.contents import kdist_page
+
+        _save_page(invocation, kdist_page(report), kdist_charts(report, charts))
+    else:
+        from dbscan_cli.display.figures.layouts import kdist_figure, save
+
+        save(kdist_figure(kdist_charts(report, charts)), invocation.outputs["--plot"])
+
+
+def _save_page(invocation: Invocation, page: dict[str, Any], charts: Sequence["Chart | None"]) -> None:
+    from dbscan_cli.display.page.contents import completed
+    from dbscan_cli.display.page.document import save
+
+    save(completed(page, charts, sys.argv[1:]), invocation.outputs["--plot"])

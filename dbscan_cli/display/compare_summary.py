@@ -39,6 +39,7 @@ _DROPPED_FIRST = (
 
 
 class Panel(NamedTuple):
+    run: int
     scene: Scene
     is_best: bool
 
@@ -56,7 +57,7 @@ def panels_of(report: CompareReport, projection: Projection, clusterings: list[C
     for run in sorted(best_first[:MOST_PANELS], key=lambda run: run["run"]):
         title = f"{run['run']}. {run_title(run, report)}\n{headline(run['clusters'], run['noise'])}"
         scene = Scene(projection, clusterings[run["run"] - 1], f"{title} (best)" if run["best"] else title)
-        panels.append(Panel(scene, run["best"]))
+        panels.append(Panel(run["run"], scene, run["best"]))
     return panels
 
 

@@ -6,7 +6,7 @@ from rich.text import Text
 from dbscan_cli.display.distances import DistanceUnit
 from dbscan_cli.display.kdist_charts import Curve, distance_unit
 from dbscan_cli.display.sketches import curve_sketch, histogram_sketch
-from dbscan_cli.display.summary import eps_text, input_lines, labelled_lines, number_table, time_line
+from dbscan_cli.display.summary import Line, eps_text, input_lines, labelled_lines, number_table, time_line
 from dbscan_cli.errors import counted
 from dbscan_cli.results.charts import KdistCharts
 from dbscan_cli.results.report import KdistReport
@@ -28,32 +28,43 @@ def kdist_sketches(report: KdistReport, charts: KdistCharts, console: Console) -
     return Group(*parts)
 
 
+def candidate_columns(report: KdistReport) -> dict[str, list[str]]:
+    """Returns the header and the cells of each column of the table of candidates."""
+    entries, rows = report["candidates"], report["rows"] - report["skipped"]
+    return {
+        "eps": ["eps", *(eps_text(entry["eps"], report) for entry in entries)],
+        "clusters": ["clusters", *(f"{entry['clusters']:,}" for entry in entries)],
+        "noise": ["noise", *(f"{entry['noise']:,}" for entry in entries)],
+        "noise_share": ["share", *(f"{entry['noise'] / rows:.1%}" for entry in entries)],
+        "largest_share": ["largest", *(f"{entry['largest_share']:.1%}" for entry in entries)],
+    }
+
+
+def finding_lines(report: KdistReport) -> list[Line]:
+    """Returns what else was found, and the command to run next."""
+    lines = []
+    if "counted_eps" in report:
+        given, valley = eps_text(report["counted_eps"], report), report["suggested_min_samples"]
+        if valley:
+            lines.append(("Valley", f"at eps {given}, the counts' first valley suggests min-samples {valley}"))
+        else:
+            lines.append(("Valley", f"at eps {given}, the counts have no valley to suggest min-samples"))
+    if report["undefined"]:
+        lines.append(("Empty", f"no eps makes {counted(report['undefined'], 'row')} core"))
+    command = f"dbscan cluster ... --eps {eps_text(report['eps'] or 0, report)} -m {report['min_samples']}"
+    return [*lines, ("Next", command)]
+
+
 def kdist_summary(report: KdistReport, charts: KdistCharts, console: Console) -> RenderableType:
     quantiles = number_table("quantile", *report["quantiles"], left=("quantile",))
     quantiles.add_row("k-distance", *map(distance_unit(report).spell, report["quantiles"].values()))
-    candidates = number_table("eps", "clusters", "noise", "share", "largest", "", left=("",))
-    for entry in report["candidates"]:
-        suggested = entry["eps"] == report["eps"]
-        candidates.add_row(
-            eps_text(entry["eps"], report),
-            f"{entry['clusters']:,}",
-            f"{entry['noise']:,}",
-            f"{entry['noise'] / (report['rows'] - report['skipped']):.1%}",
-            f"{entry['largest_share']:.1%}",
-            "suggested" if suggested else "",
-            style="bold green" if suggested else None,
-        )
-    closing = [("Next", f"dbscan cluster ... --eps {eps_text(report['eps'] or 0, report)} -m {report['min_samples']}")]
-    if report["undefined"]:
-        closing.insert(0, ("Empty", f"no eps makes {counted(report['undefined'], 'row')} core"))
-    if "counted_eps" in report:
-        given, valley = eps_text(report["counted_eps"], report), report["suggested_min_samples"]
-        found = (
-            f"the counts' first valley suggests min-samples {valley}"
-            if valley
-            else "the counts have no valley to suggest min-samples"
-        )
-        closing.insert(0, ("Valley", f"at eps {given}, {found}"))
+    headers, *rows = zip(*candidate_columns(report).values(), strict=True)
+    candidates = number_table(*headers, "", left=("",))
+    for entry, cells in zip(report["candidates"], rows, strict=True):
+        if entry["eps"] == report["eps"]:
+            candidates.add_row(*cells, "suggested", style="bold green")
+        else:
+            candidates.add_row(*cells, "")
     return Group(
         labelled_lines(input_lines(report)),
         "",
@@ -63,5 +74,5 @@ def kdist_summary(report: KdistReport, charts: KdistCharts, console: Console) ->
         "",
         candidates,
         Text(),
-        labelled_lines([*closing, time_line(report)]),
+        labelled_lines([*finding_lines(report), time_line(report)]),
     )

@@ -76,7 +76,7 @@ def comparison_figure(runs: list[Panel], inertia: Chart | None) -> Figure:
     rows = ceil(panels / columns)
     size = max((max(width, 2.5) + 0.5) * columns, 5), (max(height, 1.2) + 0.8) * rows + 0.4
     figure = Figure(figsize=size, layout="constrained")
-    for number, (scene, is_best) in enumerate(runs, 1):
+    for number, (_, scene, is_best) in enumerate(runs, 1):
         axes = figure.add_subplot(rows, columns, number)
         draw_scene(axes, scene, (width, height), zoom=0.55)
         axes.set_title(scene.title, fontsize=9)

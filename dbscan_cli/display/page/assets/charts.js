@@ -1,0 +1,74 @@
+// Draws the charts that display/charts.py describes.
+
+/** Adds a card for each chart before an element, and draws them once all have their room. */
+function drawCharts(charts, before) {
+  const plots = charts.map((chart) => {
+    const plot = element("div", { className: "chart" });
+    const bar = element("div", { className: "bar" }, element("h2", {}, chart.title));
+    before.before(element("section", { className: "card" }, bar, plot));
+    return plot;
+  });
+  return Promise.all(charts.map((chart, place) => drawChart(plots[place], chart)));
+}
+
+function drawChart(plot, chart) {
+  const layout = {
+    ...LAYOUT,
+    xaxis: chartAxis(chart.x),
+    yaxis: chartAxis(chart.y),
+    shapes: chart.rules.map(ruleShape),
+    annotations: chart.labels.map((label) => ({
+      ...tagLayout(label),
+      x: onAxis(chart.x, label.x),
+      y: onAxis(chart.y, label.y),
+      showarrow: false,
+    })),
+    showlegend: chart.rules.some((rule) => rule.name),
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a finger must still scroll the page
+  };
+  return Plotly.newPlot(plot, chart.series.map(seriesTrace), layout, plotConfig(["resetScale2d"]));
+}
+
+/** Returns a value as Plotly takes it in ranges and annotations. */
+const onAxis = (axis, value) => (axis.is_log ? Math.log10(value) : value);
+
+function chartAxis(axis) {
+  const isWide = axis.is_log && axis.limits && axis.limits[1] > 1000 * axis.limits[0];
+  return {
+    ...axisLayout(axis.name),
+    type: axis.is_log ? "log" : "linear",
+    range: axis.limits?.map((value) => onAxis(axis, value)),
+    showticklabels: axis.has_ticks,
+    showgrid: axis.has_ticks,
+    separatethousands: true,
+    minorloglabels: "complete",
+    dtick: isWide ? 1 : undefined,
+  };
+}
+
+function seriesTrace({ x, y, colour, style }) {
+  const trace = { x, y, mode: style === "dots" ? "lines+markers" : "lines", showlegend: false };
+  if (style === "area") {
+    return { ...trace, fill: "toself", fillcolor: colour, line: { color: colour, width: 0.4 }, hoverinfo: "skip" };
+  }
+  return { ...trace, line: { color: colour }, hovertemplate: "%{x:,.6~r}, %{y:,.6~r}<extra></extra>" };
+}
+
+function ruleShape({ axis, at, end, name, colour }) {
+  const across = axis === "x" ? "y" : "x";
+  const look =
+    end === null
+      ? { type: "line", line: { color: colour, width: 1.5, dash: "dash" } }
+      : { type: "rect", fillcolor: colour, opacity: 0.14, line: { width: 0 } };
+  return {
+    ...look,
+    name,
+    showlegend: name !== "",
+    [`${axis}0`]: at,
+    [`${axis}1`]: end ?? at,
+    [`${across}ref`]: "paper",
+    [`${across}0`]: 0,
+    [`${across}1`]: 1,
+  };
+}

@@ -1,0 +1,53 @@
+// What the other scripts share. Text from the table only ever enters the page as a text node, or through `plain`.
+
+const byId = (id) => document.getElementById(id);
+
+/** Returns a new element. Strings among its children become text nodes. */
+function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+/** Returns the terms and descriptions of a <dl>. */
+function definitions(pairs) {
+  return pairs.flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)]);
+}
+
+function swatch(colour) {
+  const dot = element("span", { className: "swatch" });
+  dot.style.background = colour;
+  return dot;
+}
+
+/** Returns text that Plotly shows as it is. It would read tags and links in it. */
+function plain(text) {
+  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}
+
+const LAYOUT = {
+  font: { family: "system-ui, sans-serif", size: 12, color: "#626b78" },
+  margin: { l: 10, r: 14, t: 30, b: 10 },
+  showlegend: false,
+};
+
+function axisLayout(name) {
+  return {
+    title: { text: plain(name), standoff: 8 },
+    automargin: true,
+    zeroline: false,
+    gridcolor: "#eef1f4",
+    exponentformat: "e",
+    minexponent: 8,
+  };
+}
+
+/** Returns Plotly's settings. The buttons are named one by one, so that none that uses the network can appear. */
+function plotConfig(buttons, more = {}) {
+  return { responsive: true, displaylogo: false, showTips: false, modeBarButtons: [[...buttons, "toImage"]], ...more };
+}
+
+/** Returns the annotation that shows a cluster's number. */
+function tagLayout({ text, colour }) {
+  return { text, bgcolor: "white", bordercolor: colour, borderwidth: 1.5, font: { color: "#1d2430", weight: 600 } };
+}

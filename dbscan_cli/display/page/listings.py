@@ -1,0 +1,104 @@
+"""Describes the sortable list of a page: the clusters of a run, or the runs of a comparison."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from dbscan_cli.display.distances import DistanceUnit, short_number
+from dbscan_cli.display.page.document import Json
+from dbscan_cli.display.page.rows import texts
+from dbscan_cli.display.page.view import View
+from dbscan_cli.display.scene import Scene
+from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.shapes import Shapes
+from dbscan_cli.errors import shortened
+from dbscan_cli.results.report import Report
+from dbscan_cli.tables import arrow
+
+MOST_CLUSTERS = 2000
+_MOST_COLUMNS = 12
+_MOST_VERTICES = 100_000
+_FOR_SCRIPTS = ("core", "representative_row", "geometry")  # columns that tell a reader little
+
+
+def column(name: str, cells: list[str], keys: Any = None) -> Json:
+    """Returns a column of a list. One with `keys` holds numbers, and is sorted by them."""
+    return {"name": name, "cells": cells, "keys": keys}
+
+
+def cluster_list(scene: Scene, view: View, shapes: Shapes, clusters: pa.Table, outlines: Any, report: Report) -> Json:
+    """Returns the largest clusters. The table and the outlines have an entry for each cluster that has rows."""
+    labels = scene.ranking[:MOST_CLUSTERS]
+    places = np.searchsorted(np.flatnonzero(scene.clustering.sizes), labels)
+    numbers = scene.numbers[labels]
+    columns = [column("cluster", list(map(str, numbers.tolist())), numbers)]
+    for name in _listed_names(clusters.column_names[1:], view):
+        columns.append(_described(name, arrow.take(clusters.column(name), places), report))
+    is_cut = len(labels) < len(scene.ranking)
+    return {
+        "title": "Clusters",
+        "note": f"The largest {len(labels):,} of {len(scene.ranking):,}." if is_cut else "",
+        "hint": "Choose one to zoom to it.",
+        "columns": columns,
+        "numbers": numbers,
+        "colours": [scene.colour(label) for label in labels.tolist()],
+        "boxes": _boxes(view, shapes, labels),
+        "outlines": None if outlines is None else _rings(outlines[places], view),
+    }
+
+
+def _listed_names(names: list[str], view: View) -> list[str]:
+    """Returns the cluster table's columns that are worth their room, with the geometric ones last."""
+    axes = view.projection.points.axis_names
+    extents = {f"{end}_{axis}" for end in ("min", "max", "center") for axis in axes}
+    last = ["radius", *(f"center_{axis}" for axis in axes)]
+    first = [name for name in names if name not in extents and name not in ("radius", *_FOR_SCRIPTS)]
+    return [*first, *(name for name in last[:_MOST_COLUMNS] if name in names)][:_MOST_COLUMNS]
+
+
+def _described(name: str, values: pa.ChunkedArray, report: Report) -> Json:
+    if not pa.types.is_floating(values.type) and not pa.types.is_integer(values.type):
+        return column(shortened(name, 40), texts(values))
+    numbers = arrow.to_floats(values)
+    if name == "radius" and len(numbers):
+        cells = list(map(DistanceUnit.of(report, float(np.median(numbers))).spell, numbers.tolist()))
+    elif name in ("size", "weight", "area", "duration"):
+        cells = [short_number(number, 4) if number < 1e4 else f"{number:,.0f}" for number in numbers.tolist()]
+    elif pa.types.is_integer(values.type):
+        cells = texts(values)  # it may be an id or a year
+    else:
+        cells = [short_number(number, 6) if np.isfinite(number) else "" for number in numbers.tolist()]
+    return column(shortened(name, 40), cells, numbers)
+
+
+def _boxes(view: View, shapes: Shapes, labels: Ints) -> Floats:
+    """Returns each cluster's range along each axis, as [cluster, axis, end]."""
+    boxes = np.array([shapes.ranges(values) for values in view.axes], np.float64).transpose(2, 0, 1)[labels]
+    if view.projection.is_map:
+        # A cluster across the map's edge is narrow when longitudes are counted from the other side.
+        for start in (0, -180):
+            turned = np.array(shapes.ranges((view.axes[0] - start) % 360 + start)).T[labels]
+            narrower = np.ptp(turned, axis=1) < np.ptp(boxes[:, 0], axis=1) - 1
+            boxes[narrower, 0] = turned[narrower]
+    return boxes
+
+
+def _rings(outlines: Any, view: View) -> list[list[list[Floats]]]:
+    """Returns each outline's rings as x and y. They are simplified until all of them fit a page."""
+    import shapely
+
+    west, south, east, north = shapely.bounds(outlines).T
+    tolerances = np.nan_to_num(np.maximum(east - west, north - south))
+    simple = outlines
+    for share in (1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3):
+        if shapely.get_num_coordinates(simple).sum() <= _MOST_VERTICES:
+            break
+        simple = shapely.simplify(simple, tolerances * share, preserve_topology=False)
+    polygons, owners = shapely.get_parts(simple, return_index=True)
+    rings, places = shapely.get_rings(polygons, return_index=True)
+    found: list[list[list[Floats]]] = [[] for _ in outlines]
+    for ring, owner in zip(rings, owners[places].tolist(), strict=True):
+        x, y = shapely.get_coordinates(ring).T
+        found[owner].append([view.rounded(x, 0), view.rounded(y, 1)])
+    return found
