@@ -76,11 +76,9 @@ def show_summary(invocation: Invocation, report: ClusterReport) -> None:
 
 
 def _write_cluster_table(outputs: Outputs, files: LabelledFiles, options: ResultOptions, result: Result) -> None:
-    from dbscan_cli.results.cluster_table import cluster_table
-
-    clusters, points = cluster_table(result.labelled, options.label_column), result.labelled.points
+    points = result.labelled.points
     if not files.wants_geojson:
-        write_table(target_for(outputs["--cluster-table"]), clusters)
+        write_table(target_for(outputs["--cluster-table"]), result.cluster_table())
         return
     from dbscan_cli.results.geojson import write_geojson
 
@@ -92,7 +90,7 @@ def _write_cluster_table(outputs: Outputs, files: LabelledFiles, options: Result
         warning = "The GeoJSON holds the table's own coordinates. Maps take them as longitude and latitude."
         result.report["warnings"].append(warning)
     with outputs["--cluster-table"].writing() as file:
-        write_geojson(file, result.labelled, clusters)
+        write_geojson(file, result.outlines[result.labelled.clustering.sizes > 0], result.cluster_table(True))
 
 
 def _preview(invocation: Invocation, result: Result) -> None:

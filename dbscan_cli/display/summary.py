@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+from rich.cells import cell_len
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from dbscan_cli.engine.methods import METHODS
-from dbscan_cli.errors import counted, listed, shortened
+from dbscan_cli.errors import counted, listed, printable, shortened
 from dbscan_cli.points.units import format_eps, format_number
 from dbscan_cli.results.report import ClusterReport, Report
 
@@ -24,7 +25,8 @@ _TRUTH_SCORES = {
 }
 _OWN_SCORES = {"silhouette": "silhouette", "silhouette_with_noise": "with noise", "dbcv": "DBCV"}
 SCORE_NAMES = _TRUTH_SCORES | _OWN_SCORES
-_BAR_WIDTH = 30
+_BAR_WIDTH, _NARROWEST_BAR = 30, 10
+_LONGEST_NAME = 32
 
 
 def eps_text(eps: float, report: Report) -> str:
@@ -109,7 +111,7 @@ def time_line(report: Report) -> Line:
     return "Time", f"{sum(seconds.values()):.2f} s ({stages})"
 
 
-def _method_lines(report: ClusterReport) -> Iterator[Line]:
+def method_lines(report: ClusterReport) -> Iterator[Line]:
     parts = [METHODS[report["method"]].title]
     if report["eps"] is not None:
         parts.append(f"eps {eps_text(report['eps'], report)}" + (" (auto)" if report["eps_auto"] else ""))
@@ -121,6 +123,8 @@ def _method_lines(report: ClusterReport) -> Iterator[Line]:
         parts.append("min-cluster-size {} to {} by group".format(*report["min_cluster_size_range"]))
     elif report.get("min_cluster_size", 1) > 1:
         parts.append(f"min-cluster-size {report['min_cluster_size']}")
+    if "min_duration" in report:
+        parts.append(f"min-duration {shortened(report['min_duration'])}")
     if report.get("selection") == "leaf":
         parts.append("leaves")
     if report.get("inertia") is not None:
@@ -135,7 +139,7 @@ def _method_lines(report: ClusterReport) -> Iterator[Line]:
         yield "Densest", f"{format_number(densest['neighbors'])} neighbours, at row {densest['row']:,}{at}"
 
 
-def _score_lines(report: ClusterReport) -> Iterator[Line]:
+def score_lines(report: ClusterReport) -> Iterator[Line]:
     if scores := report.get("scores"):
         shown = (
             ", ".join(f"{name} {scores[key]:.3f}" for key, name in names.items() if scores[key] is not None)
@@ -169,16 +173,39 @@ def _roles(report: ClusterReport, console: Console) -> Table:
     return table
 
 
+def _amount(weight: float) -> str:
+    return f"{weight:,.0f}" if 1000 <= weight < 1e15 else f"{weight:.4g}"
+
+
 def _largest(report: ClusterReport, console: Console) -> Table:
-    thresholds = report.get("thresholds")
-    table = number_table("cluster", "rows", "share", *(["threshold"] if thresholds else []), "", left=("cluster", ""))
+    entries = report["largest"]
+    numbers = {"rows": [f"{entry['size']:,}" for entry in entries]}
+    shares = [entry.get("weight_share", entry["size"] / report["rows"]) for entry in entries]
+    if "weight" in entries[0]:
+        numbers["weight"] = [_amount(entry["weight"]) for entry in entries]
+    numbers["share"] = [f"{share:.1%}" for share in shares]
+    if "threshold" in entries[0]:
+        numbers["threshold"] = [f"{entry['threshold']:.1f}" for entry in entries]
+    words = {
+        "name": [shortened(entry.get("name", ""), _LONGEST_NAME) for entry in entries],
+        "traits": [printable(entry.get("traits", "")) for entry in entries],
+    }
+    words = {header: texts for header, texts in words.items() if any(texts)}
+
+    # The bars take what room the words leave.
+    taken = 8 + sum(2 + max(map(cell_len, [header, *texts])) for header, texts in (numbers | words).items())
+    width = min(_BAR_WIDTH, console.width - taken - 2)
+    columns: dict[str, list[Any]] = {"cluster": [str(entry["cluster"]) for entry in entries], **numbers}
+    columns |= {header: list(map(Text, texts)) for header, texts in words.items()}
+    if width >= _NARROWEST_BAR:
+        columns[""] = [bar(share, "blue", console, width) for share in shares]
+    table = number_table(*columns, left=("cluster", "", *words))
     table.columns[0].min_width = 8
-    for entry in report["largest"]:
-        share = entry["size"] / report["rows"]
-        threshold = [f"{thresholds[entry['cluster']]:.1f}"] if thresholds else []
-        table.add_row(
-            str(entry["cluster"]), f"{entry['size']:,}", f"{share:.1%}", *threshold, bar(share, "blue", console)
-        )
+    for column in table.columns:
+        if column.header in words:
+            column.no_wrap, column.overflow = False, "fold"
+    for row in zip(*columns.values(), strict=True):
+        table.add_row(*row)
     if (more := report["clusters"] - len(report["largest"])) > 0:
         table.caption, table.caption_justify, table.caption_style = f"and {more:,} more", "left", "dim"
     return table
@@ -186,7 +213,7 @@ def _largest(report: ClusterReport, console: Console) -> Table:
 
 def cluster_summary(report: ClusterReport, console: Console) -> RenderableType:
     parts: list[Any] = [
-        labelled_lines([*input_lines(report), *_method_lines(report)]),
+        labelled_lines([*input_lines(report), *method_lines(report)]),
         "",
         Text(headline(report["clusters"], report["noise"]), "bold"),
     ]
@@ -194,7 +221,7 @@ def cluster_summary(report: ClusterReport, console: Console) -> RenderableType:
         parts.append(roles)
     if report["largest"]:
         parts += ["", _largest(report, console)]
-    return Group(*parts, "", labelled_lines([*_score_lines(report), time_line(report)]))
+    return Group(*parts, "", labelled_lines([*score_lines(report), time_line(report)]))
 
 
 def preview(names: list[str], rows: list[list[str]], added: int, total: int, console: Console) -> RenderableType:

@@ -30,6 +30,28 @@ class Clustering:
         """Returns each cluster's total weight."""
         return np.bincount(self.labels + 1, weights, self.count + 1)[1:]
 
+    def extremes(self, values: Numbers, pick: np.ufunc) -> Numbers:
+        """Returns each cluster's `np.minimum` or `np.maximum` of a value per row, and 0 if it has no rows."""
+        extremes = np.zeros(self.count + 1, values.dtype)  # the extra entry takes the noise
+        extremes[self.labels] = values
+        with np.errstate(invalid="ignore"):
+            pick.at(extremes, self.labels, values)
+        return extremes[:NOISE]
+
+    @cached_property
+    def rows_by_cluster(self) -> Ints:
+        """Returns the rows that are not noise, cluster by cluster."""
+        # numpy sorts 16-bit numbers in linear time.
+        keys = self.labels.astype(np.int16) if self.count < 2**15 else self.labels
+        return np.argsort(keys, kind="stable")[self.noise :]
+
+    def sorted_by_cluster(self, values: Numbers) -> Numbers:
+        """Returns a value per row that is not noise, cluster by cluster, and rising within each."""
+        ordered = values[self.rows_by_cluster]
+        for size, stop in zip(self.sizes.tolist(), np.cumsum(self.sizes).tolist(), strict=True):
+            ordered[stop - size : stop].sort()
+        return ordered
+
     @property
     def noise(self) -> int:
         return len(self.labels) - int(self.sizes.sum())
@@ -38,7 +60,10 @@ class Clustering:
         """Returns the clustering with clusters of fewer rows, or less weight, turned into noise."""
         if size <= 1:
             return self
-        kept = large_enough(self.sizes if weights is None else self.weighed(weights), size)
+        return self.only(large_enough(self.sizes if weights is None else self.weighed(weights), size))
+
+    def only(self, kept: Flags) -> "Clustering":
+        """Returns the clustering with these clusters renumbered, and the others turned into noise."""
         labels = numbers_for(kept)[self.labels]
         return replace(
             self,

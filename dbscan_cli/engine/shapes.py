@@ -110,8 +110,7 @@ class Shapes:
 
     def ranges(self, values: Floats) -> tuple[Floats, Floats]:
         """Returns each cluster's least and greatest of a value per row."""
-        members = values[self._members]
-        return self._extreme(np.minimum, members), self._extreme(np.maximum, members)
+        return self.clustering.extremes(values, np.minimum), self.clustering.extremes(values, np.maximum)
 
     def longitude_ranges(self) -> tuple[Floats, Floats]:
         """Returns each cluster's west and east edges. Across the antimeridian, west is the greater."""
@@ -121,15 +120,3 @@ class Shapes:
         turned = (longitudes - self.centre_coords()[self._labels, 1] + 180) % 360
         west, east = (turned == self._extreme(pick, turned)[self._labels] for pick in (np.minimum, np.maximum))
         return longitudes[self._first(west)], longitudes[self._first(east)]
-
-
-def commonest(clustering: Clustering, codes: Ints) -> Ints:
-    """Returns each cluster's first row that has its commonest code, or -1. Negative codes do not count."""
-    rows = np.flatnonzero((clustering.labels != NOISE) & (codes >= 0))
-    keys = clustering.labels[rows].astype(np.int64) * (codes.max(initial=0) + 1) + codes[rows]
-    _, firsts, votes = np.unique(keys, return_index=True, return_counts=True)
-    ranked = rows[firsts[np.lexsort([firsts, -votes])]]
-    clusters, best = np.unique(clustering.labels[ranked], return_index=True)
-    result = np.full(clustering.count, -1)
-    result[clusters] = ranked[best]
-    return result

@@ -1,7 +1,7 @@
 """`cluster`: the command's pipeline, for tables in memory."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -45,10 +45,8 @@ class ClusterResult:
 
     @cached_property
     def clusters(self) -> Any:
-        from dbscan_cli.results.cluster_table import cluster_table
-
         with naming_keywords():
-            return self._frame.alike(cluster_table(self._result.labelled, self._options.results.label_column))
+            return self._frame.alike(self._result.cluster_table())
 
     def __repr__(self) -> str:
         counts = self.report["rows"], self.report["clusters"], self.report["noise"]
@@ -80,11 +78,14 @@ def cluster(
     time: Names = None,
     time_eps: Duration = None,
     time_format: str | None = None,
+    min_duration: Duration = None,
     only: Names = None,
     add: Names = None,
     label_column: str | None = None,
     truth: str | None = None,
     propagate: str | None = None,
+    aggregate: Names | Mapping[str, Names] = None,
+    outline: str | None = None,
     max_noise: int | str | None = None,
     on_invalid: str | None = None,
     threads: int | None = None,

@@ -13,7 +13,18 @@ from dbscan_cli.errors import Failure, either
 from dbscan_cli.options.flags import OptionGroup, flag_of
 
 _SHORT_FLAGS = {"-c": "columns", "-m": "min_samples"}
-_TAKE_A_WORD = ("method", "metric", "scale", "border", "selection", "on_invalid", "add", "only", "time_format")
+_TAKE_A_WORD = (
+    "method",
+    "metric",
+    "scale",
+    "border",
+    "selection",
+    "on_invalid",
+    "add",
+    "only",
+    "time_format",
+    "outline",
+)
 _WORD = r"(?!(?:is|does|and|or|needs|takes|must|applies|to|in|if|for)\b)[a-z][a-z-]*"
 # Quoted text is the user's own, and stays.
 _FLAG = re.compile(
@@ -46,6 +57,8 @@ def _parsed(option: Field[Any], value: Any) -> Any:
         if str(value).lower() not in list(kind):
             raise ValueError(f"{option.name} must be {either(map(str, kind))}, not {value!r}.")
         return kind(str(value).lower())
+    if isinstance(value, Mapping) and option.name == "aggregate":
+        value = [f"{name}:{function}" for name, functions in value.items() for function in _several(functions)]
     if isinstance(value, Mapping):
         value = [f"{name}={entry}" for name, entry in value.items()]
     is_several = isinstance(value, Iterable) and not isinstance(value, str)
@@ -54,6 +67,10 @@ def _parsed(option: Field[Any], value: Any) -> Any:
     if is_several:
         raise ValueError(f"{option.name} takes one value, not {value!r}.")
     return _text(value)
+
+
+def _several(names: Any) -> Iterable[Any]:
+    return names if isinstance(names, list | tuple) else [names]
 
 
 def _text(value: Any) -> str:

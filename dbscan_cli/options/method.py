@@ -10,7 +10,7 @@ from dbscan_cli.engine.methods.base import DensityMethod, Feature, Method
 from dbscan_cli.engine.methods.dbscan import Border
 from dbscan_cli.engine.methods.hdbscan import Selection
 from dbscan_cli.errors import UsageError, either
-from dbscan_cli.options.flags import HIERARCHY, KMEANS, METHOD, OptionGroup, count_flag, flag
+from dbscan_cli.options.flags import GROUPS, HIERARCHY, KMEANS, METHOD, OptionGroup, count_flag, flag
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.points.units import Quantity, parse_eps
 
@@ -75,6 +75,16 @@ class MethodOptions(OptionGroup):
         METHOD, "--method", metavar="NAME", help=f"{either(METHODS)}. Default dbscan.", default="dbscan"
     )
     n_clusters: int | None = count_flag(KMEANS, "--n-clusters", help="How many clusters to make.")
+    min_duration: str | None = flag(
+        GROUPS, "--min-duration", metavar="SPAN", help="With --time: clusters that last less become noise."
+    )
+
+    def given_min_duration(self) -> Quantity | None:
+        if self.min_duration is None:
+            return None
+        from dbscan_cli.results.durations import parse_min_duration
+
+        return parse_min_duration(self.min_duration)
 
     def given_eps(self) -> Quantity | None:
         """Returns eps as it was typed, or None for auto."""
@@ -86,6 +96,8 @@ class MethodOptions(OptionGroup):
         given = tuning.given() | {name: value for name, value in own.items() if value is not None}
         kind = METHODS[self.method]
         check_methods([kind], given, points)
+        if self.given_min_duration() is not None and points.time is None:
+            raise UsageError("--min-duration needs --time and --time-eps.")
         if self.given_eps() is None and self.eps is not None and Feature.FIXED_EPS not in kind.supports:
             raise UsageError(f"{kind.title} tries every eps itself. Leave --eps out, or give a distance.")
         return build_method(kind, given | {"eps": None, "seed": seed})

@@ -7,6 +7,8 @@ from dbscan_cli.errors import UsageError
 from dbscan_cli.options.flags import OUTPUT, OptionGroup, choices, column_flag, flag
 from dbscan_cli.points.units import parse_noise_limit
 from dbscan_cli.results.added import ADDED_COLUMNS, AddedColumn
+from dbscan_cli.results.functions import Function, parse_aggregates
+from dbscan_cli.results.labelled import Outline
 from dbscan_cli.results.roles import Role
 
 
@@ -28,6 +30,15 @@ class ResultOptions(OptionGroup):
     propagate: str | None = column_flag(
         OUTPUT, "--propagate", help="Add the commonest value of COL in each row's cluster."
     )
+    aggregate: list[str] | None = flag(
+        OUTPUT,
+        "--aggregate",
+        metavar="COL:FN",
+        help=f"More for the cluster table: {', '.join(Function)}. The summary shows top as a name.",
+    )
+    outline: Outline | None = flag(
+        OUTPUT, "--outline", metavar="KIND", help="Shapes and areas in the cluster table: tight or convex."
+    )
     max_noise: str | None = flag(
         OUTPUT,
         "--max-noise",
@@ -38,6 +49,7 @@ class ResultOptions(OptionGroup):
     def check(self) -> None:
         self.roles()
         self.added_columns()
+        parse_aggregates(self.aggregate or ())
         if self.max_noise is not None:
             parse_noise_limit(self.max_noise)
         if not self.label_column.strip() or not self.label_column.isprintable():

@@ -19,6 +19,7 @@ from dbscan_cli.points.advice import null_island_warnings
 from dbscan_cli.points.columns import Selection, select_columns
 from dbscan_cli.points.units import eps_in
 from dbscan_cli.results.advice import method_warnings, outcome_warnings
+from dbscan_cli.results.durations import least_duration, without_brief_clusters
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.report import ClusterReport, describe_clustering, describe_fit, describe_input
 from dbscan_cli.results.roles import Role
@@ -71,6 +72,9 @@ def cluster_rows(table: Table, options: ClusterOptions) -> Result:
         fails_later = exceeds(options.results.max_noise, table.rows, table.rows)
         points = read_valid_points(table, selection, preprocessing, warnings, may_skip_all=fails_later)
         check_cluster_count(points.cloud, method)
+        plan.prepare(points, options.run.skips_invalid, warnings)
+        min_duration = options.method.given_min_duration()
+        least = None if min_duration is None else least_duration(points, min_duration)
 
     with stopwatch.timing("cluster"):
         index, alternatives = NeighborIndex(points.cloud), None
@@ -81,6 +85,8 @@ def cluster_rows(table: Table, options: ClusterOptions) -> Result:
             suggestion = suggest(index, method.min_samples, warnings)
             method, alternatives = replace(method, eps=suggestion.eps), describe_alternatives(suggestion)
         fit = method.fit(index)
+        if least is not None:
+            fit = without_brief_clusters(fit, points, least)
         report: ClusterReport = {
             **describe_input(points, options.points.time_eps, warnings, stopwatch.seconds),
             **describe_fit(fit, points, eps_is_auto),
@@ -88,6 +94,8 @@ def cluster_rows(table: Table, options: ClusterOptions) -> Result:
         }
         if alternatives is not None:
             report["alternatives"] = alternatives
+        if options.method.min_duration is not None:
+            report["min_duration"] = options.method.min_duration
         warnings += null_island_warnings(points, fit.clustering.labels)
         warnings += method_warnings(fit, points) + options.outcome_warnings(report)
         result = plan.result(Labelled(points, fit, index, options.run.seed), report)

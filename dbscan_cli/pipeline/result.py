@@ -1,6 +1,7 @@
 """The result of `cluster` and `predict`, and the steps that they share to make it."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -12,10 +13,18 @@ from dbscan_cli.options.method import methods_with
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.points.categories import read_categories
 from dbscan_cli.points.columns import check_new_columns, find_column
+from dbscan_cli.points.points import Points
 from dbscan_cli.results.added import ROLE, AddedColumn, propagated
+from dbscan_cli.results.functions import Function, parse_aggregates
 from dbscan_cli.results.labelled import Labelled, as_table, point_column
+from dbscan_cli.results.largest import describe_largest
 from dbscan_cli.results.report import ClusterReport
 from dbscan_cli.results.roles import Role
+from dbscan_cli.tables.table import Kind
+from dbscan_cli.threads import cached_property
+
+if TYPE_CHECKING:
+    from dbscan_cli.results.aggregates import Aggregate
 
 _MOST_COLUMNS_PER_CLUSTER = 1000
 
@@ -26,6 +35,35 @@ class Result:
     added: pa.Table  # the new columns, for every row
     keep: Flags | None  # the rows that --only asks for; None for all
     report: ClusterReport
+    options: ResultOptions
+    aggregates: list[tuple[str, pa.Array]]  # by name, with a value for every cluster
+
+    @cached_property
+    def outlines(self) -> Any:
+        """Returns a shapely geometry for each cluster, or None if the points lie in no plane."""
+        from dbscan_cli.results.outlines import outlines_of
+
+        return outlines_of(self.labelled, self.options.outline) if has_plane(self.labelled.points) else None
+
+    def cluster_table(self, with_area: bool = False) -> pa.Table:
+        """Returns a row for each cluster that has rows, without its outline."""
+        from dbscan_cli.results.cluster_table import cluster_table
+
+        more: list[tuple[str, Any]] = list(self.aggregates)
+        if with_area:
+            from dbscan_cli.results.outlines import areas_of
+
+            more.append(("area", areas_of(self.labelled.points, self.outlines)))
+        return cluster_table(self.labelled, self.options.label_column, more)
+
+
+def has_plane(points: Points) -> bool:
+    return points.selection.kind is not Kind.VECTOR and points.unscaled.shape[1] > 1
+
+
+def check_has_plane(points: Points, needing: str) -> None:
+    if not has_plane(points):
+        raise UsageError(f"{needing} needs latitude and longitude, or x and y.")
 
 
 def check_result_options(options: ResultOptions, method: Method, is_grouped: bool) -> None:
@@ -59,9 +97,24 @@ class ResultPlan:
             self._columns.append(propagated(self.named_columns[-1]))
         self._names = [column.names(options.label_column, method) for column in self._columns]
         check_new_columns(names, [options.label_column, *(name for group in self._names for name in group)])
+        asked = parse_aggregates(options.aggregate or ())
+        self._asked = list(
+            dict.fromkeys((find_column(names, name, "--aggregate"), function) for name, function in asked)
+        )
+        self._aggregates: list[Aggregate] | None = None
+
+    def prepare(self, points: Points, skip_invalid: bool, warnings: list[str]) -> None:
+        """Reads what the result needs from the table, so that what cannot work is refused before the clustering."""
+        if self._options.outline is not None:
+            check_has_plane(points, "--outline")
+        self._aggregates = []
+        if self._asked:
+            from dbscan_cli.results.aggregates import read_aggregates
+
+            self._aggregates = read_aggregates(points, self._asked, skip_invalid, warnings)
 
     def result(self, labelled: Labelled, report: ClusterReport) -> Result:
-        """Makes the added columns, and adds the scores to the report."""
+        """Makes the added columns, and adds the scores and the largest clusters to the report."""
         columns = {self._options.label_column: point_column(labelled.points, labelled.clustering.labels)}
         for column, names in zip(self._columns, self._names, strict=True):
             # Duplicates may leave K-Means with fewer clusters than names.
@@ -69,7 +122,14 @@ class ResultPlan:
         if self._truth is not None or any(column.name == "silhouette" for column in self._columns):
             self._add_scores(labelled, report)
         roles = self._options.roles()
-        return Result(labelled, as_table(columns), labelled.rows_with(roles) if roles else None, report)
+        keep = labelled.rows_with(roles) if roles else None
+        if self._aggregates is None:
+            self.prepare(labelled.points, False, report["warnings"])
+        aggregates = [(each, each.by_cluster(labelled.points, labelled.clustering)) for each in self._aggregates or ()]
+        tops = [values for each, values in aggregates if each.function is Function.TOP]
+        report["largest"] = describe_largest(labelled, tops)
+        named = [(each.name, values) for each, values in aggregates]
+        return Result(labelled, as_table(columns), keep, report, self._options, named)
 
     def _add_scores(self, labelled: Labelled, report: ClusterReport) -> None:
         from dbscan_cli.results.scoring import geometry_scores, is_sampled, truth_scores

@@ -87,7 +87,7 @@ def propagated(column: int) -> AddedColumn:
     """Returns the column that holds the commonest value of another in each row's cluster, in that column's type."""
 
     def compute(labelled: Labelled) -> list[pa.Array]:
-        from dbscan_cli.engine.shapes import commonest
+        from dbscan_cli.results.aggregates import commonest
 
         points = labelled.points
         winners = commonest(labelled.clustering, points.by_point(read_categories(points.table, column).codes))

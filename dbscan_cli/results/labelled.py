@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,9 +21,14 @@ if TYPE_CHECKING:
     from dbscan_cli.engine.shapes import Shapes
 
 
+class Outline(StrEnum):
+    TIGHT = "tight"
+    CONVEX = "convex"
+
+
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    """All that added columns, the cluster table and plots are made from."""
+    """Holds all that added columns, the cluster table and plots are made from."""
 
     points: Points
     fit: Fit
@@ -32,6 +38,11 @@ class Labelled:
     @property
     def clustering(self) -> Clustering:
         return self.fit.clustering
+
+    @cached_property
+    def numbers(self) -> Ints:
+        """Returns the number that each cluster has in the cluster table and the summary."""
+        return np.arange(self.clustering.count)
 
     @cached_property
     def shapes(self) -> "Shapes":

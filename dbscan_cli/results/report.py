@@ -4,7 +4,7 @@ from typing import NotRequired, TypedDict
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Ints
+from dbscan_cli.engine.arrays import Flags, Ints, Numbers
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.methods.base import DensityMethod, Fit, Method
 from dbscan_cli.engine.methods.dbscan import DBSCAN
@@ -79,9 +79,14 @@ class MethodReport(TypedDict):
     thresholds: NotRequired[list[float]]
 
 
-class ClusterSize(TypedDict):
+class LargeCluster(TypedDict):
     cluster: int
     size: int
+    weight: NotRequired[float]
+    weight_share: NotRequired[float]
+    threshold: NotRequired[float]
+    name: NotRequired[str]
+    traits: NotRequired[str]
 
 
 class CountReport(TypedDict):
@@ -89,7 +94,7 @@ class CountReport(TypedDict):
     core: int | None  # None for a method without roles
     border: int | None
     noise: int
-    largest: list[ClusterSize]
+    largest: list[LargeCluster]
 
 
 class ClusterReport(Report, MethodReport, CountReport):
@@ -98,6 +103,7 @@ class ClusterReport(Report, MethodReport, CountReport):
     alternatives: NotRequired[list[Alternative]]  # with a suggested eps
     scores: NotRequired[Scores]
     scores_sampled: NotRequired[bool]
+    min_duration: NotRequired[str]
     parts: NotRequired[int]  # on Dask
     model: NotRequired[str]
     unseen_groups: NotRequired[list[str]]
@@ -192,16 +198,21 @@ def finite_inertia(fit: Fit) -> float | None:
     return fit.inertia if isinstance(fit, KMeansFit) and np.isfinite(fit.inertia) else None
 
 
+def largest_first(totals: Numbers, has_rows: Flags) -> Ints:
+    """Returns the few clusters that have the highest totals. A tie goes to the lower number."""
+    cutoff = np.sort(totals)[-LARGEST_SHOWN:].min(initial=totals.max(initial=0))
+    contenders = np.flatnonzero((totals >= cutoff) & has_rows)
+    return contenders[np.argsort(-totals[contenders], kind="stable")[:LARGEST_SHOWN]]
+
+
 def describe_counts(sizes: Ints, core: int | None, noise: int) -> CountReport:
-    cutoff = np.sort(sizes)[-LARGEST_SHOWN:].min(initial=sizes.max(initial=0))
-    contenders = np.flatnonzero(sizes >= max(cutoff, 1))
-    largest = contenders[np.argsort(-sizes[contenders], kind="stable")[:LARGEST_SHOWN]]
+    largest = largest_first(sizes, sizes > 0)
     return CountReport(
         clusters=int(np.count_nonzero(sizes)),
         core=core,
         border=None if core is None else int(sizes.sum()) - core,
         noise=noise,
-        largest=[ClusterSize(cluster=cluster, size=int(sizes[cluster])) for cluster in largest.tolist()],
+        largest=[LargeCluster(cluster=cluster, size=int(sizes[cluster])) for cluster in largest.tolist()],
     )
 
 

@@ -7,7 +7,7 @@ def test_the_cluster_table(shell):
         "cluster --by van --time t --time-eps 4 --eps 9 -m 2 --on-invalid skip -o /dev/null --cluster-table -", table
     )
     assert result.out.decode().splitlines() == [
-        "cluster,van,size,core,representative_row,radius,center_x,min_x,max_x,start,end",
-        "0,007,3,3,2,3,3,1,6,5,7",
-        "1,7,2,2,4,0.5,1.5,1,2,5,9",
+        "cluster,van,size,core,representative_row,radius,center_x,min_x,max_x,start,end,duration",
+        "0,007,3,3,2,3,3,1,6,5,7,2",
+        "1,7,2,2,4,0.5,1.5,1,2,5,9,4",
     ]

@@ -14,7 +14,7 @@ def test_hulls_and_centres_anywhere_on_the_globe(shell):
         [(89.9, 0), (89.9, 120), (89.9, -120)],
     ]
     shell(
-        "cluster --eps 30km -m 2 --cluster-table t.geojson",
+        "cluster --eps 30km -m 2 --outline convex --cluster-table t.geojson",
         table_of("lat,lon", *(point for points in clusters for point in points)),
     )
     features = json.loads((shell / "t.geojson").read_text())["features"]
@@ -30,7 +30,7 @@ def test_hulls_and_centres_anywhere_on_the_globe(shell):
 
 def test_a_long_strip_is_no_cap(shell):
     shell(
-        "cluster --eps 200km -m 2 --cluster-table t.geojson",
+        "cluster --eps 200km -m 2 --outline convex --cluster-table t.geojson",
         table_of("lat,lon", *((10 + lon % 2, lon) for lon in range(-100, 101))),
     )
     assert shapely.from_geojson((shell / "t.geojson").read_text()).bounds == (-100, 10, 100, 11)

@@ -1,0 +1,54 @@
+"""Shapes in longitude and latitude: cutting them to the map's edges, and their areas."""
+
+from typing import Any
+
+import numpy as np
+import shapely
+
+from dbscan_cli.engine.arrays import Floats
+from dbscan_cli.threads import in_parallel, slices
+
+_WORLD = shapely.box(-180, -90, 180, 90)
+
+
+def wrapped(longitudes: Floats) -> Floats:
+    """Returns the longitudes from -180 to 180."""
+    return longitudes - 360 * np.round(longitudes / 360)
+
+
+def within_the_map(polygons: Any) -> Any:
+    """Cuts off what is past a pole, and moves what is past the antimeridian to the other side."""
+    west, south, east, north = shapely.bounds(polygons).T
+    polygons = polygons.copy()
+    for place in np.flatnonzero((west < -180) | (east > 180) | (south < -90) | (north > 90)):
+        turns = range(round(west[place] / 360), round(east[place] / 360) + 1)
+        moved = [shapely.transform(polygons[place], lambda xy, turn=turn: xy - [360 * turn, 0]) for turn in turns]
+        pieces = shapely.get_parts(shapely.intersection(moved, _WORLD))
+        polygons[place] = shapely.union_all(pieces[shapely.get_dimensions(pieces) == 2])
+    return polygons
+
+
+def geodesic_areas(shapes: Any, in_degrees: bool) -> Floats:
+    """Returns the areas in square metres on WGS 84, or else in square degrees on a sphere."""
+    from pyproj import Geod
+
+    geod = Geod(a=np.degrees(1), f=0) if in_degrees else Geod(ellps="WGS84")
+    west, _, east, _ = shapely.bounds(shapes).T
+    # A geodesic between the ends of a very long edge would go the other way round.
+    shapes = shapely.segmentize(shapes, np.where(east - west >= 180, 2, 360))
+    polygons, owners = shapely.get_parts(shapely.orient_polygons(shapes), return_index=True)
+    rings, polygon_of = shapely.get_rings(polygons, return_index=True)
+    longitudes, latitudes = np.ascontiguousarray(shapely.get_coordinates(rings).T)
+    edges = np.append(0, np.cumsum(shapely.get_num_coordinates(rings))).tolist()
+
+    def measure(part: slice) -> list[float]:
+        spans = (slice(edges[ring], edges[ring + 1]) for ring in range(part.start, part.stop))
+        return [geod.polygon_area_perimeter(longitudes[span], latitudes[span])[0] for span in spans]
+
+    signed = np.concatenate([[], *in_parallel(measure, slices(len(rings), 256))])
+    areas = np.bincount(polygon_of, signed, len(polygons))
+    # Areas are known only up to whole globes: a ring around more than half of it is taken for the rest.
+    globe = 2 * geod.polygon_area_perimeter([0, 90, 180, 270], [0, 0, 0, 0])[0]
+    is_large = shapely.area(polygons) > _WORLD.area / 8
+    areas = np.where(is_large, globe - -areas % globe, np.abs(areas))
+    return np.bincount(owners, areas, len(shapes)).astype(np.float64)

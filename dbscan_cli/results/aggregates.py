@@ -1,0 +1,155 @@
+"""--aggregate: sums up any column by cluster. Empty cells do not count, nor do skipped rows."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dbscan_cli.engine.arrays import Ints, Numbers
+from dbscan_cli.engine.clustering import NOISE, Clustering, first_rows
+from dbscan_cli.errors import UsageError, quoted
+from dbscan_cli.points.categories import dense_codes
+from dbscan_cli.points.points import Points
+from dbscan_cli.results.cells import Cells, read_amounts, read_codes, read_order
+from dbscan_cli.results.functions import Function
+from dbscan_cli.tables import arrow
+
+
+class Aggregate(NamedTuple):
+    name: str
+    column: int
+    function: Function
+    cells: Cells
+
+    def by_cluster(self, points: Points, clustering: Clustering) -> pa.Array:
+        return _aggregated(self, points, clustering)
+
+
+def read_aggregates(
+    points: Points, asked: Sequence[tuple[int, Function]], skip_invalid: bool, warnings: list[str]
+) -> list[Aggregate]:
+    """Reads the columns, and refuses those that a function cannot take."""
+    known: dict[tuple[int, Callable[..., Cells]], Cells] = {}
+    aggregates = []
+    for column, function in asked:
+        name = points.table.names[column]
+        read = _READERS[function]
+        if (column, read) not in known:
+            known[column, read] = read(points, column, skip_invalid, warnings)
+        cells = known[column, read]
+        if function is Function.SUM and cells.time_type is not None and not pa.types.is_duration(cells.time_type):
+            raise UsageError(f"--aggregate: column {quoted(name)} holds times, which have no sum.")
+        aggregates.append(Aggregate(f"{name}_{function}", column, function, cells))
+    return aggregates
+
+
+_READERS = {
+    **dict.fromkeys((Function.SUM, Function.MEAN, Function.MEDIAN), read_amounts),
+    **dict.fromkeys((Function.MIN, Function.MAX), read_order),
+    **dict.fromkeys((Function.DISTINCT, Function.TOP), read_codes),
+}
+
+
+def _aggregated(aggregate: Aggregate, points: Points, clustering: Clustering) -> pa.Array:
+    """Returns a value for each cluster."""
+    function, cells, count = aggregate.function, aggregate.cells, clustering.count
+    if function is Function.TOP:
+        return _cells_at(points, aggregate.column, commonest(clustering, cells.values, points.cloud.weights))
+    if not cells.filled.all():
+        clustering = Clustering(np.where(cells.filled, clustering.labels, NOISE), count)
+    if function is Function.DISTINCT:
+        rows, pairs = _pairs(clustering, cells.values)
+        clusters = np.full(pairs.max(initial=-1) + 1, NOISE)
+        clusters[pairs] = clustering.labels[rows]
+        return arrow.from_numpy(np.bincount(clusters, minlength=count))
+    if function is Function.SUM:
+        return _as_times(_sums(clustering, cells.values), cells)
+    has_any = clustering.sizes > 0
+    if function in (Function.MIN, Function.MAX):
+        extremes = clustering.extremes(cells.values, np.minimum if function is Function.MIN else np.maximum)
+        if not cells.are_ranks:
+            return arrow.from_numpy(extremes, has_any)
+        is_extreme = (clustering.labels != NOISE) & (cells.values == np.append(extremes, 0)[clustering.labels])
+        firsts = first_rows(clustering.labels, count, is_extreme)
+        return _cells_at(points, aggregate.column, np.where(has_any, firsts, -1))
+    average = _means if function is Function.MEAN else _medians
+    if cells.time_type is None:
+        averages = average(clustering, cells.values)
+        return arrow.from_numpy(averages, has_any & ~np.isnan(averages))
+    # Nanoseconds since 1970 are past the precision of float64.
+    earliest = clustering.extremes(cells.values, np.minimum)
+    since = average(clustering, cells.values - np.append(earliest, 0)[clustering.labels])
+    return _as_times(arrow.from_numpy(earliest + np.rint(since).astype(np.int64), has_any), cells)
+
+
+def _as_times(values: pa.Array, cells: Cells) -> pa.Array:
+    if cells.time_type is None:
+        return values
+    if pa.types.is_decimal(values.type):
+        raise UsageError("--aggregate: a sum of durations is too long for their unit.")
+    return without_empty_fractions(arrow.cast(values, cells.time_type))
+
+
+def without_empty_fractions(times: pa.Array) -> pa.Array:
+    """Returns timestamps in whole seconds, if they have no fractions to show."""
+    if not pa.types.is_timestamp(times.type):
+        return times
+    try:
+        return arrow.cast(times, pa.timestamp("s", times.type.tz))
+    except pa.ArrowInvalid:
+        return times
+
+
+def _cells_at(points: Points, column: int, chosen: Ints) -> pa.Array:
+    """Returns the column's cells at these points, and null for -1."""
+    is_found, rows = chosen >= 0, chosen.copy()
+    rows[is_found] = points.rows_of(chosen[is_found])
+    return arrow.whole(arrow.call("take", points.table.values(column), arrow.from_numpy(rows, is_found)))
+
+
+def _sums(clustering: Clustering, values: Numbers) -> pa.Array:
+    """Returns the sums. Those of whole numbers are exact, and are decimals if one is past 64 bits."""
+    if values.dtype.kind == "f":
+        sums = clustering.weighed(values).astype(np.float64)
+        return arrow.from_numpy(sums, ~np.isnan(sums))
+
+    def total(parts: Ints) -> Ints:
+        sums = np.zeros(clustering.count + 1, np.int64)
+        np.add.at(sums, clustering.labels, parts.astype(np.int64, copy=False))
+        return sums[:NOISE]
+
+    if max(int(values.max(initial=0)), -int(values.min(initial=0))) * len(values) < 2**63:
+        return arrow.from_numpy(total(values))
+    halves = zip(total(values >> 32).tolist(), total(values & 0xFFFF_FFFF).tolist(), strict=True)
+    exact = [(high << 32) + low for high, low in halves]
+    fits = all(-(2**63) <= number < 2**63 for number in exact)
+    return arrow.cast(arrow.from_strings(list(map(str, exact))), pa.int64() if fits else pa.decimal128(38))
+
+
+def _means(clustering: Clustering, values: Numbers) -> Numbers:
+    return clustering.weighed(values) / np.maximum(clustering.sizes, 1)
+
+
+def _medians(clustering: Clustering, values: Numbers) -> Numbers:
+    ordered, sizes = np.append(clustering.sorted_by_cluster(values), 0), clustering.sizes
+    starts = np.cumsum(sizes) - sizes
+    with np.errstate(invalid="ignore"):  # between infinities
+        return ordered[starts + (sizes - 1) // 2] / 2 + ordered[starts + sizes // 2] / 2
+
+
+def _pairs(clustering: Clustering, codes: Ints) -> tuple[Ints, Ints]:
+    """Returns the clustered points that have a code, and a number for each one's cluster and code together."""
+    rows = np.flatnonzero((clustering.labels != NOISE) & (codes >= 0))
+    return rows, dense_codes(clustering.labels[rows] * (np.int64(codes.max(initial=0)) + 1) + codes[rows])
+
+
+def commonest(clustering: Clustering, codes: Ints, weights: Numbers | None = None) -> Ints:
+    """Returns each cluster's first point that has its commonest code, or -1. Negative codes do not count."""
+    rows, pairs = _pairs(clustering, codes)
+    votes = np.bincount(pairs, None if weights is None else weights[rows])
+    firsts = rows[first_rows(pairs, len(votes))]
+    candidates = Clustering(clustering.labels[firsts], clustering.count)
+    has_most = votes == candidates.extremes(votes, np.maximum)[candidates.labels]
+    # Pairs are numbered as they first appear, so a tie goes to the earliest.
+    return np.append(firsts, -1)[first_rows(candidates.labels, candidates.count, has_most)]

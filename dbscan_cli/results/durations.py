@@ -1,0 +1,58 @@
+"""How long each cluster lasts, and --min-duration."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Numbers
+from dbscan_cli.engine.clustering import Clustering
+from dbscan_cli.engine.methods.base import Fit
+from dbscan_cli.engine.methods.hdbscan import HDBSCANFit
+from dbscan_cli.engine.metrics import tie_slack
+from dbscan_cli.errors import UsageError
+from dbscan_cli.points.points import Points
+from dbscan_cli.points.units import Quantity, parse_duration, whole_ticks
+
+
+def durations(points: Points, clustering: Clustering) -> Numbers:
+    """Returns the time from each cluster's first row to its last: in seconds, or in the column's own numbers."""
+    assert points.times is not None and points.cloud.times is not None
+    starts, ends = (clustering.extremes(points.cloud.times, pick) for pick in (np.minimum, np.maximum))
+    spans = ends - starts
+    if spans.dtype.kind == "i" and spans.min(initial=0) < 0:  # past 63 bits
+        spans = spans.view(np.uint64)
+    unit = getattr(points.times.type, "unit", None)
+    return spans if unit is None else spans / (np.timedelta64(1, "s") / np.timedelta64(1, unit))
+
+
+def _renamed(error: UsageError) -> UsageError:
+    return UsageError(str(error).replace("--time-eps", "--min-duration"))
+
+
+def parse_min_duration(text: str) -> Quantity:
+    try:
+        return parse_duration(text)
+    except UsageError as error:
+        raise _renamed(error) from None
+
+
+def least_duration(points: Points, given: Quantity) -> float:
+    """Returns --min-duration in the units of `durations`. Refuses a unit that does not fit the column."""
+    times, time = points.times, points.selection.time
+    assert times is not None and time is not None
+    try:
+        times.window(given, points.table.names[time])
+    except UsageError as error:
+        raise _renamed(error) from None
+    if given.unit:
+        return min(whole_ticks(given, 10**9), 10**100) / 10**9
+    least = float(given.digits)
+    return least - float(tie_slack(least, 1, times.magnitude())) if times.ticks.dtype.kind == "f" else least
+
+
+def without_brief_clusters(fit: Fit, points: Points, least: float) -> Fit:
+    """Returns the fit with the clusters that last less turned into noise."""
+    kept = durations(points, fit.clustering) >= least
+    if isinstance(fit, HDBSCANFit):
+        fit = replace(fit, selected=fit.selected[kept])
+    return replace(fit, unfiltered=fit.clustering.only(kept))
