@@ -22,12 +22,18 @@ def _shape(name, make):
     return inputs.saved(f"{name}.csv", lambda rng: inputs.frame(make(rng)))
 
 
+def awkward_files():
+    return {
+        "identical points": _shape("identical", lambda _: np.full((ROWS, 2), 1.234567)),
+        "exponential spacing": _shape("exponential", lambda rng: 10 ** rng.uniform(-100, 100, (ROWS, 2))),
+        "a lattice": _shape("lattice", lambda rng: rng.integers(1200, size=(ROWS, 2)).astype(float)),
+    }
+
+
 def run_shapes():
     blobs = inputs.blobs(ROWS)
-    same = _shape("identical", lambda _: np.full((ROWS, 2), 1.234567))
-    spaced = _shape("exponential", lambda rng: 10 ** rng.uniform(-100, 100, (ROWS, 2)))
+    same, spaced, lattice = awkward_files().values()
     pairs = _shape("pairs", lambda rng: np.repeat(rng.random((ROWS // 2, 2)).round(6) * 1e4, 2, axis=0).round(2))
-    lattice = _shape("lattice", lambda rng: rng.integers(1200, size=(ROWS, 2)).astype(float))
     line = _shape("line", lambda rng: np.repeat(rng.random((ROWS, 1)) * 1e4, 2, axis=1).round(6))
     circles = _shape("circles", _two_circles)
     cases = {

@@ -14,6 +14,8 @@ SUITES = {
     "options": "corners.run_options",
     "scaling": "scaling.run",
     "searches": "searches.run",
+    "hierarchy": "hierarchy.run",
+    "hdbscan": "hierarchy.run_commands",
     "suggestions": "suggestions.run",
     "labelled": "suggestions.run_labelled",
     "dask": "scheduler.run",
