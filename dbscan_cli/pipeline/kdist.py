@@ -93,6 +93,7 @@ def _explain(
     report["lasting"] = [
         Stretch(eps=scale.eps, low=scale.low, high=scale.high, clusters=scale.clusters) for scale in suggestion.lasting
     ]
-    curve, tree = suggestion.curve, suggestion.tree
-    by_eps = EpsChart(curve.eps, curve.clusters, noise_shares(tree, curve.eps), len(tree.cores) < len(index.cloud))
+    curve, measured = suggestion.curve, suggestion.index
+    noise = noise_shares(measured.search(None, min_samples), measured.cores(suggestion.min_samples), curve.eps)
+    by_eps = EpsChart(curve.eps, curve.clusters, noise, measured is not index or not curve.is_measured.all())
     return KdistCharts(finite, distance_histogram(index.nearest_distances()), counts, by_eps)

@@ -12,7 +12,7 @@ class EpsChart(NamedTuple):
     eps: Floats
     clusters: Ints
     noise_share: Floats
-    is_sampled: bool
+    is_sampled: bool  # or interpolated
 
 
 class KdistCharts(NamedTuple):

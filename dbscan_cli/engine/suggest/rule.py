@@ -8,10 +8,9 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.graph.spanning_tree import SpanningTree
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.suggest.curve import EpsCurve, eps_curve
+from dbscan_cli.engine.suggest.curve import ONE_CLUSTER, EpsCurve, eps_curve, interpolated_curve
 from dbscan_cli.engine.suggest.ladder import STEP
 from dbscan_cli.engine.suggest.steps import largest_step
 from dbscan_cli.progress import status
@@ -25,10 +24,11 @@ CHANCE = 0.18  # about the evidence that uniform noise gives, times the square o
 # The constants that only decide what is said about it.
 _CLEAR_EVIDENCE = 2  # times chance
 _NEARLY_AS_GOOD = 0.88
-_SAME_CLUSTERS, _ONE_CLUSTER = 0.1, 0.02  # in diversity
+_SAME_CLUSTERS = 0.1  # in diversity
 _MOST_SCALES = 4
 
 _LEAST_THINNED_MIN_SAMPLES, _LEAST_THINNED_ROWS = 20, 30_000
+_MOST_EXACT_ROWS, _FEW_DIMS = 1_500_000, 3  # in more dimensions, ten runs cost more than the spanning tree
 
 
 class Doubt(Enum):
@@ -55,7 +55,8 @@ class Suggestion(NamedTuple):
     alternatives: list[Scale]  # that score nearly as well
     lasting: list[Scale]  # all with clear evidence, best first
     curve: EpsCurve
-    tree: SpanningTree  # of a sample, if the curve is an estimate
+    index: NeighborIndex  # that the curve is of, which may be a sample
+    min_samples: int  # in that index
 
 
 def suggest_eps(index: NeighborIndex, min_samples: int) -> Suggestion | None:
@@ -66,30 +67,33 @@ def suggest_eps(index: NeighborIndex, min_samples: int) -> Suggestion | None:
     zeros, finite = np.searchsorted(cores, 0, side="right"), np.searchsorted(cores, np.inf)
     if zeros == finite:
         return None
-    tree = index.spanning_tree(min_samples)
-    status.begin("Choosing eps")
-    curve = eps_curve(tree, cores)
+    step = largest_step(cloud)
+    if len(cores) > _MOST_EXACT_ROWS and cloud.dims <= _FEW_DIMS:
+        status.begin("Choosing eps")
+        curve = interpolated_curve(index.search(None, min_samples), index.cores(min_samples), cores, step)
+    else:
+        curve = eps_curve(index.spanning_tree(min_samples), cores)
     knee, outlying = _knee_and_99th_percentile(cloud, cores[zeros:finite])
 
-    allowed = curve.eps * (1 + 1e-6) >= min(largest_step(cloud), curve.eps[-1])
-    shares = curve.core_share / curve.core_share[-1]
-    persistence = np.where(allowed, _persistence(curve.diversity, shares), 0)
+    allowed = curve.eps * (1 + 1e-6) >= min(step, curve.eps[-1])
+    shares = curve.core_share * len(cores) / finite
+    persistence = np.where(allowed & curve.is_measured, _persistence(curve.diversity, shares), 0)
     scores = np.log1p(curve.diversity) * shares * persistence
     best = int(np.argmax(scores >= scores.max() * (1 - AS_GOOD)))
     # Unlike the score, this does not grow with the number of chance fragments.
     evidence = -np.expm1(-curve.diversity) * shares**2 * persistence / _chance(cloud, min_samples)
     if evidence[best] < 1:
-        whole = allowed & (curve.eps >= min(2 * knee, outlying)) & (curve.diversity < _ONE_CLUSTER)
+        whole = allowed & (curve.eps >= min(2 * knee, outlying)) & (curve.diversity < ONE_CLUSTER)
         whole[-1] = True
         reason = Doubt.DUPLICATES if 2 * zeros > finite else Doubt.NO_CLUSTERS
-        return Suggestion(float(curve.eps[whole.argmax()]), knee, reason, [], [], curve, tree)
+        return Suggestion(float(curve.eps[whole.argmax()]), knee, reason, [], [], curve, index, min_samples)
 
     doubt = None
     if 2 * zeros > finite:
         doubt = Doubt.DUPLICATES
     elif evidence[best] < _CLEAR_EVIDENCE:
         doubt = Doubt.WEAK_CLUSTERS
-    elif _hides_clusters(curve, best, allowed, len(cores) / min_samples):
+    elif _hides_clusters(curve, best, allowed & curve.is_measured, len(cores) / min_samples):
         doubt = Doubt.MANY_DENSITIES
     first, *others = _scales(curve, scores, best)
     clear = set(curve.eps[evidence >= _CLEAR_EVIDENCE].tolist())
@@ -100,7 +104,8 @@ def suggest_eps(index: NeighborIndex, min_samples: int) -> Suggestion | None:
         alternatives=[scale for scale in others if scale.score >= _NEARLY_AS_GOOD],
         lasting=[scale for scale in (first, *others) if scale.eps in clear and scale.high > 1.1 * scale.low],
         curve=curve,
-        tree=tree,
+        index=index,
+        min_samples=min_samples,
     )
 
 

@@ -18,7 +18,10 @@ def test_it_equals_dbscan_at_each_eps(problem):
     assume(((cores > 0) & (cores < np.inf)).any())
     tree = index.spanning_tree(min_samples)
     curve = eps_curve(tree, cores)
-    noise, last = noise_shares(tree, curve.eps), DBSCAN(eps=1e100, min_samples=min_samples).fit(fresh).clustering
+    noise, last = (
+        noise_shares(tree.search, tree.cores, curve.eps),
+        DBSCAN(eps=1e100, min_samples=min_samples).fit(fresh).clustering,
+    )
     for place in np.linspace(0, len(curve.eps) - 1, 5).astype(int):
         method = DBSCAN(eps=curve.eps[place], min_samples=min_samples)
         found = method.fit(fresh).clustering

@@ -10,6 +10,7 @@ from sklearn.preprocessing import scale
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.dbscan import DBSCAN
+from dbscan_cli.engine.suggest import rule
 from dbscan_cli.engine.suggest.rule import Doubt, suggest_eps
 
 
@@ -73,7 +74,18 @@ def test_groups_are_not_taken_for_clusters():
 def test_a_large_min_samples_is_estimated_from_a_sample():
     points, truth = make_blobs(90_000, 2, centers=[[0, 0], [12, 0], [0, 12]], random_state=0)
     suggestion, clustering = suggested(points, 3000)
-    assert len(suggestion.tree.cores) < 40_000 and adjusted_rand_score(truth, clustering.labels) > 0.98
+    assert len(suggestion.index.cloud) < 40_000 and adjusted_rand_score(truth, clustering.labels) > 0.98
+
+
+@pytest.mark.parametrize("name", ["moons", "rings", "many small blobs", "one column"])
+@pytest.mark.parametrize("groups", [1, 2])
+def test_the_interpolated_curve_of_a_huge_table_finds_them_too(monkeypatch, name, groups):
+    monkeypatch.setattr(rule, "_MOST_EXACT_ROWS", 0)
+    points, truth = SHAPES[name]
+    numbers = np.repeat(np.arange(groups), len(points))
+    suggestion, clustering = suggested(np.tile(points, (groups, 1)), groups=numbers if groups > 1 else None)
+    assert 1 < suggestion.curve.is_measured.sum() <= 10 and not suggestion.doubt
+    assert adjusted_rand_score(np.tile(truth, groups) * groups + numbers, clustering.labels) > 0.95
 
 
 def test_a_second_scale_is_named_even_when_quiet(shell):
