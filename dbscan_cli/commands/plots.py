@@ -26,7 +26,7 @@ def plot_clusters(invocation: Invocation, result: Result) -> None:
     labelled, report = result.labelled, result.report
     scene = Scene(Projection(labelled.points), labelled.clustering, plot_title(report))
     if invocation.display.plots_in_terminal:
-        from dbscan_cli.display.sketches import cluster_sketch
+        from dbscan_cli.display.sketches.clusters import cluster_sketch
 
         invocation.show(partial(cluster_sketch, scene))
     elif invocation.display.plots_page:
@@ -53,7 +53,7 @@ def plot_comparison(invocation: Invocation, result: CompareResult, seed: int) ->
     if len(panels) < len(report["runs"]):
         report["warnings"].append(f"The plot shows only {MOST_PANELS} of the runs, the best among them.")
     if invocation.display.plots_in_terminal:
-        from dbscan_cli.display.sketches import cluster_sketch
+        from dbscan_cli.display.sketches.clusters import cluster_sketch
 
         for panel in panels:
             invocation.show(partial(cluster_sketch, panel.scene, height=14))

@@ -4,13 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbscan_cli.display.charts import GREY, Axis, Chart, Rule, Series
+from dbscan_cli.display.charts import GREEN, GREY, ORANGE, RED, Axis, Chart, Rule, Series
 from dbscan_cli.display.distances import DistanceUnit
 from dbscan_cli.display.summary import eps_text
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.histograms import Histogram
-from dbscan_cli.results.charts import KdistCharts
+from dbscan_cli.results.charts import EpsChart, KdistCharts
 from dbscan_cli.results.report import KdistReport
+
+_MOSTLY_NOISE, _HARDLY_NOISE = 0.9, 0.005
 
 
 class Curve(NamedTuple):
@@ -35,7 +37,11 @@ def kdist_charts(report: KdistReport, charts: KdistCharts) -> list[Chart]:
     """Returns the k-distance curve, and then the charts that go beside it."""
     unit = distance_unit(report)
     nearest = Histogram(charts.nearest.edges / unit.size, charts.nearest.heights)
-    found = [_curve(report, charts, unit), _histogram("Nearest neighbours", unit.axis_name("distance"), nearest, [])]
+    found = [
+        _curve(report, charts, unit),
+        *_eps_charts(cropped(charts.by_eps, report), report, unit),
+        _histogram("Nearest neighbours", unit.axis_name("distance"), nearest, []),
+    ]
     if charts.counts:
         valley = report["suggested_min_samples"]
         rules = [] if valley is None else [Rule("x", valley, f"suggested min-samples {valley}")]
@@ -57,6 +63,41 @@ def _curve(report: KdistReport, charts: KdistCharts, unit: DistanceUnit) -> Char
             Rule("y", report["knee"] / unit.size, "knee", GREY),
         ],
     )
+
+
+def cropped(by_eps: EpsChart, report: KdistReport) -> EpsChart:
+    """Returns the part in which the noise falls, and which has room around every eps that is marked."""
+    eps, noise = by_eps.eps, by_eps.noise_share
+    marks = [report["eps"] or 0, *(other["eps"] for other in report["alternatives"])]
+    marks += [stretch["eps"] for stretch in report["lasting"]]
+    low = min(eps[np.argmax(noise <= max(_MOSTLY_NOISE, noise[-1]))], min(marks) / 2)
+    high = max(eps[np.argmax(noise <= noise[-1] + _HARDLY_NOISE)], max(marks) * 3)
+    kept = (eps >= low) & (eps <= high)
+    return EpsChart(eps[kept], by_eps.clusters[kept], noise[kept], by_eps.is_sampled)
+
+
+def _eps_charts(by_eps: EpsChart, report: KdistReport, unit: DistanceUnit) -> list[Chart]:
+    """Returns the clusters and the noise at each eps. Only the first chart names the marks that they share."""
+    eps, suggested = by_eps.eps / unit.size, report["eps"] or 0
+    rules = [Rule("x", suggested / unit.size, f"suggested {eps_text(suggested, report)}", RED)]
+    for other in report["alternatives"]:
+        rules.append(Rule("x", other["eps"] / unit.size, f"nearly as good: {eps_text(other['eps'], report)}", ORANGE))
+    for place, stretch in enumerate(report["lasting"]):
+        name = "the clusters last" if place == 0 else ""
+        rules.append(Rule("x", stretch["low"] / unit.size, name, GREEN, stretch["high"] / unit.size))
+    across = Axis(unit.axis_name("eps"), (eps[0] / 1.02, eps[-1] * 1.02), is_log=True)
+    source = ", from a sample" if by_eps.is_sampled else ""
+    counts = Axis("clusters", (0.9, 1.3 * max(by_eps.clusters.max(), 2)), is_log=True, is_count=True)
+    return [
+        Chart(f"Clusters at each eps{source}", across, counts, [Series(eps, by_eps.clusters)], rules),
+        Chart(
+            f"Noise at each eps{source}",
+            across,
+            Axis("noise (% of rows)", (0, 100)),
+            [Series(eps, 100 * by_eps.noise_share)],
+            [rule._replace(name="") for rule in rules],
+        ),
+    ]
 
 
 def _histogram(title: str, name: str, histogram: Histogram, rules: list[Rule]) -> Chart:

@@ -4,8 +4,8 @@ from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from dbscan_cli.display.distances import DistanceUnit
-from dbscan_cli.display.kdist_charts import Curve, distance_unit
-from dbscan_cli.display.sketches import curve_sketch, histogram_sketch
+from dbscan_cli.display.kdist_charts import Curve, cropped, distance_unit
+from dbscan_cli.display.sketches.curves import curve_sketch, eps_sketch, histogram_sketch
 from dbscan_cli.display.summary import Line, eps_text, input_lines, labelled_lines, number_table, time_line
 from dbscan_cli.errors import counted
 from dbscan_cli.results.charts import KdistCharts
@@ -19,6 +19,7 @@ def kdist_sketches(report: KdistReport, charts: KdistCharts, console: Console) -
     title = f"k-distances at min-samples {report['min_samples']}"
     parts = [
         curve_sketch(curve, eps, eps_text(eps, report), unit, title, console),
+        eps_sketch(cropped(charts.by_eps, report), report, unit, console),
         histogram_sketch(charts.nearest, None, unit, "Nearest neighbours", "distance", console),
     ]
     if charts.counts:
@@ -42,7 +43,14 @@ def candidate_columns(report: KdistReport) -> dict[str, list[str]]:
 
 def finding_lines(report: KdistReport) -> list[Line]:
     """Returns what else was found, and the command to run next."""
-    lines = []
+    lines, unit = [], distance_unit(report)
+    stretches = [
+        f"{counted(stretch['clusters'], 'cluster')} at {eps_text(stretch['eps'], report)}, "
+        f"the main ones from {unit.spell(stretch['low'])} to {unit.spell(stretch['high'])}"
+        for stretch in report["lasting"]
+    ]
+    if stretches:
+        lines.append(("Lasting", "\n".join(stretches)))
     if "counted_eps" in report:
         given, valley = eps_text(report["counted_eps"], report), report["suggested_min_samples"]
         if valley:

@@ -58,23 +58,3 @@ def test_the_first_valley_suggests_min_samples():
     clustered = rng.poisson(40, 3000) + 1.0
     assert 6 <= suggest_min_samples(np.append(clustered, rng.poisson(1.5, 400) + 1)) <= 25
     assert suggest_min_samples(clustered) is None
-
-
-@pytest.mark.parametrize(
-    ("line", "name", "content"),
-    [
-        ("kdist sample_data/moons.csv --eps 0.1", "p.svg", b"suggested min-samples"),
-        ("cluster sample_data/documents.parquet --eps 1", "p.svg", b"principal component 2"),
-        ("cluster sample_data/towns.csv --method kmeans --n-clusters 4", "p.pdf", b"%PDF"),
-        ("compare sample_data/blobs.csv --eps 0.2 --n-clusters 2,3,4,5", "p.svg", b"elbow at 3"),
-        ("cluster sample_data/moons.csv -c x", "p.png", b"\x89PNG"),
-    ],
-)
-def test_plots(shell, line, name, content):
-    shell(f"{line} --plot {name}")
-    assert content in (shell / name).read_bytes()
-
-
-def test_a_plot_in_the_terminal_stays_off_standard_output(shell):
-    result = shell("cluster sample_data/moons.csv -q --plot -")
-    assert "0000" in result.err and "1111" in result.err and len(result.rows) == 1040

@@ -28,7 +28,7 @@ def draw_chart(axes: Axes, chart: Chart) -> None:
     _set_up(axes, "x", chart.x)
     _set_up(axes, "y", chart.y)
     if any(rule.name for rule in chart.rules):
-        axes.legend(loc="upper right", fontsize=9, framealpha=0.85, edgecolor="white")
+        axes.legend(fontsize=8.5, framealpha=0.85, edgecolor="white")
 
 
 def tag_box(colour: str, size: float) -> dict[str, Any]:

@@ -58,8 +58,8 @@ def cluster_figure(scene: Scene, tree: Chart | None) -> Figure:
 def kdist_figure(charts: list[Chart]) -> Figure:
     """Returns the first chart at full height, and the others in columns of two beside it."""
     columns = ceil((len(charts) - 1) / 2)
-    figure = Figure(figsize=(5.4 + 4.2 * columns, 5.6), layout="constrained")
-    grid = figure.add_gridspec(2, 1 + columns, width_ratios=[1.25] + [1] * columns)
+    figure = Figure(figsize=(4.4 + 4.2 * columns, 6), layout="constrained")
+    grid = figure.add_gridspec(2, 1 + columns, width_ratios=[1.1, 1.2, 0.9][: 1 + columns])
     draw_chart(figure.add_subplot(grid[:, 0]), charts[0])
     for place, chart in enumerate(charts[1:]):
         column, row = divmod(place, 2)

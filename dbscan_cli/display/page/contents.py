@@ -11,7 +11,7 @@ from dbscan_cli.display.compare_summary import Panel, result_columns, verdict_li
 from dbscan_cli.display.kdist_summary import candidate_columns, finding_lines
 from dbscan_cli.display.page.document import Json
 from dbscan_cli.display.page.listings import cluster_list, column
-from dbscan_cli.display.page.rows import MOST_ROWS, sample_rows
+from dbscan_cli.display.page.rows import sample_rows
 from dbscan_cli.display.page.view import View
 from dbscan_cli.display.scene import Scene
 from dbscan_cli.display.summary import Line, eps_text, input_lines, method_title
@@ -36,7 +36,7 @@ def cluster_page(
         page["facts"].append((f"{report['noise']:,}", f"noise ({report['noise'] / max(report['rows'], 1):.1%})"))
     if len(labelled.points.cloud):
         view = View(scene.projection)
-        page["view"] = view.describe(sample_rows(labelled.points, added, labelled.seed), [scene])
+        page["view"] = view.describe(sample_rows(labelled.points, added, labelled.seed, view.most_rows), [scene])
         if len(scene.ranking):
             page["list"] = cluster_list(scene, view, labelled.shapes, clusters, outlines, report)
     return page
@@ -49,12 +49,16 @@ def comparison_page(panels: list[Panel], report: CompareReport, seed: int) -> Js
     best = next(place for place, run in enumerate(runs) if run["best"])
     page["facts"] += [_fact(len(runs), "run"), (f"run {runs[best]['run']}", "is the best")]
     if len(projection.x):
-        sample = sample_rows(projection.points, None, seed, min(MOST_ROWS, _MOST_LABELS // len(panels)))
-        page["view"] = View(projection).describe(sample, [panel.scene for panel in panels])
+        view = View(projection)
+        sample = sample_rows(projection.points, None, seed, min(view.most_rows, _MOST_LABELS // len(panels)))
+        page["view"] = view.describe(sample, [panel.scene for panel in panels])
     layers = {panel.run: layer for layer, panel in enumerate(panels)}
+    spelled = result_columns(report)
+    # The score that decides comes before the others, which a narrow list may hide.
+    first = [key for key in ("run", "method", "eps", "min_samples", "clusters", report["best_by"]) if key in spelled]
     columns = [
-        column(header, cells, None if key == "method" else [run.get(key) for run in runs])
-        for key, (header, *cells) in result_columns(report).items()
+        column(spelled[key][0], spelled[key][1:], None if key == "method" else [run.get(key) for run in runs])
+        for key in dict.fromkeys([*first, *spelled])
     ]
     page["list"] = {
         "title": "Runs",

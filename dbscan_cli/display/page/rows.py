@@ -13,7 +13,6 @@ from dbscan_cli.tables import arrow
 from dbscan_cli.tables.table import Kind, Table
 from dbscan_cli.tables.text import as_text, is_opaque
 
-MOST_ROWS = 100_000
 _MOST_BYTES = 9_000_000  # of cells
 _MOST_PARSED = 4_000_000  # cells: a row of text is parsed whole
 _MOST_COLUMNS, _MOST_COORDINATES, _MOST_ADDED = 16, 6, 6
@@ -28,7 +27,7 @@ class Sample(NamedTuple):
     columns_left_out: int
 
 
-def sample_rows(points: Points, added: pa.Table | None, seed: int, most: int = MOST_ROWS) -> Sample:
+def sample_rows(points: Points, added: pa.Table | None, seed: int, most: int) -> Sample:
     """Returns as many rows as a page can hold. Every row has the same chance, so density shows as it is."""
     table, count = points.table, len(points.cloud)
     columns = _shown_columns(points)

@@ -12,6 +12,7 @@ from dbscan_cli.errors import counted, shortened
 from dbscan_cli.points.names import Axis, axis_name
 from dbscan_cli.results.roles import ROLES, role_codes
 
+_MOST_ROWS, _MOST_ROWS_IN_SPACE = 100_000, 40_000  # that a browser draws in a few seconds
 _DIGITS = 8  # across the frame, which is far more than a zoom can tell apart
 
 
@@ -28,6 +29,7 @@ class View:
             self.names, self.axes = [shortened(name, 40) for name in points.axis_names], list(points.unscaled.T)
             self.is_to_scale = points.scaling is None
         self.box = [self._range(values) for values in self.axes]
+        self.most_rows = _MOST_ROWS if len(self.axes) == 2 else _MOST_ROWS_IN_SPACE
         self.has_own_plane = points.unscaled.shape[1] > 1 and not projection.is_principal
 
     @staticmethod

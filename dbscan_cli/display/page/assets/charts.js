@@ -34,7 +34,6 @@ function drawChart(plot, chart) {
 const onAxis = (axis, value) => (axis.is_log ? Math.log10(value) : value);
 
 function chartAxis(axis) {
-  const isWide = axis.is_log && axis.limits && axis.limits[1] > 1000 * axis.limits[0];
   return {
     ...axisLayout(axis.name),
     type: axis.is_log ? "log" : "linear",
@@ -42,9 +41,16 @@ function chartAxis(axis) {
     showticklabels: axis.has_ticks,
     showgrid: axis.has_ticks,
     separatethousands: true,
+    exponentformat: axis.is_log && axis.limits[0] > 1e-6 && axis.limits[1] < 1e8 ? "none" : "e",
     minorloglabels: "complete",
-    dtick: isWide ? 1 : undefined,
+    dtick: axis.is_log ? logTicks(axis.limits) : undefined,
   };
+}
+
+/** Returns Plotly's name for ticks at each power of ten, also at 2 and 5, or at every digit. */
+function logTicks([low, high]) {
+  if (high > 1000 * low) return 1;
+  return high > 10 * low ? "D2" : "D1";
 }
 
 function seriesTrace({ x, y, colour, style }) {

@@ -7,7 +7,7 @@ const span = ([low, high]) => high - low;
 function batches(view, state) {
   const layer = view.layers[state.layer];
   const border = view.roles.indexOf("border");
-  const size = Math.min(Math.max(75 / Math.cbrt(view.rows.length), 2.6), 9) * (state.isNarrow ? 0.75 : 1);
+  const size = Math.min(Math.max(90 / Math.cbrt(view.rows.length), 2), 9) * (state.isNarrow ? 0.75 : 1);
   const found = new Map();
   layer.shades.forEach((shade, row) => {
     const isNoise = shade < 0;
@@ -77,6 +77,9 @@ function shownTags(view, state) {
 
 const PIN = { ax: 16, ay: -16, arrowwidth: 1, arrowhead: 0, arrowcolor: "#1d2430" };
 
+// A map that is drawn to scale may be taller than the world.
+const PAST_THE_POLES = Object.fromEntries([100, 150, 200, 250].flatMap((y) => [`${y}°`, `−${y}°`]).map((y) => [y, " "]));
+
 function planeFigure(view, list, state) {
   const turned = (x) => x + turn(view, state, x);
   const data = [
@@ -93,6 +96,7 @@ function planeFigure(view, list, state) {
     range: [...state.box[axis]],
     ticksuffix: view.isMap ? "°" : "",
   }));
+  if (view.isMap) yaxis.labelalias = PAST_THE_POLES;
   if (view.isToScale || view.isMap) {
     const narrowing = view.isOnSphere ? Math.max(Math.cos((middle(state.box[1]) * Math.PI) / 180), 0.1) : 1;
     Object.assign(yaxis, { scaleanchor: "x", scaleratio: 1 / narrowing });
@@ -120,7 +124,10 @@ function spaceFigure(view, list, state) {
   });
   const moved = (values, axis) => values.map((value) => value - origins[axis]);
   const data = rowTraces(view, state, (x, y, z) => ({ type: "scatter3d", x: moved(x, 0), y: moved(y, 1), z: moved(z, 2) }));
-  for (const { marker } of data) marker.size *= 0.6; // they are drawn larger in space
+  for (const { marker } of data) {
+    marker.size *= 0.75; // they are drawn larger in space
+    if (marker.opacity > 0.5) marker.opacity = 1; // what can be seen through is drawn twice
+  }
   const longest = Math.max(...state.box.map(span));
   const scene = { aspectmode: "manual", aspectratio: {}, dragmode: "turntable" };
   ["x", "y", "z"].forEach((letter, axis) => {
@@ -128,7 +135,7 @@ function spaceFigure(view, list, state) {
     const name = origins[axis] ? `${view.names[axis]} from ${origin}` : view.names[axis];
     const range = moved(state.box[axis], axis);
     scene[`${letter}axis`] = { title: { text: plain(name) }, range, zeroline: false, showspikes: false, nticks: 6 };
-    scene.aspectratio[letter] = view.isToScale ? 1.4 * Math.max(span(state.box[axis]) / longest, 0.05) : 1;
+    scene.aspectratio[letter] = view.isToScale ? 1.6 * Math.max(span(state.box[axis]) / longest, 0.05) : 1;
   });
   const distance = state.isNarrow ? 1.45 : 1;
   scene.camera = { eye: { x: -0.8 * distance, y: -1.6 * distance, z: distance }, center: { x: 0, y: 0, z: -0.15 } };

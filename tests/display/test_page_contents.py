@@ -1,0 +1,58 @@
+"""What an HTML page holds. These need no browser."""
+
+import sys
+
+import numpy as np
+import pytest
+from browser import contents_of
+from command import table_of
+
+from dbscan_cli.commands.display_options import DisplayOptions
+from dbscan_cli.errors import DataError
+
+
+def page_of(shell, line, stdin=b""):
+    shell(f"{line} -q -o out.csv --plot page.html", stdin)
+    return contents_of(shell / "page.html")
+
+
+def test_a_large_table_is_sampled_fairly_and_each_row_keeps_its_cells(shell):
+    rng, count = np.random.default_rng(0), 30_000
+    x = np.where(np.arange(count) < 0.9 * count, rng.random(count), 1 + 9 * rng.random(count))
+    notes = {f"note{number}": [f"{row}<{'é' * 200}" for row in range(count)] for number in range(20)}
+    shell.write("wide.parquet", {"x": x, "y": rng.random(count), **notes})
+    view = page_of(shell, "cluster wide.parquet --method kmeans --n-clusters 2")["view"]
+    rows = np.array(view["rows"]) - 1
+    assert (shell / "page.html").stat().st_size < 25e6 and f"{len(rows):,} of 30,000 rows" in view["note"]
+    assert np.mean(x[rows] < 1) == pytest.approx(0.9, abs=0.02)
+    assert view["axes"][0] == pytest.approx(x[rows], abs=1e-5)
+    assert [int(cell.partition("<")[0]) for cell in view["cells"][2]] == rows.tolist()
+    assert view["columnsLeftOut"] == 6
+
+
+def test_of_very_many_clusters_the_largest_are_listed(shell):
+    shell.write("many.parquet", {"x": [*range(0, 30_000, 10), 29_990], "y": [0] * 3001})
+    listed = page_of(shell, "cluster many.parquet --eps 1 -m 1 -c x,y")["list"]
+    assert listed["note"] == "The largest 2,000 of 3,000." and listed["numbers"][0] == 2999
+
+
+def test_predict_with_a_skipped_row_and_a_cluster_that_gets_none(shell):
+    shell("cluster --eps 1 -m 2 --save-model m", table_of("x,y", (0, 0), (0, 1), (9, 9), (9, 8)))
+    rows = b"x,y,name\n,1,skipped\n9,9,caf\xe9\n50,50,far\n"
+    page = page_of(shell, "predict m --on-invalid skip --add size", rows)
+    view = page["view"]
+    assert (view["rows"], view["layers"][0]["numbers"], page["list"]["numbers"]) == ([2, 3], [1, -1], [1])
+    assert view["columns"] == ["x", "y", "name", "cluster_size"] and view["cells"][2] == ["caf\\xe9", "far"]
+    assert page["list"]["boxes"] == [[[9, 9], [9, 9]]]
+
+
+def test_the_sky_gets_no_base_map(shell):
+    view = page_of(shell, "cluster --eps 1deg -m 2", table_of("ra,dec", (10.5, 5), (10.6, 5), (50, 20)))["view"]
+    assert view["isMap"] and not view["isOnEarth"]
+
+
+def test_a_missing_extra_is_refused_with_the_options(monkeypatch):
+    monkeypatch.setitem(sys.modules, "plotly", None)
+    DisplayOptions(plot="picture.png").check()
+    with pytest.raises(DataError, match=r"pip install '\.\[html\]'"):
+        DisplayOptions(plot="page.html").check()
