@@ -24,18 +24,19 @@ def plot_clusters(invocation: Invocation, result: Result) -> None:
 
     status.begin("Plotting")
     labelled, report = result.labelled, result.report
-    scene = Scene(Projection(labelled.points), labelled.clustering, plot_title(report))
+    scene = Scene(Projection(labelled.points), labelled.clustering, plot_title(report), labelled.numbers)
     if invocation.display.plots_in_terminal:
         from dbscan_cli.display.sketches.clusters import cluster_sketch
 
         invocation.show(partial(cluster_sketch, scene))
     elif invocation.display.plots_page:
         from dbscan_cli.display.page.contents import cluster_page
-        from dbscan_cli.results.cluster_table import cluster_table
 
         # The page names a row's cluster and role itself.
         added = result.added.select(result.added.column_names[1 if labelled.clustering.core is None else 2 :])
-        page = cluster_page(labelled, scene, report, added, cluster_table(labelled, "cluster"), None)
+        outlines = result.outlines if scene.projection.is_first_two_axes else None
+        clusters = result.cluster_table(with_area=outlines is not None)
+        page = cluster_page(labelled, scene, report, added, clusters, outlines)
         _save_page(invocation, page, [tree_chart(labelled.fit, scene, report)])
     else:
         from dbscan_cli.display.figures.layouts import cluster_figure, save

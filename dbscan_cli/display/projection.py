@@ -74,6 +74,11 @@ class Projection:
     def is_principal(self) -> bool:
         return self._components is not None
 
+    @property
+    def is_first_two_axes(self) -> bool:
+        """Returns whether this is the plane that outlines lie in."""
+        return self.is_map or (self._columns is not None and self._columns[:2] == [0, 1])
+
     @cached_property
     def frame(self) -> Frame:
         """Returns the box around the points, less a few that would shrink the others to a dot."""

@@ -24,6 +24,11 @@ def test_hover_the_list_and_zoom_with_markup_in_every_text(visit, shell):
     assert tab.tooltip() == {"row": "51", NAME: "20", "y": "15", "<i>note": CELL}
     assert tab.texts("#tooltip strong") == ["Noise"] and not tab.texts("img, b, i, a[href*=missing]")
 
+    outlined = "plot.data.filter(trace => trace.mode === 'lines').length"
+    tab.until(f"{outlined} === 3")
+    tab.page.click("#outlines")
+    tab.until(f"{outlined} === 0")
+
     assert (tab.column(1), tab.column(2)) == (["1", "2", "0"], ["25", "16", "9"])
     tab.page.click("th button:text-is('cluster')")
     assert tab.column(1) == ["0", "1", "2"]

@@ -14,9 +14,7 @@ from dbscan_cli.display.page.listings import cluster_list, column
 from dbscan_cli.display.page.rows import sample_rows
 from dbscan_cli.display.page.view import View
 from dbscan_cli.display.scene import Scene
-from dbscan_cli.display.summary import Line, eps_text, input_lines, method_title
-from dbscan_cli.display.summary import _method_lines as method_lines
-from dbscan_cli.display.summary import _score_lines as score_lines
+from dbscan_cli.display.summary import Line, eps_text, input_lines, method_lines, method_title, score_lines
 from dbscan_cli.errors import listed, printable
 from dbscan_cli.results.comparison import CompareReport
 from dbscan_cli.results.labelled import Labelled

@@ -19,7 +19,7 @@ from dbscan_cli.tables import arrow
 MOST_CLUSTERS = 2000
 _MOST_COLUMNS = 12
 _MOST_VERTICES = 100_000
-_FOR_SCRIPTS = ("core", "representative_row", "geometry")  # columns that tell a reader little
+_FOR_SCRIPTS = ("core", "representative_row")  # columns that tell a reader little
 
 
 def column(name: str, cells: list[str], keys: Any = None) -> Json:
@@ -28,12 +28,12 @@ def column(name: str, cells: list[str], keys: Any = None) -> Json:
 
 
 def cluster_list(scene: Scene, view: View, shapes: Shapes, clusters: pa.Table, outlines: Any, report: Report) -> Json:
-    """Returns the largest clusters. The table and the outlines have an entry for each cluster that has rows."""
+    """Returns the largest clusters. The table has a row for each cluster that has rows; the outlines go by label."""
     labels = scene.ranking[:MOST_CLUSTERS]
     places = np.searchsorted(np.flatnonzero(scene.clustering.sizes), labels)
     numbers = scene.numbers[labels]
     columns = [column("cluster", list(map(str, numbers.tolist())), numbers)]
-    for name in _listed_names(clusters.column_names[1:], view):
+    for name in _listed_names(clusters, view):
         columns.append(_described(name, arrow.take(clusters.column(name), places), report))
     is_cut = len(labels) < len(scene.ranking)
     return {
@@ -44,17 +44,21 @@ def cluster_list(scene: Scene, view: View, shapes: Shapes, clusters: pa.Table, o
         "numbers": numbers,
         "colours": [scene.colour(label) for label in labels.tolist()],
         "boxes": _boxes(view, shapes, labels),
-        "outlines": None if outlines is None else _rings(outlines[places], view),
+        "outlines": None if outlines is None else _rings(outlines[labels], view),
     }
 
 
-def _listed_names(names: list[str], view: View) -> list[str]:
+def _listed_names(clusters: pa.Table, view: View) -> list[str]:
     """Returns the cluster table's columns that are worth their room, with the geometric ones last."""
     axes = view.projection.points.axis_names
-    extents = {f"{end}_{axis}" for end in ("min", "max", "center") for axis in axes}
-    last = ["radius", *(f"center_{axis}" for axis in axes)]
-    first = [name for name in names if name not in extents and name not in ("radius", *_FOR_SCRIPTS)]
-    return [*first, *(name for name in last[:_MOST_COLUMNS] if name in names)][:_MOST_COLUMNS]
+    axes = list(dict.fromkeys([*axes, *(axis.removeprefix("center_") for axis in axes)]))
+    geometric = ["area", "radius", *(f"center_{axis}" for axis in axes)]
+    left_out = {*_FOR_SCRIPTS, *geometric, *(f"{end}_{axis}" for end in ("min", "max") for axis in axes)}
+    names = clusters.column_names[1:]
+    first = [name for name in names if name not in left_out]
+    # Names and traits say the most, so they follow the size.
+    first.sort(key=lambda name: name not in ("size", "weight") and not arrow.is_text(clusters.column(name).type))
+    return [*first, *(name for name in geometric[:_MOST_COLUMNS] if name in names)][:_MOST_COLUMNS]
 
 
 def _described(name: str, values: pa.ChunkedArray, report: Report) -> Json:
@@ -63,13 +67,22 @@ def _described(name: str, values: pa.ChunkedArray, report: Report) -> Json:
     numbers = arrow.to_floats(values)
     if name == "radius" and len(numbers):
         cells = list(map(DistanceUnit.of(report, float(np.median(numbers))).spell, numbers.tolist()))
-    elif name in ("size", "weight", "area", "duration"):
-        cells = [short_number(number, 4) if number < 1e4 else f"{number:,.0f}" for number in numbers.tolist()]
+    elif name == "area" and report["eps_unit"] == "m":
+        size, unit = (1e6, "km²") if np.median(numbers) >= 1e5 else (1, "m²")
+        cells = [f"{_amount(number / size)} {unit}" for number in numbers.tolist()]
+    elif name in ("size", "weight", "area", "duration") or name.endswith("_sum"):
+        cells = list(map(_amount, numbers.tolist()))
     elif pa.types.is_integer(values.type):
         cells = texts(values)  # it may be an id or a year
     else:
         cells = [short_number(number, 6) if np.isfinite(number) else "" for number in numbers.tolist()]
     return column(shortened(name, 40), cells, numbers)
+
+
+def _amount(number: float) -> str:
+    if not np.isfinite(number):
+        return ""
+    return f"{number:,.0f}" if 1e3 <= abs(number) < 1e15 else short_number(number, 4)
 
 
 def _boxes(view: View, shapes: Shapes, labels: Ints) -> Floats:
