@@ -2,6 +2,7 @@
 
 import io
 
+from dbscan_cli.tables.formats import CSV
 from dbscan_cli.tables.formats.csv.load import load_csv
 from dbscan_cli.tables.formats.csv.table import CsvTable
 from dbscan_cli.tables.sources import Opened
@@ -15,4 +16,4 @@ SEMICOLONS = CLEAN.replace(",", ";")
 def read(content, **options):
     content = content.encode() if isinstance(content, str) else content
     options = ReadOptions(likely_names=frozenset("xyz"), **options)
-    return CsvTable([load_csv("in", Opened(False, b"", io.BytesIO(content)), options)], options)
+    return CsvTable([load_csv("in", Opened(CSV, b"", io.BytesIO(content)), options)], options)

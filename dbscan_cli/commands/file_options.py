@@ -16,7 +16,7 @@ def output_flag(help: str) -> Any:
 
 
 def format_flag() -> Any:
-    return flag(OUTPUT, "--format", metavar="NAME", help="csv, tsv or parquet, whatever the name.")
+    return flag(OUTPUT, "--format", metavar="NAME", help="csv, tsv, parquet, jsonl, arrow, geojson, las or laz.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +24,7 @@ class InputOptions(OptionGroup):
     inputs: list[str] | None = flag(
         READING,
         metavar="[INPUT]...",
-        help="CSV, TSV or Parquet files, or folders of Parquet. None, or -, is standard input.",
+        help="CSV, Parquet, JSON Lines, Arrow, GIS or LAS files. None, or -, is standard input.",
     )
     delimiter: str | None = flag(
         READING, "--delimiter", "-d", metavar="CHAR", help="The separator, such as ';' or tab."

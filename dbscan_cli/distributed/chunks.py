@@ -9,11 +9,11 @@ import pyarrow as pa
 from dbscan_cli.errors import DataError, UsageError
 from dbscan_cli.points.columns import Selection
 from dbscan_cli.tables.changes import Snapshot
-from dbscan_cli.tables.formats.parquet.read import ParquetPart, ParquetReader
-from dbscan_cli.tables.formats.parquet.schemas import common_schema
-from dbscan_cli.tables.formats.parquet.table import ParquetTable
-from dbscan_cli.tables.read import check_same_columns
+from dbscan_cli.tables.formats.parquet.read import ParquetReader
+from dbscan_cli.tables.formats.parquet.table import ParquetTable, parquet_schema
+from dbscan_cli.tables.parts import Part
 from dbscan_cli.tables.sources import Source, opened
+from dbscan_cli.tables.table import check_same_columns
 
 _CHUNK_ROWS, _CHUNK_BYTES = 2_000_000, 2**27
 _HEAD_ROWS = 1000
@@ -42,7 +42,7 @@ class Dataset(NamedTuple):
 def open_dataset(sources: Sequence[Source]) -> Dataset:
     """Cuts the files into chunks, from their footers and a few rows."""
     chunks: list[Chunk] = []
-    heads: list[ParquetPart] = []
+    heads: list[Part] = []
     snapshots = []
     first_row = 0
     for source in sources:
@@ -55,13 +55,13 @@ def open_dataset(sources: Sequence[Source]) -> Dataset:
             path = str(source.path.absolute())
             reader = ParquetReader(source, pa.OSFile(path))
             heads.append(reader.head(0 if first_row else _HEAD_ROWS).with_index_stored())
-        check_same_columns(heads[0].name, heads[0].names, source.name, heads[-1].names)
+        check_same_columns([heads[0], heads[-1]])
         if heads[0].names != heads[-1].names:
             raise DataError(f"{source.name} and {heads[0].name} spell their columns' names differently.")
         for row_groups, rows in _runs_of_row_groups(reader.metadata):
             chunks.append(Chunk(path, source, reader.int96_unit, row_groups, first_row, rows))
             first_row += rows
-    schema = common_schema(heads)
+    schema = parquet_schema(heads)
     filled = [chunk for chunk in chunks if chunk.rows]
     return Dataset(filled or chunks[:1], ParquetTable(heads, None, schema), schema, snapshots)
 

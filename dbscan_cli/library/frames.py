@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from dbscan_cli.engine.arrays import Flags
 from dbscan_cli.tables import arrow
-from dbscan_cli.tables.formats.parquet import ParquetTable
-from dbscan_cli.tables.formats.parquet.read import ParquetPart
-from dbscan_cli.tables.formats.parquet.storage import Storage
+from dbscan_cli.tables.arrow_table import ArrowTable
+from dbscan_cli.tables.geo_metadata import wkb_field
+from dbscan_cli.tables.parts import Part
 from dbscan_cli.tables.table import Table
 
 
@@ -20,8 +20,7 @@ class Frame(ABC):
         self.data = data
 
     def table(self) -> Table:
-        data = self.to_arrow()
-        return ParquetTable([ParquetPart("The table", data, (), Storage(), 0, len(data))], None)
+        return ArrowTable([Part("The table", self.to_arrow())])
 
     def default_keywords(self, keywords: dict[str, Any]) -> dict[str, Any]:
         """Returns the keywords with any defaults that this kind of table changes."""
@@ -71,8 +70,18 @@ class PolarsFrame(Frame):
 
 class PandasFrame(Frame):
     def to_arrow(self) -> pa.Table:
-        columns = [_from_pandas(column) for _, column in self.data.items()]
-        return pa.Table.from_arrays(columns, [str(name) for name in self.data.columns])
+        fields, columns = [], []
+        for name, column in self.data.items():
+            if column.dtype.name == "geometry":
+                columns.append(
+                    pa.array(sys.modules["shapely"].to_wkb(np.asarray(column), flavor="iso"), pa.large_binary())
+                )
+                crs = column.array.crs
+                fields.append(wkb_field(str(name), pa.large_binary(), None if crs is None else crs.to_json()))
+            else:
+                columns.append(_from_pandas(column))
+                fields.append(pa.field(str(name), columns[-1].type))
+        return pa.Table.from_arrays(columns, schema=pa.schema(fields))
 
     def alike(self, table: pa.Table) -> Any:
         import pandas as pd
@@ -87,6 +96,16 @@ class PandasFrame(Frame):
     def extended(self, added: pa.Table, keep: Flags | None) -> Any:
         whole = self.data.assign(**{name: column.array for name, column in self.alike(added).items()})
         return whole if keep is None else whole[keep]
+
+
+class GeoPandasFrame(PandasFrame):
+    """A GeoDataFrame, whose active geometry holds the points unless keywords name other columns."""
+
+    def table(self) -> Table:
+        table = super().table()
+        if self.data.active_geometry_name in self.data.columns:
+            table.own_coordinates = [list(self.data.columns).index(self.data.active_geometry_name)]
+        return table
 
 
 class ArrayFrame(PandasFrame):
@@ -129,6 +148,8 @@ def _from_pandas(column: Any) -> pa.Array:
 def frame_for(data: Any) -> Frame:
     """Wraps a table by its kind. A library that was never imported cannot have made it."""
     pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    if (geopandas := sys.modules.get("geopandas")) and isinstance(data, geopandas.GeoDataFrame):
+        return GeoPandasFrame(data)
     if pandas and isinstance(data, pandas.DataFrame):
         return PandasFrame(data)
     if polars and isinstance(data, polars.LazyFrame):

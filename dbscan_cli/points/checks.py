@@ -72,7 +72,10 @@ class Validity:
         def explain(row: int) -> str:
             if selection.kind is Kind.NUMBER:
                 return self.bad_cell(row, selection.coordinates[fine[row].argmin()])
-            whole = "a point" if selection.kind is Kind.GEOMETRY else f"a list of {coords.shape[1]} finite numbers"
+            if selection.kind is Kind.VECTOR:
+                whole = f"a list of {coords.shape[1]} finite numbers"
+            else:
+                whole = "a point with a z, as most are" if fine[row, :2].all() else "a point"
             return self.bad_cell(row, selection.coordinates[0], whole)
 
         self.reject(~np.asarray(fine.all(axis=1)), explain)

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field, replace
 
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import UsageError, listed, quoted
+from dbscan_cli.points.crs import declared_crs
 from dbscan_cli.points.defaults import Choice, default_coordinates, named_points
 from dbscan_cli.points.names import LATITUDES, LONGITUDES, Axis, folded, hinted_axis
 from dbscan_cli.points.samples import kinds_in_text, wkt_is_in_degrees
-from dbscan_cli.points.units import Quantity
+from dbscan_cli.points.units import Quantity, eps_in
+from dbscan_cli.tables.crs import is_geographic, metres_per_unit
 from dbscan_cli.tables.table import Kind, Table
 
 USUAL_NAMES = ("x", "y", *LATITUDES, *LONGITUDES)
@@ -47,6 +49,11 @@ class Selection:
     time_of_day: int | None = None  # if `time` holds only dates
     in_degrees: bool = False  # haversine distances are degrees, not metres
     row_counters: Sequence[int] = ()  # left out of the guess for their values, not their names
+    unit_metres: float | None = None  # of the projected CRS, if an eps is given as a length
+
+    def eps(self, given: Quantity) -> float:
+        """Returns an eps in the units that distances are measured in."""
+        return eps_in(self.metric, given, self.in_degrees, self.unit_metres)
 
     @property
     def eps_unit(self) -> str | None:
@@ -148,6 +155,8 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
         geographic = _is_geographic(table, columns[0], options.metric)
     elif options.lat is not None:
         geographic = True
+    elif options.metric in (None, Metric.HAVERSINE) and is_geographic(table.crs(columns)):
+        geographic, columns = True, sorted(columns)[1::-1]  # the file's own y and x
     else:
         is_named = celestial or axes == [(Axis.LATITUDE, Axis.LONGITUDE)]
         geographic = len(columns) == 2 and (is_named or options.metric is Metric.HAVERSINE)
@@ -161,6 +170,9 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
             "Name them with --lat and --lon."
         )
     are_angles = [eps.is_angle for eps in options.eps if eps is not None]
+    unit_metres = None
+    if metric is not Metric.COSINE and any(eps is not None and eps.is_length for eps in options.eps):
+        unit_metres = metres_per_unit(declared_crs(table, columns, kind))
     return Selection(
         columns,
         kind,
@@ -173,6 +185,7 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
         guessed=choice.guessed,
         in_degrees=metric is Metric.HAVERSINE and (any(are_angles) if are_angles else celestial),
         row_counters=choice.row_counters,
+        unit_metres=unit_metres,
     )
 
 

@@ -9,14 +9,16 @@ from dbscan_cli.engine.metrics import LARGEST_COORDINATE, Metric
 from dbscan_cli.errors import DataError, UsageError, quoted
 from dbscan_cli.points.checks import Validity
 from dbscan_cli.points.columns import Selection
+from dbscan_cli.points.crs import declared_crs
 from dbscan_cli.points.rounding import LARGEST_EXACT, check_rounding
 from dbscan_cli.tables import arrow, text_points
+from dbscan_cli.tables.crs import degrees_per_unit
 from dbscan_cli.tables.table import Kind, Table
 from dbscan_cli.tables.text import as_text
 from dbscan_cli.tables.vectors import vectors_of
 
 
-def read_coordinates(table: Table, selection: Selection, axes: int | None) -> Floats:
+def read_coordinates(table: Table, selection: Selection, axes: int | None, warnings: list[str]) -> Floats:
     """Returns [row, axis], with NaN for what cannot be read."""
     if selection.kind is Kind.NUMBER:
         return table.numbers(selection.coordinates)
@@ -35,7 +37,15 @@ def read_coordinates(table: Table, selection: Selection, axes: int | None) -> Fl
         return np.empty((0, axes))
     if axes and axes > points.shape[1]:
         raise DataError(f"The points in column {name} have no z.")
-    return points[:, 1::-1] if selection.geographic else points[:, :axes]
+    if selection.geographic:
+        size = degrees_per_unit(declared_crs(table, selection.coordinates, selection.kind))
+        return points[:, 1::-1] if size == 1 else points[:, 1::-1] * size
+    if axes is None and points.shape[1] == 3:
+        in_all, with_z = np.count_nonzero(np.isfinite(points[:, [0, 2]]), axis=0)
+        if 2 * with_z <= in_all:
+            warnings.append(f"Only {with_z:,} of {in_all:,} points in column {name} have a z, so it is left out.")
+            return points[:, :2]
+    return points[:, :axes]
 
 
 def check_has_direction(table: Table, selection: Selection, coords: Floats) -> None:

@@ -48,8 +48,10 @@ def named_points(names: list[str], columns: Sequence[int]) -> list[NamedPoint]:
 def default_coordinates(
     table: Table, free: list[int], metric: Metric | None, label_column: str, fits_scaling: bool
 ) -> Choice:
-    """Chooses among the `free` columns: by exact names, by type, by names in other spellings, or else all numbers."""
+    """Chooses among the `free` columns: the format's own, by names, by type, by other spellings, or all numbers."""
     names = table.names
+    if columns := [column for column in table.own_coordinates if column in free]:
+        return Choice(columns)
     if columns := _by_exact_names(names, free, metric):
         return Choice(columns)
     kinds = table.kinds()

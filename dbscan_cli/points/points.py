@@ -13,13 +13,15 @@ from dbscan_cli.points.categories import Groups, read_groups
 from dbscan_cli.points.checks import SKIP_HINT, Validity
 from dbscan_cli.points.columns import Selection, find_column
 from dbscan_cli.points.coordinates import check_coordinates, check_has_direction, names_of_axes, read_coordinates
+from dbscan_cli.points.crs import check_true_lengths, crs_of
 from dbscan_cli.points.rounding import check_rounding
 from dbscan_cli.points.scaling import Divisors, Scale, Scaling, fit_scaling
 from dbscan_cli.points.time_formats import EPOCH_SECONDS
 from dbscan_cli.points.times import Times, read_times
 from dbscan_cli.points.units import Quantity, format_number, sphere_radius
 from dbscan_cli.progress import status
-from dbscan_cli.tables.table import Kind, Table
+from dbscan_cli.tables.crs import heights_per_unit
+from dbscan_cli.tables.table import Kind, Locations, Table
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,22 @@ class Points:
     @property
     def skipped(self) -> int:
         return self.table.rows - len(self.cloud)
+
+    @property
+    def crs(self) -> str | None:
+        """The CRS of `unscaled`, as text that pyproj accepts. None if it is unknown."""
+        return crs_of(self.table, self.selection)
+
+    def locations(self) -> Locations:
+        """Returns each row's point for a map, or fails if the coordinates are not such."""
+        if self.selection.kind is Kind.VECTOR or self.unscaled.shape[1] not in (2, 3):
+            raise UsageError("A GIS format needs latitude and longitude, or x, y and perhaps z. Use .csv or .parquet.")
+        coords = np.full((self.table.rows, self.unscaled.shape[1]), np.nan)
+        coords[slice(None) if self.valid is None else self.valid] = self.unscaled
+        if self.selection.geographic:
+            coords = coords[:, ::-1]
+            coords[:, 0] -= 360 * np.round(coords[:, 0] / 360)
+        return Locations(coords, self.crs)
 
     def rows_of(self, points: Ints) -> Ints:
         """Returns the table's rows that these points are."""
@@ -86,8 +104,10 @@ def read_points(table: Table, selection: Selection, preprocessing: Preprocessing
     status.begin("Parsing")
     if selection.metric is Metric.HAVERSINE and preprocessing.scale is not Scale.NONE:
         raise UsageError("--scale does not apply to latitude and longitude. Leave it out, or pass --metric euclidean.")
+    if selection.unit_metres and isinstance(preprocessing.scale, Scale) and preprocessing.scale is not Scale.NONE:
+        raise UsageError("--scale takes the unit from the coordinates. Leave it out, or give a bare --eps.")
     validity = Validity(table, preprocessing.skip_invalid, warnings)
-    coords = read_coordinates(table, selection, preprocessing.axes)
+    coords = read_coordinates(table, selection, preprocessing.axes, warnings)
     if selection.metric is Metric.COSINE and preprocessing.axes is None:
         check_has_direction(table, selection, coords)
     largest = check_coordinates(table, selection, coords, validity)
@@ -112,6 +132,10 @@ def read_points(table: Table, selection: Selection, preprocessing: Preprocessing
         scaling = scale
     elif scale is not Scale.NONE:
         scaling, magnitude = fit_scaling(scale, unscaled, kept(weights))
+    elif coords.shape[1] == 3 and (heights := heights_per_unit(crs_of(table, selection))) != 1:
+        scaling = Scaling(Scale.DIVIDE, np.zeros(3), np.array([1, 1, heights]))
+    if selection.unit_metres and (crs := crs_of(table, selection)):
+        check_true_lengths(crs, unscaled, warnings)
     scaled = coords
     if scaling is not None:
         scaled = scaling.apply(coords)

@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.tables import arrow, text_points
+from dbscan_cli.tables.crs import is_geographic
 from dbscan_cli.tables.numbers import PADDING, is_missing
 from dbscan_cli.tables.table import Kind, Table
 from dbscan_cli.tables.text import as_text
 
 _SAMPLE_ROWS = 40
 _SHORTEST_COUNT = 5  # fewer rows may well rise by one by chance
-_DEGREE_SRIDS = ("4326", "4269", "4258")
 
 
 def _cells(table: Table, columns: Sequence[int], rows: list[int]) -> list[list[str]]:
@@ -55,12 +55,18 @@ def kinds_in_text(table: Table, columns: Sequence[int], is_guess: bool = False) 
     return kinds
 
 
+def wkt_crs(table: Table, column: int) -> str | None:
+    """Returns the CRS that an SRID before WKT points names."""
+    (cells,) = _filled_samples(table, [column])
+    srid = next(filter(None, map(text_points.srid_of, cells)), "0")
+    return f"EPSG:{srid}" if int(srid) else None
+
+
 def wkt_is_in_degrees(table: Table, column: int) -> bool:
     """Tells whether WKT points are longitudes and latitudes: by their SRID, or else by whether most could be."""
+    if crs := wkt_crs(table, column):
+        return is_geographic(crs)
     (cells,) = _filled_samples(table, [column])
-    srids = {srid for cell in cells if (srid := text_points.srid_of(cell))}
-    if srids:
-        return srids.issubset(_DEGREE_SRIDS)
     points = text_points.parse_wkt_points(pa.chunked_array([arrow.from_bytes([cell.encode() for cell in cells])]))
     on_globe = (np.abs(points[:, 0]) <= 360) & (np.abs(points[:, 1]) <= 90)
     return bool(2 * np.count_nonzero(on_globe) >= np.count_nonzero(np.isfinite(points[:, 0])))

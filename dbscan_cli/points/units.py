@@ -22,6 +22,10 @@ class Quantity(NamedTuple):
     def is_angle(self) -> bool:
         return self.unit in _PER_DEGREE
 
+    @property
+    def is_length(self) -> bool:
+        return self.unit in _METRES
+
     def times(self, numerator: int, denominator: int = 1) -> tuple[int, int]:
         """Multiplies by a fraction, exactly, and returns the numerator and the denominator."""
         from fractions import Fraction
@@ -54,8 +58,11 @@ def sphere_radius(in_degrees: bool) -> float:
     return degrees(1) if in_degrees else EARTH_RADIUS
 
 
-def eps_in(metric: Metric, eps: Quantity, in_degrees: bool = False) -> float:
-    """Returns eps in the metric's own units. For haversine those are degrees, or else metres on the Earth."""
+def eps_in(metric: Metric, eps: Quantity, in_degrees: bool = False, unit_metres: float | None = None) -> float:
+    """Returns eps in the metric's own units. For haversine those are degrees, or else metres on the Earth.
+
+    `unit_metres` is the length of a projected CRS's unit.
+    """
     if metric is Metric.HAVERSINE and not eps.unit:
         raise UsageError(
             f"The columns are latitude and longitude, so --eps needs a unit: {eps.digits}m, km, mi, ft, "
@@ -63,9 +70,12 @@ def eps_in(metric: Metric, eps: Quantity, in_degrees: bool = False) -> float:
         )
     if not eps.unit:
         return float(eps.digits)
+    if unit_metres and eps.is_length:
+        numerator, denominator = eps.times(*_METRES[eps.unit])
+        return numerator / denominator / unit_metres
     if metric is not Metric.HAVERSINE:
         raise UsageError(
-            f"--eps {eps.digits}{eps.unit} has a unit, but the metric is {metric}. "
+            f"--eps {eps.digits}{eps.unit} has a unit, but the metric is {metric}, in units that no CRS tells. "
             "Leave the unit off, or name latitude and longitude with --lat and --lon."
         )
     if eps.is_angle:

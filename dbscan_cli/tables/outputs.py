@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from dbscan_cli.errors import DataError, UsageError, printable
 from dbscan_cli.interrupts import on_interrupt
-from dbscan_cli.tables.access import access_of, create
+from dbscan_cli.tables.access import Access, access_of, create
 from dbscan_cli.tables.changes import Snapshot
 from dbscan_cli.tables.sources import Source
 
@@ -54,10 +54,18 @@ class Output:
         self._file: BinaryIO | None = None
         self._temporary: Path | None = None
         self._names_folder = target.endswith("/")
+        self._companions: list[Output] = []
+        self._outdated: list[Path] = []
+        self._usual_access: Access | None = None  # for a file that replaces none
 
     @property
     def replaces_input(self) -> bool:
         return self.replaced_input is not None
+
+    @property
+    def is_file(self) -> bool:
+        """Whether it is a new file of its own, and not a pipe, a device or a descriptor."""
+        return self._temporary is not None
 
     @property
     def is_terminal(self) -> bool:
@@ -80,7 +88,7 @@ class Output:
     def _open_temporary(self) -> None:
         self._final = Path(os.path.realpath(self.path))
         self._temporary = self._final.with_name(f".dbscan-{os.urandom(6).hex()}.tmp")
-        self._file = create(self._temporary, access_of(self._final))
+        self._file = create(self._temporary, access_of(self._final) or self._usual_access)
 
     @contextmanager
     def writing(self) -> Iterator[BinaryIO]:
@@ -93,15 +101,45 @@ class Output:
             if self._descriptor is None:
                 self._file.close()
 
+    def companion(self, suffix: str) -> "Output":
+        """Returns a file of the same stem that appears with this one, and is as private as the one it replaces."""
+        if not self._temporary:
+            raise UsageError(f"{self.name} would be several files, so it cannot be a pipe or a device.")
+        companion = Output(self.option, str(self._final.with_suffix(suffix)))
+        companion._usual_access = access_of(self._final)
+        self._companions.append(companion)
+        companion.prepare()
+        return companion
+
+    def outdates(self, suffix: str) -> None:
+        """Has the file of the same stem removed when this one appears."""
+        self._outdated.append(self._final.with_suffix(suffix))
+
+    @contextmanager
+    def scratch_folder(self) -> Iterator[Path]:
+        """Yields a private folder, beside the output if that is a file, for a library that writes only by path."""
+        from tempfile import TemporaryDirectory
+
+        with failures_named(self.name):
+            folder = TemporaryDirectory(".tmp", ".dbscan-", self._temporary.parent if self._temporary else None)
+            with on_interrupt(folder.cleanup), folder:
+                yield Path(folder.name)
+
     def commit(self) -> None:
         """Puts the file in its place, unless that would destroy what was written to the input meanwhile."""
         if self.replaced_input:
             self.replaced_input.check()
+        for companion in self._companions:
+            companion.commit()
         if self._temporary:
             with failures_named(self.name):
+                for path in self._outdated:
+                    path.unlink(missing_ok=True)
                 self._temporary.replace(self._final)
 
     def discard(self) -> None:
+        for companion in self._companions:
+            companion.discard()
         if self._temporary:
             self._temporary.unlink(missing_ok=True)
 

@@ -1,4 +1,4 @@
-"""Opens the inputs, and tells Parquet from text by their first bytes."""
+"""Opens the inputs, and tells their formats by their first bytes."""
 
 import fcntl
 import io
@@ -16,14 +16,15 @@ import pyarrow as pa
 from dbscan_cli.errors import DataError, UsageError, printable
 from dbscan_cli.tables.changes import Snapshot, unchanged
 from dbscan_cli.tables.folders import files_in, refuse_table_format
+from dbscan_cli.tables.formats import JSON_START, PARQUET, FileFormat, format_of
 
 _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh\d(1AY&SY|\x17rE8)": "bz2", rb"\x28\xb5\x2f\xfd|.\x2a\x4d\x18": "zstd"}
 _UNSUPPORTED = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a workbook or a ZIP archive. Save the sheet as CSV, or unpack it",
     rb"\xfd7zXZ": "compressed with xz. Pipe it in through xzcat",
+    rb'\[\s*\{\s*"': "a JSON array. Pipe it in as JSON Lines, through jq -c '.[]'",
 }
-# A CSV header may start with PAR1 too, but goes on in text.
-_PARQUET = rb"PAR1[^\t\r\n -~]"
+_JSON_HEAD_BYTES = 2**16
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 Partition = tuple[tuple[str, str | None], ...]  # the keys and values of folders named key=value
@@ -40,9 +41,17 @@ class Source:
 
 
 class Opened(NamedTuple):
-    is_parquet: bool
+    format: FileFormat
     head: bytes  # already taken from the stream
     stream: Any
+
+    @property
+    def is_parquet(self) -> bool:
+        return self.format is PARQUET
+
+    def read(self) -> bytes:
+        """Returns the whole content."""
+        return self.head + self.stream.read()
 
 
 def find_sources(inputs: Sequence[str]) -> list[Source]:
@@ -61,7 +70,7 @@ def find_sources(inputs: Sequence[str]) -> list[Source]:
             named_files.append(Path(name))
     # A pattern such as table/*.parquet takes in outdated files just as the folder does.
     if len(named_files) > 1:
-        for folder in sorted({path.parent for path in named_files if has_parquet_suffix(path)}):
+        for folder in sorted({path.parent for path in named_files if PARQUET.names(path)}):
             refuse_table_format(folder)
     if sources.count(Source(None)) > 1:
         raise UsageError("Standard input (-) can be read only once.")
@@ -77,14 +86,10 @@ def _in_folder(folder: Path) -> list[Source]:
 
 
 def _is_parquet(path: Path) -> bool:
-    if has_parquet_suffix(path) or not path.is_file():
-        return has_parquet_suffix(path)
+    if PARQUET.names(path) or not path.is_file():
+        return PARQUET.names(path)
     with path.open("rb") as file:
-        return bool(re.match(_PARQUET, file.read(5)))
-
-
-def has_parquet_suffix(path: Path) -> bool:
-    return path.suffix.lower() in (".parquet", ".parq", ".pq", ".geoparquet")
+        return format_of(file.read(5)) is PARQUET
 
 
 def _partition(relative: Path) -> Partition:
@@ -112,6 +117,8 @@ def _recognised(source: Source, file: Any) -> Opened:
     head = file.read(10)
     if not head:
         raise DataError(f"{source.name} is empty.")
+    if re.match(JSON_START + rb"|\[\s*\{|\[?\s*$", head):
+        head = _first_object(head, file)
     for magic, what in _UNSUPPORTED.items():
         if re.match(magic, head):
             raise DataError(f"{source.name} is {what}.")
@@ -119,7 +126,16 @@ def _recognised(source: Source, file: Any) -> Opened:
         if re.match(magic, head):
             unpacked = pa.CompressedInputStream(pa.BufferReader(head + file.read()), codec)
             return _recognised(source, io.BufferedReader(_Unseekable(unpacked)))
-    return Opened(bool(re.match(_PARQUET, head)), head, file)
+    return Opened(format_of(head), head, file)
+
+
+def _first_object(head: bytes, file: Any) -> bytes:
+    """Returns the head, read on to a line that ends an object. It waits for no more, since a pipe may be slow."""
+    while len(head) < _JSON_HEAD_BYTES and not re.search(rb"\}\s*\n", head):
+        if not (line := file.readline(_JSON_HEAD_BYTES)):
+            break
+        head += line
+    return head
 
 
 class _Unseekable(io.RawIOBase):

@@ -4,11 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.errors import DataError, printable
+from dbscan_cli.errors import DataError, listed, printable
+from dbscan_cli.tables.crs import is_geographic
+from dbscan_cli.tables.formats import FileFormat
 
 MOST_ROWS = 1_000_000_000
 MOST_COLUMNS = 50_000
@@ -34,6 +37,13 @@ class ReadOptions:
     likely_names: frozenset[str] = frozenset()  # in lower case; they tell the header from a title of its width
 
 
+class Locations(NamedTuple):
+    """Where the rows lie on a map."""
+
+    coords: np.ndarray  # [row, x y] or [row, x y z], with NaN for a row that has no point
+    crs: str | None
+
+
 class Table(ABC):
     """The rows of all the inputs. Columns are given by their place in `names`, since names may repeat."""
 
@@ -41,6 +51,8 @@ class Table(ABC):
     rows: int
     lines_left_out = 0  # titles, comments, count lines and empty lines
     warnings: Sequence[str] = ()
+    format: FileFormat | None = None  # None for a table that was handed over in memory
+    own_coordinates: Sequence[int] = ()  # the columns that the format sets aside for them
 
     @abstractmethod
     def kinds(self) -> list[Kind]:
@@ -78,8 +90,12 @@ class Table(ABC):
         """Returns the kind that the file declares: None for text, which may or may not be numbers."""
         return None
 
+    def crs(self, columns: Sequence[int]) -> str | None:
+        """Returns the CRS that the file gives a geometry column, or these coordinates. None if it is unknown."""
+        return None
+
     def is_geographic(self, column: int) -> bool:
-        return False
+        return is_geographic(self.crs([column]))
 
     def file_ranges(self) -> list[range]:
         """Returns the rows of each text file, which may end in a row of totals."""
@@ -97,6 +113,18 @@ def distinct_names(names: list[str]) -> list[str]:
                 name += "_"
         result[name] = None
     return list(result)
+
+
+def check_same_columns(files: Sequence[Any]) -> None:
+    """Fails unless the files, which each have a `name` and `names`, have the columns of the first."""
+    first, *others = files
+    wanted = [name.strip().casefold() for name in first.names]
+    for other in others:
+        if [name.strip().casefold() for name in other.names] != wanted:
+            raise DataError(
+                f"{other.name} has the columns {listed(other.names)}, but {first.name} has {listed(first.names)}. "
+                "Inputs must have the same columns in the same order."
+            )
 
 
 def check_size(name: str, rows: int = 0, columns: int = 0) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.errors import DataError
+from dbscan_cli.errors import DataError, listed
 from dbscan_cli.tables import arrow, numbers
 from dbscan_cli.threads import in_parallel, slices
 
@@ -101,15 +101,19 @@ def parse_wkt_points(column: pa.ChunkedArray) -> np.ndarray:
     """Returns [row, x y], and z if any point has one. What is not a point becomes NaN."""
     points = np.empty((len(column), 3), order="F")
 
-    def fill(batch: tuple[int, pa.Array]) -> None:
+    def fill(batch: tuple[int, pa.Array]) -> set[str]:
+        """Fills in the rows, and returns their SRIDs."""
         first_row, text = batch[0], arrow.trimmed(batch[1], _SPACE + '"')
         found = arrow.call("extract_regex", text, options=arrow.kernels.ExtractRegexOptions(_WKT_POINT))
-        _, tag, *axes = found.flatten()
+        srid, tag, *axes = found.flatten()
         part = points[first_row : first_row + len(text)]
         for axis, digits in enumerate(axes):
             filled = arrow.to_numpy(arrow.call("binary_length", digits), 0) > 0
             part[:, axis] = arrow.to_numpy(arrow.cast(arrow.where(filled, digits), pa.float64()))
         part[arrow.matches(tag, "^[mM]$"), 2] = np.nan  # a measure, not a height
+        return set(filter(None, arrow.call("unique", srid).to_pylist()))
 
-    list(in_parallel(fill, _batches(column)))
+    srids = set().union(*in_parallel(fill, _batches(column)))
+    if len(srids) > 1:
+        raise DataError(f"The WKT points have the SRIDs {listed(sorted(srids))}. Reproject them to one CRS first.")
     return points[:, :2] if np.isnan(points[:, 2]).all() else points

@@ -57,9 +57,9 @@ def test_added_names_are_quoted_if_all_the_others_are(shell, header, added):
 
 
 def test_the_name_of_another_format_is_refused(shell):
-    shell.fails(f"cluster {OPTIONS} -o out.las", CLEAN, 2, "cannot write .las")
-    for name in ["a.gpkg", "a.SHP", "a.kml", "a.npy", "a.ndjson", "a.html", "a.jsonl.gz", "a.ply", "a.h5"]:
+    shell.fails(f"cluster {OPTIONS} -o out.kml", CLEAN, 2, "cannot write .kml")
+    for name in ["a.gpx", "a.DBF", "a.npy", "a.html", "a.json.gz", "a.ply", "a.h5"]:
         with pytest.raises(UsageError, match="cannot write"):
             target_for(Output("-o", name))
-    for name in ["a", "a.txt", "a.xyz", "a.pts", "a.dat", "a.csv.gz"]:
+    for name in ["a", "a.txt", "a.xyz", "a.pts", "a.dat", "a.txt.gz"]:
         assert target_for(Output("-o", name)).format is None

@@ -12,9 +12,9 @@ from dbscan_cli.tables.formats.csv.piece import Piece
 from dbscan_cli.tables.formats.csv.split import body_ends
 from dbscan_cli.tables.formats.csv.table import CsvTable
 from dbscan_cli.tables.text import as_text, is_opaque
-from dbscan_cli.threads import in_parallel, slices
+from dbscan_cli.tables.text_output import batches_of
+from dbscan_cli.threads import in_parallel
 
-_BATCH_BYTES = 2**21
 _MOST_COMBINATIONS = 2**17
 
 
@@ -162,5 +162,4 @@ def formatted_records(
         ended = arrow.joined(last, dialect.line_end)
         return arrow.contents(arrow.joined(*fields, ended, separator=dialect.delimiter.encode()))
 
-    size = max(1024, len(data) * _BATCH_BYTES // max(data.get_total_buffer_size(), 1))
-    yield from in_parallel(formatted, slices(len(data), size))
+    yield from in_parallel(formatted, batches_of(data))

@@ -1,7 +1,29 @@
 """Parquet: reading files, joining them into a table, and writing one back as it was stored."""
 
-from dbscan_cli.tables.formats.parquet.read import load_parquet
-from dbscan_cli.tables.formats.parquet.table import ParquetTable
-from dbscan_cli.tables.formats.parquet.write import write_parquet
+from collections.abc import Sequence
 
-__all__ = ["ParquetTable", "load_parquet", "write_parquet"]
+import pyarrow as pa
+
+from dbscan_cli.tables.formats.parquet.read import load_parquet
+from dbscan_cli.tables.formats.parquet.table import ParquetTable, parquet_schema
+from dbscan_cli.tables.formats.parquet.write import write_parquet
+from dbscan_cli.tables.parts import Part, comparable
+from dbscan_cli.tables.sources import Opened, Source
+from dbscan_cli.tables.table import ReadOptions
+from dbscan_cli.tables.targets import Target
+
+__all__ = ["join_files", "load_parquet", "read_file", "write_parquet", "write_table"]
+
+
+def read_file(source: Source, file: Opened, options: ReadOptions) -> Part:
+    return load_parquet(source, file)
+
+
+def join_files(files: Sequence[Part], options: ReadOptions) -> ParquetTable:
+    parts = comparable(files)
+    return ParquetTable(parts, options.decimal, parquet_schema(parts))
+
+
+def write_table(target: Target, data: pa.Table, warnings: list[str]) -> None:
+    with target.output.writing() as file:
+        write_parquet(file, data)

@@ -1,39 +1,18 @@
 """Reads one Parquet file, or some of its row groups."""
 
-from typing import NamedTuple
-
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dbscan_cli.tables import arrow
 from dbscan_cli.tables.formats.parquet import spark
-from dbscan_cli.tables.formats.parquet.storage import Storage, read_storage
-from dbscan_cli.tables.geometry import keep_geometry_types
-from dbscan_cli.tables.pandas_metadata import with_index_stored
-from dbscan_cli.tables.sources import Opened, Partition, Source
+from dbscan_cli.tables.formats.parquet.storage import read_storage, with_storage
+from dbscan_cli.tables.geo_metadata import as_plain_wkb, keep_geometry_types
+from dbscan_cli.tables.parts import Part
+from dbscan_cli.tables.sources import Opened, Source
 from dbscan_cli.tables.table import check_size
 from dbscan_cli.threads import thread_count
 
 _BATCH_VALUES = 2**20
-
-
-class ParquetPart(NamedTuple):
-    """Consecutive rows of one file."""
-
-    name: str
-    data: pa.Table
-    partition: Partition
-    storage: Storage
-    first_row: int  # in its file
-    file_rows: int
-
-    @property
-    def names(self) -> list[str]:
-        return [*self.data.column_names, *(key for key, _ in self.partition if key not in self.data.column_names)]
-
-    def with_index_stored(self) -> "ParquetPart":
-        """Returns the part with pandas' named range index as a column, for when it is not the whole table."""
-        return self._replace(data=with_index_stored(self.data, self.first_row, self.file_rows))
 
 
 class ParquetReader:
@@ -57,8 +36,11 @@ class ParquetReader:
             if self.int96_unit == "ns":
                 self._reader = in_nanos
         self.schema = self._reader.schema_arrow
+        self._native_geometries = {
+            column.path for column in self._reader.schema if column.logical_type.type in ("GEOMETRY", "GEOGRAPHY")
+        }
 
-    def read(self, groups: range, columns: list[str] | None = None) -> ParquetPart:
+    def read(self, groups: range, columns: list[str] | None = None) -> Part:
         """Returns those row groups. They are read in batches: a list column read whole takes several times its size."""
         batches = []
         if groups:
@@ -67,7 +49,7 @@ class ParquetReader:
         first_row = sum(self.metadata.row_group(number).num_rows for number in range(groups.start))
         return self._as_part(data, first_row)
 
-    def head(self, rows: int) -> ParquetPart:
+    def head(self, rows: int) -> Part:
         """Returns at most so many of the first rows."""
         batches = []
         if rows and self.metadata.num_rows:
@@ -81,16 +63,17 @@ class ParquetReader:
         widest = max((group.column(place).num_values for place in range(group.num_columns)), default=1)
         return max(1, _BATCH_VALUES * group.num_rows // max(widest, 1))
 
-    def _as_part(self, data: pa.Table, first_row: int) -> ParquetPart:
+    def _as_part(self, data: pa.Table, first_row: int) -> Part:
         for place, field in enumerate(data.schema):
             if field.name in self._spark_types:
                 kind = self._spark_types[field.name]
                 data = data.set_column(place, field.with_type(kind), arrow.cast(data.column(place), kind))
+            elif field.name not in self._native_geometries and (plain := as_plain_wkb(field)) is not field:
+                data = data.set_column(place, plain, arrow.plain(data.column(place)))
         metadata = {key: value for key, value in (self.metadata.metadata or {}).items() if key != b"ARROW:schema"}
-        data = data.replace_schema_metadata(metadata | (self.schema.metadata or {}))
-        source = self._source
-        storage = read_storage(self._reader)
-        return ParquetPart(source.name, data, source.partition, storage, first_row, self.metadata.num_rows)
+        schema = self.schema.with_metadata(metadata | (self.schema.metadata or {}))
+        data = data.replace_schema_metadata(with_storage(schema, read_storage(self._reader)).metadata)
+        return Part(self._source.name, data, self._source.partition, first_row, self.metadata.num_rows)
 
 
 def _open(file: pa.NativeFile, int96_unit: str) -> pq.ParquetFile:
@@ -103,11 +86,11 @@ def _open(file: pa.NativeFile, int96_unit: str) -> pq.ParquetFile:
     )
 
 
-def load_parquet(source: Source, file: Opened) -> ParquetPart:
+def load_parquet(source: Source, file: Opened) -> Part:
     """Reads a whole file. One that is not on disk is first read into memory, since its footer comes last."""
     if source.path is not None and file.stream.seekable():
         reader = ParquetReader(source, pa.OSFile(bytes(source.path)))
     else:
-        reader = ParquetReader(source, pa.BufferReader(file.head + file.stream.read()))
+        reader = ParquetReader(source, pa.BufferReader(file.read()))
     check_size(source.name, reader.metadata.num_rows, len(reader.schema))
     return reader.read(range(reader.metadata.num_row_groups))

@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 
 from dbscan_cli.errors import DataError
 from dbscan_cli.tables import arrow
+from dbscan_cli.tables.metadata import SPARK_KEY
 
-SCHEMA_KEY = b"org.apache.spark.sql.parquet.row.metadata"
 _SPARK_TYPES = {
     pa.bool_(): "boolean",
     pa.int8(): "byte",
@@ -37,7 +37,7 @@ def _in_utc(coarse: pa.DataType, fine: pa.DataType) -> pa.DataType:
 
 
 def is_from_spark(reader: pq.ParquetFile) -> bool:
-    return not {SCHEMA_KEY, b"org.apache.spark.version"}.isdisjoint(reader.metadata.metadata or {})
+    return not {SPARK_KEY, b"org.apache.spark.version"}.isdisjoint(reader.metadata.metadata or {})
 
 
 def needs_nanoseconds(name: str, in_micros: pq.ParquetFile, in_nanos: pq.ParquetFile) -> bool:

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dbscan_cli.errors import quoted
+from dbscan_cli.tables.metadata import STORAGE_KEY, with_entry
 
-STORAGE_KEY = b"dbscan_cli.storage"
 _CODECS = {"UNCOMPRESSED": "none", "GZIP": "gzip", "BROTLI": "brotli", "ZSTD": "zstd", "LZ4": "lz4", "LZ4_RAW": "lz4"}
 # pyarrow shows the logical type of a group only in the printed schema.
 _VARIANT_GROUP = re.compile(r" group field_id=-?\d+ (.*) \(Variant\b")
@@ -78,5 +78,5 @@ def storage_of(schema: pa.Schema) -> Storage:
     return Storage(*json.loads((schema.metadata or {}).get(STORAGE_KEY, "[]")))
 
 
-def with_storage(data: pa.Table, storage: Storage) -> pa.Table:
-    return data.replace_schema_metadata({**(data.schema.metadata or {}), STORAGE_KEY: json.dumps(storage)})
+def with_storage(schema: pa.Schema, storage: Storage) -> pa.Schema:
+    return with_entry(schema, STORAGE_KEY, json.dumps(storage))

@@ -9,12 +9,12 @@ import pyarrow.parquet as pq
 from dbscan_cli.progress import status
 from dbscan_cli.tables import arrow
 from dbscan_cli.tables.formats.parquet import spark
-from dbscan_cli.tables.formats.parquet.storage import STORAGE_KEY, storage_of
+from dbscan_cli.tables.formats.parquet.storage import storage_of
+from dbscan_cli.tables.geo_metadata import with_geo
+from dbscan_cli.tables.metadata import SPARK_KEY, written_metadata
 from dbscan_cli.threads import slices
 
 _ROW_GROUP_BYTES = 2**26
-# Readers that find one of these copies of the input's schema would not see the added columns.
-_SCHEMA_KEYS = (spark.SCHEMA_KEY, b"parquet.avro.schema", b"avro.schema")
 
 
 def write_parquet(file: BinaryIO, data: pa.Table) -> None:
@@ -38,9 +38,10 @@ def write_parquet(file: BinaryIO, data: pa.Table) -> None:
 def _file_metadata(schema: pa.Schema) -> dict[bytes, bytes] | None:
     """Returns the input's metadata, as far as it is true of the output."""
     metadata = schema.metadata or {}
-    kept = {key: value for key, value in metadata.items() if key not in (STORAGE_KEY, *_SCHEMA_KEYS)}
-    if spark.SCHEMA_KEY in metadata and (updated := spark.updated_schema(metadata[spark.SCHEMA_KEY], schema)):
-        kept[spark.SCHEMA_KEY] = updated
+    has_native_geometry = any(isinstance(field.type, pa.ExtensionType) for field in schema)
+    kept = written_metadata(schema if has_native_geometry else with_geo(schema))
+    if SPARK_KEY in metadata and (updated := spark.updated_schema(metadata[SPARK_KEY], schema)):
+        kept[SPARK_KEY] = updated
     return kept or None
 
 

@@ -2,20 +2,46 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.errors import DataError, printable
 from dbscan_cli.tables import arrow
-from dbscan_cli.tables.formats.parquet import spark
-from dbscan_cli.tables.formats.parquet.read import ParquetPart
-from dbscan_cli.tables.formats.parquet.storage import common_storage, storage_of, with_storage
-from dbscan_cli.tables.pandas_metadata import without_dtypes
+from dbscan_cli.tables.geo_metadata import merged_geo
+from dbscan_cli.tables.metadata import GEO_KEY, SPARK_KEY, STORAGE_KEY
+from dbscan_cli.tables.pandas_metadata import with_index_stored, without_dtypes
 from dbscan_cli.tables.sources import Partition
+from dbscan_cli.tables.table import check_same_columns
 
 
-def common_schema(parts: Sequence[ParquetPart]) -> pa.Schema:
+class Part(NamedTuple):
+    """Consecutive rows of one file."""
+
+    name: str
+    data: pa.Table
+    partition: Partition = ()
+    first_row: int = 0  # in its file
+    file_rows: int | None = None  # None if the part is the whole file
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.data.column_names, *(key for key, _ in self.partition if key not in self.data.column_names)]
+
+    def with_index_stored(self) -> "Part":
+        """Returns the part with pandas' named range index as a column, for when it is not the whole table."""
+        return self._replace(data=with_index_stored(self.data, self.first_row, self.file_rows))
+
+
+def comparable(files: Sequence[Part]) -> list[Part]:
+    """Returns whole files ready to be joined, or fails if their columns differ."""
+    parts = [part.with_index_stored() for part in files] if len(files) > 1 else list(files)
+    check_same_columns(parts)
+    return parts
+
+
+def common_schema(parts: Sequence[Part]) -> pa.Schema:
     """Returns the first part's names and metadata, with types that hold every part's values."""
     folder_types = _partition_types([part.partition for part in parts])
     schemas = []
@@ -30,10 +56,11 @@ def common_schema(parts: Sequence[ParquetPart]) -> pa.Schema:
                 schema = pa.unify_schemas(schemas, promote_options="permissive")
         fields = [field.with_type(_with_wide_indices(field.type)) for field in schema]
         schema = pa.schema(fields, schemas[0].metadata)
-    return with_storage(_no_rows(schema), common_storage([part.storage for part in parts])).schema
+        schema = merged_geo(schema, [(part.name, part.data.schema) for part in parts])
+    return schema
 
 
-def conformed(part: ParquetPart, schema: pa.Schema) -> pa.Table:
+def conformed(part: Part, schema: pa.Schema) -> pa.Table:
     """Returns the part's rows with its folders' columns, under the schema's names and types."""
     data = part.data
     for key, value in part.partition:
@@ -47,11 +74,12 @@ def conformed(part: ParquetPart, schema: pa.Schema) -> pa.Table:
     if data.schema != schema:
         changed = [own.name for own, common in zip(data.schema, schema, strict=True) if own.type != common.type]
         if changed:
-            metadata.pop(spark.SCHEMA_KEY, None)
+            metadata.pop(SPARK_KEY, None)
         with _type_errors():
             data = pa.concat_tables([_no_rows(schema), data], promote_options="permissive")
         data = without_dtypes(data.replace_schema_metadata(metadata), changed)
-    return with_storage(data, storage_of(schema))
+    shared = {key: value for key, value in (schema.metadata or {}).items() if key in (GEO_KEY, STORAGE_KEY)}
+    return data.replace_schema_metadata((data.schema.metadata or {}) | shared)
 
 
 def _no_rows(schema: pa.Schema) -> pa.Table:

@@ -1,0 +1,72 @@
+"""Cuts a stream into pieces of whole records, as its bytes arrive."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from dbscan_cli.errors import DataError
+from dbscan_cli.tables import arrow
+from dbscan_cli.tables.formats.csv.dialect import BOM
+from dbscan_cli.tables.formats.csv.load import LONGEST_RECORD
+from dbscan_cli.tables.formats.csv.piece import Piece
+from dbscan_cli.tables.table import check_size
+
+BLOCK_SIZE = 2**21
+ONE_PER_LINE = "JSON Lines has one whole object on each line, as `jq -c` writes them."
+
+
+def read_pieces(name: str, head: bytes, read: Callable[[int], bytes]) -> Iterator[Piece]:
+    """Yields the records that each call of `read` completes, without empty lines. `head` was read before."""
+    waiting, line, is_open = head.removeprefix(BOM), 1, True
+    while True:
+        if end := waiting.rfind(b"\n") + 1:
+            data = np.frombuffer(waiting, np.uint8, end)
+            offsets = np.concatenate([[0], np.flatnonzero(data == ord("\n")) + 1], dtype=np.int32)
+            lines = range(line, line + len(offsets) - 1)
+            check_size(name, lines[-1])
+            if len(piece := _objects(Piece(data, offsets, name, lines))):
+                yield piece
+            waiting, line = waiting[end:], lines.stop
+        if len(waiting) > LONGEST_RECORD:
+            raise DataError(f"{name}, line {line}: a record is past the limit of 64 MiB. {ONE_PER_LINE}")
+        if not is_open:
+            return
+        block = read(BLOCK_SIZE)
+        is_open = bool(block)
+        waiting += block or b"\n"
+
+
+def _objects(piece: Piece) -> Piece:
+    """Returns the lines that are not empty, or fails if one is not in braces."""
+    data, offsets = piece.data, piece.offsets
+    last = offsets[1:] - 2
+    last -= (data[last] == ord("\r")) & (last > 0)
+    if ((data[offsets[:-1]] == ord("{")) & (data[last] == ord("}"))).all():
+        return piece
+    is_object = arrow.matches(piece.records, r"(?s)^[ \t]*\{.*\}[ \t\r]*\n$")
+    is_wrong = ~is_object & ~arrow.matches(piece.records, r"^[ \t\r]*\n$")
+    if is_wrong.any():
+        raise DataError(f"{piece.place(int(is_wrong.argmax()))}: this is not a whole object. {ONE_PER_LINE}")
+    return piece.only(is_object) if is_object.any() else replace(piece, lines=range(0))
+
+
+def closing_braces(piece: Piece) -> np.ndarray:
+    """Returns where in the piece each record's last brace is."""
+    return _before_space(piece, piece.offsets[1:].astype(np.int64))
+
+
+def are_empty(piece: Piece, braces: np.ndarray) -> np.ndarray:
+    """Returns which records have no keys."""
+    return piece.data[_before_space(piece, braces)] == ord("{")
+
+
+def _before_space(piece: Piece, ends: np.ndarray) -> np.ndarray:
+    """Returns the place of the last byte before each end that is not white space."""
+    places = ends - 1
+    for _ in range(2):  # as long as a line end can be
+        places -= piece.data[places] <= ord(" ")
+    if (piece.data[places] <= ord(" ")).any():
+        filled = np.flatnonzero(piece.data > ord(" "))
+        return filled[np.searchsorted(filled, ends) - 1]
+    return places
