@@ -11,13 +11,17 @@ from dbscan_cli.commands.invocation import Invocation
 from dbscan_cli.errors import UsageError
 from dbscan_cli.options.flags import OUTPUT, OptionGroup, flag
 from dbscan_cli.options.results import ResultOptions
-from dbscan_cli.pipeline.result import Result
+from dbscan_cli.pipeline.result import Result, has_plane
+from dbscan_cli.points.points import Points
+from dbscan_cli.results.functions import Function, parse_aggregates
+from dbscan_cli.results.labelled import Outline
 from dbscan_cli.results.report import ClusterReport
 from dbscan_cli.tables import arrow
+from dbscan_cli.tables.formats import CSV, GEOJSON, JSON_LINES, LAS
 from dbscan_cli.tables.outputs import STANDARD_OUTPUT, Outputs
-from dbscan_cli.tables.table import Kind
+from dbscan_cli.tables.targets import Format, Target, target_for
 from dbscan_cli.tables.text import as_text
-from dbscan_cli.tables.write import Format, target_for, write_rows, write_table
+from dbscan_cli.tables.write import check_rows_target, write_rows, write_table
 
 _PREVIEW_ROWS = 5
 
@@ -25,26 +29,43 @@ _PREVIEW_ROWS = 5
 @dataclass(frozen=True, kw_only=True)
 class LabelledFiles(OptionGroup):
     output: str | None = output_flag(
-        "A .csv, .tsv or .parquet file; add .gz, .bz2 or .zst to compress text. - is standard output."
+        "A .csv, .parquet, .jsonl, .gpkg, .laz or other file; add .gz or .zst to compress text. - is standard output."
     )
     format: Format | None = format_flag()
     cluster_table: str | None = flag(
-        OUTPUT, "--cluster-table", metavar="FILE", help="One row per cluster: .csv, .parquet or .geojson."
+        OUTPUT,
+        "--cluster-table",
+        metavar="FILE",
+        help="One row per cluster: .csv, .parquet, or with outlines .geojson or .gpkg.",
     )
 
     @property
     def targets(self) -> dict[str, str | None]:
         return {"-o": STANDARD_OUTPUT if self.output is None else self.output, "--cluster-table": self.cluster_table}
 
-    @property
-    def wants_geojson(self) -> bool:
-        return (self.cluster_table or "").lower().endswith((".geojson", ".json"))
-
     def check_formats(self, outputs: Outputs) -> None:
         """Refuses a file that cannot be written in its format, before any work is done."""
         target_for(outputs["-o"], self.format)
-        if self.cluster_table is not None and not self.wants_geojson:
-            target_for(outputs["--cluster-table"])
+        if self.cluster_table is not None:
+            _cluster_target(outputs)
+
+    def check_points(self, outputs: Outputs, points: Points) -> None:
+        """Refuses a file whose format cannot hold these points, before they are clustered."""
+        target = target_for(outputs["-o"], self.format)
+        check_rows_target(target, points.table)
+        if target.is_gis and points.table.format in (CSV, JSON_LINES):  # others may have a geometry of their own
+            points.locations()
+        if self.cluster_table is not None and _cluster_target(outputs).is_gis and not has_plane(points):
+            raise UsageError(
+                "A GIS format needs latitude and longitude, or x and y. Give --cluster-table a .csv or .parquet file."
+            )
+
+
+def _cluster_target(outputs: Outputs) -> Target:
+    target = target_for(outputs["--cluster-table"], for_clusters=True)
+    if target.format is LAS:
+        raise UsageError("LAS and LAZ hold only points. Give --cluster-table a .csv, .parquet or .gpkg file.")
+    return target
 
 
 def whole_input(options: ResultOptions) -> str | None:
@@ -54,8 +75,11 @@ def whole_input(options: ResultOptions) -> str | None:
 
 def write_result(invocation: Invocation, files: LabelledFiles, options: ResultOptions, result: Result) -> None:
     """Writes every output. The rows go last, since a reader that stops early ends the run."""
+    files.check_points(invocation.outputs, result.labelled.points)
     if files.cluster_table is not None:
-        _write_cluster_table(invocation.outputs, files, options, result)
+        _write_cluster_table(_cluster_target(invocation.outputs), result)
+    elif invocation.display.plot is None:
+        _warn_of_unused_options(result)
     show_summary(invocation, result.report)
     if invocation.display.plot is not None:
         from dbscan_cli.commands.plots import plot_clusters
@@ -65,7 +89,8 @@ def write_result(invocation: Invocation, files: LabelledFiles, options: ResultOp
         _preview(invocation, result)
     else:
         target = target_for(invocation.outputs["-o"], files.format)
-        write_rows(target, result.labelled.points.table, result.added, result.keep, result.report["warnings"])
+        points = result.labelled.points
+        write_rows(target, points.table, result.added, result.keep, result.report["warnings"], points.locations)
 
 
 def show_summary(invocation: Invocation, report: ClusterReport) -> None:
@@ -75,22 +100,25 @@ def show_summary(invocation: Invocation, report: ClusterReport) -> None:
         invocation.show(partial(cluster_summary, report))
 
 
-def _write_cluster_table(outputs: Outputs, files: LabelledFiles, options: ResultOptions, result: Result) -> None:
-    points = result.labelled.points
-    if not files.wants_geojson:
-        write_table(target_for(outputs["--cluster-table"]), result.cluster_table())
+def _write_cluster_table(target: Target, result: Result) -> None:
+    warnings, outline = result.report["warnings"], result.options.outline
+    if outline is None and not target.is_gis:
+        write_table(target, result.cluster_table(), warnings=warnings)
         return
-    from dbscan_cli.results.geojson import write_geojson
+    # GeoJSON can hold hulls as they are, points and lines too. The other layers take one type of geometry.
+    keeps_hulls = target.format is GEOJSON and outline is Outline.CONVEX
+    geometries = result.geometries(of_one_type=target.is_gis and not keeps_hulls)
+    write_table(target, result.cluster_table(with_area=True), geometries, warnings)
 
-    if points.selection.kind is Kind.VECTOR or points.unscaled.shape[1] == 1:
-        raise UsageError(
-            "GeoJSON needs latitude and longitude, or x and y. Give --cluster-table a .csv or .parquet file."
+
+def _warn_of_unused_options(result: Result) -> None:
+    """Warns of options that show only in the cluster table or on the page, when there is neither."""
+    if result.options.outline is not None:
+        result.report["warnings"].append("--outline has no effect without --cluster-table.")
+    if any(function is not Function.TOP for _, function in parse_aggregates(result.options.aggregate or ())):
+        result.report["warnings"].append(
+            "The summary shows only top. For the rest of --aggregate, pass --cluster-table."
         )
-    if not points.selection.geographic:
-        warning = "The GeoJSON holds the table's own coordinates. Maps take them as longitude and latitude."
-        result.report["warnings"].append(warning)
-    with outputs["--cluster-table"].writing() as file:
-        write_geojson(file, result.outlines[result.labelled.clustering.sizes > 0], result.cluster_table(True))
 
 
 def _preview(invocation: Invocation, result: Result) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from dbscan_cli import threads as thread_pool
 from dbscan_cli.engine.arrays import Ints
 from dbscan_cli.engine.clustering import NOISE
-from dbscan_cli.library.frames import Frame, frame_for
+from dbscan_cli.library.frames import Frame, GeoPandasFrame, PandasFrame, frame_for
 from dbscan_cli.library.keywords import in_keywords, naming_keywords, option_group
 from dbscan_cli.options.method import MethodOptions, TuningOptions
 from dbscan_cli.options.points import PointOptions
@@ -33,7 +33,8 @@ class ClusterResult:
     ----------
     labels : each input row's cluster, as an array. Noise and skipped rows are -1.
     table : the input plus the added columns, of the input's type and with its index. An array becomes a pandas frame.
-    clusters : one row per cluster, as `--cluster-table` writes it, of the same type.
+    clusters : one row per cluster, as `--cluster-table` writes it, of the same type. With `outline` it has a column
+        `geometry`: shapely's objects in pandas, else WKB.
     report : what `--report` writes, as a dictionary.
     """
 
@@ -46,7 +47,20 @@ class ClusterResult:
     @cached_property
     def clusters(self) -> Any:
         with naming_keywords():
-            return self._frame.alike(self._result.cluster_table())
+            if self._options.results.outline is None:
+                return self._frame.alike(self._result.cluster_table())
+            return self._with_outlines()
+
+    def _with_outlines(self) -> Any:
+        from dbscan_cli.tables.geometry import with_shapes
+
+        geometries = self._result.geometries()
+        clusters = self._frame.alike(with_shapes(self._result.cluster_table(with_area=True), geometries))
+        if isinstance(self._frame, PandasFrame):
+            clusters["geometry"] = geometries.shapes
+        if isinstance(self._frame, GeoPandasFrame):
+            return type(self._frame.data)(clusters, geometry="geometry", crs=geometries.crs)
+        return clusters
 
     def __repr__(self) -> str:
         counts = self.report["rows"], self.report["clusters"], self.report["noise"]

@@ -1,5 +1,6 @@
 """Clusters a table."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from dbscan_cli.engine.cloud import Cloud
@@ -17,7 +18,7 @@ from dbscan_cli.pipeline.stopwatch import Stopwatch
 from dbscan_cli.pipeline.valid_points import read_valid_points
 from dbscan_cli.points.advice import null_island_warnings
 from dbscan_cli.points.columns import Selection, select_columns
-from dbscan_cli.points.units import eps_in
+from dbscan_cli.points.points import Points
 from dbscan_cli.results.advice import method_warnings, outcome_warnings
 from dbscan_cli.results.durations import least_duration, without_brief_clusters
 from dbscan_cli.results.labelled import Labelled
@@ -49,7 +50,7 @@ class ClusterOptions:
         """Returns the method. It has the eps that was given once the columns, and so the unit, are known."""
         method, eps = self.method.build(self.tuning, self.points, self.run.seed), self.method.given_eps()
         if isinstance(method, DensityMethod) and eps is not None and selection is not None:
-            return replace(method, eps=eps_in(selection.metric, eps, selection.in_degrees))
+            return replace(method, eps=selection.eps(eps))
         return method
 
     def outcome_warnings(self, report: ClusterReport) -> list[str]:
@@ -59,7 +60,8 @@ class ClusterOptions:
         return outcome_warnings(report, expects_noise=Role.REPRESENTATIVE in roles, expects_one_cluster=seeks_anomalies)
 
 
-def cluster_rows(table: Table, options: ClusterOptions) -> Result:
+def cluster_rows(table: Table, options: ClusterOptions, check: Callable[[Points], None] | None = None) -> Result:
+    """Clusters a table. `check` may refuse the points, before the work begins."""
     warnings, stopwatch = list(table.warnings), Stopwatch()
     with stopwatch.timing("read"):
         plan = ResultPlan(options.results, options.chosen_method(), table.names)
@@ -72,6 +74,8 @@ def cluster_rows(table: Table, options: ClusterOptions) -> Result:
         fails_later = exceeds(options.results.max_noise, table.rows, table.rows)
         points = read_valid_points(table, selection, preprocessing, warnings, may_skip_all=fails_later)
         check_cluster_count(points.cloud, method)
+        if check is not None:
+            check(points)
         plan.prepare(points, options.run.skips_invalid, warnings)
         min_duration = options.method.given_min_duration()
         least = None if min_duration is None else least_duration(points, min_duration)

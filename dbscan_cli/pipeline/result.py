@@ -25,6 +25,7 @@ from dbscan_cli.threads import cached_property
 
 if TYPE_CHECKING:
     from dbscan_cli.results.aggregates import Aggregate
+    from dbscan_cli.tables.geometry import Geometries
 
 _MOST_COLUMNS_PER_CLUSTER = 1000
 
@@ -56,14 +57,17 @@ class Result:
             more.append(("area", areas_of(self.labelled.points, self.outlines)))
         return cluster_table(self.labelled, self.options.label_column, more)
 
+    def geometries(self, of_one_type: bool = False) -> "Geometries":
+        """Returns the outlines for the rows of the cluster table."""
+        from dbscan_cli.results.outlines import as_one_type
+        from dbscan_cli.tables.geometry import Geometries
+
+        points, shapes = self.labelled.points, self.outlines[self.labelled.clustering.sizes > 0]
+        return Geometries(as_one_type(points, shapes) if of_one_type else shapes, points.crs)
+
 
 def has_plane(points: Points) -> bool:
     return points.selection.kind is not Kind.VECTOR and points.unscaled.shape[1] > 1
-
-
-def check_has_plane(points: Points, needing: str) -> None:
-    if not has_plane(points):
-        raise UsageError(f"{needing} needs latitude and longitude, or x and y.")
 
 
 def check_result_options(options: ResultOptions, method: Method, is_grouped: bool) -> None:
@@ -105,8 +109,8 @@ class ResultPlan:
 
     def prepare(self, points: Points, skip_invalid: bool, warnings: list[str]) -> None:
         """Reads what the result needs from the table, so that what cannot work is refused before the clustering."""
-        if self._options.outline is not None:
-            check_has_plane(points, "--outline")
+        if self._options.outline is not None and not has_plane(points):
+            raise UsageError("--outline needs latitude and longitude, or two or more columns of coordinates.")
         self._aggregates = []
         if self._asked:
             from dbscan_cli.results.aggregates import read_aggregates

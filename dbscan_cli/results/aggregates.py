@@ -64,7 +64,10 @@ def _aggregated(aggregate: Aggregate, points: Points, clustering: Clustering) ->
         clusters[pairs] = clustering.labels[rows]
         return arrow.from_numpy(np.bincount(clusters, minlength=count))
     if function is Function.SUM:
-        return _as_times(_sums(clustering, cells.values), cells)
+        sums = _sums(clustering, cells.values)
+        if cells.decimals:
+            return arrow.cast(sums, pa.decimal128(38)).view(pa.decimal128(38, cells.decimals))
+        return _as_times(sums, cells)
     has_any = clustering.sizes > 0
     if function in (Function.MIN, Function.MAX):
         extremes = clustering.extremes(cells.values, np.minimum if function is Function.MIN else np.maximum)
@@ -75,7 +78,7 @@ def _aggregated(aggregate: Aggregate, points: Points, clustering: Clustering) ->
         return _cells_at(points, aggregate.column, np.where(has_any, firsts, -1))
     average = _means if function is Function.MEAN else _medians
     if cells.time_type is None:
-        averages = average(clustering, cells.values)
+        averages = average(clustering, cells.values) / 10**cells.decimals
         return arrow.from_numpy(averages, has_any & ~np.isnan(averages))
     # Nanoseconds since 1970 are past the precision of float64.
     earliest = clustering.extremes(cells.values, np.minimum)

@@ -14,8 +14,12 @@ from dbscan_cli.points.times import read_times
 from dbscan_cli.tables import arrow, numbers
 from dbscan_cli.tables.table import Kind
 from dbscan_cli.tables.text import as_text
+from dbscan_cli.tables.text_points import replace_pattern
 
 _DATE = r"^(\d{1,4}[-/.]\w{1,9}[-/.]\d|\d{1,2} \pL{3,9}\.? \d{4}|\pL{3,9}\.? \d{1,2},? \d{4})"
+_NEEDLESS_ZEROS = r"\.0+$|(\.\d*[1-9])0+$"
+_TRUTH = "(?i)^(true|false)$"
+_SAMPLE_CELLS = 2000
 _MISSING = "(?i)^(" + "|".join(rf"\Q{word}\E" for word in sorted(numbers.MISSING)) + ")$"
 
 
@@ -23,15 +27,18 @@ class Cells(NamedTuple):
     values: Numbers  # [point]
     filled: Flags
     time_type: pa.DataType | None = None  # if the values are its ticks
+    decimals: int = 0  # the values are whole numbers of this decimal place
     are_ranks: bool = False  # the values only order the cells
 
 
 def read_codes(points: Points, column: int, skip_invalid: bool, warnings: list[str]) -> Cells:
     """Returns a number for each distinct value, and -1 for empty cells. NA is empty only among numbers."""
     codes, names = read_categories(points.table, column)
-    is_missing = arrow.matches(names.view(pa.large_string()), _MISSING)
-    if is_missing.any() and points.table.kinds()[column] is Kind.NUMBER:
-        codes = np.where(np.append(is_missing, True)[codes], -1, codes)
+    text = names.view(pa.large_string())
+    if arrow.matches(text, f"{_MISSING}|{_NEEDLESS_ZEROS}|^-0$").any() and points.table.kinds()[column] is Kind.NUMBER:
+        shortest = replace_pattern(replace_pattern(text, _NEEDLESS_ZEROS, r"\1"), "^-0$", "0")
+        merged = arrow.call("dictionary_encode", arrow.where(_is_filled(text), shortest))
+        codes = np.append(arrow.to_numpy(merged.indices, -1), -1)[codes]
     codes = points.by_point(codes)
     return Cells(codes, codes >= 0)
 
@@ -72,12 +79,17 @@ def _amounts(points: Points, column: int, skip_invalid: bool, warnings: list[str
         expected = "a number"
     else:
         text = _text(points, column)
-        is_filled = _is_filled(text)
-        if np.array_equal(is_filled, arrow.matches(text, "(?i)^(true|false)$")):
-            return Cells(arrow.matches(text, "(?i)^t").astype(np.int64), is_filled)
-        if 2 * np.count_nonzero(arrow.matches(text, _DATE)) < np.count_nonzero(is_filled):
+        sample = text[:_SAMPLE_CELLS]
+        if not _is_filled(sample).any():
+            sample = arrow.select(text, _is_filled(text))[:_SAMPLE_CELLS]
+        filled = np.count_nonzero(_is_filled(sample))
+        if np.count_nonzero(arrow.matches(sample, _TRUTH)) == filled:
+            cells = Cells(arrow.matches(text, "(?i)^true$").astype(np.int64), arrow.matches(text, _TRUTH))
+            expected = "true or false"
+        elif 2 * np.count_nonzero(arrow.matches(sample, _DATE)) >= filled:
+            cells, expected = _dates(points, column, warnings), "a time"
+        else:
             return None
-        cells, expected = _dates(points, column, warnings), "a time"
     if not cells.filled.all():
         unread = np.flatnonzero(~cells.filled)
         _refuse(
@@ -100,9 +112,14 @@ def _stored(points: Points, column: int, warnings: list[str]) -> Cells | None:
     if not (arrow.is_number(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind)):
         return None
     if not pa.types.is_floating(kind):
-        with suppress(pa.ArrowInvalid):  # decimals with fractions
-            whole = stored if kind == pa.uint64() else arrow.cast(stored, pa.int64())
-            return Cells(points.by_point(arrow.to_numpy(whole, 0)), points.by_point(arrow.is_valid(whole)))
+        with suppress(pa.ArrowInvalid):  # decimals past 64 bits
+            whole, decimals = stored, max(getattr(kind, "scale", 0), 0)
+            if decimals:
+                whole = arrow.cast(stored, pa.decimal128(38, decimals)).view(pa.decimal128(38))
+            if kind != pa.uint64():
+                whole = arrow.cast(whole, pa.int64())
+            values, filled = arrow.to_numpy(whole, 0), arrow.is_valid(whole)
+            return Cells(points.by_point(values), points.by_point(filled), decimals=decimals)
     floats = points.by_point(arrow.to_floats(stored)).astype(np.float64, copy=False)
     return Cells(floats, ~np.isnan(floats))
 

@@ -39,12 +39,21 @@ def outlines_of(labelled: Labelled, kind: Outline | None = None) -> Any:
     elif has_eps and points.cloud.metric is not Metric.COSINE:
         shapes = _tight(labelled)
     else:  # nothing says how far apart in the plane neighbours are
-        shapes = polygons_only(points, _convex(labelled))
+        shapes = _widened(points, _convex(labelled))
     outlines[present] = shapely.orient_polygons(shapes)
     return outlines
 
 
-def polygons_only(points: Points, shapes: Any) -> Any:
+def as_one_type(points: Points, shapes: Any) -> Any:
+    """Returns the shapes all as polygons, or else all as multipolygons."""
+    shapes = _widened(points, shapes)
+    is_single = shapely.get_type_id(shapes) == shapely.GeometryType.POLYGON
+    if is_single.any() and not is_single.all():
+        shapes[is_single] = shapely.multipolygons(shapes[is_single, None])
+    return shapely.orient_polygons(shapes)
+
+
+def _widened(points: Points, shapes: Any) -> Any:
     """Returns the shapes with points and lines widened to polygons."""
     polygons = as_polygons(shapes)
     return within_the_map(polygons) if _is_on_globe(points) else polygons

@@ -28,6 +28,11 @@ def within_the_map(polygons: Any) -> Any:
     return polygons
 
 
+def _on_equal_area_map(degrees: Floats) -> Floats:
+    """Returns places on a map whose whole area is 1."""
+    return np.stack([degrees[:, 0] / 360, np.sin(np.radians(degrees[:, 1])) / 2], axis=1)
+
+
 def geodesic_areas(shapes: Any, in_degrees: bool) -> Floats:
     """Returns the areas in square metres on WGS 84, or else in square degrees on a sphere."""
     from pyproj import Geod
@@ -46,9 +51,10 @@ def geodesic_areas(shapes: Any, in_degrees: bool) -> Floats:
         return [geod.polygon_area_perimeter(longitudes[span], latitudes[span])[0] for span in spans]
 
     signed = np.concatenate([[], *in_parallel(measure, slices(len(rings), 256))])
-    areas = np.bincount(polygon_of, signed, len(polygons))
+    areas: Floats = np.bincount(polygon_of, signed, len(polygons)).astype(np.float64)
     # Areas are known only up to whole globes: a ring around more than half of it is taken for the rest.
     globe = 2 * geod.polygon_area_perimeter([0, 90, 180, 270], [0, 0, 0, 0])[0]
-    is_large = shapely.area(polygons) > _WORLD.area / 8
-    areas = np.where(is_large, globe - -areas % globe, np.abs(areas))
+    large = np.flatnonzero(shapely.area(polygons) > _WORLD.area / 8)
+    shares = shapely.area(shapely.transform(polygons[large], _on_equal_area_map))
+    areas[large] += globe * np.round(shares - areas[large] / globe)
     return np.bincount(owners, areas, len(shapes)).astype(np.float64)

@@ -52,11 +52,12 @@ class GlobeGrids(Grids):
     @staticmethod
     def around(members: Members, degrees: Floats) -> "GlobeGrids":
         """Returns grids whose cells are this many degrees high."""
-        plain = Grids.over(members, degrees, L2, magnitude=360)
-        south, north = members.ranges(members.y)
-        nearest_equator = np.maximum(np.maximum(south, -north) - plain.height, 0)
-        width = np.minimum(plain.height / np.cos(np.radians(nearest_equator)), _WIDEST_DEGREES)
-        return GlobeGrids(plain.west, plain.south, width, plain.height, L2)
+        (west, east), (south, north) = members.ranges(members.x), members.ranges(members.y)
+        nearest_equator = np.maximum(south, -north)
+        breadth = np.maximum((east - west) * np.cos(np.radians(np.maximum(nearest_equator, 0))), north - south)
+        height = np.maximum(degrees, np.maximum(breadth / MOST_CELLS, _FINEST * 360))
+        width = height / np.cos(np.radians(np.maximum(nearest_equator - height, 0)))
+        return GlobeGrids(west, south, np.minimum(width, _WIDEST_DEGREES), height, L2)
 
     def _latitudes(self, clusters: Ints, rows: Floats) -> Floats:
         return np.radians(self.south[clusters] + rows * self.height[clusters])
