@@ -1,6 +1,7 @@
 """`dbscan cluster`."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from dbscan_cli.commands.display_options import DisplayOptions
 from dbscan_cli.commands.file_options import InputOptions
@@ -61,7 +62,8 @@ def cluster(
         model_output = invocation.outputs.get("--save-model")
         if model_output and model_output.is_terminal:
             raise UsageError("A model is binary. Give --save-model a file.")
-        result = cluster_rows(invocation.read(points.named_columns), options)
+        check = partial(files.check_points, invocation.outputs)
+        result = cluster_rows(invocation.read(points.named_columns), options, check=check)
         with invocation.writing(result.report, result.labelled.points.selection):
             if model_output:
                 from dbscan_cli.model.file import save_model

@@ -75,7 +75,6 @@ def whole_input(options: ResultOptions) -> str | None:
 
 def write_result(invocation: Invocation, files: LabelledFiles, options: ResultOptions, result: Result) -> None:
     """Writes every output. The rows go last, since a reader that stops early ends the run."""
-    files.check_points(invocation.outputs, result.labelled.points)
     if files.cluster_table is not None:
         _write_cluster_table(_cluster_target(invocation.outputs), result)
     elif invocation.display.plot is None:

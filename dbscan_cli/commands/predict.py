@@ -1,5 +1,6 @@
 """`dbscan predict`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -43,7 +44,8 @@ def predict(
     invocation = Invocation("predict", inputs, run, display, files.targets, whole_input(results), also_read=[source])
     with invocation.running():
         files.check_formats(invocation.outputs)
-        result = predict_rows(invocation.read(model.columns), model, results, run)
+        check = partial(files.check_points, invocation.outputs)
+        result = predict_rows(invocation.read(model.columns), model, results, run, check)
         result.report["model"] = model_path
         with invocation.writing(result.report, result.labelled.points.selection):
             write_result(invocation, files, results, result)

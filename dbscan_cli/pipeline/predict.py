@@ -1,5 +1,7 @@
 """Labels a table with a saved model."""
 
+from collections.abc import Callable
+
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import Fit
 from dbscan_cli.errors import UsageError, counted, listed
@@ -11,7 +13,7 @@ from dbscan_cli.pipeline.noise_limit import exceeds
 from dbscan_cli.pipeline.result import Result, ResultPlan, check_result_options
 from dbscan_cli.pipeline.stopwatch import Stopwatch
 from dbscan_cli.pipeline.valid_points import read_valid_points
-from dbscan_cli.points.points import Preprocessing
+from dbscan_cli.points.points import Points, Preprocessing
 from dbscan_cli.points.scaling import Scale
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.report import ClusterReport, describe_clustering, describe_input, describe_method
@@ -28,7 +30,9 @@ def check_predict_options(model: Model, options: ResultOptions) -> None:
     check_result_options(options, model.method, is_grouped=bool(model.by))
 
 
-def predict_rows(table: Table, model: Model, options: ResultOptions, run: RunOptions) -> Result:
+def predict_rows(
+    table: Table, model: Model, options: ResultOptions, run: RunOptions, check: Callable[[Points], None]
+) -> Result:
     warnings, stopwatch = list(table.warnings), Stopwatch()
     with stopwatch.timing("read"):
         selection = select_model_columns(table, model)
@@ -36,6 +40,8 @@ def predict_rows(table: Table, model: Model, options: ResultOptions, run: RunOpt
         preprocessing = Preprocessing(model.scaling or Scale.NONE, run.skips_invalid, axes=model.cores.coords.shape[1])
         fails_later = exceeds(options.max_noise, table.rows, table.rows)
         points = read_valid_points(table, selection, preprocessing, warnings, may_skip_all=fails_later)
+        check(points)
+        plan.prepare(points, run.skips_invalid, warnings)
 
     with stopwatch.timing("cluster"):
         cloud, unseen = in_model_groups(points, model)

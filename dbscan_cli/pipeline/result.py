@@ -105,13 +105,12 @@ class ResultPlan:
         self._asked = list(
             dict.fromkeys((find_column(names, name, "--aggregate"), function) for name, function in asked)
         )
-        self._aggregates: list[Aggregate] | None = None
+        self._aggregates: list[Aggregate] = []
 
     def prepare(self, points: Points, skip_invalid: bool, warnings: list[str]) -> None:
         """Reads what the result needs from the table, so that what cannot work is refused before the clustering."""
         if self._options.outline is not None and not has_plane(points):
             raise UsageError("--outline needs latitude and longitude, or two or more columns of coordinates.")
-        self._aggregates = []
         if self._asked:
             from dbscan_cli.results.aggregates import read_aggregates
 
@@ -127,9 +126,7 @@ class ResultPlan:
             self._add_scores(labelled, report)
         roles = self._options.roles()
         keep = labelled.rows_with(roles) if roles else None
-        if self._aggregates is None:
-            self.prepare(labelled.points, False, report["warnings"])
-        aggregates = [(each, each.by_cluster(labelled.points, labelled.clustering)) for each in self._aggregates or ()]
+        aggregates = [(each, each.by_cluster(labelled.points, labelled.clustering)) for each in self._aggregates]
         tops = [values for each, values in aggregates if each.function is Function.TOP]
         report["largest"] = describe_largest(labelled, tops)
         named = [(each.name, values) for each, values in aggregates]
