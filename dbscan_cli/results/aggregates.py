@@ -1,6 +1,6 @@
 """--aggregate: sums up any column by cluster. Empty cells do not count, nor do skipped rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from dbscan_cli.engine.clustering import NOISE, Clustering, first_rows
 from dbscan_cli.errors import UsageError, quoted
 from dbscan_cli.points.categories import dense_codes
 from dbscan_cli.points.points import Points
-from dbscan_cli.results.cells import Cells, read_amounts, read_codes, read_order
+from dbscan_cli.results.cells import CellReader, Cells
 from dbscan_cli.results.functions import Function
 from dbscan_cli.tables import arrow
 
@@ -30,32 +30,28 @@ def read_aggregates(
     points: Points, asked: Sequence[tuple[int, Function]], skip_invalid: bool, warnings: list[str]
 ) -> list[Aggregate]:
     """Reads the columns, and refuses those that a function cannot take."""
-    known: dict[tuple[int, Callable[..., Cells]], Cells] = {}
+    counting = (Function.DISTINCT, Function.TOP)
+    reader = CellReader(points, skip_invalid, warnings, [column for column, each in asked if each not in counting])
     aggregates = []
     for column, function in asked:
         name = points.table.names[column]
-        read = _READERS[function]
-        if (column, read) not in known:
-            known[column, read] = read(points, column, skip_invalid, warnings)
-        cells = known[column, read]
+        if function in counting:
+            cells = reader.codes(column)
+        elif function in (Function.MIN, Function.MAX):
+            cells = reader.order(column)
+        else:
+            cells = reader.amounts(column)
         if function is Function.SUM and cells.time_type is not None and not pa.types.is_duration(cells.time_type):
             raise UsageError(f"--aggregate: column {quoted(name)} holds times, which have no sum.")
         aggregates.append(Aggregate(f"{name}_{function}", column, function, cells))
     return aggregates
 
 
-_READERS = {
-    **dict.fromkeys((Function.SUM, Function.MEAN, Function.MEDIAN), read_amounts),
-    **dict.fromkeys((Function.MIN, Function.MAX), read_order),
-    **dict.fromkeys((Function.DISTINCT, Function.TOP), read_codes),
-}
-
-
 def _aggregated(aggregate: Aggregate, points: Points, clustering: Clustering) -> pa.Array:
     """Returns a value for each cluster."""
     function, cells, count = aggregate.function, aggregate.cells, clustering.count
     if function is Function.TOP:
-        return _cells_at(points, aggregate.column, commonest(clustering, cells.values, points.cloud.weights))
+        return _cells_at(points, aggregate, commonest(clustering, cells.values, points.cloud.weights))
     if not cells.filled.all():
         clustering = Clustering(np.where(cells.filled, clustering.labels, NOISE), count)
     if function is Function.DISTINCT:
@@ -75,7 +71,7 @@ def _aggregated(aggregate: Aggregate, points: Points, clustering: Clustering) ->
             return arrow.from_numpy(extremes, has_any)
         is_extreme = (clustering.labels != NOISE) & (cells.values == np.append(extremes, 0)[clustering.labels])
         firsts = first_rows(clustering.labels, count, is_extreme)
-        return _cells_at(points, aggregate.column, np.where(has_any, firsts, -1))
+        return _cells_at(points, aggregate, np.where(has_any, firsts, -1))
     average = _means if function is Function.MEAN else _medians
     if cells.time_type is None:
         averages = average(clustering, cells.values) / 10**cells.decimals
@@ -104,11 +100,15 @@ def without_empty_fractions(times: pa.Array) -> pa.Array:
         return times
 
 
-def _cells_at(points: Points, column: int, chosen: Ints) -> pa.Array:
+def _cells_at(points: Points, aggregate: Aggregate, chosen: Ints) -> pa.Array:
     """Returns the column's cells at these points, and null for -1."""
     is_found, rows = chosen >= 0, chosen.copy()
+    if aggregate.cells.names is not None:
+        rows[is_found] = aggregate.cells.values[chosen[is_found]]
+        names = aggregate.cells.names.view(pa.large_binary())
+        return arrow.decoded(arrow.call("take", names, arrow.from_numpy(rows, is_found)))
     rows[is_found] = points.rows_of(chosen[is_found])
-    return arrow.whole(arrow.call("take", points.table.values(column), arrow.from_numpy(rows, is_found)))
+    return arrow.whole(arrow.call("take", points.table.values(aggregate.column), arrow.from_numpy(rows, is_found)))
 
 
 def _sums(clustering: Clustering, values: Numbers) -> pa.Array:

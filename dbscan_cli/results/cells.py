@@ -1,26 +1,27 @@
 """Reads any column of the table, for the points alone, as something that can be summed, ordered or counted."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.engine.arrays import Flags, Floats, Numbers
-from dbscan_cli.errors import DataError, Failure, UsageError, counted, quoted
+from dbscan_cli.engine.arrays import Flags, Floats, Ints, Numbers
+from dbscan_cli.errors import DataError, Failure, UsageError, counted, printable, quoted
 from dbscan_cli.points.categories import read_categories
 from dbscan_cli.points.points import Points
-from dbscan_cli.points.times import read_times
+from dbscan_cli.points.times import Times, read_times
 from dbscan_cli.tables import arrow, numbers
 from dbscan_cli.tables.table import Kind
 from dbscan_cli.tables.text import as_text
 from dbscan_cli.tables.text_points import replace_pattern
 
-_DATE = r"^(\d{1,4}[-/.]\w{1,9}[-/.]\d|\d{1,2} \pL{3,9}\.? \d{4}|\pL{3,9}\.? \d{1,2},? \d{4})"
-_NEEDLESS_ZEROS = r"\.0+$|(\.\d*[1-9])0+$"
+_DATE = r"^(\d{1,4}[-/.]\w{1,9}[-/.]\d+($|[ T])|\d{1,2} [A-Za-z]{3,9}\.? \d{4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4})"
 _TRUTH = "(?i)^(true|false)$"
-_SAMPLE_CELLS = 2000
 _MISSING = "(?i)^(" + "|".join(rf"\Q{word}\E" for word in sorted(numbers.MISSING)) + ")$"
+_NEEDLESS_ZEROS = r"\.0+$|(\.\d*[1-9])0+$"
+_SAMPLE_ROWS = 200
 
 
 class Cells(NamedTuple):
@@ -29,150 +30,163 @@ class Cells(NamedTuple):
     time_type: pa.DataType | None = None  # if the values are its ticks
     decimals: int = 0  # the values are whole numbers of this decimal place
     are_ranks: bool = False  # the values only order the cells
+    names: pa.Array | None = None  # [value]: for a column of text
 
 
-def read_codes(points: Points, column: int, skip_invalid: bool, warnings: list[str]) -> Cells:
-    """Returns a number for each distinct value, and -1 for empty cells. NA is empty only among numbers."""
-    codes, names = read_categories(points.table, column)
-    text = names.view(pa.large_string())
-    if arrow.matches(text, f"{_MISSING}|{_NEEDLESS_ZEROS}|^-0$").any() and points.table.kinds()[column] is Kind.NUMBER:
-        shortest = replace_pattern(replace_pattern(text, _NEEDLESS_ZEROS, r"\1"), "^-0$", "0")
-        merged = arrow.call("dictionary_encode", arrow.where(_is_filled(text), shortest))
-        codes = np.append(arrow.to_numpy(merged.indices, -1), -1)[codes]
-    codes = points.by_point(codes)
-    return Cells(codes, codes >= 0)
+class CellReader:
+    """Reads each column once, since every reading of a text file goes through all of it."""
 
+    def __init__(self, points: Points, skip_invalid: bool, warnings: list[str], amounts: Sequence[int]) -> None:
+        """`amounts` are the columns that will be asked for as amounts, or for their order."""
+        self._points, self._table, self._skip_invalid, self._warnings = points, points.table, skip_invalid, warnings
+        self._kinds = self._table.kinds()
+        written = [c for c in dict.fromkeys(amounts) if self._is_text(c) and self._kinds[c] is Kind.NUMBER]
+        self._floats = dict(zip(written, self._table.numbers(written).T, strict=True)) if written else {}
+        self._known_amounts: dict[int, Cells | None] = {}
+        self._known_codes: dict[int, Cells] = {}
 
-def read_amounts(points: Points, column: int, skip_invalid: bool, warnings: list[str]) -> Cells:
-    """Returns numbers, times, or true and false as 1 and 0. Refuses anything else."""
-    cells = _amounts(points, column, skip_invalid, warnings)
-    if cells is None:
-        raise UsageError(
-            f"--aggregate: column {quoted(points.table.names[column])} does not hold numbers. "
-            "For text there are min, max, distinct and top."
-        )
-    return cells
+    def codes(self, column: int) -> Cells:
+        """Returns a number for each distinct value, and -1 for empty cells. NA is empty only among numbers."""
+        if column not in self._known_codes:
+            codes, names = read_categories(self._table, column)
+            text = names.view(pa.large_string())
+            if self._kinds[column] is Kind.NUMBER and arrow.matches(text, r"\D").any():
+                shortest = replace_pattern(replace_pattern(text, _NEEDLESS_ZEROS, r"\1"), "^-0$", "0")
+                merged = arrow.call("dictionary_encode", arrow.where(_is_filled(text), shortest))
+                codes, names = np.append(arrow.to_numpy(merged.indices, -1), -1)[codes], merged.dictionary
+            codes = self._points.by_point(codes)
+            self._known_codes[column] = Cells(codes, codes >= 0, names=names if self._is_text(column) else None)
+        return self._known_codes[column]
 
+    def amounts(self, column: int) -> Cells:
+        """Returns numbers, times, or true and false as 1 and 0. Refuses anything else."""
+        cells = self._amounts(column)
+        if cells is None:
+            raise UsageError(
+                f"--aggregate: column {self._name(column)} does not hold numbers. "
+                "For text there are min, max, distinct and top."
+            )
+        return cells
 
-def read_order(points: Points, column: int, skip_invalid: bool, warnings: list[str]) -> Cells:
-    """Returns values that sort as the cells do: by amount, by time, or else by their characters' codes."""
-    if cells := _amounts(points, column, skip_invalid, warnings):
-        # A date stays a date, and a decimal keeps its digits.
-        keeps_cell = cells.time_type is not None or points.table.declared_kind(column) is Kind.NUMBER
-        return cells._replace(are_ranks=keeps_cell)
-    codes, names = read_categories(points.table, column)
-    ranks = np.append(np.argsort(arrow.to_numpy(arrow.call("array_sort_indices", names))), -1)
-    return Cells(points.by_point(ranks[codes]), points.by_point(codes >= 0), are_ranks=True)
+    def order(self, column: int) -> Cells:
+        """Returns values that sort as the cells do: by amount, by time, or else by their characters' codes."""
+        if cells := self._amounts(column):
+            # A date keeps its spelling, and a decimal its digits.
+            return cells._replace(are_ranks=cells.time_type is not None or not self._is_text(column))
+        cells = self.codes(column)
+        if cells.names is None:
+            raise UsageError(f"--aggregate: the values in column {self._name(column)} have no order.")
+        order = arrow.to_numpy(arrow.call("array_sort_indices", cells.names))
+        ranks = np.append(np.argsort(order), -1)[cells.values]
+        return Cells(ranks, cells.filled, are_ranks=True, names=arrow.take(cells.names, order))
 
+    def _is_text(self, column: int) -> bool:
+        return self._table.declared_kind(column) is None
 
-def _amounts(points: Points, column: int, skip_invalid: bool, warnings: list[str]) -> Cells | None:
-    """Returns None for a column of words, or of anything else that is no amount."""
-    table = points.table
-    if points.times is not None and points.selection.time_columns == [column]:
-        time_type = points.times.type if hasattr(points.times.type, "unit") else None
-        return Cells(points.by_point(points.times.ticks), points.by_point(points.times.valid), time_type)
-    if table.declared_kind(column) is not None:
-        return _stored(points, column, warnings)
-    if table.kinds()[column] is Kind.NUMBER:
-        floats = points.by_point(table.numbers([column])[:, 0])
-        cells = Cells(_whole_if_all_are(points, column, floats), ~np.isnan(floats))
-        expected = "a number"
-    else:
-        text = _text(points, column)
-        sample = text[:_SAMPLE_CELLS]
-        if not _is_filled(sample).any():
-            sample = arrow.select(text, _is_filled(text))[:_SAMPLE_CELLS]
-        filled = np.count_nonzero(_is_filled(sample))
-        if np.count_nonzero(arrow.matches(sample, _TRUTH)) == filled:
-            cells = Cells(arrow.matches(text, "(?i)^true$").astype(np.int64), arrow.matches(text, _TRUTH))
-            expected = "true or false"
-        elif 2 * np.count_nonzero(arrow.matches(sample, _DATE)) >= filled:
-            cells, expected = _dates(points, column, warnings), "a time"
-        else:
+    def _name(self, column: int) -> str:
+        return quoted(self._table.names[column])
+
+    def _amounts(self, column: int) -> Cells | None:
+        """Returns None for a column of words, or of anything else that is no amount."""
+        if column not in self._known_amounts:
+            times = self._points.times
+            if times is not None and self._points.selection.time_columns == [column]:
+                self._known_amounts[column] = self._ticks(times)
+            else:
+                self._known_amounts[column] = self._parsed(column) if self._is_text(column) else self._stored(column)
+        return self._known_amounts[column]
+
+    def _ticks(self, times: Times) -> Cells:
+        time_type = times.type if hasattr(times.type, "unit") else None
+        return Cells(self._points.by_point(times.ticks), self._points.by_point(times.valid), time_type)
+
+    def _stored(self, column: int) -> Cells | None:
+        """Returns the amounts of a column that has a type."""
+        stored, by_point = arrow.whole(arrow.plain(self._table.column(column))), self._points.by_point
+        kind = stored.type
+        if pa.types.is_temporal(kind) and not pa.types.is_interval(kind):
+            return self._ticks(read_times(self._table, [column], None, self._warnings))
+        if not (arrow.is_number(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind)):
             return None
-    if not cells.filled.all():
-        unread = np.flatnonzero(~cells.filled)
-        _refuse(
-            points,
-            column,
-            unread[_is_filled(arrow.take(_text(points, column), unread))],
-            expected,
-            skip_invalid,
-            warnings,
-        )
-    return cells
+        if not pa.types.is_floating(kind):
+            with suppress(pa.ArrowInvalid):  # decimals past 64 bits
+                whole, decimals = stored, max(getattr(kind, "scale", 0), 0)
+                if decimals:
+                    whole = arrow.cast(stored, pa.decimal128(38, decimals)).view(pa.decimal128(38))
+                if kind != pa.uint64():
+                    whole = arrow.cast(whole, pa.int64())
+                return Cells(by_point(arrow.to_numpy(whole, 0)), by_point(arrow.is_valid(whole)), decimals=decimals)
+        floats = by_point(arrow.to_floats(stored)).astype(np.float64, copy=False)
+        return Cells(floats, ~np.isnan(floats))
+
+    def _parsed(self, column: int) -> Cells | None:
+        """Returns the amounts of a column of text."""
+        if column in self._floats:
+            floats = self._points.by_point(self._floats[column])
+            return self._checked(column, Cells(self._whole_if_all_are(column, floats), ~np.isnan(floats)), "a number")
+        sample = self._sample(column)
+        if arrow.matches(sample, _TRUTH).all():
+            text = self._text(column)
+            truths = Cells(arrow.matches(text, "(?i)^true$").astype(np.int64), arrow.matches(text, _TRUTH))
+            return self._checked(column, truths, "true or false")
+        if 2 * np.count_nonzero(arrow.matches(sample, _DATE)) <= len(sample):
+            return None
+        try:
+            dates = self._ticks(read_times(self._table, [column], None, self._warnings))
+        except Failure as failure:
+            raise DataError(
+                f"--aggregate: the dates in column {self._name(column)} can be read in more than one way. "
+                "Write them as YYYY-MM-DD."
+            ) from failure
+        # Versions and codes may look like dates.
+        return self._checked(column, dates, "a time") if dates.filled.any() else None
+
+    def _sample(self, column: int) -> pa.Array:
+        """Returns some cells that are not empty."""
+        count = len(self._points.cloud)
+        rows = self._points.rows_of(np.arange(0, count, count // _SAMPLE_ROWS + 1)).tolist()
+        sample = _trimmed(arrow.from_strings([printable(self._table.cells(row)[column]) for row in rows]))
+        if not _is_filled(sample).any():
+            sample = self._text(column)
+        return arrow.select(sample, _is_filled(sample))[:_SAMPLE_ROWS]
+
+    def _text(self, column: int) -> pa.Array:
+        text, valid = _trimmed(as_text(arrow.whole(self._table.column(column)))), self._points.valid
+        return text if valid is None else arrow.select(text, valid)
+
+    def _whole_if_all_are(self, column: int, floats: Floats) -> Numbers:
+        """Returns integers if the numbers are all whole and fit 64 bits, with 0 for empty cells."""
+        is_empty = np.isnan(floats)
+        if not (is_empty | (floats == np.rint(floats))).all():
+            return floats
+        whole = np.where(is_empty, 0, floats)
+        if np.abs(whole).max(initial=0) < 2**53:
+            return whole.astype(np.int64)
+        for kind in (pa.int64(), pa.uint64()):
+            with suppress(pa.ArrowInvalid):
+                exact = arrow.cast(arrow.where(~is_empty, self._text(column)), pa.decimal128(38))
+                return arrow.to_numpy(arrow.cast(exact, kind), 0)
+        return floats
+
+    def _checked(self, column: int, cells: Cells, expected: str) -> Cells:
+        """Returns the cells, but stops at one that is neither read nor empty, or warns that such are left out."""
+        bad: Ints = np.flatnonzero(~cells.filled)
+        if len(bad):
+            bad = bad[_is_filled(arrow.take(self._text(column), bad))]
+        if not len(bad):
+            return cells
+        row = int(self._points.rows_of(bad[:1])[0])
+        cell = quoted(self._table.cells(row)[column])
+        fault = f"{self._table.place(row)}, column {self._name(column)}: {cell} is not {expected}."
+        if not self._skip_invalid:
+            raise DataError(f"{fault} Mend it, or pass --on-invalid skip to leave it out of --aggregate.")
+        self._warnings.append(f"{fault} --aggregate leaves out {counted(len(bad), 'such cell')}.")
+        return cells
 
 
-def _stored(points: Points, column: int, warnings: list[str]) -> Cells | None:
-    """Returns the amounts of a column that has a type."""
-    stored = arrow.whole(arrow.plain(points.table.column(column)))
-    kind = stored.type
-    if pa.types.is_temporal(kind):
-        return _times(points, column, warnings)
-    if not (arrow.is_number(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind)):
-        return None
-    if not pa.types.is_floating(kind):
-        with suppress(pa.ArrowInvalid):  # decimals past 64 bits
-            whole, decimals = stored, max(getattr(kind, "scale", 0), 0)
-            if decimals:
-                whole = arrow.cast(stored, pa.decimal128(38, decimals)).view(pa.decimal128(38))
-            if kind != pa.uint64():
-                whole = arrow.cast(whole, pa.int64())
-            values, filled = arrow.to_numpy(whole, 0), arrow.is_valid(whole)
-            return Cells(points.by_point(values), points.by_point(filled), decimals=decimals)
-    floats = points.by_point(arrow.to_floats(stored)).astype(np.float64, copy=False)
-    return Cells(floats, ~np.isnan(floats))
-
-
-def _times(points: Points, column: int, warnings: list[str]) -> Cells:
-    times = read_times(points.table, [column], None, warnings)
-    time_type = times.type if hasattr(times.type, "unit") else None
-    return Cells(points.by_point(times.ticks), points.by_point(times.valid), time_type)
-
-
-def _dates(points: Points, column: int, warnings: list[str]) -> Cells:
-    try:
-        return _times(points, column, warnings)
-    except Failure as failure:
-        raise DataError(
-            f"--aggregate: the dates in column {quoted(points.table.names[column])} can be read in more than one way. "
-            "Write them as YYYY-MM-DD."
-        ) from failure
-
-
-def _text(points: Points, column: int) -> pa.Array:
-    text = arrow.trimmed(as_text(arrow.whole(points.table.column(column))), numbers.PADDING)
-    return text if points.valid is None else arrow.select(text, points.valid)
+def _trimmed(text: pa.Array) -> pa.Array:
+    return arrow.trimmed(text, numbers.PADDING)
 
 
 def _is_filled(text: pa.Array) -> Flags:
     return arrow.is_valid(text) & ~arrow.matches(text, _MISSING)
-
-
-def _whole_if_all_are(points: Points, column: int, floats: Floats) -> Numbers:
-    """Returns integers if the numbers are all whole and fit 64 bits, with 0 for empty cells."""
-    is_empty = np.isnan(floats)
-    if not (is_empty | (floats == np.rint(floats))).all():
-        return floats
-    numbers = np.where(is_empty, 0, floats)
-    if np.abs(numbers).max(initial=0) < 2**53:
-        return numbers.astype(np.int64)
-    for kind in (pa.int64(), pa.uint64()):
-        with suppress(pa.ArrowInvalid):
-            exact = arrow.cast(arrow.where(~is_empty, _text(points, column)), pa.decimal128(38))
-            return arrow.to_numpy(arrow.cast(exact, kind), 0)
-    return floats
-
-
-def _refuse(points: Points, column: int, bad: Numbers, expected: str, skip_invalid: bool, warnings: list[str]) -> None:
-    """Stops at the first of the points whose cell cannot be read, or warns that they are left out."""
-    if not len(bad):
-        return
-    table, row = points.table, int(points.rows_of(bad[:1])[0])
-    name, cell = quoted(table.names[column]), quoted(table.cells(row)[column])
-    fault = f"{table.place(row)}, column {name}: {cell} is not {expected}."
-    if not skip_invalid:
-        raise DataError(f"{fault} Mend it, or pass --on-invalid skip to leave it out of --aggregate.")
-    warning = f"{fault} --aggregate leaves out {counted(len(bad), 'such cell')}."
-    if warning not in warnings:
-        warnings.append(warning)

@@ -20,6 +20,7 @@ _MOST_TRAITS = 3
 _LEAST_SHIFT = 0.15  # of the mean percentile from the middle
 _MOST_FEATURES = 100  # more columns are a vector
 _TABLE_SAMPLE, _CLUSTER_SAMPLE = 20_000, 2000
+_KNOTS = 256  # percentiles that the others are interpolated between
 _GRID_NAME = re.compile(r"easting|northing", re.IGNORECASE)
 
 
@@ -66,7 +67,9 @@ def _mean_percentiles(labelled: Labelled, clusters: Ints) -> Floats:
         values, places = np.unique(column[reference], return_inverse=True)
         shares = np.bincount(places, reference_weights) / reference_weights.sum()
         # A run of equal values counts from its middle.
-        percentiles = np.interp(column[rows], values, np.cumsum(shares) - shares / 2)
+        reached = np.cumsum(shares)
+        knots = np.unique(np.searchsorted(reached, np.linspace(0, reached[-1], _KNOTS)))
+        percentiles = np.interp(column[rows], values[knots], (reached - shares / 2)[knots])
         return np.bincount(labels, percentiles * row_weights, len(sizes))[clusters] / totals
 
     return np.stack(list(in_parallel(of_axis, range(points.unscaled.shape[1]))), axis=1)

@@ -96,6 +96,8 @@ def test_times_are_ordered_and_averaged_as_times():
 
 def test_odd_columns():
     assert of_one_cluster(pa.array(["b", "a", "b"]).dictionary_encode(), FUNCTIONS[3:]) == ["a", "b", 2, "b"]
+    assert of_one_cluster(["1.40.3", "1.40.2"], ["min"]) == ["1.40.2"]
+    assert of_one_cluster(["1.50", "1.5", "2"], ["distinct", "top"]) == [2, "1.5"]
     assert of_one_cluster(pa.nulls(2), FUNCTIONS) == [0, None, None, None, None, 0, None]
     assert of_one_cluster(["NA", "NA", "ZA"], ["distinct", "top"]) == [2, "NA"]  # Namibia
     assert of_one_cluster(["NA", "NA", "5"], ["distinct", "top", "sum"]) == [1, "5", 5]

@@ -11,7 +11,7 @@ import numpy as np
 from dbscan_cli.engine.arrays import Floats, Ints
 
 _CLEARANCE = 0.02  # of a cell, between a vertex and a node, so that rings never touch
-_EAST, _WEST = 0, 2  # of the four sides, which go round anticlockwise
+_EAST, _NORTH, _WEST, _SOUTH = range(4)
 _COLUMN_STEPS, _ROW_STEPS = np.array([1, 0, -1, 0]), np.array([0, 1, 0, -1])
 
 
@@ -30,28 +30,37 @@ def trace(nodes: Ints, values: Floats, level: float, stride: int) -> Rings:
     `nodes` are sorted, and hold all eight neighbours of each such node.
     """
     is_inside = values < level
-    inside = np.flatnonzero(is_inside)
-    above, below = (np.searchsorted(nodes, nodes[inside] + step) for step in (stride, -stride))
-    neighbours = np.stack([inside + 1, above, inside - 1, below], axis=1)
-    # A vertex lies on each edge from a node inside to one outside.
-    places, sides = np.nonzero(~is_inside[neighbours])
-    inner, outer = inside[places], neighbours[places, sides]
+    firsts, stops = np.flatnonzero(is_inside[1:] != is_inside[:-1]).reshape(-1, 2).T + 1
+    # In `nodes`, each run inside a row has its neighbours side by side too, so one shift finds them all.
+    shifts = np.ones((len(firsts), 4), np.intp)
+    shifts[:, _WEST] = -1
+    for side in (_NORTH, _SOUTH):
+        shifts[:, side] = np.searchsorted(nodes, nodes[firsts] + stride * _ROW_STEPS[side]) - firsts
+
+    # A vertex lies on each edge from a node inside to one outside. It is known as 4 * node + side.
+    inside, crossings = np.flatnonzero(is_inside), [4 * firsts + _WEST, 4 * (stops - 1) + _EAST]
+    for side in (_NORTH, _SOUTH):
+        crossings.append(4 * inside[~is_inside[inside + np.repeat(shifts[:, side], stops - firsts)]] + side)
+    vertices = np.sort(np.concatenate(crossings))
+    inner, sides = vertices >> 2, vertices & 3
+    runs = np.searchsorted(firsts, inner, side="right") - 1
+    outer = inner + shifts[runs, sides]
     shares = np.clip((level - values[inner]) / (values[outer] - values[inner]), _CLEARANCE, 1 - _CLEARANCE)
 
     # With the inside on its left, a ring turns right if it can, else goes on, else turns left.
-    heading = (sides + 1) % 4
-    ahead = neighbours[places, heading]
-    steps = _COLUMN_STEPS + stride * _ROW_STEPS
-    diagonal = np.searchsorted(nodes, nodes[outer] + steps[heading])
+    heading = (sides + 1) & 3
+    ahead = inner + shifts[runs, heading]
+    diagonal = ahead + outer - inner
     following = np.select(
         [is_inside[diagonal], is_inside[ahead]],
-        [4 * diagonal + (sides - 1) % 4, 4 * ahead + sides],
+        [4 * diagonal + ((sides - 1) & 3), 4 * ahead + sides],
         4 * inner + heading,
     )
-    successors = np.searchsorted(4 * inner + sides, following)
+    successors = np.searchsorted(vertices, following)
     order, starts, shells = _follow(successors, np.flatnonzero(sides == _WEST), np.flatnonzero(sides == _EAST))
+    sides, shares = sides[order], shares[order]
     offsets = np.stack([_COLUMN_STEPS[sides] * shares, _ROW_STEPS[sides] * shares], axis=1)
-    return Rings(nodes[inner[order]], offsets[order], starts, shells)
+    return Rings(nodes[inner[order]], offsets, starts, shells)
 
 
 def _follow(successors: Ints, west_ends: Ints, east_ends: Ints) -> tuple[Ints, Ints, Ints]:

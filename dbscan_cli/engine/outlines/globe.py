@@ -40,7 +40,8 @@ def geodesic_areas(shapes: Any, in_degrees: bool) -> Floats:
     geod = Geod(a=np.degrees(1), f=0) if in_degrees else Geod(ellps="WGS84")
     west, _, east, _ = shapely.bounds(shapes).T
     # A geodesic between the ends of a very long edge would go the other way round.
-    shapes = shapely.segmentize(shapes, np.where(east - west >= 180, 2, 360))
+    shapes, is_wide = shapes.copy(), east - west >= 180
+    shapes[is_wide] = shapely.segmentize(shapes[is_wide], 2)
     polygons, owners = shapely.get_parts(shapely.orient_polygons(shapes), return_index=True)
     rings, polygon_of = shapely.get_rings(polygons, return_index=True)
     longitudes, latitudes = np.ascontiguousarray(shapely.get_coordinates(rings).T)
