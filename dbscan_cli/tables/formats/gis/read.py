@@ -1,6 +1,7 @@
 """Reads a layer of points."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,7 +43,7 @@ def read_file(source: Source, file: Opened, options: ReadOptions) -> Layer:
     with unchanged(sidecars), gdal_messages("read", source.name, warnings):
         layer = _point_layer(source.name, pyogrio.list_layers(content)) if file.format is GEOPACKAGE else None
         has_ids = file.format in (GEOPACKAGE, GEOJSON)
-        about, data = pyogrio.read_arrow(content, layer=layer, return_fids=has_ids, **settings)
+        about, data = pyogrio.read_arrow(content, layer=layer, return_fids=has_ids, datetime_as_string=True, **settings)
         if file.format is not GEOJSON:
             _check_complete(source.name, data, pyogrio.read_info(content, layer=layer)["features"])
     check_size(source.name, columns=data.num_columns)
@@ -52,7 +53,7 @@ def read_file(source: Source, file: Opened, options: ReadOptions) -> Layer:
         raise DataError(f"{source.name} holds text that is not UTF-8. For a Shapefile, pass --encoding.") from error
     if about["geometry_type"] is None:
         raise DataError(f"{source.name} has no geometries.")
-    wkb, data = arrow.plain(data.columns[-1]), data.remove_column(data.num_columns - 1)
+    wkb, data = arrow.plain(data.columns[-1]), _with_times(data.remove_column(data.num_columns - 1))
     if has_ids:
         data = _with_feature_ids(data, about["fid_column"] if file.format is GEOPACKAGE else None)
     name = distinct_names([*data.column_names, about["geometry_name"] or "geometry"])[-1]
@@ -61,9 +62,13 @@ def read_file(source: Source, file: Opened, options: ReadOptions) -> Layer:
 
 
 def _sidecars(name: str, path: Path | None) -> list[Snapshot]:
-    """Returns the other files of a Shapefile, or fails if one is missing without which GDAL would lose columns."""
+    """Returns the other files of a Shapefile, or fails if it is not all there."""
     if path is None or not SHAPEFILE.names(path):
         raise DataError(f"{name} is part of a Shapefile, which is several files. Name its .shp file.")
+    with path.open("rb") as file:
+        stated_size = 2 * int.from_bytes(file.read(28)[24:])
+    if path.stat().st_size < stated_size:  # GDAL would read the missing geometries as empty
+        raise DataError(f"{name} is cut off: it is shorter than its header says.")
     found = []
     for suffix in (".shx", ".dbf", ".prj", ".cpg"):
         present = [other for other in map(path.with_suffix, (suffix, suffix.upper())) if other.exists()]
@@ -90,6 +95,17 @@ def _point_layer(name: str, layers: Any) -> str:
 def _check_complete(name: str, data: pa.Table, features: int) -> None:
     if len(data) < features:
         raise DataError(f"{name} is cut off or damaged: only {len(data):,} of its {features:,} rows can be read.")
+
+
+def _with_times(data: pa.Table) -> pa.Table:
+    """Returns the table with timestamps where all of a column's have a zone, or none. GDAL would call all UTC."""
+    for place, field in enumerate(data.schema):
+        if (field.metadata or {}).get(b"GDAL:OGR:type") == b"DateTime":
+            for zone in (None, "UTC"):
+                with suppress(pa.ArrowInvalid):
+                    data = data.set_column(place, field.name, arrow.cast(data.column(place), pa.timestamp("ms", zone)))
+                    break
+    return data
 
 
 def _with_feature_ids(data: pa.Table, name: str | None) -> pa.Table:
