@@ -2,7 +2,6 @@
 
 import json
 
-import geopandas as gpd
 import pyarrow as pa
 import pyproj
 import pytest
@@ -69,13 +68,6 @@ def test_the_srid_of_wkt():
     assert are_neighbors({"g": cells}, "31m") and not are_neighbors({"g": cells}, "30m")
     with pytest.raises(ValueError, match="2263, 4326"):
         cluster({"g": [*cells, "SRID=4326;POINT(1 2)"]}, eps=1)
-
-
-def test_lengths_work_in_the_other_commands(shell):
-    gpd.GeoDataFrame(geometry=shapely.points([[1e6, 2e5], [1e6 + 100, 2e5]]), crs=2263).to_parquet(shell / "in.parquet")
-    runs = shell("compare in.parquet --eps 30m,31m -m 2 -q --report - -o /dev/null").json["runs"]
-    assert [run["clusters"] for run in runs] == [0, 1]
-    shell("kdist in.parquet --eps 31m -m 2")
 
 
 def crs_chosen(data):

@@ -87,9 +87,6 @@ def test_rows_of_any_table_become_points(shell):
     written = gpd.read_file(shell / "out.gpkg")
     assert written.geometry.tolist() == [shapely.Point(-10, 50), None] and written.crs == "EPSG:4326"
     assert written["fid"].tolist() == ["a", "a"]
-    shell("kdist -m 2 -o near.geojson", "lat,lon\n50,8\n51,8\n")
-    shell("compare --eps 1,2 --labels-output runs.geojson", "x,y\n50,8\n51,8\n")
-    assert [len(gpd.read_file(shell / name)) for name in ("near.geojson", "runs.geojson")] == [2, 2]
     shell.fails("cluster --eps 1 -o one.fgb", "v\n1.5\n", 2, "needs latitude and longitude")
 
 

@@ -15,7 +15,7 @@ def scan(path, points, offsets=(500_000, 5e6, 0), crs=32632, version="1.4", poin
     header = laspy.LasHeader(point_format=point_format, version=version)
     header.scales, header.offsets = [0.01] * 3, offsets
     header.add_crs(pyproj.CRS(crs))
-    header.add_extra_dim(laspy.ExtraBytesParams("height", "f4"))
+    header.add_extra_dim(laspy.ExtraBytesParams("height", "f4", no_data=[-9.0]))
     header.vlrs.append(laspy.VLR("survey", 7, "notes", b"kept"))
     las = laspy.LasData(header)
     las.xyz = np.add(points, [500_000, 5e6, 0])
@@ -48,6 +48,27 @@ def test_all_is_kept_through_pipes(shell, version, point_format):
     roles = json.loads(records["dbscan-cli", 1])["cluster_role"]
     assert [roles[code] for code in written["cluster_role"]] == ["core", "core", "noise"]
     assert written["cluster"].tolist() == [0, 0, -1] and np.isnan(written["cluster_distance"][2])
+    height, cluster, *_ = written.vlrs.get("ExtraBytesVlr")[0].extra_bytes_structs
+    assert height.no_data == [-9] and cluster.max is None
+
+
+@pytest.mark.parametrize("keys", [{3072: 32767, 2048: 4269}, {3072: 32632, 3076: 9002}], ids=["custom", "feet"])
+def test_a_crs_that_the_header_contradicts_is_unknown(shell, keys):
+    las = scan(shell / "in.las", POINTS, version="1.2", point_format=3)
+    (directory,) = las.vlrs.get("GeoKeyDirectoryVlr")
+    directory.geo_keys = [laspy.vlrs.known.GeoKeyEntryStruct(key, 0, 1, value) for key, value in keys.items()]
+    directory.geo_keys_header.number_of_keys = len(keys)
+    las.write(shell / "in.las")
+    shell.fails("cluster in.las --eps 1m", "", 2, "euclidean, in units that no CRS tells")
+
+
+def test_a_scan_in_degrees_is_on_the_globe(shell):
+    las = laspy.create(point_format=6, file_version="1.4")
+    las.header.scales = [1e-7, 1e-7, 0.01]
+    las.header.add_crs(pyproj.CRS(4326))
+    las.xyz = np.array([[100, 60, 0], [100.001, 60, 0], [100, 60.001, 0]])
+    las.write(shell / "in.las")
+    assert shell("cluster in.las --eps 60m -m 2").labels == [0, 0, -1]
 
 
 def test_tiles_are_joined_and_rows_chosen(shell):

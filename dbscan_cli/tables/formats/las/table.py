@@ -4,6 +4,7 @@ import io
 import logging
 import struct
 from collections.abc import Sequence
+from math import isclose
 from typing import NamedTuple
 
 import laspy
@@ -21,6 +22,9 @@ from dbscan_cli.threads import cached_property, for_each, slices
 
 _AXES = ["x", "y", "z"]
 _ROWS_AT_ONCE = 2**16
+# GeoTIFF's key for the unit of x and y, and its codes for the metre and the two feet.
+_LINEAR_UNIT_KEY = 3076
+_METRES = {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937}
 
 
 class LasFile(NamedTuple):
@@ -32,13 +36,21 @@ class LasFile(NamedTuple):
         return [*_AXES, *list(self.las.point_format.dimension_names)[len(_AXES) :]]
 
     def crs(self) -> str | None:
-        if not any(record.user_id == "LASF_Projection" for record in [*self.las.vlrs, *(self.las.evlrs or ())]):
-            return None  # without importing pyproj
+        """Returns None also for a CRS that cannot be read, or that the rest of the header contradicts."""
+        header = self.las.header
         try:
-            crs = self.las.header.parse_crs()
-        except RuntimeError:  # pyproj's, for a CRS that it cannot read
+            crs = header.parse_crs()
+        except RuntimeError:  # pyproj's
             return None
-        return None if crs is None else crs.to_wkt()
+        if crs is None or not crs.axis_info:
+            return None
+        if crs.is_geographic:  # for a projection with no EPSG code, laspy returns the CRS beneath it
+            return crs.to_wkt() if np.abs([header.mins[:2], header.maxs[:2]]).max() <= 360 else None
+        keys = [key for record in header.vlrs.get("GeoKeyDirectoryVlr") for key in record.geo_keys]
+        units = [_METRES.get(key.value_offset) for key in keys if key.id == _LINEAR_UNIT_KEY]
+        if any(unit and not isclose(unit, crs.axis_info[0].unit_conversion_factor, rel_tol=1e-5) for unit in units):
+            return None
+        return crs.to_wkt()
 
     def axis(self, axis: int, rows: slice = slice(None)) -> np.ndarray:
         """Returns coordinates. With a scale such as 0.01 they are the floats nearest the decimals that are meant."""

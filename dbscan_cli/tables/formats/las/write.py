@@ -84,13 +84,24 @@ def _header(first: LasFile, dimensions: dict[str, Dimension]) -> laspy.LasHeader
             )
         no_data = None if dimension.no_data is None else np.array([dimension.no_data])
         extra.append(laspy.ExtraBytesParams(name, dimension.values.dtype, no_data=no_data))
-    header.add_extra_dims(extra)
+    _add_dimensions(header, extra)
     if legends := {name: dimension.legend for name, dimension in dimensions.items() if dimension.legend}:
         content = json.dumps(legends).encode()
         if len(content) > _LONGEST_RECORD:
             raise DataError("The added columns have more different texts than LAS can list. Write .csv or .parquet.")
         header.vlrs.append(laspy.VLR(_LEGEND_USER, _LEGEND_RECORD, "The text for each code, as JSON", content))
     return header
+
+
+def _add_dimensions(header: laspy.LasHeader, extra: list[laspy.ExtraBytesParams]) -> None:
+    """Adds the dimensions, and keeps what the header says of the older ones, which laspy would rewrite in part."""
+    older = [entry for record in header.vlrs.get("ExtraBytesVlr") for entry in record.extra_bytes_structs]
+    header.add_extra_dims(extra)
+    entries = header.vlrs.get("ExtraBytesVlr")[0].extra_bytes_structs
+    entries[: len(older)] = older
+    for entry in entries:
+        if entry.data_type:  # else the options are a number of bytes
+            entry.options &= ~(entry.MIN_BIT_MASK | entry.MAX_BIT_MASK)  # laspy takes both from the first point
 
 
 def _extended(records: np.ndarray, header: laspy.LasHeader, added: dict[str, np.ndarray]) -> np.ndarray:
