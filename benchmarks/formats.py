@@ -35,8 +35,9 @@ def _write_layer(path):
 
 
 def _write_scan(path):
-    frame, las = _frame(ROWS), laspy.create(point_format=6, file_version="1.4")
-    las.header.scales = [0.001] * 3
+    frame, header = _frame(ROWS), laspy.LasHeader(point_format=6, version="1.4")
+    header.scales = [0.0001] * 3
+    las = laspy.LasData(header)
     las.xyz = np.column_stack([frame["x"], frame["y"], np.zeros(ROWS)])
     las.write(path)
 

@@ -63,9 +63,10 @@ def test_a_crs_that_the_header_contradicts_is_unknown(shell, keys):
 
 
 def test_a_scan_in_degrees_is_on_the_globe(shell):
-    las = laspy.create(point_format=6, file_version="1.4")
-    las.header.scales = [1e-7, 1e-7, 0.01]
-    las.header.add_crs(pyproj.CRS(4326))
+    header = laspy.LasHeader(point_format=6, version="1.4")
+    header.scales = [1e-7, 1e-7, 0.01]
+    header.add_crs(pyproj.CRS(4326))
+    las = laspy.LasData(header)
     las.xyz = np.array([[100, 60, 0], [100.001, 60, 0], [100, 60.001, 0]])
     las.write(shell / "in.las")
     assert shell("cluster in.las --eps 60m -m 2").labels == [0, 0, -1]
