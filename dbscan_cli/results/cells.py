@@ -13,6 +13,7 @@ from dbscan_cli.points.categories import read_categories
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.times import Times, read_times
 from dbscan_cli.tables import arrow, numbers
+from dbscan_cli.tables.formats import CSV
 from dbscan_cli.tables.table import Kind
 from dbscan_cli.tables.text import as_text
 from dbscan_cli.tables.text_points import replace_pattern
@@ -143,12 +144,15 @@ class CellReader:
 
     def _sample(self, column: int) -> pa.Array:
         """Returns some cells that are not empty."""
-        count = len(self._points.cloud)
-        rows = self._points.rows_of(np.arange(0, count, count // _SAMPLE_ROWS + 1)).tolist()
-        sample = _trimmed(arrow.from_strings([printable(self._table.cells(row)[column]) for row in rows]))
-        if not _is_filled(sample).any():
-            sample = self._text(column)
-        return arrow.select(sample, _is_filled(sample))[:_SAMPLE_ROWS]
+        if self._table.format is CSV:  # a few rows are quicker to read than one column
+            count = len(self._points.cloud)
+            rows = self._points.rows_of(np.arange(0, count, count // _SAMPLE_ROWS + 1)).tolist()
+            sample = _trimmed(arrow.from_strings([printable(self._table.cells(row)[column]) for row in rows]))
+            if _is_filled(sample).any():
+                return arrow.select(sample, _is_filled(sample))
+        text = self._text(column)
+        filled = np.flatnonzero(_is_filled(text))
+        return arrow.take(text, filled[:: len(filled) // _SAMPLE_ROWS + 1])
 
     def _text(self, column: int) -> pa.Array:
         text, valid = _trimmed(as_text(arrow.whole(self._table.column(column)))), self._points.valid

@@ -9,7 +9,7 @@ from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.engine.methods.base import DensityMethod, Feature
 from dbscan_cli.engine.methods.hdbscan import HDBSCANFit
 from dbscan_cli.engine.metrics import LARGEST_COORDINATE, Metric
-from dbscan_cli.engine.outlines.convex import as_polygons, convex_hulls, convex_hulls_on_globe
+from dbscan_cli.engine.outlines.convex import convex_hulls, convex_hulls_on_globe, widened
 from dbscan_cli.engine.outlines.globe import geodesic_areas, within_the_map
 from dbscan_cli.engine.outlines.members import Members
 from dbscan_cli.engine.outlines.tight import tight_outlines, tight_outlines_on_globe
@@ -18,6 +18,7 @@ from dbscan_cli.points.scaling import Scaling
 from dbscan_cli.progress import status
 from dbscan_cli.results.labelled import Labelled, Outline
 
+_POLYGON_TYPES = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
 _FARTHEST_DEGREES = 20
 _SHARE_WITHIN_SCALE = 0.95  # of an HDBSCAN cluster's rows. The last few may have joined from far away
 
@@ -46,7 +47,8 @@ def outlines_of(labelled: Labelled, kind: Outline | None = None) -> Any:
 
 def as_one_type(points: Points, shapes: Any) -> Any:
     """Returns the shapes all as polygons, or else all as multipolygons."""
-    shapes = _widened(points, shapes)
+    shapes, is_thin = shapes.copy(), ~np.isin(shapely.get_type_id(shapes), _POLYGON_TYPES)
+    shapes[is_thin] = _widened(points, shapes[is_thin])
     is_single = shapely.get_type_id(shapes) == shapely.GeometryType.POLYGON
     if is_single.any() and not is_single.all():
         shapes[is_single] = shapely.multipolygons(shapes[is_single, None])
@@ -54,15 +56,15 @@ def as_one_type(points: Points, shapes: Any) -> Any:
 
 
 def _widened(points: Points, shapes: Any) -> Any:
-    """Returns the shapes with points and lines widened to polygons."""
-    polygons = as_polygons(shapes)
+    """Returns the shapes as polygons that are a hair wider."""
+    polygons = widened(shapes)
     return within_the_map(polygons) if _is_on_globe(points) else polygons
 
 
 def areas_of(points: Points, shapes: Any) -> Floats:
-    """Returns square metres or square degrees on the globe, and elsewhere the coordinates' own units."""
+    """Returns square metres on the Earth, square degrees on the sky, and elsewhere the coordinates' own units."""
     if _is_on_globe(points):
-        return geodesic_areas(shapes, points.selection.in_degrees)
+        return geodesic_areas(shapes, in_degrees=points.selection.in_degrees and points.crs is None)
     return shapely.area(shapes)
 
 

@@ -124,6 +124,27 @@ def test_every_method_and_any_eps(seed, keywords):
     assert np.isfinite(areas).all()
 
 
+@settings(max_examples=40)
+@given(
+    SEEDS,
+    st.sampled_from([(-17, 180), (86, 0), (-86, 170)]),
+    st.sampled_from(
+        [
+            {"method": "hdbscan"},
+            {"method": "kmeans", "n_clusters": 9, "min_samples": None},
+            {"metric": "euclidean", "eps": 0.7, "scale": "lat=0.5"},
+            {"eps": "30000km"},
+            {"eps": "0.001m"},
+        ]
+    ),
+)
+def test_every_method_at_the_edges_of_the_map(seed, centre, keywords):
+    lat, lon = (scatter(np.random.default_rng(seed)) + centre).T
+    lat, lon = lat.clip(-90, 90), np.where(lon > 180, lon - 360, lon)
+    labels, shapes, _ = outlined({"lat": lat, "lon": lon}, **keywords)
+    assert_sound(labels, shapes, lon, lat)
+
+
 def test_rings_have_holes():
     angles = np.linspace(0, 2 * np.pi, 200)
     x, y = (np.concatenate([20 * wave(angles), 8 * wave(angles)]) for wave in (np.cos, np.sin))
@@ -146,12 +167,19 @@ def test_hdbscan_keeps_to_each_cluster_s_own_scale():
     assert areas == pytest.approx(np.array([0.01**2, 10**2]) * 1.25, rel=0.15)
 
 
-@pytest.mark.parametrize(("eps", "globe"), [("1500km", 510_065_622e6), ("14deg", 41_252.96)])
-def test_a_cluster_over_the_whole_globe_has_its_area(eps, globe):
+@pytest.mark.parametrize(
+    ("north", "east", "eps", "globe"),
+    [
+        ("lat", "lon", "1500km", 510_065_622e6),
+        ("lat", "lon", "14deg", 510_065_622e6),
+        ("dec", "ra", "14deg", 41_252.96),
+    ],
+)
+def test_a_cluster_over_the_whole_globe_has_its_area(north, east, eps, globe):
     lat, lon = (values.ravel() for values in np.meshgrid(np.arange(-90, 91, 5.0), np.arange(-180, 180, 5.0)))
-    assert outlined({"lat": lat, "lon": lon}, eps=eps)[2] == pytest.approx([globe], rel=1e-6)
+    assert outlined({north: lat, east: lon}, eps=eps)[2] == pytest.approx([globe], rel=1e-6)
     band = np.abs(lat) <= 60
-    assert outlined({"lat": lat[band], "lon": lon[band]}, eps=eps)[2] == pytest.approx([0.93 * globe], rel=0.01)
+    assert outlined({north: lat[band], east: lon[band]}, eps=eps)[2] == pytest.approx([0.93 * globe], rel=0.01)
 
 
 def test_a_long_diagonal_needs_no_full_grid():

@@ -14,6 +14,7 @@ _HAIR = 1e-9  # of a coordinate's size
 
 
 def convex_hulls(members: Members) -> Any:
+    """Returns each cluster's hull in the plane."""
     # A line needs two points, so each cluster's first is doubled. Lines are far quicker to make than multipoints.
     plane, starts = np.stack([members.x, members.y], axis=1), members.starts
     clusters = np.repeat(np.arange(len(starts)), members.sizes + 1)
@@ -52,11 +53,7 @@ def _around_the_globe(plane: Floats) -> Any:
     return shapely.union(western, eastern)
 
 
-def as_polygons(shapes: Any) -> Any:
-    """Returns the shapes with points and lines widened by a hair."""
-    kinds = shapely.GeometryType
-    thin = ~np.isin(shapely.get_type_id(shapes), [kinds.POLYGON, kinds.MULTIPOLYGON])
-    magnitudes = np.abs(shapely.bounds(shapes[thin])).max(axis=1, initial=0)
-    shapes = shapes.copy()
-    shapes[thin] = shapely.buffer(shapes[thin], _HAIR * np.where(magnitudes > 0, magnitudes, 1), quad_segs=1)
-    return shapes
+def widened(shapes: Any) -> Any:
+    """Returns the shapes with a hair's margin, which makes polygons of points and lines, and outweighs rounding."""
+    magnitudes = np.abs(shapely.bounds(shapes)).max(axis=1, initial=0)
+    return shapely.buffer(shapes, _HAIR * np.where(magnitudes > 0, magnitudes, 1), quad_segs=1)

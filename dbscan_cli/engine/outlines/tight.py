@@ -84,8 +84,9 @@ def _outlines(members: Members, grids: Grids, radius: float) -> Any:
 
     nodes = _nodes_around(corners, wide, tall, stride)
     distances = np.full(len(nodes), (radius + 2) ** 2, np.float32)
-    for width in np.unique(wide).tolist():
-        alike = np.flatnonzero(wide == width)
+    by_width = np.argsort(wide, kind="stable")
+    for alike in np.split(by_width, np.flatnonzero(np.diff(wide[by_width])) + 1):
+        width = int(wide[alike[0]])
         for part in slices(len(alike), max(1, 2**16 // width)):
             chosen = alike[part]
             some = _Cells(cells.clusters[chosen], cells.columns[chosen], cells.rows[chosen])
