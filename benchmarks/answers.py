@@ -28,6 +28,11 @@ def _on_globe(points):
     return inputs.frame((points / 111.2).round(6)).rename({"x": "lat", "y": "lon"})
 
 
+def _world(rng):
+    degrees = np.stack([np.degrees(np.arcsin(rng.uniform(-1, 1, ROWS))), rng.uniform(-180, 180, ROWS)], axis=1)
+    return inputs.frame(degrees.round(5)).rename({"x": "lat", "y": "lon"})
+
+
 def _added(cases):
     rows = []
     for name, (plain, options) in cases.items():
@@ -46,6 +51,8 @@ def _outlines():
         if make is not _road:
             globe = inputs.saved(f"{stem}-globe.csv", lambda rng, make=make: _on_globe(make(rng)))
             cases[f"{name}, on the globe"] = f"{CLUSTER} {globe} --eps 1km", f"{TABLE} --outline tight"
+    world = inputs.saved("world.csv", _world)
+    cases["one cluster over the whole globe"] = f"{CLUSTER} {world} --eps 33km", f"{TABLE} --outline tight"
     table(["Tight outlines and the table", "Plain", "With them", "Added", "MB"], _added(cases))
 
 

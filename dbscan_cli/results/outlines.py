@@ -98,7 +98,7 @@ def _tight(labelled: Labelled) -> Any:
     members, reaches = _members(labelled, cloud.coords), _reaches(labelled)
     if cloud.metric is Metric.HAVERSINE:
         degrees = np.minimum(np.degrees(reaches / cloud.sphere_radius), _FARTHEST_DEGREES)
-        return within_the_map(tight_outlines_on_globe(members, degrees))
+        return tight_outlines_on_globe(members, degrees)
     # An eps far beyond the table's breadth would draw one disc, whatever the shape.
     axes = _plane_axes(points)
     reaches = np.minimum(reaches, 10 * max(np.ptp(cloud.coords[:, axis]) for axis in axes) or 1)

@@ -23,9 +23,30 @@ def within_the_map(polygons: Any) -> Any:
     for place in np.flatnonzero((west < -180) | (east > 180) | (south < -90) | (north > 90)):
         turns = range(round(west[place] / 360), round(east[place] / 360) + 1)
         moved = [shapely.transform(polygons[place], lambda xy, turn=turn: xy - [360 * turn, 0]) for turn in turns]
-        pieces = shapely.get_parts(shapely.intersection(moved, _WORLD))
-        polygons[place] = shapely.union_all(pieces[shapely.get_dimensions(pieces) == 2])
+        pieces = np.concatenate([_pieces_on_map(polygon) for polygon in moved])
+        may_overlap = east[place] - west[place] > 359
+        polygons[place] = shapely.union_all(pieces) if may_overlap else _joined(pieces)
     return polygons
+
+
+def cropped(polygon: Any) -> Any:
+    """Returns the part that is on the map."""
+    return _joined(_pieces_on_map(polygon))
+
+
+def _pieces_on_map(polygon: Any) -> Any:
+    pieces = shapely.get_parts(shapely.intersection(polygon, _WORLD))
+    return pieces[shapely.area(pieces) > 0]
+
+
+def _joined(pieces: Any) -> Any:
+    return pieces[0] if len(pieces) == 1 else shapely.multipolygons(pieces)
+
+
+def longitudes_within(degrees: Floats, latitudes: Floats) -> Floats:
+    """Returns how far east and west a circle of this radius goes, in degrees: 180 if it holds a pole."""
+    sines = np.sin(np.radians(degrees)) / np.maximum(np.cos(np.radians(latitudes)), 1e-30)
+    return np.where(sines < 1, np.degrees(np.arcsin(np.minimum(sines, 1))), 180)
 
 
 def _on_equal_area_map(degrees: Floats) -> Floats:
@@ -38,12 +59,11 @@ def geodesic_areas(shapes: Any, in_degrees: bool) -> Floats:
     from pyproj import Geod
 
     geod = Geod(a=np.degrees(1), f=0) if in_degrees else Geod(ellps="WGS84")
-    west, _, east, _ = shapely.bounds(shapes).T
-    # A geodesic between the ends of a very long edge would go the other way round.
-    shapes, is_wide = shapes.copy(), east - west >= 180
-    shapes[is_wide] = shapely.segmentize(shapes[is_wide], 2)
     polygons, owners = shapely.get_parts(shapely.orient_polygons(shapes), return_index=True)
     rings, polygon_of = shapely.get_rings(polygons, return_index=True)
+    west, _, east, _ = shapely.bounds(rings).T
+    is_wide = east - west >= 180  # a geodesic between the ends of a very long edge would go the other way round
+    rings[is_wide] = shapely.segmentize(rings[is_wide], 2)
     longitudes, latitudes = np.ascontiguousarray(shapely.get_coordinates(rings).T)
     edges = np.append(0, np.cumsum(shapely.get_num_coordinates(rings))).tolist()
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.metrics import L2, L_INF
+from dbscan_cli.engine.outlines.globe import longitudes_within
 from dbscan_cli.engine.outlines.members import Members
 
 MOST_CELLS = 2**23  # along one side of a cluster
@@ -60,18 +61,16 @@ class GlobeGrids(Grids):
         return GlobeGrids(west, south, np.minimum(width, _WIDEST_DEGREES), height, L2)
 
     def _latitudes(self, clusters: Ints, rows: Floats) -> Floats:
-        return np.radians(self.south[clusters] + rows * self.height[clusters])
+        return self.south[clusters] + rows * self.height[clusters]
 
     def columns_within(self, distance: float, clusters: Ints, rows: Floats) -> Ints:
-        angles, latitudes = np.radians(distance * self.height[clusters]), self._latitudes(clusters, rows)
-        sines = np.sin(angles) / np.maximum(np.cos(latitudes), 1e-30)
-        longitudes = np.where(sines < 1, np.degrees(np.arcsin(np.minimum(sines, 1))), 180)
+        longitudes = longitudes_within(distance * self.height[clusters], self._latitudes(clusters, rows))
         return np.ceil(longitudes / self.width[clusters]).astype(np.int64)
 
     def reduced_distances(self, clusters: Ints, rows: Floats, across: Floats, up: Floats) -> Iterator[Floats]:
         """Yields squared chords, by the haversine formula. A row past a pole is as far as its latitude alone says."""
         width, height = np.radians(self.width[clusters]), np.radians(self.height[clusters])
-        latitudes = self._latitudes(clusters, rows)
+        latitudes = np.radians(self._latitudes(clusters, rows))
         across = np.square(2 * np.sin(across * (width / 2).astype(np.float32)) / height.astype(np.float32))
         across *= np.cos(latitudes).astype(np.float32)
         for offsets in up:

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
-from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.metrics import L1, L2
 from dbscan_cli.engine.outlines.contours import Rings, trace
+from dbscan_cli.engine.outlines.globe import cropped, longitudes_within, within_the_map, wrapped
 from dbscan_cli.engine.outlines.grids import GlobeGrids, Grids
 from dbscan_cli.engine.outlines.members import Members
 from dbscan_cli.threads import in_parallel, slices
@@ -46,17 +47,37 @@ def tight_outlines(members: Members, reaches: Floats, norm: int, magnitude: floa
 
 
 def tight_outlines_on_globe(members: Members, degrees: Floats) -> Any:
-    """Returns the same for great-circle distances. The shapes may go past the antimeridian and the poles."""
+    """Returns the same for great-circle distances. The shapes are cut at the antimeridian and the poles."""
     radius = _radius_in_cells(members, L2)
     cells = degrees * _RADIUS / radius
-    firsts = np.repeat(members.x[members.starts], members.sizes)
-    members = members._replace(x=members.x - 360 * np.round((members.x - firsts) / 360))
+    members, goes_round = _unrolled(members, degrees)
 
     def outline(batch: tuple[slice, Members]) -> Any:
         clusters, own = batch
         return _outlines(own, GlobeGrids.around(own, cells[clusters]), radius)
 
-    return np.concatenate(list(in_parallel(outline, members.batches(_BATCH))))
+    outlines = np.concatenate(list(in_parallel(outline, members.batches(_BATCH))))
+    for cluster in np.flatnonzero(goes_round):
+        outlines[cluster] = cropped(outlines[cluster])
+    return within_the_map(outlines)
+
+
+def _unrolled(members: Members, degrees: Floats) -> tuple[Members, Flags]:
+    """Returns the points with no jump in longitude inside a cluster, and the clusters that may go round the globe.
+
+    Those keep the map's longitudes, and their points near one edge are copied past the other.
+    """
+    firsts = np.repeat(members.x[members.starts], members.sizes)
+    x = members.x - 360 * np.round((members.x - firsts) / 360)
+    west, east = members.ranges(x)
+    goes_round = east - west > 180
+    places = np.flatnonzero(np.repeat(goes_round, members.sizes))
+    clusters = np.repeat(np.flatnonzero(goes_round), members.sizes[goes_round])
+    x[places] = wrapped(members.x[places])
+    is_near = np.abs(x[places]) + longitudes_within(degrees[clusters], members.y[places]) >= 180
+    near = places[is_near]
+    x, y = np.insert(x, near, x[near] - np.copysign(360, x[near])), np.insert(members.y, near, members.y[near])
+    return Members(x, y, members.sizes + np.bincount(clusters[is_near], minlength=len(degrees))), goes_round
 
 
 def _radius_in_cells(members: Members, norm: int) -> float:
