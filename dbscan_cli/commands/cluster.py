@@ -1,7 +1,9 @@
 """`dbscan cluster`."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from dbscan_cli.commands.display_options import DisplayOptions
 from dbscan_cli.commands.file_options import InputOptions
@@ -16,10 +18,16 @@ from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.cluster import ClusterOptions, cluster_rows
 from dbscan_cli.pipeline.noise_limit import check_noise
 
+if TYPE_CHECKING:
+    from dbscan_cli.pipeline.track import Track
+
 
 @dataclass(frozen=True, kw_only=True)
 class ClusterFiles(LabelledFiles):
     save_model: str | None = flag(OUTPUT, "--save-model", metavar="FILE", help="For `dbscan predict`.")
+    track: str | None = flag(
+        OUTPUT, "--track", metavar="FILE", help="Keep cluster ids from run to run, in a model that each run replaces."
+    )
     scheduler: str | None = flag(
         RUNNING,
         "--scheduler",
@@ -48,27 +56,32 @@ def cluster(
     Writes the input's rows, in order and unchanged, plus cluster (from 0; noise
     is -1) and cluster_role (core, border or noise).
     """
-    options = ClusterOptions(method, tuning, points, results, run, saves_model=files.save_model is not None)
+    saves_model, tracks = files.save_model is not None, files.track is not None
+    options = ClusterOptions(method, tuning, points, results, run, saves_model, tracks)
     if files.scheduler is not None:
         from dbscan_cli.commands.scheduled import cluster_on_dask
 
         cluster_on_dask(files.scheduler, options, files, inputs, display)
         return
 
-    targets = {**files.targets, "--save-model": files.save_model}
+    targets = {**files.targets, "--save-model": files.save_model, "--track": files.track}
     invocation = Invocation("cluster", inputs, run, display, targets, whole_input(results))
-    with invocation.running():
-        files.check_formats(invocation.outputs)
-        model_output = invocation.outputs.get("--save-model")
-        if model_output and model_output.is_terminal:
+    outputs = invocation.outputs
+    tracked: AbstractContextManager[Track | None] = nullcontext()
+    if saves_model or tracks:
+        from dbscan_cli.commands import models
+    if tracks:
+        tracked = models.tracking(outputs["--track"], options.chosen_method())
+    with tracked as track, invocation.running():
+        files.check_formats(outputs)
+        if saves_model and outputs["--save-model"].is_terminal:
             raise UsageError("A model is binary. Give --save-model a file.")
-        check = partial(files.check_points, invocation.outputs)
-        result = cluster_rows(invocation.read(points.named_columns), options, check=check)
+        table = invocation.read(points.named_columns)
+        result = cluster_rows(table, options, partial(files.check_points, outputs), track)
+        if files.track is not None:
+            result.report["track"] = files.track
         with invocation.writing(result.report, result.labelled.points.selection):
-            if model_output:
-                from dbscan_cli.model.file import save_model
-
-                with model_output.writing() as file:
-                    save_model(file, result.labelled.points, result.labelled.fit)
+            if saves_model or tracks:
+                models.save_models(outputs, result)
             write_result(invocation, files, results, result)
     check_noise(results.max_noise, result.report)

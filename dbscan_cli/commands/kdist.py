@@ -57,7 +57,7 @@ def kdist(
             if result.charts is not None:
                 _show(invocation, report, result.charts)
             if target is not None:
-                write_rows(target, table, result.added, None, report["warnings"])
+                write_rows(target, table, result.added, None, report["warnings"], result.points.locations)
     if report["eps"] is not None and not invocation.outputs.uses_standard_output:
         _print(format_eps(report["eps"], report["eps_unit"]))
 

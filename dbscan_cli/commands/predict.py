@@ -1,5 +1,6 @@
 """`dbscan predict`."""
 
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +11,9 @@ from dbscan_cli.commands.display_options import DisplayOptions
 from dbscan_cli.commands.file_options import InputOptions
 from dbscan_cli.commands.invocation import Invocation
 from dbscan_cli.commands.labelled_output import LabelledFiles, whole_input, write_result
-from dbscan_cli.model.file import load_model
+from dbscan_cli.errors import UsageError
+from dbscan_cli.model.load import load_model
+from dbscan_cli.options.points import time_format_flag
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.noise_limit import check_noise
@@ -18,11 +21,16 @@ from dbscan_cli.pipeline.predict import check_predict_options, predict_rows
 from dbscan_cli.tables.sources import Source
 
 
+@dataclass(frozen=True, kw_only=True)
+class PredictFiles(LabelledFiles):
+    time_format: str | None = time_format_flag()
+
+
 def predict(
     model_path: Annotated[
-        str, typer.Argument(metavar="MODEL", show_default=False, help="From `dbscan cluster --save-model`.")
+        str, typer.Argument(metavar="MODEL", show_default=False, help="From --save-model or --track.")
     ],
-    files: LabelledFiles,
+    files: PredictFiles,
     results: ResultOptions,
     inputs: InputOptions,
     run: RunOptions,
@@ -32,20 +40,23 @@ def predict(
 
     \b
     dbscan cluster normal.csv --scale robust --save-model normal.model
-    dbscan predict normal.model latest.csv --only noise --max-noise 2% -q
+    dbscan predict normal.model latest.csv --add outlier,reason --only noise
 
     A row takes the cluster of the nearest core point within eps, with the role
-    border, or else is noise. The model's --border rule applies. With K-Means a
-    row takes the nearest centre.
+    border, or else is noise. With HDBSCAN it takes that of the nearest training
+    row, if near enough, and with K-Means the nearest centre.
     """
     source = Source(Path(model_path))
-    model = load_model(source)
+    model = load_model(source, "The first argument of predict is a file from `dbscan cluster --save-model` or --track.")
     check_predict_options(model, results)
+    if files.time_format is not None and model.time is None:
+        raise UsageError("--time-format needs a model that was made with --time.")
     invocation = Invocation("predict", inputs, run, display, files.targets, whole_input(results), also_read=[source])
     with invocation.running():
         files.check_formats(invocation.outputs)
+        explains = not display.quiet or display.report is not None
         check = partial(files.check_points, invocation.outputs)
-        result = predict_rows(invocation.read(model.columns), model, results, run, check)
+        result = predict_rows(invocation.read(model.columns), model, results, run, check, files.time_format, explains)
         result.report["model"] = model_path
         with invocation.writing(result.report, result.labelled.points.selection):
             write_result(invocation, files, results, result)

@@ -42,6 +42,7 @@ def _refuse_unsupported(options: ClusterOptions, files: LabelledFiles, display: 
         "--only representative": Role.REPRESENTATIVE in results.roles(),
         f"--format {files.format}": files.format not in (None, Format.PARQUET),
         "--add": results.add,
+        "--assign-noise": results.assign_noise,
         "--truth": results.truth,
         "--propagate": results.propagate,
         "--aggregate": results.aggregate,
@@ -50,6 +51,7 @@ def _refuse_unsupported(options: ClusterOptions, files: LabelledFiles, display: 
         "--cluster-table": files.cluster_table,
         "--plot": display.plot,
         "--save-model": options.saves_model,
+        "--track": options.tracks,
     }
     for name, is_given in asked.items():
         if is_given:

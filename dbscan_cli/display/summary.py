@@ -1,7 +1,7 @@
 """The summary of `cluster` and `predict`, and the parts that the other commands share."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 from rich.cells import cell_len
 from rich.console import Console, Group, RenderableType
@@ -127,6 +127,8 @@ def method_lines(report: ClusterReport) -> Iterator[Line]:
         parts.append(f"min-duration {shortened(report['min_duration'])}")
     if report.get("selection") == "leaf":
         parts.append("leaves")
+    if "assigned" in report:
+        parts.append(f"{counted(report['assigned'], 'noise row')} assigned")
     if report.get("inertia") is not None:
         parts.append(f"inertia {report['inertia']:,.6g}")
     yield "Method", ", ".join(parts)
@@ -134,6 +136,9 @@ def method_lines(report: ClusterReport) -> Iterator[Line]:
         yield "Dask", counted(report["parts"], "part")
     if "model" in report:
         yield "Model", shortened(report["model"], 200)
+    if "changes" in report:
+        counts = (f"{len(ids):,} {change}" for change, ids in cast(dict[str, list[Any]], report["changes"]).items())
+        yield "Track", f"{shortened(report['track'], 200)}: {', '.join(counts)}"
     if densest := report.get("densest"):
         at = f" ({', '.join(f'{value:.8g}' for value in densest['at'])})" if densest["at"] else ""
         yield "Densest", f"{format_number(densest['neighbors'])} neighbours, at row {densest['row']:,}{at}"
@@ -211,6 +216,17 @@ def _largest(report: ClusterReport, console: Console) -> Table:
     return table
 
 
+def _worst(report: ClusterReport) -> Table:
+    table = number_table("worst row", "outlier", "reason", left=("worst row", "reason"))
+    table.columns[2].no_wrap, table.columns[2].overflow = False, "fold"
+    for entry in report["worst"]:
+        if entry["outlier"] is None:
+            table.add_row(f"{entry['row']:,}", "inf", Text("no core row to compare with", "dim"))
+        else:
+            table.add_row(f"{entry['row']:,}", _amount(entry["outlier"]), Text(entry["reason"] or ""))
+    return table
+
+
 def cluster_summary(report: ClusterReport, console: Console) -> RenderableType:
     parts: list[Any] = [
         labelled_lines([*input_lines(report), *method_lines(report)]),
@@ -221,6 +237,8 @@ def cluster_summary(report: ClusterReport, console: Console) -> RenderableType:
         parts.append(roles)
     if report["largest"]:
         parts += ["", _largest(report, console)]
+    if report.get("worst"):
+        parts += ["", _worst(report)]
     return Group(*parts, "", labelled_lines([*score_lines(report), time_line(report)]))
 
 

@@ -74,11 +74,10 @@ def _other_clusters_in_radius(
     search: Search, radius: Radius, clusters: Ints, lowest: Ints, contested: Flags
 ) -> tuple[Ints, Ints]:
     """Returns pairs of a contested slot and a cluster, other than its lowest, with a core point in its radius."""
-    whole_radius = radius._replace(slack=radius.length)  # every neighbour then ties for nearest
     slots, found = np.flatnonzero(contested), lowest[contested]
     all_slots, all_found = [_NONE], [_NONE]
     while len(slots):
-        found = search.next_nearest_label(whole_radius, clusters, slots, above=found)
+        found = search.next_label(np.full(len(slots), radius.reduced), clusters, slots, above=found)
         slots, found = slots[found != NOISE], found[found != NOISE]
         all_slots.append(slots)
         all_found.append(found)

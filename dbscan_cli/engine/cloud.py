@@ -179,15 +179,30 @@ class Cloud:
         order = np.argsort(self.groups, kind="stable")
         return np.split(order, np.flatnonzero(np.diff(self.groups[order])) + 1)
 
-    def take(self, rows: Ints) -> "Cloud":
-        """Returns a cloud of these rows, with the same slack for ties."""
+    def followed_by(self, other: "Cloud") -> "Cloud":
+        """Returns a cloud of both sets of points, without weights, and with this one's slack and time window."""
+
+        def joined(first: Any, second: Any) -> Any:
+            return None if first is None or second is None else np.concatenate([first, second])
+
+        return replace(
+            self,
+            coords=joined(self.coords, other.coords),
+            weights=None,
+            groups=joined(self.groups, other.groups),
+            times=joined(self.times, other.times),
+            known_magnitude=self.magnitude,
+        )
+
+    def take(self, rows: Ints, coords: Floats | None = None) -> "Cloud":
+        """Returns a cloud of these rows, with the same slack for ties, and with other coordinates if given."""
 
         def part(values: Any) -> Any:
             return None if values is None else values[rows]
 
         return replace(
             self,
-            coords=self.coords[rows],
+            coords=self.coords[rows] if coords is None else coords,
             weights=part(self.weights),
             groups=part(self.groups),
             times=part(self.times),

@@ -56,19 +56,23 @@ class Clustering:
     def noise(self) -> int:
         return len(self.labels) - int(self.sizes.sum())
 
-    def without_clusters_below(self, size: int, weights: Floats | None = None) -> "Clustering":
-        """Returns the clustering with clusters of fewer rows, or less weight, turned into noise."""
+    def clusters_from(self, size: int, weights: Floats | None = None) -> Ints:
+        """Returns the clusters that have at least that many rows, or that much weight."""
         if size <= 1:
-            return self
-        return self.only(large_enough(self.sizes if weights is None else self.weighed(weights), size))
+            return np.arange(self.count)
+        return np.flatnonzero(large_enough(self.sizes if weights is None else self.weighed(weights), size))
 
-    def only(self, kept: Flags) -> "Clustering":
-        """Returns the clustering with these clusters renumbered, and the others turned into noise."""
-        labels = numbers_for(kept)[self.labels]
+    def only(self, kept: Ints) -> "Clustering":
+        """Returns the clustering with these clusters numbered in this order, and the others turned into noise."""
+        if np.array_equal(kept, np.arange(self.count)):
+            return self
+        numbers = np.full(self.count + 1, NOISE, np.int32)
+        numbers[kept] = np.arange(len(kept))
+        labels = numbers.take(self.labels)
         return replace(
             self,
             labels=labels,
-            count=int(kept.sum()),
+            count=len(kept),
             core=None if self.core is None else self.core & (labels != NOISE),
             per_cluster={name: values[kept] for name, values in self.per_cluster.items()},
         )
@@ -106,7 +110,4 @@ def first_rows(labels: Ints, count: int, among: Flags | None = None) -> Ints:
 
 def numbered_by_first_row(clustering: Clustering) -> Clustering:
     """Renumbers the clusters in order of their first row, or their first core row if there are roles."""
-    order = np.argsort(first_rows(clustering.labels, clustering.count, clustering.core))
-    numbers = np.append(np.argsort(order), NOISE).astype(np.int32)
-    per_cluster = {name: values[order] for name, values in clustering.per_cluster.items()}
-    return replace(clustering, labels=numbers[clustering.labels], per_cluster=per_cluster)
+    return clustering.only(np.argsort(first_rows(clustering.labels, clustering.count, clustering.core)))

@@ -1,51 +1,72 @@
 """Labels new points from the core points or centres of an earlier clustering."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.centres import assign
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, first_rows
+from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.dbscan import Border, attach
 from dbscan_cli.engine.neighbors.choose import choose_search
 from dbscan_cli.engine.neighbors.protocol import in_row_order
+from dbscan_cli.engine.surroundings import Surroundings
 from dbscan_cli.threads import serial_blas
 
 
-def by_core_points(cores: Cloud, labels: Ints, new: Cloud, eps: float, border: Border = Border.NEAREST) -> Ints:
+def surroundings_in(known: Cloud, labels: Ints, new: Cloud) -> Surroundings:
+    """Returns the new points' surroundings among known ones, of which those with a label are core."""
+    labels = np.concatenate([labels, np.full(len(new), NOISE, np.int32)], dtype=np.int32)
+    return Surroundings(NeighborIndex(known.followed_by(new)), labels, labels != NOISE, len(known))
+
+
+def by_core_points(surroundings: Surroundings, eps: float, border: Border = Border.NEAREST) -> Ints:
     """Labels new points as the border points of the fit were labelled, so that its own rows get their labels again.
 
-    A core point labelled NOISE was in a cluster too small to keep. Under `Border.NOISE` only a copy of a core point
-    joins a cluster.
+    A known point labelled NOISE was core in a cluster that was not kept. Under `Border.NOISE` only a copy of a core
+    point joins a cluster.
     """
-    if not len(cores) or not len(new):
-        return np.full(len(new), NOISE, np.int32)
-    groups = None if cores.groups is None or new.groups is None else np.concatenate([cores.groups, new.groups])
-    both = replace(cores, coords=np.concatenate([cores.coords, new.coords]), groups=groups)
+    both, start = surroundings.cloud, surroundings.start
+    labels, unlabelled = surroundings.labels[:start], surroundings.labels[start:]
+    if not len(labels) or not len(unlabelled):
+        return unlabelled.copy()
     if border is Border.FIRST:
-        ranks, labels_by_rank = _ranks_by_first_core(cores, labels, eps), labels
+        ranks, labels_by_rank = _ranks_by_first_core(both, labels, eps), labels
     else:
         ranks, labels_by_rank = labels + 1, np.arange(NOISE, labels.max() + 1)  # even NOISE must attach
     if border is Border.NOISE:
         eps, border = 0.0, Border.NEAREST
-    search = choose_search(both, eps, 1)
-    known = np.concatenate([ranks, np.full(len(new), NOISE)], dtype=np.int32)
-    found = attach(search, both.radius(eps), known[search.rows], search.rows >= len(cores), border)
-    return np.append(labels_by_rank, NOISE).astype(np.int32)[in_row_order(search, found)[len(cores) :]]
+    search = surroundings.index.search(eps, 1)
+    known = np.concatenate([ranks, unlabelled], dtype=np.int32)
+    found = attach(search, both.radius(eps), known.take(search.rows), search.rows >= start, border)
+    return np.append(labels_by_rank, NOISE).astype(np.int32).take(in_row_order(search, found)[start:])
 
 
-def _ranks_by_first_core(cores: Cloud, labels: Ints, eps: float) -> Ints:
-    """Returns, for each core point, the place of its cluster's first one. `cores` are in the order of their rows.
+def by_nearest_row(surroundings: Surroundings, reaches: Floats) -> tuple[Ints, Ints, Floats]:
+    """Gives each new point the label of the nearest known one, if that is nearer than its cluster's reach.
+
+    Returns the labels, those nearest points (-1 where there is none), and the distances to them.
+    """
+    cloud, start = surroundings.cloud, surroundings.start
+    rows = np.arange(len(cloud), dtype=np.int32)
+    rows[start:] = NOISE
+    nearest, distances = surroundings.nearest(rows, np.ones(len(cloud) - start, bool))
+    labels = np.append(surroundings.labels[:start], np.int32(NOISE)).take(nearest)
+    lengths = cloud.to_length(distances)
+    is_near = lengths + cloud.slack(lengths) < np.append(cloud.to_length(reaches), 0).take(labels)
+    return np.where(is_near, labels, np.int32(NOISE)), nearest, distances
+
+
+def _ranks_by_first_core(cloud: Cloud, labels: Ints, eps: float) -> Ints:
+    """Returns, for each core point, the place of its cluster's first one. The cloud starts with them, in row order.
 
     The clusters that were dropped share one label, so they are connected again: each competed for border points.
     """
     ranks = np.append(first_rows(labels, int(labels.max()) + 1), NOISE)[labels]
     dropped = np.flatnonzero(labels == NOISE)
     if len(dropped):
-        search = choose_search(cores.take(dropped), eps, 1)
-        firsts = search.connect(cores.radius(eps), np.ones(len(dropped), bool))
+        search = choose_search(cloud.take(dropped), eps, 1)
+        firsts = search.connect(cloud.radius(eps), np.ones(len(dropped), bool))
         ranks[dropped] = dropped[in_row_order(search, firsts)]
     return ranks
 

@@ -40,7 +40,7 @@ class ClusterResult:
 
     def __init__(self, frame: Frame, result: Result, options: ClusterOptions) -> None:
         self._frame, self._result, self._options = frame, result, options
-        self.labels: Ints = result.labelled.points.by_row(result.labelled.clustering.labels, NOISE)
+        self.labels: Ints = result.labelled.points.by_row(result.labelled.labels, NOISE)
         self.report: ClusterReport = result.report
         self.table: Any = frame.extended(result.added, result.keep)
 
@@ -95,6 +95,7 @@ def cluster(
     min_duration: Duration = None,
     only: Names = None,
     add: Names = None,
+    assign_noise: bool = False,
     label_column: str | None = None,
     truth: str | None = None,
     propagate: str | None = None,

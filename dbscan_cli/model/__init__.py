@@ -1,1 +1,1 @@
-"""Saved models, and labelling new rows with them."""
+"""Saved models: their file, labelling new rows with them, and carrying their ids on."""

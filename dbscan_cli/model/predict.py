@@ -1,67 +1,41 @@
-"""Matches a table to a model's columns and groups, and labels its points."""
+"""Labels points with a model."""
 
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering
-from dbscan_cli.engine.methods.dbscan import DBSCAN
-from dbscan_cli.engine.predict import by_centres, by_core_points
-from dbscan_cli.errors import UsageError, listed, quoted
-from dbscan_cli.model.file import Model
-from dbscan_cli.points.categories import loose_key
-from dbscan_cli.points.columns import ColumnFinder, Selection
-from dbscan_cli.points.points import Points
-from dbscan_cli.tables.table import Kind, Table
+from dbscan_cli.engine.methods.base import DensityMethod
+from dbscan_cli.engine.methods.dbscan import DBSCAN, Border
+from dbscan_cli.engine.methods.hdbscan import HDBSCAN, glosh
+from dbscan_cli.engine.predict import by_centres, by_core_points, by_nearest_row, surroundings_in
+from dbscan_cli.engine.surroundings import Surroundings
+from dbscan_cli.model.model import Model
 
 
-def select_model_columns(table: Table, model: Model) -> Selection:
-    finder = ColumnFinder(table.names)
-
-    def find(name: str) -> int:
-        if not finder.named(name):
-            raise UsageError(f"The model needs a column {quoted(name)}. The input has: {listed(table.names, 30)}.")
-        return finder.find(name, "The model")
-
-    columns, by = list(map(find, model.columns)), list(map(find, model.by))
-    for column in columns:
-        kind = table.declared_kind(column)
-        if kind is None:  # text, which is read as whatever the model needs
-            continue
-        if kind is not model.kind or (kind is Kind.GEOMETRY and table.is_geographic(column) != model.geographic):
-            raise UsageError(f"Column {quoted(table.names[column])} is not of the type that the model was made from.")
-    return Selection(columns, model.kind, model.metric, model.geographic, by=by, in_degrees=model.in_degrees)
+class Prediction(NamedTuple):
+    clustering: Clustering  # its clusters are places in `Model.ids`
+    surroundings: Surroundings | None = None  # for a density method
+    glosh: Floats | None = None
 
 
-def in_model_groups(points: Points, model: Model) -> tuple[Cloud, list[str]]:
-    """Returns the cloud with the model's numbers for its groups, and the names of the groups that the model lacks.
-
-    Those get a number that none of the model's points has.
-    """
-    if points.groups is None or points.cloud.groups is None:
-        return points.cloud, []
-    keys, known = points.groups.keys(), model.group_keys
-    if any(key not in known for key in keys):
-        respelled = {loose_key(key): number for key, number in known.items()}
-        known = {key: respelled[loose_key(key)] for key in keys if loose_key(key) in respelled} | known
-    unseen = [b"/".join(key).decode("utf-8", "backslashreplace") for key in keys if key not in known]
-    numbers = np.array([known.get(key, len(model.group_keys)) for key in keys], np.int32)
-    return replace(points.cloud, groups=numbers[points.cloud.groups]), unseen
-
-
-def predicted(new: Cloud, model: Model) -> Clustering:
-    centres, method = model.centres, model.method
-    per_cluster = {"centre": centres.coords[centres.labels != NOISE]}
-    if isinstance(method, DBSCAN):
-        cores = Cloud(
-            model.cores.coords,
-            model.metric,
-            groups=model.cores.groups,
-            known_magnitude=model.magnitude,
-            sphere_radius=new.sphere_radius,
-        )
-        labels = by_core_points(cores, model.cores.labels, new, method.eps or 0, method.border)
-        return Clustering(labels, model.clusters, np.zeros(len(new), bool), per_cluster)
-    labels = np.append(centres.labels, np.int32(NOISE))[by_centres(centres.coords, centres.groups, new)]
-    return Clustering(labels, model.clusters, None, per_cluster)
+def predicted(model: Model, known: Cloud, new: Cloud, border: Border | None = None) -> Prediction:
+    """Labels the new points. The clouds are from `comparable_clouds`. `border` takes the place of the model's rule."""
+    centres, method, count = model.centres, model.method, len(model.ids)
+    kept = np.argsort(centres.labels, kind="stable")[len(centres.labels) - count :]  # by cluster
+    per_cluster = {"centre": centres.coords[kept]}
+    if not isinstance(method, DensityMethod):
+        labels = np.append(centres.labels, np.int32(NOISE))[by_centres(centres.coords, centres.groups, new)]
+        return Prediction(Clustering(labels, count, None, per_cluster))
+    surroundings = surroundings_in(known, model.points.labels, new)
+    if isinstance(method, HDBSCAN):
+        none = np.empty(0)  # a model of no rows has none of these columns
+        labels, nearest, distances = by_nearest_row(surroundings, centres.values.get("birth", none)[kept])
+        densest, exits = (np.append(model.points.values.get(name, none), 0)[nearest] for name in ("densest", "exit"))
+        scores = glosh(densest, np.maximum(exits, distances))
+        return Prediction(Clustering(labels, count, labels != NOISE, per_cluster), surroundings, scores)
+    own_rule = method.border if isinstance(method, DBSCAN) else Border.NEAREST
+    labels = by_core_points(surroundings, method.eps or 0, border or own_rule)
+    return Prediction(Clustering(labels, count, np.zeros(len(new), bool), per_cluster), surroundings)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import UsageError
@@ -10,6 +11,11 @@ from dbscan_cli.points.columns import ColumnOptions
 from dbscan_cli.points.points import Preprocessing
 from dbscan_cli.points.scaling import Scale, parse_scale
 from dbscan_cli.points.units import Quantity, parse_duration
+
+
+def time_format_flag() -> Any:
+    help = "day-first, month-first, year-first, %s for seconds since 1970, or a format such as '%d/%m/%Y %H:%M'."
+    return flag(GROUPS, "--time-format", metavar="FORM", help=help)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,12 +53,7 @@ class PointOptions(OptionGroup):
         metavar="SPAN",
         help="Neighbours must be this close in time: 500ms, 30s, 5min, 2h, 1d, or a number.",
     )
-    time_format: str | None = flag(
-        GROUPS,
-        "--time-format",
-        metavar="FORM",
-        help="day-first, month-first, year-first, %s for seconds since 1970, or a format such as '%d/%m/%Y %H:%M'.",
-    )
+    time_format: str | None = time_format_flag()
 
     def check(self) -> None:
         if (self.lat is None) != (self.lon is None):

@@ -25,6 +25,9 @@ def truth_flag() -> Any:
 class ResultOptions(OptionGroup):
     only: list[str] | None = flag(OUTPUT, "--only", metavar="ROLES", help=f"Write only these rows: {', '.join(Role)}.")
     add: list[str] | None = flag(OUTPUT, "--add", metavar="NAMES", help=f"More columns: {', '.join(ADDED_COLUMNS)}.")
+    assign_noise: bool = flag(
+        OUTPUT, "--assign-noise", help="Give noise rows the nearest cluster. Their role stays noise.", default=False
+    )
     label_column: str = label_column_flag()
     truth: str | None = truth_flag()
     propagate: str | None = column_flag(

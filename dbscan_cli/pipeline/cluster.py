@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import DensityMethod, Feature, Method
 from dbscan_cli.engine.methods.kmeans import KMeans
-from dbscan_cli.errors import DataError, UsageError, counted
+from dbscan_cli.errors import DataError, counted
 from dbscan_cli.options.method import MethodOptions, TuningOptions
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.results import ResultOptions
@@ -26,6 +27,9 @@ from dbscan_cli.results.report import ClusterReport, describe_clustering, descri
 from dbscan_cli.results.roles import Role
 from dbscan_cli.tables.table import Table
 
+if TYPE_CHECKING:
+    from dbscan_cli.pipeline.track import Track
+
 
 @dataclass(frozen=True)
 class ClusterOptions:
@@ -37,14 +41,11 @@ class ClusterOptions:
     results: ResultOptions
     run: RunOptions
     saves_model: bool = False
+    tracks: bool = False
 
     def __post_init__(self) -> None:
         method = self.method.build(self.tuning, self.points, self.run.seed)
         check_result_options(self.results, method, is_grouped=bool(self.points.by))
-        if self.saves_model and Feature.SAVED_MODEL not in method.supports:
-            raise UsageError(f"--save-model does not work with --method {method.name}.")
-        if self.saves_model and self.points.time is not None:
-            raise UsageError("--save-model does not work with --time.")
 
     def chosen_method(self, selection: Selection | None = None) -> Method:
         """Returns the method. It has the eps that was given once the columns, and so the unit, are known."""
@@ -60,19 +61,14 @@ class ClusterOptions:
         return outcome_warnings(report, expects_noise=Role.REPRESENTATIVE in roles, expects_one_cluster=seeks_anomalies)
 
 
-def cluster_rows(table: Table, options: ClusterOptions, check: Callable[[Points], None] | None = None) -> Result:
-    """Clusters a table. `check` may refuse the points, before the work begins."""
+def cluster_rows(
+    table: Table, options: ClusterOptions, check: Callable[[Points], None] | None = None, track: "Track | None" = None
+) -> Result:
+    """Clusters a table. `check` may refuse the points, before the work begins. `track` is what an earlier run left."""
     warnings, stopwatch = list(table.warnings), Stopwatch()
     with stopwatch.timing("read"):
         plan = ResultPlan(options.results, options.chosen_method(), table.names)
-        columns = options.points.column_options(
-            plan.named_columns, options.results.label_column, [options.method.given_eps()]
-        )
-        selection = select_columns(table, columns)
-        method = options.chosen_method(selection)
-        preprocessing = options.points.preprocessing(options.run.skips_invalid)
-        fails_later = exceeds(options.results.max_noise, table.rows, table.rows)
-        points = read_valid_points(table, selection, preprocessing, warnings, may_skip_all=fails_later)
+        points, method = _points_and_method(table, options, plan, track, warnings)
         check_cluster_count(points.cloud, method)
         if check is not None:
             check(points)
@@ -81,8 +77,8 @@ def cluster_rows(table: Table, options: ClusterOptions, check: Callable[[Points]
         least = None if min_duration is None else least_duration(points, min_duration)
 
     with stopwatch.timing("cluster"):
-        index, alternatives = NeighborIndex(points.cloud), None
-        eps_is_auto = Feature.FIXED_EPS in method.supports and options.method.given_eps() is None
+        index, alternatives, followed = NeighborIndex(points.cloud), None, None
+        eps_is_auto = Feature.FIXED_EPS in method.supports and isinstance(method, DensityMethod) and method.eps is None
         if eps_is_auto and isinstance(method, DensityMethod) and len(points.cloud):
             from dbscan_cli.pipeline.suggestion import describe_alternatives, suggest
 
@@ -91,6 +87,11 @@ def cluster_rows(table: Table, options: ClusterOptions, check: Callable[[Points]
         fit = method.fit(index)
         if least is not None:
             fit = without_brief_clusters(fit, points, least)
+        if options.tracks:
+            from dbscan_cli.pipeline.track import first_run
+
+            followed = first_run(fit) if track is None else track.follow(points, fit)
+            fit = followed.fit
         report: ClusterReport = {
             **describe_input(points, options.points.time_eps, warnings, stopwatch.seconds),
             **describe_fit(fit, points, eps_is_auto),
@@ -100,11 +101,32 @@ def cluster_rows(table: Table, options: ClusterOptions, check: Callable[[Points]
             report["alternatives"] = alternatives
         if options.method.min_duration is not None:
             report["min_duration"] = options.method.min_duration
+        labelled = Labelled(points, fit, index, options.run.seed, options.results.assign_noise)
+        if followed is not None:
+            labelled = replace(labelled, ids=followed.ids)
+            report["changes"], report["next_id"] = followed.changes, followed.next_id
         warnings += null_island_warnings(points, fit.clustering.labels)
         warnings += method_warnings(fit, points) + options.outcome_warnings(report)
-        result = plan.result(Labelled(points, fit, index, options.run.seed), report)
+        result = plan.result(labelled, report)
         index.release()
     return result
+
+
+def _points_and_method(
+    table: Table, options: ClusterOptions, plan: ResultPlan, track: "Track | None", warnings: list[str]
+) -> tuple[Points, Method]:
+    results, preprocessing = options.results, options.points.preprocessing(options.run.skips_invalid)
+    columns = options.points.column_options(plan.named_columns, results.label_column, [options.method.given_eps()])
+    selection = select_columns(table, columns)
+    if track is not None:
+        selection = track.selection(table, selection, options.method)
+        preprocessing = track.preprocessing(preprocessing, keeps_scaling=not options.points.scale)
+    method = options.chosen_method(selection)
+    fails_later = exceeds(results.max_noise, table.rows, table.rows)
+    points = read_valid_points(table, selection, preprocessing, warnings, may_skip_all=fails_later)
+    if track is None:
+        return points, method
+    return track.checked(points), track.method(method, options.method, points, warnings)
 
 
 def check_cluster_count(cloud: Cloud, method: Method) -> None:

@@ -17,9 +17,8 @@ from dbscan_cli.pipeline.cluster import check_cluster_count
 from dbscan_cli.pipeline.stopwatch import Stopwatch
 from dbscan_cli.pipeline.suggestion import suggest
 from dbscan_cli.pipeline.valid_points import read_valid_points
-from dbscan_cli.points.columns import check_new_columns, find_column, find_columns, select_columns
+from dbscan_cli.points.columns import Selection, check_new_columns, find_column, find_columns, select_columns
 from dbscan_cli.points.points import Points
-from dbscan_cli.points.units import eps_in
 from dbscan_cli.results.comparison import CompareReport, Comparison
 from dbscan_cli.results.report import describe_input
 from dbscan_cli.tables.table import Table
@@ -55,7 +54,7 @@ def compare_runs(
     with stopwatch.timing("cluster"):
         index = NeighborIndex(points.cloud)
         shared = tuning.given() | {"seed": run.seed}
-        methods = _methods(index, options, options.methods(tuning, point_options), shared, selection.in_degrees)
+        methods = _methods(index, options, options.methods(tuning, point_options), shared, selection)
         names = [f"{options.label_column}_{number + 1}" for number in range(len(methods) + len(label_columns))]
         if adds_columns:
             check_new_columns(table.names, names)
@@ -74,9 +73,10 @@ def _methods(
     options: CompareOptions,
     kinds: list[type[Method]],
     shared: dict[str, object],
-    in_degrees: bool,
+    selection: Selection,
 ) -> list[Method]:
     """Returns each method with each combination of its parameters, in the order of the runs."""
+
     cloud = index.cloud
 
     @cache
@@ -89,9 +89,7 @@ def _methods(
             return [None]
         if not options.eps:
             return around(suggested(basis), kind.compared_eps_factors)
-        return [
-            suggested(basis) if eps is None else eps_in(cloud.metric, eps, in_degrees) for eps in options.eps_values()
-        ]
+        return [suggested(basis) if eps is None else selection.eps(eps) for eps in options.eps_values()]
 
     def settings(kind: type[Method]) -> list[dict[str, object]]:
         if not issubclass(kind, DensityMethod):

@@ -19,7 +19,6 @@ from dbscan_cli.pipeline.suggestion import describe_alternatives, suggest
 from dbscan_cli.pipeline.valid_points import read_valid_points
 from dbscan_cli.points.columns import check_new_columns, select_columns
 from dbscan_cli.points.points import Points
-from dbscan_cli.points.units import eps_in
 from dbscan_cli.results.charts import EpsChart, KdistCharts
 from dbscan_cli.results.labelled import as_table, point_column
 from dbscan_cli.results.report import Candidate, KdistReport, Stretch, describe_input, describe_outcome
@@ -47,7 +46,7 @@ def measure_k_distances(
         selection = select_columns(table, point_options.column_options((), options.label_column, [given]))
         if adds_column:
             check_new_columns(table.names, [options.label_column])
-        counted_eps = None if given is None else eps_in(selection.metric, given, selection.in_degrees)
+        counted_eps = None if given is None else selection.eps(given)
         points = read_valid_points(table, selection, point_options.preprocessing(run.skips_invalid), warnings)
 
     with stopwatch.timing("cluster"):
@@ -93,7 +92,7 @@ def _explain(
     report["lasting"] = [
         Stretch(eps=scale.eps, low=scale.low, high=scale.high, clusters=scale.clusters) for scale in suggestion.lasting
     ]
-    curve, measured = suggestion.curve, suggestion.index
+    curve, measured = suggestion.curve, suggestion.measured
     noise = noise_shares(measured.search(None, min_samples), measured.cores(suggestion.min_samples), curve.eps)
     by_eps = EpsChart(curve.eps, curve.clusters, noise, measured is not index or not curve.is_measured.all())
     return KdistCharts(finite, distance_histogram(index.nearest_distances()), counts, by_eps)

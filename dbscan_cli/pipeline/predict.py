@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import Fit
 from dbscan_cli.errors import UsageError, counted, listed
-from dbscan_cli.model.file import Model
-from dbscan_cli.model.predict import in_model_groups, predicted, select_model_columns
+from dbscan_cli.model.matching import check_comparable, comparable_clouds, model_groups, select_model_columns
+from dbscan_cli.model.model import Model
+from dbscan_cli.model.predict import predicted
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.noise_limit import exceeds
@@ -14,8 +17,8 @@ from dbscan_cli.pipeline.result import Result, ResultPlan, check_result_options
 from dbscan_cli.pipeline.stopwatch import Stopwatch
 from dbscan_cli.pipeline.valid_points import read_valid_points
 from dbscan_cli.points.points import Points, Preprocessing
-from dbscan_cli.points.scaling import Scale
 from dbscan_cli.results.labelled import Labelled
+from dbscan_cli.results.outliers import describe_worst
 from dbscan_cli.results.report import ClusterReport, describe_clustering, describe_input, describe_method
 from dbscan_cli.tables.table import Table
 
@@ -31,30 +34,49 @@ def check_predict_options(model: Model, options: ResultOptions) -> None:
 
 
 def predict_rows(
-    table: Table, model: Model, options: ResultOptions, run: RunOptions, check: Callable[[Points], None]
+    table: Table,
+    model: Model,
+    options: ResultOptions,
+    run: RunOptions,
+    check: Callable[[Points], None],
+    time_format: str | None = None,
+    lists_worst: bool = True,
 ) -> Result:
+    """Labels a table. `check` may refuse the points, before the work begins."""
     warnings, stopwatch = list(table.warnings), Stopwatch()
     with stopwatch.timing("read"):
         selection = select_model_columns(table, model)
         plan = ResultPlan(options, model.method, table.names)
-        preprocessing = Preprocessing(model.scaling or Scale.NONE, run.skips_invalid, axes=model.cores.coords.shape[1])
+        if time_format is None and model.time is not None:
+            time_format = model.time.format
+        preprocessing = Preprocessing(model.scale, run.skips_invalid, None, time_format, model.points.coords.shape[1])
         fails_later = exceeds(options.max_noise, table.rows, table.rows)
         points = read_valid_points(table, selection, preprocessing, warnings, may_skip_all=fails_later)
+        check_comparable(points, model)
         check(points)
         plan.prepare(points, run.skips_invalid, warnings)
 
     with stopwatch.timing("cluster"):
-        cloud, unseen = in_model_groups(points, model)
-        fit = Fit(model.method, predicted(cloud, model), None)
+        group_numbers, unseen = model_groups(points, model)
+        clustering, surroundings, glosh = predicted(
+            model, *comparable_clouds(model, points.cloud, group_numbers, points.times)
+        )
         report: ClusterReport = {
-            **describe_input(points, None, warnings, stopwatch.seconds),
+            **describe_input(points, model.time.eps if model.time else None, warnings, stopwatch.seconds),
             **describe_method(model.method),
-            **describe_clustering(fit.clustering),
+            **describe_clustering(clustering),
         }
         if model.by:
             report["unseen_groups"] = unseen[:_GROUPS_REPORTED]
         if unseen:
             names = listed((name or "(empty)" for name in unseen), 8)
             warnings.append(f"The model has not seen {counted(len(unseen), 'group')}, whose rows are noise: {names}.")
-        result = plan.result(Labelled(points, fit, NeighborIndex(points.cloud), run.seed), report)
+        fit, index = (
+            Fit(model.method, clustering, None, chosen=np.arange(clustering.count)),
+            NeighborIndex(points.cloud),
+        )
+        labelled = Labelled(points, fit, index, run.seed, options.assign_noise, model.ids, surroundings, glosh)
+        if lists_worst and surroundings is not None:
+            report["worst"] = describe_worst(labelled)
+        result = plan.result(labelled, report)
     return result

@@ -1,11 +1,14 @@
 """The result of `cluster` and `predict`, and the steps that they share to make it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.engine.arrays import Flags
+from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.methods.base import Feature, Method
 from dbscan_cli.engine.methods.kmeans import KMeans
 from dbscan_cli.errors import UsageError
@@ -76,6 +79,8 @@ def check_result_options(options: ResultOptions, method: Method, is_grouped: boo
         raise UsageError(
             f"{method.title} has no core or border rows. With it, --only takes representative, noise and skipped."
         )
+    if options.assign_noise and Feature.ROLES not in method.supports:
+        raise UsageError(f"--assign-noise is for {methods_with(Feature.ROLES)}, not for {method.title}.")
     for column in options.added_columns():
         if column.needs and column.needs not in method.supports:
             raise UsageError(f"--add {column.name} is for {methods_with(column.needs)}, not for {method.title}.")
@@ -99,13 +104,16 @@ class ResultPlan:
         if options.propagate is not None:
             self.named_columns.append(find_column(names, options.propagate, "--propagate"))
             self._columns.append(propagated(self.named_columns[-1]))
-        self._names = [column.names(options.label_column, method) for column in self._columns]
-        check_new_columns(names, [options.label_column, *(name for group in self._names for name in group)])
+        self._check_names(names, range(method.n_clusters if isinstance(method, KMeans) else 0))
         asked = parse_aggregates(options.aggregate or ())
         self._asked = list(
             dict.fromkeys((find_column(names, name, "--aggregate"), function) for name, function in asked)
         )
         self._aggregates: list[Aggregate] = []
+
+    def _check_names(self, taken: list[str], numbers: Iterable[int]) -> None:
+        label = self._options.label_column
+        check_new_columns(taken, [label, *(name for column in self._columns for name in column.names(label, numbers))])
 
     def prepare(self, points: Points, skip_invalid: bool, warnings: list[str]) -> None:
         """Reads what the result needs from the table, so that what cannot work is refused before the clustering."""
@@ -118,10 +126,14 @@ class ResultPlan:
 
     def result(self, labelled: Labelled, report: ClusterReport) -> Result:
         """Makes the added columns, and adds the scores and the largest clusters to the report."""
-        columns = {self._options.label_column: point_column(labelled.points, labelled.clustering.labels)}
-        for column, names in zip(self._columns, self._names, strict=True):
-            # Duplicates may leave K-Means with fewer clusters than names.
-            columns.update(zip(names, column.compute(labelled), strict=False))
+        label = self._options.label_column
+        if labelled.ids is not None:
+            self._check_names(labelled.points.table.names, labelled.ids)
+        columns = {label: point_column(labelled.points, labelled.labels)}
+        for column in self._columns:
+            columns.update(zip(column.names(label, labelled.numbers), column.compute(labelled), strict=True))
+        if labelled.assigns_noise:
+            report["assigned"] = labelled.clustering.noise - int(np.count_nonzero(labelled.memberships == NOISE))
         if self._truth is not None or any(column.name == "silhouette" for column in self._columns):
             self._add_scores(labelled, report)
         roles = self._options.roles()
@@ -139,5 +151,5 @@ class ResultPlan:
         if self._truth is not None:
             truth = points.by_point(read_categories(points.table, self._truth).codes)
             own = geometry_scores(points.cloud, clustering, labelled.seed)
-            report["scores"] = truth_scores(truth, clustering.labels) | own
+            report["scores"] = truth_scores(truth, labelled.memberships) | own
         report["scores_sampled"] = is_sampled(points.cloud)

@@ -63,7 +63,10 @@ class Groups(NamedTuple):
 
 def read_groups(table: Table, columns: Sequence[int]) -> Groups:
     """Numbers the distinct combinations of these columns' values."""
-    categories = [read_categories(table, column) for column in columns]
+    return combined([read_categories(table, column) for column in columns])
+
+
+def combined(categories: list[Categories]) -> Groups:
     codes = categories[0].codes
     if codes.min(initial=0) < 0:
         codes = np.where(codes < 0, np.int32(len(categories[0].names)), codes)

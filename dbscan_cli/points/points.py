@@ -47,6 +47,7 @@ class Points:
     scaling: Scaling | None
     groups: Groups | None  # by row
     times: Times | None  # by row
+    preprocessing: Preprocessing
 
     @property
     def skipped(self) -> int:
@@ -116,10 +117,11 @@ def read_points(table: Table, selection: Selection, preprocessing: Preprocessing
         weights = table.numbers([selection.weight])[:, 0]
         validity.check_weights(weights, selection.weight)
     times, time_eps = None, 0.0
-    if selection.time is not None and preprocessing.time_eps is not None:
+    if selection.time is not None:
         times = read_times(table, selection.time_columns, preprocessing.time_format, warnings)
         _check_times(table, selection, times, preprocessing.time_format, validity)
-        time_eps = times.window(preprocessing.time_eps, table.names[selection.time])
+        if preprocessing.time_eps is not None:
+            time_eps = times.window(preprocessing.time_eps, table.names[selection.time])
 
     def kept(by_row: Any) -> Any:
         return by_row if by_row is None or validity.valid is None else by_row[validity.valid]
@@ -157,7 +159,7 @@ def read_points(table: Table, selection: Selection, preprocessing: Preprocessing
         sphere_radius=sphere_radius(selection.in_degrees),
         known_extent=largest if scaling is None and validity.valid is None else None,
     )
-    return Points(table, selection, cloud, validity.valid, unscaled, scaling, groups, times)
+    return Points(table, selection, cloud, validity.valid, unscaled, scaling, groups, times, preprocessing)
 
 
 def _check_times(table: Table, selection: Selection, times: Times, time_format: str | None, validity: Validity) -> None:

@@ -16,7 +16,7 @@ from dbscan_cli.tables.table import Kind, Table
 from dbscan_cli.tables.text import as_text
 from dbscan_cli.tables.text_points import replace_pattern
 
-_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _YEAR_10000 = 253_402_300_800  # in seconds since 1970
 _MIDNIGHT = r"[ T]0?0:00(?::00(?:\.0+)?)?Z?$"
 _ISO_TYPES = (pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.timestamp("ns"), pa.timestamp("ns", "UTC"))
@@ -38,7 +38,7 @@ class Times(NamedTuple):
                 "If they are seconds since 1970, pass --time-format %s; if dates, their format."
             )
         if self.ticks.dtype.kind == "i":
-            return whole_ticks(duration, _PER_SECOND[unit or "s"])
+            return whole_ticks(duration, PER_SECOND[unit or "s"])
         magnitude = self.magnitude() if magnitude is None else magnitude
         return float(duration.digits) + float(tie_slack(float(duration.digits), 1, magnitude))
 

@@ -1,14 +1,13 @@
 """The columns that a run adds to the table. One for `--add` is a function here and an entry in `ADDED_COLUMNS`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.engine.methods.base import DensityMethod, Feature, Method
+from dbscan_cli.engine.methods.base import DensityMethod, Feature
 from dbscan_cli.engine.methods.hdbscan import HDBSCANFit
-from dbscan_cli.engine.methods.kmeans import KMeans
 from dbscan_cli.points.categories import read_categories
 from dbscan_cli.results.labelled import Labelled, point_column
 from dbscan_cli.results.roles import role_column
@@ -22,10 +21,10 @@ class AddedColumn(NamedTuple):
     needs_training_rows: bool = False  # so `predict` cannot give it
     per_cluster: bool = False  # a column for each cluster, numbered
 
-    def names(self, label_column: str, method: Method) -> list[str]:
+    def names(self, label_column: str, numbers: Iterable[int]) -> list[str]:
+        """Returns the name, or one for each of the clusters' numbers."""
         if self.per_cluster:
-            assert isinstance(method, KMeans)
-            return [f"{label_column}_{self.name.removesuffix('s')}_{number}" for number in range(method.n_clusters)]
+            return [f"{label_column}_{self.name.removesuffix('s')}_{number}" for number in numbers]
         return [f"{label_column}_{self.name}"]
 
 
@@ -39,8 +38,7 @@ def _role(labelled: Labelled) -> list[pa.Array]:
 
 
 def _size(labelled: Labelled) -> list[pa.Array]:
-    clustering = labelled.clustering
-    sizes = labelled.points.by_row(np.append(clustering.sizes, 0)[clustering.labels], 0)
+    sizes = labelled.points.by_row(np.append(labelled.clustering.sizes, 0)[labelled.memberships], 0)
     return [arrow.from_numpy(sizes, sizes > 0)]
 
 
@@ -79,8 +77,17 @@ def _probability(labelled: Labelled) -> list[pa.Array]:
 
 
 def _outlier(labelled: Labelled) -> list[pa.Array]:
-    fit = labelled.fit
-    return [point_column(labelled.points, fit.outlier_scores() if isinstance(fit, HDBSCANFit) else np.empty(0))]
+    from dbscan_cli.results.outliers import outlier_scores
+
+    points = labelled.points
+    scores = outlier_scores(labelled, np.ones(len(points.cloud), bool))
+    return [arrow.from_numpy(points.by_row(scores, 0), points.valid)]
+
+
+def _reason(labelled: Labelled) -> list[pa.Array]:
+    from dbscan_cli.results.outliers import reason_column
+
+    return [reason_column(labelled)]
 
 
 def propagated(column: int) -> AddedColumn:
@@ -92,7 +99,7 @@ def propagated(column: int) -> AddedColumn:
         points = labelled.points
         winners = commonest(labelled.clustering, points.by_point(read_categories(points.table, column).codes))
         winners[winners >= 0] = points.rows_of(winners[winners >= 0])
-        sources = points.by_row(np.append(winners, -1)[labelled.clustering.labels], -1)
+        sources = points.by_row(np.append(winners, -1)[labelled.memberships], -1)
         return [arrow.call("take", points.table.values(column), arrow.from_numpy(sources, sources >= 0))]
 
     return AddedColumn("label", compute)
@@ -109,6 +116,7 @@ ADDED_COLUMNS = {
         AddedColumn("distance", _distance),
         AddedColumn("distances", _distances, needs=Feature.CENTRES, per_cluster=True),
         AddedColumn("probability", _probability, needs=Feature.HIERARCHY, needs_training_rows=True),
-        AddedColumn("outlier", _outlier, needs=Feature.HIERARCHY),
+        AddedColumn("outlier", _outlier, needs=Feature.ROLES),
+        AddedColumn("reason", _reason, needs=Feature.ROLES),
     )
 }

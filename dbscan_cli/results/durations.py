@@ -1,13 +1,10 @@
 """How long each cluster lasts, and --min-duration."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from dbscan_cli.engine.arrays import Numbers
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.methods.base import Fit
-from dbscan_cli.engine.methods.hdbscan import HDBSCANFit
 from dbscan_cli.engine.metrics import tie_slack
 from dbscan_cli.errors import UsageError
 from dbscan_cli.points.points import Points
@@ -52,7 +49,4 @@ def least_duration(points: Points, given: Quantity) -> float:
 
 def without_brief_clusters(fit: Fit, points: Points, least: float) -> Fit:
     """Returns the fit with the clusters that last less turned into noise."""
-    kept = durations(points, fit.clustering) >= least
-    if isinstance(fit, HDBSCANFit):
-        fit = replace(fit, selected=fit.selected[kept])
-    return replace(fit, unfiltered=fit.clustering.only(kept))
+    return fit.keeping(np.flatnonzero(durations(points, fit.clustering) >= least))

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.engine.arrays import Flags, Ints, Numbers
-from dbscan_cli.engine.clustering import Clustering
+from dbscan_cli.engine.arrays import Flags, Floats, Ints, Numbers
+from dbscan_cli.engine.clustering import NOISE, Clustering
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import Fit
 from dbscan_cli.points.points import Points
@@ -19,6 +19,7 @@ from dbscan_cli.threads import cached_property
 
 if TYPE_CHECKING:
     from dbscan_cli.engine.shapes import Shapes
+    from dbscan_cli.engine.surroundings import Surroundings
 
 
 class Outline(StrEnum):
@@ -34,6 +35,10 @@ class Labelled:
     fit: Fit
     index: NeighborIndex
     seed: int  # for what is estimated from a sample
+    assigns_noise: bool = False
+    ids: Ints | None = None  # [cluster], rising, if they come from a model
+    in_model: "Surroundings | None" = None  # if the points were labelled by a model's
+    model_scores: Floats | None = None  # GLOSH, from a model
 
     @property
     def clustering(self) -> Clustering:
@@ -41,8 +46,32 @@ class Labelled:
 
     @cached_property
     def numbers(self) -> Ints:
-        """Returns the number that each cluster has in the cluster table and the summary."""
-        return np.arange(self.clustering.count)
+        """Returns the number that each cluster has in every output."""
+        return np.arange(self.clustering.count) if self.ids is None else self.ids
+
+    @cached_property
+    def surroundings(self) -> "Surroundings":
+        from dbscan_cli.engine.surroundings import Surroundings
+
+        assert self.clustering.core is not None
+        return self.in_model or Surroundings(self.index, self.clustering.labels, self.clustering.core)
+
+    @cached_property
+    def memberships(self) -> Ints:
+        """Returns each point's cluster, which under --assign-noise a noise point has too."""
+        labels = self.clustering.labels
+        if not self.assigns_noise:
+            return labels
+        return np.maximum(labels, self.surroundings.nearest_clusters(labels == NOISE))
+
+    @cached_property
+    def labels(self) -> Ints:
+        """Returns each point's label as it is written."""
+        if self.ids is None:
+            return self.memberships
+        fits = self.ids.max(initial=0) <= np.iinfo(np.int32).max
+        ids: Ints = np.append(self.ids, NOISE)
+        return (ids.astype(np.int32) if fits else ids).take(self.memberships)
 
     @cached_property
     def shapes(self) -> "Shapes":

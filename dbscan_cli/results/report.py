@@ -97,6 +97,24 @@ class CountReport(TypedDict):
     largest: list[LargeCluster]
 
 
+Regrouping = TypedDict("Regrouping", {"from": list[int], "to": list[int]})
+
+
+class Changes(TypedDict):
+    """What became of the ids since the last run."""
+
+    new: list[int]
+    gone: list[int]
+    merged: list[Regrouping]
+    split: list[Regrouping]
+
+
+class OddRow(TypedDict):
+    row: int
+    outlier: float | None  # None if it is infinite
+    reason: str | None
+
+
 class ClusterReport(Report, MethodReport, CountReport):
     """The report of `cluster` and `predict`."""
 
@@ -105,7 +123,12 @@ class ClusterReport(Report, MethodReport, CountReport):
     scores_sampled: NotRequired[bool]
     min_duration: NotRequired[str]
     parts: NotRequired[int]  # on Dask
+    assigned: NotRequired[int]  # noise rows that --assign-noise gave a cluster
+    track: NotRequired[str]
+    changes: NotRequired[Changes]
+    next_id: NotRequired[int]
     model: NotRequired[str]
+    worst: NotRequired[list[OddRow]]
     unseen_groups: NotRequired[list[str]]
 
 

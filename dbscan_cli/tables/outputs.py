@@ -51,6 +51,7 @@ class Output:
         self.name = "standard output" if self.is_standard else printable(target)
         self.identity = _identity(self.path if self._descriptor is None else self._descriptor)
         self.replaced_input: Snapshot | None = None  # as it was before it was read
+        self.holds_state = False  # for the next run, so it must last and goes into place after all others
         self._file: BinaryIO | None = None
         self._temporary: Path | None = None
         self._names_folder = target.endswith("/")
@@ -68,6 +69,11 @@ class Output:
         return self._temporary is not None
 
     @property
+    def is_plain_file(self) -> bool:
+        """Whether it is a regular file, or will be one."""
+        return self._descriptor is None and (self.path.is_file() or not self.path.exists())
+
+    @property
     def is_terminal(self) -> bool:
         return self._file is not None and self._file.isatty()
 
@@ -80,7 +86,7 @@ class Output:
                 raise DataError(f"Cannot write {self.name}: it is a folder. Give {self.option} a file's name.")
             elif self.path.exists() and not os.access(self.path, os.W_OK):
                 raise DataError(f"Cannot write {self.name}: Permission denied.")
-            elif self.path.is_file() or not self.path.exists():
+            elif self.is_plain_file:
                 self._open_temporary()
             elif not self.path.is_fifo():  # opening a named pipe would wait for its reader
                 self._file = self.path.open("wb")
@@ -96,7 +102,7 @@ class Output:
             self._file = self._file or self.path.open("wb")
             yield self._file
             self._file.flush()
-            if self.replaces_input:
+            if self.replaces_input or self.holds_state:
                 os.fsync(self._file.fileno())
             if self._descriptor is None:
                 self._file.close()
@@ -199,7 +205,9 @@ class Outputs:
                     output.prepare()
                 yield
                 # One that replaces the input may yet refuse, so it goes first.
-                for output in sorted(self._outputs.values(), key=lambda output: not output.replaces_input):
+                for output in sorted(
+                    self._outputs.values(), key=lambda each: (not each.replaces_input, each.holds_state)
+                ):
                     output.commit()
         finally:
             self._discard()

@@ -8,6 +8,7 @@ from memory import peak_megabytes
 from problems import cloud_of, problems
 
 from dbscan_cli.engine import predict
+from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.dbscan import Border, dbscan
 from dbscan_cli.engine.neighbors.brute.search import BruteForceSearch
 from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
@@ -15,15 +16,15 @@ from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
 
 @given(problems())
 def test_the_training_rows_get_their_labels_again_on_both_searches(problem):
-    cloud, eps = replace(cloud_of(problem), times=None), float(problem.eps)
+    cloud, eps = cloud_of(problem), float(problem.eps)
     bare = replace(cloud, weights=None)
     for border in Border:
         whole = dbscan(BruteForceSearch(cloud), eps, problem.min_samples, border)
-        labels, cores = whole.without_clusters_below(7).labels, np.flatnonzero(whole.core)
+        labels, cores = whole.only(whole.clusters_from(7)).labels, np.flatnonzero(whole.core)
         for kind in (KDTreeSearch, BruteForceSearch):
-            with pytest.MonkeyPatch.context() as patch:
-                patch.setattr(predict, "choose_search", lambda cloud, *_, kind=kind: kind(cloud))
-                assert (predict.by_core_points(bare.take(cores), labels[cores], bare, eps, border) == labels).all()
+            surroundings = predict.surroundings_in(bare.take(cores), labels[cores], bare)
+            surroundings = replace(surroundings, index=NeighborIndex(surroundings.cloud, kind(surroundings.cloud)))
+            assert (predict.by_core_points(surroundings, eps, border) == labels).all()
 
 
 @pytest.mark.parametrize(("border", "label"), [("nearest", 1), ("first", 0), ("noise", -1)])

@@ -1,26 +1,10 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from command import ROOT, table_of
-from hypothesis import given
-from problems import cloud_of, problems
-
-from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.dbscan import DBSCAN
-from dbscan_cli.engine.predict import by_core_points
 
 FIRST_FORMAT = ROOT / "tests" / "fixtures" / "format_1.model"
-
-
-@given(problems())
-def test_predicting_the_training_rows_repeats_the_fit(problem):
-    cloud = replace(cloud_of(problem), times=None)
-    run = DBSCAN(eps=float(problem.eps), min_samples=problem.min_samples, min_cluster_size=7).fit(NeighborIndex(cloud))
-    cores, bare = np.flatnonzero(run.unfiltered.core), replace(cloud, weights=None)
-    predicted = by_core_points(bare.take(cores), run.clustering.labels[cores], bare, float(problem.eps))
-    assert predicted.tolist() == run.clustering.labels.tolist()
 
 
 @pytest.mark.parametrize(
@@ -32,6 +16,9 @@ def test_predicting_the_training_rows_repeats_the_fit(problem):
         "towns.csv --method kmeans --n-clusters 3 --by countrycode",
         "densities.csv --method kmeans --n-clusters 9 --min-cluster-size 120",
         "moons.csv --eps 1e-6",
+        "pings.csv --eps 40m --by van --time seen_at --time-eps 5min --min-duration 10min",
+        "densities.csv --method hdbscan",
+        "towns.csv --method hdbscan --by countrycode --allow-single-cluster --eps 30km",
     ],
 )
 def test_through_a_saved_model(shell, source):
@@ -66,10 +53,33 @@ def test_bad_models(shell):
     shell.fails("predict sample_data/moons.csv", table, 1, "not a model")
     damaged = {
         "cut off": good[:-30],
-        "Upgrade": good.replace(b'"version": 1', b'"version": 2'),
+        "Upgrade": good.replace(b'"version": 1', b'"version": 3'),
         "is damaged": good.replace(b'"eps": 0.1', b'"eps": 0.9'),
         "damaged": good[:60] + bytes([good[60] ^ 1]) + good[61:],
     }
     for word, content in damaged.items():
         shell.fails(f"predict {shell.write('m', content)}", table, 1, word)
-    shell.fails("cluster --save-model new --method multi-density", table, 2, "--save-model")
+
+
+def test_hdbscan_takes_rows_in_up_to_where_a_cluster_was_born(shell):
+    shell("cluster --method hdbscan -m 1 --min-cluster-size 3 --save-model m", table_of("x", 0, 1, 2, 12, 13, 14, 40))
+    assert shell("predict m", table_of("x", -9.9, -10, 7, 23, 28)).labels == [0, -1, 0, 1, -1]
+
+
+def test_times_are_compared_whatever_their_unit_and_spelling(shell):
+    table = table_of("x,at", "0,13/01/2027 10:00", "0,13/01/2027 12:00")
+    shell("cluster --eps 1 -m 1 --time at --time-eps 5min --save-model m", table)
+    moments = np.array(["2027-01-13T12:05", "2027-01-13T12:05:00.000000001", "2027-01-13T09:55"], "datetime64[ns]")
+    shell.write("new.parquet", {"x": [1, 1, 1], "at": moments})
+    assert shell("predict m new.parquet").labels == [1, -1, 0]
+    shell.fails("predict m", "x,at\n0,01/02/2027 10:00\n", 1, "--time-format")
+    assert shell("predict m --time-format day-first", "x,at\n0,01/02/2027 10:00\n").labels == [-1]
+    shell.fails("predict m", "x,at\n0,12\n", 2, "holds numbers", "timestamps")
+    shell.fails("predict m", "x,at\n0,2027-01-13T12:00+02:00\n", 2, "zoned")
+
+
+def test_another_crs_is_refused(shell):
+    shell("cluster -c at --eps 5m -m 1 --track m", "at\nSRID=32633;POINT (500000 5000000)\n")
+    other = "at\nSRID=32634;POINT (500000 5000000)\n"
+    for line in ("predict m", "cluster -c at --track m"):
+        shell.fails(line, other, 2, "zone 34N", "zone 33N")

@@ -1,13 +1,13 @@
 """What every method is and returns."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import ClassVar
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Floats
+from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.threads import cached_property
@@ -23,7 +23,6 @@ class Feature(Enum):
     CENTRES = auto()  # a row belongs to the nearest centre
     HIERARCHY = auto()  # clusters are chosen from a tree, in which each row has a strength of membership
     TIME = auto()
-    SAVED_MODEL = auto()
     DASK = auto()
 
 
@@ -65,12 +64,24 @@ class Fit:
     """The result of a method. One that has more to tell returns a subclass."""
 
     method: Method
-    unfiltered: Clustering  # with the clusters below min-cluster-size
+    unfiltered: Clustering  # with the clusters that were too small or too brief
     weights: Floats | None
+    chosen: Ints | None = field(default=None, kw_only=True)  # see `keeping`
+
+    @cached_property
+    def kept(self) -> Ints:
+        """The cluster of `unfiltered` that each cluster of the result is."""
+        if self.chosen is not None:
+            return self.chosen
+        return self.unfiltered.clusters_from(self.method.min_cluster_size or 1, self.weights)
 
     @cached_property
     def clustering(self) -> Clustering:
-        return self.unfiltered.without_clusters_below(self.method.min_cluster_size or 1, self.weights)
+        return self.unfiltered.only(self.kept)
+
+    def keeping(self, clusters: Ints) -> "Fit":
+        """Returns the fit with only these of its clusters, numbered in this order."""
+        return replace(self, chosen=self.kept[clusters])
 
 
 def no_points() -> Clustering:

@@ -11,6 +11,7 @@ from dbscan_cli.engine.cloud import Radius
 from dbscan_cli.engine.clustering import NOISE, Clustering
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import DensityMethod, Feature, Fit, no_points
+from dbscan_cli.engine.nearest import nearest_labels
 from dbscan_cli.engine.neighbors.protocol import Search
 from dbscan_cli.progress import status
 from dbscan_cli.threads import for_each, slices
@@ -32,7 +33,7 @@ class Border(StrEnum):
 class DBSCAN(DensityMethod):
     name = "dbscan"
     title = "DBSCAN"
-    supports = frozenset({Feature.FIXED_EPS, Feature.ROLES, Feature.TIME, Feature.SAVED_MODEL, Feature.DASK})
+    supports = frozenset({Feature.FIXED_EPS, Feature.ROLES, Feature.TIME, Feature.DASK})
     compared_eps_factors = (0.5, 0.7, 1, 1.4, 2)
 
     border: Border = Border.NEAREST
@@ -90,26 +91,7 @@ def attach(search: Search, radius: Radius, labels: Ints, border_candidates: Flag
         return labels
     result, contested = search.lowest_label(radius, labels, border_candidates)
     if border is Border.NEAREST and contested.any():
-        slots = np.flatnonzero(contested)
-        result[slots] = _nearest_labels(search, radius, labels, slots)
-    return result
-
-
-def _nearest_labels(search: Search, radius: Radius, labels: Ints, slots: Ints) -> Ints:
-    """Returns the label of the labelled point nearest each slot. A tie goes to the lowest coordinates."""
-    no_label = np.full(len(slots), NOISE, np.int32)
-    result = search.next_nearest_label(radius, labels, slots, above=no_label)
-    tied = search.next_nearest_label(radius, labels, slots, above=result) != NOISE
-    if tied.any():
-        # Only the labelled points around the ties are sorted. Their ranks then serve as labels.
-        marks = np.full(len(labels), NOISE, np.int32)
-        marks[slots[tied]] = 0
-        is_labelled = labels != NOISE
-        rivals = np.flatnonzero(is_labelled & (search.lowest_label(radius, marks, is_labelled)[0] == 0))
-        rivals = rivals[search.cloud.in_coordinate_order(search.rows[rivals])]
-        ranks = np.full(len(labels), NOISE, np.int32)
-        ranks[rivals] = np.arange(len(rivals))
-        result[tied] = labels[rivals[search.next_nearest_label(radius, ranks, slots[tied], above=no_label[tied])]]
+        result[contested] = nearest_labels(search, labels, contested, radius)
     return result
 
 

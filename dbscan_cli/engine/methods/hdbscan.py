@@ -8,7 +8,7 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import WEIGHT_TOLERANCE, Cloud
-from dbscan_cli.engine.clustering import NOISE, Clustering, first_rows, numbered_by_first_row
+from dbscan_cli.engine.clustering import NOISE, Clustering, first_rows
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import DensityMethod, Feature, Fit, no_points
 from dbscan_cli.engine.neighbors.protocol import in_row_order
@@ -29,12 +29,14 @@ class Selection(StrEnum):
 @dataclass(frozen=True, eq=False)
 class HDBSCANFit(Fit):
     tree: "CondensedTree"  # with its points by row
-    selected: Ints  # [label]: its cluster in the tree
+    branches: Ints  # [cluster of `unfiltered`]: its cluster in the tree
+    reaches: Floats  # [the same]: where it was born; for a root under an eps, how far it takes rows in
     min_sizes: Ints  # [group]
 
     @property
-    def clustering(self) -> Clustering:  # type: ignore[override]
-        return self.unfiltered  # the tree holds no cluster that is too small
+    def selected(self) -> Ints:
+        """The cluster of the tree that each cluster of the result is."""
+        return self.branches[self.kept]
 
     def probabilities(self) -> Floats:
         """Returns the share of its cluster's final density that each row stays for; 0 for noise."""
@@ -52,7 +54,14 @@ class HDBSCANFit(Fit):
 
     def outlier_scores(self) -> Floats:
         """Returns GLOSH: how far each row's density falls short of the densest place of its last cluster."""
-        return 1 - _ratio(np.append(self.densest_distances(), 0).take(self.tree.last_clusters), self.tree.exits)
+        return glosh(self.densest_by_row(), self.tree.exits)
+
+    def densest_by_row(self) -> Floats:
+        return np.append(self.densest_distances(), 0).take(self.tree.last_clusters)
+
+
+def glosh(densest: Floats, exits: Floats) -> Floats:
+    return 1 - _ratio(densest, exits)
 
 
 def _ratio(least: Floats, distances: Floats) -> Floats:
@@ -71,6 +80,7 @@ class HDBSCAN(DensityMethod):
     selection: Selection = Selection.EOM
     max_cluster_size: int | None = None
     allow_single_cluster: bool = False
+    earlier_min_sizes: Ints | None = None  # [group]: those above 0 take the place of the default
 
     def fit(self, index: NeighborIndex) -> Fit:
         from dbscan_cli.engine.graph.condensed_tree import condense
@@ -90,14 +100,19 @@ class HDBSCAN(DensityMethod):
         selected = np.flatnonzero(owners == np.arange(len(owners)))
         labels = np.append(np.where(owners < 0, NOISE, np.searchsorted(selected, owners)), NOISE).astype(np.int32)
         labels = labels.take(tree.last_clusters)
+        reaches = tree.births[selected]
         if self.eps and is_root[selected].any():
             # A root is born at infinity, so it would hold every outlier.
             farthest = cloud.from_length(cloud.radius(self.eps).length)
             limits = np.where(is_root[selected], np.maximum(farthest, tree.deaths[selected]), np.inf)
             labels[tree.exits > np.append(limits, np.inf).take(labels)] = NOISE
-        clustering = numbered_by_first_row(Clustering(labels, len(selected), labels != NOISE))
-        selected = selected[np.argsort(first_rows(labels, len(selected)))]
-        return HDBSCANFit(self, clustering, cloud.weights, tree, selected, min_sizes)
+            reaches = np.minimum(reaches, limits)
+        order = np.argsort(first_rows(labels, len(selected)))
+        clustering = Clustering(labels, len(selected), labels != NOISE).only(order)
+        every_cluster = np.arange(len(selected))  # the tree holds none that is too small
+        return HDBSCANFit(
+            self, clustering, cloud.weights, tree, selected[order], reaches[order], min_sizes, chosen=every_cluster
+        )
 
     def _min_sizes(self, cloud: Cloud) -> Ints:
         """Returns the least size of a cluster in each group: by default, the square root of the group's weight."""
@@ -105,7 +120,11 @@ class HDBSCAN(DensityMethod):
         if self.min_cluster_size is not None:
             return np.full(int(groups.max()) + 1, self.min_cluster_size)
         roots = np.sqrt(np.bincount(groups, cloud.weights))
-        return np.rint(np.clip(roots, _LEAST_DEFAULT_SIZE, 2.0**62)).astype(np.int64)
+        sizes = np.rint(np.clip(roots, _LEAST_DEFAULT_SIZE, 2.0**62)).astype(np.int64)
+        if self.earlier_min_sizes is None:
+            return sizes
+        earlier = self.earlier_min_sizes[: len(sizes)]
+        return np.where(earlier > 0, earlier, sizes)
 
     def _owners(self, tree: "CondensedTree", is_root: Flags, cloud: Cloud) -> Ints:
         """Returns, for each cluster of the tree, the selected one that it is or lies in; -1 if there is none."""

@@ -30,7 +30,7 @@ class KMeansFit(Fit):
 class KMeans(Method):
     name = "kmeans"
     title = "K-Means"
-    supports = frozenset({Feature.CENTRES, Feature.SAVED_MODEL})
+    supports = frozenset({Feature.CENTRES})
 
     n_clusters: int
     n_init: int = 10

@@ -32,11 +32,14 @@ class Search(Protocol):
     def lowest_label(self, radius: Radius, labels: Ints, border_candidates: Flags) -> tuple[Ints, Flags]:
         """Returns `labels` with each candidate given the lowest in its radius, and which candidates had several."""
 
-    def next_nearest_label(self, radius: Radius, labels: Ints, slots: Ints, above: Ints) -> Ints:
-        """Returns, for each of `slots`, the lowest label above its `above` among its nearest labelled points, or -1.
+    def nearest_distances(self, limit: float, labels: Ints, queries: Flags) -> Floats:
+        """Returns, for each query in the order of the slots, the reduced distance to the nearest labelled point.
 
-        The nearest are those in the radius whose distance is within `radius.slack` of the least.
+        It is `limit`, which may be infinite, if none is nearer.
         """
+
+    def next_label(self, reduced_radii: Floats, labels: Ints, slots: Ints, above: Ints) -> Ints:
+        """Returns, for each of `slots`, the lowest label in its own radius that is above its `above`, or -1."""
 
     def k_distances(self, min_weight: float) -> Floats:
         """Returns the least reduced distance within which each point's neighbours weigh `min_weight`, or infinity."""

@@ -55,7 +55,7 @@ class Suggestion(NamedTuple):
     alternatives: list[Scale]  # that score nearly as well
     lasting: list[Scale]  # all with clear evidence, best first
     curve: EpsCurve
-    index: NeighborIndex  # that the curve is of, which may be a sample
+    measured: NeighborIndex  # that the curve is of, which may be a sample
     min_samples: int  # in that index
 
 
@@ -104,7 +104,7 @@ def suggest_eps(index: NeighborIndex, min_samples: int) -> Suggestion | None:
         alternatives=[scale for scale in others if scale.score >= _NEARLY_AS_GOOD],
         lasting=[scale for scale in (first, *others) if scale.eps in clear and scale.high > 1.1 * scale.low],
         curve=curve,
-        index=index,
+        measured=index,
         min_samples=min_samples,
     )
 

@@ -74,7 +74,7 @@ def test_groups_are_not_taken_for_clusters():
 def test_a_large_min_samples_is_estimated_from_a_sample():
     points, truth = make_blobs(90_000, 2, centers=[[0, 0], [12, 0], [0, 12]], random_state=0)
     suggestion, clustering = suggested(points, 3000)
-    assert len(suggestion.index.cloud) < 40_000 and adjusted_rand_score(truth, clustering.labels) > 0.98
+    assert len(suggestion.measured.cloud) < 40_000 and adjusted_rand_score(truth, clustering.labels) > 0.98
 
 
 @pytest.mark.parametrize("name", ["moons", "rings", "many small blobs", "one column"])

@@ -10,7 +10,7 @@ from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.graph.components import lowest_in_set, merged
 from dbscan_cli.engine.graph.edges import Edges
-from dbscan_cli.engine.neighbors.brute import boruvka
+from dbscan_cli.engine.neighbors.brute import boruvka, nearest
 from dbscan_cli.engine.neighbors.brute.kdist import k_distances
 from dbscan_cli.engine.neighbors.brute.pairs import PairFinder, Pairs
 from dbscan_cli.threads import in_parallel, serial_blas, slices, thread_count
@@ -107,24 +107,11 @@ class BruteForceSearch:
             np.maximum.at(highest, candidate, labels[labelled])
         return np.where(highest >= 0, lowest, labels), lowest < highest
 
-    def next_nearest_label(self, radius: Radius, labels: Ints, slots: Ints, above: Ints) -> Ints:
-        is_query, floors = np.zeros(len(labels), bool), np.zeros_like(labels)
-        is_query[slots], floors[slots] = True, above
+    def nearest_distances(self, limit: float, labels: Ints, queries: Flags) -> Floats:
+        return np.minimum(nearest.distances(self.finder, labels >= 0, self._slots[queries]), limit)
 
-        def measured() -> Iterator[tuple[Ints, Ints, Floats]]:
-            for query, other in self._between(radius, is_query, labels >= 0):
-                yield query, labels[other], self.cloud.metric.reduced_to_length(self.finder.exact(query, other))
-
-        # Two passes, since with duplicates the pairs that tie can be too many to keep.
-        nearest = np.full(len(labels), np.inf)
-        for query, _, lengths in measured():
-            np.minimum.at(nearest, query, lengths)
-        none = np.iinfo(labels.dtype).max
-        lowest = np.full_like(labels, none)
-        for query, label, lengths in measured():
-            wanted = (lengths <= nearest[query] + radius.slack) & (label > floors[query])
-            np.minimum.at(lowest, query[wanted], label[wanted])
-        return np.where(lowest[slots] == none, -1, lowest[slots])
+    def next_label(self, reduced_radii: Floats, labels: Ints, slots: Ints, above: Ints) -> Ints:
+        return nearest.next_labels(self.finder, reduced_radii, labels, slots, above)
 
     def k_distances(self, min_weight: float) -> Floats:
         return k_distances(self.finder, self._weights, min_weight)

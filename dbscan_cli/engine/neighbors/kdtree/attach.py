@@ -1,11 +1,9 @@
 """Finds the labelled points around unlabelled ones."""
 
-from math import inf, sqrt
+from math import inf
 from typing import NamedTuple
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.cloud import Radius
-from dbscan_cli.engine.metrics import L2
 from dbscan_cli.engine.native.lanes import (
     LANES,
     broadcast,
@@ -13,26 +11,22 @@ from dbscan_cli.engine.native.lanes import (
     less_equal,
     load,
     lowest_bit,
-    reduce_min,
     stack_array,
     store,
-    where,
 )
 from dbscan_cli.engine.native.runtime import Kernel, inline
-from dbscan_cli.engine.neighbors.kdtree.geometry import lanes_near, leaf_distances, neighbours, point_box_distances
+from dbscan_cli.engine.neighbors.kdtree.geometry import lanes_near, neighbours
 from dbscan_cli.engine.neighbors.kdtree.nodes import (
     KDTree,
     flagged_lanes,
     is_leaf,
-    leaf_of,
     right_child,
     step,
     walk_from,
 )
 
-_NONE = 2**31 - 1
+NO_LABEL = 2**31 - 1
 _LOWEST, _HIGHEST = 0, 1
-QUERIES_PER_TASK = 256
 
 
 class Labels(NamedTuple):
@@ -44,23 +38,14 @@ class Labels(NamedTuple):
     highest: Ints  # [node]: negative if it has none
 
 
-class Queries(NamedTuple):
-    """The arguments and the result of `Search.next_nearest_label`."""
-
-    size: int
-    slots: Ints  # [query]
-    above: Ints  # [query]
-    result: Ints  # [query]
-
-
 @inline
 def _summarise(tree: KDTree, labels: Labels, node: int) -> None:
     if is_leaf(tree, node):
-        lanes, lowest, highest = 0, _NONE, -1
+        lanes, lowest, highest = 0, NO_LABEL, -1
         for slot in range(tree.start[node], tree.stop[node]):
             label = labels.of_slot[slot]
             lanes |= int(label >= 0) << (slot - tree.start[node])
-            lowest, highest = min(lowest, label & _NONE), max(highest, label)
+            lowest, highest = min(lowest, label & NO_LABEL), max(highest, label)
         labels.lanes[node], labels.lowest[node], labels.highest[node] = lanes, lowest, highest
     else:
         left, right = node + 1, right_child(tree, node)
@@ -126,52 +111,3 @@ def take_lowest_label(
             candidate_lanes &= candidate_lanes - 1
             result[tree.start[leaf] + lane] = int(ranges[_LOWEST, lane])
             contested[tree.start[leaf] + lane] = ranges[_LOWEST, lane] < ranges[_HIGHEST, lane]
-
-
-@inline
-def _tie_radius(tree: KDTree, labels: Labels, radius: Radius, slot: int, leaf: int) -> float:
-    """Returns the reduced distance within which labelled points tie for nearest to a point."""
-    best = radius.reduced
-    walk = walk_from(leaf)
-    while walk.node >= 0:
-        node = walk.node
-        near = labels.highest[node] >= 0 and point_box_distances(tree, slot, node)[0] < best
-        if near and is_leaf(tree, node):
-            reduced = leaf_distances(tree, slot, node)
-            best = reduce_min(where(less(reduced, best) & labels.lanes[node], reduced, best))
-        walk = step(tree, walk, near)
-    tied = (sqrt(best) + radius.slack) ** 2 if tree.norm == L2 else best + radius.slack
-    return min(max(tied, best), radius.reduced)
-
-
-@inline
-def _lowest_label_above(tree: KDTree, labels: Labels, slot: int, leaf: int, reduced_radius: float, above: int) -> int:
-    """Returns the lowest label above `above` within the radius of a point, or -1.
-
-    Nodes that cannot improve on the best so far are passed over, so a pile of duplicates costs one leaf.
-    """
-    best = _NONE
-    walk = walk_from(leaf)
-    while walk.node >= 0:
-        node = walk.node
-        near = labels.highest[node] > above and labels.lowest[node] < best
-        near = near and point_box_distances(tree, slot, node)[0] <= reduced_radius
-        if near and is_leaf(tree, node):
-            lanes = neighbours(tree, slot, node, reduced_radius) & labels.lanes[node]
-            while lanes:
-                label = labels.of_slot[tree.start[node] + lowest_bit(lanes)]
-                lanes &= lanes - 1
-                if above < label < best:
-                    best = label
-        walk = step(tree, walk, near)
-    return best if best < _NONE else -1
-
-
-@Kernel
-def find_nearest_labels(task: int, tree: KDTree, labels: Labels, radius: Radius, queries: Queries) -> None:
-    """Does `Search.next_nearest_label` for one batch of queries."""
-    for query in range(task * QUERIES_PER_TASK, min(queries.size, (task + 1) * QUERIES_PER_TASK)):
-        slot = queries.slots[query]
-        leaf = leaf_of(tree, slot)
-        tie_radius = _tie_radius(tree, labels, radius, slot, leaf)
-        queries.result[query] = _lowest_label_above(tree, labels, slot, leaf, tie_radius, queries.above[query])

@@ -10,7 +10,7 @@ from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.graph.edges import Edges
 from dbscan_cli.engine.native.runtime import Kernel
-from dbscan_cli.engine.neighbors.kdtree import attach, boruvka, connect
+from dbscan_cli.engine.neighbors.kdtree import attach, boruvka, connect, nearest
 from dbscan_cli.engine.neighbors.kdtree.build import build_tree
 from dbscan_cli.engine.neighbors.kdtree.count import count_neighbours
 from dbscan_cli.engine.neighbors.kdtree.kdist_few import FEW, kth_of_few
@@ -27,7 +27,7 @@ def _keeps_few(cloud: Cloud, min_weight: float) -> bool:
 
 def is_compiled(cloud: Cloud, radius: Radius | None, min_samples: int) -> bool:
     """Returns whether DBSCAN can run without a compile, after k-distances if there is no radius yet."""
-    last_of_each_stage: list[Kernel[...]] = [count_neighbours, connect.label_cores, attach.find_nearest_labels]
+    last_of_each_stage: list[Kernel[...]] = [count_neighbours, connect.label_cores, nearest.find_next_labels]
     if radius is None:
         last_of_each_stage.append(kth_of_few if _keeps_few(cloud, min_samples) else kth_of_many)
         last_of_each_stage.append(boruvka.join_components)
@@ -90,7 +90,7 @@ class KDTreeSearch:
             labels,
             lanes=np.empty(self._nodes, np.int64),
             lowest=np.zeros(self._nodes, np.int32),
-            highest=np.full(self._nodes, 2**31 - 1, np.int32),
+            highest=np.full(self._nodes, attach.NO_LABEL, np.int32),
         )
         attach.summarise_labels(self._tasks, self.tree, summary)
         return summary
@@ -101,10 +101,15 @@ class KDTreeSearch:
         attach.take_lowest_label(self._tasks, self.tree, summary, radius.reduced, border_candidates, result, contested)
         return result, contested
 
-    def next_nearest_label(self, radius: Radius, labels: Ints, slots: Ints, above: Ints) -> Ints:
-        queries = attach.Queries(len(slots), slots, above, np.empty(len(slots), np.int32))
-        tasks = ceil(len(slots) / attach.QUERIES_PER_TASK)
-        attach.find_nearest_labels(tasks, self.tree, self._summarised(labels), radius, queries)
+    def nearest_distances(self, limit: float, labels: Ints, queries: Flags) -> Floats:
+        result = np.empty(len(labels))
+        nearest.find_nearest_distances(self._tasks, self.tree, self._summarised(labels), limit, queries, result)
+        return result[queries]
+
+    def next_label(self, reduced_radii: Floats, labels: Ints, slots: Ints, above: Ints) -> Ints:
+        queries = nearest.Queries(len(slots), slots, reduced_radii, above, np.empty(len(slots), np.int32))
+        tasks = ceil(len(slots) / nearest.QUERIES_PER_TASK)
+        nearest.find_next_labels(tasks, self.tree, self._summarised(labels), queries)
         return queries.result
 
     def k_distances(self, min_weight: float) -> Floats:

@@ -1,0 +1,113 @@
+"""Matches a table to a model: its columns, CRS, groups and times."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from dbscan_cli.engine.arrays import Ints, Numbers
+from dbscan_cli.engine.cloud import Cloud, largest_magnitude
+from dbscan_cli.errors import DataError, UsageError, listed, quoted
+from dbscan_cli.model.model import Model, TimeAxis, kind_of_times
+from dbscan_cli.points.categories import loose_key
+from dbscan_cli.points.columns import ColumnFinder, Selection
+from dbscan_cli.points.points import Points
+from dbscan_cli.points.times import PER_SECOND, Times
+from dbscan_cli.points.units import parse_duration, sphere_radius
+from dbscan_cli.tables.crs import crs_name, same_crs
+from dbscan_cli.tables.table import Kind, Table
+
+
+def select_model_columns(table: Table, model: Model) -> Selection:
+    finder = ColumnFinder(table.names)
+
+    def find(name: str) -> int:
+        if not finder.named(name):
+            raise UsageError(f"The model needs a column {quoted(name)}. The input has: {listed(table.names, 30)}.")
+        return finder.find(name, "The model")
+
+    columns, by = list(map(find, model.columns)), list(map(find, model.by))
+    for column in columns:
+        kind = table.declared_kind(column)
+        if kind is None:  # text, which is read as whatever the model needs
+            continue
+        if kind is not model.kind or (kind is Kind.GEOMETRY and table.is_geographic(column) != model.geographic):
+            raise UsageError(f"Column {quoted(table.names[column])} is not of the type that the model was made from.")
+    time, time_of_day, *_ = [*map(find, model.time.columns if model.time else []), None, None]
+    return Selection(
+        columns,
+        model.kind,
+        model.metric,
+        model.geographic,
+        by=by,
+        time=time,
+        time_of_day=time_of_day,
+        in_degrees=model.in_degrees,
+    )
+
+
+def check_comparable(points: Points, model: Model) -> None:
+    """Refuses points whose CRS or kind of times is known to differ from the model's."""
+    if model.crs is not None and points.crs is not None and not same_crs(model.crs, points.crs):
+        raise UsageError(
+            f"The input is in {crs_name(points.crs)}, but the model is in {crs_name(model.crs)}. Reproject the input."
+        )
+    if model.time is None or points.times is None or not len(points.cloud) or not len(model.points.coords):
+        return
+    if (kind := kind_of_times(points.times.type)) != model.time.kind:
+        raise UsageError(
+            f"Column {quoted(model.time.columns[0])} holds {kind}, but the model was made from {model.time.kind}. "
+            "Write the times as they were written then."
+        )
+
+
+def model_groups(points: Points, model: Model) -> tuple[Ints, list[str]]:
+    """Returns the model's number for each group of the points, and the names of the groups that the model lacks.
+
+    Those get the number after the model's last.
+    """
+    keys, known = [] if points.groups is None else points.groups.keys(), model.group_keys
+    if any(key not in known for key in keys):
+        respelled = {loose_key(key): number for key, number in known.items()}
+        known = {key: respelled[loose_key(key)] for key in keys if loose_key(key) in respelled} | known
+    unseen = [b"/".join(key).decode("utf-8", "backslashreplace") for key in keys if key not in known]
+    return np.array([known.get(key, len(model.group_keys)) for key in keys], np.int32), unseen
+
+
+def comparable_clouds(model: Model, new: Cloud, group_numbers: Ints, times: Times | None) -> tuple[Cloud, Cloud]:
+    """Returns the model's points, and the new ones with the model's numbers for groups, and times in the same unit."""
+    own_ticks, new_ticks, window = None, None, 0.0
+    if model.time is not None and times is not None and new.times is not None and len(model.points.coords):
+        own_ticks, new_ticks, window = _in_one_unit(model.time, model.points.values["time"], times, new.times)
+    radius = sphere_radius(model.in_degrees)
+    known = Cloud(
+        model.points.coords,
+        model.metric,
+        groups=model.points.groups,
+        times=own_ticks,
+        time_eps=window,
+        known_magnitude=model.magnitude,
+        sphere_radius=radius,
+    )
+    groups = None if new.groups is None else group_numbers[new.groups]
+    return known, replace(new, groups=groups, times=new_ticks, sphere_radius=radius)
+
+
+def _in_one_unit(axis: TimeAxis, own: Numbers, times: Times, new: Numbers) -> tuple[Numbers, Numbers, float]:
+    """Returns the model's ticks, the new ones, and the time window, all in the finer of their two units."""
+    kind, new_unit = pa.int64(), getattr(times.type, "unit", None)
+    if axis.unit is not None:
+        unit = max(axis.unit, new_unit or axis.unit, key=PER_SECOND.__getitem__)
+        own, new, kind = _finer(own, axis.unit, unit), _finer(new, new_unit or unit, unit), pa.duration(unit)
+    elif own.dtype != new.dtype:
+        own, new = own.astype(np.float64), new.astype(np.float64)
+    magnitude = largest_magnitude(own[:, None])  # of the model alone, so that a row's label depends on no other row
+    window = Times(own, np.ones(1, bool), kind).window(parse_duration(axis.eps), axis.columns[0], magnitude)
+    return own, new, window
+
+
+def _finer(ticks: Numbers, unit: str, finer: str) -> Numbers:
+    factor = PER_SECOND[finer] // PER_SECOND[unit]
+    if largest_magnitude(ticks[:, None]) * factor >= 2**63 and factor > 1:
+        raise DataError(f"The model's times and the input's do not all fit in {finer}. Write both in the same unit.")
+    return ticks * factor

@@ -1,0 +1,114 @@
+import csv
+import json
+import os
+import random
+import signal
+import subprocess
+
+import pytest
+from command import DBSCAN, FIXTURES, SAMPLES, table_of
+
+
+def shuffled(name, drop=0.03):
+    header, *lines = (SAMPLES / name).read_text().splitlines(keepends=True)
+    order = random.Random(1).sample(range(len(lines)), round(len(lines) * (1 - drop)))
+    return header + "".join(lines[row] for row in order), order
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "always"),
+    [
+        ("blobs.csv", "--scale standard --min-cluster-size 20 -m 6", ""),
+        ("densities.csv", "", "--method hdbscan"),
+        ("towns.csv", "", "--method hdbscan --by countrycode"),
+        ("densities.csv", "-m 10 --min-cluster-size 50", "--method multi-density"),
+        ("densities.csv", "", "--method kmeans --n-clusters 3"),
+        ("pings.csv", "--eps 40m", "--by van --time seen_at --time-eps 5min --min-duration 5min"),
+    ],
+)
+def test_ids_and_parameters_last_through_shuffled_and_missing_rows(shell, name, first, always):
+    before = shell(f"cluster sample_data/{name} {first} {always} --track m --report a.json").labels
+    assert before == shell(f"cluster sample_data/{name} {first} {always}").labels
+    table, order = shuffled(name)
+    after = shell(f"cluster {always} --track m --report b.json --cluster-table t.csv", table)
+    pairs = [
+        (before[row], label) for row, label in zip(order, after.labels, strict=True) if min(before[row], label) >= 0
+    ]
+    assert sum(old == new for old, new in pairs) > 0.9 * len(pairs) > 100
+    one, other = (json.loads((shell / name).read_text()) for name in ("a.json", "b.json"))
+    assert all(one.get(key) == other.get(key) for key in ("eps", "min_samples", "min_cluster_size", "scale"))
+    sizes = {
+        int(row["cluster"]): int(row["size"]) for row in csv.DictReader((shell / "t.csv").read_text().splitlines())
+    }
+    assert list(sizes) == sorted(set(after.labels) - {-1})
+    assert all(
+        after.labels.count(entry["cluster"]) == entry["size"] == sizes[entry["cluster"]] for entry in other["largest"]
+    )
+    assert "Track " in after.err and shell.files() == ["a.json", "b.json", "m", "t.csv"]
+    predicted = shell("predict m", table).labels
+    assert sum(a == b for a, b in zip(predicted, after.labels, strict=True)) >= (
+        0.97 if "multi" in always else 1
+    ) * len(order)
+
+
+def test_ids_name_the_columns_of_k_means(shell):
+    line = "cluster --method kmeans --n-clusters 2 --track m --add distances"
+    shell(line, table_of("x", 0, 10))
+    result = shell(line, table_of("x", 20, 9, 9))
+    assert result.labels == [2, 1, 1]
+    assert result.column("cluster_distance_1", float) == [11, 0, 0] and "cluster_distance_2" in result.rows[0]
+
+
+def test_a_given_eps_or_scaling_replaces_the_earlier_one(shell):
+    shell("cluster --eps 0.2 -m 1 --scale minmax --track m", table_of("x", 0, 1, 10))
+    assert shell("cluster --track m", table_of("x", 1000, 10, 1, 0)).labels == [2, 1, 0, 0]
+    assert shell("cluster --track m --scale none --eps 9", table_of("x", 1000, 10, 1, 0)).labels == [2, 0, 0, 0]
+    assert shell("cluster --track m", table_of("x", 991, 1000)).labels == [2, 2]
+
+
+def test_an_empty_first_night_settles_nothing_that_needs_rows(shell):
+    shell("cluster --scale minmax --track m", "a,name\n")
+    report = shell.report("cluster --track m --eps 0.2 -m 1", table_of("a,name", "0,p", "1,q", "10,r"))
+    assert (report["scale"], report["changes"]["new"]) == ("minmax", [0, 1])
+    assert shell.report("cluster --track m", "a,name\n")["changes"]["gone"] == [0, 1]
+    assert shell("cluster --track m", table_of("a,name", "0,p", "1,q")).labels == [2, 2]
+
+
+def test_a_model_of_format_1_starts_a_track(shell):
+    shell.write("m", (FIXTURES / "format_1.model").read_bytes())
+    table = table_of("site,x", "c,5", "c,5", "b,10", "b,11", "a,0", "a,1")
+    assert shell("cluster --by site --track m", table).labels == [2, 2, 1, 1, 0, 0]
+
+
+def test_what_does_not_fit_the_file_is_refused_and_leaves_it(shell):
+    table = table_of("a,b,c", "1,2,3", "2,2,4")
+    shell("cluster -c a,b --eps 1 -m 1 --track m", table)
+    saved = (shell / "m").read_bytes()
+    refusals = {
+        "-c a,c": "a, c",
+        "-c a,b --metric manhattan": "--metric euclidean",
+        "-c a,b --method hdbscan": "--method dbscan",
+        "-c a,b --by c": "--by",
+        "-c a,b --time c --time-eps 1": "--time",
+        "-c a,b --save-model m": "both",
+    }
+    for options, word in refusals.items():
+        shell.fails(f"cluster {options} --track m", table, 2, word)
+    shell.fails("cluster -c a,b --track m -o /dev/full", table, 1, "Cannot write")
+    shell.fails("cluster -c a,b --track m", table + "x,1,1\n", 1, "line 4")
+    shell.fails("cluster --track /dev/null", table, 2, "--track needs a file")
+    shell.fails(f"cluster --track {shell.write('notes.csv', table)}", table, 1, "not a model")
+    assert (shell / "m").read_bytes() == saved
+    assert shell("cluster -c B,A --track m", table_of("b,a", "7,7", "2,1")).labels == [1, 0]
+
+
+def test_of_two_runs_one_fails_and_a_killed_run_changes_nothing(shell):
+    line = "cluster --eps 1 -m 1 --track m"
+    os.mkfifo(shell / "slow.csv")
+    first = subprocess.Popen([DBSCAN, *line.split(), "slow.csv"], cwd=shell.folder)
+    with (shell / "slow.csv").open("w"):  # returns once the run has begun to read
+        shell.fails(line, table_of("x", 5), 1, "Another run is using m")
+        first.send_signal(signal.SIGKILL)
+        first.wait()
+    assert shell(line, table_of("x", 5, 9)).labels == [0, 1]
+    assert not (shell / ".m.lock").exists()
