@@ -1,6 +1,7 @@
 """Values of any Arrow type as JSON, a column at a time."""
 
 import json
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +15,15 @@ def json_values(values: pa.Array, as_hex: bool = False) -> pa.Array:
     kind = values.type
     if pa.types.is_dictionary(kind):
         text = arrow.call("take", json_values(values.dictionary, as_hex), values.indices)
+    elif pa.types.is_run_end_encoded(kind):
+        text = json_values(arrow.call("run_end_decode", values))
     elif pa.types.is_floating(kind):
         text = _floats(values)
-    elif (
-        arrow.is_number(kind) or pa.types.is_boolean(kind) or pa.types.is_nested(kind) or isinstance(kind, pa.JsonType)
-    ):
+    elif pa.types.is_nested(kind):
+        text = _nested(as_text(values))
+    elif isinstance(kind, pa.JsonType):
+        text = _respelled(as_text(values), arrow.is_valid(values), _one_line)
+    elif arrow.is_number(kind) or pa.types.is_boolean(kind):
         text = as_text(values)
     elif pa.types.is_timestamp(kind):
         text = _strings(arrow.replace(as_text(values), " ", "T"))
@@ -41,9 +46,29 @@ def _strings(text: pa.Array) -> pa.Array:
     data = np.frombuffer(arrow.contents(text), np.uint8)
     if ((data < ord(" ")) | (data == ord('"')) | (data == ord("\\"))).any():
         needs_escapes = arrow.matches(text, r'[\x00-\x1f"\\]')
-        escaped = [_quoted(cell.decode("utf-8", "replace")) for cell in arrow.select(text, needs_escapes).to_pylist()]
-        quoted = arrow.call("replace_with_mask", quoted, arrow.from_numpy(needs_escapes), arrow.from_bytes(escaped))
+        quoted = _respelled(quoted, needs_escapes, lambda cell: _quoted(cell[1:-1]))
     return arrow.where(arrow.is_valid(text), quoted) if text.null_count else quoted
+
+
+def _nested(text: pa.Array) -> pa.Array:
+    return _respelled(text, arrow.matches(text, "NaN|Infinity"), _one_line)
+
+
+def _one_line(cell: str) -> bytes:
+    """Returns JSON without line breaks, and with null for NaN. What is not JSON becomes a string."""
+    try:
+        value = json.loads(cell, parse_constant=lambda _: None)
+    except ValueError:
+        value = cell
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "backslashreplace")
+
+
+def _respelled(text: pa.Array, chosen: np.ndarray, spell: Callable[[str], bytes]) -> pa.Array:
+    """Returns the text with the chosen cells spelled anew, one at a time."""
+    if not chosen.any():
+        return text
+    cells = [spell(cell.decode("utf-8", "replace")) for cell in arrow.select(text, chosen).to_pylist()]
+    return arrow.call("replace_with_mask", text, arrow.from_numpy(chosen), arrow.from_bytes(cells))
 
 
 def _quoted(text: str) -> bytes:

@@ -2,6 +2,7 @@
 
 import fcntl
 import io
+import json
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -16,7 +17,7 @@ import pyarrow as pa
 from dbscan_cli.errors import DataError, UsageError, printable
 from dbscan_cli.tables.changes import Snapshot, unchanged
 from dbscan_cli.tables.folders import files_in, refuse_table_format
-from dbscan_cli.tables.formats import JSON_START, PARQUET, FileFormat, format_of
+from dbscan_cli.tables.formats import GEOJSON, JSON_LINES, JSON_START, PARQUET, FileFormat, format_of
 
 _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh\d(1AY&SY|\x17rE8)": "bz2", rb"\x28\xb5\x2f\xfd|.\x2a\x4d\x18": "zstd"}
 _UNSUPPORTED = {
@@ -126,12 +127,20 @@ def _recognised(source: Source, file: Any) -> Opened:
         if re.match(magic, head):
             unpacked = pa.CompressedInputStream(pa.BufferReader(head + file.read()), codec)
             return _recognised(source, io.BufferedReader(_Unseekable(unpacked)))
-    return Opened(format_of(head), head, file)
+    found = format_of(head)
+    return Opened(JSON_LINES if found is GEOJSON and _starts_with_record(head) else found, head, file)
+
+
+def _starts_with_record(head: bytes) -> bool:
+    """Returns whether the first line is a whole object that only has features somewhere inside."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(head.partition(b"\n")[0]).get("type") != "FeatureCollection"
+    return False
 
 
 def _first_object(head: bytes, file: Any) -> bytes:
-    """Returns the head, read on to a line that ends an object. It waits for no more, since a pipe may be slow."""
-    while len(head) < _JSON_HEAD_BYTES and not re.search(rb"\}\s*\n", head):
+    """Returns the head, read on far enough to tell JSON's kinds. Of JSON Lines it waits for one line only."""
+    while len(head) < _JSON_HEAD_BYTES and not re.match(rb"\s*+.*\}\s*\n", head):
         if not (line := file.readline(_JSON_HEAD_BYTES)):
             break
         head += line

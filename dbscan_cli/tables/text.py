@@ -20,7 +20,9 @@ def as_text(values: pa.Array, binary_as_hex: bool = False) -> pa.Array:
         texts = arrow.cast(arrow.cast(values, pa.large_list(pa.large_string())), pa.large_list(pa.large_binary()))
         inner = arrow.call("binary_join", texts, arrow.from_bytes([b","])[0])
         return arrow.where(arrow.is_valid(values), arrow.joined(b"[", inner, b"]"))
-    if pa.types.is_nested(kind):
+    if pa.types.is_run_end_encoded(kind):
+        return as_text(arrow.call("run_end_decode", values))
+    if pa.types.is_nested(kind) or pa.types.is_interval(kind):
         return _each(
             values, lambda value: json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_spelled)
         )

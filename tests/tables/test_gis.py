@@ -69,6 +69,19 @@ def test_geojson_through_pipes_keeps_ids_and_values(shell):
     assert written.json["features"] == features
 
 
+def test_geojson_with_odd_members(shell):
+    point = {"type": "Point", "coordinates": [500_000, 5e6]}
+    features = [{"type": "Feature", "geometry": point, "properties": {"v": value}} for value in ("a", 1, [2], None)]
+    crs = {"type": "name", "properties": {"name": "EPSG:32632"}}
+    collection = {"crs": crs, "features": features, "type": "FeatureCollection"}
+    written = shell(f"cluster {PAIRS} --format geojson", json.dumps(collection, indent=1)).json["features"]
+    assert [feature["properties"]["v"] for feature in written] == ["a", 1, [2], None]
+    assert written[0]["geometry"]["coordinates"][0] == pytest.approx(9)
+    collection["crs"] = {"properties": {"href": "data.crs"}, "type": "link"}
+    with pytest.raises(DataError, match="as a link"):
+        read(shell / shell.write("linked.geojson", json.dumps(collection)))
+
+
 def test_a_geopackage_keeps_its_ids_and_is_not_written_over(shell):
     LAYER.assign(fid=[5, 8, 20]).to_file(shell / "in.gpkg", layer="wells")
     gpd.GeoDataFrame(geometry=[shapely.box(0, 0, 1, 1)], crs=4326).to_file(shell / "in.gpkg", layer="fields")
@@ -138,7 +151,7 @@ def test_what_a_shapefile_cuts_is_said_or_refused(tmp_path):
     rounded, renamed = write(tmp_path / "out.shp", columns)
     assert "größenklasse" in rounded and "cluster_role as cluster__2, größenklasse as größenkl" in renamed
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    for value in ("é" * 128, 10**18, 1e30):
+    for value in ("é" * 128, "a\0b", 10**18, 1e30):
         with pytest.raises(DataError, match=r"'v' has .* in row 2"):
             write(tmp_path / "out.shp", {"v": [None, value]})
     with pytest.raises(DataError, match="one type of geometry"):

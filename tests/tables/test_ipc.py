@@ -34,3 +34,13 @@ def test_from_parquet_with_its_metadata_and_none_of_ours(shell):
     written = pa.ipc.open_file(shell / "out.arrow").read_all()
     assert written.schema.metadata == {b"source": b"test"} and written["kind"].to_pylist() == ["a", "b"]
     shell.fails(f"cluster a.parquet out.arrow {PAIRS}", "", 1, "a.parquet is Parquet and out.arrow is Arrow")
+
+
+def test_types_that_only_arrow_has(shell):
+    runs = pa.RunEndEncodedArray.from_arrays([2], ["a"])
+    table = pa.table({"x": [1.0, 2.0], "run": runs, "span": pa.array([(1, 2, 3)] * 2, pa.month_day_nano_interval())})
+    with pa.ipc.new_file(shell / "in.arrow", table.schema) as writer:
+        writer.write_table(table)
+    first = shell(f"cluster in.arrow {PAIRS}").rows[0]
+    assert (first["run"], first["span"]) == ("a", "[1,2,3]")
+    shell.fails(f"cluster in.arrow {PAIRS} -o out.parquet", "", 1, "Write .arrow")

@@ -113,6 +113,15 @@ def test_a_key_gets_a_type_that_loses_nothing(values, expected, block_size):
     assert table_of(content, block_size).typed([])["v"].to_pylist() == expected
 
 
+def test_features_inside_a_record_do_not_make_it_geojson(shell):
+    assert shell(f"cluster {PAIRS}", '{"v":1.5,"features":[{"type":"a"}]}\n').json["cluster"] == -1
+
+
+def test_nan_is_null_at_any_depth():
+    texts = json_values(pa.array([{"NaN": [float("nan"), 1.5]}, None])).to_pylist()
+    assert texts == [b'{"NaN":[null,1.5]}', b"null"]
+
+
 def test_a_map_from_ids_is_one_column():
     content = "".join(json.dumps({"x": 1, "seen": {f"user{n}": 1}}) + "\n" for n in range(500)).encode()
     assert table_of(content).names == ["x", "seen"]

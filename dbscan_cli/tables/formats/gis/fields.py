@@ -18,12 +18,14 @@ _LARGEST_INTEGER, _LARGEST_FLOAT = 10**17, 1e22
 def fitted(data: pa.Table, written: FileFormat, warnings: list[str]) -> pa.Table:
     """Returns the attributes as the format can hold them. Fails for a value that it would lose."""
     columns = [_storable(arrow.plain(column), written) for column in data.columns]
-    if written is SHAPEFILE:
-        pairs = zip(data.column_names, columns, strict=True)
-        if rounded := [name for name, column in pairs if _is_rounded_in_dbase(name, column)]:
-            warnings.append(
-                f"A Shapefile keeps {_DECIMALS} decimals, which rounds {listed(rounded)}. A .gpkg does not."
-            )
+    rounded = []
+    for name, column in zip(data.column_names, columns, strict=True):
+        if column.type in (pa.string(), pa.large_string()):
+            _refuse(name, arrow.matches(column, r"\x00"), "a zero byte", "GDAL cannot write. Write .parquet")
+        if written is SHAPEFILE and _is_rounded_in_dbase(name, column):
+            rounded.append(name)
+    if rounded:
+        warnings.append(f"A Shapefile keeps {_DECIMALS} decimals, which rounds {listed(rounded)}. A .gpkg does not.")
     names = _field_names(data.column_names, written)
     if changes := [f"{old} as {new}" for old, new in zip(data.column_names, names, strict=True) if old != new]:
         warnings.append(f"To fit a {written.name}'s names, these are written: {listed(changes, len(changes), 200)}.")
@@ -59,15 +61,17 @@ def _fits_the_calendar(column: pa.ChunkedArray) -> bool:
     return bool(((ticks >= np.datetime64("0001-01-01")) & (ticks < np.datetime64("10000-01-01"))).all())
 
 
+def _refuse(name: str, flagged: np.ndarray, what: str, reason: str) -> None:
+    if flagged.any():
+        row = flagged.argmax() + 1
+        raise DataError(f"Column {quoted(name)} has {what} in row {row} of the output, which {reason}.")
+
+
 def _is_rounded_in_dbase(name: str, column: pa.ChunkedArray | pa.Array) -> bool:
     """Returns whether a value would lose decimals, and fails if one would lose more."""
 
     def refuse(too_much: np.ndarray, what: str) -> None:
-        if too_much.any():
-            raise DataError(
-                f"Column {quoted(name)} has {what} in row {too_much.argmax() + 1} of the output, "
-                "which a Shapefile cannot hold. Write .gpkg or .fgb."
-            )
+        _refuse(name, too_much, what, "a Shapefile cannot hold. Write .gpkg or .fgb")
 
     if arrow.is_text(column.type):
         refuse(

@@ -1,5 +1,6 @@
 """Reads a layer of points."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,8 @@ from dbscan_cli.tables.parts import Part, comparable
 from dbscan_cli.tables.sources import Opened, Source
 from dbscan_cli.tables.table import ReadOptions, check_size, distinct_names
 
+_LINKED_CRS = re.compile(rb'"crs"\s*:\s*\{(?:[^{}]|\{[^{}]*\})*?"type"\s*:\s*"(?i:link|url)')
+
 
 class Layer(NamedTuple):
     part: Part  # with the geometry last
@@ -32,10 +35,12 @@ def read_file(source: Source, file: Opened, options: ReadOptions) -> Layer:
     path = source.path.absolute() if source.path is not None and file.stream.seekable() else None
     sidecars = _sidecars(source.name, path) if file.format is SHAPEFILE else []
     # GDAL goes by the suffix, and pyogrio takes ! for a path inside an archive.
-    is_by_path = path is not None and (file.format is SHAPEFILE or (file.format.names(path) and "!" not in str(path)))
-    content = str(path) if is_by_path else file.read()
+    is_by_path = path is not None and file.format is not GEOJSON and file.format.names(path) and "!" not in str(path)
+    content: Any = str(path) if is_by_path or file.format is SHAPEFILE else file.read()
     settings: dict[str, Any] = {}
     if file.format is GEOJSON:
+        if _LINKED_CRS.search(content):  # which GDAL would fetch
+            raise DataError(f"{source.name} gives its CRS as a link. Name it there instead, as in EPSG:4326.")
         settings["DATE_AS_STRING"] = "YES"
     elif file.format is SHAPEFILE:
         settings["encoding"] = options.encoding

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from dbscan_cli.errors import DataError, printable
 from dbscan_cli.tables.formats.parquet.read import load_parquet
 from dbscan_cli.tables.formats.parquet.table import ParquetTable, parquet_schema
 from dbscan_cli.tables.formats.parquet.write import write_parquet
@@ -25,5 +26,8 @@ def join_files(files: Sequence[Part], options: ReadOptions) -> ParquetTable:
 
 
 def write_table(target: Target, data: pa.Table, warnings: list[str]) -> None:
-    with target.output.writing() as file:
-        write_parquet(file, data)
+    try:
+        with target.output.writing() as file:
+            write_parquet(file, data)
+    except pa.ArrowNotImplementedError as error:
+        raise DataError(f"Parquet lacks a column's type ({printable(str(error))}). Write .arrow.") from error
