@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from pathlib import Path
 
 import inputs
 import numpy as np
@@ -54,7 +55,7 @@ def run():
     }
 
     def measured(name, arguments):
-        command = f"{DBSCAN} cluster {arguments} -q -o /dev/null"
+        command = f"{DBSCAN} cluster {arguments} -q -o ours{Path(arguments.split()[0]).suffix}"
         runs = side_by_side(command, f"{command} --plot ours.png", f"{command} --plot ours.html", budget=2)
         megabytes = (DATA / "ours.html").stat().st_size / 1e6
         return name, *(run.seconds for run in runs), megabytes, min(opened(browser) for _ in range(2))

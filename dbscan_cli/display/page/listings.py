@@ -18,7 +18,7 @@ from dbscan_cli.tables import arrow
 
 MOST_CLUSTERS = 2000
 _MOST_COLUMNS = 12
-_MOST_VERTICES = 100_000
+_MOST_VERTICES = 50_000
 _FOR_SCRIPTS = ("core", "representative_row")  # columns that tell a reader little
 
 

@@ -10,10 +10,11 @@ from dbscan_cli.engine.arrays import Ints
 from dbscan_cli.errors import shortened
 from dbscan_cli.points.points import Points
 from dbscan_cli.tables import arrow
+from dbscan_cli.tables.formats.csv.table import CsvTable
 from dbscan_cli.tables.table import Kind, Table
 from dbscan_cli.tables.text import as_text, is_opaque
 
-_MOST_BYTES = 9_000_000  # of cells
+_MOST_BYTES = 8_000_000  # of cells
 _MOST_PARSED = 4_000_000  # cells: a row of text is parsed whole
 _MOST_COLUMNS, _MOST_COORDINATES, _MOST_ADDED = 16, 6, 6
 _LONGEST_CELL = 100
@@ -38,8 +39,9 @@ def sample_rows(points: Points, added: pa.Table | None, seed: int, most: int) ->
         rows = points.rows_of(chosen)
         return [*_read(table, columns, rows), *(texts(arrow.take(column, rows)) for column in ours)]
 
-    most = min(most, count, max(_MOST_PARSED // len(table.names), _TRIAL_ROWS))
-    shuffled = np.random.default_rng(seed).choice(count, most, replace=False)
+    if isinstance(table, CsvTable):
+        most = min(most, max(_MOST_PARSED // len(table.names), _TRIAL_ROWS))
+    shuffled = np.random.default_rng(seed).choice(count, min(most, count), replace=False)
     trial_size = len(as_script_text(cells_of(np.sort(shuffled[:_TRIAL_ROWS]))).encode())
     chosen = np.sort(shuffled[: _MOST_BYTES * _TRIAL_ROWS // trial_size])
     names = [shortened(name, 40) for name in [*(table.names[column] for column in columns), *our_names]]
@@ -60,8 +62,8 @@ def _shown_columns(points: Points) -> list[int]:
 
 
 def _read(table: Table, columns: list[int], rows: Ints) -> list[list[str]]:
-    if all(table.declared_kind(column) is not None for column in columns):
-        return [texts(arrow.take(arrow.plain(table.column(column)), rows)) for column in columns]
+    if not isinstance(table, CsvTable):
+        return [texts(arrow.take(arrow.plain(table.values(column)), rows)) for column in columns]
     # A column of text could only be had by parsing every row of the file.
     by_column: list[list[str]] = [[] for _ in columns]
     for cells in map(table.cells, rows.tolist()):

@@ -12,7 +12,7 @@ from dbscan_cli.errors import counted, shortened
 from dbscan_cli.points.names import Axis, axis_name
 from dbscan_cli.results.roles import ROLES, role_codes
 
-_MOST_ROWS, _MOST_ROWS_IN_SPACE = 100_000, 40_000  # that a browser draws in a few seconds
+_MOST_ROWS, _MOST_ROWS_IN_SPACE = 80_000, 30_000  # that a browser draws in a few seconds
 _DIGITS = 8  # across the frame, which is far more than a zoom can tell apart
 
 

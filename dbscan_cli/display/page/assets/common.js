@@ -25,6 +25,7 @@ function plain(text) {
   return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }
 
+const INK = "#1d2430";
 const LAYOUT = {
   font: { family: "system-ui, sans-serif", size: 12, color: "#626b78" },
   margin: { l: 10, r: 14, t: 30, b: 10 },
@@ -49,5 +50,5 @@ function plotConfig(buttons, more = {}) {
 
 /** Returns the annotation that shows a cluster's number. */
 function tagLayout({ text, colour }) {
-  return { text, bgcolor: "white", bordercolor: colour, borderwidth: 1.5, font: { color: "#1d2430", weight: 600 } };
+  return { text, bgcolor: "white", bordercolor: colour, borderwidth: 1.5, font: { color: INK, weight: 600 } };
 }

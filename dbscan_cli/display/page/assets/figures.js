@@ -39,12 +39,12 @@ function rowTraces(view, state, place) {
   }));
 }
 
-/** Returns a trace of outlines for each colour. */
+/** Returns a trace of outlines for each colour. The chosen cluster's is dark. */
 function outlineTraces(view, list, state, place) {
   if (!state.outlines || !list?.outlines) return [];
   const lines = new Map();
   list.outlines.forEach((rings, entry) => {
-    const colour = list.colours[entry];
+    const colour = list.numbers[entry] === state.cluster?.number ? INK : list.colours[entry];
     if (!lines.has(colour)) lines.set(colour, { x: [], y: [] });
     const line = lines.get(colour);
     for (const [x, y] of rings) {
@@ -75,7 +75,7 @@ function shownTags(view, state) {
   return state.isNarrow ? tags.slice(0, 6) : tags;
 }
 
-const PIN = { ax: 16, ay: -16, arrowwidth: 1, arrowhead: 0, arrowcolor: "#1d2430" };
+const PIN = { ax: 16, ay: -16, arrowwidth: 1, arrowhead: 0, arrowcolor: INK };
 
 // A map that is drawn to scale may be taller than the world.
 const PAST_THE_POLES = Object.fromEntries([100, 150, 200, 250].flatMap((y) => [`${y}°`, `−${y}°`]).map((y) => [y, " "]));
@@ -84,7 +84,8 @@ function planeFigure(view, list, state) {
   const turned = (x) => x + turn(view, state, x);
   const data = [
     ...rowTraces(view, state, (x, y) => ({ type: "scattergl", x: x.map(turned), y })),
-    ...outlineTraces(view, list, state, (x, y) => ({ type: "scattergl", x, y })),
+    // As SVG: with no graphics card, WebGL's lines take seconds.
+    ...outlineTraces(view, list, state, (x, y) => ({ type: "scatter", x, y })),
   ];
   const centres = view.layers[state.layer].centres;
   if (centres) {
