@@ -14,7 +14,7 @@ from dbscan_cli.results.report import Report
 _MOST_BRANCHES = 1000  # the smaller ones would be thinner than a pixel
 _MOST_TREES = 12  # with more groups than this, each tree is a sliver
 _SAMPLE = 200_000
-_STEPS = 40  # along a branch
+_STEPS, _STEPS_IF_THIN = 40, 12  # along a branch
 _MOST_LABELS, _LABEL_SPACING = 15, 0.06
 _UNSELECTED = "#c5cad3"
 
@@ -30,15 +30,18 @@ def tree_chart(fit: Fit, scene: Scene, report: Report) -> Chart | None:
     # A parent is at least as large as its children, and follows them, so it comes first here.
     branches = np.argsort(tree.sizes, kind="stable")[::-1][:_MOST_BRANCHES]
     ends = np.concatenate([tree.deaths[branches], splits[splits.argmax(), None]])
-    low, high = float(ends[ends > 0].min()) / 1.3, float(splits.max()) * 1.6
+    low, high = float(ends[ends > 0].min()), float(splits.max())
+    margin = float(np.clip((high / low) ** 0.05, 1.01, 1.3))
+    low, high = low / margin, high * margin**3
     unit = DistanceUnit.of(report, float(np.median(splits)))
     middles, labels, exits = _middles(tree, branches), _labels(fit, branches), _exits(tree, branches)
     left_at_death = np.bincount(tree.parents + 1, tree.sizes, len(tree.sizes) + 1)[1:]
 
+    width = float(tree.sizes[tree.parents < 0].sum())
     outlines: dict[str, list[Floats]] = {}
     for branch in branches.tolist():
         top, bottom = np.clip([tree.births[branch], tree.deaths[branch]], low, high)
-        levels = np.geomspace(top, bottom, _STEPS)
+        levels = np.geomspace(top, bottom, _STEPS if tree.sizes[branch] > width / 100 else _STEPS_IF_THIN)
         staying = np.searchsorted(exits[branch], levels, side="right") / max(len(exits[branch]), 1)
         half = (left_at_death[branch] + staying * (tree.sizes[branch] - left_at_death[branch])) / 2
         x = np.concatenate([middles[branch] - half, middles[branch] + half[::-1], [np.nan]])
@@ -47,7 +50,22 @@ def tree_chart(fit: Fit, scene: Scene, report: Report) -> Chart | None:
         outlines.setdefault(colour, []).append(np.array([x, y]))
 
     areas = {colour: np.hstack(pieces) for colour, pieces in outlines.items()}
-    width = float(tree.sizes[tree.parents < 0].sum())
+    tags = _tags(fit, scene, middles, width, low, high)
+    measure = "rows" if fit.weights is None else "weight"
+    return Chart(
+        "Condensed tree",
+        Axis(f"width: {measure} in the cluster; grey: not selected", (0, width), has_ticks=False),
+        Axis(unit.axis_name("distance"), (low / unit.size, high / unit.size), is_log=True),
+        [Series(x, y, colour, "area") for colour, (x, y) in areas.items()],
+        labels=[tag._replace(y=tag.y / unit.size) for tag in tags],
+    )
+
+
+def _tags(
+    fit: HDBSCANFit, scene: Scene, middles: dict[int, float], width: float, low: float, high: float
+) -> list[Label]:
+    """Returns the numbers of the largest clusters, where there is room for them in a chart of that extent."""
+    tree = fit.tree
     tags: list[Label] = []
     for label in scene.ranking[:_MOST_LABELS].tolist():
         branch = int(fit.selected[label])
@@ -56,16 +74,8 @@ def tree_chart(fit: Fit, scene: Scene, report: Report) -> Chart | None:
             level = np.sqrt(top) * np.sqrt(bottom)
             if tree.sizes[branch] < _LABEL_SPACING * width:
                 level = min(top * (high / low) ** 0.025, high)  # above a thin branch, which it would hide
-            tags.append(
-                Label(middles[branch], float(level / unit.size), str(scene.numbers[label]), scene.colour(label))
-            )
-    return Chart(
-        "Condensed tree",
-        Axis("width: rows in the cluster; grey: not selected", (0, width), has_ticks=False),
-        Axis(unit.axis_name("distance"), (low / unit.size, high / unit.size), is_log=True),
-        [Series(x, y, colour, "area") for colour, (x, y) in areas.items()],
-        labels=tags,
-    )
+            tags.append(Label(middles[branch], float(level), str(scene.numbers[label]), scene.colour(label)))
+    return tags
 
 
 def _middles(tree: CondensedTree, branches: Ints) -> dict[int, float]:

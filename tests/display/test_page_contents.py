@@ -43,7 +43,7 @@ def test_predict_with_a_skipped_row_and_a_cluster_that_gets_none(shell):
     view = page["view"]
     assert (view["rows"], view["layers"][0]["numbers"], page["list"]["numbers"]) == ([2, 3], [1, -1], [1])
     assert view["columns"] == ["x", "y", "name", "cluster_size"] and view["cells"][2] == ["caf\\xe9", "far"]
-    assert page["list"]["boxes"] == [[[9, 9], [9, 9]]]
+    assert np.array(page["list"]["boxes"]) == pytest.approx(np.full((1, 2, 2), 9), abs=1.5)
 
 
 def test_the_sky_gets_no_base_map(shell):

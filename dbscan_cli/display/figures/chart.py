@@ -33,7 +33,7 @@ def draw_chart(axes: Axes, chart: Chart) -> None:
 
 def tag_box(colour: str, size: float) -> dict[str, Any]:
     """Returns the style of a cluster's number."""
-    box = {"boxstyle": "round,pad=0.2", "facecolor": "white", "edgecolor": colour, "linewidth": 1.1}
+    box = {"boxstyle": "round,pad=0.28", "facecolor": "white", "edgecolor": colour, "linewidth": 1.1}
     return {"fontsize": size, "fontweight": "bold", "ha": "center", "va": "center", "bbox": box}
 
 
@@ -46,7 +46,10 @@ def _set_up(axes: Axes, letter: str, axis: Axis) -> None:
         axes.set(**{f"{letter}lim": axis.limits})
     if axis.is_log:
         low, high = drawn.get_view_interval()
-        drawn.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
+        if high < 6 * low:
+            drawn.set_major_locator(MaxNLocator(5, integer=axis.is_count, steps=[1, 2, 5, 10]))
+        else:
+            drawn.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
         drawn.set_minor_formatter(NullFormatter())
     elif axis.is_count:
         drawn.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))

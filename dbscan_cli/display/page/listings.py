@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import shapely
 
 from dbscan_cli.display.distances import DistanceUnit, short_number
 from dbscan_cli.display.page.document import Json
@@ -35,6 +36,9 @@ def cluster_list(scene: Scene, view: View, shapes: Shapes, clusters: pa.Table, o
     columns = [column("cluster", list(map(str, numbers.tolist())), numbers)]
     for name in _listed_names(clusters, view):
         columns.append(_described(name, arrow.take(clusters.column(name), places), report))
+    boxes = _boxes(view, shapes, labels)
+    if outlines is not None:
+        boxes[:, :2] += _overhangs(outlines[labels], boxes[:, :2], view.projection.is_map)[..., None] * [-1, 1]
     is_cut = len(labels) < len(scene.ranking)
     return {
         "title": "Clusters",
@@ -43,7 +47,7 @@ def cluster_list(scene: Scene, view: View, shapes: Shapes, clusters: pa.Table, o
         "columns": columns,
         "numbers": numbers,
         "colours": [scene.colour(label) for label in labels.tolist()],
-        "boxes": _boxes(view, shapes, labels),
+        "boxes": boxes,
         "outlines": None if outlines is None else _rings(outlines[labels], view),
     }
 
@@ -97,10 +101,19 @@ def _boxes(view: View, shapes: Shapes, labels: Ints) -> Floats:
     return boxes
 
 
+def _overhangs(outlines: Any, boxes: Floats, is_map: bool) -> Floats:
+    """Returns how far each outline reaches past its rows, as [cluster, axis]."""
+    bounds = shapely.bounds(outlines)
+    sides = bounds[:, 2:] - bounds[:, :2]
+    overhangs = np.fmax((sides - np.ptp(boxes, axis=2)) / 2, 0)
+    if is_map:
+        is_cut = sides[:, 0] > 180  # at the antimeridian, so its bounds say nothing
+        overhangs[is_cut, 0] = overhangs[is_cut, 1]
+    return overhangs
+
+
 def _rings(outlines: Any, view: View) -> list[list[list[Floats]]]:
     """Returns each outline's rings as x and y. They are simplified until all of them fit a page."""
-    import shapely
-
     west, south, east, north = shapely.bounds(outlines).T
     tolerances = np.nan_to_num(np.maximum(east - west, north - south))
     simple = outlines

@@ -47,10 +47,11 @@ function chartAxis(axis) {
   };
 }
 
-/** Returns Plotly's name for ticks at each power of ten, also at 2 and 5, or at every digit. */
+/** Returns Plotly's name for ticks at each power of ten, also at 2 and 5, or at every digit, if one suits. */
 function logTicks([low, high]) {
   if (high > 1000 * low) return 1;
-  return high > 10 * low ? "D2" : "D1";
+  if (high > 10 * low) return "D2";
+  return high > 3 * low ? "D1" : undefined;
 }
 
 function seriesTrace({ x, y, colour, style }) {

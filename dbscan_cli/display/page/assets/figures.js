@@ -16,10 +16,11 @@ function batches(view, state) {
     const isChosen = layer.numbers[row] === state.cluster?.number;
     const key = 4 * shade + 2 * isSmall + isChosen;
     if (!found.has(key)) {
+      const opacity = isNoise ? 0.55 : 0.75;
       const marker = {
         color: isNoise ? view.noiseColour : view.colours[shade],
         size: (state.cluster ? Math.max(size, 5) : size) * (isSmall ? 0.7 : 1),
-        opacity: state.cluster && !isChosen ? 0.3 : 0.75,
+        opacity: state.cluster && !isChosen ? 0.3 : opacity,
       };
       found.set(key, { marker, rows: [], order: isNoise ? -1 : Number(isChosen) });
     }
@@ -138,7 +139,7 @@ function spaceFigure(view, list, state) {
     scene[`${letter}axis`] = { title: { text: plain(name) }, range, zeroline: false, showspikes: false, nticks: 6 };
     scene.aspectratio[letter] = view.isToScale ? 1.6 * Math.max(span(state.box[axis]) / longest, 0.05) : 1;
   });
-  const distance = state.isNarrow ? 1.45 : 1;
+  const distance = state.isNarrow ? 1.75 : 1.1;
   scene.camera = { eye: { x: -0.8 * distance, y: -1.6 * distance, z: distance }, center: { x: 0, y: 0, z: -0.15 } };
   scene.annotations = shownTags(view, state).map((tag) => {
     const [x, y, z] = tag.at.map((value, axis) => value - origins[axis]);

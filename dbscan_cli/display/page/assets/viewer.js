@@ -29,7 +29,7 @@ class Viewer {
     // Its share of the whole view, along the axis where that is greatest. A single place still gets some room.
     const share = Math.max(...ranges.map((range, axis) => span(range) / span(this.view.box[axis]))) || 0.01;
     const box = ranges.map((range, axis) => {
-      const reach = 0.65 * Math.max(span(range), 0.3 * share * span(this.view.box[axis]));
+      const reach = 0.6 * Math.max(span(range), 0.3 * share * span(this.view.box[axis]));
       return [middle(range) - reach, middle(range) + reach];
     });
     return this.update({ cluster: { number: this.list.numbers[entry] }, box, moves: this.state.moves + 1 });
