@@ -79,7 +79,9 @@ function shownTags(view, state) {
 const PIN = { ax: 16, ay: -16, arrowwidth: 1, arrowhead: 0, arrowcolor: INK };
 
 // A map that is drawn to scale may be taller than the world.
-const PAST_THE_POLES = Object.fromEntries([100, 150, 200, 250].flatMap((y) => [`${y}°`, `−${y}°`]).map((y) => [y, " "]));
+const PAST_THE_POLES = Object.fromEntries(
+  [100, 150, 200, 250].flatMap((y) => [`${y}°`, `−${y}°`]).map((tick) => [tick, " "]),
+);
 
 function planeFigure(view, list, state) {
   const turned = (x) => x + turn(view, state, x);
@@ -91,7 +93,8 @@ function planeFigure(view, list, state) {
   const centres = view.layers[state.layer].centres;
   if (centres) {
     const marker = { symbol: "cross", size: 12, color: "white", line: { color: "black", width: 1 } };
-    data.push({ type: "scattergl", mode: "markers", hoverinfo: "skip", x: centres[0].map(turned), y: centres[1], marker });
+    const [x, y] = centres;
+    data.push({ type: "scattergl", mode: "markers", hoverinfo: "skip", x: x.map(turned), y, marker });
   }
   const [xaxis, yaxis] = [0, 1].map((axis) => ({
     ...axisLayout(view.names[axis]),
@@ -103,7 +106,10 @@ function planeFigure(view, list, state) {
     const narrowing = view.isOnSphere ? Math.max(Math.cos((middle(state.box[1]) * Math.PI) / 180), 0.1) : 1;
     Object.assign(yaxis, { scaleanchor: "x", scaleratio: 1 / narrowing });
   }
-  const annotations = shownTags(view, state).map((tag) => ({ ...tagLayout(tag), ...PIN, x: turned(tag.at[0]), y: tag.at[1] }));
+  const annotations = shownTags(view, state).map((tag) => {
+    const [x, y] = tag.at;
+    return { ...tagLayout(tag), ...PIN, x: turned(x), y };
+  });
   return { data, layout: { xaxis, yaxis, annotations, dragmode: "pan" }, buttons: ["zoomIn2d", "zoomOut2d"] };
 }
 
@@ -125,7 +131,8 @@ function spaceFigure(view, list, state) {
     return Math.abs(middle(range)) > 100 * step ? Math.floor(range[0] / step) * step : 0;
   });
   const moved = (values, axis) => values.map((value) => value - origins[axis]);
-  const data = rowTraces(view, state, (x, y, z) => ({ type: "scatter3d", x: moved(x, 0), y: moved(y, 1), z: moved(z, 2) }));
+  const place = (x, y, z) => ({ type: "scatter3d", x: moved(x, 0), y: moved(y, 1), z: moved(z, 2) });
+  const data = rowTraces(view, state, place);
   for (const { marker } of data) {
     marker.size *= 0.75; // they are drawn larger in space
     if (marker.opacity > 0.5) marker.opacity = 1; // what can be seen through is drawn twice

@@ -60,7 +60,8 @@ class Viewer {
 
     const { data, layout, buttons } = makeFigure(view, list, state, plot.getBoundingClientRect());
     const config = plotConfig(buttons, { scrollZoom: true, displayModeBar: true, doubleClick: false });
-    const drawn = Plotly.react(plot, data, { ...LAYOUT, hovermode: "closest", uirevision: `${state.moves}`, ...layout }, config);
+    const shared = { ...LAYOUT, hovermode: "closest", uirevision: `${state.moves}` };
+    const drawn = Plotly.react(plot, data, { ...shared, ...layout }, config);
     await (state.baseMap ? Promise.race([drawn, failureAfter(BASE_MAP_PATIENCE)]) : drawn);
     if (isNew) this.listen();
     if (state.baseMap) byId("view-problem").textContent = "";
