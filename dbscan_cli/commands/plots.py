@@ -32,8 +32,9 @@ def plot_clusters(invocation: Invocation, result: Result) -> None:
     elif invocation.display.plots_page:
         from dbscan_cli.display.page.contents import cluster_page
 
-        # The page names a row's cluster and role itself.
-        added = result.added.select(result.added.column_names[1 if labelled.clustering.core is None else 2 :])
+        added = result.added
+        if not labelled.assigns_noise:  # the page then names a row's cluster and role itself
+            added = added.select(added.column_names[1 if labelled.clustering.core is None else 2 :])
         outlines = result.outlines if scene.projection.is_first_two_axes else None
         clusters = result.cluster_table(with_area=outlines is not None)
         page = cluster_page(labelled, scene, report, added, clusters, outlines)

@@ -46,6 +46,14 @@ def test_predict_with_a_skipped_row_and_a_cluster_that_gets_none(shell):
     assert np.array(page["list"]["boxes"]) == pytest.approx(np.full((1, 2, 2), 9), abs=1.5)
 
 
+def test_lasting_ids_keep_their_numbers_and_colours(shell):
+    first, second = [(0, 0), (0, 1)], [(9, 9), (9, 8), (8, 9)]
+    before = page_of(shell, "cluster --eps 1 -m 2 --track m", table_of("x,y", *first, *second))
+    after = page_of(shell, "cluster -m 2 --track m --assign-noise", table_of("x,y", *second, (9, 20)))
+    assert (after["list"]["numbers"], after["list"]["colours"]) == ([1], before["list"]["colours"][:1])
+    assert after["view"]["layers"][0]["numbers"] == [1, 1, 1, -1] and after["view"]["cells"][2] == ["1"] * 4
+
+
 def test_the_sky_gets_no_base_map(shell):
     view = page_of(shell, "cluster --eps 1deg -m 2", table_of("ra,dec", (10.5, 5), (10.6, 5), (50, 20)))["view"]
     assert view["isMap"] and not view["isOnEarth"]
