@@ -1,6 +1,7 @@
 import json
 
 import pyarrow as pa
+import pyproj
 import pytest
 import shapely
 from command import table_of
@@ -13,7 +14,7 @@ def test_weights(shell):
     shell.fails("cluster --eps 1 --weight w --on-invalid skip", "x,w\n0,-1\n", 1, "line 2", "negative")
 
 
-@pytest.mark.parametrize(("crs", "eps"), [({}, "101m"), ({"crs": {"type": "ProjectedCRS"}}, "0.001")])
+@pytest.mark.parametrize(("crs", "eps"), [({}, "101m"), ({"crs": pyproj.CRS(32632).to_json_dict()}, "0.001")])
 def test_geoparquet(shell, crs, eps):
     geo = {"primary_column": "geom", "columns": {"geom": {"encoding": "WKB", "geometry_types": ["Point"], **crs}}}
     shapes = shapely.to_wkb([shapely.Point(111, 48), shapely.Point(111, 48.0009), None, shapely.Point(0, 0)])

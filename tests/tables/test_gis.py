@@ -205,3 +205,16 @@ def test_a_missing_extra(shell):
     assert "pip install 'dbscan-cli[lidar]'" in shell.bash(f"{command} sample_data/site.laz", code=1).err
     shell.bash(f"{command} sample_data/moons.csv -o a.geojson")
     assert len(gpd.read_file(shell / "a.geojson")) == 1040
+
+
+def test_lengths_work_in_the_other_commands(shell):
+    gpd.GeoDataFrame(geometry=shapely.points([[1e6, 2e5], [1e6 + 100, 2e5]]), crs=2263).to_parquet(shell / "in.parquet")
+    runs = shell("compare in.parquet --eps 30m,31m -m 2 -q --report - -o /dev/null").json["runs"]
+    assert [run["clusters"] for run in runs] == [0, 1]
+    shell("kdist in.parquet --eps 31m -m 2")
+
+
+def test_rows_become_points_in_the_other_commands(shell):
+    shell("kdist -m 2 -o near.geojson", "lat,lon\n50,8\n51,8\n")
+    shell("compare --eps 1,2 --labels-output runs.geojson", "x,y\n50,8\n51,8\n")
+    assert [len(gpd.read_file(shell / name)) for name in ("near.geojson", "runs.geojson")] == [2, 2]

@@ -15,12 +15,12 @@ from dbscan_cli.tables import arrow
 from dbscan_cli.tables.formats.las.table import LasFile, LasTable
 from dbscan_cli.tables.targets import Target
 from dbscan_cli.tables.text import as_text
-from dbscan_cli.threads import slices
+from dbscan_cli.threads import in_parallel, slices
 
 _LONGEST_TEXT = 31  # of a dimension's name or description, before the closing zero byte
 _LONGEST_RECORD = 2**16 - 1
 _MOST_DIMENSIONS = _LONGEST_RECORD // 192  # whose descriptions fit in one record
-_ROWS_AT_ONCE = 2**20
+_PLAIN_BATCH, _COMPRESSED_BATCH = 2**16, 2**20  # rows; the compressor shares a batch among the cores
 _LEGEND_USER, _LEGEND_RECORD = "dbscan-cli", 1
 
 
@@ -37,14 +37,19 @@ def write_records(target: Target, table: LasTable, added: pa.Table, keep: np.nda
     records = first.las.points.array
     if others:
         records = np.concatenate([records, *(_on_the_same_grid(other, first) for other in others)])
+    is_compressed = target.suffix == ".laz"
+    size = _COMPRESSED_BATCH if is_compressed else _PLAIN_BATCH
+
+    def batch(rows: slice) -> laspy.PackedPointRecord:
+        points = _extended(records[rows], header, {name: column.values[rows] for name, column in dimensions.items()})
+        return laspy.PackedPointRecord(points if keep is None else points[keep[rows]], header.point_format)
+
     with target.output.writing() as file:
         # The header is completed last, which a pipe does not allow, nor a file that the shell appends to.
         stream = file if target.output.is_file else io.BytesIO()
-        with laspy.LasWriter(stream, header, do_compress=target.suffix == ".laz", closefd=False) as writer:
-            for rows in slices(len(records), _ROWS_AT_ONCE):
-                points = _extended(records[rows], header, {name: d.values[rows] for name, d in dimensions.items()})
-                kept = points if keep is None else points[keep[rows]]
-                writer.write_points(laspy.PackedPointRecord(kept, header.point_format))
+        with laspy.LasWriter(stream, header, do_compress=is_compressed, closefd=False) as writer:
+            for points in in_parallel(batch, slices(len(records), size)):
+                writer.write_points(points)
             if header.evlrs:
                 writer.write_evlrs(header.evlrs)
         if isinstance(stream, io.BytesIO):
