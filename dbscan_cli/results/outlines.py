@@ -120,7 +120,11 @@ def _reaches(labelled: Labelled) -> Floats:
     sizes = clustering.sizes[clustering.sizes > 0]
     if Feature.FIXED_EPS in fit.method.supports:
         return np.full(len(sizes), fit.method.required_eps())
-    needed = fit.tree.exits if isinstance(fit, HDBSCANFit) else labelled.index.k_distances(fit.method.min_samples)
+    if isinstance(fit, HDBSCANFit):
+        needed = fit.tree.exits
+    else:  # new rows may be too few to show a scale, so the model's count as their neighbours too
+        around = labelled.surroundings
+        needed = around.index.k_distances(fit.method.min_samples)[around.start :]
     ordered = clustering.sorted_by_cluster(np.where(np.isfinite(needed), needed, 0))
     lasts = np.cumsum(sizes) - 1
     usual = ordered[lasts - (sizes * (1 - _SHARE_WITHIN_SCALE)).astype(np.int64)]

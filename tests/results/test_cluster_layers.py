@@ -52,6 +52,13 @@ def test_predict_outlines_the_clusters_that_get_rows(shell):
     assert shapely.from_wkt(row["geometry"]).covers(shapely.MultiPoint([(9, 8), (10, 10)]))
 
 
+def test_one_new_row_is_outlined_at_the_scale_of_its_hdbscan_cluster(shell):
+    lattices = [(x + shift, y) for shift in (0, 100) for x in range(5) for y in range(5)]
+    shell("cluster --method hdbscan --min-cluster-size 20 --save-model m", table_of("x,y", *lattices))
+    (area,) = shell("predict m --outline tight --cluster-table - -o /dev/null", "x,y\n2,2\n").column("area", float)
+    assert area == pytest.approx(1.2, rel=0.1)  # a disc of 0.6 times the spacing
+
+
 @pytest.mark.parametrize("rows", ["", "1,2,a\n"])
 @pytest.mark.parametrize("header", ["x,y,v", "lat,lon,v"])
 def test_no_clusters_make_an_empty_layer(shell, header, rows):

@@ -78,4 +78,4 @@ def geodesic_areas(shapes: Any, in_degrees: bool) -> Floats:
     large = np.flatnonzero(shapely.area(polygons) > _WORLD.area / 8)
     shares = shapely.area(shapely.transform(polygons[large], _on_equal_area_map))
     areas[large] += globe * np.round(shares - areas[large] / globe)
-    return np.bincount(owners, areas, len(shapes)).astype(np.float64)
+    return np.bincount(owners, np.abs(areas), len(shapes)).astype(np.float64)
