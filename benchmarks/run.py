@@ -18,6 +18,8 @@ SUITES = {
     "hdbscan": "hierarchy.run_commands",
     "suggestions": "suggestions.run",
     "labelled": "suggestions.run_labelled",
+    "formats": "formats.run",
+    "answers": "answers.run",
     "cron": "cron.run",
     "year": "cron.run_year",
     "dask": "scheduler.run",

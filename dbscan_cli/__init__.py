@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from dbscan_cli.estimators import DBSCAN, HDBSCAN
     from dbscan_cli.library import ClusterResult, cluster
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["DBSCAN", "HDBSCAN", "ClusterResult", "cluster"]
 
 # Loaded on first use, so that the command does not wait for them.

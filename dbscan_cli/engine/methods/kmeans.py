@@ -2,8 +2,9 @@
 
 from __future__ import annotations  # or they would import numpy.random
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from dbscan_cli.threads import in_parallel, serial_blas
 
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 20_000, 1000
 _SMALL_TABLE = 2000  # rows that can afford to go on until none moves
+_MANY_GROUPS, _SMALL_GROUP_WORK = 50, 2**20  # the latter in rows × clusters × axes
 # The centres have settled when their squared shifts are below both shares: of the table's variance, and the clusters'.
 _OF_TOTAL_VARIANCE, _OF_CLUSTER_VARIANCE = 1e-4, 1e-2
 
@@ -46,16 +48,33 @@ class KMeans(Method):
         labels = np.empty(len(cloud), np.int32)
         centres: list[Floats] = [np.empty((0, cloud.dims))]
         count, inertia = 0, 0.0
-        if len(cloud):
-            with serial_blas():
-                for rows in cloud.rows_by_group():
-                    best = _best_solution(np.ascontiguousarray(points[rows]), weights[rows], self)
-                    labels[rows] = best.labels + count
-                    centres.append(best.centres)
-                    count += len(best.centres)
-                    inertia += best.inertia
+        with serial_blas():
+            for rows, best in self._solutions(points, weights, cloud.groups):
+                labels[rows] = best.labels + count
+                centres.append(best.centres)
+                count += len(best.centres)
+                inertia += best.inertia
         clustering = numbered_by_first_row(Clustering(labels, count, None, {"centre": np.concatenate(centres)}))
         return KMeansFit(self, clustering, cloud.weights, inertia)
+
+    def _solutions(self, points: Floats, weights: Floats, groups: Ints | None) -> Iterator[tuple[Any, _Solution]]:
+        """Yields rows with their clusters. Small groups come all at once, if they are enough to pay for a kernel."""
+        if not len(points):
+            return
+        if groups is None:
+            yield slice(None), _best_solution(np.ascontiguousarray(points), weights, self)
+            return
+        order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
+        sizes = sizes[sizes > 0]
+        is_small = (sizes <= 2 * _SAMPLE_ROWS) & (sizes * self.n_clusters * points.shape[1] <= _SMALL_GROUP_WORK)
+        if np.count_nonzero(is_small) < _MANY_GROUPS:
+            is_small[:] = False
+        else:
+            rows = order[np.repeat(is_small, sizes)]
+            yield rows, _solve_small_groups(points.take(rows, axis=0), weights[rows], sizes[is_small], self)
+        for stop, size in zip(np.cumsum(sizes)[~is_small].tolist(), sizes[~is_small].tolist(), strict=True):
+            rows = order[stop - size : stop]
+            yield rows, _best_solution(points.take(rows, axis=0), weights[rows], self)
 
 
 class _Solution(NamedTuple):
@@ -71,7 +90,7 @@ def _best_solution(points: Floats, weights: Floats, method: KMeans) -> _Solution
     # Weights that add up to about 1 keep every weighted sum finite. A power of two changes no digit.
     weight_unit = 2.0 ** int(np.frexp(weights.sum())[1])
     weights = weights / weight_unit
-    sample_seed, *seeds = np.random.SeedSequence(method.seed).spawn(method.n_init + 1)
+    sample_seed, *seeds = _seeds(method)
     size = max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER * method.n_clusters)
     sample, sample_weights = points, weights
     if len(points) > 2 * size:
@@ -89,8 +108,55 @@ def _best_solution(points: Floats, weights: Floats, method: KMeans) -> _Solution
     best = min(solutions, key=lambda solution: solution.inertia)
     if sample is not points:
         best = lloyd(points, weights, best.centres, method.max_iter, tolerance)
-    used = np.bincount(best.labels, minlength=len(best.centres)) > 0
-    return _Solution(best.centres[used], numbers_for(used)[best.labels], best.inertia * weight_unit)
+    return _without_empty_clusters(best._replace(inertia=best.inertia * weight_unit))
+
+
+def _solve_small_groups(points: Floats, weights: Floats, sizes: Ints, method: KMeans) -> _Solution:
+    """Returns the clusters of all the groups, whose rows come one group after another."""
+    from dbscan_cli.engine.methods.kmeans_groups import Groups, Starts, Work, cluster_groups
+
+    (rows, dims), row_starts = points.shape, np.append(0, np.cumsum(sizes))
+    centre_starts = np.append(0, np.cumsum(np.minimum(sizes, method.n_clusters)))
+
+    def by_group(values: Floats) -> Floats:
+        return np.add.reduceat(values, row_starts[:-1])
+
+    weights = np.where(np.repeat(by_group(weights) > 0, sizes), weights, 1)
+    masses = by_group(weights)
+    shares = weights / np.repeat(masses, sizes)
+    offsets = points - np.repeat(by_group(points * shares[:, None]), sizes, axis=0)
+    tolerances = (sizes > _SMALL_TABLE) * _OF_TOTAL_VARIANCE * by_group(np.square(offsets).mean(axis=1) * shares)
+    trials, most = _trials(method.n_clusters), int(np.diff(centre_starts).max())
+    draws = np.array([np.random.default_rng(seed).random(1 + most * trials) for seed in _seeds(method)[1:]])
+    centres = np.zeros((centre_starts[-1], dims))
+    work = Work(
+        costs=np.empty(rows),
+        labels=np.zeros(rows, np.int32),
+        centres=np.empty_like(centres),
+        sums=np.empty((len(centres), dims + 1)),
+        best_labels=np.empty(rows, np.int32),
+        best_centres=centres,
+        inertias=np.empty(len(sizes)),
+    )
+    starts = Starts(draws, method.n_init, trials, method.max_iter, _OF_CLUSTER_VARIANCE)
+    cluster_groups(len(sizes), Groups(points, shares, dims, row_starts, centre_starts, tolerances), starts, work)
+    with np.errstate(over="ignore"):
+        return _without_empty_clusters(_Solution(centres, work.best_labels, float(work.inertias @ masses)))
+
+
+def _without_empty_clusters(solution: _Solution) -> _Solution:
+    used = np.bincount(solution.labels, minlength=len(solution.centres)) > 0
+    return _Solution(solution.centres[used], numbers_for(used)[solution.labels], solution.inertia)
+
+
+def _seeds(method: KMeans) -> list[np.random.SeedSequence]:
+    """Returns a seed for the sample, and then one for each start."""
+    return np.random.SeedSequence(method.seed).spawn(method.n_init + 1)
+
+
+def _trials(count: int) -> int:
+    """Returns how many rows compete for each starting centre."""
+    return 2 * (2 + int(np.log(count)))
 
 
 def _coreset(points: Floats, weights: Floats, count: int, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -123,7 +189,7 @@ def _kmeans_plusplus(points: Floats, weights: Floats, count: int, rng: np.random
     centres = [points[draw(weights, 1)[0]]]
     costs, distances_from = costs_to(centres[0]), squared_distances(points)
     while len(centres) < count and costs @ weights > 0:
-        rows = draw(costs * weights, 2 * (2 + int(np.log(count))))
+        rows = draw(costs * weights, _trials(count))
         options = distances_from(rows)
         centres.append(points[rows[(np.minimum(options, costs, out=options) @ weights).argmin()]])
         costs = np.minimum(costs, costs_to(centres[-1]))

@@ -33,13 +33,17 @@ class Members(NamedTuple):
 class Layout:
     """Numbers the clusters group by group. `labels` are from 0, without gaps, and each lies in one group."""
 
-    def __init__(self, cloud: Cloud, labels: Ints, count: int) -> None:
+    def __init__(self, cloud: Cloud, labels: Ints, count: int, centres: Floats | None = None) -> None:
+        """With `centres`, as [cluster, axis], near clusters of a group get near numbers."""
         self.cloud, self.count = cloud, count
         groups = np.zeros(count, np.int64)
         if cloud.groups is not None:
             groups[labels] = cloud.groups
         self.order = np.argsort(groups, kind="stable")  # from the numbers here to the caller's
-        self.labels = np.argsort(self.order).take(labels) if cloud.groups is not None else labels
+        if centres is not None:
+            self.order = _halved_repeatedly(self.order, groups, centres)
+        is_reordered = cloud.groups is not None or centres is not None
+        self.labels = np.argsort(self.order).take(labels) if is_reordered else labels
         self.groups = groups[self.order]
         self.sizes = np.bincount(self.labels, minlength=count)
         self._low, self._high = np.full((2, len(cloud.axis_limits), count), [[[np.inf]], [[-np.inf]]])
@@ -76,6 +80,16 @@ class Layout:
         )
 
 
+def _halved_repeatedly(order: Ints, groups: Ints, centres: Floats) -> Ints:
+    """Sorts runs of a power of two clusters along their widest axis, and then their halves. Groups stay together."""
+    places = np.arange(len(order))
+    for bits in range(len(order).bit_length(), 3, -1):
+        ordered, starts = centres[order], places[:: 1 << bits]
+        widest = (np.maximum.reduceat(ordered, starts) - np.minimum.reduceat(ordered, starts)).argmax(axis=1)
+        order = order[np.lexsort([ordered[places, widest[places >> bits]], groups[order], places >> bits])]
+    return order
+
+
 def blocks_of(members: Members) -> int:
     """Returns how many blocks of LANES members there are."""
     return ceil(members.size / LANES)
@@ -91,12 +105,17 @@ def reduced_distances_to(members: Members, start: int, columns: Floats, index: i
 
 
 @inline
+def own_range(members: Members, start: int) -> tuple[int, int]:
+    """Returns the range of the clusters that LANES members are in."""
+    last, clusters = min(start + LANES, members.size) - 1, members.dims + members.limited_axes
+    return int(members.columns[clusters, start]), int(members.columns[clusters, last]) + 1
+
+
+@inline
 def rival_range(members: Members, start: int) -> tuple[int, int]:
     """Returns the range of the clusters that share a group with any of LANES members."""
-    last = min(start + LANES, members.size) - 1
-    clusters = members.dims + members.limited_axes
-    first_cluster, last_cluster = int(members.columns[clusters, start]), int(members.columns[clusters, last])
-    return members.first_rival[first_cluster], members.last_rival[last_cluster]
+    first, last = own_range(members, start)
+    return members.first_rival[first], members.last_rival[last - 1]
 
 
 @inline

@@ -7,23 +7,40 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.clustering import NOISE, Clustering, sums_by_label
+from dbscan_cli.engine.clustering import NOISE, Clustering, first_rows, sums_by_label
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.native.lanes import LANES, Lanes, broadcast, less, load, minimum, sqrt, stack_array, store, where
+from dbscan_cli.engine.native.lanes import (
+    LANES,
+    Lanes,
+    broadcast,
+    first_lanes,
+    less,
+    less_equal,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    sqrt,
+    stack_array,
+    store,
+    where,
+)
 from dbscan_cli.engine.native.runtime import Kernel, inline
+from dbscan_cli.engine.neighbors.kdtree.geometry import add_lanes
 from dbscan_cli.engine.scores.members import (
     EXACT_ROWS,
     Layout,
     Members,
     blocks_of,
     own_and_rival_lanes,
+    own_range,
     reduced_distances_to,
-    rival_range,
 )
 from dbscan_cli.progress import status
 
 SAMPLED_ROWS = 2000
 _LEAST_PER_CLUSTER = 16
+_CLUSTERS_PER_LEAF = 8
 # How a reduced distance becomes a distance. A constant factor changes no silhouette.
 _AS_IS, _ROOT, _ARC = 0, 1, 2
 _OWN_SUM, _NEAREST_MEAN, _NOISE_MEAN = 0, 1, 2
@@ -40,26 +57,40 @@ class _Clusters(NamedTuple):
     members: Members
     centroids: Floats  # [axis, cluster]
     is_noise: Flags
+    count: int
+    # A binary tree over runs of clusters. The children of node n are 2n and 2n + 1, and the root is 1.
+    first_leaf: int
+    low: Floats  # [axis, node]: the box around the centroids, and then the range of each axis limit
+    high: Floats
 
 
 def silhouettes(cloud: Cloud, clustering: Clustering, seed: int, every_row: bool = False) -> Silhouettes:
-    """Returns the rows' silhouettes. Past EXACT_ROWS, samples stand in for the clusters and for the rows scored."""
+    """Returns the rows' silhouettes. Past EXACT_ROWS, samples stand in for the clusters and for the rows scored.
+
+    With `every_row`, the rows scored are all but the noise.
+    """
     status.begin("Scoring")
     # The noise of each group is a cluster of its own.
     groups = np.int32(0) if cloud.groups is None else cloud.groups
     labels = np.where(clustering.labels == NOISE, clustering.count + groups, clustering.labels)
-    layout = Layout(cloud, labels, clustering.count + int(np.max(groups, initial=0)) + 1)
+    count = clustering.count + int(np.max(groups, initial=0)) + 1
+    samples = None
+    if every_row and clustering.count > LANES:
+        samples = cloud.positions(np.minimum(first_rows(labels, count), len(cloud) - 1))
+    layout = Layout(cloud, labels, count, samples)
     rng = np.random.default_rng(seed)
     known = query_rows = np.arange(len(cloud))
     if len(cloud) > EXACT_ROWS:
         known = layout.thinned(layout.sizes, EXACT_ROWS, _LEAST_PER_CLUSTER, rng.random(len(cloud), np.float32))
-        query_rows = query_rows if every_row else rng.choice(len(cloud), SAMPLED_ROWS, replace=False)
+        query_rows = rng.choice(len(cloud), SAMPLED_ROWS, replace=False)
+    if every_row:
+        query_rows = np.flatnonzero(clustering.labels != NOISE)
     (known, members), (query_rows, queries) = layout.members(known), layout.members(query_rows)
     sizes, own = np.diff(members.starts), layout.labels[query_rows]
     centroids = (
         sums_by_label(layout.labels[known], layout.count, cloud.positions(known)) / np.maximum(sizes, 1)[:, None]
     )
-    clusters = _Clusters(members, np.ascontiguousarray(centroids.T), layout.order >= clustering.count)
+    clusters = _in_tree(members, np.ascontiguousarray(centroids.T), layout.order >= clustering.count)
     found = np.empty((3, len(query_rows) + LANES))
     conversion = {Metric.EUCLIDEAN: _ROOT, Metric.HAVERSINE: _ARC}.get(cloud.metric, _AS_IS)
     mean_distances(blocks_of(queries), queries, clusters, conversion, found)
@@ -74,13 +105,31 @@ def silhouettes(cloud: Cloud, clustering: Clustering, seed: int, every_row: bool
             values = np.nan_to_num(
                 (rival - own_sum / others_in_cluster) / np.maximum(rival, own_sum / others_in_cluster)
             ) * (others_in_cluster > 0)
-        result = np.empty(len(query_rows))
-        result[query_rows if len(query_rows) == len(cloud) else slice(None)] = np.where(
-            np.isfinite(rival) & counted, values, np.nan
-        )
+        values = np.where(np.isfinite(rival) & counted, values, np.nan)
+        if len(cloud) > EXACT_ROWS and not every_row:
+            return values
+        result = np.full(len(cloud), np.nan)
+        result[query_rows] = values
         return result
 
     return Silhouettes(scored(nearest, ~clusters.is_noise[own]), scored(np.minimum(nearest, to_noise), True))
+
+
+def _in_tree(members: Members, centroids: Floats, is_noise: Flags) -> _Clusters:
+    count = len(is_noise)
+    first_leaf = 1 << ((count - 1) // _CLUSTERS_PER_LEAF).bit_length()
+
+    def corners(pick: np.ufunc, nothing: float, limits: Floats) -> Floats:
+        # Noise is everywhere, since every row needs its distance from it.
+        by_cluster = np.concatenate([np.where(is_noise, -nothing, centroids), limits])
+        leaves = pick.reduceat(by_cluster, np.arange(0, count, _CLUSTERS_PER_LEAF), axis=1)
+        levels = [np.pad(leaves, [(0, 0), (0, first_leaf - leaves.shape[1])], constant_values=nothing)]
+        while levels[0].shape[1] > 1:
+            levels.insert(0, pick(levels[0][:, ::2], levels[0][:, 1::2]))
+        return np.ascontiguousarray(np.concatenate([levels[0], *levels], axis=1))
+
+    low, high = corners(np.minimum, inf, members.low), corners(np.maximum, -inf, members.high)
+    return _Clusters(members, centroids, is_noise, count, first_leaf, low, high)
 
 
 def mean_silhouette(values: Floats) -> float | None:
@@ -89,38 +138,76 @@ def mean_silhouette(values: Floats) -> float | None:
 
 
 @inline
-def _distances(queries: Members, start: int, columns: Floats, index: int, conversion: int, spare: Floats) -> Lanes:
-    reduced = reduced_distances_to(queries, start, columns, index)
+def _converted(reduced: Lanes, conversion: int) -> Lanes:
     if conversion != _ARC:
         return sqrt(reduced) if conversion == _ROOT else reduced
+    spare = stack_array(1, LANES)
     store(spare, 0, 0, minimum(sqrt(reduced) * 0.5, 1.0))
     for lane in range(LANES):
         spare[0, lane] = asin(spare[0, lane])
     return load(spare, 0, 0)
 
 
+@inline
+def _may_lower(queries: Members, start: int, clusters: _Clusters, node: int, conversion: int, found: Floats) -> bool:
+    """Returns whether a node may hold noise, or a cluster nearer than the nearest so far, for any of LANES rows."""
+    reduced, lanes = broadcast(0.0), first_lanes(queries.size - start)
+    for axis in range(queries.dims + queries.limited_axes):
+        values = load(queries.columns, axis, start)
+        gaps = maximum(maximum(clusters.low[axis, node] - values, values - clusters.high[axis, node]), 0.0)
+        if axis < queries.dims:
+            reduced = add_lanes(queries.norm, reduced, gaps)
+        else:
+            lanes &= less_equal(gaps, queries.max_differences[axis - queries.dims])
+    # An empty node is infinitely far away.
+    lanes &= less(reduced, inf) & less_equal(_converted(reduced, conversion), load(found, _NEAREST_MEAN, start))
+    return lanes != 0
+
+
+@inline
+def _measure(queries: Members, start: int, clusters: _Clusters, cluster: int, conversion: int, found: Floats) -> None:
+    """Takes one cluster into account for LANES rows."""
+    members, nearest = clusters.members, load(found, _NEAREST_MEAN, start)
+    own, rivals = own_and_rival_lanes(queries, start, cluster)
+    if rivals and not clusters.is_noise[cluster]:
+        # The mean distance to a cluster is at least the distance to its centroid.
+        to_centroid = _converted(reduced_distances_to(queries, start, clusters.centroids, cluster), conversion)
+        rivals &= less(to_centroid, nearest)
+    size = members.starts[cluster + 1] - members.starts[cluster]
+    if not (own or rivals) or not size:
+        return
+    sums = broadcast(0.0)
+    for index in range(members.starts[cluster], members.starts[cluster + 1]):
+        sums = sums + _converted(reduced_distances_to(queries, start, members.columns, index), conversion)
+    store(found, _OWN_SUM, start, where(own, sums, load(found, _OWN_SUM, start)))
+    if clusters.is_noise[cluster]:
+        store(found, _NOISE_MEAN, start, where(rivals, sums / float(size), load(found, _NOISE_MEAN, start)))
+    else:
+        store(found, _NEAREST_MEAN, start, where(rivals, minimum(sums / float(size), nearest), nearest))
+
+
 @Kernel
 def mean_distances(block: int, queries: Members, clusters: _Clusters, conversion: int, found: Floats) -> None:
     """Finds LANES rows' summed distance to their own cluster, and the mean to the nearest other and to noise."""
-    start, members, spare = block * LANES, clusters.members, stack_array(1, LANES)
-    own_sum, nearest, to_noise = broadcast(0.0), broadcast(inf), broadcast(inf)
-    first, last = rival_range(queries, start)
+    start = block * LANES
+    store(found, _OWN_SUM, start, broadcast(0.0))
+    store(found, _NEAREST_MEAN, start, broadcast(inf))
+    store(found, _NOISE_MEAN, start, broadcast(inf))
+    # The rows' own clusters come first, with those next to them, which rule out most others.
+    first, last = own_range(queries, start)
+    first, last = max(first - _CLUSTERS_PER_LEAF, 0), min(last + _CLUSTERS_PER_LEAF, clusters.count)
     for cluster in range(first, last):
-        own, rivals = own_and_rival_lanes(queries, start, cluster)
-        if rivals and not clusters.is_noise[cluster]:
-            # The mean distance to a cluster is at least the distance to its centroid.
-            rivals &= less(_distances(queries, start, clusters.centroids, cluster, conversion, spare), nearest)
-        size = members.starts[cluster + 1] - members.starts[cluster]
-        if not (own or rivals) or not size:
+        _measure(queries, start, clusters, cluster, conversion, found)
+    node = 1
+    while node:
+        is_near = _may_lower(queries, start, clusters, node, conversion, found)
+        if is_near and node < clusters.first_leaf:
+            node *= 2
             continue
-        sums = broadcast(0.0)
-        for index in range(members.starts[cluster], members.starts[cluster + 1]):
-            sums = sums + _distances(queries, start, members.columns, index, conversion, spare)
-        own_sum = where(own, sums, own_sum)
-        if clusters.is_noise[cluster]:
-            to_noise = where(rivals, sums / float(size), to_noise)
-        else:
-            nearest = where(rivals, minimum(sums / float(size), nearest), nearest)
-    store(found, _OWN_SUM, start, own_sum)
-    store(found, _NEAREST_MEAN, start, nearest)
-    store(found, _NOISE_MEAN, start, to_noise)
+        if is_near:
+            offset = (node - clusters.first_leaf) * _CLUSTERS_PER_LEAF
+            for cluster in range(offset, min(offset + _CLUSTERS_PER_LEAF, clusters.count)):
+                if not first <= cluster < last:
+                    _measure(queries, start, clusters, cluster, conversion, found)
+        node = (node + 1) >> lowest_bit(node + 1)  # up to the next right child, or to the root at the end
+        node = 0 if node == 1 else node

@@ -91,3 +91,21 @@ def test_an_inertia_past_float64_is_null_in_the_report(shell):
     report = shell.report("cluster --method kmeans --n-clusters 2 --weight w", table)
     assert report["inertia"] is None and report["clusters"] == 2
     assert shell.report("compare --method kmeans --n-clusters 1,2,3 --weight w", table)["runs"][0]["inertia"] is None
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_many_groups_get_the_clusters_that_each_gets_alone(weighted):
+    rng = np.random.default_rng(0)
+    sizes = np.append(rng.integers(1, 60, 70), [2500, 41_000])
+    groups = rng.permutation(np.repeat(np.arange(len(sizes), dtype=np.int32) * 2, sizes))
+    points = 1e6 + rng.integers(4, size=(len(groups), 1)) * 5 + rng.normal(size=(len(groups), 2))
+    points[groups == 4] = 7
+    weights = rng.choice([0, 0.5, 1, 3], len(groups)) * (groups != 6) if weighted else None
+    cloud, method = Cloud(points, weights=weights, groups=groups), OurKMeans(n_clusters=4)
+    together, inertia = method.fit(NeighborIndex(cloud)), 0
+    for rows in cloud.rows_by_group():
+        alone = method.fit(NeighborIndex(Cloud(points[rows], weights=None if weights is None else weights[rows])))
+        own = together.clustering.per_cluster["centre"][together.clustering.labels[rows]]
+        assert np.allclose(own, alone.clustering.per_cluster["centre"][alone.clustering.labels], rtol=0, atol=1e-6)
+        inertia += alone.inertia
+    assert together.inertia == pytest.approx(inertia)

@@ -92,3 +92,16 @@ def plain_dbcv(points, labels):
 def test_dbcv_equals_a_plain_version(dims):
     points, clustering = scattered(500, 6, dims, spread=2)
     assert dbcv(Cloud(points), clustering, 0) == pytest.approx(plain_dbcv(points, clustering.labels), abs=1e-9)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
+def test_the_silhouettes_of_many_small_clusters_in_groups_are_scikit_learns(metric):
+    rng = np.random.default_rng(0)
+    labels = rng.permutation(np.arange(3000, dtype=np.int32) % 701 - 1)
+    points, groups = rng.random((701, 3))[labels] + rng.normal(0, 0.03, (3000, 3)), labels % 3
+    cloud = Cloud(points, Metric(metric), groups=groups)
+    found = silhouettes(cloud, Clustering(labels, 700), 0, every_row=True).without_noise
+    assert np.isnan(found[labels < 0]).all()
+    for group in range(3):
+        rows = (groups == group) & (labels >= 0)
+        assert found[rows] == pytest.approx(metrics.silhouette_samples(points[rows], labels[rows], metric=metric))

@@ -47,6 +47,9 @@ def _collect(tree: KDTree, slot: int, leaf: int, inner: float, outer: float, ent
     walk = walk_from(leaf)
     while walk.node >= 0:
         node, descend = walk.node, False
+        if tree.node_weight[node] == 0:
+            walk = step(tree, walk, False)
+            continue
         gap, span = point_box_distances(tree, slot, node)
         if not gap <= outer:
             beyond = gap if gap < beyond else beyond

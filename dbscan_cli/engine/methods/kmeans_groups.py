@@ -1,0 +1,178 @@
+"""K-Means for many small groups, each as one task of a kernel. It draws and iterates as `kmeans.py` does."""
+
+from math import inf
+from typing import NamedTuple
+
+from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.native.lanes import is_cancelled
+from dbscan_cli.engine.native.runtime import Kernel, inline
+
+
+class Groups(NamedTuple):
+    """The points group by group, and room for each group's centres."""
+
+    points: Floats  # [row, axis]
+    weights: Floats  # [row]
+    dims: int
+    row_starts: Ints  # [group], and then the end
+    centre_starts: Ints  # the same
+    tolerances: Floats  # [group]: for the squared shifts of the centres
+
+
+class Starts(NamedTuple):
+    draws: Floats  # [start, draw]: uniform, one for the first centre and then `trials` for each other
+    count: int
+    trials: int
+    max_iter: int
+    of_cluster_variance: float
+
+
+class Work(NamedTuple):
+    """A start in progress, and the best so far."""
+
+    costs: Floats  # [row]: the squared distance to the nearest centre
+    labels: Ints  # [row]: that centre
+    centres: Floats  # [centre, axis]
+    sums: Floats  # [centre, axis]: of weighted offsets, and last of the weights
+    best_labels: Ints
+    best_centres: Floats
+    inertias: Floats  # [group]
+
+
+@inline
+def _squared_distance(groups: Groups, row: int, others: Floats, other: int) -> float:
+    total = 0.0
+    for axis in range(groups.dims):
+        side = groups.points[row, axis] - others[other, axis]
+        total += side * side
+    return total
+
+
+@inline
+def _drawn_row(groups: Groups, work: Work, group: int, target: float) -> int:
+    """Returns the row at which the weighted costs add up to more than the target."""
+    last = groups.row_starts[group + 1] - 1
+    for row in range(groups.row_starts[group], last):
+        target -= work.costs[row] * groups.weights[row]
+        if target < 0:
+            return row
+    return last
+
+
+@inline
+def _place_centre(groups: Groups, work: Work, centre: int, row: int) -> None:
+    for axis in range(groups.dims):
+        work.centres[centre, axis] = groups.points[row, axis]
+
+
+@inline
+def _best_of_trials(groups: Groups, starts: Starts, work: Work, group: int, start: int, draw: int, total: float) -> int:
+    """Returns the drawn row that would leave the least cost as one more centre."""
+    best, least = groups.row_starts[group], inf
+    for trial in range(starts.trials):
+        drawn, cost = _drawn_row(groups, work, group, starts.draws[start, draw + trial] * total), 0.0
+        for row in range(groups.row_starts[group], groups.row_starts[group + 1]):
+            cost += groups.weights[row] * min(work.costs[row], _squared_distance(groups, row, groups.points, drawn))
+        if cost < least:
+            best, least = drawn, cost
+    return best
+
+
+@inline
+def _kmeans_plusplus(groups: Groups, starts: Starts, work: Work, group: int, start: int, mass: float) -> int:
+    """Picks the starting centres, and returns the end of their range."""
+    first = groups.centre_starts[group]
+    for row in range(groups.row_starts[group], groups.row_starts[group + 1]):
+        work.costs[row] = 1.0
+    chosen = _drawn_row(groups, work, group, starts.draws[start, 0] * mass)
+    for centre in range(first, groups.centre_starts[group + 1]):
+        _place_centre(groups, work, centre, chosen)
+        total = 0.0
+        for row in range(groups.row_starts[group], groups.row_starts[group + 1]):
+            cost = _squared_distance(groups, row, groups.points, chosen)
+            work.costs[row] = cost if centre == first else min(cost, work.costs[row])
+            total += work.costs[row] * groups.weights[row]
+        if total == 0 or centre + 1 == groups.centre_starts[group + 1]:
+            return centre + 1
+        chosen = _best_of_trials(groups, starts, work, group, start, 1 + (centre - first) * starts.trials, total)
+    return first
+
+
+@inline
+def _assign(groups: Groups, work: Work, group: int, stop: int) -> tuple[int, float]:
+    """Gives each row its nearest centre. Returns how many rows changed, and the inertia."""
+    changes, inertia = 0, 0.0
+    for row in range(groups.row_starts[group], groups.row_starts[group + 1]):
+        nearest, least = groups.centre_starts[group], inf
+        for centre in range(groups.centre_starts[group], stop):
+            cost = _squared_distance(groups, row, work.centres, centre)
+            nearest, least = (centre if cost < least else nearest), min(cost, least)
+        changes += int(nearest != work.labels[row])
+        work.labels[row], work.costs[row] = nearest, least
+        inertia += least * groups.weights[row]
+    return changes, inertia
+
+
+@inline
+def _restart_on_worst_row(groups: Groups, work: Work, group: int, centre: int) -> None:
+    worst = groups.row_starts[group]
+    for row in range(worst, groups.row_starts[group + 1]):
+        if work.costs[row] * groups.weights[row] > work.costs[worst] * groups.weights[worst]:
+            worst = row
+    work.costs[worst] = 0.0
+    _place_centre(groups, work, centre, worst)
+
+
+@inline
+def _move_centres(groups: Groups, work: Work, group: int, stop: int) -> float:
+    """Moves each centre to the mean of its rows, and returns the sum of the squared shifts."""
+    for centre in range(groups.centre_starts[group], stop):
+        for axis in range(groups.dims + 1):
+            work.sums[centre, axis] = 0.0
+    for row in range(groups.row_starts[group], groups.row_starts[group + 1]):
+        centre = work.labels[row]
+        work.sums[centre, groups.dims] += groups.weights[row]
+        for axis in range(groups.dims):
+            work.sums[centre, axis] += groups.weights[row] * (groups.points[row, axis] - work.centres[centre, axis])
+    shifts = 0.0
+    for centre in range(groups.centre_starts[group], stop):
+        if work.sums[centre, groups.dims] == 0:
+            _restart_on_worst_row(groups, work, group, centre)
+            shifts = inf
+            continue
+        for axis in range(groups.dims):
+            shift = work.sums[centre, axis] / work.sums[centre, groups.dims]
+            work.centres[centre, axis] += shift
+            shifts += shift * shift
+    return shifts
+
+
+@inline
+def _lloyd(groups: Groups, starts: Starts, work: Work, group: int, stop: int, mass: float) -> float:
+    """Iterates until the centres settle, and returns the inertia."""
+    inertia = _assign(groups, work, group, stop)[1]
+    for _ in range(starts.max_iter):
+        shifts = _move_centres(groups, work, group, stop)
+        changes, inertia = _assign(groups, work, group, stop)
+        tolerance = min(groups.tolerances[group], starts.of_cluster_variance * inertia / mass / groups.dims)
+        if changes == 0 or shifts <= tolerance or is_cancelled(groups):
+            break
+    return inertia
+
+
+@Kernel
+def cluster_groups(group: int, groups: Groups, starts: Starts, work: Work) -> None:
+    """Keeps the best of a group's starts."""
+    mass = 0.0
+    for row in range(groups.row_starts[group], groups.row_starts[group + 1]):
+        mass += groups.weights[row]
+    for start in range(starts.count):
+        stop = _kmeans_plusplus(groups, starts, work, group, start, mass)
+        inertia = _lloyd(groups, starts, work, group, stop, mass)
+        if start == 0 or inertia < work.inertias[group]:
+            work.inertias[group] = inertia
+            for row in range(groups.row_starts[group], groups.row_starts[group + 1]):
+                work.best_labels[row] = work.labels[row]
+            for centre in range(groups.centre_starts[group], stop):
+                for axis in range(groups.dims):
+                    work.best_centres[centre, axis] = work.centres[centre, axis]
