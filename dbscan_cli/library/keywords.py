@@ -33,7 +33,8 @@ _FLAG = re.compile(
 _COMMANDS = {
     "; `dbscan kdist` suggests one": ", or leave eps out",
     "; see `dbscan kdist`": "",
-    " Check the suggested eps with --plot or `dbscan compare`.": "",
+    " Check them with --plot, or raise -m.": " Check them, or raise -m.",
+    " Check the suggested one with --plot.": "",
     "give `cluster` an --eps": "pass --eps",
 }
 

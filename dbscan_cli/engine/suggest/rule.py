@@ -62,7 +62,7 @@ class Suggestion(NamedTuple):
 def suggest_eps(index: NeighborIndex, min_samples: int) -> Suggestion | None:
     """Returns None if no k-distance is above 0 and finite."""
     cloud = index.cloud
-    index, min_samples = _thinned(index, min_samples)
+    index, min_samples = _thinned(_with_fewer_weightless_rows(index), min_samples)
     cores = np.sort(index.cores(min_samples))
     zeros, finite = np.searchsorted(cores, 0, side="right"), np.searchsorted(cores, np.inf)
     if zeros == finite:
@@ -107,6 +107,19 @@ def suggest_eps(index: NeighborIndex, min_samples: int) -> Suggestion | None:
         measured=index,
         min_samples=min_samples,
     )
+
+
+def _with_fewer_weightless_rows(index: NeighborIndex) -> NeighborIndex:
+    """Returns all the rows that have weight and a sample of the others, if those are most. No k-distance changes."""
+    cloud = index.cloud
+    if cloud.weights is None:
+        return index
+    weighted = np.count_nonzero(cloud.weights)
+    wanted = max(_LEAST_THINNED_ROWS, 4 * weighted)
+    if len(cloud) - weighted < 2 * wanted:
+        return index
+    is_drawn = np.random.default_rng(0).random(len(cloud), np.float32) < wanted / (len(cloud) - weighted)
+    return NeighborIndex(cloud.take(np.flatnonzero(is_drawn | (cloud.weights > 0))))
 
 
 def _thinned(index: NeighborIndex, min_samples: int) -> tuple[NeighborIndex, int]:

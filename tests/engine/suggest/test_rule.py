@@ -71,6 +71,12 @@ def test_groups_are_not_taken_for_clusters():
     assert adjusted_rand_score(truth * 8 + groups, suggested(points, groups=groups)[1].labels) > 0.95
 
 
+def test_rows_that_weigh_nothing_are_sampled():
+    points, truth = make_blobs(90_000, 2, centers=[[0, 0], [12, 0], [0, 12]], random_state=0)
+    suggestion, clustering = suggested(points, weights=(np.arange(90_000) < 900) * 1.0)
+    assert len(suggestion.measured.cloud) < 40_000 and adjusted_rand_score(truth, clustering.labels) > 0.9
+
+
 def test_a_large_min_samples_is_estimated_from_a_sample():
     points, truth = make_blobs(90_000, 2, centers=[[0, 0], [12, 0], [0, 12]], random_state=0)
     suggestion, clustering = suggested(points, 3000)
