@@ -49,12 +49,17 @@ def cluster(
     """Label every row with its cluster and role.
 
     \b
-    dbscan cluster points.csv -o labelled.csv
-    dbscan cluster points.csv --eps 0.3 -m 10 --plot clusters.png -o out.parquet
-    zcat pings.csv.gz | dbscan cluster --eps 40m --by van > labelled.csv
+    dbscan cluster points.csv -o labelled.csv            # eps chooses itself
+    dbscan cluster places.csv --eps 500m -m 10 --plot map.png -o labelled.csv
+    dbscan cluster sales.csv -c age,spend --scale log -o labelled.parquet
 
-    Writes the input's rows, in order and unchanged, plus cluster (from 0; noise
-    is -1) and cluster_role (core, border or noise).
+    \b
+    Your rows come back unchanged, plus cluster (from 0; noise is -1) and
+    cluster_role. A summary shows the columns and the eps that were used.
+    Too much noise?          Raise --eps, or lower -m.
+    One cluster takes all?   Lower --eps.
+    Dense and sparse places? Use --method hdbscan.
+    One row per cluster?     Add --cluster-table clusters.csv.
     """
     saves_model, tracks = files.save_model is not None, files.track is not None
     options = ClusterOptions(method, tuning, points, results, run, saves_model, tracks)

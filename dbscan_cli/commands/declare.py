@@ -10,7 +10,7 @@ import typer
 
 from dbscan_cli import __version__
 from dbscan_cli.errors import UsageError, listed
-from dbscan_cli.options.flags import flag_of
+from dbscan_cli.options.flags import SECTIONS, flag_of
 
 
 def _show_version(asked: bool) -> None:
@@ -54,12 +54,14 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
     """Spreads the function's groups out for typer, and gathers their values again when it is called."""
     groups: dict[str, Any] = {}
     spread: list[Parameter] = []
+    options: list[Field[Any]] = []
     for name, parameter in signature(function).parameters.items():
         if is_dataclass(parameter.annotation):
             groups[name] = parameter.annotation
-            spread += map(_as_parameter, fields(parameter.annotation))
+            options += fields(parameter.annotation)
         else:
             spread.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
+    spread += map(_as_parameter, sorted(options, key=lambda option: SECTIONS.index(flag_of(option).section)))
     spread.append(Parameter("version", Parameter.KEYWORD_ONLY, default=False, annotation=Version))
 
     @wraps(function)

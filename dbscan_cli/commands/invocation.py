@@ -10,13 +10,13 @@ from dbscan_cli import threads
 from dbscan_cli.commands.display_options import DisplayOptions
 from dbscan_cli.commands.file_options import InputOptions
 from dbscan_cli.display.messages import Drawing, ProgressBar, draw, say
-from dbscan_cli.errors import UsageError, counted, listed
+from dbscan_cli.errors import DataError, UsageError, counted, listed
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.stopwatch import Stopwatch
 from dbscan_cli.points.columns import USUAL_NAMES, Selection
 from dbscan_cli.points.units import format_eps
 from dbscan_cli.results.report import Alternative, Report
-from dbscan_cli.tables.outputs import Outputs
+from dbscan_cli.tables.outputs import STANDARD_OUTPUT, Outputs
 from dbscan_cli.tables.read import read_table
 from dbscan_cli.tables.sources import Source, find_sources
 from dbscan_cli.tables.table import Table
@@ -43,6 +43,8 @@ class Invocation:
             raise UsageError(
                 f"No input. Usage: dbscan {name} [OPTIONS] {arguments}, or pipe a table in. See `dbscan {name} --help`."
             )
+        if len(self.sources) > 1 and targets.get("-o") in (None, STANDARD_OUTPUT):
+            _check_last_is_an_input(self.sources)
         targets = {**targets, "--report": display.report, "--plot": display.plot_file}
         self.outputs = Outputs(targets, self.sources, whole_input, also_read)
         self.stopwatch = Stopwatch()
@@ -104,6 +106,13 @@ class Invocation:
 
             with output.writing() as file:
                 file.write(json.dumps(report, indent=2, allow_nan=False).encode() + b"\n")
+
+
+def _check_last_is_an_input(sources: Sequence[Source]) -> None:
+    """Catches `dbscan cluster in.csv out.csv`."""
+    *others, last = sources
+    if last.path and not last.path.exists() and all(other.path is None or other.path.exists() for other in others):
+        raise DataError(f"Cannot read {last.name}: there is no such file. To write to it, pass -o {last.name}.")
 
 
 def _guessed_columns(report: Report) -> str:

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 from dbscan_cli.errors import UsageError, quoted
 from dbscan_cli.tables.table import MOST_ROWS
 
-# The sections of --help.
-METHOD, KMEANS, COLUMNS, GROUPS = "Method", "K-Means", "Columns and distance", "Weights, groups and time"
-HIERARCHY, READING, OUTPUT, RUNNING = "HDBSCAN", "Reading", "Output", "Running"
+# The sections of --help, in order.
+METHOD, COLUMNS, OUTPUT, GROUPS = "Method", "Columns and distance", "Output", "Weights, groups and time"
+HIERARCHY, KMEANS, READING, RUNNING = "HDBSCAN", "K-Means", "Reading", "Running"
+SECTIONS = (METHOD, COLUMNS, OUTPUT, GROUPS, HIERARCHY, KMEANS, READING, RUNNING)
 
 
 class Flag(NamedTuple):

@@ -120,10 +120,13 @@ def check_same_columns(files: Sequence[Any]) -> None:
     first, *others = files
     wanted = [name.strip().casefold() for name in first.names]
     for other in others:
-        if [name.strip().casefold() for name in other.names] != wanted:
+        names = [name.strip().casefold() for name in other.names]
+        if names != wanted:
+            is_earlier_output = len(files) == 2 and names[: len(wanted) + 1] == [*wanted, "cluster"]
+            hint = f" To write to it, pass -o {other.name}." if is_earlier_output else ""
             raise DataError(
                 f"{other.name} has the columns {listed(other.names)}, but {first.name} has {listed(first.names)}. "
-                "Inputs must have the same columns in the same order."
+                f"Inputs must have the same columns in the same order.{hint}"
             )
 
 

@@ -252,3 +252,9 @@ def test_geojson_keeps_a_groups_name(shell, kind):
     assert [
         feature["properties"]["place"] for feature in json.loads((shell / "t.geojson").read_text())["features"]
     ] == names
+
+
+def test_an_output_named_like_an_input_suggests_the_option(shell):
+    shell.fails("cluster sample_data/moons.csv out.csv", b"", 1, "-o out.csv")
+    shell("cluster sample_data/moons.csv -o out.csv")
+    shell.fails("cluster sample_data/moons.csv out.csv", b"", 1, "-o out.csv")
