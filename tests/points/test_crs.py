@@ -87,3 +87,9 @@ def test_comparing_crss():
     assert same_crs("OGC:CRS84", pyproj.CRS(4326).to_json()) and same_crs("OGC:CRS84", "EPSG:4979")
     assert not same_crs("EPSG:32632", "EPSG:32633") and not same_crs("EPSG:32632", None)
     assert metres_per_unit("EPSG:2263") == pytest.approx(1200 / 3937) and metres_per_unit("EPSG:4326") is None
+
+
+def test_latitude_and_longitude_in_csv_load_no_library_of_another_format(shell):
+    imports = shell.bash("python -X importtime -m dbscan_cli cluster sample_data/towns.csv --eps 30km -q").err
+    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert "numpy" in loaded and not loaded & {"pyproj", "shapely", "pyogrio", "laspy", "pyarrow.json"}
