@@ -8,7 +8,7 @@ from command import ROOT
 
 PACKAGE = ROOT / "dbscan_cli"
 LAYERS = [
-    {"__init__", "errors", "threads", "progress", "interrupts"},
+    {"__init__", "errors", "threads", "progress", "interrupts", "records"},
     {"tables", "engine"},
     {"points"},
     {"results"},

@@ -1,7 +1,6 @@
 """`dbscan cluster`."""
 
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -17,12 +16,13 @@ from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.cluster import ClusterOptions, cluster_rows
 from dbscan_cli.pipeline.noise_limit import check_noise
+from dbscan_cli.records import keyword_record
 
 if TYPE_CHECKING:
     from dbscan_cli.pipeline.track import Track
 
 
-@dataclass(frozen=True, kw_only=True)
+@keyword_record
 class ClusterFiles(LabelledFiles):
     save_model: str | None = flag(OUTPUT, "--save-model", metavar="FILE", help="For `dbscan predict`.")
     track: str | None = flag(

@@ -1,7 +1,6 @@
 """`dbscan compare`."""
 
 import sys
-from dataclasses import dataclass
 from functools import partial
 
 from dbscan_cli.commands.display_options import DisplayOptions
@@ -13,13 +12,14 @@ from dbscan_cli.options.method import TuningOptions
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.compare import compare_runs
+from dbscan_cli.records import keyword_record
 from dbscan_cli.results.comparison import CompareReport, runs_table
 from dbscan_cli.results.labelled import as_table, point_column
 from dbscan_cli.tables.outputs import STANDARD_OUTPUT
 from dbscan_cli.tables.write import Format, target_for, write_rows, write_table
 
 
-@dataclass(frozen=True, kw_only=True)
+@keyword_record
 class CompareFiles(OptionGroup):
     output: str | None = output_flag("The results, one row per run, as .csv, .tsv or .parquet.")
     format: Format | None = format_flag()

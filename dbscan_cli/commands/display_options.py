@@ -1,16 +1,16 @@
 """The options for what a run shows."""
 
-from dataclasses import dataclass
 from importlib.util import find_spec
 
 from dbscan_cli.errors import DataError, UsageError, either, quoted
 from dbscan_cli.options.flags import OUTPUT, RUNNING, OptionGroup, flag
+from dbscan_cli.records import keyword_record
 from dbscan_cli.tables.outputs import STANDARD_OUTPUT
 
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".html")
 
 
-@dataclass(frozen=True, kw_only=True)
+@keyword_record
 class DisplayOptions(OptionGroup):
     report: str | None = flag(OUTPUT, "--report", metavar="FILE", help="The summary as JSON.")
     plot: str | None = flag(

@@ -1,6 +1,5 @@
 """`dbscan kdist`."""
 
-from dataclasses import dataclass
 from functools import partial
 
 from dbscan_cli.commands.display_options import DisplayOptions
@@ -13,13 +12,14 @@ from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.kdist import measure_k_distances
 from dbscan_cli.points.units import format_eps
+from dbscan_cli.records import keyword_record
 from dbscan_cli.results.charts import KdistCharts
 from dbscan_cli.results.report import KdistReport
 from dbscan_cli.tables.outputs import STANDARD_OUTPUT, Output
 from dbscan_cli.tables.write import Format, target_for, write_rows
 
 
-@dataclass(frozen=True, kw_only=True)
+@keyword_record
 class KdistFiles(OptionGroup):
     output: str | None = output_flag("Write the rows plus kdist. With -, in place of the number.")
     format: Format | None = format_flag()

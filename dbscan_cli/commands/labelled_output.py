@@ -1,7 +1,6 @@
 """Writes and shows the result of `cluster` and `predict`."""
 
 import sys
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -13,6 +12,7 @@ from dbscan_cli.options.flags import OUTPUT, OptionGroup, flag
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.pipeline.result import Result, has_plane
 from dbscan_cli.points.points import Points
+from dbscan_cli.records import keyword_record
 from dbscan_cli.results.functions import Function, parse_aggregates
 from dbscan_cli.results.labelled import Outline
 from dbscan_cli.results.report import ClusterReport
@@ -26,7 +26,7 @@ from dbscan_cli.tables.write import check_rows_target, write_rows, write_table
 _PREVIEW_ROWS = 5
 
 
-@dataclass(frozen=True, kw_only=True)
+@keyword_record
 class LabelledFiles(OptionGroup):
     output: str | None = output_flag(
         "A .csv, .parquet, .jsonl, .gpkg, .laz or other file; add .gz or .zst to compress text. - is standard output."

@@ -1,6 +1,5 @@
 """`dbscan predict`."""
 
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -18,10 +17,11 @@ from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.noise_limit import check_noise
 from dbscan_cli.pipeline.predict import check_predict_options, predict_rows
+from dbscan_cli.records import keyword_record
 from dbscan_cli.tables.sources import Source
 
 
-@dataclass(frozen=True, kw_only=True)
+@keyword_record
 class PredictFiles(LabelledFiles):
     time_format: str | None = time_format_flag()
 

@@ -1,10 +1,11 @@
 """Charts described apart from how they are drawn, so that a picture and a page show the same."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, NamedTuple
 
 from dbscan_cli.display.scene import COLOURS
 from dbscan_cli.engine.arrays import Numbers
+from dbscan_cli.records import record
 
 BLUE, ORANGE, GREEN, RED = COLOURS[:4]
 GREY = "#7b828c"
@@ -44,7 +45,7 @@ class Label(NamedTuple):
     colour: str
 
 
-@dataclass(frozen=True)
+@record
 class Chart:
     title: str
     x: Axis

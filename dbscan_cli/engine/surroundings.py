@@ -1,7 +1,5 @@
 """What lies nearest to each point: how far the nearest core point is, in which direction, and in which cluster."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
@@ -10,9 +8,10 @@ from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.engine.nearest import labels_at
+from dbscan_cli.records import record
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Surroundings:
     """Answers for the index's points from `start` on, which are a table's. A model's points may come before them.
 

@@ -1,7 +1,5 @@
 """The options of `compare`."""
 
-from dataclasses import dataclass
-
 from dbscan_cli.engine.methods import METHODS
 from dbscan_cli.engine.methods.base import DensityMethod, Method
 from dbscan_cli.engine.methods.dbscan import DBSCAN
@@ -12,6 +10,7 @@ from dbscan_cli.options.method import TuningOptions, build_method, check_methods
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.results import label_column_flag, truth_flag
 from dbscan_cli.points.units import Quantity, parse_eps
+from dbscan_cli.records import keyword_record
 from dbscan_cli.tables.table import MOST_ROWS
 
 _MOST_RUNS = 1000
@@ -24,7 +23,7 @@ def _counts(values: list[str] | None, name: str) -> list[int]:
     return [int(entry) for entry in entries(values)]
 
 
-@dataclass(frozen=True, kw_only=True)
+@keyword_record
 class CompareOptions(OptionGroup):
     eps: list[str] | None = flag(
         METHOD, "--eps", "-e", metavar="LIST", help="Such as 0.1,0.2 or 50m,100m. Default: around the suggestion."

@@ -1,10 +1,11 @@
 """How an option is declared: as a dataclass field that also says how the command spells and explains it."""
 
 from collections.abc import Sequence
-from dataclasses import Field, dataclass, field, fields
+from dataclasses import Field, field, fields
 from typing import Any, NamedTuple
 
 from dbscan_cli.errors import UsageError, quoted
+from dbscan_cli.records import keyword_record
 from dbscan_cli.tables.table import MOST_ROWS
 
 # The sections of --help, in order.
@@ -40,7 +41,7 @@ def flag_of(option: Field[Any]) -> Flag:
     return option.metadata["flag"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@keyword_record
 class OptionGroup:
     def __post_init__(self) -> None:
         for option in fields(self):

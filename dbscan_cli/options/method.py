@@ -1,7 +1,7 @@
 """The options that choose a method and set its parameters."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, fields
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from dbscan_cli.errors import UsageError, either
 from dbscan_cli.options.flags import GROUPS, HIERARCHY, KMEANS, METHOD, OptionGroup, count_flag, flag
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.points.units import Quantity, parse_eps
+from dbscan_cli.records import keyword_record
 
 if TYPE_CHECKING:
     MethodName = str
@@ -25,7 +26,7 @@ def min_samples_flag() -> Any:
     return count_flag(METHOD, "--min-samples", "--min-pts", "-m", help=help)
 
 
-@dataclass(frozen=True, kw_only=True)
+@keyword_record
 class TuningOptions(OptionGroup):
     """The parameters of which `compare` takes one value too. Each is named as the methods' field that it sets."""
 
@@ -60,7 +61,7 @@ class TuningOptions(OptionGroup):
         return {name: value for name, value in vars(self).items() if value is not None and value is not False}
 
 
-@dataclass(frozen=True, kw_only=True)
+@keyword_record
 class MethodOptions(OptionGroup):
     eps: str | None = flag(
         METHOD,

@@ -1,7 +1,6 @@
 """The options that say which columns are the points, and how distances are measured."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from dbscan_cli.engine.metrics import Metric
@@ -11,6 +10,7 @@ from dbscan_cli.points.columns import ColumnOptions
 from dbscan_cli.points.points import Preprocessing
 from dbscan_cli.points.scaling import Scale, parse_scale
 from dbscan_cli.points.units import Quantity, parse_duration
+from dbscan_cli.records import keyword_record
 
 
 def time_format_flag() -> Any:
@@ -18,7 +18,7 @@ def time_format_flag() -> Any:
     return flag(GROUPS, "--time-format", metavar="FORM", help=help)
 
 
-@dataclass(frozen=True, kw_only=True)
+@keyword_record
 class PointOptions(OptionGroup):
     columns: list[str] | None = flag(
         COLUMNS,

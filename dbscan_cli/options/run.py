@@ -1,9 +1,9 @@
 """The options that every run takes."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 
 from dbscan_cli.options.flags import READING, RUNNING, OptionGroup, count_flag, flag
+from dbscan_cli.records import keyword_record
 
 
 class OnInvalid(StrEnum):
@@ -11,7 +11,7 @@ class OnInvalid(StrEnum):
     SKIP = "skip"
 
 
-@dataclass(frozen=True, kw_only=True)
+@keyword_record
 class RunOptions(OptionGroup):
     on_invalid: OnInvalid = flag(
         READING,

@@ -1,7 +1,7 @@
 """Clusters a table."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from dbscan_cli.engine.cloud import Cloud
@@ -20,6 +20,7 @@ from dbscan_cli.pipeline.valid_points import read_valid_points
 from dbscan_cli.points.advice import null_island_warnings
 from dbscan_cli.points.columns import Selection, select_columns
 from dbscan_cli.points.points import Points
+from dbscan_cli.records import record
 from dbscan_cli.results.advice import method_warnings, outcome_warnings
 from dbscan_cli.results.durations import least_duration, without_brief_clusters
 from dbscan_cli.results.labelled import Labelled
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from dbscan_cli.pipeline.track import Track
 
 
-@dataclass(frozen=True)
+@record
 class ClusterOptions:
     """All the options of a run. They are checked against each other on creation, before a table is read."""
 

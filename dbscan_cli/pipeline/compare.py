@@ -1,7 +1,6 @@
 """Runs several methods and settings on one table, and scores them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from time import perf_counter
 
@@ -19,6 +18,7 @@ from dbscan_cli.pipeline.suggestion import suggest
 from dbscan_cli.pipeline.valid_points import read_valid_points
 from dbscan_cli.points.columns import Selection, check_new_columns, find_column, find_columns, select_columns
 from dbscan_cli.points.points import Points
+from dbscan_cli.records import record
 from dbscan_cli.results.comparison import CompareReport, Comparison
 from dbscan_cli.results.report import describe_input
 from dbscan_cli.tables.table import Table
@@ -26,7 +26,7 @@ from dbscan_cli.tables.table import Table
 _CLUSTER_COUNTS = range(2, 11)
 
 
-@dataclass(frozen=True)
+@record
 class CompareResult:
     points: Points
     report: CompareReport

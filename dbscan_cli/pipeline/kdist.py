@@ -1,7 +1,5 @@
 """Measures a table's k-distances, and suggests an eps."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pyarrow as pa
 
@@ -19,6 +17,7 @@ from dbscan_cli.pipeline.suggestion import describe_alternatives, suggest
 from dbscan_cli.pipeline.valid_points import read_valid_points
 from dbscan_cli.points.columns import check_new_columns, select_columns
 from dbscan_cli.points.points import Points
+from dbscan_cli.records import record
 from dbscan_cli.results.charts import EpsChart, KdistCharts
 from dbscan_cli.results.labelled import as_table, point_column
 from dbscan_cli.results.report import Candidate, KdistReport, Stretch, describe_input, describe_outcome
@@ -28,7 +27,7 @@ _QUANTILES = {"min": 0, "25%": 0.25, "50%": 0.5, "75%": 0.75, "90%": 0.9, "99%":
 _CANDIDATE_FACTORS = (0.5, 0.7, 1, 1.4, 2)
 
 
-@dataclass(frozen=True)
+@record
 class KdistResult:
     points: Points
     report: KdistReport

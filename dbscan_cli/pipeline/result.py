@@ -1,7 +1,6 @@
 """The result of `cluster` and `predict`, and the steps that they share to make it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.points.categories import read_categories
 from dbscan_cli.points.columns import check_new_columns, find_column
 from dbscan_cli.points.points import Points
+from dbscan_cli.records import record
 from dbscan_cli.results.added import ROLE, AddedColumn, propagated
 from dbscan_cli.results.functions import Function, parse_aggregates
 from dbscan_cli.results.labelled import Labelled, as_table, point_column
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 _MOST_COLUMNS_PER_CLUSTER = 1000
 
 
-@dataclass(frozen=True)
+@record
 class Result:
     labelled: Labelled
     added: pa.Table  # the new columns, for every row

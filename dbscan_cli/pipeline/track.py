@@ -1,6 +1,6 @@
 """--track: what a run takes over from the one before."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from dbscan_cli.points.names import folded
 from dbscan_cli.points.points import Points, Preprocessing
 from dbscan_cli.points.scaling import Scale, Scaling
 from dbscan_cli.progress import status
+from dbscan_cli.records import record
 from dbscan_cli.results.report import Changes
 from dbscan_cli.tables.table import Table
 
@@ -38,7 +39,7 @@ def first_run(fit: Fit) -> Followed:
     return Followed(fit, ids, len(ids), Changes(new=ids.tolist(), gone=[], merged=[], split=[]))
 
 
-@dataclass(frozen=True)
+@record
 class Track:
     """The model that an earlier run left in a file."""
 

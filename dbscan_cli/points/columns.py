@@ -1,7 +1,7 @@
 """Decides which columns play which part."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import UsageError, listed, quoted
@@ -10,13 +10,14 @@ from dbscan_cli.points.defaults import Choice, default_coordinates, named_points
 from dbscan_cli.points.names import LATITUDES, LONGITUDES, Axis, folded, hinted_axis
 from dbscan_cli.points.samples import kinds_in_text, wkt_is_in_degrees
 from dbscan_cli.points.units import Quantity, eps_in
+from dbscan_cli.records import record
 from dbscan_cli.tables.crs import is_geographic, metres_per_unit
 from dbscan_cli.tables.table import Kind, Table
 
 USUAL_NAMES = ("x", "y", *LATITUDES, *LONGITUDES)
 
 
-@dataclass(frozen=True)
+@record
 class ColumnOptions:
     """What the options ask for. Each entry of a list may hold several names, separated by commas."""
 
@@ -34,7 +35,7 @@ class ColumnOptions:
     eps: Sequence[Quantity | None] = ()  # as given; their units decide that of haversine
 
 
-@dataclass(frozen=True)
+@record
 class Selection:
     """The columns that a run uses, by their places in the table."""
 

@@ -1,6 +1,5 @@
 """Turns a table's chosen columns into the cloud that the engine takes."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,11 +19,12 @@ from dbscan_cli.points.time_formats import EPOCH_SECONDS
 from dbscan_cli.points.times import Times, read_times
 from dbscan_cli.points.units import Quantity, format_number, sphere_radius
 from dbscan_cli.progress import status
+from dbscan_cli.records import record
 from dbscan_cli.tables.crs import heights_per_unit
 from dbscan_cli.tables.table import Kind, Locations, Table
 
 
-@dataclass(frozen=True)
+@record
 class Preprocessing:
     """How the selected columns become points."""
 
@@ -35,7 +35,7 @@ class Preprocessing:
     axes: int | None = None  # that a vector or a geometry must have
 
 
-@dataclass(frozen=True)
+@record
 class Points:
     """A point for each valid row, in order."""
 

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.errors import DataError, listed, printable
+from dbscan_cli.records import record
 from dbscan_cli.tables.crs import is_geographic
 from dbscan_cli.tables.formats import FileFormat
 
@@ -24,7 +24,7 @@ class Kind(Enum):
     OTHER = auto()
 
 
-@dataclass(frozen=True)
+@record
 class ReadOptions:
     """How to read text, for when the file does not tell."""
 

@@ -1,7 +1,7 @@
 """What every method is and returns."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import Enum, auto
 from typing import ClassVar
 
@@ -10,6 +10,7 @@ import numpy as np
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.records import keyword_record, record
 from dbscan_cli.threads import cached_property
 
 DEFAULT_MIN_SAMPLES = 5
@@ -26,7 +27,7 @@ class Feature(Enum):
     DASK = auto()
 
 
-@dataclass(frozen=True, kw_only=True)
+@keyword_record
 class Method(ABC):
     """A method with its parameters. Each field is named after the option that sets it."""
 
@@ -41,7 +42,7 @@ class Method(ABC):
         """Clusters the index's cloud, which may be empty."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@keyword_record
 class DensityMethod(Method):
     """A method that counts neighbours."""
 
@@ -59,7 +60,7 @@ class DensityMethod(Method):
         return self.eps
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Fit:
     """The result of a method. One that has more to tell returns a subclass."""
 

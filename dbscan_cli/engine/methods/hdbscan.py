@@ -1,6 +1,5 @@
 """HDBSCAN* (Campello, Moulavi and Sander): the most stable clusters over every eps."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
@@ -13,6 +12,7 @@ from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import DensityMethod, Feature, Fit, no_points
 from dbscan_cli.engine.neighbors.protocol import in_row_order
 from dbscan_cli.progress import status
+from dbscan_cli.records import keyword_record, record
 
 if TYPE_CHECKING:
     from dbscan_cli.engine.graph.condensed_tree import CondensedTree
@@ -26,7 +26,7 @@ class Selection(StrEnum):
     LEAF = "leaf"
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class HDBSCANFit(Fit):
     tree: "CondensedTree"  # with its points by row
     branches: Ints  # [cluster of `unfiltered`]: its cluster in the tree
@@ -69,7 +69,7 @@ def _ratio(least: Floats, distances: Floats) -> Floats:
     return np.divide(least, distances, out=np.ones(len(distances)), where=distances > least)
 
 
-@dataclass(frozen=True, kw_only=True)
+@keyword_record
 class HDBSCAN(DensityMethod):
     """Its eps is optional: clusters are not split below it."""
 

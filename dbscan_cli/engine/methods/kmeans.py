@@ -3,7 +3,6 @@
 from __future__ import annotations  # or they would import numpy.random
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +13,7 @@ from dbscan_cli.engine.clustering import Clustering, numbered_by_first_row, numb
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import Feature, Fit, Method
 from dbscan_cli.progress import status
+from dbscan_cli.records import keyword_record, record
 from dbscan_cli.threads import in_parallel, serial_blas
 
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 20_000, 1000
@@ -23,12 +23,12 @@ _MANY_GROUPS, _SMALL_GROUP_WORK = 50, 2**20  # the latter in rows × clusters ×
 _OF_TOTAL_VARIANCE, _OF_CLUSTER_VARIANCE = 1e-4, 1e-2
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class KMeansFit(Fit):
     inertia: float
 
 
-@dataclass(frozen=True, kw_only=True)
+@keyword_record
 class KMeans(Method):
     name = "kmeans"
     title = "K-Means"

@@ -21,7 +21,7 @@ class Groups(NamedTuple):
 
 class Starts(NamedTuple):
     draws: Floats  # [start, draw]: uniform, one for the first centre and then `trials` for each other
-    count: int
+    n_init: int
     trials: int
     max_iter: int
     of_cluster_variance: float
@@ -166,7 +166,7 @@ def cluster_groups(group: int, groups: Groups, starts: Starts, work: Work) -> No
     mass = 0.0
     for row in range(groups.row_starts[group], groups.row_starts[group + 1]):
         mass += groups.weights[row]
-    for start in range(starts.count):
+    for start in range(starts.n_init):
         stop = _kmeans_plusplus(groups, starts, work, group, start, mass)
         inertia = _lloyd(groups, starts, work, group, stop, mass)
         if start == 0 or inertia < work.inertias[group]:

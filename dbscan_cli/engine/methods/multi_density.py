@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import DensityMethod, Feature, Fit, no_points
 from dbscan_cli.engine.neighbors.protocol import Search, in_row_order
 from dbscan_cli.progress import status
+from dbscan_cli.records import keyword_record, record
 
 if TYPE_CHECKING:
     from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
@@ -27,12 +28,12 @@ class Densest(NamedTuple):
     neighbours: float
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class MultiDensityFit(Fit):
     densest: Densest
 
 
-@dataclass(frozen=True, kw_only=True)
+@keyword_record
 class MultiDensity(DensityMethod):
     name = "multi-density"
     title = "multi-density"

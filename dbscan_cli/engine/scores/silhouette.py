@@ -57,7 +57,7 @@ class _Clusters(NamedTuple):
     members: Members
     centroids: Floats  # [axis, cluster]
     is_noise: Flags
-    count: int
+    size: int
     # A binary tree over runs of clusters. The children of node n are 2n and 2n + 1, and the root is 1.
     first_leaf: int
     low: Floats  # [axis, node]: the box around the centroids, and then the range of each axis limit
@@ -195,7 +195,7 @@ def mean_distances(block: int, queries: Members, clusters: _Clusters, conversion
     store(found, _NOISE_MEAN, start, broadcast(inf))
     # The rows' own clusters come first, with those next to them, which rule out most others.
     first, last = own_range(queries, start)
-    first, last = max(first - _CLUSTERS_PER_LEAF, 0), min(last + _CLUSTERS_PER_LEAF, clusters.count)
+    first, last = max(first - _CLUSTERS_PER_LEAF, 0), min(last + _CLUSTERS_PER_LEAF, clusters.size)
     for cluster in range(first, last):
         _measure(queries, start, clusters, cluster, conversion, found)
     node = 1
@@ -206,7 +206,7 @@ def mean_distances(block: int, queries: Members, clusters: _Clusters, conversion
             continue
         if is_near:
             offset = (node - clusters.first_leaf) * _CLUSTERS_PER_LEAF
-            for cluster in range(offset, min(offset + _CLUSTERS_PER_LEAF, clusters.count)):
+            for cluster in range(offset, min(offset + _CLUSTERS_PER_LEAF, clusters.size)):
                 if not first <= cluster < last:
                     _measure(queries, start, clusters, cluster, conversion, found)
         node = (node + 1) >> lowest_bit(node + 1)  # up to the next right child, or to the root at the end

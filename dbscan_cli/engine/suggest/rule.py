@@ -114,7 +114,7 @@ def _with_fewer_weightless_rows(index: NeighborIndex) -> NeighborIndex:
     cloud = index.cloud
     if cloud.weights is None:
         return index
-    weighted = np.count_nonzero(cloud.weights)
+    weighted = int(np.count_nonzero(cloud.weights))
     wanted = max(_LEAST_THINNED_ROWS, 4 * weighted)
     if len(cloud) - weighted < 2 * wanted:
         return index
