@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from dbscan_cli.errors import DataError, quoted
+from dbscan_cli.errors import CompileError, DataError, quoted
 from dbscan_cli.tables import arrow, numbers
 from dbscan_cli.tables.formats.csv.dialect import BOM, Dialect, decode
 from dbscan_cli.tables.formats.csv.load import CsvFile
@@ -19,6 +19,7 @@ from dbscan_cli.tables.table import Kind, ReadOptions, Table
 from dbscan_cli.threads import in_parallel
 
 _SAMPLE_CELLS = 8000
+_MANY_ROWS = 200_000  # pay for loading a kernel
 
 
 def _common_dialect(files: list[CsvFile]) -> Dialect:
@@ -54,6 +55,7 @@ class CsvTable(Table):
         stray_quotes = filter(None, (swallowed_rows(piece, self.dialect) for piece in self.pieces))
         self.warnings = [*islice(dropped_headers, 1), *islice(stray_quotes, 1)]
         self._given_mark = options.decimal
+        self._tries_decimals = self.rows >= _MANY_ROWS
         self._read_as_numbers: set[int] = set()
 
     def _parse(self, number: int, columns: Sequence[int], kind: pa.DataType) -> pa.Table:
@@ -93,6 +95,8 @@ class CsvTable(Table):
 
         def fill(number: int) -> set[int]:
             """Fills in a piece's rows. Returns the places of the columns that hold numbers in another spelling."""
+            if self._read_plain_decimals(number, columns, values):
+                return set()
             part = values[self.starts[number] : self.starts[number + 1]]
             try:
                 (batch,) = self._parse(number, columns, pa.float64()).combine_chunks().to_batches()
@@ -115,6 +119,27 @@ class CsvTable(Table):
                 points_usual=self._mark == ".",
             )
         return values
+
+    def _read_plain_decimals(self, number: int, columns: Sequence[int], values: np.ndarray) -> bool:
+        """Fills in a piece's rows by the quick way, if the table is large enough for it and the piece is plain."""
+        dialect = self.dialect
+        if (
+            not self._tries_decimals
+            or dialect.aligned
+            or dialect.delimiter == self._mark
+            or len(set(columns)) < len(columns)
+        ):
+            return False
+        from dbscan_cli.tables.formats.csv.decimals import read_decimals
+
+        piece, width = self.pieces[number], len(self.names)
+        try:
+            return read_decimals(
+                piece, dialect.delimiter, self._mark, width, list(columns), values, self.starts[number]
+            )
+        except CompileError:
+            self._tries_decimals = False
+            return False
 
     def _cell_place(self, column: int, row: int) -> str:
         return f"{self.place(row)}, column {quoted(self.names[column])}"
