@@ -26,3 +26,11 @@ def lumpy(rows, dims, seed=0):
     centres = rng.random((12, dims)) * 12
     points = centres[rng.integers(12, size=rows)] + rng.normal(size=(rows, dims)) * rng.uniform(0.3, 1, (rows, 1))
     return np.concatenate([points, rng.random((rows // 10, dims)) * 12])
+
+
+def falling_spectrum(rows, dims, seed=0):
+    """Clusters that vary most along a few directions, none of which is an axis, as embeddings do."""
+    rng = np.random.default_rng(seed)
+    points = rng.normal(size=(30, dims))[rng.integers(30, size=rows)]
+    points += rng.normal(size=(rows, dims)) * rng.uniform(0.1, 0.8, (rows, 1))
+    return points / np.arange(2, dims + 2) @ np.linalg.qr(rng.normal(size=(dims, dims)))[0]

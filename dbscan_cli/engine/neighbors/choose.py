@@ -15,19 +15,26 @@ _TINY = 2500  # rows that brute force finishes before the k-d tree's code has lo
 _SMALL = 20_000  # rows that are not worth a compile
 _FEW_DIMS = 7  # the k-d tree always wins
 _WIDE, _MANY_WIDE_ROWS = 128, 300_000  # a k-d tree that wide takes three times the memory, and seldom prunes
+_SCANNED_DIMS = 32  # the fewest that the kernel for wide vectors takes
+_WORTH_SCANNING = 2e10  # rows squared times axes, from which it repays its loading and the rotation
 _LOAD_SECONDS, _BUILD_SECONDS_PER_VALUE = 0.03, 8e-9
 
 
 def choose_search(cloud: Cloud, eps: float | None, min_samples: int) -> Search:
-    """Returns a k-d tree or blocked brute force over the cloud. Either serves any eps and min_samples.
+    """Returns a k-d tree or one kind of brute force over the cloud. Each serves any eps and min_samples.
 
     The arguments describe the first work that it will do: DBSCAN, or without eps the k-distances.
     """
     status.begin("Indexing")
     radius = None if eps is None else cloud.radius(eps)
     try:
-        if tree := _tree_if_faster(cloud, radius, min_samples):
+        may_scan = _may_scan(cloud)
+        if tree := _tree_if_faster(cloud, radius, min_samples, may_scan):
             return tree
+        if may_scan:
+            from dbscan_cli.engine.neighbors.brute.wide.search import WideSearch
+
+            return WideSearch(cloud)
     except CompileError as error:
         status.on_warning(f"{error} This run uses a slower search.")
     from dbscan_cli.engine.neighbors.brute.search import BruteForceSearch
@@ -35,24 +42,42 @@ def choose_search(cloud: Cloud, eps: float | None, min_samples: int) -> Search:
     return BruteForceSearch(cloud)
 
 
-def _tree_if_faster(cloud: Cloud, radius: Radius | None, min_samples: int) -> "KDTreeSearch | None":
+def _products_cope(cloud: Cloud) -> bool:
+    """Returns whether matrix products will do. Unless the norm is L2, they filter worse with more axes."""
+    return cloud.metric.norm == L2 or cloud.dims <= 4 or len(cloud) ** 2 * cloud.dims <= 2e8
+
+
+def _may_scan(cloud: Cloud) -> bool:
+    """Returns whether the kernel for wide vectors is the better kind of brute force."""
+    size, dims = len(cloud), cloud.dims
+    if dims < _SCANNED_DIMS or (_products_cope(cloud) and (size <= _TINY or size * size * dims < _WORTH_SCANNING)):
+        return False
+    from dbscan_cli.engine.neighbors.brute.wide.axes import float32_suffices
+    from dbscan_cli.engine.neighbors.brute.wide.kernel import scan
+
+    if _products_cope(cloud) and size <= _SMALL and not scan.is_compiled:
+        return False
+    return float32_suffices(cloud)
+
+
+def _tree_if_faster(cloud: Cloud, radius: Radius | None, min_samples: int, may_scan: bool) -> "KDTreeSearch | None":
     size, dims, is_euclidean = len(cloud), cloud.dims, cloud.metric.norm == L2
-    # For the other norms a matrix product is a loose filter, and looser the more axes there are.
-    brute_force_copes = is_euclidean or dims <= 4 or size * size * dims <= 2e8
-    if (brute_force_copes and size <= _TINY) or (is_euclidean and dims > _WIDE and size < _MANY_WIDE_ROWS):
+    if _products_cope(cloud) and size <= _TINY:
+        return None
+    if dims > _WIDE and (may_scan or (is_euclidean and size < _MANY_WIDE_ROWS)):
         return None
     from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch, is_compiled
 
-    if brute_force_copes and size <= _SMALL and not is_compiled(cloud, radius, min_samples):
+    if _products_cope(cloud) and size <= _SMALL and not is_compiled(cloud, radius, min_samples):
         return None
     length = None if radius is None else radius.length
-    if dims <= _FEW_DIMS or not is_euclidean:
+    if dims <= _FEW_DIMS or not (is_euclidean or may_scan):
         return KDTreeSearch(cloud, length)
 
     # In between, it depends on how many dimensions the points really fill. So try both on a sample.
     from dbscan_cli.engine.neighbors.brute.search import likely_seconds
 
-    by_brute_force = likely_seconds(cloud, radius)
+    by_brute_force = likely_seconds(cloud, radius, may_scan)
     if by_brute_force < _LOAD_SECONDS + 2 * _BUILD_SECONDS_PER_VALUE * size * dims:
         return None
     tree = KDTreeSearch(cloud, length)

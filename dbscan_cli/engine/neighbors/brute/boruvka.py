@@ -4,8 +4,6 @@ Each point lists its lightest edges to other components, and knows a bound on al
 join along listed edges for as long as the bounds prove those the lightest. Only then are distances computed again.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
@@ -13,29 +11,49 @@ from dbscan_cli.engine.graph.edges import Edges
 from dbscan_cli.engine.neighbors.brute.kdist import Reachability, nearest_by_strip
 from dbscan_cli.engine.neighbors.brute.pairs import PairFinder
 
-_LISTED = 16
+LISTED = 16
 
 
-class _Lists(NamedTuple):
-    targets: Ints  # [slot, place]
-    weights: Floats  # [slot, place]: infinite where there is none
-    bounds: Floats  # [slot]: no other edge to another component is lighter
+class EdgeLists:
+    """Each point's lightest edges to other components, as far as they are known."""
+
+    def __init__(self, finder: PairFinder, cores: Floats) -> None:
+        self.finder, self.cores = finder, cores
+        self.targets = np.zeros((len(cores), LISTED), np.int32)
+        self.weights = np.full((len(cores), LISTED), np.inf)  # infinite where there is none
+        self.bounds = cores.copy()  # no other edge to another component is lighter
+
+    def lightest_places(self) -> Ints:
+        """Returns where each list has its lightest edge."""
+        return self.weights.argmin(axis=1)
+
+    def list_again(self, unsure: Flags, components: Ints, lightest: Floats) -> None:
+        """Makes the unsure points' lists anew. `lightest` is each component's lightest known edge."""
+        cores, reachability = self.cores, Reachability(components, self.cores)
+        strips = nearest_by_strip(self.finder, np.flatnonzero(unsure), np.isfinite(cores) * 1.0, LISTED, reachability)
+        for strip, nearest in strips:
+            listed = nearest.ranks < LISTED
+            owners, places = strip[nearest.rows[listed]], nearest.ranks[listed]
+            self.weights[strip] = np.inf
+            self.weights[owners, places] = np.maximum(nearest.reduced[listed], cores[owners])
+            self.targets[owners, places] = nearest.slots[listed]
+            self.bounds[strip] = np.maximum(nearest.kth, cores[strip])
 
 
-def spanning_tree(finder: PairFinder, cores: Floats) -> Edges:
+def spanning_tree(lists: EdgeLists) -> Edges:
     """Returns the edges by slot, as reduced distances. Groups, time and infinite cores may leave several trees."""
+    cores = lists.cores
     slots = np.arange(len(cores), dtype=np.int32)
-    lists = _Lists(np.zeros((len(cores), _LISTED), np.int32), np.full((len(cores), _LISTED), np.inf), cores.copy())
     components, found = slots, [Edges(slots[:0], slots[:0], cores[:0])]
     while True:
         lists.weights[components[lists.targets] == components[:, None]] = np.inf
-        places = lists.weights.argmin(axis=1)
+        places = lists.lightest_places()
         edges = Edges(slots, lists.targets[slots, places], lists.weights[slots, places])
         lightest = np.full(len(cores), np.inf)
         np.minimum.at(lightest, components, edges.lengths)
         unsure = lists.bounds < lightest[components]
-        lightest[components[unsure]] = np.inf
-        proven = np.isfinite(edges.lengths) & (edges.lengths == lightest[components])
+        is_sure = np.bincount(components, unsure, len(cores)) == 0
+        proven = is_sure[components] & np.isfinite(edges.lengths) & (edges.lengths == lightest[components])
         if proven.any():
             components, joining = _joined(components, edges.select(proven))
             found.append(joining)
@@ -45,7 +63,7 @@ def spanning_tree(finder: PairFinder, cores: Floats) -> Edges:
         if not unsure.any():
             first, second, lengths = zip(*found, strict=True)
             return Edges(np.concatenate(first), np.concatenate(second), np.concatenate(lengths))
-        _list_again(finder, lists, slots[unsure], Reachability(components, cores))
+        lists.list_again(unsure, components, lightest)
 
 
 def reach_distances(finder: PairFinder, cores: Floats) -> Floats:
@@ -54,17 +72,6 @@ def reach_distances(finder: PairFinder, cores: Floats) -> Floats:
     for strip, nearest in nearest_by_strip(finder, slots, np.isfinite(cores) * 1.0, 1, Reachability(slots, cores)):
         result[strip] = nearest.kth
     return result
-
-
-def _list_again(finder: PairFinder, lists: _Lists, slots: Ints, reachability: Reachability) -> None:
-    cores = reachability.cores
-    for strip, nearest in nearest_by_strip(finder, slots, np.isfinite(cores) * 1.0, _LISTED, reachability):
-        listed = nearest.ranks < _LISTED
-        owners, places = strip[nearest.rows[listed]], nearest.ranks[listed]
-        lists.weights[strip] = np.inf
-        lists.weights[owners, places] = np.maximum(nearest.reduced[listed], cores[owners])
-        lists.targets[owners, places] = nearest.slots[listed]
-        lists.bounds[strip] = np.maximum(nearest.kth, cores[strip])
 
 
 def _joined(components: Ints, edges: Edges) -> tuple[Ints, Edges]:

@@ -22,17 +22,24 @@ def _without_shared_key(block: Ints, other: Ints, skip_keys: Ints) -> Ints:
     return block
 
 
+def _most_varied_axis(cloud: Cloud) -> Floats:
+    """Returns the positions along the axis on which they vary most."""
+    axis = np.argmax(cloud.positions(slice(0, None, 1 + len(cloud) // 256)).var(axis=0))
+    return np.concatenate([cloud.positions(chunk)[:, axis].copy() for chunk in cloud.chunks()])
+
+
 class PairFinder:
     """Finds neighbours in tiles, each a block of points against another.
 
     Slots are sorted by group, then by time or else along one axis, so most tiles can be passed over.
     """
 
-    def __init__(self, cloud: Cloud) -> None:
+    def __init__(self, cloud: Cloud, ranks: Ints | None = None) -> None:
+        """`ranks` orders the rows in place of one axis."""
         self.cloud = cloud
-        axis = np.argmax(cloud.positions(slice(0, None, 1 + len(cloud) // 256)).var(axis=0))
-        along = np.concatenate([cloud.positions(chunk)[:, axis].copy() for chunk in cloud.chunks()])
-        self.rows = np.lexsort([along, *(limit.values for limit in reversed(cloud.axis_limits))]).astype(np.int32)
+        along = _most_varied_axis(cloud) if ranks is None else np.zeros(len(cloud))
+        keys = [along if ranks is None else ranks, *(limit.values for limit in reversed(cloud.axis_limits))]
+        self.rows = np.lexsort(keys).astype(np.int32)
         self.axis_limits = [AxisLimit(limit.values[self.rows], limit.max_difference) for limit in cloud.axis_limits]
         self.screens = Screens(cloud, self.rows)
         self.block_size = 256 if cloud.dims < 8 or cloud.groups is not None else 1024

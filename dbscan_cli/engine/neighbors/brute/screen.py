@@ -58,19 +58,19 @@ class Screens:
         self._cloud, self._rows = cloud, rows
         sample = cloud.positions(rows[:: max(1, len(rows) // _SAMPLE)])
         self._centre = np.sort(sample, axis=0)[len(sample) // 2]
-        self._axes = np.argsort(-np.abs(sample - self._centre).mean(axis=0))
-        self._scale = 2.0 ** -max(np.frexp(2 * cloud.extent)[1].item(), -500)
-        self._points32 = np.empty((len(rows), cloud.dims), np.float32)
+        self.axes = np.argsort(-np.abs(sample - self._centre).mean(axis=0))
+        self.scale = 2.0 ** -max(np.frexp(2 * cloud.extent)[1].item(), -500)
+        self.points32 = np.empty((len(rows), cloud.dims), np.float32)
         self._made: dict[tuple[int, type], Screen] = {}
 
         def fill(part: slice) -> None:
-            self._points32[part] = self._centred(part).astype(np.float32).take(self._axes, axis=1)
+            self.points32[part] = self._centred(part).astype(np.float32).take(self.axes, axis=1)
 
         for_each(fill, cloud.chunks())
 
     def _centred(self, slots: Any) -> Floats:
         centred = self._cloud.positions(self._rows[slots]) - self._centre
-        centred *= self._scale
+        centred *= self.scale
         return centred
 
     def _screen(self, points: Callable[[Any], Floats], width: int, dtype: type[np.floating]) -> Screen:
@@ -81,7 +81,7 @@ class Screens:
     def float32(self, width: int | None = None) -> Screen:
         """Returns the float32 screen over `width` axes, or over all."""
         width = width or self._cloud.dims
-        return self._screen(lambda slots: self._points32[slots, :width], width, np.float32)
+        return self._screen(lambda slots: self.points32[slots, :width], width, np.float32)
 
     def float64(self) -> Screen:
         """Returns the float64 screen, for blocks in which float32 leaves too many pairs undecided."""
@@ -89,14 +89,14 @@ class Screens:
 
     def sampled(self, width: int, left: Ints, right: Ints, beyond: float) -> float:
         """Returns the share of these blocks' pairs that a screen of this width lets through."""
-        points = self._points32[np.concatenate([left, right]), :width]
+        points = self.points32[np.concatenate([left, right]), :width]
         screen, slots = Screen(points.__getitem__, len(points), width, np.float32), np.arange(len(points))
         return float(np.mean(screen.between_blocks(slots[: len(left)], slots[len(left) :]) <= beyond))
 
     def bounds(self, length: Any) -> tuple[Any, Any]:
         """Returns two half squared distances: up to the first a pair is surely within `length`, past the second not."""
         dims, norm = self._cloud.dims, self._cloud.metric.norm
-        half_square = np.minimum(np.minimum(length, 1e154) * self._scale, 4.0 * dims) ** 2 / 2
+        half_square = np.minimum(np.minimum(length, 1e154) * self.scale, 4.0 * dims) ** 2 / 2
         within = half_square / dims if norm == L1 else half_square
         beyond = half_square * dims if norm == L_INF else half_square
         return within * (1 - 1e-6), beyond * (1 + 1e-6)

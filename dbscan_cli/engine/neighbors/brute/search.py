@@ -22,11 +22,14 @@ _SAMPLE = 512
 _TO_SELECT, _PER_ROW, _PER_VALUE = 110, 80_000, 2000
 
 
-def likely_seconds(cloud: Cloud, radius: Radius | None) -> float:
+def likely_seconds(cloud: Cloud, radius: Radius | None, is_scanned: bool = False) -> float:
     """Estimates the time for DBSCAN, or without a radius for k-distances, from a sample at this machine's speed."""
     sample = PairFinder(cloud.take(np.linspace(0, len(cloud) - 1, _SAMPLE).astype(np.intp)))
     share = sample.share_in_overlap(np.inf if radius is None else radius.length) + sample.block_size / len(cloud)
-    per_pair = cloud.dims + _TO_SELECT if radius is None else sample.plan(radius)[1] / 2
+    if is_scanned:
+        per_pair = cloud.dims / 2
+    else:
+        per_pair = cloud.dims + _TO_SELECT if radius is None else sample.plan(radius)[1] / 2
     block = np.ones((_SAMPLE, 64), np.float32)
     with serial_blas():
         unit = min(repeat(partial(np.matmul, block[::2], block.T.copy()), number=1, repeat=4)) / (_SAMPLE**2 * 32)
@@ -35,9 +38,9 @@ def likely_seconds(cloud: Cloud, radius: Radius | None) -> float:
 
 
 class BruteForceSearch:
-    def __init__(self, cloud: Cloud) -> None:
+    def __init__(self, cloud: Cloud, finder: PairFinder | None = None) -> None:
         self.cloud = cloud
-        self.finder = PairFinder(cloud)
+        self.finder = finder or PairFinder(cloud)
         self.rows = self.finder.rows
         self._slots = np.arange(len(cloud), dtype=np.int32)
         self._weights = np.ones(len(cloud)) if cloud.weights is None else cloud.weights[self.rows]
@@ -117,7 +120,7 @@ class BruteForceSearch:
         return k_distances(self.finder, self._weights, min_weight)
 
     def spanning_tree(self, cores: Floats) -> Edges:
-        return boruvka.spanning_tree(self.finder, cores)
+        return boruvka.spanning_tree(boruvka.EdgeLists(self.finder, cores))
 
     def reach_distances(self, cores: Floats) -> Floats:
         return boruvka.reach_distances(self.finder, cores)
