@@ -20,6 +20,7 @@ SUITES = {
     "labelled": "suggestions.run_labelled",
     "formats": "formats.run",
     "answers": "answers.run",
+    "pages": "pages.run",
     "cron": "cron.run",
     "year": "cron.run_year",
     "dask": "scheduler.run",

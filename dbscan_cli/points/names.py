@@ -26,15 +26,21 @@ _AXES = {
 }
 
 # Many things have an x and a y (accel_x, max_x, the price_x of a join), so only these words may stand beside them.
-_POSITION = re.compile(r"pos|position|coord|coords|coordinate|loc|location|point|cent(er|re|roid)|utm|global|world")
-_LENGTH_UNIT = re.compile(r"[nuμmck]?m|microns?|met(er|re)s?|ft|feet|px|pixels?")
+_POSITION = {
+    *("pos", "position", "coord", "coords", "coordinate", "loc", "location", "point"),
+    *("center", "centre", "centroid", "utm", "global", "world"),
+}
+_LENGTH_UNITS = {
+    *("m", "nm", "um", "μm", "mm", "cm", "km", "micron", "microns", "meter", "meters", "metre", "metres"),
+    *("ft", "feet", "px", "pixel", "pixels"),
+}
 # Anything may have a latitude (pickup_lat), but words after it tend to make it something else (lat_error, lat_rad).
-_DEGREES = re.compile(r"deg|degrees?|decimal|dd|wgs|icrs|j|n|e|north|east|\d+")
-_PLACE = re.compile(r"start|end|from|to|origin|dest|destination|pickup|dropoff")
-_NOT_A_PLACE = re.compile(
-    r"is|has|min|max|std|sd|var|sigma|e|err|error|d|delta|diff|pm|sin|cos|rad|norm|scaled"
-    r"|acc|accel|acceleration|g|v|vel|velocity|speed"
-)
+_DEGREES = {"deg", "degree", "degrees", "decimal", "dd", "wgs", "icrs", "j", "n", "e", "north", "east"}
+_PLACE = {"start", "end", "from", "to", "origin", "dest", "destination", "pickup", "dropoff"}
+_NOT_A_PLACE = {
+    *("is", "has", "min", "max", "std", "sd", "var", "sigma", "e", "err", "error", "d", "delta", "diff", "pm"),
+    *("sin", "cos", "rad", "norm", "scaled", "acc", "accel", "acceleration", "g", "v", "vel", "velocity", "speed"),
+}
 _ID = re.compile(
     r"(.* )?(id|uu?id|guid)|id .*|[fgo]id|idx|row ?(num|number|no)"
     r"|(customer|client|user|member|patient|object|row|record|order|product|item|geoname)id"
@@ -73,19 +79,19 @@ def axis_name(name: str) -> AxisName | None:
     if len(places) != 1:
         return None
     axis, before, after = _AXES[words[places[0]]], words[: places[0]], words[places[0] + 1 :]
-    if any(map(_NOT_A_PLACE.fullmatch, before)):
+    if _NOT_A_PLACE.intersection(before):
         return None
     if axis in PLANAR_AXES:
-        subject = before + [word for word in after if not _LENGTH_UNIT.fullmatch(word)]
-        if all(map(_POSITION.fullmatch, subject)) and not any(map(_NOT_A_PLACE.fullmatch, unit)):
+        subject = before + [word for word in after if word not in _LENGTH_UNITS]
+        if _POSITION.issuperset(subject) and _NOT_A_PLACE.isdisjoint(unit):
             return AxisName(axis, tuple(subject))
         return None
     after += unit
     if after[:2] == ["e", "7"]:  # degrees times ten million
         return None
-    if not all(_DEGREES.fullmatch(word) or _PLACE.fullmatch(word) or _POSITION.fullmatch(word) for word in after):
+    if not all(word.isdecimal() or word in _DEGREES | _PLACE | _POSITION for word in after):
         return None
-    subject = before + [word for word in after if word.isdecimal() or not _DEGREES.fullmatch(word)]
+    subject = before + [word for word in after if word not in _DEGREES]
     return AxisName(axis, tuple(word for word in subject if word != "right"))
 
 

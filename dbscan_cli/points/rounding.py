@@ -13,8 +13,8 @@ from dbscan_cli.tables.table import Kind, Table
 from dbscan_cli.tables.text import as_text
 
 LARGEST_EXACT = 2.0**53
-_LONG_INTEGER = re.compile(r"(?<![\d.])(\d{16,150})(?:\.0*)?(?![\d.eE])")
-_GROUPED_INTEGER = re.compile(r"[+-]?\d{1,3}([^\w])\d{3}(?:\1\d{3}){4,}")
+_LONG_INTEGER = r"(?<![\d.])(\d{16,150})(?:\.0*)?(?![\d.eE])"
+_GROUPED_INTEGER = r"[+-]?\d{1,3}([^\w])\d{3}(?:\1\d{3}){4,}"
 
 
 def check_rounding(table: Table, columns: list[int], values: Floats, validity: Validity) -> None:
@@ -49,6 +49,6 @@ def _check_column(table: Table, column: int, rows: np.ndarray, validity: Validit
 
 
 def _is_rounded(cell: str) -> bool:
-    if grouped := _GROUPED_INTEGER.match(cell):
+    if grouped := re.match(_GROUPED_INTEGER, cell):
         cell = cell.replace(grouped[1], "")
-    return any(int(digits) != float(digits) for digits in _LONG_INTEGER.findall(cell))
+    return any(int(digits) != float(digits) for digits in re.findall(_LONG_INTEGER, cell))

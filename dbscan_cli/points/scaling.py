@@ -10,7 +10,7 @@ import numpy as np
 from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.errors import UsageError, quoted
 
-_DIVISOR = re.compile(r"(.+?)=\s*\+?((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(?:,|$)", re.ASCII)
+_DIVISOR = r"(?a)(.+?)=\s*\+?((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(?:,|$)"
 
 
 class Scale(StrEnum):
@@ -35,8 +35,8 @@ def parse_scale(entries: Sequence[str]) -> Scale | Divisors:
     methods = [method for method in Scale if method is not Scale.DIVIDE]
     if not entries or text.lower() in methods:
         return Scale(text.lower() or Scale.NONE)
-    pairs = _DIVISOR.findall(text)
-    if not pairs or _DIVISOR.sub("", text) or not all(0 < float(number) < np.inf for _, number in pairs):
+    pairs = re.findall(_DIVISOR, text)
+    if not pairs or re.sub(_DIVISOR, "", text) or not all(0 < float(number) < np.inf for _, number in pairs):
         raise UsageError(
             f"--scale takes one of {', '.join(methods)}, or numbers above 0 to divide columns by, "
             f"as in z=130,t=60. It cannot be {quoted(text)}."

@@ -14,7 +14,7 @@ _SPACE = " \t\r\n"
 _NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _NUMPY_SCALAR = r"np\.\w+\(([^()]*)\)"  # as a list of numpy's numbers is printed
 _ITEM = rf"(?:np\.\w+\()?(?:{_NUMBER}|nan|NaN|None|null|-?inf|\.\.\.)\)?"
-_VECTOR = re.compile(rf"\[\s*+{_ITEM}(?:[\s,]++{_ITEM})*+(?:\s*\]|[\s,e-]*\.*(?<=\.\.\.))", re.ASCII)
+_VECTOR = rf"(?a)\[\s*+{_ITEM}(?:[\s,]++{_ITEM})*+(?:\s*\]|[\s,e-]*\.*(?<=\.\.\.))"
 _WKT_POINT = (
     r"(?i)^(?:SRID=(?P<srid>\d+); *)?POINT *(?P<tag>ZM|Z|M)? *"
     rf"\( *(?P<x>{_NUMBER}) +(?P<y>{_NUMBER})(?: +(?P<third>{_NUMBER}))?(?: +{_NUMBER})? *\)$"
@@ -24,7 +24,7 @@ _BYTES_AT_ONCE = 2**20
 
 def vector_length(cell: str) -> int:
     """Counts the items of a vector, be it cut short. Other text has 0."""
-    if not _VECTOR.fullmatch(cell):
+    if not re.fullmatch(_VECTOR, cell):
         return 0
     return len(cell.strip("[]").replace(",", " ").split())
 

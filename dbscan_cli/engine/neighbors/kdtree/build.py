@@ -1,6 +1,6 @@
 """Builds the k-d tree: sorts the points in place by repeated splits, then describes the nodes."""
 
-from math import inf
+from math import ceil, inf
 from typing import NamedTuple
 
 import numpy as np
@@ -24,9 +24,9 @@ from dbscan_cli.engine.native.lanes import (
 )
 from dbscan_cli.engine.native.runtime import Kernel, inline
 from dbscan_cli.engine.neighbors.kdtree.nodes import KDTree, all_lanes, right_child, weight_of
-from dbscan_cli.threads import for_each, slices, thread_count
+from dbscan_cli.threads import for_each, in_parallel, slices, thread_count
 
-_MOST_POINTS_PER_TASK = 2**15
+_MOST_POINTS_PER_TASK, _LEAST_SHARED_SPAN, _NODES_PER_TASK = 2**15, 2**11, 2**12
 _FLOAT32_DIMS = range(6, 4096)  # past that, the rounding of the sum would need more than a thousandth
 
 
@@ -54,12 +54,11 @@ def build_tree(cloud: Cloud, radius: float | None) -> KDTree:
             axis_scale[axis], split_first_above[axis] = 1e-100, max_differences[axis]
     builder = Builder(*_lay_out(cloud, axes), axes, axis_scale, split_first_above, np.zeros(size, np.int16))
     builder.nodes_starting[0] = 1
+    firsts = np.zeros(1, np.int32)
     # The first rounds make enough spans to keep every thread busy in the last.
-    for largest in (size * 3 // 4, size // (4 * thread_count()), LANES):
-        edges = np.append(np.flatnonzero(builder.nodes_starting != 0), size)
-        split_spans(len(edges) - 1, builder, edges, max(largest, LANES))
-
-    firsts = np.flatnonzero(builder.nodes_starting != 0).astype(np.int32)
+    for largest in _span_limits(size):
+        split_spans(len(firsts), builder, np.append(firsts, size), largest)
+        firsts = _places_where(builder.nodes_starting)
     start = np.repeat(firsts, builder.nodes_starting[firsts])
     nodes = len(start)
     tree = KDTree(
@@ -81,8 +80,24 @@ def build_tree(cloud: Cloud, radius: float | None) -> KDTree:
         high=np.empty((nodes, axes)),
         task_roots=np.empty(0, np.int32),
     )
+    describe_leaves(ceil(nodes / _NODES_PER_TASK), tree, nodes)
     link_nodes(1, tree, nodes)
     return tree._replace(task_roots=_task_roots(tree, size))
+
+
+def _span_limits(size: int) -> list[int]:
+    """Returns the longest span after each round of splits. Every round has about four times the spans of the last."""
+    limits = [size * 3 // 4]
+    while limits[-1] > size // (4 * thread_count()) and limits[-1] > _LEAST_SHARED_SPAN:
+        limits.append(limits[-1] // 4)
+    return [limit for limit in limits if limit > _LEAST_SHARED_SPAN] + [LANES]
+
+
+def _places_where(counts: Ints) -> Ints:
+    def find(part: slice) -> Ints:
+        return (np.flatnonzero(counts[part] != 0) + part.start).astype(np.int32)
+
+    return np.concatenate(list(in_parallel(find, slices(len(counts), 2**19))))
 
 
 def _lay_out(cloud: Cloud, axes: int) -> tuple[Floats, Ints]:
@@ -231,15 +246,22 @@ def split_spans(span: int, builder: Builder, edges: Ints, largest: int) -> None:
 
 
 @Kernel
-def link_nodes(_task: int, tree: KDTree, nodes: int) -> None:
-    """Fills in each node's links, weight and box. It goes backward, so that children come before their parents."""
-    for node in range(nodes - 1, -1, -1):
+def describe_leaves(task: int, tree: KDTree, nodes: int) -> None:
+    """Fills in the weight and the box of each leaf among some nodes."""
+    for node in range(task * _NODES_PER_TASK, min(nodes, (task + 1) * _NODES_PER_TASK)):
         if tree.stop[node] > tree.start[node]:
             tree.subtree_end[node] = node + 1
             tree.node_weight[node] = weight_of(tree, node, all_lanes(tree, node))
             for axis in range(tree.dims + tree.limited_axes):
                 extent = _extent(tree.columns, axis, tree.start[node], tree.stop[node])
                 tree.low[node, axis], tree.high[node, axis] = extent
+
+
+@Kernel
+def link_nodes(_task: int, tree: KDTree, nodes: int) -> None:
+    """Fills in the other nodes' links, weights and boxes. It goes backward, so that children come before parents."""
+    for node in range(nodes - 1, -1, -1):
+        if tree.stop[node] > tree.start[node]:
             continue
         left, right = node + 1, right_child(tree, node)
         tree.parent[left] = tree.parent[right] = node
