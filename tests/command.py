@@ -1,4 +1,4 @@
-"""Runs the installed command in a folder of its own."""
+"""Runs the command in a folder of its own: in scripts and on terminals the installed one, else as `forks.py` says."""
 
 import csv
 import io
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from forks import run_forked
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "sample_data"
@@ -20,6 +21,7 @@ FIXTURES = ROOT / "tests" / "fixtures"
 BIN = Path(sys.executable).parent
 DBSCAN = str(BIN / "dbscan")
 ENVIRONMENT = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+ENVIRONMENT.pop("PYTHONDONTWRITEBYTECODE", None)  # or every command would compile the package again
 
 
 class Result:
@@ -67,8 +69,12 @@ class Shell:
 
     def _run(self, arguments, stdin, code, **options):
         stdin = stdin.encode() if isinstance(stdin, str) else stdin
-        options = {"env": ENVIRONMENT, **options}
-        done = subprocess.run(arguments, input=stdin, capture_output=True, cwd=self.folder, timeout=240, **options)
+        # Dask starts processes of its own, which a forked one must not.
+        if arguments[0] != DBSCAN or options or "--scheduler" in arguments or "SPAWN" in os.environ:
+            options = {"env": ENVIRONMENT, **options}
+            done = subprocess.run(arguments, input=stdin, capture_output=True, cwd=self.folder, timeout=240, **options)
+        else:
+            done = run_forked(arguments, stdin, self.folder, ENVIRONMENT, timeout=240)
         result = Result(done)
         assert "Traceback" not in result.err and "RuntimeWarning" not in result.err, result.err
         assert done.returncode == code, result.err

@@ -106,7 +106,7 @@ def cluster_rows(
         if followed is not None:
             labelled = replace(labelled, ids=followed.ids)
             report["changes"], report["next_id"] = followed.changes, followed.next_id
-        warnings += null_island_warnings(points, fit.clustering.labels)
+        warnings += null_island_warnings(points, fit.clustering.labels, labelled.numbers)
         warnings += method_warnings(fit, points) + options.outcome_warnings(report)
         result = plan.result(labelled, report)
         index.release()

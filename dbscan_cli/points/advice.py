@@ -30,7 +30,7 @@ def dominant_column_warnings(points: Points) -> list[str]:
     ]
 
 
-def null_island_warnings(points: Points, labels: Ints) -> list[str]:
+def null_island_warnings(points: Points, labels: Ints, numbers: Ints) -> list[str]:
     """Warns of the clusters whose rows all lie at latitude and longitude 0,0, as missing positions often do."""
     if not points.selection.geographic:
         return []
@@ -43,7 +43,7 @@ def null_island_warnings(points: Points, labels: Ints) -> list[str]:
     only_there = np.bincount(labels[labels != NOISE])[clusters] == counts
     if not only_there.any():
         return []
-    found = clusters[only_there]
+    found = numbers[clusters[only_there]]
     subject = f"Cluster {found[0]} is" if len(found) == 1 else f"{len(found):,} clusters are"
     return [
         f"{subject} only rows at latitude and longitude 0,0 ({counted(int(counts[only_there].sum()), 'row')}), "

@@ -1,0 +1,67 @@
+"""Runs the program's `main` in a fresh process that has its libraries imported already, which saves most of a test.
+
+Such a process has pipes, a folder and an exit code like any other. SPAWN=1 starts the installed command instead.
+"""
+
+import multiprocessing
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from subprocess import CompletedProcess
+from unittest.mock import patch
+
+_SLOW_IMPORTS = [
+    "typer",
+    "rich.table",
+    "pyarrow.csv",
+    "pyarrow.parquet",
+    "pandas",
+    "shapely",
+    "pyproj",
+    "llvmlite.binding",
+]
+_context = multiprocessing.get_context("forkserver")
+_context.set_forkserver_preload(["pytest", *_SLOW_IMPORTS, "dbscan_cli.__main__", "dbscan_cli.commands.cluster"])
+
+
+def _be_the_command(arguments, folder, environment, pipes):
+    from dbscan_cli.__main__ import main
+
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    for descriptor, pipe in enumerate(pipes):
+        os.dup2(pipe.fileno(), descriptor)
+        pipe.close()
+    sys.argv, sys.stdin = arguments, os.fdopen(0)
+    sys.stdout, sys.stderr = os.fdopen(1, "w"), os.fdopen(2, "w", buffering=1, errors="backslashreplace")
+    sys.__stdin__, sys.__stdout__, sys.__stderr__ = sys.stdin, sys.stdout, sys.stderr
+    main()
+
+
+def _feed(pipe, data):
+    with pipe, suppress(BrokenPipeError), os.fdopen(pipe.fileno(), "wb", closefd=False) as file:
+        file.write(data)
+
+
+def _drain(pipe):
+    with pipe, os.fdopen(pipe.fileno(), "rb", closefd=False) as file:
+        return file.read()
+
+
+def run_forked(arguments, stdin, folder, environment, timeout):
+    (their_in, our_in), (our_out, their_out), (our_err, their_err) = (_context.Pipe(duplex=False) for _ in range(3))
+    theirs = their_in, their_out, their_err
+    process = _context.Process(target=_be_the_command, args=(arguments, folder, environment, theirs))
+    # The first start also starts the server, which must load numpy as the command would.
+    with patch.dict(os.environ, {**environment, "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}, clear=True):
+        process.start()
+    for pipe in theirs:
+        pipe.close()
+    with ThreadPoolExecutor(3) as threads:
+        threads.submit(_feed, our_in, stdin)
+        out, err = threads.submit(_drain, our_out), threads.submit(_drain, our_err)
+        process.join(timeout)
+        process.kill()
+        return CompletedProcess(arguments, process.exitcode, out.result(), err.result())
