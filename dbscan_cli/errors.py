@@ -31,6 +31,11 @@ class TooMuchNoise(Failure):
     exit_code = 3
 
 
+def missing_extra(feature: str, extra: str) -> DataError:
+    """Returns the error for a feature whose libraries are not installed."""
+    return DataError(f"{feature} needs the extra dbscan-cli[{extra}]. In a checkout, run: pip install '.[{extra}]'")
+
+
 def printable(text: str | bytes) -> str:
     """Users' text with its control characters spelled out, so that it cannot drive a terminal."""
     raw = text if isinstance(text, bytes) else text.encode("utf-8", "surrogateescape")

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from dbscan_cli.errors import DataError, UsageError, either, quoted
+from dbscan_cli.errors import UsageError, either, missing_extra, quoted
 from dbscan_cli.options.flags import OUTPUT, RUNNING, OptionGroup, flag
 from dbscan_cli.records import keyword_record
 from dbscan_cli.tables.outputs import STANDARD_OUTPUT
@@ -27,7 +27,7 @@ class DisplayOptions(OptionGroup):
                 f"--plot takes a {either(_PLOT_SUFFIXES)} file, or - for the terminal, not {quoted(self.plot_file)}."
             )
         if self.plots_page and find_spec("plotly") is None:
-            raise DataError("An .html plot needs the extra dbscan-cli[html]. In a checkout, run: pip install '.[html]'")
+            raise missing_extra("An .html plot", "html")
 
     @property
     def plots_page(self) -> bool:

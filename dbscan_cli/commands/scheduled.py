@@ -13,7 +13,7 @@ from dbscan_cli.distributed.folder import check_folder, staged
 from dbscan_cli.engine.methods.base import Feature
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.errors import DataError, UsageError, quoted
+from dbscan_cli.errors import DataError, UsageError, missing_extra, quoted
 from dbscan_cli.pipeline.cluster import ClusterOptions
 from dbscan_cli.pipeline.noise_limit import check_noise, exceeds
 from dbscan_cli.pipeline.result import ResultPlan
@@ -70,7 +70,7 @@ def cluster_on_dask(
     read_paths = [*(inputs.inputs or []), *(str(source.path) for source in invocation.sources)]
     folder = check_folder(str(files.output), read_paths, [display.report] if display.report else [])
     if not (find_spec("dask") and find_spec("distributed")):
-        raise DataError("--scheduler needs the extra dbscan-cli[dask]. In a checkout, run: pip install '.[dask]'")
+        raise missing_extra("--scheduler", "dask")
     with invocation.running():
         report = _run(invocation, address, options, folder)
     check_noise(options.results.max_noise, report)

@@ -201,8 +201,8 @@ def test_a_missing_extra(shell):
         "import sys; sys.modules['pyogrio'] = sys.modules['laspy'] = None; from dbscan_cli.__main__ import main; main()"
     )
     command = f'python -c "{script}" cluster --eps 1 -q'
-    assert "pip install 'dbscan-cli[geo]'" in shell.bash(f"{command} sample_data/moons.csv -o a.gpkg", code=1).err
-    assert "pip install 'dbscan-cli[lidar]'" in shell.bash(f"{command} sample_data/site.laz", code=1).err
+    assert "pip install '.[geo]'" in shell.bash(f"{command} sample_data/moons.csv -o a.gpkg", code=1).err
+    assert "pip install '.[lidar]'" in shell.bash(f"{command} sample_data/site.laz", code=1).err
     shell.bash(f"{command} sample_data/moons.csv -o a.geojson")
     assert len(gpd.read_file(shell / "a.geojson")) == 1040
 

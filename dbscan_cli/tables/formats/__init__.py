@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from dbscan_cli.errors import DataError
+from dbscan_cli.errors import missing_extra
 
 if TYPE_CHECKING:
     import numpy as np
@@ -54,7 +54,7 @@ class FileFormat(NamedTuple):
 
     def check_installed(self) -> None:
         if self.extra and not find_spec(_LIBRARIES[self.extra]):
-            raise DataError(f"{self.name} needs an extra. Run: pip install 'dbscan-cli[{self.extra}]'")
+            raise missing_extra(self.name, self.extra)
 
 
 _FEATURES = rb'(?:"type"\s*:\s*"FeatureCollection"|"features"\s*:\s*\[\s*\{\s*"(?:type|geometry|properties)")'
