@@ -11,18 +11,10 @@ from contextlib import suppress
 from subprocess import CompletedProcess
 from unittest.mock import patch
 
-_SLOW_IMPORTS = [
-    "typer",
-    "rich.table",
-    "pyarrow.csv",
-    "pyarrow.parquet",
-    "pandas",
-    "shapely",
-    "pyproj",
-    "llvmlite.binding",
-]
+_LIBRARIES = "pytest unittest.mock typer rich.table pyarrow.csv pyarrow.parquet pandas shapely pyproj llvmlite.binding"
+_OURS = "__main__ commands.cluster commands.predict display.summary tables.formats.csv engine.neighbors.brute.search"
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload(["pytest", *_SLOW_IMPORTS, "dbscan_cli.__main__", "dbscan_cli.commands.cluster"])
+_context.set_forkserver_preload([*_LIBRARIES.split(), *(f"dbscan_cli.{name}" for name in _OURS.split())])
 
 
 def _be_the_command(arguments, folder, environment, pipes):
