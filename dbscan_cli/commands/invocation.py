@@ -19,7 +19,7 @@ from dbscan_cli.results.report import Alternative, Report
 from dbscan_cli.tables.outputs import STANDARD_OUTPUT, Outputs
 from dbscan_cli.tables.read import read_table
 from dbscan_cli.tables.sources import Source, find_sources
-from dbscan_cli.tables.table import Table
+from dbscan_cli.tables.table import ReadOptions, Table
 
 
 class Invocation:
@@ -63,12 +63,17 @@ class Invocation:
         for kind, message in self._messages:
             say(kind, message)
 
-    def read(self, named_columns: Sequence[str]) -> Table:
-        """Reads the inputs. The columns that options name help to tell the header from a title."""
+    def read_options(self, named_columns: Sequence[str]) -> ReadOptions:
+        """Returns how to read the inputs. The columns that options name help to tell the header from a title."""
         likely_names = frozenset(name.strip().casefold() for name in (*named_columns, *USUAL_NAMES))
-        options = replace(self._inputs.read_options(), skip_invalid=self._run.skips_invalid, likely_names=likely_names)
+        return replace(self._inputs.read_options(), skip_invalid=self._run.skips_invalid, likely_names=likely_names)
+
+    def read(self, named_columns: Sequence[str]) -> Table:
         with self.stopwatch.timing("read"):
-            return read_table(self.sources, options)
+            return read_table(self.sources, self.read_options(named_columns))
+
+    def hide_progress(self) -> None:
+        self._bar.stop()
 
     @contextmanager
     def writing(self, report: Report, selection: Selection) -> Iterator[None]:

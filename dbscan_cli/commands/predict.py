@@ -1,5 +1,6 @@
 """`dbscan predict`."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -12,13 +13,17 @@ from dbscan_cli.commands.invocation import Invocation
 from dbscan_cli.commands.labelled_output import LabelledFiles, whole_input, write_result
 from dbscan_cli.errors import UsageError
 from dbscan_cli.model.load import load_model
+from dbscan_cli.model.model import Model
 from dbscan_cli.options.points import time_format_flag
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.noise_limit import check_noise
 from dbscan_cli.pipeline.predict import check_predict_options, predict_rows
+from dbscan_cli.pipeline.result import Result
 from dbscan_cli.records import keyword_record
+from dbscan_cli.results.report import ClusterReport
 from dbscan_cli.tables.sources import Source
+from dbscan_cli.tables.table import Table
 
 
 @keyword_record
@@ -44,7 +49,8 @@ def predict(
 
     A row takes the cluster of the nearest core point within eps, with the role
     border, or else is noise. With HDBSCAN it takes that of the nearest training
-    row, if near enough, and with K-Means the nearest centre.
+    row, if near enough, and with K-Means the nearest centre. Rows from a pipe
+    are answered as they arrive.
     """
     source = Source(Path(model_path))
     model = load_model(source, "The first argument of predict is a file from `dbscan cluster --save-model` or --track.")
@@ -56,8 +62,38 @@ def predict(
         files.check_formats(invocation.outputs)
         explains = not display.quiet or display.report is not None
         check = partial(files.check_points, invocation.outputs)
-        result = predict_rows(invocation.read(model.columns), model, results, run, check, files.time_format, explains)
-        result.report["model"] = model_path
-        with invocation.writing(result.report, result.labelled.points.selection):
-            write_result(invocation, files, results, result)
-    check_noise(results.max_noise, result.report)
+        label = partial(
+            predict_rows,
+            model=model,
+            options=results,
+            run=run,
+            check=check,
+            time_format=files.time_format,
+            lists_worst=explains,
+            stopwatch=invocation.stopwatch,
+        )
+        report = _labelled(invocation, files, results, model, label, model_path)
+    check_noise(results.max_noise, report)
+
+
+def _labelled(
+    invocation: Invocation,
+    files: PredictFiles,
+    results: ResultOptions,
+    model: Model,
+    label: Callable[[Table], Result],
+    model_path: str,
+) -> ClusterReport:
+    """Labels and writes the input, in batches if it may be long in coming, and returns the report."""
+    table = None
+    if invocation.sources[0].is_pipe:
+        from dbscan_cli.commands.streaming import Stream
+
+        stream = Stream(invocation, files, results, model)
+        if stream.is_possible and (table := stream.start()) is None:
+            return stream.run(label, model_path)
+    result = label(table or invocation.read(model.columns))
+    result.report["model"] = model_path
+    with invocation.writing(result.report, result.labelled.points.selection):
+        write_result(invocation, files, results, result)
+    return result.report

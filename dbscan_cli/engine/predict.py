@@ -8,10 +8,43 @@ from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, first_rows
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.dbscan import Border, attach
+from dbscan_cli.engine.metrics import reduced_distances
 from dbscan_cli.engine.neighbors.choose import choose_search
 from dbscan_cli.engine.neighbors.protocol import in_row_order
 from dbscan_cli.engine.surroundings import Surroundings
-from dbscan_cli.threads import serial_blas
+from dbscan_cli.threads import for_each, serial_blas
+
+_MANY_KNOWN = 20_000
+_FEW_NEW_VALUES = 24  # coordinates in all
+
+
+def within_reach(known: Cloud, labels: Ints, new: Cloud, eps: float, border: Border) -> Ints | None:
+    """Returns the known points that can matter to a few new ones, or None if indexing them all is quicker.
+
+    Those are the points within eps of a new one, or as near as its nearest core point.
+    """
+    if not len(new) or len(known) < _MANY_KNOWN or len(new) > max(1, _FEW_NEW_VALUES // new.dims):
+        return None
+    both, start, norm = known.followed_by(new), len(known), known.metric.norm
+    targets, lengths = both.positions(slice(start, None)), np.empty((len(new), start))
+
+    def measure(part: slice) -> None:
+        positions = both.positions(part)
+        for point, target in enumerate(targets):
+            lengths[point, part] = known.metric.reduced_to_length(reduced_distances(positions - target, norm))
+
+    for_each(measure, both.chunks(start))
+    keep, is_core = np.zeros(start, bool), labels != NOISE
+    for point, own in enumerate(lengths):
+        for values, max_difference in both.axis_limits:
+            own[np.abs(values[:start] - values[start + point]) > max_difference] = np.inf
+        reach = max(both.radius(eps).length, own.min(initial=np.inf, where=is_core))
+        keep |= (own <= (reach + 2 * both.slack(reach)) * (1 + 1e-6)) & (own < np.inf)
+    if border is Border.FIRST:  # see `_ranks_by_first_core`
+        firsts = first_rows(labels, int(labels.max()) + 1)
+        keep[firsts[firsts < start]] = True
+        keep |= ~is_core
+    return np.flatnonzero(keep)
 
 
 def surroundings_in(known: Cloud, labels: Ints, new: Cloud) -> Surroundings:

@@ -8,14 +8,18 @@ import pyarrow as pa
 from dbscan_cli.engine.arrays import Ints, Numbers
 from dbscan_cli.engine.cloud import Cloud, largest_magnitude
 from dbscan_cli.errors import DataError, UsageError, listed, quoted
-from dbscan_cli.model.model import Model, TimeAxis, kind_of_times
-from dbscan_cli.points.categories import loose_key
+from dbscan_cli.model.model import Model, TimeAxis
+from dbscan_cli.points.categories import Key, loose_key
 from dbscan_cli.points.columns import ColumnFinder, Selection
 from dbscan_cli.points.points import Points
-from dbscan_cli.points.times import PER_SECOND, Times
+from dbscan_cli.points.times import PER_SECOND, Times, kind_of_times
 from dbscan_cli.points.units import parse_duration, sphere_radius
 from dbscan_cli.tables.crs import crs_name, same_crs
 from dbscan_cli.tables.table import Kind, Table
+
+
+def has_model_columns(model: Model, names: list[str]) -> bool:
+    return all(map(ColumnFinder(names).named, [*model.columns, *model.by, *(model.time.columns if model.time else [])]))
 
 
 def select_model_columns(table: Table, model: Model) -> Selection:
@@ -23,7 +27,10 @@ def select_model_columns(table: Table, model: Model) -> Selection:
 
     def find(name: str) -> int:
         if not finder.named(name):
-            raise UsageError(f"The model needs a column {quoted(name)}. The input has: {listed(table.names, 30)}.")
+            hint = " It has no header: `tail` needs -n +1 to pass that on." if table.names[0] == "column_1" else ""
+            raise UsageError(
+                f"The model needs a column {quoted(name)}. The input has: {listed(table.names, 30)}.{hint}"
+            )
         return finder.find(name, "The model")
 
     columns, by = list(map(find, model.columns)), list(map(find, model.by))
@@ -66,12 +73,22 @@ def model_groups(points: Points, model: Model) -> tuple[Ints, list[str]]:
 
     Those get the number after the model's last.
     """
-    keys, known = [] if points.groups is None else points.groups.keys(), model.group_keys
-    if any(key not in known for key in keys):
-        respelled = {loose_key(key): number for key, number in known.items()}
-        known = {key: respelled[loose_key(key)] for key in keys if loose_key(key) in respelled} | known
-    unseen = [b"/".join(key).decode("utf-8", "backslashreplace") for key in keys if key not in known]
-    return np.array([known.get(key, len(model.group_keys)) for key in keys], np.int32), unseen
+    keys = [] if points.groups is None else points.groups.keys()
+    known = known_groups(keys, model)
+    return np.array([known.get(key, len(model.group_keys)) for key in keys], np.int32), unseen_names(keys, known)
+
+
+def known_groups(keys: list[Key], model: Model) -> dict[Key, int]:
+    """Returns the model's groups, and those of the keys that are one of them in another spelling."""
+    known = model.group_keys
+    if all(key in known for key in keys):
+        return known
+    respelled = {loose_key(key): number for key, number in known.items()}
+    return {key: respelled[loose_key(key)] for key in keys if loose_key(key) in respelled} | known
+
+
+def unseen_names(keys: list[Key], known: dict[Key, int]) -> list[str]:
+    return [b"/".join(key).decode("utf-8", "backslashreplace") for key in keys if key not in known]
 
 
 def comparable_clouds(model: Model, new: Cloud, group_numbers: Ints, times: Times | None) -> tuple[Cloud, Cloud]:

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import pyarrow as pa
-
 from dbscan_cli.engine.arrays import Floats, Ints, Numbers
 from dbscan_cli.engine.methods.base import Method
 from dbscan_cli.engine.metrics import Metric
@@ -51,12 +49,3 @@ class Model(NamedTuple):
     time: TimeAxis | None
     points: Anchors  # the core points; for HDBSCAN, all
     centres: Anchors  # in the searched space
-
-
-def kind_of_times(kind: pa.DataType) -> str:
-    """Returns what a time column holds. Only times of one kind can be compared."""
-    if pa.types.is_timestamp(kind):
-        return "local timestamps" if kind.tz is None else "zoned timestamps"
-    if pa.types.is_time(kind):
-        return "times of day"
-    return "durations" if pa.types.is_duration(kind) else "numbers"

@@ -41,9 +41,14 @@ def predict_rows(
     check: Callable[[Points], None],
     time_format: str | None = None,
     lists_worst: bool = True,
+    stopwatch: Stopwatch | None = None,
 ) -> Result:
-    """Labels a table. `check` may refuse the points, before the work begins."""
-    warnings, stopwatch = list(table.warnings), Stopwatch()
+    """Labels a table, or a batch of one. `check` may refuse the points, before the work begins.
+
+    The time goes to `stopwatch` if there is one, and else into the report.
+    """
+    warnings, own_stopwatch, is_batch = list(table.warnings), Stopwatch(), table.settled is not None
+    stopwatch = stopwatch or own_stopwatch
     with stopwatch.timing("read"):
         selection = select_model_columns(table, model)
         plan = ResultPlan(options, model.method, table.names)
@@ -51,7 +56,7 @@ def predict_rows(
             time_format = model.time.format
         preprocessing = Preprocessing(model.scale, run.skips_invalid, None, time_format, model.points.coords.shape[1])
         fails_later = exceeds(options.max_noise, table.rows, table.rows)
-        points = read_valid_points(table, selection, preprocessing, warnings, may_skip_all=fails_later)
+        points = read_valid_points(table, selection, preprocessing, warnings, may_skip_all=fails_later or is_batch)
         check_comparable(points, model)
         check(points)
         plan.prepare(points, run.skips_invalid, warnings)
@@ -62,15 +67,12 @@ def predict_rows(
             model, *comparable_clouds(model, points.cloud, group_numbers, points.times)
         )
         report: ClusterReport = {
-            **describe_input(points, model.time.eps if model.time else None, warnings, stopwatch.seconds),
+            **describe_input(points, model.time.eps if model.time else None, warnings, own_stopwatch.seconds),
             **describe_method(model.method),
             **describe_clustering(clustering),
         }
-        if model.by:
-            report["unseen_groups"] = unseen[:_GROUPS_REPORTED]
-        if unseen:
-            names = listed((name or "(empty)" for name in unseen), 8)
-            warnings.append(f"The model has not seen {counted(len(unseen), 'group')}, whose rows are noise: {names}.")
+        if model.by and not is_batch:
+            report_unseen(report, unseen)
         fit, index = (
             Fit(model.method, clustering, None, chosen=np.arange(clustering.count)),
             NeighborIndex(points.cloud),
@@ -80,3 +82,14 @@ def predict_rows(
             report["worst"] = describe_worst(labelled)
         result = plan.result(labelled, report)
     return result
+
+
+def report_unseen(report: ClusterReport, unseen: list[str]) -> None:
+    report["unseen_groups"] = unseen[:_GROUPS_REPORTED]
+    if unseen:
+        report["warnings"].append(unseen_warning(unseen))
+
+
+def unseen_warning(unseen: list[str]) -> str:
+    names = listed((name or "(empty)" for name in unseen), 8)
+    return f"The model has not seen {counted(len(unseen), 'group')}, whose rows are noise: {names}."

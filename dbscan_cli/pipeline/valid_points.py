@@ -16,9 +16,14 @@ def read_valid_points(
 ) -> Points:
     points = read_points(table, selection, preprocessing, warnings)
     if table.rows and not len(points.cloud) and not may_skip_all:
-        raise DataError(f"{EVERY_ROW_SKIPPED} {_first_fault(table, selection, preprocessing)}".strip())
+        raise every_row_skipped(points)
     warnings += dominant_column_warnings(points)
     return points
+
+
+def every_row_skipped(points: Points) -> DataError:
+    fault = _first_fault(points.table, points.selection, points.preprocessing)
+    return DataError(f"{EVERY_ROW_SKIPPED} {fault}".strip())
 
 
 def _first_fault(table: Table, selection: Selection, preprocessing: Preprocessing) -> str:

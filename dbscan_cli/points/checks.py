@@ -10,8 +10,9 @@ from dbscan_cli.engine.cloud import largest_magnitude
 from dbscan_cli.engine.metrics import LARGEST_COORDINATE
 from dbscan_cli.errors import DataError, listed, quoted
 from dbscan_cli.points.columns import Selection
-from dbscan_cli.points.totals import totals_row
+from dbscan_cli.points.totals import sums_of, totals_row
 from dbscan_cli.tables.numbers import is_missing, is_number
+from dbscan_cli.tables.settled import Undecided
 from dbscan_cli.tables.table import Kind, Table
 
 SKIP_HINT = "Mend it, or pass --on-invalid skip."
@@ -59,7 +60,8 @@ class Validity:
         if cell.lstrip("\ufeff").casefold() == name.casefold() and name:
             return ": the header is repeated here. Name the files as separate inputs, or pass --on-invalid skip."
         hint = ""
-        if row == 0 and table.rows > 1 and not any(map(is_number, cells)) and any(map(str.strip, cells)):
+        is_first = row == 0 and (table.settled is None or not table.settled.rows)
+        if is_first and table.rows > 1 and not any(map(is_number, cells)) and any(map(str.strip, cells)):
             hint = " Is this a row of units, or a second header (see --skip-rows)?"
         return f", column {quoted(name)}: {_problem(cell, expected)}.{hint} {SKIP_HINT}"
 
@@ -111,9 +113,13 @@ class Validity:
         for rows in self._table.file_ranges():
             row = totals_row(self._table, rows, coords)
             if row is not None:
+                if self._table.settled is not None and not self._table.settled.is_last:
+                    raise Undecided(f"{self._table.place(row)}: this row may hold the columns' totals.", row)
                 footer = np.zeros(len(coords), bool)
                 footer[row : rows.stop] = True
                 self.reject(footer, lambda _: f": this row holds the columns' totals, not a point. {SKIP_HINT}")
+            if self._table.settled is not None:
+                self._table.settled.sums = sums_of(coords, self._table.settled.sums)
 
     def check_weights(self, weights: Floats, column: int) -> None:
         """Rejects missing weights. A negative one is always an error."""

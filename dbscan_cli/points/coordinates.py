@@ -36,7 +36,9 @@ def read_coordinates(table: Table, selection: Selection, axes: int | None, warni
     if axes and not table.rows:
         return np.empty((0, axes))
     if axes and axes > points.shape[1]:
-        raise DataError(f"The points in column {name} have no z.")
+        if table.settled is None or not table.settled.rows:
+            raise DataError(f"The points in column {name} have no z.")
+        points = np.column_stack([points, np.full(len(points), np.nan)])
     if selection.geographic:
         size = degrees_per_unit(declared_crs(table, selection.coordinates, selection.kind))
         return points[:, 1::-1] if size == 1 else points[:, 1::-1] * size

@@ -59,7 +59,9 @@ def wkt_crs(table: Table, column: int) -> str | None:
     """Returns the CRS that an SRID before WKT points names."""
     (cells,) = _filled_samples(table, [column])
     srid = next(filter(None, map(text_points.srid_of, cells)), "0")
-    return f"EPSG:{srid}" if int(srid) else None
+    if int(srid):
+        return f"EPSG:{srid}"
+    return None if table.settled is None else table.settled.crs
 
 
 def wkt_is_in_degrees(table: Table, column: int) -> bool:

@@ -17,6 +17,7 @@ from dbscan_cli.tables.text import as_text
 from dbscan_cli.tables.text_points import replace_pattern
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_NUMBERS = "numbers"
 _YEAR_10000 = 253_402_300_800  # in seconds since 1970
 _MIDNIGHT = r"[ T]0?0:00(?::00(?:\.0+)?)?Z?$"
 _ISO_TYPES = (pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.timestamp("ns"), pa.timestamp("ns", "UTC"))
@@ -46,26 +47,51 @@ class Times(NamedTuple):
         return float(np.abs(self.ticks).max(initial=0, where=self.valid))
 
 
+def kind_of_times(kind: pa.DataType) -> str:
+    """Returns what a time column holds. Only times of one kind can be compared."""
+    if pa.types.is_timestamp(kind):
+        return "local timestamps" if kind.tz is None else "zoned timestamps"
+    if pa.types.is_time(kind):
+        return "times of day"
+    return "durations" if pa.types.is_duration(kind) else _NUMBERS
+
+
 def read_times(table: Table, columns: list[int], time_format: str | None, warnings: list[str]) -> Times:
     """Reads one column of times, or joins a column of dates and a column of times of day."""
+    times, settled = _read_times(table, columns, time_format, warnings), table.settled
+    if settled is not None and settled.time_kind is None and times.valid.any():
+        row = int(times.valid.argmax())
+        text = _joined(table, *columns) if len(columns) == 2 else _text_of(table.column(columns[0])[: row + 1])
+        settled.time_kind = kind_of_times(times.type)
+        settled.time_example = text[row].as_buffer().to_pybytes(), table.place(row)
+    return times
+
+
+def _read_times(table: Table, columns: list[int], time_format: str | None, warnings: list[str]) -> Times:
     if len(columns) == 2:
         return _from_dates(table, columns, _joined(table, *columns), time_format, warnings)
     column, name = columns[0], table.names[columns[0]]
     if time_format == EPOCH_SECONDS and table.declared_kind(column) in (None, Kind.NUMBER):
         return _from_epoch_seconds(table.numbers(columns)[:, 0])
+    earlier_kind = None if table.settled is None else table.settled.time_kind
     may_be_numbers = time_format in (None, NO_INFERENCE)
     if may_be_numbers:
         for kind in (pa.int64(), *_ISO_TYPES):
-            with suppress(pa.ArrowInvalid):
-                return _from_typed(table.column_as(column, kind), name)
+            if earlier_kind in (None, kind_of_times(kind)):
+                with suppress(pa.ArrowInvalid):
+                    return _from_typed(table.column_as(column, kind), name)
     stored = table.column(column)
     if not arrow.is_text(stored.type) and not pa.types.is_integer(stored.type):
         return _from_typed(stored, name)
     text = _text_of(stored)
-    sample = arrow.cast(arrow.call("unique", text[:2000]), pa.large_binary()).drop_null().to_pylist()
-    if may_be_numbers and numbers.mostly_numbers(cell.decode("latin-1") for cell in sample):
+    if earlier_kind == _NUMBERS or (earlier_kind is None and may_be_numbers and _are_mostly_numbers(text)):
         return _from_numbers(text, table.numbers(columns)[:, 0], name)
     return _from_dates(table, columns, text, time_format, warnings)
+
+
+def _are_mostly_numbers(text: pa.Array) -> bool:
+    sample = arrow.cast(arrow.call("unique", text[:2000]), pa.large_binary()).drop_null().to_pylist()
+    return numbers.mostly_numbers(cell.decode("latin-1") for cell in sample)
 
 
 def _text_of(stored: pa.ChunkedArray) -> pa.Array:
@@ -85,8 +111,17 @@ def _from_dates(
 ) -> Times:
     from dbscan_cli.points.dates import read_dates
 
-    name = quoted(table.names[columns[0]])
-    return Times(*read_dates(text, time_format, lambda row: f"{table.place(row)}, column {name}", warnings))
+    name, settled = quoted(table.names[columns[0]]), table.settled
+    wrong_orders = None if settled is None else settled.wrong_date_orders
+    example = None if settled is None else settled.time_example
+
+    def place(row: int) -> str:
+        return f"{example[1] if example and row == table.rows else table.place(row)}, column {name}"
+
+    if example is not None:  # it shows whether the stream's times have zones, and that they fit the format
+        text = pa.concat_arrays([text, arrow.from_bytes([example[0]]).view(text.type)])
+    ticks, valid, kind = read_dates(text, time_format, place, warnings, wrong_orders)
+    return Times(ticks[: table.rows], valid[: table.rows], kind)
 
 
 def _from_epoch_seconds(seconds: Floats) -> Times:

@@ -6,6 +6,7 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.tables.numbers import printed_precision
+from dbscan_cli.tables.settled import Sums
 from dbscan_cli.tables.table import Table
 
 _LABEL = re.compile(
@@ -16,12 +17,24 @@ _LAST_ROWS = 5
 
 def totals_row(table: Table, rows: range, coords: Floats) -> int | None:
     """Returns the row near the end of one file's `rows` that is labelled as totals and holds the sums above it."""
-    for row in _last_filled(rows[1:], coords):
+    earlier = None if table.settled is None else table.settled.sums
+    for row in _last_filled(rows[1:] if earlier is None else rows, coords):
         cells = table.cells(row)
         labelled = any(_LABEL.fullmatch(cell.strip()) for cell in cells)
-        if labelled and _holds_sums(cells, coords[row], coords[rows.start : row]):
+        if labelled and _holds_sums(cells, coords[row], sums_of(coords[rows.start : row], earlier)):
             return row
     return None
+
+
+def sums_of(coords: Floats, earlier: Sums | None) -> Sums:
+    """Returns the sums of each axis's finite values, added to those of earlier rows."""
+    is_finite = np.isfinite(coords)
+    values = coords if is_finite.all() else np.where(is_finite, coords, 0)
+    with np.errstate(over="ignore", invalid="ignore"):
+        sums = Sums(values.sum(axis=0, dtype=float), np.abs(values).sum(axis=0, dtype=float), is_finite.sum(axis=0))
+        if earlier is None:
+            return sums
+        return Sums(sums.total + earlier.total, sums.absolute + earlier.absolute, sums.count + earlier.count)
 
 
 def _last_filled(rows: range, coords: Floats) -> list[int]:
@@ -33,19 +46,17 @@ def _last_filled(rows: range, coords: Floats) -> list[int]:
     return (filled[-_LAST_ROWS:] + rows.start).tolist()
 
 
-def _holds_sums(cells: list[str], point: Floats, above: Floats) -> bool:
+def _holds_sums(cells: list[str], point: Floats, above: Sums) -> bool:
     """Tells whether every coordinate that the row has is its column's sum, to the precision that it is printed with."""
     for axis in np.flatnonzero(~np.isnan(point)):
         unit = printed_precision(cells, float(point[axis]))
-        column = above[:, axis].astype(np.float64)
-        column = column[np.isfinite(column)]
         if unit is None:
             return False
         with np.errstate(over="ignore", invalid="ignore"):
-            total, float_error = column.sum(), 1e-14 * np.abs(column).sum()
+            total, float_error = above.total[axis], 1e-14 * above.absolute[axis]
             # The cells above may be shown rounded too, and their errors add up like a random walk. The cap keeps
             # that allowance from covering ordinary points where the sum is near zero.
-            rounding_above = min(unit * np.sqrt(len(column)), 0.01 * abs(total))
+            rounding_above = min(unit * np.sqrt(above.count[axis]), 0.01 * abs(total))
             if not abs(total - point[axis]) <= unit / 2 + rounding_above + float_error:
                 return False
     return True

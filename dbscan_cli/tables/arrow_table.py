@@ -80,9 +80,12 @@ class ArrowTable(Table):
             return arrow.to_numpy(arrow.cast(stored, pa.float64()))
         if not arrow.is_text(stored.type):
             return np.full(self.rows, np.nan)
-        text = arrow.whole(stored)
         return numbers.read_column(
-            text, self._given_mark or ".", self._given_mark, lambda row: f"{self.place(row)}, column {name}"
+            arrow.whole(stored),
+            self._given_mark or ".",
+            self._given_mark,
+            lambda row: f"{self.place(row)}, column {name}",
+            None if self._given_mark else self.earlier_mark(column),
         )
 
     def column(self, column: int) -> pa.ChunkedArray:

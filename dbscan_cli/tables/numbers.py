@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from dbscan_cli.errors import DataError, quoted
 from dbscan_cli.tables import arrow
+from dbscan_cli.tables.settled import DecimalMark, Undecided
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", ".", "?"])
 PADDING = ' \t"'
@@ -82,33 +83,67 @@ def to_floats(text: pa.Array, mark: str, grouped: bool = False) -> np.ndarray:
     return arrow.to_numpy(arrow.cast(text if mark == "." else arrow.replace(text, ",", "."), pa.float64()))
 
 
-def read_floats(text: pa.Array, mark: str | None, place: Callable[[int], str], points_usual: bool = True) -> np.ndarray:
-    """Parses a whole column. With no mark given, its own cells must show which one it uses.
+def read_floats(
+    text: pa.Array,
+    mark: str | None,
+    place: Callable[[int], str],
+    points_usual: bool = True,
+    earlier: DecimalMark | None = None,
+) -> np.ndarray:
+    """Parses a whole column. With no mark given, its own cells, or those of earlier batches, must show which it uses.
 
     Where points are usual, 1.000 is doubted only beside a number such as 999.
     """
     if mark:
         return to_floats(text, mark, grouped=True)
-    text = arrow.trimmed(text, PADDING)
+    text, earlier = arrow.trimmed(text, PADDING), earlier or DecimalMark()
     fits = {mark: arrow.matches(text, f"^(?:{spelling(mark)})$") for mark in ".,"}
     proofs = {mark: np.flatnonzero(fits[mark] & ~fits[other_mark(mark)]) for mark in ".,"}
-    proven = [mark for mark in ".," if len(proofs[mark])]
-    if len(proven) == 2:
-        doubtful, problem = min(proofs.values(), key=len), "has a decimal mark unlike the rest of its column"
-    else:
-        marks = "," if points_usual and not arrow.matches(text, r"^-?\d{1,3}$").any() else "[,.]"
-        doubtful = np.flatnonzero(fits[","] & arrow.matches(text, marks)) if not proven else np.empty(0, int)
-        problem = "could hold a decimal mark or a thousands separator"
-    if len(doubtful):
-        cell = text[int(doubtful[0])].as_buffer().to_pybytes()
-        raise DataError(f"{place(int(doubtful[0]))}: {quoted(cell)} {problem}. Pass --decimal , or --decimal .")
-    return to_floats(text, proven[0] if proven else ".", grouped=True)
+    proven = [mark for mark in ".," if len(proofs[mark]) or (mark == earlier.used and earlier.is_proven)]
+
+    def message(rows: np.ndarray, problem: str) -> str:
+        cell = text[int(rows[0])].as_buffer().to_pybytes()
+        return f"{place(int(rows[0]))}: {quoted(cell)} {problem}. Pass --decimal , or --decimal ."
+
+    if len(proven) == 2 or (earlier.used and other_mark(earlier.used) in proven):
+        odd = proofs[other_mark(earlier.used)] if earlier.used else min(proofs.values(), key=len)
+        raise DataError(message(odd, "has a decimal mark unlike the rest of its column"))
+    if proven:
+        earlier.used, earlier.is_proven = proven[0], True
+        return to_floats(text, proven[0], grouped=True)
+    marks = "," if points_usual and not arrow.matches(text, r"^-?\d{1,3}$").any() else "[,.]"
+    if len(doubtful := np.flatnonzero(fits[","] & arrow.matches(text, marks))):
+        raise Undecided(message(doubtful, "could hold a decimal mark or a thousands separator"), int(doubtful[0]))
+    note_mark(text, ".", earlier)
+    return to_floats(text, ".", grouped=True)
 
 
-def read_column(text: pa.Array, usual_mark: str, given_mark: str | None, place: Callable[[int], str]) -> np.ndarray:
+def note_mark(text: pa.Array, mark: str, earlier: DecimalMark) -> None:
+    """Notes, for later batches, that these cells were read with this mark."""
+    text = arrow.trimmed(text, PADDING)
+    if not (np.frombuffer(arrow.contents(text), np.uint8) == ord(mark)).any():
+        return
+    marked = arrow.select(text, arrow.matches(text, f"[{mark}]"))
+    marked = arrow.select(marked, arrow.matches(marked, f"^(?:{spelling(mark)})$"))
+    if len(marked):
+        earlier.used = mark
+        earlier.is_proven |= not arrow.matches(marked, f"^(?:{spelling(other_mark(mark))})$").all()
+
+
+def read_column(
+    text: pa.Array,
+    usual_mark: str,
+    given_mark: str | None,
+    place: Callable[[int], str],
+    earlier: DecimalMark | None = None,
+) -> np.ndarray:
     """Parses a column quickly under the usual mark, and again with care if it has other spellings."""
     values = to_floats(text, usual_mark)
-    return read_floats(text, given_mark, place) if spelled_otherwise(text, values) else values
+    if spelled_otherwise(text, values) or (earlier is not None and earlier.used not in (None, usual_mark)):
+        return read_floats(text, given_mark, place, earlier=earlier)
+    if earlier is not None and not earlier.is_proven:
+        note_mark(text, usual_mark, earlier)
+    return values
 
 
 def spelled_otherwise(text: pa.Array, values: np.ndarray) -> bool:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from dbscan_cli.errors import DataError
 from dbscan_cli.progress import status
-from dbscan_cli.tables.formats import CSV
-from dbscan_cli.tables.sources import Source, opened
+from dbscan_cli.tables.formats import CSV, FileFormat
+from dbscan_cli.tables.sources import Opened, Source, opened
 from dbscan_cli.tables.table import ReadOptions, Table, check_size
 
 
@@ -21,8 +21,21 @@ def read_table(sources: Sequence[Source], options: ReadOptions) -> Table:
                     "Inputs must be of one kind."
                 )
             common = file.format
-            common.check_installed()
-            files.append(common.module.read_file(source, file, options))
+            files.append(_read_file(source, file, options))
+    return _joined(common, files, options)
+
+
+def table_of(source: Source, file: Opened, options: ReadOptions) -> Table:
+    """Reads one input that is open already."""
+    return _joined(file.format, [_read_file(source, file, options)], options)
+
+
+def _read_file(source: Source, file: Opened, options: ReadOptions) -> object:
+    file.format.check_installed()
+    return file.format.module.read_file(source, file, options)
+
+
+def _joined(common: FileFormat, files: list[object], options: ReadOptions) -> Table:
     table = common.module.join_files(files, options)
     table.format = common
     check_size("The input", table.rows)

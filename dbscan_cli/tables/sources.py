@@ -3,7 +3,9 @@
 import fcntl
 import io
 import json
+import os
 import re
+import stat
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -25,6 +27,7 @@ _UNSUPPORTED = {
     rb"\xfd7zXZ": "compressed with xz. Pipe it in through xzcat",
     rb'\[\s*\{\s*"': "a JSON array. Pipe it in as JSON Lines, through jq -c '.[]'",
 }
+_MAGIC_BYTES = 10
 _JSON_HEAD_BYTES = 2**16
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
@@ -39,6 +42,14 @@ class Source:
     @property
     def name(self) -> str:
         return "standard input" if self.path is None else printable(str(self.path))
+
+    @property
+    def is_pipe(self) -> bool:
+        """Whether it is anything but a regular file, so that its end may be long in coming."""
+        try:
+            return not stat.S_ISREG(os.stat(self.path or 0).st_mode)  # noqa: PTH116 (also takes a descriptor)
+        except OSError:
+            return False
 
 
 class Opened(NamedTuple):
@@ -115,7 +126,7 @@ def opened(source: Source) -> Iterator[Opened]:
 
 
 def _recognised(source: Source, file: Any) -> Opened:
-    head = file.read(10)
+    head = _first_bytes(file)
     if not head:
         raise DataError(f"{source.name} is empty.")
     if re.match(JSON_START + rb"|\[\s*\{|\[?\s*$", head):
@@ -125,10 +136,20 @@ def _recognised(source: Source, file: Any) -> Opened:
             raise DataError(f"{source.name} is {what}.")
     for magic, codec in _COMPRESSIONS.items():
         if re.match(magic, head):
-            unpacked = pa.CompressedInputStream(pa.BufferReader(head + file.read()), codec)
+            unpacked = pa.CompressedInputStream(pa.PythonFile(_Unseekable(file, head), "r"), codec)
             return _recognised(source, io.BufferedReader(_Unseekable(unpacked)))
     found = format_of(head)
     return Opened(JSON_LINES if found is GEOJSON and _starts_with_record(head) else found, head, file)
+
+
+def _first_bytes(file: Any) -> bytes:
+    """Returns enough bytes to tell the format. Two short lines of text are enough: no more may come for a while."""
+    head = b""
+    while len(head) < _MAGIC_BYTES and not re.match(rb"(?:[\t -~]+\r?\n){2}", head):
+        if not (more := file.read1(_MAGIC_BYTES - len(head))):
+            break
+        head += more
+    return head
 
 
 def _starts_with_record(head: bytes) -> bool:
@@ -148,11 +169,12 @@ def _first_object(head: bytes, file: Any) -> bytes:
 
 
 class _Unseekable(io.RawIOBase):
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
+    def __init__(self, stream: Any, head: bytes = b"") -> None:
+        """`head` was taken from the stream, and comes first."""
+        self._stream, self._head = stream, io.BytesIO(head)
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        return self._stream.readinto(buffer)
+        return self._head.readinto(buffer) or self._stream.readinto(buffer)

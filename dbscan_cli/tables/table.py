@@ -12,6 +12,7 @@ from dbscan_cli.errors import DataError, listed, printable
 from dbscan_cli.records import record
 from dbscan_cli.tables.crs import is_geographic
 from dbscan_cli.tables.formats import FileFormat
+from dbscan_cli.tables.settled import DecimalMark, Settled
 
 MOST_ROWS = 1_000_000_000
 MOST_COLUMNS = 50_000
@@ -53,6 +54,7 @@ class Table(ABC):
     warnings: Sequence[str] = ()
     format: FileFormat | None = None  # None for a table that was handed over in memory
     own_coordinates: Sequence[int] = ()  # the columns that the format sets aside for them
+    settled: Settled | None = None  # if this is one batch of a stream
 
     @abstractmethod
     def kinds(self) -> list[Kind]:
@@ -96,6 +98,10 @@ class Table(ABC):
 
     def is_geographic(self, column: int) -> bool:
         return is_geographic(self.crs([column]))
+
+    def earlier_mark(self, column: int) -> DecimalMark | None:
+        """Returns what earlier batches have shown of a column's decimal mark. None unless this is a batch."""
+        return None if self.settled is None else self.settled.mark_of(self.names[column])
 
     def file_ranges(self) -> list[range]:
         """Returns the rows of each text file, which may end in a row of totals."""

@@ -36,6 +36,7 @@ def write_text(target: Target, parts: Iterable[Any], encoding: str | None = None
         with target.output.writing() as file:
             for part in _compressed(parts, target.codec) if target.codec else parts:
                 file.write(part)
+                file.flush()  # the next part of a stream may be long in coming
     except UnicodeError as error:
         raise DataError(f"A new column's name cannot be written in {encoding}. Change --label-column.") from error
 

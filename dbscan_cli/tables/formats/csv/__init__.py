@@ -1,6 +1,6 @@
 """Delimited text: CSV, TSV, and columns apart by spaces."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -31,18 +31,22 @@ def write_table(target: Target, data: pa.Table, warnings: list[str]) -> None:
 
 
 def write_records(target: Target, table: CsvTable, added: pa.Table, keep: np.ndarray | None) -> None:
-    """Writes the input's own records or, under another delimiter, its cells."""
+    write_text(target, spelled_records(target, table, added, keep), table.dialect.encoding)
+
+
+def spelled_records(
+    target: Target, table: CsvTable, added: pa.Table, keep: np.ndarray | None
+) -> Iterator[bytes | pa.Buffer]:
+    """Returns the input's own records or, under another delimiter, its cells."""
     delimiter = _delimiter(target, table.dialect)
     if delimiter == table.dialect.delimiter:
-        records = appended_records(table, added, keep, every_line=target.output.replaces_input)
-    else:
-        refuse_to_drop_lines(target, table)
-        columns = [*table.parsed_as(range(len(table.names)), pa.large_binary()), *map(arrow.plain, added.columns)]
-        data = pa.Table.from_arrays(columns, [""] * len(columns))
-        names = None if table.header is None else [*table.names, *added.column_names]
-        dialect = replace(table.dialect, delimiter=delimiter, aligned=False)
-        records = formatted_records(data if keep is None else arrow.select(data, keep), names, dialect, from_text=True)
-    write_text(target, records, table.dialect.encoding)
+        return appended_records(table, added, keep, every_line=target.output.replaces_input)
+    refuse_to_drop_lines(target, table)
+    columns = [*table.parsed_as(range(len(table.names)), pa.large_binary()), *map(arrow.plain, added.columns)]
+    data = pa.Table.from_arrays(columns, [""] * len(columns))
+    names = None if table.header is None else [*table.names, *added.column_names]
+    dialect = replace(table.dialect, delimiter=delimiter, aligned=False)
+    return formatted_records(data if keep is None else arrow.select(data, keep), names, dialect, from_text=True)
 
 
 def _delimiter(target: Target, own: Dialect) -> str:

@@ -3,7 +3,8 @@
 import codecs
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,57 +46,79 @@ class CsvFile(NamedTuple):
 
 def load_csv(name: str, file: Opened, options: ReadOptions) -> CsvFile:
     """Reads a whole file, and sets aside the lines that are not rows. No field is parsed yet."""
-    rest, stream = (b"", _as_utf8(name, file, options.encoding)) if options.encoding else (file.head, file.stream)
+    rest, stream = file.head, file.stream
+    if options.encoding:
+        with decoding(name, options.encoding):
+            rest, stream = b"", io.BytesIO(codecs.decode(file.read(), options.encoding).encode())
     blocks = _Blocks(stream)
     data, final = blocks.next(rest)
     while not final and not re.search(rb"[\r\n]", data.data):
-        _check_length(name, 1, len(data))
+        check_length(name, 1, len(data))
         data, final = blocks.next(data.tobytes())
     start = sniff(name, data.tobytes() + b"\n" if final and data[-1:].tobytes() not in b"\r\n" else data.data, options)
     loaded = CsvFile(name, start, [], [])
-    dialect, width, line = start.dialect, len(start.names), start.lines + 1
+    splitter = Splitter(name, start, options)
     data = data[start.offset :]
     while True:
-        if final and len(data) and data[-1] not in (LF, CR):
-            data = np.append(data, np.frombuffer(dialect.line_end, np.uint8))
-        # A CR at the end of a block may be half of a CRLF.
-        split = split_records(data if final or data[-1:] != CR else data[:-1], dialect.separators)
-        lines = range(line, line + len(split.ends)) if isinstance(split.lines, range) else split.lines + line
-        block = Piece(data, np.concatenate([[0], split.ends], dtype=np.int32), name, lines)
-        rows, asides = set_aside(block, dialect, width, keep_empty_rows=options.skip_invalid)
-        loaded.pieces.extend(rows.cut(max(PIECE_SIZE, 2**13 * width)))
-        if asides is not None:
-            loaded.asides.append(asides)
-        line += split.line_count
-        rest = data[block.offsets[-1] :].tobytes()
+        rows, asides = splitter.split(data, final)
+        loaded.pieces.extend(rows)
+        loaded.asides.extend(asides)
         check_size(name, loaded.rows)
-        _check_length(name, line, len(rest))
         if final:
             break
-        data, final = blocks.next(rest)
-    if rest:
-        raise DataError(f"{name}, line {line}: {OPEN_QUOTE}. Is the file cut off?")
-    footer_lines = settle_footer(loaded.pieces, dialect, start.names, options.skip_invalid)
-    _check_count(loaded, loaded.rows - footer_lines)
+        data, final = blocks.next(splitter.rest)
+    splitter.check_closed()
+    footer_lines = settle_footer(loaded.pieces, start.dialect, start.names, options.skip_invalid)
+    check_count(name, start, loaded.rows - footer_lines)
     return loaded
 
 
-def _check_count(file: CsvFile, rows: int) -> None:
+class Splitter:
+    """Cuts a file's bytes below its start into records, block by block."""
+
+    def __init__(self, name: str, start: Start, options: ReadOptions) -> None:
+        self.start, self.rest = start, b""  # `rest` is the unfinished record, with which the next block must begin
+        self._name, self._line, self._keeps_empty_rows = name, start.lines + 1, options.skip_invalid
+
+    def split(self, data: np.ndarray, final: bool) -> tuple[list[Piece], list[Piece]]:
+        """Returns a block's rows, and its other lines."""
+        dialect, width, line = self.start.dialect, len(self.start.names), self._line
+        if final and len(data) and data[-1] not in (LF, CR):
+            data = np.append(data, np.frombuffer(dialect.line_end, np.uint8))
+        # A CR at the end of a block may be half of a CRLF.
+        split = split_records(data if final or data[-1:].tobytes() != b"\r" else data[:-1], dialect.separators)
+        lines = range(line, line + len(split.ends)) if isinstance(split.lines, range) else split.lines + line
+        block = Piece(data, np.concatenate([[0], split.ends], dtype=np.int32), self._name, lines)
+        rows, asides = set_aside(block, dialect, width, self._keeps_empty_rows)
+        self._line += split.line_count
+        self.rest = data[block.offsets[-1] :].tobytes()
+        check_length(self._name, self._line, len(self.rest))
+        return rows.cut(max(PIECE_SIZE, 2**13 * width)), [] if asides is None else [asides]
+
+    def check_closed(self) -> None:
+        """Refuses what is left after the final block."""
+        if self.rest:
+            raise DataError(f"{self._name}, line {self._line}: {OPEN_QUOTE}. Is the file cut off?")
+
+
+def check_count(name: str, start: Start, rows: int) -> None:
     """Refuses a count line that is wrong: either it is a broken row, or rows are missing."""
-    count_line = file.start.count_line
+    count_line = start.count_line
     if count_line is None or int(count_line.cells[0]) == rows:
         return
     line = count_line.lines.stop
-    mend = f"pass --skip-rows {line}" if file.start.header is None else "mend or remove that line"
+    mend = f"pass --skip-rows {line}" if start.header is None else "mend or remove that line"
     raise DataError(
-        f"{file.name}, line {line}: {int(count_line.cells[0])} stands alone like a count of the rows, but the "
+        f"{name}, line {line}: {int(count_line.cells[0])} stands alone like a count of the rows, but the "
         f"table has {counted(rows, 'row')}. Is the file or that line cut off? If not, {mend}."
     )
 
 
-def _as_utf8(name: str, file: Opened, encoding: str) -> io.BytesIO:
+@contextmanager
+def decoding(name: str, encoding: str) -> Iterator[None]:
+    """Turns a failure to decode into a message."""
     try:
-        return io.BytesIO(codecs.decode(file.head + file.stream.read(), encoding).encode())
+        yield
     except UnicodeError as error:
         raise DataError(f"{name} is not in {encoding}: {printable(str(error))}. Check --encoding.") from error
 
@@ -124,6 +147,6 @@ class _Blocks:
         return block[_HEADROOM - len(rest) :], final
 
 
-def _check_length(name: str, line: int, length: int) -> None:
+def check_length(name: str, line: int, length: int) -> None:
     if length > LONGEST_RECORD:
         raise DataError(f"{name}, line {line}: a record is past the limit of 64 MiB. Is a quote left open?")

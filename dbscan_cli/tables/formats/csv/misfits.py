@@ -13,7 +13,7 @@ from dbscan_cli.tables.formats.csv.piece import Piece
 from dbscan_cli.tables.formats.csv.split import body_ends, field_counts
 from dbscan_cli.tables.numbers import is_number
 
-_LONGEST_FOOTER = 200
+LONGEST_FOOTER = 200
 
 
 class _Record(NamedTuple):
@@ -83,6 +83,14 @@ def settle_footer(pieces: list[Piece], dialect: Dialect, names: list[str], skip_
     return len(footer)
 
 
+def rows_above_footer(pieces: list[Piece], dialect: Dialect, names: list[str]) -> int:
+    """Returns how many records come before a footer, which is all if there is none."""
+    footer = _footer(pieces, dialect, names)
+    if not footer:
+        return sum(map(len, pieces))
+    return sum(map(len, pieces[: footer[0].piece])) + footer[0].row
+
+
 def _footer(pieces: list[Piece], dialect: Dialect, names: list[str]) -> list[_Record]:
     """Returns the misfits below the last row of numbers, unless one of them looks like a broken row."""
 
@@ -96,7 +104,7 @@ def _footer(pieces: list[Piece], dialect: Dialect, names: list[str]) -> list[_Re
 
     tail: list[_Record] = []
     follows_gap = False
-    for record in islice(_backwards(pieces, dialect), _LONGEST_FOOTER):
+    for record in islice(_backwards(pieces, dialect), LONGEST_FOOTER):
         if fits(record.cells) and not is_prose(record.cells):
             row_lines = len(pieces[record.piece].record(record.row).splitlines())
             follows_gap = bool(tail) and tail[0].line > record.line + row_lines

@@ -17,7 +17,7 @@ from dbscan_cli.tables.numbers import is_number, proven_mark
 from dbscan_cli.tables.table import ReadOptions, check_size
 
 OPEN_QUOTE = "a quote opens a field and is never closed"
-_SAMPLE_LINES = 400
+SAMPLE_LINES = 400
 _DECLARATION = re.compile(rb'"?sep=([\t -~])"?[,;\t|]*\s*', re.IGNORECASE)
 
 
@@ -103,7 +103,7 @@ def _first_lines(head: bytes | memoryview, start: int, options: ReadOptions) -> 
     # Of the opening comments only the last can be the header, and not if it leaves a quote open.
     if comment is not None and options.skip_rows is None:
         first = max(first, comment + lines[comment].count(b'"') % 2)
-    return [*lines, *islice(found, _SAMPLE_LINES)], first, delimiter
+    return [*lines, *islice(found, SAMPLE_LINES)], first, delimiter
 
 
 def _first_empty_row(lines: list[bytes], first: int, reading: Reading) -> int:

@@ -15,6 +15,7 @@ from dbscan_cli.tables.formats.csv.dialect import BOM, Dialect, decode
 from dbscan_cli.tables.formats.csv.load import CsvFile
 from dbscan_cli.tables.formats.csv.misfits import evened, swallowed_rows
 from dbscan_cli.tables.formats.csv.split import single_spaced
+from dbscan_cli.tables.settled import DecimalMark
 from dbscan_cli.tables.table import Kind, ReadOptions, Table
 from dbscan_cli.threads import in_parallel
 
@@ -111,13 +112,15 @@ class CsvTable(Table):
         unsettled = set().union(*in_parallel(fill, range(len(self.pieces))))
         if self._has_doubtful_points:
             unsettled = set(range(len(columns)))
-        for place in sorted(unsettled):
-            values[:, place] = numbers.read_floats(
-                self.column(columns[place]),
-                self._given_mark,
-                partial(self._cell_place, columns[place]),
-                points_usual=self._mark == ".",
-            )
+        for place, column in enumerate(columns):
+            earlier = None if self._given_mark else self.earlier_mark(column)
+            if place in unsettled or (earlier is not None and earlier.used not in (None, self._mark)):
+                where = partial(self._cell_place, column)
+                values[:, place] = numbers.read_floats(
+                    self.column(column), self._given_mark, where, self._mark == ".", earlier
+                )
+            elif earlier is not None and not earlier.is_proven:
+                self._note_mark(column, earlier)
         return values
 
     def _read_plain_decimals(self, number: int, columns: Sequence[int], values: np.ndarray) -> bool:
@@ -140,6 +143,13 @@ class CsvTable(Table):
         except CompileError:
             self._tries_decimals = False
             return False
+
+    def _note_mark(self, column: int, earlier: DecimalMark) -> None:
+        """Looks for the mark in a column's cells. Once it is found, only the first rows are searched for a proof."""
+        if self.pieces:
+            numbers.note_mark(self._parse(0, [column], pa.large_binary())[0][:_SAMPLE_CELLS], self._mark, earlier)
+        if earlier.used is None and any((piece.data == ord(self._mark)).any() for piece in self.pieces):
+            numbers.note_mark(self.column(column), self._mark, earlier)
 
     def _cell_place(self, column: int, row: int) -> str:
         return f"{self.place(row)}, column {quoted(self.names[column])}"

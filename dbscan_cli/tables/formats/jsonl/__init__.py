@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from dbscan_cli.errors import DataError
 from dbscan_cli.tables.formats.csv.piece import Piece
 from dbscan_cli.tables.formats.jsonl.parse import settle
-from dbscan_cli.tables.formats.jsonl.records import read_pieces
+from dbscan_cli.tables.formats.jsonl.records import check_encoding, read_pieces
 from dbscan_cli.tables.formats.jsonl.table import JsonLinesTable
 from dbscan_cli.tables.formats.jsonl.write import write_records, write_table
 from dbscan_cli.tables.sources import Opened, Source
@@ -15,8 +14,7 @@ __all__ = ["join_files", "read_file", "write_records", "write_table"]
 
 
 def read_file(source: Source, file: Opened, options: ReadOptions) -> list[Piece]:
-    if options.encoding not in (None, "utf-8", "utf-8-sig"):
-        raise DataError(f"{source.name} is JSON Lines, which is always UTF-8. Leave out --encoding.")
+    check_encoding(source.name, options.encoding)
     return list(read_pieces(source.name, file.head, file.stream.read))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -16,25 +17,42 @@ BLOCK_SIZE = 2**21
 ONE_PER_LINE = "JSON Lines has one whole object on each line, as `jq -c` writes them."
 
 
+def check_encoding(name: str, encoding: str | None) -> None:
+    if encoding not in (None, "utf-8", "utf-8-sig"):
+        raise DataError(f"{name} is JSON Lines, which is always UTF-8. Leave out --encoding.")
+
+
 def read_pieces(name: str, head: bytes, read: Callable[[int], bytes]) -> Iterator[Piece]:
-    """Yields the records that each call of `read` completes, without empty lines. `head` was read before."""
-    waiting, line, is_open = head.removeprefix(BOM), 1, True
-    while True:
+    """Yields the records that each call of `read` completes. `head` was read before."""
+    splitter = Splitter(name)
+    for block in chain([head], iter(lambda: read(BLOCK_SIZE), b""), [b"\n"]):
+        for piece in splitter.split(block):
+            check_size(name, piece.lines[-1])
+            yield piece
+
+
+class Splitter:
+    """Cuts a file's bytes into records, block by block."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._rest, self._line = name, b"", 1
+
+    def split(self, block: bytes) -> list[Piece]:
+        """Returns the records that the block completes, without empty lines."""
+        waiting, pieces = self._rest + block, []
+        if self._line == 1:
+            waiting = waiting.removeprefix(BOM)
         if end := waiting.rfind(b"\n") + 1:
             data = np.frombuffer(waiting, np.uint8, end)
             offsets = np.concatenate([[0], np.flatnonzero(data == ord("\n")) + 1], dtype=np.int32)
-            lines = range(line, line + len(offsets) - 1)
-            check_size(name, lines[-1])
-            if len(piece := _objects(Piece(data, offsets, name, lines))):
-                yield piece
-            waiting, line = waiting[end:], lines.stop
-        if len(waiting) > LONGEST_RECORD:
-            raise DataError(f"{name}, line {line}: a record is past the limit of 64 MiB. {ONE_PER_LINE}")
-        if not is_open:
-            return
-        block = read(BLOCK_SIZE)
-        is_open = bool(block)
-        waiting += block or b"\n"
+            lines = range(self._line, self._line + len(offsets) - 1)
+            if len(piece := _objects(Piece(data, offsets, self._name, lines))):
+                pieces.append(piece)
+            self._line = lines.stop
+        self._rest = waiting[end:]
+        if len(self._rest) > LONGEST_RECORD:
+            raise DataError(f"{self._name}, line {self._line}: a record is past the limit of 64 MiB. {ONE_PER_LINE}")
+        return pieces
 
 
 def _objects(piece: Piece) -> Piece:

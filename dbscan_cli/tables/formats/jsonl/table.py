@@ -18,11 +18,15 @@ from dbscan_cli.threads import in_parallel
 
 
 class JsonLinesTable(ArrowTable):
-    def __init__(self, pieces: Sequence[Piece], settled: pa.Schema | None, decimal: str | None) -> None:
-        """Parses any run of records. `settled` is what the stream's first records showed."""
+    def __init__(
+        self, pieces: Sequence[Piece], schema: pa.Schema | None, decimal: str | None, earlier: pa.DataType | None = None
+    ) -> None:
+        """Parses any run of records. `schema` is what the first of them show, and `earlier` the type of any before."""
         self.pieces = pieces
         self.starts = np.cumsum([0, *map(len, pieces)])
-        parsed = list(in_parallel(lambda piece: parse_piece(piece, settled), pieces))
+        parsed = list(in_parallel(lambda piece: parse_piece(piece, schema), pieces))
+        if earlier is not None:
+            parsed.insert(0, pa.nulls(0, earlier))
         if not any(rows.type.num_fields for rows in parsed):
             raise DataError(f"The records of {pieces[0].file} have no keys.")
         self._records = pa.Table.from_struct_array(pa.chunked_array(_of_one_type(parsed)))
