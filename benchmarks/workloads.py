@@ -50,6 +50,24 @@ def unit_vectors(rows, dims, rng):
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
+def falling_spectrum(rows, dims, rng):
+    """float32 unit vectors around 600 topics with 20 rows to a subtopic, rotated so that no axis stands out.
+
+    The variance along the n-th direction falls as 1 / (n + 10), and faster towards the end, as in sentence embeddings.
+    """
+    ranks = np.arange(dims)
+    spectrum = np.sqrt((1 - ranks / dims) / (ranks + 10))
+    mixing = (spectrum[:, None] * np.linalg.qr(rng.normal(size=(dims, dims)))[0]).astype(np.float32)
+    subtopics = rng.standard_normal((600, dims), np.float32)[rng.integers(600, size=rows // 20 + 1)]
+    subtopics += rng.standard_normal(subtopics.shape, np.float32)
+    vectors = np.empty((rows, dims), np.float32)
+    for part in np.split(vectors, range(2**16, rows, 2**16)):
+        noise = rng.standard_normal(part.shape, np.float32) * rng.uniform(0.1, 1.2, (len(part), 1)).astype(np.float32)
+        part[:] = (subtopics[rng.integers(len(subtopics), size=len(part))] + noise) @ mixing
+        part /= np.linalg.norm(part, axis=1, keepdims=True)
+    return vectors
+
+
 class Workload(NamedTuple):
     name: str
     shape: Callable

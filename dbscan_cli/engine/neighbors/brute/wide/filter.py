@@ -1,7 +1,7 @@
 """Rules out pairs of a block and a run by as few axes as it can, within the kernel. `vectors.py` has the proof.
 
 A block is packed in panels of LANES points. A panel's box first rules out whole points of the run. The panel then meets
-the others two at a time, all in registers, stage after stage until hardly a pair is left.
+the others two at a time, all in registers, stage after stage until no pair or no axis is left.
 """
 
 from math import inf
@@ -9,12 +9,10 @@ from typing import NamedTuple
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.metrics import L1, L2
-from dbscan_cli.engine.native.lanes import LANES, Lanes, absolute, count_bits, less_equal, load, maximum, minimum
+from dbscan_cli.engine.native.lanes import LANES, Lanes, absolute, less_equal, load, maximum, minimum
 from dbscan_cli.engine.native.runtime import inline
 from dbscan_cli.engine.neighbors.brute.wide.vectors import BOXED_AXES, STAGE, Vectors
 from dbscan_cli.engine.neighbors.kdtree.geometry import add_lanes
-
-_FEW_LEFT = 1  # pairs that cost less to measure than another stage does
 
 
 class Block(NamedTuple):
@@ -110,9 +108,8 @@ def pairs_left(
                 for_b = maximum(for_b, absolute(column - leading[b, axis]))
         excess_a = _excess(vectors, block, panel, run, first, stage, for_a)
         excess_b = _excess(vectors, block, panel, run, second, stage, for_b)
-        left = count_bits(less_equal(minimum(excess_a, excess_b), 0.0))
-        if not left:
+        if not less_equal(minimum(excess_a, excess_b), 0.0):
             return 0, 0, stage
-        if left <= _FEW_LEFT or stop == vectors.width:
+        if stop == vectors.width:
             return less_equal(excess_a, 0.0), less_equal(excess_b, 0.0), stage
         start, stage = stop, stage + 1

@@ -8,7 +8,7 @@ from dbscan_cli.engine.metrics import L2, L_INF
 from dbscan_cli.engine.native.lanes import LANES, compare_and_swap, first_lanes, load, lowest_bit, store, where
 from dbscan_cli.engine.native.runtime import Kernel, inline
 from dbscan_cli.engine.neighbors.brute.wide.filter import Block, Run, filter_limit, near_box, pairs_left, set_limit
-from dbscan_cli.engine.neighbors.brute.wide.vectors import BOXED_AXES, Vectors
+from dbscan_cli.engine.neighbors.brute.wide.vectors import BOXED_AXES, STAGE, Vectors
 from dbscan_cli.engine.neighbors.kdtree.geometry import add_lanes
 
 NO_KEY = -(2**31)
@@ -114,13 +114,19 @@ def _follow_up(
 
 
 @inline
-def _gather(vectors: Vectors, rules: Rules, right: Ints, start: int, size: int, run: Run) -> None:
-    """Fills the run with `size` points of the right side."""
+def _gather(vectors: Vectors, rules: Rules, right: Ints, start: int, size: int, stage: int, run: Run) -> None:
+    """Fills the run with `size` points of the right side, which the filter is likely to need up to `stage`."""
     for lane in range(size):
         slot = run.slots[lane] = right[start + lane]
         run.errors[0, lane] = 2 * vectors.errors[slot]
         run.limits[0, lane] = filter_limit(vectors, rules.reaches[slot]) if rules.is_mutual else -inf
         run.floors[0, lane] = filter_limit(vectors, rules.floors[slot]) * (1 - 2 * vectors.precision) - vectors.slack
+    # Reading one value from each cache line of each point makes the processor fetch them side by side.
+    for axis in range(0, min((stage + 2) * STAGE, vectors.width), STAGE):
+        for lane in range(size):
+            run.sums[0, lane] = vectors.leading[run.slots[lane], axis]
+    for lane in range(size):
+        slot = run.slots[lane]
         for axis in range(BOXED_AXES):
             run.columns[axis, lane] = vectors.leading[slot, axis]
 
@@ -162,7 +168,7 @@ def scan(
         start = found.progress[1]
         size = min(LANES, stop - start)
         found.progress[1] = start + size
-        _gather(vectors, rules, right, start, size, run)
+        _gather(vectors, rules, right, start, size, first_look, run)
         for panel in range((_met(rules, block, start + size) + LANES - 1) // LANES):
             waiting = near_box(vectors, block, panel, run) & first_lanes(size)
             if block.keys[panel] != NO_KEY:

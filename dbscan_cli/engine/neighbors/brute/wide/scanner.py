@@ -18,7 +18,7 @@ from dbscan_cli.engine.neighbors.brute.wide.kernel import NO_KEY, Found, Lists, 
 from dbscan_cli.engine.neighbors.brute.wide.vectors import BOXED_AXES, Vectors, prepared
 from dbscan_cli.threads import for_each, in_parallel, serial_blas, slices
 
-_BLOCK, _LONGEST_TILE = 16 * LANES, 1024 * LANES
+_BLOCK, _LONGEST_TILE = 32 * LANES, 1024 * LANES
 _BATCH = 2**16  # pairs
 _CACHE_LINE = 64
 _CONVERSION = 1e-12  # more than converting a length rounds it by
@@ -150,7 +150,7 @@ class Scanner(PairFinder):
         others = [right[part] for part in slices(len(right), _BLOCK)]
         overlaps = self.overlapping([left[block] for block in blocks], others, np.inf)
         middles = np.searchsorted(right, left[::_BLOCK]) // _BLOCK * _BLOCK
-        steps = [0, 2 * _BLOCK, 12 * _BLOCK, *range(_LONGEST_TILE, len(right), _LONGEST_TILE)]
+        steps = [0, _BLOCK, 6 * _BLOCK, *range(_LONGEST_TILE, len(right), _LONGEST_TILE)]
         steps = sorted({*steps, len(others) * _BLOCK + _BLOCK})
         found = []
         for block, middle, overlap in zip(blocks, middles.tolist(), overlaps, strict=True):
