@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.metrics import L2
 from dbscan_cli.engine.neighbors.protocol import Search
@@ -16,7 +18,7 @@ _SMALL = 20_000  # rows that are not worth a compile
 _FEW_DIMS = 7  # the k-d tree always wins
 _WIDE, _MANY_WIDE_ROWS = 128, 300_000  # a k-d tree that wide takes three times the memory, and seldom prunes
 _SCANNED_DIMS = 32  # the fewest that the kernel for wide vectors takes
-_WORTH_SCANNING = 2e10  # rows squared times axes, from which it repays its loading and the rotation
+_PARTNERS, _PARTNERS_PER_AXIS = 8000, 8  # for each row, from which that kernel repays the rotation in one DBSCAN
 _LOAD_SECONDS, _BUILD_SECONDS_PER_VALUE = 0.03, 8e-9
 
 
@@ -28,7 +30,7 @@ def choose_search(cloud: Cloud, eps: float | None, min_samples: int) -> Search:
     status.begin("Indexing")
     radius = None if eps is None else cloud.radius(eps)
     try:
-        may_scan = _may_scan(cloud)
+        may_scan = _may_scan(cloud, radius)
         if tree := _tree_if_faster(cloud, radius, min_samples, may_scan):
             return tree
         if may_scan:
@@ -47,10 +49,14 @@ def _products_cope(cloud: Cloud) -> bool:
     return cloud.metric.norm == L2 or cloud.dims <= 4 or len(cloud) ** 2 * cloud.dims <= 2e8
 
 
-def _may_scan(cloud: Cloud) -> bool:
+def _may_scan(cloud: Cloud, radius: Radius | None) -> bool:
     """Returns whether the kernel for wide vectors is the better kind of brute force."""
     size, dims = len(cloud), cloud.dims
-    if dims < _SCANNED_DIMS or (_products_cope(cloud) and (size <= _TINY or size * size * dims < _WORTH_SCANNING)):
+    if dims < _SCANNED_DIMS:
+        return False
+    partners = size if cloud.groups is None else np.square(np.bincount(cloud.groups)).sum() / max(size, 1)
+    is_little_work = radius is not None and partners < max(_PARTNERS, _PARTNERS_PER_AXIS * dims)
+    if _products_cope(cloud) and (size <= _TINY or is_little_work):
         return False
     from dbscan_cli.engine.neighbors.brute.wide.axes import float32_suffices
     from dbscan_cli.engine.neighbors.brute.wide.kernel import scan

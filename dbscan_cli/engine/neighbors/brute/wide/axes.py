@@ -10,7 +10,7 @@ from dbscan_cli.engine.neighbors.brute.wide.vectors import BOXED_AXES, ROUNDOFF,
 from dbscan_cli.threads import in_parallel
 
 _SAMPLE, _MOST_COMPONENTS = 4096, 512
-_WORTH_ROTATING = 2 / 3  # the share of the variance that the components must hold
+_MOST_LEFT_OUT = 0.4  # the variance that the components may leave out, as a share of what so many axes would
 _SMALL_SAMPLE, _BLURRED, _MOST_BLURRED_PAIRS = 256, 1000 * ROUNDOFF, 0.002
 
 
@@ -45,7 +45,8 @@ def principal_components(cloud: Cloud) -> Floats | None:
     guesses = fitted[np.linspace(0, len(fitted) - 1, count).astype(np.intp)]
     space = np.linalg.qr((fitted.T @ (fitted @ guesses.T)).astype(np.float64))[0]
     within = sample @ space.astype(np.float32)
-    if np.square(within[1::2]).sum() <= _WORTH_ROTATING * np.square(held_out).sum():
+    wanted_share = 1 - _MOST_LEFT_OUT * (1 - count / cloud.dims)
+    if np.square(within[1::2]).sum() <= wanted_share * np.square(held_out).sum():
         return None
     components = space @ np.linalg.eigh((within.T @ within).astype(np.float64))[1][:, ::-1]
     is_orthonormal = np.linalg.norm(components.T @ components - np.eye(count)) < ROUNDOFF / 16

@@ -19,7 +19,7 @@ class Rules(NamedTuple):
 
     is_mutual: bool  # the two sides are the same, and each pair is met once
     reaches: Floats  # a point wants the pairs that may be nearer than this; the kernel lowers it as a list fills
-    floors: Floats  # the point is no nearer to anyone than this
+    floors: Floats  # in lists, the point is no nearer to anyone than this
     keys: Ints  # points with the same key are no pair, unless that is NO_KEY
     limited_axes: int
     limit_values: Floats  # [limited axis, slot]
@@ -98,18 +98,19 @@ def _follow_up(
     place, first, second = block.start + index, block.slots[index], run.slots[other % LANES]
     if not _may_pair(rules, first, second):
         return
-    low = max(_lower_bound(vectors, run.sums, first, second), rules.floors[second])
+    low = _lower_bound(vectors, run.sums, first, second)
     if not lists.size:
         if low < rules.reaches[first]:
             count = found.progress[0]
             found.first[count], found.second[count], found.lows[count] = first, second, low
             found.progress[0] = count + 1
         return
-    if low < rules.reaches[first]:
-        _offer(lists, rules, place, first, second, low)
+    to_second, to_first = max(low, rules.floors[second]), max(low, rules.floors[first])
+    if to_second < rules.reaches[first]:
+        _offer(lists, rules, place, first, second, to_second)
         set_limit(block, index, filter_limit(vectors, rules.reaches[first]))
-    if rules.is_mutual and low < rules.reaches[second]:
-        _offer(lists, rules, other, second, first, low)
+    if rules.is_mutual and to_first < rules.reaches[second]:
+        _offer(lists, rules, other, second, first, to_first)
         run.limits[0, other % LANES] = filter_limit(vectors, rules.reaches[second])
 
 
@@ -120,7 +121,8 @@ def _gather(vectors: Vectors, rules: Rules, right: Ints, start: int, size: int, 
         slot = run.slots[lane] = right[start + lane]
         run.errors[0, lane] = 2 * vectors.errors[slot]
         run.limits[0, lane] = filter_limit(vectors, rules.reaches[slot]) if rules.is_mutual else -inf
-        run.floors[0, lane] = filter_limit(vectors, rules.floors[slot]) * (1 - 2 * vectors.precision) - vectors.slack
+        floor = 0.0 if rules.is_mutual else rules.floors[slot]
+        run.floors[0, lane] = filter_limit(vectors, floor) * (1 - 2 * vectors.precision) - vectors.slack
     # Reading one value from each cache line of each point makes the processor fetch them side by side.
     for axis in range(0, min((stage + 2) * STAGE, vectors.width), STAGE):
         for lane in range(size):

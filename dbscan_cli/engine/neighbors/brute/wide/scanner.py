@@ -42,7 +42,7 @@ class Shortlists(NamedTuple):
     highs: Floats
     bounds: Floats  # [row]: no point that is not listed is nearer
 
-    def select(self, rows: Flags | slice) -> "Shortlists":
+    def select(self, rows: Flags | Ints | slice) -> "Shortlists":
         return Shortlists(self.slots[rows], self.targets[rows], self.lows[rows], self.highs[rows], self.bounds[rows])
 
 
@@ -94,7 +94,7 @@ class Scanner(PairFinder):
     ) -> Shortlists:
         """Lists, for each of `left`, up to `size` points of `right` that may be within its cap, a reduced distance.
 
-        Without `right` the points list each other and themselves, and each pair is met once.
+        Without `right` the points list each other, and each pair is met once.
         """
         lefts = left.astype(np.int32)
         rights = lefts if right is None else right.astype(np.int32)
@@ -105,7 +105,7 @@ class Scanner(PairFinder):
             rules = rules._replace(keys=reachability.components.astype(np.int32), floors=floors)
         lows = np.repeat(rules.reaches[lefts, None], size, axis=1)
         lists = Lists(size, np.full(lows.shape, -1, np.int32), lows, np.zeros(len(left), np.int32))
-        if right is None:
+        if right is None and reachability is None:
             lists.targets[:, -1], lows[:, -1] = lefts, 0
         for_each(lambda tile: self._scan(rules, lefts, rights, tile, lists), self._tiles(lefts, rights))
 

@@ -47,6 +47,14 @@ class Question:
     def answers(self, slots: Ints, size: int) -> Iterator[tuple[Shortlists, Floats]]:
         """Yields some of the slots at a time with their answers, starting from lists of `size` entries."""
         size = min(size, len(self._others) + 1)
+        is_most = 2 * len(slots) > len(self._weights) == len(self._others)
+        if is_most and size <= _LONGEST_MUTUAL:
+            # Meeting every pair once then costs less than meeting most of them twice.
+            caps = np.zeros(len(self._caps))
+            caps[slots] = self._caps[slots]
+            mutual = self._scanner.shortlists(self._others, None, size, caps, self._reachability)
+            yield from self.answers_from(mutual.select(slots))
+            return
         for part in slices(len(slots), max(1, _ENTRIES // size)):
             strip = slots[part]
             yield from self.answers_from(
