@@ -65,6 +65,13 @@ def embeddings(rows, copies=0.0):
     return saved(f"embeddings-{rows}-{copies}.parquet", make)
 
 
+def falling_spectrum(rows):
+    def make(rng):
+        return pl.DataFrame({"id": np.arange(rows), "embedding": workloads.falling_spectrum(rows, 384, rng)})
+
+    return saved(f"falling-spectrum-{rows}.parquet", make)
+
+
 def places(rows=250_000):
     """Towns around 3,000 cities all over the globe."""
 

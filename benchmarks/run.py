@@ -9,6 +9,8 @@ SUITES = {
     "kdist": "engine.run_k_distances",
     "jobs": "commands.run_jobs",
     "embeddings": "commands.run_embeddings",
+    "vectors": "vectors.run",
+    "million-vectors": "vectors.run_million",
     "shapes": "corners.run_shapes",
     "files": "corners.run_files",
     "options": "corners.run_options",
