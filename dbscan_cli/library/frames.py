@@ -158,4 +158,6 @@ def frame_for(data: Any) -> Frame:
         return PolarsFrame(data)
     if isinstance(data, pa.Table | pa.RecordBatch | pa.RecordBatchReader | dict):
         return ArrowFrame(pa.table(data))
+    if (duckdb := sys.modules.get("duckdb")) and isinstance(data, duckdb.DuckDBPyRelation):
+        return ArrowFrame(pa.table(data))
     return ArrayFrame(data)

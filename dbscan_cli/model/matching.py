@@ -22,6 +22,15 @@ def has_model_columns(model: Model, names: list[str]) -> bool:
     return all(map(ColumnFinder(names).named, [*model.columns, *model.by, *(model.time.columns if model.time else [])]))
 
 
+def coordinate_names(table: Table, model: Model) -> list[str]:
+    """Returns what the table calls the model's coordinates. Each format has its own name for a layer's geometry."""
+    if model.kind is Kind.GEOMETRY and not ColumnFinder(table.names).named(model.columns[0]):
+        geometries = [name for column, name in enumerate(table.names) if table.declared_kind(column) is Kind.GEOMETRY]
+        if len(geometries) == 1:
+            return geometries
+    return model.columns
+
+
 def select_model_columns(table: Table, model: Model) -> Selection:
     finder = ColumnFinder(table.names)
 
@@ -33,7 +42,7 @@ def select_model_columns(table: Table, model: Model) -> Selection:
             )
         return finder.find(name, "The model")
 
-    columns, by = list(map(find, model.columns)), list(map(find, model.by))
+    columns, by = list(map(find, coordinate_names(table, model))), list(map(find, model.by))
     for column in columns:
         kind = table.declared_kind(column)
         if kind is None:  # text, which is read as whatever the model needs

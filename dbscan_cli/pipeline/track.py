@@ -13,7 +13,13 @@ from dbscan_cli.engine.methods.hdbscan import HDBSCAN
 from dbscan_cli.engine.metrics import LARGEST_COORDINATE, Metric
 from dbscan_cli.errors import UsageError, listed
 from dbscan_cli.model.ids import describe_changes, handed_on, overlaps
-from dbscan_cli.model.matching import check_comparable, comparable_clouds, model_groups, select_model_columns
+from dbscan_cli.model.matching import (
+    check_comparable,
+    comparable_clouds,
+    coordinate_names,
+    model_groups,
+    select_model_columns,
+)
 from dbscan_cli.model.model import Model
 from dbscan_cli.model.predict import predicted
 from dbscan_cli.options.method import MethodOptions
@@ -69,7 +75,7 @@ class Track:
             ("--time", model.time.columns if model.time else [], chosen.time_columns),
         ]
         if table.rows:  # without rows, the coordinates may have been guessed wrongly
-            roles.insert(0, ("the columns", model.columns, chosen.coordinates))
+            roles.insert(0, ("the columns", coordinate_names(table, model), chosen.coordinates))
         for what, earlier, columns in roles:
             names = [table.names[column] for column in columns]
             is_ordered = what == "the columns" and model.geographic

@@ -14,7 +14,7 @@ from dbscan_cli.tables.table import Kind, Table
 _NOT_COORDINATES = re.compile(
     r"|unnamed: \d+|__index_level_\d+__|.*_id|index|label|label_.*|class|target|category|group|anomaly|outlier|kdist"
 )
-_ADDED_SUFFIX = r"(_(role|size|neighbors|kdist|silhouette|distance|distance_\d+|label|\d+))?"
+_ADDED_SUFFIX = r"(_(role|size|neighbors|kdist|silhouette|distance|distance_\d+|probability|outlier|reason|label|\d+))?"
 _AXES_OF_A_POINT = (PLANAR_AXES, (Axis.LATITUDE, Axis.LONGITUDE), (Axis.DECLINATION, Axis.RIGHT_ASCENSION))
 
 
@@ -56,6 +56,11 @@ def default_coordinates(
         return Choice(columns)
     kinds = table.kinds()
     if columns := _by_type(table, free, kinds):
+        if names[columns[0]] == "geometry.coordinates":  # as a vector, degrees would be measured as lengths
+            raise UsageError(
+                "The rows are GeoJSON features. Pipe them in as one collection, through: "
+                "jq -s '{type: \"FeatureCollection\", features: .}'"
+            )
         return Choice(columns)
     numeric = [column for column in free if kinds[column] is Kind.NUMBER]
     features = _features(names, numeric, label_column)

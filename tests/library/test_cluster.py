@@ -9,6 +9,7 @@ from datetime import timedelta
 from inspect import signature
 from typing import get_type_hints
 
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -99,6 +100,17 @@ def test_every_kind_of_table_gives_the_same_labels(shell):
         result = cluster(table, time_eps=timedelta(minutes=5), **keywords)
         assert type(result.table) is type(result.clusters) is type(table)
         assert result.labels.tolist() == np.asarray(result.table["cluster"]).tolist() == expected
+
+
+def test_a_duckdb_relation_comes_back_as_arrow():
+    relation = duckdb.sql("select * from (values (0.0), (0.5), (9.0)) rows(v)")
+    assert cluster(relation, eps=1, min_samples=2).table["cluster"].to_pylist() == [0, 0, -1]
+
+
+def test_the_columns_that_a_run_adds_are_no_features_for_the_next():
+    rows = pd.read_csv(SAMPLES / "customers.csv")
+    first = cluster(rows, method="hdbscan", scale="log", add="probability,outlier,reason,size,kdist,distance")
+    assert cluster(first.table, scale="log", label_column="again").report["columns"] == first.report["columns"]
 
 
 def test_every_column_of_an_array_is_a_coordinate():

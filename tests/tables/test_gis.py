@@ -51,6 +51,28 @@ def test_a_layer_keeps_its_rows_and_crs(shell, suffix):
     assert written["cluster"].tolist() == [0, 0, -1] and not [name for name in shell.files() if name.startswith(".")]
 
 
+@pytest.mark.parametrize("suffix", ["gpkg", "shp", "fgb"])
+def test_rows_without_a_geometry_are_read_back(tmp_path, suffix):
+    shapes = [shapely.Point(1, 2), None, shapely.Point(3, 4), None]
+    write(tmp_path / f"out.{suffix}", {"v": [1, 2, 3, 4]}, shapes)
+    written = read(tmp_path / f"out.{suffix}").typed([])
+    assert shapely.from_wkb(written.columns[-1].to_pylist()).tolist() == shapes
+
+
+def test_a_model_fits_a_layer_whatever_its_format_calls_the_geometry(shell):
+    LAYER.to_file(shell / "in.gpkg")
+    LAYER[["geometry"]].to_parquet(shell / "in.parquet")
+    shell(f"cluster in.gpkg {PAIRS} --track ids.model")
+    for command in ("predict ids.model", "cluster --track ids.model"):
+        shell(f"{command} in.parquet -o out.csv")
+        assert pl.read_csv(shell / "out.csv")["cluster"].to_list() == [0, 0, -1]
+
+
+def test_a_feature_on_each_line_is_not_taken_for_vectors(shell):
+    line = json.dumps({"type": "Feature", "geometry": {"type": "Point", "coordinates": [8.5, 50]}}) + "\n"
+    shell.fails("cluster --eps 1", line * 3, 2, "FeatureCollection")
+
+
 def test_geojson_through_pipes_keeps_ids_and_values(shell):
     features = [
         {
@@ -154,6 +176,8 @@ def test_what_a_shapefile_cuts_is_said_or_refused(tmp_path):
     for value in ("é" * 128, "a\0b", 10**18, 1e30):
         with pytest.raises(DataError, match=r"'v' has .* in row 2"):
             write(tmp_path / "out.shp", {"v": [None, value]})
+    with pytest.raises(DataError, match="'v' has an infinite value"):
+        write(tmp_path / "out.shp", {"v": [np.inf]})
     with pytest.raises(DataError, match="one type of geometry"):
         write(tmp_path / "out.shp", {"v": [1, 2]}, [shapely.Point(0, 0), shapely.box(0, 0, 1, 1)])
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

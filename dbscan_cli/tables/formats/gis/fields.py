@@ -82,6 +82,7 @@ def _is_rounded_in_dbase(name: str, column: pa.ChunkedArray | pa.Array) -> bool:
         refuse((values >= 10 * _LARGEST_INTEGER) | (values <= -_LARGEST_INTEGER), "an integer of over 18 characters")
     elif pa.types.is_floating(column.type):
         values = np.abs(arrow.to_numpy(column))
+        refuse(np.isinf(values), "an infinite value")
         refuse(values >= _LARGEST_FLOAT, f"a number of {_LARGEST_FLOAT:g} or more")
         small = values[values < 8]  # larger ones lie farther apart than the last decimal
         return bool((np.round(small, _DECIMALS) != small).any())

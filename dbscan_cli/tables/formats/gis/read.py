@@ -13,7 +13,7 @@ from dbscan_cli.errors import DataError, listed, printable
 from dbscan_cli.tables import arrow
 from dbscan_cli.tables.arrow_table import ArrowTable
 from dbscan_cli.tables.changes import Snapshot, unchanged
-from dbscan_cli.tables.formats import GEOJSON, GEOPACKAGE, SHAPEFILE
+from dbscan_cli.tables.formats import FLATGEOBUF, GEOJSON, GEOPACKAGE, SHAPEFILE
 from dbscan_cli.tables.formats.gis.gdal import gdal_messages
 from dbscan_cli.tables.geo_metadata import wkb_field
 from dbscan_cli.tables.metadata import FEATURE_ID_KEY
@@ -44,6 +44,8 @@ def read_file(source: Source, file: Opened, options: ReadOptions) -> Layer:
         settings["DATE_AS_STRING"] = "YES"
     elif file.format is SHAPEFILE:
         settings["encoding"] = options.encoding
+    elif file.format is FLATGEOBUF:  # whose own Arrow reader gives broken offsets where a row has no geometry
+        pyogrio.set_gdal_config_options({"OGR_FLATGEOBUF_STREAM_BASE_IMPL": "YES"})
     warnings: list[str] = []
     with unchanged(sidecars), gdal_messages("read", source.name, warnings):
         layer = _point_layer(source.name, pyogrio.list_layers(content)) if file.format is GEOPACKAGE else None
