@@ -33,7 +33,7 @@ from dbscan_cli.tables.text_output import write_text
 FIRST_BYTES = 8 * 2**20  # an input that ends within these, and without a pause, is read whole
 _READ_BYTES = 2**20
 _BATCH_ROWS, _BATCH_BYTES = 2**19, 2**24  # at most, for a small model
-_ROWS_PER_MODEL_POINT = 2  # each batch is indexed together with the model, so it should be the greater part
+_ROWS_PER_MODEL_POINT = 1.5  # each batch is indexed together with the model, so it should be the greater part
 _CONTROLS = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|\xc2[\x80-\x9f]|\r(?!\n)")
 
 
@@ -46,7 +46,7 @@ class Stream:
         self._target = target_for(invocation.outputs["-o"], files.format)
         self._is_preview = files.output is None and files.format is None and self._target.output.is_terminal
         self._is_allowed = files.cluster_table is None and invocation.display.plot is None
-        self._tally = Tally(model)
+        self._tally = Tally(model, lists_worst=not invocation.display.quiet or invocation.display.report is not None)
 
     @property
     def is_possible(self) -> bool:
@@ -108,10 +108,11 @@ class Stream:
                 add(arrival)
             self._feed.resize(self._next_size(batches))
             if result := labeller.next_result():
-                for warning in self._tally.add(result):
-                    invocation.warn_now(warning)
                 table, self._selection = result.labelled.points.table, result.labelled.points.selection
                 yield from batches.spelled(self._target, table, result.added, result.keep)
+                with invocation.stopwatch.timing("cluster"):
+                    for warning in self._tally.add(result):
+                        invocation.warn_now(warning)
                 batches.drop(table)
                 del result, table  # or two batches would be in memory
             if arrival.is_last:

@@ -45,7 +45,7 @@ def predict_rows(
 ) -> Result:
     """Labels a table, or a batch of one. `check` may refuse the points, before the work begins.
 
-    The time goes to `stopwatch` if there is one, and else into the report.
+    What only all the batches can tell is left to `Tally`. The time goes to `stopwatch` or else into the report.
     """
     warnings, own_stopwatch, is_batch = list(table.warnings), Stopwatch(), table.settled is not None
     stopwatch = stopwatch or own_stopwatch
@@ -78,7 +78,7 @@ def predict_rows(
             NeighborIndex(points.cloud),
         )
         labelled = Labelled(points, fit, index, run.seed, options.assign_noise, model.ids, surroundings, glosh)
-        if lists_worst and surroundings is not None:
+        if lists_worst and surroundings is not None and not is_batch:
             report["worst"] = describe_worst(labelled)
         result = plan.result(labelled, report)
     return result

@@ -10,7 +10,7 @@ from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.base import Fit
+from dbscan_cli.engine.methods.base import DensityMethod, Fit
 from dbscan_cli.model.matching import known_groups, unseen_names
 from dbscan_cli.model.model import Model
 from dbscan_cli.pipeline.predict import report_unseen, unseen_warning
@@ -20,7 +20,7 @@ from dbscan_cli.pipeline.valid_points import every_row_skipped
 from dbscan_cli.points.categories import Key
 from dbscan_cli.points.points import Points
 from dbscan_cli.results.labelled import Labelled
-from dbscan_cli.results.outliers import WORST_SHOWN
+from dbscan_cli.results.outliers import WORST_SHOWN, describe_worst
 from dbscan_cli.results.report import ClusterReport, OddRow, describe_counts
 from dbscan_cli.results.traits import has_traits, traits
 
@@ -29,8 +29,8 @@ _GROUP_WARNINGS = 10  # while the stream runs
 
 
 class Tally:
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, model: Model, lists_worst: bool) -> None:
+        self._model, self._lists_worst = model, lists_worst and isinstance(model.method, DensityMethod)
         self._report: ClusterReport | None = None  # the last batch's
         self._rows = self._skipped = self._core = self._noise = self._assigned = 0
         self._sizes = np.zeros(len(model.ids), np.int64)
@@ -48,11 +48,8 @@ class Tally:
             self.no_point = None
         elif report["rows"] and not self._rows:
             self.no_point = every_row_skipped(labelled.points)
-        worst = self._worst + [
-            OddRow(row=self._rows + odd["row"], outlier=odd["outlier"], reason=odd["reason"])
-            for odd in report.get("worst", [])
-        ]
-        self._worst = sorted(worst, key=lambda odd: -inf if odd["outlier"] is None else -odd["outlier"])[:WORST_SHOWN]
+        if self._lists_worst:
+            self._add_worst(labelled)
         self._rows += report["rows"]
         self._skipped += report["skipped"]
         self._core += report["core"] or 0
@@ -65,6 +62,15 @@ class Tally:
         if self._sample is not None:
             self._sample.add(labelled)
         return self._new_warnings(report["warnings"]) + self._add_groups(labelled.points)
+
+    def _add_worst(self, labelled: Labelled) -> None:
+        above = _score(self._worst[-1]) if len(self._worst) == WORST_SHOWN else -inf
+        if above == inf:
+            return
+        for odd in describe_worst(labelled, above):
+            odd["row"] += self._rows
+            self._worst.append(odd)
+        self._worst = sorted(self._worst, key=_score, reverse=True)[:WORST_SHOWN]
 
     def _new_warnings(self, warnings: list[str]) -> list[str]:
         """Returns the first of each kind. Those of one kind differ only in the line and cell that they start with."""
@@ -96,7 +102,7 @@ class Tally:
         report: ClusterReport = {**self._report, **counts}
         report["rows"], report["skipped"], report["lines_left_out"] = self._rows, self._skipped, lines_left_out
         report["warnings"], report["seconds"] = list(self._warnings.values()), Stopwatch().seconds
-        if "worst" in report:
+        if self._lists_worst:
             report["worst"] = self._worst
         if "assigned" in report:
             report["assigned"] = self._assigned
@@ -110,6 +116,10 @@ class Tally:
             if marks is not None:
                 entry["traits"] = marks.get(cluster, "")
         return report
+
+
+def _score(odd: OddRow) -> float:
+    return inf if odd["outlier"] is None else odd["outlier"]
 
 
 class _Sample:

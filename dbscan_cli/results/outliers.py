@@ -58,8 +58,8 @@ def reason_column(labelled: Labelled) -> pa.Array:
     return arrow.call("take", arrow.from_strings(reasons), arrow.from_numpy(codes, codes != _NO_REASON))
 
 
-def describe_worst(labelled: Labelled) -> list[OddRow]:
-    """Returns the noise rows with the highest scores. A tie goes to the earlier row."""
+def describe_worst(labelled: Labelled, above: float = -np.inf) -> list[OddRow]:
+    """Returns the noise rows with the highest scores, if those are `above` another. A tie goes to the earlier row."""
     is_noise = labelled.clustering.labels == NOISE
     noise = np.flatnonzero(is_noise)
     if not len(noise):
@@ -67,6 +67,9 @@ def describe_worst(labelled: Labelled) -> list[OddRow]:
     scores = outlier_scores(labelled, is_noise)
     contenders = noise[scores[noise] >= np.sort(scores[noise])[-WORST_SHOWN:][0]]
     worst = contenders[np.argsort(-scores[contenders], kind="stable")[:WORST_SHOWN]]
+    worst = worst[scores[worst] > above]
+    if not len(worst):
+        return []
     is_worst = np.zeros(len(scores), bool)
     is_worst[worst] = True
     codes, reasons = _reason_codes(labelled, is_worst)
