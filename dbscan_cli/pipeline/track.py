@@ -45,6 +45,14 @@ def first_run(fit: Fit) -> Followed:
     return Followed(fit, ids, len(ids), Changes(new=ids.tolist(), gone=[], merged=[], split=[]))
 
 
+def _unit(metric: Metric, scale: Scaling | Scale | None) -> str:
+    """Returns words for the unit of distances. Divisors keep that of the other columns."""
+    method = scale.method if isinstance(scale, Scaling) else scale
+    if method in (None, Scale.NONE, Scale.DIVIDE):
+        return f"unscaled {metric} distance"
+    return f"{metric} distance after --scale {method}"
+
+
 @record
 class Track:
     """The model that an earlier run left in a file."""
@@ -104,6 +112,8 @@ class Track:
         model, cloud = self.model, points.cloud
         check_comparable(points, model)
         if points.scaling is model.scale and points.scaling.method is not Scale.DIVIDE:
+            if points.selection.unit_metres:
+                raise UsageError(f"{self.name} keeps a scaling, which has no unit. Give a bare --eps, or --scale none.")
             return replace(points, cloud=replace(cloud, known_magnitude=max(model.magnitude, cloud.extent)))
         return points
 
@@ -111,6 +121,8 @@ class Track:
         """Returns the method, with the earlier eps and minimum sizes unless they are given."""
         model, earlier = self.model, self.model.method
         if isinstance(method, DensityMethod) and isinstance(earlier, DensityMethod):
+            if given.eps is None and earlier.eps is not None:
+                self._check_unit_of_eps(points)
             method = replace(
                 method,
                 eps=earlier.eps if given.eps is None else method.eps,
@@ -118,11 +130,17 @@ class Track:
             )
         if method.min_cluster_size is not None:
             return method
-        if isinstance(method, HDBSCAN) and model.by and earlier.min_cluster_size is None:
+        if isinstance(method, HDBSCAN) and points.groups is not None and earlier.min_cluster_size is None:
             return replace(method, earlier_min_sizes=np.append(model.min_sizes, 0)[model_groups(points, model)[0]])
         if earlier.min_cluster_size is None and model.time is None and (model.centres.labels == NOISE).any():
             warnings.append(f"{self.name} left out small clusters, but does not say below which --min-cluster-size.")
         return replace(method, min_cluster_size=earlier.min_cluster_size)
+
+    def _check_unit_of_eps(self, points: Points) -> None:
+        """Refuses to carry eps over to a run that measures distances in another unit."""
+        earlier, now = _unit(self.model.metric, self.model.scale), _unit(points.cloud.metric, points.scaling)
+        if earlier != now:
+            raise UsageError(f"The eps in {self.name} is for {earlier}, and this run has {now}. Give a new --eps.")
 
     def follow(self, points: Points, fit: Fit) -> Followed:
         """Gives the clusters their ids."""

@@ -66,6 +66,31 @@ def test_a_given_eps_or_scaling_replaces_the_earlier_one(shell):
     assert shell("cluster --track m", table_of("x", 991, 1000)).labels == [2, 2]
 
 
+def test_an_eps_is_not_carried_over_to_another_unit(shell):
+    table = table_of("x,y", "0,0", "1,0", "10,9")
+    shell("cluster --eps 2 -m 1 --track m", table)
+    shell.fails("cluster --scale standard --track m", table, 2, "unscaled", "--scale standard", "new --eps")
+    assert shell("cluster --scale y=3 --track m", table).labels == [0, 0, 1]
+    assert shell("cluster --scale standard --eps 0.5 --track m", table).labels == [0, 0, 1]
+    shell("cluster --eps 2 --track blank", "x,y\n")
+    shell.fails("cluster --track blank", table_of("lat,lon", "5,5"), 2, "euclidean", "haversine")
+    table = table_of("place", "SRID=32633;POINT(500000 0)", "SRID=32633;POINT(500900 0)")
+    shell("cluster --eps 1 -m 1 --scale standard --track scaled", table)
+    shell.fails("cluster --eps 50m --track scaled", table, 2, "bare --eps")
+
+
+def test_a_warning_names_a_cluster_by_its_id(shell):
+    shell("cluster --eps 1km -m 2 --track m", table_of("lat,lon", "5,5", "5,5"))
+    result = shell("cluster --track m", table_of("lat,lon", "0,0", "0,0"))
+    assert result.labels == [1, 1] and "Cluster 1 is only rows at" in result.err
+
+
+def test_the_groups_of_an_empty_first_night_may_be_left_out(shell):
+    shell("cluster --method hdbscan --by site --track m", "x,site\n")
+    table = table_of("x", *range(6), *range(100, 106))
+    assert shell("cluster --method hdbscan -m 2 --track m", table).labels == [0] * 6 + [1] * 6
+
+
 def test_an_empty_first_night_settles_nothing_that_needs_rows(shell):
     shell("cluster --scale minmax --track m", "a,name\n")
     report = shell.report("cluster --track m --eps 0.2 -m 1", table_of("a,name", "0,p", "1,q", "10,r"))
