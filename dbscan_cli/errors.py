@@ -37,7 +37,7 @@ def missing_extra(feature: str, extra: str) -> DataError:
 
 
 def printable(text: str | bytes) -> str:
-    """Users' text with its control characters spelled out, so that it cannot drive a terminal."""
+    """Returns users' text with its control characters spelled out, so that it cannot drive a terminal."""
     raw = text if isinstance(text, bytes) else text.encode("utf-8", "surrogateescape")
     decoded = raw.decode("utf-8", "backslashreplace")
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in decoded)
@@ -57,7 +57,7 @@ def listed(names: Iterable[str], most: int = 12, longest: int = _LONGEST_QUOTE) 
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def either(names: Iterable[str]) -> str:

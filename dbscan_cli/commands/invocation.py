@@ -35,7 +35,7 @@ class Invocation:
         whole_input: str | None,
         also_read: Sequence[Source] = (),
     ) -> None:
-        """`targets` are the output files by option. `whole_input` is the one that gets all of the input, if any."""
+        """Checks the files. `targets` are the outputs by option, and `whole_input` any that gets all of the input."""
         self.display, self._inputs, self._run = display, inputs, run
         self.sources = find_sources(inputs.inputs or [])
         if not inputs.inputs and (sys.stdin is None or sys.stdin.isatty()):

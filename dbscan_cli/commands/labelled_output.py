@@ -121,7 +121,7 @@ def _warn_of_unused_options(result: Result) -> None:
 
 
 def _preview(invocation: Invocation, result: Result) -> None:
-    from dbscan_cli.display.summary import preview
+    from dbscan_cli.display.preview import preview
 
     table, added = result.labelled.points.table, result.added
     kept = np.arange(table.rows) if result.keep is None else np.flatnonzero(result.keep)

@@ -27,7 +27,7 @@ from dbscan_cli.points.time_formats import NO_INFERENCE
 from dbscan_cli.results.report import ClusterReport, describe_input, describe_method
 from dbscan_cli.results.roles import Role
 from dbscan_cli.tables.outputs import STANDARD_OUTPUT
-from dbscan_cli.tables.write import Format
+from dbscan_cli.tables.targets import Format
 
 _MANY_COPIES, _OVERLOADED = 2, 1.8
 

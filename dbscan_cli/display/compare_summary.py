@@ -11,6 +11,7 @@ from dbscan_cli.display.charts import Axis, Chart, Rule, Series
 from dbscan_cli.display.projection import Projection
 from dbscan_cli.display.scene import Scene
 from dbscan_cli.display.summary import (
+    SAMPLED_SCORES,
     SCORE_NAMES,
     Line,
     eps_text,
@@ -144,7 +145,7 @@ def verdict_lines(report: CompareReport) -> list[Line]:
             ("Agree", f"{first} and {second}: ARI {pair['ari']:.3f}, AMI {pair['ami']:.3f}, V {pair['v_measure']:.3f}")
         )
     if report["scores_sampled"]:
-        entries.append(("Scores", "Silhouette and DBCV are estimates from a seeded sample."))
+        entries.append(("Scores", SAMPLED_SCORES))
     return entries
 
 

@@ -25,6 +25,7 @@ _TRUTH_SCORES = {
 }
 _OWN_SCORES = {"silhouette": "silhouette", "silhouette_with_noise": "with noise", "dbcv": "DBCV"}
 SCORE_NAMES = _TRUTH_SCORES | _OWN_SCORES
+SAMPLED_SCORES = "Silhouette and DBCV are estimates from a seeded sample."
 _BAR_WIDTH, _NARROWEST_BAR = 30, 10
 _LONGEST_NAME = 32
 
@@ -152,7 +153,7 @@ def score_lines(report: ClusterReport) -> Iterator[Line]:
         )
         yield "Scores", "\n".join(filter(None, shown)) or "none is defined"
     if report.get("scores_sampled"):
-        yield "", "Silhouette and DBCV are estimates from a seeded sample."
+        yield "", SAMPLED_SCORES
 
 
 def _roles(report: ClusterReport, console: Console) -> Table:
@@ -178,8 +179,8 @@ def _roles(report: ClusterReport, console: Console) -> Table:
     return table
 
 
-def _amount(weight: float) -> str:
-    return f"{weight:,.0f}" if 1000 <= weight < 1e15 else f"{weight:.4g}"
+def amount_text(amount: float) -> str:
+    return f"{amount:,.0f}" if 1000 <= abs(amount) < 1e15 else f"{amount:.4g}"
 
 
 def _largest(report: ClusterReport, console: Console) -> Table:
@@ -187,7 +188,7 @@ def _largest(report: ClusterReport, console: Console) -> Table:
     numbers = {"rows": [f"{entry['size']:,}" for entry in entries]}
     shares = [entry.get("weight_share", entry["size"] / report["rows"]) for entry in entries]
     if "weight" in entries[0]:
-        numbers["weight"] = [_amount(entry["weight"]) for entry in entries]
+        numbers["weight"] = [amount_text(entry["weight"]) for entry in entries]
     numbers["share"] = [f"{share:.1%}" for share in shares]
     if "threshold" in entries[0]:
         numbers["threshold"] = [f"{entry['threshold']:.1f}" for entry in entries]
@@ -223,7 +224,7 @@ def _worst(report: ClusterReport) -> Table:
         if entry["outlier"] is None:
             table.add_row(f"{entry['row']:,}", "inf", Text("no core row to compare with", "dim"))
         else:
-            table.add_row(f"{entry['row']:,}", _amount(entry["outlier"]), Text(entry["reason"] or ""))
+            table.add_row(f"{entry['row']:,}", amount_text(entry["outlier"]), Text(entry["reason"] or ""))
     return table
 
 
@@ -240,21 +241,3 @@ def cluster_summary(report: ClusterReport, console: Console) -> RenderableType:
     if report.get("worst"):
         parts += ["", _worst(report)]
     return Group(*parts, "", labelled_lines([*score_lines(report), time_line(report)]))
-
-
-def preview(names: list[str], rows: list[list[str]], added: int, total: int, console: Console) -> RenderableType:
-    """Draws the first rows. Columns that do not fit are dropped from the middle, never from those added."""
-    cells = [[shortened(cell, 20) for cell in row] for row in [names, *rows]]
-    widths = [max(map(len, column)) + 2 for column in zip(*cells, strict=True)]
-    own = len(names) - added
-    if sum(widths) > console.width:
-        shown = own - 1
-        while shown > 0 and sum(widths[:shown]) + len("...  ") + sum(widths[own:]) > console.width:
-            shown -= 1
-        cells = [[*row[:shown], "...", *row[own:]] for row in cells]
-    header, *body = cells
-    table = number_table(*header)
-    for row in body:
-        table.add_row(*row)
-    note = f"{len(rows)} of {counted(total, 'row')}. Pass -o FILE to save them, or -o - to print them all."
-    return Group("", table, Text(note, "dim"))

@@ -8,7 +8,6 @@ import numpy as np
 from dbscan_cli.engine.arrays import Floats, Ints, Numbers
 from dbscan_cli.engine.metrics import (
     EARTH_RADIUS,
-    L2,
     LARGEST_COORDINATE,
     Metric,
     reduced_distances,
@@ -39,10 +38,9 @@ class AxisLimit(NamedTuple):
 
 @record
 class Cloud:
-    """Points, their metric, and what else limits their neighbours. Raises ValueError for values that it cannot
-    search.
+    """Points, their metric, and what else limits their neighbours.
 
-    The arrays may be strided or read-only, and are never written to.
+    Values that cannot be searched raise ValueError. The arrays may be strided or read-only, and are never written to.
     """
 
     coords: Floats  # one row per point; latitude and longitude in degrees for haversine
@@ -146,7 +144,7 @@ class Cloud:
         length = float(self.to_length(eps))
         slack = float(self.slack(length))
         length += slack
-        return Radius(length, slack, length * length if self.metric.norm == L2 else length)
+        return Radius(length, slack, self.metric.length_to_reduced(length))
 
     def min_weight(self, count: Any) -> Any:
         """Returns the least sum of weights that passes for `count`, allowing for rounding."""

@@ -57,6 +57,9 @@ class Metric(StrEnum):
     def reduced_to_length(self, reduced: Any) -> Any:
         return np.sqrt(reduced) if self.norm == L2 else reduced
 
+    def length_to_reduced(self, length: Any) -> Any:
+        return length * length if self.norm == L2 else length
+
 
 def tie_slack(length: Any, dims: int, magnitude: float) -> Any:
     """Returns the most that rounding to float64 can add to a length, and never more than a millionth of it."""

@@ -5,7 +5,6 @@ import numpy as np
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Radius
 from dbscan_cli.engine.clustering import NOISE
-from dbscan_cli.engine.metrics import L2
 from dbscan_cli.engine.neighbors.protocol import Search
 
 
@@ -16,12 +15,12 @@ def nearest_labels(search: Search, labels: Ints, queries: Flags, radius: Radius 
 
 
 def labels_at(search: Search, labels: Ints, queries: Flags, nearest: Floats, radius: Radius | None = None) -> Ints:
-    """Does `nearest_labels`, given the reduced distances from `Search.nearest_distances`."""
+    """Returns a label or NOISE for each query, given its reduced distance from `Search.nearest_distances`."""
     cloud, found = search.cloud, np.isfinite(nearest)
     slots, nearest = np.flatnonzero(queries)[found], nearest[found]
     lengths = cloud.metric.reduced_to_length(nearest)
     lengths = lengths + (cloud.slack(lengths) if radius is None else radius.slack)
-    radii = np.maximum(nearest, lengths * lengths if cloud.metric.norm == L2 else lengths)
+    radii = np.maximum(nearest, cloud.metric.length_to_reduced(lengths))
     if radius is not None:
         radii = np.minimum(radii, radius.reduced)
 
@@ -30,8 +29,8 @@ def labels_at(search: Search, labels: Ints, queries: Flags, nearest: Floats, rad
     tied = search.next_label(radii, labels, slots, above=lowest) != NOISE
     if tied.any():
         # Only the labelled points around the ties are sorted. Their ranks then serve as labels.
-        around = Radius(float(lengths[tied].max()), 0, float(radii[tied].max()))
-        rivals = _labelled_around(search, labels, slots[tied], radius or around)
+        around = radius or Radius(float(lengths[tied].max()), 0, float(radii[tied].max()))
+        rivals = _labelled_around(search, labels, slots[tied], around)
         rivals = rivals[cloud.in_coordinate_order(search.rows[rivals])]
         ranks = np.full(len(labels), NOISE, np.int32)
         ranks[rivals] = np.arange(len(rivals))

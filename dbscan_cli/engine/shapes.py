@@ -16,6 +16,7 @@ class Shapes:
         self.cloud, self.clustering = cloud, clustering
         self._members = np.flatnonzero(clustering.labels != NOISE)
         self._labels = clustering.labels[self._members]
+        self._of_members = Clustering(self._labels, clustering.count)
 
     @cached_property
     def means(self) -> Floats:
@@ -73,14 +74,14 @@ class Shapes:
         return self.cloud.from_length(self._lengths_to(rows, np.full(len(rows), cluster)))
 
     def radii(self) -> Floats:
-        return self.cloud.from_length(self._extreme(np.maximum, self._lengths))
+        return self.cloud.from_length(self._of_members.extremes(self._lengths, np.maximum))
 
     @cached_property
     def representatives(self) -> Ints:
         """Returns the row nearest each centre: the first, among those that only rounding sets apart."""
         if not len(self._members):
             return np.zeros(self.clustering.count, np.intp)
-        nearest = self._extreme(np.minimum, self._lengths)
+        nearest = self._of_members.extremes(self._lengths, np.minimum)
         tied = self._lengths <= (nearest + self._rounding_errors(nearest))[self._labels]
         return self._members[self._first(tied)]
 
@@ -90,7 +91,7 @@ class Shapes:
         if cloud.metric.is_angular:
             magnitudes = np.ones(len(lengths))
         else:
-            magnitudes = np.abs(self.centres).max(axis=1) + self._extreme(np.maximum, self._lengths)
+            magnitudes = np.abs(self.centres).max(axis=1) + self._of_members.extremes(self._lengths, np.maximum)
         errors = 4 * cloud.dims * 2.0**-52 * (magnitudes + lengths)
         if cloud.known_magnitude is None:
             return errors
@@ -100,13 +101,6 @@ class Shapes:
     def _first(self, chosen: Flags) -> Ints:
         """Returns each cluster's first chosen member. An empty cluster gets any."""
         return first_rows(self._labels, self.clustering.count, chosen) % len(chosen)
-
-    def _extreme(self, pick: np.ufunc, values: Floats) -> Floats:
-        """Reduces a value per member to one per cluster."""
-        result = np.zeros(self.clustering.count, values.dtype)
-        result[self._labels] = values
-        pick.at(result, self._labels, values)
-        return result
 
     def ranges(self, values: Floats) -> tuple[Floats, Floats]:
         """Returns each cluster's least and greatest of a value per row."""
@@ -118,5 +112,7 @@ class Shapes:
         if not len(longitudes):
             return self.ranges(self.cloud.coords[:, 1])
         turned = (longitudes - self.centre_coords()[self._labels, 1] + 180) % 360
-        west, east = (turned == self._extreme(pick, turned)[self._labels] for pick in (np.minimum, np.maximum))
+        west, east = (
+            turned == self._of_members.extremes(turned, pick)[self._labels] for pick in (np.minimum, np.maximum)
+        )
         return longitudes[self._first(west)], longitudes[self._first(east)]

@@ -34,7 +34,7 @@ class Surroundings:
 
     def core_distances(self, wanted: Flags) -> Floats:
         """Returns the distance to the nearest core point, in the units of eps."""
-        return self.nearest(self.core.astype(np.int32) - 1, wanted, finds_labels=False)[1]
+        return self.nearest(np.where(self.core, np.int32(0), np.int32(NOISE)), wanted, finds_labels=False)[1]
 
     def core_offsets(self, wanted: Flags) -> tuple[Ints, Floats]:
         """Returns the wanted points that have a nearest core point, and how each differs from it along each axis."""

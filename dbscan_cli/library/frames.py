@@ -118,7 +118,7 @@ class ArrayFrame(PandasFrame):
         if array.dtype.names:
             super().__init__(pd.DataFrame(array))
         elif array.ndim in (1, 2) and array.dtype.kind in "fiub":
-            matrix = array.reshape(len(array), -1 if array.size else 1) if array.ndim == 1 else array
+            matrix = array[:, None] if array.ndim == 1 else array
             if np.ma.is_masked(data):
                 matrix = np.where(np.ma.getmaskarray(data).reshape(matrix.shape), np.nan, matrix)
             super().__init__(pd.DataFrame(matrix, columns=[f"column_{n + 1}" for n in range(matrix.shape[1])]))

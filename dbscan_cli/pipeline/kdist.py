@@ -24,7 +24,6 @@ from dbscan_cli.results.report import Candidate, KdistReport, Stretch, describe_
 from dbscan_cli.tables.table import Table
 
 _QUANTILES = {"min": 0, "25%": 0.25, "50%": 0.5, "75%": 0.75, "90%": 0.9, "99%": 0.99, "max": 1}
-_CANDIDATE_FACTORS = (0.5, 0.7, 1, 1.4, 2)
 
 
 @record
@@ -78,9 +77,8 @@ def _explain(
     report["undefined"] = len(distances) - len(finite)
     report["quantiles"] = dict(zip(_QUANTILES, np.quantile(finite, list(_QUANTILES.values())).tolist(), strict=True))
     report["candidates"] = []
-    for eps in reversed(
-        around(suggestion.eps, _CANDIDATE_FACTORS)
-    ):  # so that a search can reuse the pairs that it found
+    # The largest goes first, so that a search can reuse the pairs that it found.
+    for eps in reversed(around(suggestion.eps, DBSCAN.compared_eps_factors)):
         clustering = DBSCAN(eps=eps, min_samples=min_samples).fit(index).clustering
         report["candidates"].insert(0, Candidate(eps=eps, **describe_outcome(clustering)))
     counts = None

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from dbscan_cli.errors import DataError
 from dbscan_cli.points.advice import dominant_column_warnings
+from dbscan_cli.points.checks import SKIP_HINT
 from dbscan_cli.points.columns import Selection
 from dbscan_cli.points.points import Points, Preprocessing, read_points
 from dbscan_cli.tables.table import Table
@@ -30,5 +31,5 @@ def _first_fault(table: Table, selection: Selection, preprocessing: Preprocessin
     try:
         read_points(table, selection, replace(preprocessing, skip_invalid=False), [])
     except DataError as error:
-        return str(error).removesuffix("Mend it, or pass --on-invalid skip.")
+        return str(error).removesuffix(SKIP_HINT)
     return ""

@@ -38,7 +38,7 @@ class CellReader:
     """Reads each column once, since every reading of a text file goes through all of it."""
 
     def __init__(self, points: Points, skip_invalid: bool, warnings: list[str], amounts: Sequence[int]) -> None:
-        """`amounts` are the columns that will be asked for as amounts, or for their order."""
+        """Parses together the columns of numbers among `amounts`: those whose amounts or order will be asked for."""
         self._points, self._table, self._skip_invalid, self._warnings = points, points.table, skip_invalid, warnings
         self._kinds = self._table.kinds()
         written = [c for c in dict.fromkeys(amounts) if self._is_text(c) and self._kinds[c] is Kind.NUMBER]

@@ -9,7 +9,8 @@ import pyarrow as pa
 from dbscan_cli.engine.clustering import NOISE, Clustering, numbers_for
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import Fit
-from dbscan_cli.engine.methods.kmeans import KMeans, elbow
+from dbscan_cli.engine.methods.kmeans import KMeans
+from dbscan_cli.engine.scores.elbow import elbow
 from dbscan_cli.points.categories import dense_codes, read_categories
 from dbscan_cli.points.points import Points
 from dbscan_cli.results.report import Outcome, Report, Scores, describe_method, describe_outcome, finite_inertia
@@ -19,7 +20,8 @@ from dbscan_cli.tables.table import distinct_names
 
 LABEL_COLUMN = "labels"  # in place of a method's name
 _WEAK_DBCV = 0.1
-_WHOLE_NUMBERS, _TEXTS = ("run", "min_samples", "clusters", "noise"), ("method", "column")
+_TEXTS = ("method", "column")
+_DTYPES: dict[str, type] = {"best": bool} | dict.fromkeys(("run", "min_samples", "clusters", "noise"), np.int64)
 
 
 class ComparedRun(Outcome):
@@ -186,5 +188,5 @@ def _column(name: str, values: list[Any]) -> pa.Array:
     defined = np.array([value is not None for value in values])
     if name in _TEXTS:
         return arrow.where(defined, arrow.from_strings([value or "" for value in values]))
-    dtype = bool if name == "best" else np.int64 if name in _WHOLE_NUMBERS else np.float64
+    dtype = _DTYPES.get(name, np.float64)
     return arrow.from_numpy(np.array([value or 0 for value in values], dtype), defined)

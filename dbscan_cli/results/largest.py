@@ -29,9 +29,8 @@ def describe_largest(labelled: Labelled, tops: Sequence[pa.Array]) -> list[Large
         if "threshold" in clustering.per_cluster:
             entry["threshold"] = float(clustering.per_cluster["threshold"][cluster])
         if names:
-            entry["name"] = b", ".join(filter(None, (part[place] for part in names))).decode(
-                "utf-8", "backslashreplace"
-            )
+            name = b", ".join(part[place] for part in names if part[place])
+            entry["name"] = name.decode("utf-8", "backslashreplace")
         if marks is not None:
             entry["traits"] = marks[place]
     return entries

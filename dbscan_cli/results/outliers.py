@@ -65,7 +65,8 @@ def describe_worst(labelled: Labelled, above: float = -np.inf) -> list[OddRow]:
     if not len(noise):
         return []
     scores = outlier_scores(labelled, is_noise)
-    contenders = noise[scores[noise] >= np.sort(scores[noise])[-WORST_SHOWN:][0]]
+    cutoff = np.sort(scores[noise])[-WORST_SHOWN:].min()
+    contenders = noise[scores[noise] >= cutoff]
     worst = contenders[np.argsort(-scores[contenders], kind="stable")[:WORST_SHOWN]]
     worst = worst[scores[worst] > above]
     if not len(worst):
@@ -73,9 +74,9 @@ def describe_worst(labelled: Labelled, above: float = -np.inf) -> list[OddRow]:
     is_worst = np.zeros(len(scores), bool)
     is_worst[worst] = True
     codes, reasons = _reason_codes(labelled, is_worst)
-    return [
-        OddRow(row=row + 1, outlier=score if score < np.inf else None, reason=[*reasons, None][code])
-        for row, score, code in zip(
-            labelled.points.rows_of(worst).tolist(), scores[worst].tolist(), codes[worst].tolist(), strict=True
-        )
-    ]
+    odd_rows = []
+    for point, row in zip(worst, labelled.points.rows_of(worst), strict=True):
+        score = float(scores[point]) if np.isfinite(scores[point]) else None
+        reason = None if codes[point] == _NO_REASON else reasons[codes[point]]
+        odd_rows.append(OddRow(row=int(row) + 1, outlier=score, reason=reason))
+    return odd_rows

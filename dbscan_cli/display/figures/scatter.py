@@ -41,7 +41,8 @@ def draw_scene(axes: Axes, scene: Scene, inches: tuple[float, float], zoom: floa
         axes.plot(x, y, linestyle="none", ms=5 * zoom, clip_on=False, rasterized=len(x) > _MOST_VECTORS, **_OUTSIDE)
     if scene.centres is not None:
         axes.plot(*scene.centres, linestyle="none", ms=10 * zoom, **_CENTRE)
-    for tag in scene.tags() if zoom >= 1 else scene.tags(5, spacing=0.12):
+    tags = scene.tags() if zoom >= 1 else scene.tags(5, spacing=0.12)
+    for tag in tags:
         axes.annotate(
             str(tag.number),
             (projection.x[tag.point], projection.y[tag.point]),

@@ -11,6 +11,7 @@ from dbscan_cli.display.page.document import Json
 from dbscan_cli.display.page.rows import texts
 from dbscan_cli.display.page.view import View
 from dbscan_cli.display.scene import Scene
+from dbscan_cli.display.summary import amount_text
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.shapes import Shapes
 from dbscan_cli.errors import shortened
@@ -84,9 +85,7 @@ def _described(name: str, values: pa.ChunkedArray, report: Report) -> Json:
 
 
 def _amount(number: float) -> str:
-    if not np.isfinite(number):
-        return ""
-    return f"{number:,.0f}" if 1e3 <= abs(number) < 1e15 else short_number(number, 4)
+    return amount_text(number) if np.isfinite(number) else ""
 
 
 def _boxes(view: View, shapes: Shapes, labels: Ints) -> Floats:

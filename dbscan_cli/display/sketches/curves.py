@@ -17,9 +17,15 @@ _BRAILLE_BITS = np.array([[1, 8], [2, 16], [4, 32], [64, 128]])
 
 
 def _braille(dots: Flags, console: Console) -> list[str]:
+    is_plain = console.options.ascii_only
     cells = np.einsum("rick,ik->rc", dots.reshape(-1, 4, dots.shape[1] // 2, 2), _BRAILLE_BITS).tolist()
-    plain = console.options.ascii_only
-    return ["".join(" " if not cell else "*" if plain else chr(0x2800 + cell) for cell in row) for row in cells]
+
+    def character(cell: int) -> str:
+        if not cell:
+            return " "
+        return "*" if is_plain else chr(0x2800 + cell)
+
+    return ["".join(map(character, row)) for row in cells]
 
 
 def _line(values: Floats, top: float, height: int, console: Console) -> list[str]:
@@ -31,9 +37,9 @@ def _line(values: Floats, top: float, height: int, console: Console) -> list[str
 
 
 def curve_sketch(
-    curve: Curve, eps: float, label: str, unit: DistanceUnit, title: str, console: Console, height: int = 10
+    curve: Curve, eps: float, label: str, unit: DistanceUnit, title: str, console: Console
 ) -> RenderableType:
-    width = plot_width(console)
+    width, height = plot_width(console), 10
     values = np.interp(np.linspace(curve.ranks[0], curve.ranks[-1], 2 * width), curve.ranks, curve.values)
     rows = _line(values, curve.top, height, console)
     marked = int(bins(np.array([curve.top - eps]), height, 0, curve.top)[0])
@@ -78,15 +84,10 @@ def eps_sketch(by_eps: EpsChart, report: KdistReport, unit: DistanceUnit, consol
 
 
 def histogram_sketch(
-    histogram: Histogram,
-    mark: float | None,
-    unit: DistanceUnit,
-    title: str,
-    name: str,
-    console: Console,
-    height: int = 4,
+    histogram: Histogram, mark: float | None, unit: DistanceUnit, title: str, name: str, console: Console
 ) -> RenderableType:
     edges, heights = histogram
+    height = 4
     each = max(1, plot_width(console) // len(heights))
     eighths = np.ceil(heights / max(heights.max(), 1) * 8 * height).astype(int)
     blocks = " ....####" if console.options.ascii_only else " ▁▂▃▄▅▆▇█"

@@ -11,7 +11,7 @@ from dbscan_cli.engine.graph.spanning_tree import SpanningTree
 
 
 class CondensedTree(NamedTuple):
-    """A parent follows its children. Distances are in the metric's units, and points are slots of the search."""
+    """The tree's clusters, each after its children. Distances are in the metric's units, and points are slots."""
 
     parents: Ints  # [cluster]: -1 at the top
     births: Floats  # [cluster]: the distance at which its parent splits; infinite at the top
@@ -24,7 +24,7 @@ class CondensedTree(NamedTuple):
 
 
 def condense(tree: SpanningTree, min_sizes: Ints) -> CondensedTree:
-    """`min_sizes` is the least weight of a cluster, by group."""
+    """Returns the condensed tree. `min_sizes` is the least weight of a cluster, by group."""
     cloud, rows = tree.search.cloud, tree.search.rows
     dendrogram = single_linkage(len(cloud), tree.edges)
     nodes, parents, lengths, sizes = _large_components(tree, dendrogram, min_sizes)

@@ -14,7 +14,7 @@ _PARENT, _NODE = 0, 1
 
 
 class Dendrogram(NamedTuple):
-    """The first nodes are the points, and then comes one for each edge. A parent follows its children."""
+    """A binary tree with a node for each point, and then one for each edge. A parent follows its children."""
 
     parents: Ints  # [node]: -1 at the top
     lengths: Floats  # [edge]: rising

@@ -13,7 +13,7 @@ from dbscan_cli.progress import status
 
 
 class SpanningTree(NamedTuple):
-    """Points are slots of the search, and lengths are reduced distances. Groups and time may make it a forest."""
+    """A tree over the search's slots, with reduced distances as lengths. Groups and time may make it a forest."""
 
     search: Search
     cores: Floats  # [slot]: the k-distances

@@ -71,7 +71,7 @@ def _ratio(least: Floats, distances: Floats) -> Floats:
 
 @keyword_record
 class HDBSCAN(DensityMethod):
-    """Its eps is optional: clusters are not split below it."""
+    """Selects clusters from the hierarchy. Its eps is optional: clusters are not split below it."""
 
     name = "hdbscan"
     title = "HDBSCAN"

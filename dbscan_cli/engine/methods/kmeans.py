@@ -125,7 +125,8 @@ def _solve_small_groups(points: Floats, weights: Floats, sizes: Ints, method: KM
     masses = by_group(weights)
     shares = weights / np.repeat(masses, sizes)
     offsets = points - np.repeat(by_group(points * shares[:, None]), sizes, axis=0)
-    tolerances = (sizes > _SMALL_TABLE) * _OF_TOTAL_VARIANCE * by_group(np.square(offsets).mean(axis=1) * shares)
+    variances = by_group(np.square(offsets).mean(axis=1) * shares)
+    tolerances = np.where(sizes > _SMALL_TABLE, _OF_TOTAL_VARIANCE * variances, 0)
     trials, most = _trials(method.n_clusters), int(np.diff(centre_starts).max())
     draws = np.array([np.random.default_rng(seed).random(1 + most * trials) for seed in _seeds(method)[1:]])
     centres = np.zeros((centre_starts[-1], dims))
@@ -235,12 +236,3 @@ def lloyd(points: Floats, weights: Floats, centres: Floats, max_iter: int, toler
             if shifts @ shifts <= tolerance:
                 return _Solution(centres, labels, reached)
     return _Solution(centres, labels, inertia())
-
-
-def elbow(counts: list[int], inertias: list[float]) -> int | None:
-    """Returns the number of clusters at which the inertia lies farthest below its chord, both on log scales."""
-    if len(counts) < 3 or not np.isfinite(inertias).all():
-        return None
-    across, down = np.log(counts), np.log(np.maximum(inertias, max(inertias) * 1e-12 or 1))
-    bends = np.interp(across, across[[0, -1]], down[[0, -1]]) - down
-    return counts[int(bends.argmax())] if bends.max() > 0 else None

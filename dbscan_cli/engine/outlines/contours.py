@@ -16,7 +16,7 @@ _COLUMN_STEPS, _ROW_STEPS = np.array([1, 0, -1, 0]), np.array([0, 1, 0, -1])
 
 
 class Rings(NamedTuple):
-    """Shells run anticlockwise and holes clockwise. The first vertex is not repeated."""
+    """Closed contours: shells anticlockwise and holes clockwise. The first vertex is not repeated."""
 
     nodes: Ints  # [vertex]: the node inside that it lies next to
     offsets: Floats  # [vertex, axis]: from that node, in columns and rows

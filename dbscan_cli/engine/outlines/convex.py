@@ -47,7 +47,9 @@ def _around_the_globe(plane: Floats) -> Any:
         return shapely.box(-180, -90 if south < -_POLAR else south, 180, 90 if north > _POLAR else north)
     if gaps[-1] == gaps.max():
         return shapely.convex_hull(shapely.linestrings(plane))
-    hull = shapely.convex_hull(shapely.linestrings(plane + [360, 0] * (plane[:, :1] <= longitudes[gaps.argmax()])))
+    unrolled = plane.copy()
+    unrolled[plane[:, 0] <= longitudes[gaps.argmax()], 0] += 360
+    hull = shapely.convex_hull(shapely.linestrings(unrolled))
     western = shapely.intersection(hull, shapely.box(-180, -90, 180, 90))
     eastern = shapely.transform(shapely.intersection(hull, shapely.box(180, -90, 540, 90)), lambda xy: xy - [360, 0])
     return shapely.union(western, eastern)

@@ -47,7 +47,7 @@ def tight_outlines(members: Members, reaches: Floats, norm: int, magnitude: floa
 
 
 def tight_outlines_on_globe(members: Members, degrees: Floats) -> Any:
-    """Returns the same for great-circle distances. The shapes are cut at the antimeridian and the poles."""
+    """Returns tight outlines under great-circle distances. They are cut at the antimeridian and the poles."""
     radius = _radius_in_cells(members, L2)
     cells = degrees * _RADIUS / radius
     members, goes_round = _unrolled(members, degrees)

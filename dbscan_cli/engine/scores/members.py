@@ -34,7 +34,7 @@ class Layout:
     """Numbers the clusters group by group. `labels` are from 0, without gaps, and each lies in one group."""
 
     def __init__(self, cloud: Cloud, labels: Ints, count: int, centres: Floats | None = None) -> None:
-        """With `centres`, as [cluster, axis], near clusters of a group get near numbers."""
+        """Numbers the clusters. With `centres`, as [cluster, axis], near clusters of a group get near numbers."""
         self.cloud, self.count = cloud, count
         groups = np.zeros(count, np.int64)
         if cloud.groups is not None:

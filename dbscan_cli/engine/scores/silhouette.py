@@ -47,7 +47,7 @@ _OWN_SUM, _NEAREST_MEAN, _NOISE_MEAN = 0, 1, 2
 
 
 class Silhouettes(NamedTuple):
-    """The two silhouettes of each row; NaN where there is none."""
+    """The two silhouettes of each row, or of each in a sample; NaN where there is none."""
 
     without_noise: Floats
     with_noise: Floats
@@ -102,10 +102,10 @@ def silhouettes(cloud: Cloud, clustering: Clustering, seed: int, every_row: bool
 
     def scored(rival: Floats, counted: Flags | bool) -> Floats:
         with np.errstate(invalid="ignore", divide="ignore"):
-            values = np.nan_to_num(
-                (rival - own_sum / others_in_cluster) / np.maximum(rival, own_sum / others_in_cluster)
-            ) * (others_in_cluster > 0)
-        values = np.where(np.isfinite(rival) & counted, values, np.nan)
+            own_mean = own_sum / others_in_cluster
+            values = np.nan_to_num((rival - own_mean) / np.maximum(rival, own_mean))
+        values[others_in_cluster == 0] = 0
+        values[~(np.isfinite(rival) & counted)] = np.nan
         if len(cloud) > EXACT_ROWS and not every_row:
             return values
         result = np.full(len(cloud), np.nan)

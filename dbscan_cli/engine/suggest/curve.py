@@ -8,7 +8,7 @@ from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.graph.dendrogram import Dendrogram, inherit, single_linkage
 from dbscan_cli.engine.graph.spanning_tree import SpanningTree
-from dbscan_cli.engine.metrics import L2, SMALLEST_EPS
+from dbscan_cli.engine.metrics import SMALLEST_EPS
 from dbscan_cli.engine.neighbors.protocol import Search
 from dbscan_cli.engine.suggest.ladder import STEP, ladder
 
@@ -19,7 +19,7 @@ _COUNTED_POINTS = 2**18
 
 
 class EpsCurve(NamedTuple):
-    """By rising eps: from about the least k-distance, to where nothing more can join."""
+    """What DBSCAN finds, by rising eps: from about the least k-distance, to where nothing more can join."""
 
     eps: Floats
     core_share: Floats
@@ -100,8 +100,7 @@ def _quantiles(cloud: Cloud, sorted_cores: Floats, shares: tuple[float, ...]) ->
 
 def _reduced_radii(cloud: Cloud, eps: Floats) -> Floats:
     lengths = cloud.to_length(eps)
-    lengths = lengths + cloud.slack(lengths)
-    return lengths * lengths if cloud.metric.norm == L2 else lengths
+    return cloud.metric.length_to_reduced(lengths + cloud.slack(lengths))
 
 
 def _pairs_within_trees(tree: SpanningTree, dendrogram: Dendrogram, radii: Floats) -> Floats:
