@@ -1,5 +1,6 @@
 """The order in which a spanning tree's edges join the points, as a binary tree."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.graph.edges import Edges
 from dbscan_cli.engine.native.runtime import Kernel, inline
+from dbscan_cli.errors import CompileError
 from dbscan_cli.threads import for_each, slices
 
 _SMALL = 20_000  # points that plain Python gets through in the time that loading the kernels takes
@@ -73,11 +75,12 @@ def subtree_sums(dendrogram: Dendrogram, weights: Floats) -> Floats:
 
 
 def _run(kernel: Kernel[...], size: int, *args: Any) -> None:
-    """Runs a kernel that is one loop. On a small tree it runs as Python, and so never waits for a compile."""
-    if size <= 2 * _SMALL and not kernel.is_loaded:
-        kernel.function(0, size, *(arg.data if isinstance(arg, np.ndarray) else arg for arg in args))
-    else:
-        kernel(1, size, *args)
+    """Runs a kernel that is one loop. It runs as Python on a small tree, or where it cannot be compiled."""
+    if size > 2 * _SMALL or kernel.is_loaded:
+        with suppress(CompileError):
+            kernel(1, size, *args)
+            return
+    kernel.function(0, size, *(arg.data if isinstance(arg, np.ndarray) else arg for arg in args))
 
 
 @inline

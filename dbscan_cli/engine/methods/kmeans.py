@@ -12,6 +12,7 @@ from dbscan_cli.engine.centres import assign, squared_distances, squared_distanc
 from dbscan_cli.engine.clustering import Clustering, numbered_by_first_row, numbers_for, sums_by_label
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import Feature, Fit, Method
+from dbscan_cli.errors import CompileError
 from dbscan_cli.progress import status
 from dbscan_cli.records import keyword_record, record
 from dbscan_cli.threads import in_parallel, serial_blas
@@ -71,7 +72,11 @@ class KMeans(Method):
             is_small[:] = False
         else:
             rows = order[np.repeat(is_small, sizes)]
-            yield rows, _solve_small_groups(points.take(rows, axis=0), weights[rows], sizes[is_small], self)
+            try:
+                yield rows, _solve_small_groups(points.take(rows, axis=0), weights[rows], sizes[is_small], self)
+            except CompileError as error:
+                status.on_warning(f"{error} This run clusters the groups one by one.")
+                is_small[:] = False
         for stop, size in zip(np.cumsum(sizes)[~is_small].tolist(), sizes[~is_small].tolist(), strict=True):
             rows = order[stop - size : stop]
             yield rows, _best_solution(points.take(rows, axis=0), weights[rows], self)
