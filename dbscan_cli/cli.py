@@ -40,7 +40,7 @@ def make_app(names: tuple[str, ...]) -> "typer.Typer":
 
     @app.callback()
     def dbscan(version: Version = False) -> None:
-        """Exact, fast DBSCAN clustering of CSV and Parquet files.
+        """Exact, fast DBSCAN and HDBSCAN for tables, GIS layers and lidar.
 
         \b
         dbscan cluster points.csv -o labelled.csv
