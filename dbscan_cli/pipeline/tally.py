@@ -1,6 +1,7 @@
 """Adds the reports of a stream's batches up to that of a whole read."""
 
 import re
+from concurrent.futures import Future
 from dataclasses import replace
 from math import inf
 
@@ -23,7 +24,9 @@ from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.outliers import WORST_SHOWN, describe_worst
 from dbscan_cli.results.report import ClusterReport, OddRow, describe_counts
 from dbscan_cli.results.traits import has_traits, traits
+from dbscan_cli.threads import submit
 
+_SMALL_MODEL = 2**18  # points
 _SAMPLE_VALUES = 2**21
 _GROUP_WARNINGS = 10  # while the stream runs
 
@@ -35,6 +38,7 @@ class Tally:
         self._rows = self._skipped = self._core = self._noise = self._assigned = 0
         self._sizes = np.zeros(len(model.ids), np.int64)
         self._worst: list[OddRow] = []
+        self._search: Future[None] | None = None
         self._has_points: dict[Key, bool] = {}  # by group, in the order of arrival
         self._group_warnings = 0
         self._warnings: dict[tuple[str, ...], str] = {}
@@ -49,7 +53,7 @@ class Tally:
         elif report["rows"] and not self._rows:
             self.no_point = every_row_skipped(labelled.points)
         if self._lists_worst:
-            self._add_worst(labelled)
+            self._seek_worst(labelled)
         self._rows += report["rows"]
         self._skipped += report["skipped"]
         self._core += report["core"] or 0
@@ -63,12 +67,24 @@ class Tally:
             self._sample.add(labelled)
         return self._new_warnings(report["warnings"]) + self._add_groups(labelled.points)
 
-    def _add_worst(self, labelled: Labelled) -> None:
+    def _seek_worst(self, labelled: Labelled) -> None:
+        """Searches beside the work on the next batch, unless that would keep a large model indexed twice."""
+        self._await_worst()
+        if len(self._model.points.coords) > _SMALL_MODEL:
+            self._add_worst(labelled, self._rows)
+        else:
+            self._search = submit(self._add_worst, labelled, self._rows)
+
+    def _await_worst(self) -> None:
+        if self._search is not None:
+            self._search.result()
+
+    def _add_worst(self, labelled: Labelled, rows_before: int) -> None:
         above = _score(self._worst[-1]) if len(self._worst) == WORST_SHOWN else -inf
         if above == inf:
             return
         for odd in describe_worst(labelled, above):
-            odd["row"] += self._rows
+            odd["row"] += rows_before
             self._worst.append(odd)
         self._worst = sorted(self._worst, key=_score, reverse=True)[:WORST_SHOWN]
 
@@ -103,6 +119,7 @@ class Tally:
         report["rows"], report["skipped"], report["lines_left_out"] = self._rows, self._skipped, lines_left_out
         report["warnings"], report["seconds"] = list(self._warnings.values()), Stopwatch().seconds
         if self._lists_worst:
+            self._await_worst()
             report["worst"] = self._worst
         if "assigned" in report:
             report["assigned"] = self._assigned

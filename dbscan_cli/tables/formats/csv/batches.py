@@ -1,5 +1,6 @@
 """Delimited text in batches."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -85,7 +86,8 @@ class CsvBatches(Batches):
         try:
             start = sniff(self.name, lines, self._options)
         except DataError:
-            if is_all or len(lines.splitlines()) > (self._options.skip_rows or 0) + SAMPLE_LINES:
+            unskipped = lines.splitlines()[self._options.skip_rows :]
+            if is_all or sum(1 for line in unskipped if re.match(rb"[^#]*\d", line)) > FEW_ROWS:
                 raise
             return
         below = lines[start.offset :].splitlines(keepends=True)[: SAMPLE_LINES + 1]
