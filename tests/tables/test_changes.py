@@ -11,7 +11,7 @@ import sys, threading
 from dbscan_cli.__main__ import main
 
 def watch(frame, event, function):
-    if event == "c_return" and function.__name__ == "read" and str(getattr(function.__self__, "name", "")) == "in.csv":
+    if event == "c_return" and function.__name__ == "read1" and str(getattr(function.__self__, "name", "")) == "in.csv":
         sys.setprofile(None)
         with open("in.csv", "a") as file:
             file.write("2")
