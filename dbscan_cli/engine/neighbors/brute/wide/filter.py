@@ -1,7 +1,7 @@
 """Rules out pairs of a block and a run by as few axes as it can, within the kernel. `vectors.py` has the proof.
 
 A block is packed in panels of LANES points. A panel's box first rules out whole points of the run. The panel then meets
-the others two at a time, all in registers, stage after stage until no pair or no axis is left.
+the others two at a time, all in registers, stage after stage until hardly a pair is left.
 """
 
 from math import inf
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.metrics import L1, L2
-from dbscan_cli.engine.native.lanes import LANES, Lanes, absolute, less_equal, load, maximum, minimum
+from dbscan_cli.engine.native.lanes import LANES, Lanes, absolute, count_bits, less_equal, load, maximum, minimum
 from dbscan_cli.engine.native.runtime import inline
 from dbscan_cli.engine.neighbors.brute.wide.vectors import BOXED_AXES, STAGE, Vectors
 from dbscan_cli.engine.neighbors.kdtree.geometry import add_lanes
@@ -82,14 +82,14 @@ def _excess(vectors: Vectors, block: Block, panel: int, run: Run, lane: int, sta
 
 @inline
 def pairs_left(
-    vectors: Vectors, block: Block, panel: int, run: Run, first: int, second: int, stage: int
+    vectors: Vectors, block: Block, panel: int, run: Run, first: int, second: int, first_look: int
 ) -> tuple[int, int, int]:
     """Returns the masks of a panel's points that are left for two lanes of the run, and the stage that it took.
 
-    The first look at the filter is after `stage`.
+    It does not look at the filter before the stage `first_look`.
     """
     a, b = run.slots[first], run.slots[second]
-    leading, halves, start = vectors.leading, load(block.halves, panel, 0), 0
+    leading, halves, start, stage = vectors.leading, load(block.halves, panel, 0), 0, first_look
     for_a, for_b = halves + vectors.halves[a], halves + vectors.halves[b]
     while True:
         stop = min((stage + 1) * STAGE, vectors.width)
@@ -108,8 +108,10 @@ def pairs_left(
                 for_b = maximum(for_b, absolute(column - leading[b, axis]))
         excess_a = _excess(vectors, block, panel, run, first, stage, for_a)
         excess_b = _excess(vectors, block, panel, run, second, stage, for_b)
-        if not less_equal(minimum(excess_a, excess_b), 0.0):
+        left = count_bits(less_equal(minimum(excess_a, excess_b), 0.0))
+        if not left:
             return 0, 0, stage
-        if stop == vectors.width:
+        # A few pairs that outlast the others are likely to be near, and must then be measured anyway.
+        if left < stage - first_look or stop == vectors.width:
             return less_equal(excess_a, 0.0), less_equal(excess_b, 0.0), stage
         start, stage = stop, stage + 1

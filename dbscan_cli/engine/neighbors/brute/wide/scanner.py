@@ -77,9 +77,8 @@ class Scanner(PairFinder):
             found = self._scan(keyed, lefts, rights, tile, _NO_LISTS)
             count, reached = found.progress.tolist()
             first, second = found.first[:count], found.second[:count]
-            near = self._highs(first, second, found.lows[:count]) <= radii[first]
-            near[~near] = self.exact(first[~near], second[~near]) <= radii[first[~near]]
-            return (first[near], second[near]), tile._replace(start=reached)
+            highs = self._highs(first, second, found.lows[:count])
+            return self.settled(radii, first, second, highs), tile._replace(start=reached)
 
         tiles = self._tiles(lefts, rights)
         while tiles:
@@ -88,6 +87,12 @@ class Scanner(PairFinder):
                 yield pairs
                 if rest.start < rest.stop:
                     tiles.append(rest)
+
+    def settled(self, radii: Floats, first: Ints, second: Ints, highs: Floats) -> Pairs:
+        """Returns the pairs within the first point's reduced radius, measuring those that their highs leave open."""
+        near = highs <= radii[first]
+        near[~near] = self.exact(first[~near], second[~near]) <= radii[first[~near]]
+        return first[near], second[near]
 
     def shortlists(
         self, left: Ints, right: Ints | None, size: int, caps: Floats, reachability: Reachability | None = None

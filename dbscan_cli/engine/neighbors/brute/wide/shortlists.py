@@ -63,6 +63,8 @@ class Question:
 
     def answers_from(self, lists: Shortlists) -> Iterator[tuple[Shortlists, Floats]]:
         """Yields the answers that the lists prove. Ties or light weights leave others, which get longer lists."""
+        if not len(lists.slots):
+            return
         size = lists.targets.shape[1]
         parts = slices(len(lists.slots), max(1, _ENTRIES_PER_TASK // size))
         kth = np.concatenate(list(in_parallel(lambda part: self._exact_kth(lists.select(part)), parts)))

@@ -7,14 +7,14 @@ first w add at most rest(a)·rest(b) to a·b, where `rest` is a point's length a
 
     |a - b|²/2  >=  |a|²/2 + |b|²/2 - (a·b over the first w axes) - rest(a)·rest(b).
 
-With S = |a|² + |b|², rounding moves the right side by less than (w + 20)·u·S:
+With S = |a|² + |b|², rounding moves the right side by less than (w + 9)·u·S:
 - A point is rounded, rotated in float64 by axes that are orthonormal to within u/16, and rounded again. That moves it
   by under 3u·|a|, and the products by under 3u·S. The squared lengths are those of x, and move by under 2u·S.
 - A squared rest is a difference of squared lengths, so its error is under 4u·|a|². It is raised by 16u·|a|², and so is
   never too low. Rests that are too high only lower the bound.
-- The kernel adds w + 3 terms in float32, whose sizes sum to about S, for under (w + 15)·u·S.
+- The kernel adds w + 3 terms in float32, whose sizes sum to about S, for under (w + 4)·u·S.
 The margin of (2w + 32)·u·S is taken off in advance. Under the other norms the filter is the distance over the first w
-axes, unrotated, and its limit is raised by the errors below.
+axes, unrotated, and its limit is raised by the errors below. Boxes around points are widened by 4u·|a| or more.
 
 **The measurement** of a pair that is left takes float32 differences over all axes. Each point is off by at most
 u·|a| in the metric's own norm, which `errors` doubles. Sums of terms of one sign add a share of at most (d + 2)·u,
