@@ -19,7 +19,7 @@ def distances(finder: PairFinder, is_labelled: Flags, slots: Ints) -> Floats:
 
 
 def next_labels(finder: PairFinder, reduced_radii: Floats, labels: Ints, slots: Ints, above: Ints) -> Ints:
-    """Does `Search.next_label`."""
+    """Returns, for each of `slots`, the lowest label in its own radius that is above its `above`, or -1."""
     lengths = finder.cloud.metric.reduced_to_length(reduced_radii)
     blocks, parts = finder.blocks(np.flatnonzero(labels >= 0)), slices(len(slots), 256)
     screen = finder.screens.float32()

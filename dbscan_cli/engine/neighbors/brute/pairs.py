@@ -35,7 +35,7 @@ class PairFinder:
     """
 
     def __init__(self, cloud: Cloud, ranks: Ints | None = None) -> None:
-        """`ranks` orders the rows in place of one axis."""
+        """Sorts the rows into slots: by `ranks`, if given, in place of one axis."""
         self.cloud = cloud
         along = _most_varied_axis(cloud) if ranks is None else np.zeros(len(cloud))
         keys = [along if ranks is None else ranks, *(limit.values for limit in reversed(cloud.axis_limits))]

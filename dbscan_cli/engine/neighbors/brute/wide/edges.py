@@ -12,7 +12,7 @@ _LOOK_AHEAD = 1.2  # listing a little beyond the lightest known edge serves the 
 
 
 class ScannedEdgeLists(EdgeLists):
-    """Its weights are lower bounds until they are the lightest of their list."""
+    """Lists edges with the kernel. A weight is only a lower bound until it is the lightest of its list."""
 
     def __init__(self, scanner: Scanner, cores: Floats, known: Shortlists | None) -> None:
         super().__init__(scanner, cores)

@@ -47,7 +47,7 @@ class Shortlists(NamedTuple):
 
 
 class Scanner(PairFinder):
-    """Finds pairs with the kernel. Every set of slots that it is given must be in order."""
+    """Finds pairs with the kernel. Slots are in an order that keeps near points together."""
 
     def __init__(self, cloud: Cloud) -> None:
         with serial_blas():
@@ -67,7 +67,7 @@ class Scanner(PairFinder):
     def within(
         self, radii: Floats, left: Ints, right: Ints | None, skip_keys: Callable[[], Ints] | None = None
     ) -> Iterator[Pairs]:
-        """Does what `find` does, with a reduced radius for each slot on the left."""
+        """Yields batches of neighbours as `find` does, but with a reduced radius for each slot on the left."""
         lefts = left.astype(np.int32)
         rights = lefts if right is None else right.astype(np.int32)
         rules = self._rules(right is None, self._reaches(radii))

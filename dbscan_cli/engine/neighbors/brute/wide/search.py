@@ -19,7 +19,7 @@ _FOR_THE_NEAREST = 4  # entries in a list
 
 
 class WideSearch(BruteForceSearch):
-    """Needs at least LANES axes."""
+    """Searches vectors of at least LANES axes."""
 
     finder: Scanner
 

@@ -24,7 +24,8 @@ def k_distances(scanner: Scanner, weights: Floats, min_weight: float) -> tuple[F
     size = ceil(min(1.1 * min_weight / weights[weights > 0].mean(), len(weights))) + _SPARE
     question = Question(scanner, weights, min_weight, np.full(len(weights), np.inf))
     mutual = scanner.shortlists(slots, None, size, result) if size <= _LONGEST_MUTUAL and weights.all() else None
-    for lists, kth in question.answers(slots, size) if mutual is None else question.answers_from(mutual):
+    answers = question.answers(slots, size) if mutual is None else question.answers_from(mutual)
+    for lists, kth in answers:
         result[lists.slots] = kth
     return result, mutual
 

@@ -38,7 +38,7 @@ _ORDERS = {L2: 2, L1: 1, L_INF: np.inf}
 
 
 class Vectors(NamedTuple):
-    """Arrays are by slot, and lengths are scaled as the points are."""
+    """The points as the kernel reads them. Arrays are by slot, and lengths are scaled as the points are."""
 
     norm: int
     dims: int
@@ -53,7 +53,7 @@ class Vectors(NamedTuple):
 
 
 def prepared(cloud: Cloud, points: Floats, scale: float, components: Floats | None) -> Vectors:
-    """Returns the cloud's centred float32 `points` with all that the kernel needs to know of them."""
+    """Returns the cloud's centred float32 `points` with all that the kernel needs, rotated by any `components`."""
     (size, dims), norm = points.shape, cloud.metric.norm
     leading = points if components is None else np.empty((size, components.shape[1]), np.float32)
     width = leading.shape[1]

@@ -42,7 +42,7 @@ def small_tiles(monkeypatch):
 
 
 @pytest.mark.usefixtures("small_tiles")
-@given(problems(metrics=METRICS), st.sampled_from([32, 33, 50, 64]), st.booleans())
+@given(problems(metrics=METRICS, most_rows=75), st.sampled_from([32, 33, 50, 64]), st.booleans())
 def test_it_equals_the_oracle(problem, dims, keeps_pairs):
     cloud, eps = widened(problem, dims), float(problem.eps)
     search = WideSearch(cloud)
