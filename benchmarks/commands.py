@@ -66,7 +66,7 @@ def other_jobs():
 
 
 def embeddings():
-    for rows, copies in ((30_000, 0.0), (30_000, 0.8), (100_000, 0.0), (100_000, 0.8)):
+    for rows, copies in ((30_000, 0.0), (30_000, 0.8)):
         source = inputs.embeddings(rows, copies)
         runs = side_by_side(
             f"{DBSCAN} cluster {source} --metric cosine --eps 0.15 -o ours.parquet",

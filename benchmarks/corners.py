@@ -77,6 +77,24 @@ def run_files():
     _against(f"{CLUSTER} {blobs} {USUAL}", cases)
 
 
+def run_many():
+    fives = _shape(
+        "fives", lambda rng: (rng.random((ROWS // 5, 2)).repeat(5, 0) * 1e4 + rng.random((ROWS, 2)) / 20).round(4)
+    )
+    sparse = inputs.saved(
+        "sparse.csv",
+        lambda rng: inputs.blob_frame(ROWS, rng).with_columns(
+            group=rng.integers(30_000, size=ROWS), weight=(rng.random(ROWS) < 0.001) * 1
+        ),
+    )
+    cases = {
+        "`--add silhouette`, 200,000 clusters of five": f"{CLUSTER} {fives} --eps 0.1 --add silhouette",
+        "K-Means, 30,000 groups": f"{CLUSTER} {sparse} --method kmeans --n-clusters 3 --by group",
+        "no `--eps`, 99.9% of the weights 0": f"{CLUSTER} {sparse} --weight weight",
+    }
+    _against(f"{CLUSTER} {inputs.blobs(ROWS)} {USUAL}", cases)
+
+
 def run_options():
     tracks = inputs.tracks(ROWS)
     plain = f"{CLUSTER} {tracks} {USUAL}"

@@ -1,5 +1,7 @@
 """The engine alone, on arrays in memory."""
 
+from importlib import import_module
+
 import numpy as np
 import workloads
 from measure import alone, best_time, table
@@ -79,3 +81,20 @@ def k_distance_row(workload):
 def run_k_distances():
     chosen = [workload for workload in workloads.ENGINE if workload.name in ("blobs 2-D", "blobs 3-D", "blobs 8-D")]
     table(["Points", "Rows", "m", "Ours", "cKDTree", "pykdtree", "Against the faster"], map(k_distance_row, chosen))
+
+
+def _fit_seconds(library, name, points, parameters):
+    estimator = getattr(import_module(library), name)(**parameters)
+    return best_time(lambda: estimator.fit(points), most=30, warm=True)[0]
+
+
+def run_estimators():
+    rows = []
+    for name, size in (("DBSCAN", 1000), ("DBSCAN", 100_000), ("HDBSCAN", 1000), ("HDBSCAN", 20_000)):
+        points = workloads.blobs(size, 2, np.random.default_rng(0))
+        parameters = {"eps": 50 / size**0.5, "min_samples": 10} if name == "DBSCAN" else {"copy": False}
+        ours, theirs = (
+            alone(_fit_seconds, each, name, points, parameters) for each in ("dbscan_cli", "sklearn.cluster")
+        )
+        rows.append([f"`{name}.fit`", size, 1000 * ours, 1000 * theirs, f"{theirs / ours:.1f}x"])
+    table(["2-D blobs", "Rows", "Ours (ms)", "scikit-learn", "Speed"], rows)

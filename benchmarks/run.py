@@ -5,6 +5,7 @@ from importlib import import_module
 
 SUITES = {
     "engine": "engine.run",
+    "python": "engine.run_estimators",
     "command": "commands.run",
     "kdist": "engine.run_k_distances",
     "jobs": "commands.run_jobs",
@@ -12,6 +13,7 @@ SUITES = {
     "vectors": "vectors.run",
     "million-vectors": "vectors.run_million",
     "shapes": "corners.run_shapes",
+    "many": "corners.run_many",
     "files": "corners.run_files",
     "options": "corners.run_options",
     "scaling": "scaling.run",
@@ -24,6 +26,7 @@ SUITES = {
     "answers": "answers.run",
     "pages": "pages.run",
     "cron": "cron.run",
+    "streaming": "streaming.run",
     "year": "cron.run_year",
     "dask": "scheduler.run",
 }

@@ -29,6 +29,7 @@ from dbscan_cli.tables.sources import Opened, opened
 from dbscan_cli.tables.table import Table
 from dbscan_cli.tables.targets import target_for
 from dbscan_cli.tables.text_output import write_text
+from dbscan_cli.tables.write import storable
 
 FIRST_BYTES = 8 * 2**20  # an input that ends within these, and without a pause, is read whole
 _READ_BYTES = 2**20
@@ -109,7 +110,7 @@ class Stream:
             self._feed.resize(self._next_size(batches))
             if result := labeller.next_result():
                 table, self._selection = result.labelled.points.table, result.labelled.points.selection
-                yield from batches.spelled(self._target, table, result.added, result.keep)
+                yield from batches.spelled(self._target, table, storable(result.added, table.format), result.keep)
                 with invocation.stopwatch.timing("cluster"):
                     for warning in self._tally.add(result):
                         invocation.warn_now(warning)

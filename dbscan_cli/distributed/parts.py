@@ -123,6 +123,7 @@ def merged_labels(clustered: PartClusters, merge: MergedClusters) -> Ints:
 class ClusterCounts(NamedTuple):
     clusters: Ints
     sums: Floats  # [rows, core rows, weight][cluster]
+    whole_weight: float  # with the noise; 0 without weights
 
 
 def count_members(clustered: PartClusters, merge: MergedClusters) -> ClusterCounts:
@@ -134,12 +135,15 @@ def count_members(clustered: PartClusters, merge: MergedClusters) -> ClusterCoun
     places[clusters] = np.arange(len(clusters))
     places = places.take(found[member])
     weights = (None, clustered.core[member], None if clustered.weights is None else clustered.weights[member])
-    return ClusterCounts(clusters, np.array([np.bincount(places, weight, len(clusters)) for weight in weights], float))
+    sums = np.array([np.bincount(places, weight, len(clusters)) for weight in weights], float)
+    return ClusterCounts(clusters, sums, 0 if clustered.weights is None else float(clustered.weights.sum()))
 
 
 class Numbering(NamedTuple):
     numbers: Ints  # from a merged cluster to its label, with one more entry for noise
     sizes: Ints  # [label]
+    weights: Floats  # [label]
+    whole_weight: float
     core: int
 
 
@@ -149,4 +153,6 @@ def number_clusters(part_counts: Sequence[ClusterCounts], merge: MergedClusters,
     for part in part_counts:
         sums[:, part.clusters] += part.sums
     kept = large_enough(sums[2], min_cluster_size)
-    return Numbering(numbers_for(kept), sums[0, kept].astype(np.int64), int(sums[1, kept].sum()))
+    sizes, cores, weights = sums[:, kept]
+    whole_weight = sum(part.whole_weight for part in part_counts)
+    return Numbering(numbers_for(kept), sizes.astype(np.int64), weights, whole_weight, int(cores.sum()))

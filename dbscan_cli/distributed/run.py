@@ -20,7 +20,7 @@ from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.errors import DataError, quoted
 from dbscan_cli.points.scaling import Moments, Scale, Scaling
 from dbscan_cli.progress import status
-from dbscan_cli.results.report import CountReport, describe_counts
+from dbscan_cli.results.report import CountReport, describe_counts, rank_clusters
 from dbscan_cli.tables.changes import unchanged
 
 PART_VALUES = 4_000_000  # coordinates that a part should own
@@ -111,7 +111,10 @@ class Clustered(NamedTuple):
 
 
 def _counts(numbering: parts.Numbering, points: int) -> CountReport:
-    return describe_counts(numbering.sizes, numbering.core, points - int(numbering.sizes.sum()))
+    counts = describe_counts(numbering.sizes, numbering.core, points - int(numbering.sizes.sum()))
+    if numbering.whole_weight:
+        counts["largest"] = rank_clusters(numbering.sizes, numbering.weights, numbering.whole_weight)
+    return counts
 
 
 def cluster_parts(client: Client, dataset: Dataset, plan: Plan, parameters: DBSCAN) -> Clustered:

@@ -12,6 +12,7 @@ from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods import dbscan, hdbscan
+from dbscan_cli.engine.neighbors.choose import search_for_many_calls
 from dbscan_cli.errors import either
 from dbscan_cli.estimators.base import Clusterer
 from dbscan_cli.estimators.validation import as_cloud, as_count, as_distance, as_metric, as_points, as_weights
@@ -93,7 +94,8 @@ class HDBSCAN(Clusterer):
         if sample_weight is not None:
             sample_weight = as_weights(sample_weight, len(points))[finite]
         cloud = as_cloud(points[finite], metric, sample_weight)
-        fit = method.fit(NeighborIndex(cloud))
+        search = search_for_many_calls(cloud, method.min_samples) if len(cloud) else None
+        fit = method.fit(NeighborIndex(cloud, search))
         if not isinstance(fit, hdbscan.HDBSCANFit):
             raise ValueError("Every row of X holds a NaN or an infinity.")
         labels = _without_the_roots_fringe(fit) if method.eps is None else fit.clustering.labels

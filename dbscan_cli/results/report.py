@@ -228,14 +228,24 @@ def largest_first(totals: Numbers, has_rows: Flags) -> Ints:
     return contenders[np.argsort(-totals[contenders], kind="stable")[:LARGEST_SHOWN]]
 
 
+def rank_clusters(sizes: Ints, weights: Numbers | None = None, whole_weight: float = 0) -> list[LargeCluster]:
+    """Returns the largest clusters by rows, or by their weights if they have any."""
+    entries = []
+    for cluster in largest_first(sizes if weights is None else weights, sizes > 0).tolist():
+        entries.append(LargeCluster(cluster=cluster, size=int(sizes[cluster])))
+        if weights is not None:
+            entries[-1]["weight"] = float(weights[cluster])
+            entries[-1]["weight_share"] = float(weights[cluster] / (whole_weight or 1))
+    return entries
+
+
 def describe_counts(sizes: Ints, core: int | None, noise: int) -> CountReport:
-    largest = largest_first(sizes, sizes > 0)
     return CountReport(
         clusters=int(np.count_nonzero(sizes)),
         core=core,
         border=None if core is None else int(sizes.sum()) - core,
         noise=noise,
-        largest=[LargeCluster(cluster=cluster, size=int(sizes[cluster])) for cluster in largest.tolist()],
+        largest=rank_clusters(sizes),
     )
 
 

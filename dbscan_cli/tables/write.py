@@ -9,7 +9,7 @@ import pyarrow as pa
 from dbscan_cli.errors import UsageError
 from dbscan_cli.progress import status
 from dbscan_cli.tables import arrow
-from dbscan_cli.tables.formats import CSV, JSON_LINES, LAS, FileFormat
+from dbscan_cli.tables.formats import CSV, GEOJSON, JSON_LINES, LAS, SHAPEFILE, FileFormat
 from dbscan_cli.tables.pandas_metadata import with_index_stored, with_text_names
 from dbscan_cli.tables.table import Locations, Table
 from dbscan_cli.tables.targets import Format, Target, target_for
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from dbscan_cli.tables.geometry import Geometries
 
 __all__ = ["Format", "Target", "check_rows_target", "extended", "target_for", "write_rows", "write_table"]
+
+_FOR_INFINITY = 1e15  # a Shapefile holds little more
 
 
 def write_table(
@@ -49,6 +51,7 @@ def write_rows(
     status.begin("Writing")
     check_rows_target(target, table)
     written = _format_for_rows(target, table)
+    added = storable(added, written)
     if written is table.format and written.keeps_records:
         written.module.write_records(target, table, added, keep)
         return
@@ -62,6 +65,17 @@ def write_rows(
 
         data = geometry.as_layer(data, locate) if written.is_gis else geometry.with_wkt(data)
     written.module.write_table(target, data if keep is None else arrow.select(data, keep), warnings)
+
+
+def storable(added: pa.Table, written: FileFormat | None) -> pa.Table:
+    """Returns our columns with a large number for infinity, if the format has none. Null would pass every filter by."""
+    if written not in (JSON_LINES, GEOJSON, SHAPEFILE):
+        return added
+    for place, column in enumerate(added.columns):
+        if pa.types.is_floating(column.type) and np.isposinf(values := arrow.to_numpy(column)).any():
+            finite = arrow.from_numpy(np.where(np.isposinf(values), _FOR_INFINITY, values), arrow.is_valid(column))
+            added = added.set_column(place, added.field(place), finite)
+    return added
 
 
 def _format_for_rows(target: Target, table: Table) -> FileFormat:

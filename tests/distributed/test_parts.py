@@ -30,7 +30,7 @@ def in_parts(cloud, parameters, most):
     ]
     merge = parts.merge_overlaps([clustered.overlap for clustered in found])
     numbering = parts.number_clusters(
-        [parts.count_members(clustered, merge) for clustered in found], merge, parameters.min_cluster_size
+        [parts.count_members(clustered, merge) for clustered in found], merge, parameters.min_cluster_size or 1
     )
     labels, core = np.full(len(cloud), -9), np.zeros(len(cloud), bool)
     for clustered in found:

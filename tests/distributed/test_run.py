@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 from command import DBSCAN, ENVIRONMENT
 from distributed import SchedulerPlugin
 
@@ -34,9 +35,8 @@ def assert_same_output(shell, options, folder):
     assert shell.parquet(folder).equals(shell.parquet("alone.parquet"))
     spread = json.loads((shell / "r.json").read_text())
     assert alone["clusters"] > 10 and spread["parts"] > 1
-    assert all(
-        spread[key] == alone[key] for key in ("rows", "clusters", "core", "border", "noise", "skipped", "largest")
-    )
+    assert all(spread[key] == alone[key] for key in ("rows", "clusters", "core", "border", "noise", "skipped"))
+    assert spread["largest"] == [pytest.approx(entry) for entry in alone["largest"]]
 
 
 def test_local_workers_with_every_option(shell):

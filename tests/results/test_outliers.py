@@ -39,6 +39,8 @@ def test_a_row_that_no_core_point_may_meet_is_infinitely_odd(shell):
     result = shell(line, table)
     assert result.column("cluster_outlier", float) == [0, 0, 0, math.inf, None]
     assert result.labels == [0, 0, 0, -1, None] and not any(result.column("cluster_reason"))
+    records = shell(f"{line} --format jsonl", table).out.splitlines()
+    assert [json.loads(record)["cluster_outlier"] for record in records] == [0, 0, 0, 1e15, None]
     assert shell.report("predict m --on-invalid skip", table)["worst"] == [{"row": 4, "outlier": None, "reason": None}]
 
 

@@ -1,5 +1,6 @@
 """Picks the faster search for a cloud. Both give the same answers, so a wrong pick only costs time."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -42,6 +43,16 @@ def choose_search(cloud: Cloud, eps: float | None, min_samples: int) -> Search:
     from dbscan_cli.engine.neighbors.brute.search import BruteForceSearch
 
     return BruteForceSearch(cloud)
+
+
+def search_for_many_calls(cloud: Cloud, min_samples: int) -> Search:
+    """Returns a search for k-distances in a process that lives on, where loading the k-d tree's code is paid once."""
+    from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch, is_compiled
+
+    if cloud.dims <= _FEW_DIMS and is_compiled(cloud, None, min_samples):
+        with suppress(CompileError):
+            return KDTreeSearch(cloud)
+    return choose_search(cloud, None, min_samples)
 
 
 def _products_cope(cloud: Cloud) -> bool:

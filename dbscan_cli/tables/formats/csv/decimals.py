@@ -42,8 +42,8 @@ def read_decimals(
     """Fills in the piece's rows of `values`. Returns False at a field in quotes, an uneven row or another spelling."""
     places = np.full(width, -1)
     places[fields] = np.arange(len(fields))
-    steps = (stride // values.itemsize for stride in values.strides)
-    columns = Columns(places, values.ravel("K"), first_row, *steps, _POWERS_OF_TEN, np.zeros(1, bool))
+    row_step, column_step = (stride // values.itemsize for stride in values.strides)
+    columns = Columns(places, values.ravel("K"), first_row, row_step, column_step, _POWERS_OF_TEN, np.zeros(1, bool))
     _read_records(
         1, Records(piece.data.view(np.int8), piece.offsets, len(piece), width, ord(delimiter), ord(mark)), columns
     )
