@@ -30,7 +30,9 @@ class EdgeLists:
     def list_again(self, unsure: Flags, components: Ints, lightest: Floats) -> None:
         """Makes the unsure points' lists anew. `lightest` is each component's lightest known edge."""
         cores, reachability = self.cores, Reachability(components, self.cores)
-        strips = nearest_by_strip(self.finder, np.flatnonzero(unsure), np.isfinite(cores) * 1.0, LISTED, reachability)
+        strips = nearest_by_strip(
+            self.finder, np.flatnonzero(unsure), np.isfinite(cores).astype(float), LISTED, reachability
+        )
         for strip, nearest in strips:
             listed = nearest.ranks < LISTED
             owners, places = strip[nearest.rows[listed]], nearest.ranks[listed]
@@ -69,7 +71,9 @@ def spanning_tree(lists: EdgeLists) -> Edges:
 def reach_distances(finder: PairFinder, cores: Floats) -> Floats:
     """Returns the least reduced distance at which each point has another, core point in reach."""
     slots, result = np.arange(len(cores)), np.full(len(cores), np.inf)
-    for strip, nearest in nearest_by_strip(finder, slots, np.isfinite(cores) * 1.0, 1, Reachability(slots, cores)):
+    for strip, nearest in nearest_by_strip(
+        finder, slots, np.isfinite(cores).astype(float), 1, Reachability(slots, cores)
+    ):
         result[strip] = nearest.kth
     return result
 

@@ -13,7 +13,7 @@ _NO_LABEL = np.iinfo(np.int32).max
 def distances(finder: PairFinder, is_labelled: Flags, slots: Ints) -> Floats:
     """Returns the reduced distance from each of the slots to the nearest labelled point, or infinity."""
     result = np.full(len(is_labelled), np.inf)
-    for strip, nearest in nearest_by_strip(finder, slots, is_labelled * 1.0, 1):
+    for strip, nearest in nearest_by_strip(finder, slots, is_labelled.astype(float), 1):
         result[strip] = nearest.kth
     return result[slots]
 

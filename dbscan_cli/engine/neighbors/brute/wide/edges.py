@@ -42,7 +42,7 @@ class ScannedEdgeLists(EdgeLists):
         is_scout &= lightest[components[slots]] == np.inf  # one point finds an edge for a component that knows none
         for chosen in (slots[is_scout], slots[~is_scout]):
             caps, reachability = lightest[components] * _LOOK_AHEAD, Reachability(components, self.cores)
-            question = Question(self._scanner, np.isfinite(self.cores) * 1.0, 1, caps, reachability)
+            question = Question(self._scanner, np.isfinite(self.cores).astype(float), 1, caps, reachability)
             for lists, nearest in question.answers(chosen, LISTED):
                 self._keep(lists)
                 np.minimum.at(lightest, components[lists.slots], np.maximum(nearest, self.cores[lists.slots]))

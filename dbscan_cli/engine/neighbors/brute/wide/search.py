@@ -45,7 +45,7 @@ class WideSearch(BruteForceSearch):
 
     def nearest_distances(self, limit: float, labels: Ints, queries: Flags) -> Floats:
         result = np.full(len(labels), limit, np.float64)
-        question = Question(self.finder, (labels >= 0) * 1.0, 1, result)
+        question = Question(self.finder, (labels >= 0).astype(float), 1, result)
         if (known := self._shortlists) is None:
             answers = question.answers(self._slots[queries], _FOR_THE_NEAREST)
         else:
@@ -73,7 +73,7 @@ class WideSearch(BruteForceSearch):
 
     def reach_distances(self, cores: Floats) -> Floats:
         result = np.full(len(cores), np.inf)
-        question = Question(self.finder, np.isfinite(cores) * 1.0, 1, result, Reachability(self._slots, cores))
+        question = Question(self.finder, np.isfinite(cores).astype(float), 1, result, Reachability(self._slots, cores))
         if (known := self._shortlists) is None:
             answers = question.answers(self._slots, _FOR_THE_NEAREST)
         else:
