@@ -18,10 +18,10 @@ _MANY_KNOWN = 20_000
 _FEW_NEW_VALUES = 24  # coordinates in all
 
 
-def within_reach(known: Cloud, labels: Ints, new: Cloud, eps: float, border: Border) -> Ints | None:
+def within_reach(known: Cloud, labels: Ints, new: Cloud, eps: float, border: Border, fewest: int) -> Ints | None:
     """Returns the known points that can matter to a few new ones, or None if indexing them all is quicker.
 
-    Those are the points within eps of a new one, or as near as its nearest core point.
+    Those are the points within eps of a new one, as near as its nearest core point, or among its `fewest` nearest.
     """
     if not len(new) or len(known) < _MANY_KNOWN or len(new) > max(1, _FEW_NEW_VALUES // new.dims):
         return None
@@ -39,6 +39,9 @@ def within_reach(known: Cloud, labels: Ints, new: Cloud, eps: float, border: Bor
         for values, max_difference in both.axis_limits:
             own[np.abs(values[:start] - values[start + point]) > max_difference] = np.inf
         reach = max(both.radius(eps).length, own.min(initial=np.inf, where=is_core))
+        if fewest:
+            rank = min(fewest, start) - 1
+            reach = max(reach, np.partition(own, rank)[rank])
         keep |= (own <= (reach + 2 * both.slack(reach)) * (1 + 1e-6)) & (own < np.inf)
     if border is Border.FIRST:  # see `_ranks_by_first_core`
         firsts = first_rows(labels, int(labels.max()) + 1)

@@ -31,7 +31,8 @@ def predicted(model: Model, known: Cloud, new: Cloud, border: Border | None = No
         return Prediction(Clustering(labels, count, None, per_cluster))
     own_rule = method.border if isinstance(method, DBSCAN) else Border.NEAREST
     known_labels, values = model.points.labels, model.points.values
-    if (near := within_reach(known, known_labels, new, method.eps or 0, border or own_rule)) is not None:
+    fewest = method.min_samples if isinstance(method, HDBSCAN) else 0  # its outlines go by the rows' k-distances
+    if (near := within_reach(known, known_labels, new, method.eps or 0, border or own_rule, fewest)) is not None:
         known, known_labels = known.take(near), known_labels[near]
         values = {name: column[near] for name, column in values.items()}
     surroundings = surroundings_in(known, known_labels, new)

@@ -31,8 +31,9 @@ def test_the_part_gives_the_results_of_the_whole(tmp_path, monkeypatch, options)
 
     def predicted(many_known):
         monkeypatch.setattr(predict, "_MANY_KNOWN", many_known)
-        assert run(["predict", "model", "new.csv", "-q", "--add", "outlier,reason", "--assign-noise", "-o", "out"]) == 0
-        return (tmp_path / "out").read_text()
+        line = "predict model new.csv -q --add outlier,reason --assign-noise -o out --outline tight --cluster-table t"
+        assert run(line.split()) == 0
+        return (tmp_path / "out").read_text(), (tmp_path / "t").read_text()
 
     write("normal.csv", 260, 0)
     assert run(["cluster", "normal.csv", "-q", "-o", "/dev/null", "--save-model", "model", *options.split()]) == 0
