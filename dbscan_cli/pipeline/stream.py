@@ -21,7 +21,7 @@ def needs_all_rows(options: ResultOptions) -> bool:
         return True
     if Role.REPRESENTATIVE in options.roles():
         return True
-    return any(column.name in ("size", "silhouette") for column in options.added_columns())
+    return any(column.needs_all_rows for column in options.added_columns())
 
 
 class BatchLabeller:

@@ -125,7 +125,9 @@ def find_column(names: list[str], name: str, option: str) -> int:
 def find_columns(names: list[str], entries: Sequence[str], option: str) -> list[int]:
     """Returns the places of a list option's columns. An entry is a name, or several separated by commas."""
     finder = ColumnFinder(names)
-    parts = [part for entry in entries for part in ([entry] if finder.named(entry) else entry.split(","))]
+    parts: list[str] = []
+    for entry in entries:
+        parts += [entry] if finder.named(entry) else entry.split(",")
     found = [finder.find(part, option) for part in parts]
     if len(set(found)) < len(found):
         raise UsageError(f"{option} names a column twice.")

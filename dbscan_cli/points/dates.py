@@ -90,10 +90,9 @@ def _fields(text: pa.Array) -> dict[str, pa.Array]:
     match = re.match(_STAMP, first, re.ASCII)
     if match and match["hour"]:
         below_sixty = {match.start(name) for name in ("minute", "second", "minutes")}
-        shape = [
-            "[0-5]" if at in below_sixty else r"\d" if char.isdigit() else rf"\x{ord(char):02x}"
-            for at, char in enumerate(first)
-        ]
+        shape = [r"\d" if char.isdigit() else rf"\x{ord(char):02x}" for char in first]
+        for at in below_sixty - {-1}:  # which is the start of a group that is absent
+            shape[at] = "[0-5]"
         if arrow.matches(text, f"^{''.join(shape)}$").all():
             spans = [match.span(name) if match[name] else (0, 0) for name in match.groupdict()]
             data = text.view(pa.large_binary())

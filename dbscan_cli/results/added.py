@@ -19,6 +19,7 @@ class AddedColumn(NamedTuple):
     compute: Callable[[Labelled], list[pa.Array]]
     needs: Feature | None = None  # of the method
     needs_training_rows: bool = False  # so `predict` cannot give it
+    needs_all_rows: bool = False  # so `predict` cannot give it batch by batch
     per_cluster: bool = False  # a column for each cluster, numbered
 
     def names(self, label_column: str, numbers: Iterable[int]) -> list[str]:
@@ -109,10 +110,10 @@ ROLE = AddedColumn("role", _role, needs=Feature.ROLES)
 ADDED_COLUMNS = {
     column.name: column
     for column in (
-        AddedColumn("size", _size),
+        AddedColumn("size", _size, needs_all_rows=True),
         AddedColumn("neighbors", _neighbors, needs=Feature.FIXED_EPS, needs_training_rows=True),
         AddedColumn("kdist", _kdist, needs=Feature.ROLES, needs_training_rows=True),
-        AddedColumn("silhouette", _silhouette),
+        AddedColumn("silhouette", _silhouette, needs_all_rows=True),
         AddedColumn("distance", _distance),
         AddedColumn("distances", _distances, needs=Feature.CENTRES, per_cluster=True),
         AddedColumn("probability", _probability, needs=Feature.HIERARCHY, needs_training_rows=True),

@@ -17,7 +17,7 @@ class Batches(ABC):
     """The rows of one input that have arrived and are not yet done with."""
 
     def __init__(self, name: str, options: ReadOptions, has_columns: Callable[[list[str]], bool]) -> None:
-        """`has_columns` tells whether names include those that are needed. If not, the table may yet begin."""
+        """Starts with no rows. Until `has_columns` finds the needed names, the table may be yet to begin."""
         self.name, self._options, self._has_columns = name, options, has_columns
         self._pieces: list[Piece] = []
         self.rows_done = 0

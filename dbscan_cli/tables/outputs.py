@@ -193,10 +193,6 @@ class Outputs:
     def uses_standard_output(self) -> bool:
         return any(output.is_standard for output in self._outputs.values())
 
-    @property
-    def replaces_input(self) -> bool:
-        return any(output.replaces_input for output in self._outputs.values())
-
     @contextmanager
     def opened(self) -> Iterator[None]:
         try:
@@ -205,9 +201,8 @@ class Outputs:
                     output.prepare()
                 yield
                 # One that replaces the input may yet refuse, so it goes first.
-                for output in sorted(
-                    self._outputs.values(), key=lambda each: (not each.replaces_input, each.holds_state)
-                ):
+                in_order = sorted(self._outputs.values(), key=lambda each: (not each.replaces_input, each.holds_state))
+                for output in in_order:
                     output.commit()
         finally:
             self._discard()

@@ -170,7 +170,7 @@ def _first_object(head: bytes, file: Any) -> bytes:
 
 class _Unseekable(io.RawIOBase):
     def __init__(self, stream: Any, head: bytes = b"") -> None:
-        """`head` was taken from the stream, and comes first."""
+        """Wraps the stream. `head` was taken from it, and comes first."""
         self._stream, self._head = stream, io.BytesIO(head)
 
     def readable(self) -> bool:

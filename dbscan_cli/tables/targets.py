@@ -63,7 +63,7 @@ def target_for(output: Output, asked: Format | None = None, for_clusters: bool =
     found = next((candidate for candidate in FORMATS if candidate.names(path)), None)
     if suffix == ".json" and for_clusters:
         found = GEOJSON
-    elif suffix in _FOREIGN and not (suffix == ".json" and output.replaces_input):
+    elif found is None and suffix in _FOREIGN and not (suffix == ".json" and output.replaces_input):
         known = either(sorted(candidate.suffixes[0] for candidate in FORMATS))
         raise UsageError(f"{output.option} cannot write {path.suffix} files. Use {known}.")
     if found and not found.is_text:  # text is written without any extra

@@ -32,9 +32,11 @@ def write_text(target: Target, parts: Iterable[Any], encoding: str | None = None
     """Writes pieces of UTF-8, in another encoding if one is given."""
     if encoding:
         parts = codecs.iterencode((bytes(part).decode() for part in parts), encoding)
+    if target.codec:
+        parts = _compressed(parts, target.codec)
     try:
         with target.output.writing() as file:
-            for part in _compressed(parts, target.codec) if target.codec else parts:
+            for part in parts:
                 file.write(part)
                 file.flush()  # the next part of a stream may be long in coming
     except UnicodeError as error:

@@ -6,6 +6,7 @@ import pytest
 from command import FIXTURES, table_of
 
 import dbscan_cli
+from dbscan_cli.results.added import ADDED_COLUMNS
 
 
 @pytest.mark.parametrize(
@@ -102,3 +103,8 @@ def test_lists_in_text_that_are_no_vectors_leave_the_numbers(shell):
     tags = ["[1]", "[1, 2]", "[1, 2, 3]", "[4]", "[1, 2, 3, 4]"]
     table = pd.DataFrame({"age": [3, 1, 4, 1, 5], "tags": tags, "band": "[20-30]", "review": "[5 stars]"})
     assert shell.report("cluster --eps 1", table.to_csv())["columns"] == ["age"]
+
+
+def test_no_column_that_an_earlier_run_added_is_a_coordinate():
+    added = [name for column in ADDED_COLUMNS.values() for name in column.names("cluster", [0])]
+    assert chosen(",".join(["age", "spend", *added]), label_column="again") == "age,spend"

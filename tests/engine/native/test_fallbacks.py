@@ -1,4 +1,4 @@
-"""Clustering needs no compiler: each of its kernels has a slower way."""
+"""The dendrogram and K-Means take a slower way where their kernels cannot be compiled."""
 
 import numpy as np
 import pytest
