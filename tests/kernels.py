@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbscan_cli.engine.native import lanes
-from dbscan_cli.engine.native.runtime import Kernel
+from dbscan_cli.native import lanes
+from dbscan_cli.native.runtime import Kernel
 
 
 @Kernel

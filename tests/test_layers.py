@@ -9,6 +9,7 @@ from command import ROOT
 PACKAGE = ROOT / "dbscan_cli"
 LAYERS = [
     {"__init__", "errors", "threads", "progress", "interrupts", "records"},
+    {"native"},
     {"tables", "engine"},
     {"points"},
     {"results"},
@@ -34,7 +35,7 @@ def test_imports_go_one_way():
         own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         for top, *rest in imports_of(path):
             assert not (own == "engine" and top in NOT_IN_THE_ENGINE), path
-            if top == "dbscan_cli" and rest[:2] != ["engine", "native"] and rest[0] != own and LEVELS[rest[0]]:
+            if top == "dbscan_cli" and rest[0] != own and LEVELS[rest[0]]:
                 assert LEVELS[rest[0]] < LEVELS[own], (path, rest)
 
 

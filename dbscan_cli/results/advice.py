@@ -37,6 +37,11 @@ def outcome_warnings(report: ClusterReport, expects_noise: bool, expects_one_clu
             f"No split leaves two clusters of {report['min_cluster_size']} rows. Lower --min-cluster-size, "
             "or pass --allow-single-cluster."
         ]
+    if "selection" in report and report["noise"] > 0.8 * points and not expects_noise:
+        return [
+            f"{report['noise'] / points:.0%} of the rows are in no cluster of {report['min_cluster_size']} rows. "
+            "To find smaller ones, lower --min-cluster-size."
+        ]
     if report["eps"] is None or "selection" in report or not points:
         return []
     eps = format_eps(report["eps"], report["eps_unit"])

@@ -7,8 +7,8 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.graph.edges import Edges
-from dbscan_cli.engine.native.runtime import Kernel, inline
 from dbscan_cli.errors import CompileError
+from dbscan_cli.native.runtime import Kernel, inline
 from dbscan_cli.threads import for_each, slices
 
 _SMALL = 20_000  # points that plain Python gets through in the time that loading the kernels takes

@@ -4,8 +4,8 @@ from math import inf
 from typing import NamedTuple
 
 from dbscan_cli.engine.arrays import Floats, Ints
-from dbscan_cli.engine.native.lanes import is_cancelled
-from dbscan_cli.engine.native.runtime import Kernel, inline
+from dbscan_cli.native.lanes import is_cancelled
+from dbscan_cli.native.runtime import Kernel, inline
 
 
 class Groups(NamedTuple):

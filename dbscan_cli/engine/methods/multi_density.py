@@ -67,8 +67,8 @@ def multi_density(search: Search, eps: float, min_samples: int) -> tuple[Cluster
 
 def _without_a_compile_if_small(cloud: Cloud) -> AbstractContextManager[None]:
     """Interprets the kernels if that is quicker than compiling them."""
-    from dbscan_cli.engine.native.runtime import interpreted
     from dbscan_cli.engine.neighbors.kdtree.grow import grow_from_seeds
+    from dbscan_cli.native.runtime import interpreted
 
     if len(cloud) * cloud.dims <= _MOST_INTERPRETED_VALUES and not grow_from_seeds.is_compiled:
         return interpreted()

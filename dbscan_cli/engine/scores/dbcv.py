@@ -12,7 +12,16 @@ from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import Clustering, sums_by_label
 from dbscan_cli.engine.metrics import L2
-from dbscan_cli.engine.native.lanes import (
+from dbscan_cli.engine.scores.members import (
+    EXACT_ROWS,
+    Layout,
+    Members,
+    blocks_of,
+    own_and_rival_lanes,
+    reduced_distances_to,
+    rival_range,
+)
+from dbscan_cli.native.lanes import (
     LANES,
     Lanes,
     broadcast,
@@ -28,16 +37,7 @@ from dbscan_cli.engine.native.lanes import (
     store,
     where,
 )
-from dbscan_cli.engine.native.runtime import Kernel, inline
-from dbscan_cli.engine.scores.members import (
-    EXACT_ROWS,
-    Layout,
-    Members,
-    blocks_of,
-    own_and_rival_lanes,
-    reduced_distances_to,
-    rival_range,
-)
+from dbscan_cli.native.runtime import Kernel, inline
 
 _SAMPLED_ROWS, _LEAST_PER_CLUSTER = 6000, 24
 _SAMPLED_CLUSTERS, _RIVALS = 48, 4

@@ -9,7 +9,17 @@ from dbscan_cli.engine.arrays import Flags, Floats
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering, first_rows, sums_by_label
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.native.lanes import (
+from dbscan_cli.engine.neighbors.kdtree.geometry import add_lanes
+from dbscan_cli.engine.scores.members import (
+    EXACT_ROWS,
+    Layout,
+    Members,
+    blocks_of,
+    own_and_rival_lanes,
+    own_range,
+    reduced_distances_to,
+)
+from dbscan_cli.native.lanes import (
     LANES,
     Lanes,
     broadcast,
@@ -25,17 +35,7 @@ from dbscan_cli.engine.native.lanes import (
     store,
     where,
 )
-from dbscan_cli.engine.native.runtime import Kernel, inline
-from dbscan_cli.engine.neighbors.kdtree.geometry import add_lanes
-from dbscan_cli.engine.scores.members import (
-    EXACT_ROWS,
-    Layout,
-    Members,
-    blocks_of,
-    own_and_rival_lanes,
-    own_range,
-    reduced_distances_to,
-)
+from dbscan_cli.native.runtime import Kernel, inline
 from dbscan_cli.progress import status
 
 SAMPLED_ROWS = 2000

@@ -11,8 +11,8 @@ from sklearn.datasets import make_blobs
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.kdist import as_distances
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.native.runtime import interpreted
 from dbscan_cli.engine.neighbors.protocol import in_row_order
+from dbscan_cli.native.runtime import interpreted
 
 
 @given(problems())

@@ -107,3 +107,9 @@ def test_options_of_other_methods_are_refused(shell):
     shell.fails("cluster --method hdbscan --border first", NESTED, 2, "--border")
     shell.fails("cluster --method hdbscan --eps auto", NESTED, 2, "--eps")
     shell.fails("cluster --method hdbscan --min-cluster-size 9 --max-cluster-size 8", NESTED, 2, "--max-cluster-size")
+
+
+def test_mostly_noise_gets_a_warning(shell):
+    xs = [*range(10), *range(30, 40), *(100.0 * 3**power for power in range(90))]
+    result = shell("cluster --method hdbscan -m 2 --min-cluster-size 10", "\n".join(["x", *map(str, xs)]))
+    assert "82% of the rows are in no cluster of 10 rows" in result.err

@@ -7,11 +7,11 @@ from searches import falling_spectrum, lumpy
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.methods.dbscan import dbscan
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.native.runtime import Kernel
 from dbscan_cli.engine.neighbors.brute import search as brute_search
 from dbscan_cli.engine.neighbors.brute.wide.search import WideSearch
 from dbscan_cli.engine.neighbors.choose import choose_search
 from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
+from dbscan_cli.native.runtime import Kernel
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dbscan_cli.engine.native.runtime import interpreted
+from dbscan_cli.native.runtime import interpreted
 from dbscan_cli.tables import arrow
 from dbscan_cli.tables.formats.csv.decimals import read_decimals
 from dbscan_cli.tables.formats.csv.piece import Piece

@@ -4,17 +4,6 @@ from math import inf
 from typing import NamedTuple
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.native.lanes import (
-    LANES,
-    broadcast,
-    less,
-    less_equal,
-    load,
-    lowest_bit,
-    stack_array,
-    store,
-)
-from dbscan_cli.engine.native.runtime import Kernel, inline
 from dbscan_cli.engine.neighbors.kdtree.geometry import lanes_near, neighbours
 from dbscan_cli.engine.neighbors.kdtree.nodes import (
     KDTree,
@@ -24,6 +13,17 @@ from dbscan_cli.engine.neighbors.kdtree.nodes import (
     step,
     walk_from,
 )
+from dbscan_cli.native.lanes import (
+    LANES,
+    broadcast,
+    less,
+    less_equal,
+    load,
+    lowest_bit,
+    stack_array,
+    store,
+)
+from dbscan_cli.native.runtime import Kernel, inline
 
 NO_LABEL = 2**31 - 1
 _LOWEST, _HIGHEST = 0, 1

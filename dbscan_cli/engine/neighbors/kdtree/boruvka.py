@@ -11,7 +11,15 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.graph.edges import Edges
-from dbscan_cli.engine.native.lanes import (
+from dbscan_cli.engine.neighbors.kdtree.connect import find, union
+from dbscan_cli.engine.neighbors.kdtree.geometry import (
+    lane_box_distances,
+    leaf_distances,
+    may_have_neighbours,
+    min_box_distance,
+)
+from dbscan_cli.engine.neighbors.kdtree.nodes import KDTree, all_lanes, is_leaf, right_child, step, walk_from
+from dbscan_cli.native.lanes import (
     LANES,
     Lanes,
     broadcast,
@@ -27,15 +35,7 @@ from dbscan_cli.engine.native.lanes import (
     store,
     where,
 )
-from dbscan_cli.engine.native.runtime import Kernel, inline
-from dbscan_cli.engine.neighbors.kdtree.connect import find, union
-from dbscan_cli.engine.neighbors.kdtree.geometry import (
-    lane_box_distances,
-    leaf_distances,
-    may_have_neighbours,
-    min_box_distance,
-)
-from dbscan_cli.engine.neighbors.kdtree.nodes import KDTree, all_lanes, is_leaf, right_child, step, walk_from
+from dbscan_cli.native.runtime import Kernel, inline
 
 _MIXED = _NONE = -1
 _LIMIT, _WEIGHT, _TARGET = 0, 1, 2  # the rows of a leaf's search, by lane

@@ -8,7 +8,8 @@ import numpy as np
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.metrics import L2
-from dbscan_cli.engine.native.lanes import (
+from dbscan_cli.engine.neighbors.kdtree.nodes import KDTree, all_lanes, right_child, weight_of
+from dbscan_cli.native.lanes import (
     LANES,
     count_bits,
     first_lanes,
@@ -22,8 +23,7 @@ from dbscan_cli.engine.native.lanes import (
     stack_array,
     where,
 )
-from dbscan_cli.engine.native.runtime import Kernel, inline
-from dbscan_cli.engine.neighbors.kdtree.nodes import KDTree, all_lanes, right_child, weight_of
+from dbscan_cli.native.runtime import Kernel, inline
 from dbscan_cli.threads import for_each, in_parallel, slices, thread_count
 
 _MOST_POINTS_PER_TASK, _LEAST_SHARED_SPAN, _NODES_PER_TASK = 2**15, 2**11, 2**12

@@ -7,10 +7,10 @@ so the inside of a dense cluster costs almost nothing.
 from typing import NamedTuple
 
 from dbscan_cli.engine.arrays import Flags, Ints
-from dbscan_cli.engine.native.lanes import compare_and_swap, is_cancelled, lowest_bit
-from dbscan_cli.engine.native.runtime import Kernel, inline
 from dbscan_cli.engine.neighbors.kdtree.geometry import lanes_near, max_box_distance, min_box_distance, neighbours
 from dbscan_cli.engine.neighbors.kdtree.nodes import KDTree, flagged_lanes, is_leaf, right_child
+from dbscan_cli.native.lanes import compare_and_swap, is_cancelled, lowest_bit
+from dbscan_cli.native.runtime import Kernel, inline
 
 NO_CORES, MIXED = -1, -2
 

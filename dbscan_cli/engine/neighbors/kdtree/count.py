@@ -3,10 +3,10 @@
 from math import inf
 
 from dbscan_cli.engine.arrays import Floats
-from dbscan_cli.engine.native.lanes import LANES, broadcast, less, load, lowest_bit, stack_array, store
-from dbscan_cli.engine.native.runtime import Kernel, inline
 from dbscan_cli.engine.neighbors.kdtree.geometry import lanes_near, max_box_distance, min_box_distance, neighbours
 from dbscan_cli.engine.neighbors.kdtree.nodes import KDTree, all_lanes, is_leaf, step, walk_from, weight_of
+from dbscan_cli.native.lanes import LANES, broadcast, less, load, lowest_bit, stack_array, store
+from dbscan_cli.native.runtime import Kernel, inline
 
 _MANY = 400  # from here on, weighing whole nodes first saves more than it costs
 

@@ -8,9 +8,9 @@ from math import nan
 
 from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.engine.metrics import L1, L2
-from dbscan_cli.engine.native.lanes import Lanes, absolute, less_equal, load, maximum, minimum, where
-from dbscan_cli.engine.native.runtime import inline
 from dbscan_cli.engine.neighbors.kdtree.nodes import KDTree, all_lanes
+from dbscan_cli.native.lanes import Lanes, absolute, less_equal, load, maximum, minimum, where
+from dbscan_cli.native.runtime import inline
 
 
 @inline

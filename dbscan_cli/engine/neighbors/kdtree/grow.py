@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.native.lanes import LANES, lowest_bit
-from dbscan_cli.engine.native.runtime import Kernel, inline
 from dbscan_cli.engine.neighbors.kdtree.geometry import lanes_near, neighbours, point_box_distances
 from dbscan_cli.engine.neighbors.kdtree.nodes import KDTree, is_leaf, leaf_of, right_child, step, walk_from, weight_of
+from dbscan_cli.native.lanes import LANES, lowest_bit
+from dbscan_cli.native.runtime import Kernel, inline
 
 
 class Growth(NamedTuple):

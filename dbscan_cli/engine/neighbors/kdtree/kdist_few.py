@@ -3,21 +3,6 @@
 from math import inf
 
 from dbscan_cli.engine.arrays import Floats
-from dbscan_cli.engine.native.lanes import (
-    LANES,
-    broadcast,
-    less,
-    less_equal,
-    load,
-    lowest_bit,
-    maximum,
-    minimum,
-    reduce_max,
-    stack_array,
-    store,
-    where,
-)
-from dbscan_cli.engine.native.runtime import Kernel, inline
 from dbscan_cli.engine.neighbors.kdtree.geometry import (
     lane_box_distances,
     leaf_distances,
@@ -31,6 +16,21 @@ from dbscan_cli.engine.neighbors.kdtree.nodes import (
     step,
     walk_from,
 )
+from dbscan_cli.native.lanes import (
+    LANES,
+    broadcast,
+    less,
+    less_equal,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    reduce_max,
+    stack_array,
+    store,
+    where,
+)
+from dbscan_cli.native.runtime import Kernel, inline
 
 FEW = 40
 _FEW_ROOM = FEW + 1

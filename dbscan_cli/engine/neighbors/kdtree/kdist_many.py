@@ -7,17 +7,6 @@ from math import inf
 from typing import NamedTuple
 
 from dbscan_cli.engine.arrays import Floats
-from dbscan_cli.engine.native.lanes import (
-    broadcast,
-    less,
-    less_equal,
-    lowest_bit,
-    reduce_min,
-    stack_array,
-    store,
-    where,
-)
-from dbscan_cli.engine.native.runtime import Kernel, inline
 from dbscan_cli.engine.neighbors.kdtree.geometry import leaf_distances, point_box_distances
 from dbscan_cli.engine.neighbors.kdtree.nodes import (
     KDTree,
@@ -27,6 +16,17 @@ from dbscan_cli.engine.neighbors.kdtree.nodes import (
     walk_from,
     weight_of,
 )
+from dbscan_cli.native.lanes import (
+    broadcast,
+    less,
+    less_equal,
+    lowest_bit,
+    reduce_min,
+    stack_array,
+    store,
+    where,
+)
+from dbscan_cli.native.runtime import Kernel, inline
 
 _RING_SIZE = 4096
 _RING_ROOM = _RING_SIZE + 8

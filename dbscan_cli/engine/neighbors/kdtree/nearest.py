@@ -3,18 +3,6 @@
 from typing import NamedTuple
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.native.lanes import (
-    LANES,
-    broadcast,
-    less,
-    load,
-    lowest_bit,
-    reduce_min,
-    stack_array,
-    store,
-    where,
-)
-from dbscan_cli.engine.native.runtime import Kernel, inline
 from dbscan_cli.engine.neighbors.kdtree.attach import NO_LABEL, Labels
 from dbscan_cli.engine.neighbors.kdtree.geometry import (
     lane_box_distances,
@@ -32,6 +20,18 @@ from dbscan_cli.engine.neighbors.kdtree.nodes import (
     step,
     walk_from,
 )
+from dbscan_cli.native.lanes import (
+    LANES,
+    broadcast,
+    less,
+    load,
+    lowest_bit,
+    reduce_min,
+    stack_array,
+    store,
+    where,
+)
+from dbscan_cli.native.runtime import Kernel, inline
 
 QUERIES_PER_TASK = 256
 _LARGE_SUBTREE = 32  # nodes

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.native.lanes import count_bits, is_cancelled, lowest_bit
-from dbscan_cli.engine.native.runtime import inline
+from dbscan_cli.native.lanes import count_bits, is_cancelled, lowest_bit
+from dbscan_cli.native.runtime import inline
 
 
 class KDTree(NamedTuple):

@@ -9,12 +9,12 @@ import numpy as np
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.graph.edges import Edges
-from dbscan_cli.engine.native.runtime import Kernel
 from dbscan_cli.engine.neighbors.kdtree import attach, boruvka, connect, nearest
 from dbscan_cli.engine.neighbors.kdtree.build import build_tree
 from dbscan_cli.engine.neighbors.kdtree.count import count_neighbours
 from dbscan_cli.engine.neighbors.kdtree.kdist_few import FEW, kth_of_few
 from dbscan_cli.engine.neighbors.kdtree.kdist_many import kth_of_many
+from dbscan_cli.native.runtime import Kernel
 
 _PROBED_LEAVES = 96
 # Connecting and attaching cost about this much on top of counting.

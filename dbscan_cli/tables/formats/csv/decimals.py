@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbscan_cli.engine.native.runtime import Kernel, inline
+from dbscan_cli.native.runtime import Kernel, inline
 from dbscan_cli.tables.formats.csv.piece import Piece
 from dbscan_cli.tables.formats.csv.split import CR, LF, QUOTE
 

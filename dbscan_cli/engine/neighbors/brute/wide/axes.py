@@ -5,8 +5,8 @@ import numpy as np
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.metrics import L2
-from dbscan_cli.engine.native.lanes import LANES
 from dbscan_cli.engine.neighbors.brute.wide.vectors import BOXED_AXES, ROUNDOFF, STAGE
+from dbscan_cli.native.lanes import LANES
 from dbscan_cli.threads import in_parallel
 
 _SAMPLE, _MOST_COMPONENTS = 4096, 512

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.metrics import L1, L2
-from dbscan_cli.engine.native.lanes import LANES, Lanes, absolute, count_bits, less_equal, load, maximum, minimum
-from dbscan_cli.engine.native.runtime import inline
 from dbscan_cli.engine.neighbors.brute.wide.vectors import BOXED_AXES, STAGE, Vectors
 from dbscan_cli.engine.neighbors.kdtree.geometry import add_lanes
+from dbscan_cli.native.lanes import LANES, Lanes, absolute, count_bits, less_equal, load, maximum, minimum
+from dbscan_cli.native.runtime import inline
 
 
 class Block(NamedTuple):

@@ -9,13 +9,13 @@ import numpy as np
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.metrics import L2
-from dbscan_cli.engine.native.lanes import LANES
 from dbscan_cli.engine.neighbors.brute.kdist import Reachability
 from dbscan_cli.engine.neighbors.brute.pairs import PairFinder, Pairs
 from dbscan_cli.engine.neighbors.brute.wide.axes import nearby_ranks, principal_components
 from dbscan_cli.engine.neighbors.brute.wide.filter import Block, Run
 from dbscan_cli.engine.neighbors.brute.wide.kernel import NO_KEY, Found, Lists, Rules, scan
 from dbscan_cli.engine.neighbors.brute.wide.vectors import BOXED_AXES, Vectors, prepared
+from dbscan_cli.native.lanes import LANES
 from dbscan_cli.threads import for_each, in_parallel, serial_blas, slices
 
 _BLOCK, _LONGEST_TILE = 32 * LANES, 1024 * LANES

@@ -15,11 +15,11 @@ from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.kdist import as_distances
 from dbscan_cli.engine.methods.dbscan import Border, dbscan
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.native.runtime import interpreted
 from dbscan_cli.engine.neighbors.brute.wide import scanner, shortlists
 from dbscan_cli.engine.neighbors.brute.wide.search import WideSearch
 from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.neighbors.protocol import in_row_order
+from dbscan_cli.native.runtime import interpreted
 from dbscan_cli.threads import limit
 
 METRICS = [metric for metric in Metric if metric is not Metric.HAVERSINE]

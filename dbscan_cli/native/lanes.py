@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
-from dbscan_cli.engine.native.runtime import inline
+from dbscan_cli.native.runtime import inline
 
 LANES = 32
 Lanes: TypeAlias = Floats

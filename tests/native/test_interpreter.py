@@ -10,11 +10,11 @@ from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.kdist import k_distances
 from dbscan_cli.engine.methods.dbscan import dbscan
 from dbscan_cli.engine.methods.multi_density import multi_density
-from dbscan_cli.engine.native.runtime import interpreted
 from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.neighbors.protocol import in_row_order
 from dbscan_cli.engine.scores.dbcv import dbcv
 from dbscan_cli.engine.scores.silhouette import silhouettes
+from dbscan_cli.native.runtime import interpreted
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import os
 import numpy as np
 from command import table_of
 
-from dbscan_cli.engine.native import cache
+from dbscan_cli.native import cache
 
 
 def many_points(rows):

@@ -9,9 +9,9 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from dbscan_cli.engine.native import cache as kernel_cache
-from dbscan_cli.engine.native import fingerprint
-from dbscan_cli.engine.native.arguments import Signature
+from dbscan_cli.native import cache as kernel_cache
+from dbscan_cli.native import fingerprint
+from dbscan_cli.native.arguments import Signature
 from dbscan_cli.progress import status
 
 _addresses: dict[str, int] = {}  # of the kernels that are linked, by symbol
@@ -48,7 +48,7 @@ def load(function: Callable[..., None], signature: Signature) -> Callable[[int],
     code = kernel_cache.fetch(symbol)
     if code is None:
         status.on_compile()
-        from dbscan_cli.engine.native.compiler_process import compile_kernel
+        from dbscan_cli.native.compiler_process import compile_kernel
 
         code = compile_kernel(function, signature, symbol)
         kernel_cache.keep(symbol, code)

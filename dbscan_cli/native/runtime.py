@@ -11,10 +11,10 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
-from dbscan_cli.engine.native import cache as kernel_cache
-from dbscan_cli.engine.native import fingerprint
-from dbscan_cli.engine.native.arguments import NEXT_TASK, TASK_COUNT, Signature, pack
 from dbscan_cli.errors import CompileError
+from dbscan_cli.native import cache as kernel_cache
+from dbscan_cli.native import fingerprint
+from dbscan_cli.native.arguments import NEXT_TASK, TASK_COUNT, Signature, pack
 from dbscan_cli.progress import status
 from dbscan_cli.threads import is_pool_thread, submit, thread_count
 
@@ -53,7 +53,7 @@ class Kernel(Generic[Parameters]):
         words = [0, tasks]
         signature = pack(args, words)
         if _is_interpreted.get():
-            from dbscan_cli.engine.native.interpreter import interpret
+            from dbscan_cli.native.interpreter import interpret
 
             interpret(self.function, tasks, args)
         else:
@@ -73,7 +73,7 @@ class Kernel(Generic[Parameters]):
         key = repr(signature)
         if key not in self._loaded:
             try:
-                from dbscan_cli.engine.native.loader import load
+                from dbscan_cli.native.loader import load
 
                 self._loaded[key] = load(self.function, signature)
             except (ImportError, OSError) as error:  # llvmlite is broken, or the system forbids new machine code

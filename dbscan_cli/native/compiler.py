@@ -14,11 +14,11 @@ import llvmlite.binding as llvm
 from numba import njit, types
 from numba.extending import intrinsic, register_jitable
 
-from dbscan_cli.engine.native import fingerprint
-from dbscan_cli.engine.native.arguments import ARGUMENTS, Signature
-from dbscan_cli.engine.native.loader import target_machine
-from dbscan_cli.engine.native.lowering import INT64, BufferType, RecordType, make_buffer, make_record, task_count
-from dbscan_cli.engine.native.runtime import COMPILED_FUNCTIONS
+from dbscan_cli.native import fingerprint
+from dbscan_cli.native.arguments import ARGUMENTS, Signature
+from dbscan_cli.native.loader import target_machine
+from dbscan_cli.native.lowering import INT64, BufferType, RecordType, make_buffer, make_record, task_count
+from dbscan_cli.native.runtime import COMPILED_FUNCTIONS
 
 # No fast-math, which would change answers, no allocator, and no wrappers, since Python never calls these functions.
 _OPTIONS = {

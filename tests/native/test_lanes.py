@@ -3,7 +3,7 @@
 import numpy as np
 from kernels import use_every_primitive
 
-from dbscan_cli.engine.native.runtime import interpreted
+from dbscan_cli.native.runtime import interpreted
 
 
 def test_compiled_and_interpreted_agree():

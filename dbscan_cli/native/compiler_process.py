@@ -14,8 +14,8 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import Any
 
-from dbscan_cli.engine.native.arguments import Signature
 from dbscan_cli.errors import CompileError
+from dbscan_cli.native.arguments import Signature
 
 _IDLE_SECONDS = 20  # kernels come in bursts, and share the functions that are already compiled
 _SETTINGS = {
@@ -85,7 +85,7 @@ def _serve(connection: Connection) -> None:
         request = connection.recv()
         answer: bytes | str
         try:
-            from dbscan_cli.engine.native.compiler import compile_named
+            from dbscan_cli.native.compiler import compile_named
 
             answer = compile_named(*request)
         except Exception as error:

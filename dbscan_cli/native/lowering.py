@@ -10,9 +10,9 @@ from numba.core import cgutils
 from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, lower_builtin, lower_getattr_generic, models, register_model, type_callable
 
-from dbscan_cli.engine.native import lanes
-from dbscan_cli.engine.native.arguments import TASK_COUNT
-from dbscan_cli.engine.native.lanes import LANES
+from dbscan_cli.native import lanes
+from dbscan_cli.native.arguments import TASK_COUNT
+from dbscan_cli.native.lanes import LANES
 
 INT32, INT64 = ir.IntType(32), ir.IntType(64)
 VECTOR = ir.VectorType(ir.DoubleType(), LANES)

@@ -8,8 +8,8 @@ from dbscan_cli.engine.graph.dendrogram import single_linkage
 from dbscan_cli.engine.graph.edges import Edges
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.kmeans import KMeans
-from dbscan_cli.engine.native.runtime import Kernel
 from dbscan_cli.errors import CompileError
+from dbscan_cli.native.runtime import Kernel
 
 
 @pytest.fixture(autouse=True)

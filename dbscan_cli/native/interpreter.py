@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dbscan_cli.engine.native.lanes import CheckedArray
+from dbscan_cli.native.lanes import CheckedArray
 
 
 def interpret(function: Callable[..., None], tasks: int, args: tuple[Any, ...]) -> None:

@@ -1,6 +1,6 @@
 import pytest
 
-from dbscan_cli.engine.native import fingerprint
+from dbscan_cli.native import fingerprint
 
 SOURCE = """
 from typing import NamedTuple

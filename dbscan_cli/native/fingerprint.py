@@ -7,7 +7,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from dbscan_cli.engine.native.arguments import Signature
+from dbscan_cli.native.arguments import Signature
 
 
 @cache
