@@ -43,8 +43,9 @@ def holds(prefix: str) -> bool:
 
 
 def keep(name: str, code: bytes) -> None:
-    """Stores the code. Where nothing is writable, the next run compiles again; a half-written file fails its
-    checksum.
+    """Stores the code.
+
+    Where nothing is writable, the next run compiles again. A half-written file fails its checksum.
     """
     for folder in _folders():
         with suppress(OSError):

@@ -120,8 +120,8 @@ def compile_named(module: str, name: str, signature: Signature, symbol: str) -> 
     function = getattr(import_module(module), name).function
     if fingerprint.of_function(function) not in symbol:
         raise RuntimeError("the package has changed since it was imported")
-    for helper in COMPILED_FUNCTIONS:
-        _register(helper)
+    for callee in COMPILED_FUNCTIONS:
+        _register(callee)
     argument_types = (types.CPointer(types.int64),)
     compiled = njit([argument_types], **_OPTIONS)(_entry_point(function, signature))
     return _optimised(llvm.parse_assembly(compiled.inspect_llvm(argument_types)), symbol)

@@ -124,8 +124,9 @@ def _widened(numba_type: Any) -> Any:
 
 
 def _define(function: Any, typer: Callable[..., Any], emit: Callable[..., Any], *accepts: Any) -> None:
-    """Teaches numba one function. `typer` maps argument types to a signature; `emit` maps a builder and values to a
-    value.
+    """Teaches numba one function.
+
+    `typer` maps argument types to a signature, and `emit` maps a builder and values to a value.
     """
 
     def typed(first: Any, second: Any = None, third: Any = None, fourth: Any = None) -> Any:
