@@ -8,21 +8,20 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.native.runtime import inline
 
 LANES = 32
-Lanes: TypeAlias = Floats
+Lanes: TypeAlias = np.ndarray
 
 _LANE_BITS = 1 << np.arange(LANES)
 
 
-def load(array: Floats, row: int, start: int) -> Lanes:
+def load(array: np.ndarray, row: int, start: int) -> Lanes:
     """Reads LANES values of a row. Compiled code checks no bounds, so such arrays end in LANES spare columns."""
     return array[row, start : start + LANES].copy()
 
 
-def store(array: Floats, row: int, start: int, values: Lanes) -> None:
+def store(array: np.ndarray, row: int, start: int, values: Lanes) -> None:
     array[row, start : start + LANES] = values
 
 
@@ -95,7 +94,7 @@ def stack_array(rows: int, columns: int) -> Any:
     return CheckedArray(np.full((rows, columns), np.nan))
 
 
-def compare_and_swap(array: Ints, index: int, expected: int, value: int) -> bool:
+def compare_and_swap(array: np.ndarray, index: int, expected: int, value: int) -> bool:
     """Stores `value` in an int32 array if it still holds `expected` there, atomically. Returns whether it did."""
     if array[index] != expected:
         return False
