@@ -1,5 +1,7 @@
 """What lies nearest to each point: how far the nearest core point is, in which direction, and in which cluster."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
@@ -8,7 +10,9 @@ from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.engine.nearest import labels_at
+from dbscan_cli.engine.neighbors.protocol import Search, in_slot_order
 from dbscan_cli.records import record
+from dbscan_cli.threads import cached_property
 
 
 @record
@@ -34,12 +38,11 @@ class Surroundings:
 
     def core_distances(self, wanted: Flags) -> Floats:
         """Returns the distance to the nearest core point, in the units of eps."""
-        return self.nearest(np.where(self.core, np.int32(0), np.int32(NOISE)), wanted, finds_labels=False)[1]
+        return self._nearest(lambda _: self._core_marks, wanted, finds_labels=False)[1]
 
     def core_offsets(self, wanted: Flags) -> tuple[Ints, Floats]:
         """Returns the wanted points that have a nearest core point, and how each differs from it along each axis."""
-        rows = np.arange(len(self.cloud), dtype=np.int32)
-        cores = self.nearest(np.where(self.core, rows, np.int32(NOISE)), wanted)[0]
+        cores = self._nearest(lambda search: search.rows | self._core_marks, wanted)[0]
         points = np.flatnonzero(cores != NOISE)
         own, cores = points + self.start, cores[points]
         if self.cloud.metric is not Metric.HAVERSINE:
@@ -49,13 +52,26 @@ class Surroundings:
         east = ((east + 180) % 360 - 180) * np.cos(np.radians(places[:, 0] - north / 2))
         return points, np.stack([north, east], axis=1)
 
-    def nearest(self, labels: Ints, wanted: Flags, finds_labels: bool = True) -> tuple[Ints, Floats]:
+    def nearest(self, labels: Ints, wanted: Flags) -> tuple[Ints, Floats]:
         """Returns the label of the nearest point that has one of `labels`, which are by row, and the distance to it."""
+        return self._nearest(lambda search: in_slot_order(search, labels), wanted)
+
+    @cached_property
+    def _core_marks(self) -> Ints:
+        """By slot, 0 for a core point and NOISE, which has every bit set, for the others."""
+        return np.subtract(in_slot_order(self.index.search(None, 1), self.core), 1, dtype=np.int32)
+
+    def _nearest(
+        self, labels_by_slot: Callable[[Search], Ints], wanted: Flags, finds_labels: bool = True
+    ) -> tuple[Ints, Floats]:
         found, distances = np.full(len(wanted), NOISE, np.int32), np.full(len(wanted), np.inf)
-        if not wanted.any() or labels.max() == NOISE:
+        if not wanted.any():
             return found, distances
         search = self.index.search(None, 1)
-        labels, queries = labels.take(search.rows), np.append(np.zeros(self.start, bool), wanted).take(search.rows)
+        labels = labels_by_slot(search)
+        if labels.max() == NOISE:
+            return found, distances
+        queries = in_slot_order(search, np.append(np.zeros(self.start, bool), wanted))
         points = search.rows[queries] - self.start
         reduced = search.nearest_distances(np.inf, labels, queries)
         distances[points] = self.cloud.from_length(self.cloud.metric.reduced_to_length(reduced))

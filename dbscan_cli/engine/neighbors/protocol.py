@@ -56,3 +56,10 @@ def in_row_order(search: Search, values: Any) -> Any:
     result = np.empty_like(values)
     for_each(lambda part: result.put(search.rows[part], values[part]), slices(len(values), 2**17))
     return result
+
+
+def in_slot_order(search: Search, values: Any) -> Any:
+    """Reorders an array from rows to slots."""
+    result = np.empty_like(values)
+    for_each(lambda part: values.take(search.rows[part], out=result[part], mode="clip"), slices(len(values), 2**17))
+    return result
