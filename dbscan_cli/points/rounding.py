@@ -15,6 +15,7 @@ from dbscan_cli.tables.text import as_text
 LARGEST_EXACT = 2.0**53
 _LONG_INTEGER = r"(?<![\d.])(\d{16,150})(?:\.0*)?(?![\d.eE])"
 _GROUPED_INTEGER = r"[+-]?\d{1,3}([^\w])\d{3}(?:\1\d{3}){4,}"
+_MANY_WHOLE_DIGITS = r"(?:^|[^\d.])\d{16}|(?:\D{1,4}\d{3}){5}"  # either of those, in a pattern that Arrow can run
 
 
 def check_rounding(table: Table, columns: list[int], values: Floats, validity: Validity) -> None:
@@ -34,7 +35,9 @@ def _check_column(table: Table, column: int, rows: np.ndarray, validity: Validit
     item_type = stored.type.value_type if arrow.is_list(stored.type) else stored.type
     if pa.types.is_floating(item_type) or table.declared_kind(column) is Kind.GEOMETRY:
         return
-    cells = as_text(arrow.take(arrow.whole(stored), rows)).to_pylist()
+    texts = as_text(arrow.take(arrow.whole(stored), rows))
+    is_suspect = arrow.matches(texts, _MANY_WHOLE_DIGITS)
+    rows, cells = rows[is_suspect], arrow.select(texts, is_suspect).to_pylist()
     rounded = np.zeros(table.rows, bool)
     rounded[rows] = [_is_rounded(cell.decode("utf-8", "replace").strip()) for cell in cells]
 
