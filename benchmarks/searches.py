@@ -7,7 +7,7 @@ import workloads
 from measure import best_time, table
 
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.kdist import k_distances
+from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.dbscan import dbscan
 from dbscan_cli.engine.neighbors.brute.search import BruteForceSearch
 from dbscan_cli.engine.neighbors.choose import choose_search
@@ -25,6 +25,10 @@ def typical_eps(points):
     """Makes about two thirds of the rows core."""
     squares = (points[:300] ** 2).sum(axis=1)[:, None] + (points**2).sum(axis=1) - 2 * points[:300] @ points.T
     return float(np.sqrt(np.quantile(np.partition(squares, MIN_SAMPLES, axis=1)[:, MIN_SAMPLES], 0.67)))
+
+
+def k_distances(search, min_samples):
+    return NeighborIndex(search.cloud, search).k_distances_by_slot(min_samples)
 
 
 def run():

@@ -4,13 +4,7 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.neighbors.protocol import Search
 from dbscan_cli.threads import for_each, slices
-
-
-def k_distances(search: Search, min_samples: int) -> Floats:
-    """Returns the k-distances by slot, in the metric's units. They are infinite where no eps would do."""
-    return as_distances(search.cloud, search.k_distances(search.cloud.min_weight(min_samples)))
 
 
 def as_distances(cloud: Cloud, reduced: Floats) -> Floats:

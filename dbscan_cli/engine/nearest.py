@@ -8,10 +8,9 @@ from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.neighbors.protocol import Search
 
 
-def nearest_labels(search: Search, labels: Ints, queries: Flags, radius: Radius | None = None) -> Ints:
-    """Returns a label or NOISE for each query, in the order of the slots. Without a radius, no point is too far."""
-    limit = np.inf if radius is None else radius.reduced
-    return labels_at(search, labels, queries, search.nearest_distances(limit, labels, queries), radius)
+def nearest_labels(search: Search, labels: Ints, queries: Flags, radius: Radius) -> Ints:
+    """Returns the nearest label within the radius, or NOISE, for each query in the order of the slots."""
+    return labels_at(search, labels, queries, search.nearest_distances(radius.reduced, labels, queries), radius)
 
 
 def labels_at(search: Search, labels: Ints, queries: Flags, nearest: Floats, radius: Radius | None = None) -> Ints:

@@ -70,6 +70,16 @@ class Track:
             "Give the same, or start another --track file."
         )
 
+    def _check_columns(
+        self, what: str, earlier: list[str], table: Table, columns: list[int], in_order: bool = False
+    ) -> None:
+        names = [table.names[column] for column in columns]
+        before, now = list(map(folded, earlier)), list(map(folded, names))
+        if not in_order:
+            before, now = sorted(before), sorted(now)
+        if before != now:
+            raise self._mismatch(what, listed(earlier) or "not given", listed(names) or "none")
+
     def check_method(self, method: Method) -> None:
         self._check_same("--method", self.model.method.name, method.name)
 
@@ -78,18 +88,11 @@ class Track:
         model = self.model
         if model.is_blank:
             return replace(chosen, in_degrees=model.in_degrees) if given.eps is None else chosen
-        roles = [
-            ("--by", model.by, chosen.by),
-            ("--time", model.time.columns if model.time else [], chosen.time_columns),
-        ]
         if table.rows:  # without rows, the coordinates may have been guessed wrongly
-            roles.insert(0, ("the columns", coordinate_names(table, model), chosen.coordinates))
-        for what, earlier, columns in roles:
-            names = [table.names[column] for column in columns]
-            is_ordered = what == "the columns" and model.geographic
-            arranged = list if is_ordered else sorted
-            if arranged(map(folded, earlier)) != arranged(map(folded, names)):
-                raise self._mismatch(what, listed(earlier) or "not given", listed(names) or "none")
+            earlier = coordinate_names(table, model)
+            self._check_columns("the columns", earlier, table, chosen.coordinates, in_order=model.geographic)
+        self._check_columns("--by", model.by, table, chosen.by)
+        self._check_columns("--time", model.time.columns if model.time else [], table, chosen.time_columns)
         if table.rows:
             self._check_same("--metric", model.metric, chosen.metric)
             if (model.kind, model.geographic) != (chosen.kind, chosen.geographic):

@@ -7,11 +7,10 @@ from problems import cloud_of, random_problem
 from searches import lumpy, outcome
 
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.kdist import k_distances
+from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.dbscan import dbscan
 from dbscan_cli.engine.methods.multi_density import multi_density
 from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
-from dbscan_cli.engine.neighbors.protocol import in_row_order
 from dbscan_cli.engine.scores.dbcv import dbcv
 from dbscan_cli.engine.scores.silhouette import silhouettes
 from dbscan_cli.native.runtime import interpreted
@@ -33,7 +32,7 @@ def test_the_trees_kernels_stay_in_bounds(seed):
     with interpreted():
         search = KDTreeSearch(cloud_of(problem))
         assert outcome(dbscan(search, eps, min_samples)) == problem.dbscan()
-        found = in_row_order(search, k_distances(search, min_samples))
+        found = NeighborIndex(search.cloud, search).k_distances(min_samples)
         assert found == pytest.approx(problem.k_distances(), rel=1e-6, abs=1e-3)
         problem.min_samples += 3
         assert outcome(multi_density(search, eps, problem.min_samples)[0]) == problem.multi_density()

@@ -13,7 +13,7 @@ from sklearn.cluster import DBSCAN
 from sklearn.metrics import adjusted_rand_score
 
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.kdist import k_distances
+from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.dbscan import Border, dbscan
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.engine.neighbors.brute.search import BruteForceSearch
@@ -45,7 +45,7 @@ def test_first_border_rule_gives_scikit_learns_labels(metric, rows, dims):
     points = lumpy(rows, dims)
     cloud = Cloud(points, Metric(metric))
     tree = KDTreeSearch(cloud)
-    eps = float(np.quantile(k_distances(tree, 8), 0.6)) * 1.0001
+    eps = float(np.quantile(NeighborIndex(tree.cloud, tree).k_distances(8), 0.6)) * 1.0001
     expected = DBSCAN(eps, min_samples=8, metric=metric, algorithm="kd_tree").fit_predict(points)
     for search in (tree, BruteForceSearch(cloud)):
         assert (dbscan(search, eps, 8, Border.FIRST).labels == expected).all()

@@ -5,13 +5,12 @@ import pytest
 from searches import lumpy, outcome
 
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.kdist import k_distances
+from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.dbscan import dbscan
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.engine.neighbors.brute import search as brute_search
 from dbscan_cli.engine.neighbors.brute.search import BruteForceSearch
 from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
-from dbscan_cli.engine.neighbors.protocol import in_row_order
 
 
 @pytest.mark.parametrize("eps", [1e-9, 1e-7, 0.03, 0.3])
@@ -23,7 +22,7 @@ def test_wide_vectors_with_piles_of_near_duplicates(eps, monkeypatch):
     cloud = Cloud(vectors.astype(np.float32), Metric.COSINE)
     tree, brute = KDTreeSearch(cloud), BruteForceSearch(cloud)
     assert outcome(dbscan(brute, eps, 4)) == outcome(dbscan(tree, eps, 4))
-    assert (in_row_order(brute, k_distances(brute, 4)) == in_row_order(tree, k_distances(tree, 4))).all()
+    assert (NeighborIndex(cloud, brute).k_distances(4) == NeighborIndex(cloud, tree).k_distances(4)).all()
 
 
 def test_pairs_are_reused_for_a_smaller_eps():
