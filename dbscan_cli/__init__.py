@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dbscan_cli.estimators import DBSCAN, HDBSCAN
-    from dbscan_cli.library import ClusterResult, cluster
+    from dbscan_cli.api.estimators import DBSCAN, HDBSCAN
+    from dbscan_cli.api.tables import ClusterResult, cluster
 
 __version__ = "0.2.0"
 __all__ = ["DBSCAN", "HDBSCAN", "ClusterResult", "cluster"]
 
 # Loaded on first use, so that the command does not wait for them.
-_MODULES = {"DBSCAN": "estimators", "HDBSCAN": "estimators", "ClusterResult": "library", "cluster": "library"}
+_MODULES = {"DBSCAN": "api.estimators", "HDBSCAN": "api.estimators", "ClusterResult": "api.tables", "cluster": "api.tables"}
 
 
 def __getattr__(name: str) -> Any:

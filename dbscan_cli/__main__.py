@@ -6,7 +6,7 @@ import sys
 import threading
 from contextlib import suppress
 
-from dbscan_cli.cli import report, run
+from dbscan_cli.cli.app import report, run
 from dbscan_cli.interrupts import handle_signals
 
 _ENVIRONMENT = {

@@ -12,7 +12,7 @@ from subprocess import CompletedProcess
 from unittest.mock import patch
 
 _LIBRARIES = "pytest unittest.mock typer rich.table pyarrow.csv pyarrow.parquet pandas shapely pyproj llvmlite.binding"
-_OURS = "__main__ commands.cluster commands.predict display.summary tables.formats.csv engine.neighbors.brute.search"
+_OURS = "__main__ cli.cluster cli.predict display.summary io.formats.csv engine.brute.search"
 _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload([*_LIBRARIES.split(), *(f"dbscan_cli.{name}" for name in _OURS.split())])
 

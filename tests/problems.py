@@ -10,8 +10,8 @@ from oracle import Problem
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.neighbors.brute.search import BruteForceSearch
-from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
+from dbscan_cli.engine.brute.search import BruteForceSearch
+from dbscan_cli.engine.kdtree.search import KDTreeSearch
 
 
 def _lattice(rng, size, dims):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dbscan_cli.engine.neighbors.brute.search import BruteForceSearch
-from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
+from dbscan_cli.engine.brute.search import BruteForceSearch
+from dbscan_cli.engine.kdtree.search import KDTreeSearch
 
 
 def streaming_brute_force(cloud):

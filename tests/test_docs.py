@@ -6,7 +6,7 @@ import pytest
 import typer
 from command import ROOT
 
-from dbscan_cli.cli import COMMANDS, make_app
+from dbscan_cli.cli.app import COMMANDS, make_app
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

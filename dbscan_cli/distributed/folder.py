@@ -9,8 +9,8 @@ from pathlib import Path
 
 from dbscan_cli.errors import UsageError, printable
 from dbscan_cli.interrupts import on_interrupt
-from dbscan_cli.tables.access import Access, access_of, create, grant
-from dbscan_cli.tables.outputs import failures_named
+from dbscan_cli.io.files.access import Access, access_of, create, grant
+from dbscan_cli.io.files.outputs import failures_named
 
 MARKER = "_DBSCAN_CLI"  # lists the files of the run. Parquet readers pass over such names
 

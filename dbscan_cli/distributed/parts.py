@@ -14,8 +14,8 @@ from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.clustering import NOISE, large_enough, numbers_for
 from dbscan_cli.engine.graph.components import merged
 from dbscan_cli.engine.methods.dbscan import DBSCAN, Border, attach, find_core_points
-from dbscan_cli.engine.neighbors.choose import choose_search
-from dbscan_cli.engine.neighbors.protocol import Search
+from dbscan_cli.engine.choose_search import choose_search
+from dbscan_cli.engine.search import Search
 
 
 class Part(NamedTuple):

@@ -21,7 +21,7 @@ from dbscan_cli.errors import DataError, quoted
 from dbscan_cli.points.scaling import Moments, Scale, Scaling
 from dbscan_cli.progress import status
 from dbscan_cli.results.report import CountReport, describe_counts, rank_clusters
-from dbscan_cli.tables.changes import unchanged
+from dbscan_cli.io.files.changes import unchanged
 
 PART_VALUES = 4_000_000  # coordinates that a part should own
 _SAMPLE_PER_PART = 1000

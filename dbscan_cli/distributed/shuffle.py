@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dbscan_cli.tables import arrow
+from dbscan_cli.io import arrow
 
 DESTINATION = "to"
 Batch = dict[str, Any]  # numpy arrays, or Arrow arrays of bytes, all of one length

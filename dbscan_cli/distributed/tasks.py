@@ -28,11 +28,11 @@ from dbscan_cli.points.points import Points, Preprocessing, read_points
 from dbscan_cli.points.scaling import Moments
 from dbscan_cli.results.labelled import as_table
 from dbscan_cli.results.roles import ROLES, Role, has_role, role_codes, role_column
-from dbscan_cli.tables import arrow
-from dbscan_cli.tables.access import access_of, create
-from dbscan_cli.tables.formats.parquet import write_parquet
-from dbscan_cli.tables.outputs import failures_named
-from dbscan_cli.tables.write import extended
+from dbscan_cli.io import arrow
+from dbscan_cli.io.files.access import access_of, create
+from dbscan_cli.io.formats.parquet import write_parquet
+from dbscan_cli.io.files.outputs import failures_named
+from dbscan_cli.io.write import extended
 
 
 @contextmanager

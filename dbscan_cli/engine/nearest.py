@@ -5,7 +5,7 @@ import numpy as np
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Radius
 from dbscan_cli.engine.clustering import NOISE
-from dbscan_cli.engine.neighbors.protocol import Search
+from dbscan_cli.engine.search import Search
 
 
 def nearest_labels(search: Search, labels: Ints, queries: Flags, radius: Radius) -> Ints:

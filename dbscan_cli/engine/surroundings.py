@@ -10,7 +10,7 @@ from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.engine.nearest import labels_at
-from dbscan_cli.engine.neighbors.protocol import Search, in_slot_order
+from dbscan_cli.engine.search import Search, in_slot_order
 from dbscan_cli.records import record
 from dbscan_cli.threads import cached_property
 

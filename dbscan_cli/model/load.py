@@ -19,11 +19,11 @@ from dbscan_cli.errors import DataError
 from dbscan_cli.model.model import CHECKSUM_KEY, FORMAT_VERSION, SETTINGS_KEY, Anchors, Model, TimeAxis
 from dbscan_cli.points.categories import Categories, Groups, combined
 from dbscan_cli.points.scaling import Scale, Scaling
-from dbscan_cli.tables import arrow
-from dbscan_cli.tables.formats.parquet import load_parquet
-from dbscan_cli.tables.sources import Source, opened
-from dbscan_cli.tables.table import Kind
-from dbscan_cli.tables.vectors import vectors_of
+from dbscan_cli.io import arrow
+from dbscan_cli.io.formats.parquet import load_parquet
+from dbscan_cli.io.files.sources import Source, opened
+from dbscan_cli.io.table import Kind
+from dbscan_cli.io.columnar.vectors import vectors_of
 
 
 def load_model(source: Source, hint: str) -> Model:

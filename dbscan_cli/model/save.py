@@ -18,7 +18,7 @@ from dbscan_cli.points.points import Points
 from dbscan_cli.points.scaling import Scale
 from dbscan_cli.points.times import kind_of_times
 from dbscan_cli.results.labelled import Labelled, as_table
-from dbscan_cli.tables import arrow
+from dbscan_cli.io import arrow
 
 _POINTS, _CENTRES, _GROUPS = range(3)  # the file's sections, in order
 

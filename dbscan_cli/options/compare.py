@@ -11,7 +11,7 @@ from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.results import label_column_flag, truth_flag
 from dbscan_cli.points.units import Quantity, parse_eps
 from dbscan_cli.records import keyword_record
-from dbscan_cli.tables.table import MOST_ROWS
+from dbscan_cli.io.table import MOST_ROWS
 
 _MOST_RUNS = 1000
 

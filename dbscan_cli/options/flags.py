@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from dbscan_cli.errors import UsageError, quoted
 from dbscan_cli.records import keyword_record
-from dbscan_cli.tables.table import MOST_ROWS
+from dbscan_cli.io.table import MOST_ROWS
 
 # The sections of --help, in order.
 METHOD, COLUMNS, OUTPUT, GROUPS = "Method", "Columns and distance", "Output", "Weights, groups and time"

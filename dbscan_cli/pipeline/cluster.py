@@ -26,7 +26,7 @@ from dbscan_cli.results.durations import least_duration, without_brief_clusters
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.report import ClusterReport, describe_clustering, describe_fit, describe_input
 from dbscan_cli.results.roles import Role
-from dbscan_cli.tables.table import Table
+from dbscan_cli.io.table import Table
 
 if TYPE_CHECKING:
     from dbscan_cli.pipeline.track import Track

@@ -21,7 +21,7 @@ from dbscan_cli.points.points import Points
 from dbscan_cli.records import record
 from dbscan_cli.results.comparison import CompareReport, Comparison
 from dbscan_cli.results.report import describe_input
-from dbscan_cli.tables.table import Table
+from dbscan_cli.io.table import Table
 
 _CLUSTER_COUNTS = range(2, 11)
 

@@ -21,7 +21,7 @@ from dbscan_cli.records import record
 from dbscan_cli.results.charts import EpsChart, KdistCharts
 from dbscan_cli.results.labelled import as_table, point_column
 from dbscan_cli.results.report import Candidate, KdistReport, Stretch, describe_input, describe_outcome
-from dbscan_cli.tables.table import Table
+from dbscan_cli.io.table import Table
 
 _QUANTILES = {"min": 0, "25%": 0.25, "50%": 0.5, "75%": 0.75, "90%": 0.9, "99%": 0.99, "max": 1}
 

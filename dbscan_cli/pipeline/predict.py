@@ -20,7 +20,7 @@ from dbscan_cli.points.points import Points, Preprocessing
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.outliers import describe_worst
 from dbscan_cli.results.report import ClusterReport, describe_clustering, describe_input, describe_method
-from dbscan_cli.tables.table import Table
+from dbscan_cli.io.table import Table
 
 _GROUPS_REPORTED = 100
 

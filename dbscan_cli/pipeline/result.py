@@ -23,12 +23,12 @@ from dbscan_cli.results.labelled import Labelled, as_table, point_column
 from dbscan_cli.results.largest import describe_largest
 from dbscan_cli.results.report import ClusterReport
 from dbscan_cli.results.roles import Role
-from dbscan_cli.tables.table import Kind
+from dbscan_cli.io.table import Kind
 from dbscan_cli.threads import cached_property
 
 if TYPE_CHECKING:
     from dbscan_cli.results.aggregates import Aggregate
-    from dbscan_cli.tables.geometry import Geometries
+    from dbscan_cli.io.columnar.geometry import Geometries
 
 _MOST_COLUMNS_PER_CLUSTER = 1000
 
@@ -63,7 +63,7 @@ class Result:
     def geometries(self, of_one_type: bool = False) -> "Geometries":
         """Returns the outlines for the rows of the cluster table."""
         from dbscan_cli.results.outlines import as_one_type
-        from dbscan_cli.tables.geometry import Geometries
+        from dbscan_cli.io.columnar.geometry import Geometries
 
         points, shapes = self.labelled.points, self.outlines[self.labelled.clustering.sizes > 0]
         return Geometries(as_one_type(points, shapes) if of_one_type else shapes, points.crs)

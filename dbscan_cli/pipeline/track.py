@@ -30,7 +30,7 @@ from dbscan_cli.points.scaling import Scale, Scaling
 from dbscan_cli.progress import status
 from dbscan_cli.records import record
 from dbscan_cli.results.report import Changes
-from dbscan_cli.tables.table import Table
+from dbscan_cli.io.table import Table
 
 
 class Followed(NamedTuple):

@@ -7,7 +7,7 @@ from dbscan_cli.points.advice import dominant_column_warnings
 from dbscan_cli.points.checks import SKIP_HINT
 from dbscan_cli.points.columns import Selection
 from dbscan_cli.points.points import Points, Preprocessing, read_points
-from dbscan_cli.tables.table import Table
+from dbscan_cli.io.table import Table
 
 EVERY_ROW_SKIPPED = "Every row was skipped."
 

@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from dbscan_cli.engine.arrays import Ints
 from dbscan_cli.errors import UsageError, quoted
-from dbscan_cli.tables import arrow
-from dbscan_cli.tables.table import Table
-from dbscan_cli.tables.text import as_text
+from dbscan_cli.io import arrow
+from dbscan_cli.io.table import Table
+from dbscan_cli.io.text.formatting import as_text
 
 Key = tuple[bytes, ...]
 

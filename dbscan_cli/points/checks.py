@@ -11,9 +11,9 @@ from dbscan_cli.engine.metrics import LARGEST_COORDINATE
 from dbscan_cli.errors import DataError, listed, quoted
 from dbscan_cli.points.columns import Selection
 from dbscan_cli.points.totals import sums_of, totals_row
-from dbscan_cli.tables.numbers import is_missing, is_number
-from dbscan_cli.tables.settled import Undecided
-from dbscan_cli.tables.table import Kind, Table
+from dbscan_cli.io.text.numbers import is_missing, is_number
+from dbscan_cli.io.settled import Undecided
+from dbscan_cli.io.table import Kind, Table
 
 SKIP_HINT = "Mend it, or pass --on-invalid skip."
 

@@ -11,8 +11,8 @@ from dbscan_cli.points.names import LATITUDES, LONGITUDES, Axis, folded, hinted_
 from dbscan_cli.points.samples import kinds_in_text, wkt_is_in_degrees
 from dbscan_cli.points.units import Quantity, eps_in
 from dbscan_cli.records import record
-from dbscan_cli.tables.crs import is_geographic, metres_per_unit
-from dbscan_cli.tables.table import Kind, Table
+from dbscan_cli.geo.crs import is_geographic, metres_per_unit
+from dbscan_cli.io.table import Kind, Table
 
 USUAL_NAMES = ("x", "y", *LATITUDES, *LONGITUDES)
 

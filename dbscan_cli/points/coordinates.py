@@ -11,11 +11,12 @@ from dbscan_cli.points.checks import Validity
 from dbscan_cli.points.columns import Selection
 from dbscan_cli.points.crs import declared_crs
 from dbscan_cli.points.rounding import LARGEST_EXACT, check_rounding
-from dbscan_cli.tables import arrow, text_points
-from dbscan_cli.tables.crs import degrees_per_unit
-from dbscan_cli.tables.table import Kind, Table
-from dbscan_cli.tables.text import as_text
-from dbscan_cli.tables.vectors import vectors_of
+from dbscan_cli.io import arrow
+from dbscan_cli.io.text import text_points
+from dbscan_cli.geo.crs import degrees_per_unit
+from dbscan_cli.io.table import Kind, Table
+from dbscan_cli.io.text.formatting import as_text
+from dbscan_cli.io.columnar.vectors import vectors_of
 
 
 def read_coordinates(table: Table, selection: Selection, axes: int | None, warnings: list[str]) -> Floats:
@@ -30,7 +31,7 @@ def read_coordinates(table: Table, selection: Selection, axes: int | None, warni
         if is_text:
             stored = text_points.parse_vectors(stored, lambda row: f"{table.place(row)}, column {name}")
         return vectors_of(stored, axes)
-    from dbscan_cli.tables.geometry import points_of
+    from dbscan_cli.io.columnar.geometry import points_of
 
     points = text_points.parse_wkt_points(stored) if is_text else points_of(stored)
     if axes and not table.rows:

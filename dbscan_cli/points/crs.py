@@ -8,8 +8,8 @@ from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.errors import UsageError
 from dbscan_cli.points.names import Axis, axis_name
 from dbscan_cli.points.samples import wkt_crs
-from dbscan_cli.tables.crs import LON_LAT, crs_name, is_geographic, largest_distortion, with_degrees
-from dbscan_cli.tables.table import Kind, Table
+from dbscan_cli.geo.crs import LON_LAT, crs_name, is_geographic, largest_distortion, with_degrees
+from dbscan_cli.io.table import Kind, Table
 
 if TYPE_CHECKING:
     from dbscan_cli.points.columns import Selection

@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 from dbscan_cli.engine.arrays import Flags, Ints
 from dbscan_cli.errors import DataError, UsageError, printable, quoted
 from dbscan_cli.points.time_formats import NO_INFERENCE
-from dbscan_cli.tables import arrow
-from dbscan_cli.tables.settled import Undecided
+from dbscan_cli.io import arrow
+from dbscan_cli.io.settled import Undecided
 from dbscan_cli.threads import in_parallel, slices
 
 Parsed = tuple[Ints, Flags, pa.DataType]

@@ -20,8 +20,8 @@ from dbscan_cli.points.times import Times, read_times
 from dbscan_cli.points.units import Quantity, format_number, sphere_radius
 from dbscan_cli.progress import status
 from dbscan_cli.records import record
-from dbscan_cli.tables.crs import heights_per_unit
-from dbscan_cli.tables.table import Kind, Locations, Table
+from dbscan_cli.geo.crs import heights_per_unit
+from dbscan_cli.io.table import Kind, Locations, Table
 
 
 @record

@@ -8,9 +8,9 @@ import pyarrow as pa
 from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.errors import quoted
 from dbscan_cli.points.checks import SKIP_HINT, Validity
-from dbscan_cli.tables import arrow
-from dbscan_cli.tables.table import Kind, Table
-from dbscan_cli.tables.text import as_text
+from dbscan_cli.io import arrow
+from dbscan_cli.io.table import Kind, Table
+from dbscan_cli.io.text.formatting import as_text
 
 LARGEST_EXACT = 2.0**53
 _LONG_INTEGER = r"(?<![\d.])(\d{16,150})(?:\.0*)?(?![\d.eE])"

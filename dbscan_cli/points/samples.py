@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.tables import arrow, text_points
-from dbscan_cli.tables.crs import is_geographic
-from dbscan_cli.tables.numbers import PADDING, is_missing
-from dbscan_cli.tables.table import Kind, Table
-from dbscan_cli.tables.text import as_text
+from dbscan_cli.io import arrow
+from dbscan_cli.io.text import text_points
+from dbscan_cli.geo.crs import is_geographic
+from dbscan_cli.io.text.numbers import PADDING, is_missing
+from dbscan_cli.io.table import Kind, Table
+from dbscan_cli.io.text.formatting import as_text
 
 _SAMPLE_ROWS = 40
 _SHORTEST_COUNT = 5  # fewer rows may well rise by one by chance

@@ -11,10 +11,11 @@ from dbscan_cli.engine.metrics import tie_slack
 from dbscan_cli.errors import UsageError, quoted
 from dbscan_cli.points.time_formats import EPOCH_SECONDS, NO_INFERENCE
 from dbscan_cli.points.units import Quantity, whole_ticks
-from dbscan_cli.tables import arrow, numbers
-from dbscan_cli.tables.table import Kind, Table
-from dbscan_cli.tables.text import as_text
-from dbscan_cli.tables.text_points import replace_pattern
+from dbscan_cli.io import arrow
+from dbscan_cli.io.text import numbers
+from dbscan_cli.io.table import Kind, Table
+from dbscan_cli.io.text.formatting import as_text
+from dbscan_cli.io.text.text_points import replace_pattern
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _NUMBERS = "numbers"

@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from dbscan_cli.engine.arrays import Floats
-from dbscan_cli.tables.numbers import printed_precision
-from dbscan_cli.tables.settled import Sums
-from dbscan_cli.tables.table import Table
+from dbscan_cli.io.text.numbers import printed_precision
+from dbscan_cli.io.settled import Sums
+from dbscan_cli.io.table import Table
 
 _LABEL = re.compile(
     r"\W*((grand |sub-?)?total(s|e|es)?|sum(s|me|a|ma)?|gesamt\w*|totaal|somme)\b.{0,20}", re.IGNORECASE

@@ -13,7 +13,7 @@ from dbscan_cli.points.categories import dense_codes
 from dbscan_cli.points.points import Points
 from dbscan_cli.results.cells import CellReader, Cells
 from dbscan_cli.results.functions import Function
-from dbscan_cli.tables import arrow
+from dbscan_cli.io import arrow
 
 
 class Aggregate(NamedTuple):

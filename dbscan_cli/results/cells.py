@@ -12,11 +12,12 @@ from dbscan_cli.errors import DataError, Failure, UsageError, counted, printable
 from dbscan_cli.points.categories import read_categories
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.times import Times, read_times
-from dbscan_cli.tables import arrow, numbers
-from dbscan_cli.tables.formats import CSV
-from dbscan_cli.tables.table import Kind
-from dbscan_cli.tables.text import as_text
-from dbscan_cli.tables.text_points import replace_pattern
+from dbscan_cli.io import arrow
+from dbscan_cli.io.text import numbers
+from dbscan_cli.io.formats import CSV
+from dbscan_cli.io.table import Kind
+from dbscan_cli.io.text.formatting import as_text
+from dbscan_cli.io.text.text_points import replace_pattern
 
 _DATE = r"^(\d{1,4}[-/.]\w{1,9}[-/.]\d+($|[ T])|\d{1,2} [A-Za-z]{3,9}\.? \d{4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4})"
 _TRUTH = "(?i)^(true|false)$"

@@ -15,8 +15,8 @@ from dbscan_cli.points.categories import dense_codes, read_categories
 from dbscan_cli.points.points import Points
 from dbscan_cli.results.report import Outcome, Report, Scores, describe_method, describe_outcome, finite_inertia
 from dbscan_cli.results.scoring import geometry_scores, is_sampled, truth_scores
-from dbscan_cli.tables import arrow
-from dbscan_cli.tables.table import distinct_names
+from dbscan_cli.io import arrow
+from dbscan_cli.io.table import distinct_names
 
 LABEL_COLUMN = "labels"  # in place of a method's name
 _WEAK_DBCV = 0.1

@@ -14,7 +14,7 @@ from dbscan_cli.engine.methods.base import Fit
 from dbscan_cli.points.points import Points
 from dbscan_cli.records import record
 from dbscan_cli.results.roles import ROLES, Role, has_role, role_codes
-from dbscan_cli.tables import arrow
+from dbscan_cli.io import arrow
 from dbscan_cli.threads import cached_property
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from dbscan_cli.engine.methods.hdbscan import HDBSCANFit
 from dbscan_cli.errors import printable
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.report import OddRow
-from dbscan_cli.tables import arrow
-from dbscan_cli.tables.table import Kind
+from dbscan_cli.io import arrow
+from dbscan_cli.io.table import Kind
 
 WORST_SHOWN = 5
 _NO_REASON = -1

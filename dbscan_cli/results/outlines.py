@@ -9,10 +9,10 @@ from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.engine.methods.base import DensityMethod, Feature
 from dbscan_cli.engine.methods.hdbscan import HDBSCANFit
 from dbscan_cli.engine.metrics import LARGEST_COORDINATE, Metric
-from dbscan_cli.engine.outlines.convex import convex_hulls, convex_hulls_on_globe, widened
-from dbscan_cli.engine.outlines.globe import geodesic_areas, within_the_map
-from dbscan_cli.engine.outlines.members import Members
-from dbscan_cli.engine.outlines.tight import tight_outlines, tight_outlines_on_globe
+from dbscan_cli.geo.outlines.convex import convex_hulls, convex_hulls_on_globe, widened
+from dbscan_cli.geo.outlines.globe import geodesic_areas, within_the_map
+from dbscan_cli.geo.outlines.members import Members
+from dbscan_cli.geo.outlines.tight import tight_outlines, tight_outlines_on_globe
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.scaling import Scaling
 from dbscan_cli.progress import status

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from dbscan_cli.engine.arrays import Flags, Ints
 from dbscan_cli.engine.clustering import NOISE
-from dbscan_cli.tables import arrow
+from dbscan_cli.io import arrow
 
 
 class Role(StrEnum):

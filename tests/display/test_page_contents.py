@@ -7,7 +7,7 @@ import pytest
 from browser import contents_of
 from command import table_of
 
-from dbscan_cli.commands.display_options import DisplayOptions
+from dbscan_cli.runner.display_options import DisplayOptions
 from dbscan_cli.errors import DataError
 
 

@@ -13,7 +13,7 @@ from dbscan_cli.distributed.space import cut_space, halo_widths, locations, rout
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.dbscan import DBSCAN, Border
-from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
+from dbscan_cli.engine.kdtree.search import KDTreeSearch
 
 
 def in_parts(cloud, parameters, most):

@@ -7,7 +7,7 @@ from searches import lumpy, searches
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
+from dbscan_cli.engine.kdtree.search import KDTreeSearch
 
 
 @given(problems())

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from command import table_of
 
-from dbscan_cli.cli import run
+from dbscan_cli.cli.app import run
 from dbscan_cli.engine import predict
 
 

@@ -10,9 +10,9 @@ import shapely
 from dbscan_cli import cluster
 from dbscan_cli.points.columns import ColumnOptions, select_columns
 from dbscan_cli.points.crs import crs_of
-from dbscan_cli.tables.arrow_table import ArrowTable
-from dbscan_cli.tables.crs import metres_per_unit, same_crs
-from dbscan_cli.tables.parts import Part
+from dbscan_cli.io.columnar.table import ArrowTable
+from dbscan_cli.geo.crs import metres_per_unit, same_crs
+from dbscan_cli.io.columnar.parts import Part
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(noise|One cluster)")
 

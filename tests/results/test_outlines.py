@@ -11,8 +11,8 @@ from sklearn.metrics import pairwise_distances
 
 from dbscan_cli import cluster
 from dbscan_cli.engine.metrics import L2
-from dbscan_cli.engine.outlines import tight
-from dbscan_cli.engine.outlines.members import Members
+from dbscan_cli.geo.outlines import tight
+from dbscan_cli.geo.outlines.members import Members
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning")
 SEEDS = st.integers(0, 2**32)

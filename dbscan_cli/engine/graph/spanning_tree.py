@@ -8,7 +8,7 @@ from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Radius
 from dbscan_cli.engine.graph.components import lowest_in_set, merged
 from dbscan_cli.engine.graph.edges import Edges
-from dbscan_cli.engine.neighbors.protocol import Search
+from dbscan_cli.engine.search import Search
 from dbscan_cli.progress import status
 
 

@@ -11,7 +11,7 @@ from dbscan_cli.engine.clustering import NOISE, Clustering
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import DensityMethod, Feature, Fit, no_points
 from dbscan_cli.engine.nearest import nearest_labels
-from dbscan_cli.engine.neighbors.protocol import Search
+from dbscan_cli.engine.search import Search
 from dbscan_cli.progress import status
 from dbscan_cli.records import keyword_record
 from dbscan_cli.threads import for_each, slices

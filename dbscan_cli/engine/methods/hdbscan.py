@@ -10,7 +10,7 @@ from dbscan_cli.engine.cloud import WEIGHT_TOLERANCE, Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering, first_rows
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import DensityMethod, Feature, Fit, no_points
-from dbscan_cli.engine.neighbors.protocol import in_row_order
+from dbscan_cli.engine.search import in_row_order
 from dbscan_cli.progress import status
 from dbscan_cli.records import keyword_record, record
 

@@ -12,12 +12,12 @@ from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.clustering import Clustering, numbered_by_first_row, numbers_for
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import DensityMethod, Feature, Fit, no_points
-from dbscan_cli.engine.neighbors.protocol import Search, in_row_order
+from dbscan_cli.engine.search import Search, in_row_order
 from dbscan_cli.progress import status
 from dbscan_cli.records import keyword_record, record
 
 if TYPE_CHECKING:
-    from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
+    from dbscan_cli.engine.kdtree.search import KDTreeSearch
 
 THRESHOLD_FLOOR = 4
 _MOST_INTERPRETED_VALUES = 50_000  # coordinates; more take about as long as the compile
@@ -67,7 +67,7 @@ def multi_density(search: Search, eps: float, min_samples: int) -> tuple[Cluster
 
 def _without_a_compile_if_small(cloud: Cloud) -> AbstractContextManager[None]:
     """Interprets the kernels if that is quicker than compiling them."""
-    from dbscan_cli.engine.neighbors.kdtree.grow import grow_from_seeds
+    from dbscan_cli.engine.kdtree.grow import grow_from_seeds
     from dbscan_cli.native.runtime import interpreted
 
     if len(cloud) * cloud.dims <= _MOST_INTERPRETED_VALUES and not grow_from_seeds.is_compiled:
@@ -77,7 +77,7 @@ def _without_a_compile_if_small(cloud: Cloud) -> AbstractContextManager[None]:
 
 def _as_tree(search: Search, radius: Radius) -> "KDTreeSearch":
     """Returns a k-d tree over the same points. Clusters grow a few points at a time, which brute force cannot batch."""
-    from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
+    from dbscan_cli.engine.kdtree.search import KDTreeSearch
 
     if isinstance(search, KDTreeSearch):
         return search
@@ -90,7 +90,7 @@ def _grow(
     cloud: Cloud, search: "KDTreeSearch", radius: Radius, counts: Floats, min_samples: int
 ) -> tuple[Clustering, Densest]:
     """Grows clusters from the densest free point down. `counts` are by slot."""
-    from dbscan_cli.engine.neighbors.kdtree.grow import Grower
+    from dbscan_cli.engine.kdtree.grow import Grower
 
     growth = Grower(search.tree, radius.reduced, counts)
     groups = np.zeros(len(cloud), np.int8) if cloud.groups is None else cloud.groups[search.rows]

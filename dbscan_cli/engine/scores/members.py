@@ -7,7 +7,7 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.neighbors.kdtree.geometry import add_lanes
+from dbscan_cli.engine.kdtree.geometry import add_lanes
 from dbscan_cli.native.lanes import LANES, Lanes, broadcast, first_lanes, less_equal, load, maximum
 from dbscan_cli.native.runtime import inline
 

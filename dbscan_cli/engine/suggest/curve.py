@@ -9,7 +9,7 @@ from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.graph.dendrogram import Dendrogram, inherit, single_linkage
 from dbscan_cli.engine.graph.spanning_tree import SpanningTree
 from dbscan_cli.engine.metrics import SMALLEST_EPS
-from dbscan_cli.engine.neighbors.protocol import Search
+from dbscan_cli.engine.search import Search
 from dbscan_cli.engine.suggest.ladder import STEP, ladder
 
 ONE_CLUSTER = 0.02  # in diversity

@@ -16,8 +16,8 @@ from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.dbscan import Border, dbscan
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.neighbors.brute.search import BruteForceSearch
-from dbscan_cli.engine.neighbors.kdtree.search import KDTreeSearch
+from dbscan_cli.engine.brute.search import BruteForceSearch
+from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.threads import limit
 
 

@@ -1,0 +1,1 @@
+"""The Python interface: `cluster` for tables in memory, and estimators with scikit-learn's interface."""

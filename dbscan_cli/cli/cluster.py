@@ -1,0 +1,92 @@
+"""`dbscan cluster`."""
+
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from typing import TYPE_CHECKING
+
+from dbscan_cli.runner.display_options import DisplayOptions
+from dbscan_cli.runner.file_options import InputOptions
+from dbscan_cli.runner.invocation import Invocation
+from dbscan_cli.runner.labelled_output import LabelledFiles, whole_input, write_result
+from dbscan_cli.errors import UsageError
+from dbscan_cli.options.flags import OUTPUT, RUNNING, flag
+from dbscan_cli.options.method import MethodOptions, TuningOptions
+from dbscan_cli.options.points import PointOptions
+from dbscan_cli.options.results import ResultOptions
+from dbscan_cli.options.run import RunOptions
+from dbscan_cli.pipeline.cluster import ClusterOptions, cluster_rows
+from dbscan_cli.pipeline.noise_limit import check_noise
+from dbscan_cli.records import keyword_record
+
+if TYPE_CHECKING:
+    from dbscan_cli.pipeline.track import Track
+
+
+@keyword_record
+class ClusterFiles(LabelledFiles):
+    save_model: str | None = flag(OUTPUT, "--save-model", metavar="FILE", help="For `dbscan predict`.")
+    track: str | None = flag(
+        OUTPUT, "--track", metavar="FILE", help="Keep cluster ids from run to run, in a model that each run replaces."
+    )
+    scheduler: str | None = flag(
+        RUNNING,
+        "--scheduler",
+        metavar="ADDRESS",
+        help="Run on Dask, or on workers here with 'local'. Parquet in, a folder out.",
+    )
+
+
+def cluster(
+    method: MethodOptions,
+    tuning: TuningOptions,
+    points: PointOptions,
+    files: ClusterFiles,
+    results: ResultOptions,
+    inputs: InputOptions,
+    run: RunOptions,
+    display: DisplayOptions,
+) -> None:
+    """Label every row with its cluster and role.
+
+    \b
+    dbscan cluster points.csv -o labelled.csv            # eps chooses itself
+    dbscan cluster places.csv --eps 500m -m 10 --plot map.png -o labelled.csv
+    dbscan cluster sales.csv -c age,spend --scale log -o labelled.parquet
+
+    \b
+    Your rows come back unchanged, plus cluster (from 0; noise is -1) and
+    cluster_role. A summary shows the columns and the eps that were used.
+    Too much noise?          Raise --eps, or lower -m.
+    One cluster takes all?   Lower --eps.
+    Dense and sparse places? Use --method hdbscan.
+    One row per cluster?     Add --cluster-table clusters.csv.
+    """
+    saves_model, tracks = files.save_model is not None, files.track is not None
+    options = ClusterOptions(method, tuning, points, results, run, saves_model, tracks)
+    if files.scheduler is not None:
+        from dbscan_cli.distributed.command import cluster_on_dask
+
+        cluster_on_dask(files.scheduler, options, files, inputs, display)
+        return
+
+    targets = {**files.targets, "--save-model": files.save_model, "--track": files.track}
+    invocation = Invocation("cluster", inputs, run, display, targets, whole_input(results))
+    outputs = invocation.outputs
+    tracked: AbstractContextManager[Track | None] = nullcontext()
+    if saves_model or tracks:
+        from dbscan_cli.runner import models
+    if tracks:
+        tracked = models.tracking(outputs["--track"], options.chosen_method())
+    with tracked as track, invocation.running():
+        files.check_formats(outputs)
+        if saves_model and outputs["--save-model"].is_terminal:
+            raise UsageError("A model is binary. Give --save-model a file.")
+        table = invocation.read(points.named_columns)
+        result = cluster_rows(table, options, partial(files.check_points, outputs), track)
+        if files.track is not None:
+            result.report["track"] = files.track
+        with invocation.writing(result.report, result.labelled.points.selection):
+            if saves_model or tracks:
+                models.save_models(outputs, result)
+            write_result(invocation, files, results, result)
+    check_noise(results.max_noise, result.report)

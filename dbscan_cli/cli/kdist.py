@@ -1,0 +1,81 @@
+"""`dbscan kdist`."""
+
+from functools import partial
+
+from dbscan_cli.runner.display_options import DisplayOptions
+from dbscan_cli.runner.file_options import InputOptions, format_flag, output_flag
+from dbscan_cli.runner.invocation import Invocation
+from dbscan_cli.errors import UsageError
+from dbscan_cli.options.flags import OptionGroup
+from dbscan_cli.options.kdist import KdistOptions
+from dbscan_cli.options.points import PointOptions
+from dbscan_cli.options.run import RunOptions
+from dbscan_cli.pipeline.kdist import measure_k_distances
+from dbscan_cli.points.units import format_eps
+from dbscan_cli.records import keyword_record
+from dbscan_cli.results.charts import KdistCharts
+from dbscan_cli.results.report import KdistReport
+from dbscan_cli.io.files.outputs import STANDARD_OUTPUT, Output
+from dbscan_cli.io.write import Format, target_for, write_rows
+
+
+@keyword_record
+class KdistFiles(OptionGroup):
+    output: str | None = output_flag("Write the rows plus kdist. With -, in place of the number.")
+    format: Format | None = format_flag()
+
+    def check(self) -> None:
+        if self.format and self.output is None:
+            raise UsageError("--format is for the rows that -o writes. Pass -o FILE, or -o - for standard output.")
+
+
+def kdist(
+    options: KdistOptions,
+    points: PointOptions,
+    files: KdistFiles,
+    inputs: InputOptions,
+    run: RunOptions,
+    display: DisplayOptions,
+) -> None:
+    """Suggest an eps from the k-distance curve.
+
+    \b
+    dbscan kdist points.csv -m 8 --plot curve.png
+    dbscan cluster points.csv --eps "$(dbscan kdist -q points.csv -m 8)" -m 8
+
+    A row's k-distance is the smallest eps that makes it core. Standard output
+    gets the suggested eps alone.
+    """
+    invocation = Invocation("kdist", inputs, run, display, {"-o": files.output}, whole_input="-o")
+    with invocation.running():
+        target = None if files.output is None else target_for(invocation.outputs["-o"], files.format)
+        table = invocation.read(points.named_columns)
+        explains = not display.quiet or display.report is not None or display.plot is not None
+        result = measure_k_distances(table, options, points, run, adds_column=target is not None, explains=explains)
+        report, selection = result.report, result.points.selection
+        with invocation.writing(report, selection):
+            if result.charts is not None:
+                _show(invocation, report, result.charts)
+            if target is not None:
+                write_rows(target, table, result.added, None, report["warnings"], result.points.locations)
+    if report["eps"] is not None and not invocation.outputs.uses_standard_output:
+        _print(format_eps(report["eps"], report["eps_unit"]))
+
+
+def _show(invocation: Invocation, report: KdistReport, charts: KdistCharts) -> None:
+    display = invocation.display
+    if not display.quiet or display.plots_in_terminal:
+        from dbscan_cli.display.kdist_summary import kdist_sketches, kdist_summary
+
+        invocation.show(partial(kdist_sketches if display.quiet else kdist_summary, report, charts))
+    if display.plot_file is not None:
+        from dbscan_cli.runner.plots import plot_k_distances
+
+        plot_k_distances(invocation, report, charts)
+
+
+def _print(line: str) -> None:
+    output = Output("-o", STANDARD_OUTPUT)
+    output.prepare()
+    with output.writing() as file:
+        file.write(f"{line}\n".encode())

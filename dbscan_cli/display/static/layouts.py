@@ -1,0 +1,95 @@
+"""Arranges each command's figure, and saves it."""
+
+import io
+import warnings
+from math import ceil, sqrt
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from dbscan_cli.display.charts import RED, Chart
+from dbscan_cli.display.compare_summary import Panel
+from dbscan_cli.display.static.chart import draw_chart
+from dbscan_cli.display.static.scatter import draw_scene, legend_keys
+from dbscan_cli.display.projection import Projection
+from dbscan_cli.display.scene import Scene
+from dbscan_cli.io.files.outputs import Output
+
+_USUAL_SHAPE = 0.75  # height over width, for axes with no common scale
+_TREE_WIDTH = 4.6  # inches
+
+
+def save(figure: Figure, output: Output) -> None:
+    # In memory first: after a failed write, matplotlib's PDF backend fails again as it cleans up.
+    drawn = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # such as a glyph that the font lacks
+        figure.savefig(drawn, format=output.path.suffix.lower().lstrip("."))
+    with output.writing() as file:
+        file.write(drawn.getbuffer())
+
+
+def _inches(projection: Projection, area: float, widest: float, tallest: float) -> tuple[float, float]:
+    """Returns the width and height of axes that have the frame's shape."""
+    shape = projection.shape or _USUAL_SHAPE
+    width = min(sqrt(area / shape), widest, tallest / shape)
+    return width, width * shape
+
+
+def cluster_figure(scene: Scene, tree: Chart | None) -> Figure:
+    width, height = _inches(scene.projection, area=42, widest=11, tallest=7.5)
+    # The rest is room for the title, the ticks and the legend.
+    if tree is None:
+        figure = Figure(figsize=(max(width + 0.9, 6.4), height + 1.25), layout="constrained")
+        axes = figure.add_subplot()
+    else:
+        figure = Figure(figsize=(width + _TREE_WIDTH + 1.7, max(height, 3) + 1.4), layout="constrained")
+        axes, beside = figure.subplots(1, 2, width_ratios=[width, _TREE_WIDTH])
+        draw_chart(beside, tree)
+    figure.suptitle(scene.title)
+    axes.set(xlabel=scene.projection.names[0], ylabel=scene.projection.names[1])
+    axes.locator_params(axis="x", nbins=int(np.clip(width, 2, 8)), steps=[1, 2, 5, 10])
+    draw_scene(axes, scene, (width, height))
+    if keys := legend_keys(scene):
+        figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False, fontsize=9)
+    return figure
+
+
+def kdist_figure(charts: list[Chart]) -> Figure:
+    """Returns the first chart at full height, and the others in columns of two beside it."""
+    columns = ceil((len(charts) - 1) / 2)
+    figure = Figure(figsize=(4.4 + 4.2 * columns, 6), layout="constrained")
+    grid = figure.add_gridspec(2, 1 + columns, width_ratios=[1.1, 1.2, 0.9][: 1 + columns])
+    draw_chart(figure.add_subplot(grid[:, 0]), charts[0])
+    for place, chart in enumerate(charts[1:]):
+        column, row = divmod(place, 2)
+        is_alone = row == 0 and chart is charts[-1]
+        draw_chart(figure.add_subplot(grid[slice(None) if is_alone else row, 1 + column]), chart)
+    return figure
+
+
+def comparison_figure(runs: list[Panel], inertia: Chart | None) -> Figure:
+    projection = runs[0].scene.projection
+    panels = len(runs) if inertia is None else len(runs) + 1
+    width, height = _inches(projection, area=6, widest=4, tallest=3)
+    columns = min(panels, max(3, ceil(sqrt(panels))))
+    rows = ceil(panels / columns)
+    size = max((max(width, 2.5) + 0.5) * columns, 5), (max(height, 1.2) + 0.8) * rows + 0.4
+    figure = Figure(figsize=size, layout="constrained")
+    for number, (_, scene, is_best) in enumerate(runs, 1):
+        axes = figure.add_subplot(rows, columns, number)
+        draw_scene(axes, scene, (width, height), zoom=0.55)
+        axes.set_title(scene.title, fontsize=9)
+        if is_best:
+            axes.title.set(color=RED, fontweight="bold")
+        axes.locator_params(nbins=4)
+        axes.tick_params(labelsize=7)
+    if inertia is not None:
+        axes = figure.add_subplot(rows, columns, panels)
+        draw_chart(axes, inertia)
+        axes.title.set_fontsize(9)
+        axes.tick_params(labelsize=7)
+    note = runs[0].scene.outside_note
+    figure.supxlabel(projection.names[0] if note is None else f"{projection.names[0]}  (◇ {note})", fontsize=10)
+    figure.supylabel(projection.names[1], fontsize=10)
+    return figure

@@ -1,0 +1,272 @@
+"""Builds the k-d tree: sorts the points in place by repeated splits, then describes the nodes."""
+
+from math import ceil, inf
+from typing import NamedTuple
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.metrics import L2
+from dbscan_cli.engine.kdtree.nodes import KDTree, all_lanes, right_child, weight_of
+from dbscan_cli.native.lanes import (
+    LANES,
+    count_bits,
+    first_lanes,
+    less_equal,
+    load,
+    lowest_bit,
+    maximum,
+    minimum,
+    reduce_max,
+    reduce_min,
+    stack_array,
+    where,
+)
+from dbscan_cli.native.runtime import Kernel, inline
+from dbscan_cli.threads import for_each, in_parallel, slices, thread_count
+
+_MOST_POINTS_PER_TASK, _LEAST_SHARED_SPAN, _NODES_PER_TASK = 2**15, 2**11, 2**12
+_FLOAT32_DIMS = range(6, 4096)  # past that, the rounding of the sum would need more than a thousandth
+
+
+class Builder(NamedTuple):
+    """The points while they are being sorted."""
+
+    columns: Floats
+    rows: Ints
+    axes: int
+    axis_scale: Floats  # [axis]: makes sides of different units comparable
+    split_first_above: Floats  # [axis]: a side longer than this is split before any other
+    nodes_starting: Ints  # [slot]: how many nodes start here. This alone gives the tree's shape
+
+
+def build_tree(cloud: Cloud, radius: float | None) -> KDTree:
+    """Builds the tree. `radius` only tunes how time is weighed against space: the tree is right for any."""
+    size, dims = len(cloud), cloud.dims
+    axes = dims + len(cloud.axis_limits)
+    max_differences = np.array([0.0] * dims + [limit.max_difference for limit in cloud.axis_limits])
+    axis_scale, split_first_above = np.ones(axes), np.full(axes, inf)
+    for axis in range(dims, axes):
+        if radius and max_differences[axis]:
+            axis_scale[axis] = min(radius / max_differences[axis], 1e100)
+        else:
+            axis_scale[axis], split_first_above[axis] = 1e-100, max_differences[axis]
+    builder = Builder(*_lay_out(cloud, axes), axes, axis_scale, split_first_above, np.zeros(size, np.int16))
+    builder.nodes_starting[0] = 1
+    firsts = np.zeros(1, np.int32)
+    # The first rounds make enough spans to keep every thread busy in the last.
+    for largest in _span_limits(size):
+        split_spans(len(firsts), builder, np.append(firsts, size), largest)
+        firsts = _places_where(builder.nodes_starting)
+    start = np.repeat(firsts, builder.nodes_starting[firsts])
+    nodes = len(start)
+    tree = KDTree(
+        builder.columns,
+        *_in_float32(cloud, builder.columns),
+        builder.rows,
+        np.empty(0) if cloud.weights is None else cloud.weights[builder.rows],
+        max_differences,
+        dims=dims,
+        limited_axes=axes - dims,
+        norm=cloud.metric.norm,
+        weighted=cloud.weights is not None,
+        start=start,
+        stop=np.append(start[1:], np.int32(size)),  # right for the leaves; `link_nodes` mends the rest
+        subtree_end=np.empty(nodes, np.int32),
+        parent=np.zeros(nodes, np.int32),
+        node_weight=np.empty(nodes),
+        low=np.empty((nodes, axes)),
+        high=np.empty((nodes, axes)),
+        task_roots=np.empty(0, np.int32),
+    )
+    describe_leaves(ceil(nodes / _NODES_PER_TASK), tree, nodes)
+    link_nodes(1, tree, nodes)
+    return tree._replace(task_roots=_task_roots(tree, size))
+
+
+def _span_limits(size: int) -> list[int]:
+    """Returns the longest span after each round of splits. Every round has about four times the spans of the last."""
+    limits = [size * 3 // 4]
+    while limits[-1] > size // (4 * thread_count()) and limits[-1] > _LEAST_SHARED_SPAN:
+        limits.append(limits[-1] // 4)
+    return [limit for limit in limits if limit > _LEAST_SHARED_SPAN] + [LANES]
+
+
+def _places_where(counts: Ints) -> Ints:
+    def find(part: slice) -> Ints:
+        return (np.flatnonzero(counts[part] != 0) + part.start).astype(np.int32)
+
+    return np.concatenate(list(in_parallel(find, slices(len(counts), 2**19))))
+
+
+def _lay_out(cloud: Cloud, axes: int) -> tuple[Floats, Ints]:
+    """Returns the points as [axis, slot], and the row in each slot."""
+    columns = np.empty((axes, len(cloud) + LANES))
+    columns[:, len(cloud) :] = 0
+    rows, chunks = np.empty(len(cloud), np.int32), cloud.chunks()
+
+    def fill(run: slice) -> None:
+        for chunk in chunks[run]:
+            columns[: cloud.dims, chunk] = cloud.positions(chunk).T
+            rows[chunk] = np.arange(chunk.start, chunk.stop, dtype=np.int32)
+            for axis, limit in enumerate(cloud.axis_limits, cloud.dims):
+                columns[axis, chunk] = limit.values[chunk]
+
+    # Long runs, or two threads would wait on each other for the same huge page.
+    for_each(fill, slices(len(chunks), 8))
+    return columns, rows
+
+
+def _in_float32(cloud: Cloud, columns: Floats) -> tuple[Floats, float]:
+    """Returns a float32 copy of the points and its error, or nothing and infinity where it would not help."""
+    if cloud.dims not in _FLOAT32_DIMS or cloud.axis_limits or not 1e-9 < cloud.extent < 1e15:
+        return np.empty((0, 0), np.float32), inf
+    # Rounding moves a difference by at most this. For squares, (r + e)² ≤ r²·1.001 + e²·1001.
+    error = 2.0**-22 * cloud.extent
+    return columns.astype(np.float32), cloud.dims * (1002 * error**2 if cloud.metric.norm == L2 else error)
+
+
+def _task_roots(tree: KDTree, size: int) -> Ints:
+    """Returns the roots of the largest subtrees that are small enough to share out among the threads."""
+    small = tree.stop - tree.start <= np.clip(size // (16 * thread_count()), LANES, _MOST_POINTS_PER_TASK)
+    if small[0]:
+        return np.zeros(1, np.int32)
+    return np.flatnonzero(small & ~small[tree.parent]).astype(np.int32)
+
+
+@inline
+def _extent(columns: Floats, axis: int, start: int, stop: int) -> tuple[float, float]:
+    """Returns the least and the greatest value of some slots along one axis."""
+    if stop - start < LANES:
+        low = high = where(first_lanes(stop - start), load(columns, axis, start), columns[axis, start])
+    else:
+        low = high = load(columns, axis, stop - LANES)
+    while start + LANES < stop:
+        values = load(columns, axis, start)
+        low, high = minimum(low, values), maximum(high, values)
+        start += LANES
+    return reduce_min(low), reduce_max(high)
+
+
+@inline
+def _widest_side(builder: Builder, start: int, stop: int) -> tuple[int, float, float]:
+    """Returns the axis to split, and the range of the points along it."""
+    widest, widest_low, widest_high, longest = 0, 0.0, 0.0, -1.0
+    for axis in range(builder.axes):
+        low, high = _extent(builder.columns, axis, start, stop)
+        if high - low > builder.split_first_above[axis]:
+            return axis, low, high
+        if (high - low) * builder.axis_scale[axis] > longest:
+            widest, widest_low, widest_high, longest = axis, low, high, (high - low) * builder.axis_scale[axis]
+    return widest, widest_low, widest_high
+
+
+@inline
+def _sampled_pivot(columns: Floats, axis: int, start: int, stop: int) -> float:
+    """Returns the median of three of the points."""
+    quarter = (stop - start) >> 2
+    a, b, c = (
+        columns[axis, start + quarter],
+        columns[axis, start + 2 * quarter],
+        columns[axis, stop - quarter],
+    )
+    return max(min(a, b), min(max(a, b), c))
+
+
+@inline
+def _swap(builder: Builder, left: int, right: int) -> None:
+    columns, rows = builder.columns, builder.rows
+    rows[left], rows[right] = rows[right], rows[left]
+    for axis in range(builder.axes):
+        columns[axis, left], columns[axis, right] = columns[axis, right], columns[axis, left]
+
+
+@inline
+def _partition(builder: Builder, axis: int, pivot: float, start: int, stop: int) -> int:
+    """Moves the points at or below the pivot to the front, and returns where the rest start.
+
+    Masks find the misplaced points without branching.
+    """
+    columns, middle = builder.columns, start
+    for block in range(start, stop, LANES):
+        middle += count_bits(less_equal(load(columns, axis, block), pivot) & first_lanes(stop - block))
+    left, right, too_high, too_low = start - LANES, middle - LANES, 0, 0
+    while True:
+        while not too_high:
+            left += LANES
+            if left >= middle:
+                return middle
+            too_high = ~less_equal(load(columns, axis, left), pivot) & first_lanes(middle - left)
+        while not too_low:
+            right += LANES
+            too_low = less_equal(load(columns, axis, right), pivot) & first_lanes(stop - right)
+        while too_high and too_low:
+            _swap(builder, left + lowest_bit(too_high), right + lowest_bit(too_low))
+            too_high &= too_high - 1
+            too_low &= too_low - 1
+
+
+@inline
+def _split(builder: Builder, start: int, stop: int, by_sample: bool) -> int:
+    """Splits a span of slots in two, and returns where the second part starts."""
+    axis, low, high = _widest_side(builder, start, stop)
+    if low == high:
+        return (start + stop) >> 1
+    pivot = _sampled_pivot(builder.columns, axis, start, stop) if by_sample else (low + high) * 0.5
+    if pivot >= high:
+        pivot = high - abs(high) * 2.0**-52 - 5e-324
+    return _partition(builder, axis, max(pivot, low), start, stop)
+
+
+@Kernel
+def split_spans(span: int, builder: Builder, edges: Ints, largest: int) -> None:
+    """Splits one span of slots until no part is longer than `largest`.
+
+    Midpoints keep boxes compact. On exponentially spaced points they would only peel off a few at a time, so after
+    many lopsided splits the pivot comes from the points instead.
+    """
+    waiting = stack_array(64, 3)  # the larger side waits, so 31 rows would do
+    depth, start, stop, lopsided = 0, edges[span], edges[span + 1], 0
+    while stop - start > largest or depth:
+        if stop - start <= largest:
+            depth -= 1
+            start, stop, lopsided = int(waiting[depth, 0]), int(waiting[depth, 1]), int(waiting[depth, 2])
+            continue
+        middle = _split(builder, start, stop, lopsided > 4 * builder.axes)
+        builder.nodes_starting[start] += 1
+        builder.nodes_starting[middle] = 1
+        lopsided += 8 * min(middle - start, stop - middle) < stop - start
+        if middle - start < stop - middle:
+            waiting[depth, 0], waiting[depth, 1], stop = middle, stop, middle
+        else:
+            waiting[depth, 0], waiting[depth, 1], start = start, middle, middle
+        waiting[depth, 2] = lopsided
+        depth += 1
+
+
+@Kernel
+def describe_leaves(task: int, tree: KDTree, nodes: int) -> None:
+    """Fills in the weight and the box of each leaf among some nodes."""
+    for node in range(task * _NODES_PER_TASK, min(nodes, (task + 1) * _NODES_PER_TASK)):
+        if tree.stop[node] > tree.start[node]:
+            tree.subtree_end[node] = node + 1
+            tree.node_weight[node] = weight_of(tree, node, all_lanes(tree, node))
+            for axis in range(tree.dims + tree.limited_axes):
+                extent = _extent(tree.columns, axis, tree.start[node], tree.stop[node])
+                tree.low[node, axis], tree.high[node, axis] = extent
+
+
+@Kernel
+def link_nodes(_task: int, tree: KDTree, nodes: int) -> None:
+    """Fills in the other nodes' links, weights and boxes. It goes backward, so that children come before parents."""
+    for node in range(nodes - 1, -1, -1):
+        if tree.stop[node] > tree.start[node]:
+            continue
+        left, right = node + 1, right_child(tree, node)
+        tree.parent[left] = tree.parent[right] = node
+        tree.subtree_end[node], tree.stop[node] = tree.subtree_end[right], tree.stop[right]
+        tree.node_weight[node] = tree.node_weight[left] + tree.node_weight[right]
+        for axis in range(tree.dims + tree.limited_axes):
+            tree.low[node, axis] = min(tree.low[left, axis], tree.low[right, axis])
+            tree.high[node, axis] = max(tree.high[left, axis], tree.high[right, axis])

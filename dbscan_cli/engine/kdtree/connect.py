@@ -1,0 +1,208 @@
+"""Connects core points with union-find, from the leaves up.
+
+Each node notes whether its core points are all connected. Two such nodes in one set are never compared,
+so the inside of a dense cluster costs almost nothing.
+"""
+
+from typing import NamedTuple
+
+from dbscan_cli.engine.arrays import Flags, Ints
+from dbscan_cli.engine.kdtree.geometry import lanes_near, max_box_distance, min_box_distance, neighbours
+from dbscan_cli.engine.kdtree.nodes import KDTree, flagged_lanes, is_leaf, right_child
+from dbscan_cli.native.lanes import compare_and_swap, is_cancelled, lowest_bit
+from dbscan_cli.native.runtime import Kernel, inline
+
+NO_CORES, MIXED = -1, -2
+
+
+class UnionFind(NamedTuple):
+    """Disjoint sets of core points, with summaries by leaf and by node."""
+
+    parents: Ints  # [slot]: towards the root of its set, which is always the set's lowest slot
+    leaf_component_mask: Ints  # [slot]: the lanes of its leaf that were connected to it within the leaf
+    cores: Ints  # [leaf]: its core lanes
+    representative: Ints  # [node]: one core point if all are known to be connected, else NO_CORES or MIXED
+    first_row: Ints  # [slot]: of its component within the leaf; set only for the component's lowest slot
+
+
+@inline
+def find(parents: Ints, slot: int) -> int:
+    """Returns the root of a slot's set, and halves the path to it."""
+    while True:
+        parent = parents[slot]
+        grandparent = parents[parent]
+        if grandparent == parent:
+            return parent
+        parents[slot] = grandparent
+        slot = grandparent
+
+
+@inline
+def union(parents: Ints, first: int, second: int) -> int:
+    """Joins two points' sets. Returns the root that ceases to be one, or -1 if they were one set already.
+
+    It is safe among threads: links only ever lead down, and a root is changed by compare-and-swap.
+    """
+    while True:
+        first, second = find(parents, first), find(parents, second)
+        if first == second:
+            return -1
+        upper = max(first, second)
+        if compare_and_swap(parents, upper, upper, min(first, second)):
+            return upper
+
+
+@inline
+def _connected(sets: UnionFind, node: int, other: int) -> bool:
+    """Returns whether all the core points of two nodes are known to be in one set."""
+    first, second = sets.representative[node], sets.representative[other]
+    return min(first, second) >= 0 and find(sets.parents, first) == find(sets.parents, second)
+
+
+@inline
+def _flood(tree: KDTree, leaf: int, reduced_radius: float, unreached: int) -> int:
+    """Returns the lanes that the lowest of `unreached` is connected to within the leaf."""
+    reached = frontier = unreached & -unreached
+    while frontier and reached != unreached:
+        found = neighbours(tree, tree.start[leaf] + lowest_bit(frontier), leaf, reduced_radius) & unreached & ~reached
+        frontier = (frontier & (frontier - 1)) | found
+        reached |= found
+    return reached
+
+
+@inline
+def _connect_leaf(tree: KDTree, sets: UnionFind, leaf: int, reduced_radius: float, core: Flags) -> None:
+    """Makes a set of each connected component within a leaf."""
+    start, unreached = tree.start[leaf], flagged_lanes(tree, leaf, core)
+    sets.cores[leaf], sets.representative[leaf] = unreached, NO_CORES
+    while unreached:
+        reached = (
+            unreached
+            if max_box_distance(tree, leaf, leaf) <= reduced_radius
+            else _flood(tree, leaf, reduced_radius, unreached)
+        )
+        root, lanes = start + lowest_bit(reached), reached
+        first_row = tree.rows[root]
+        while lanes:
+            slot = start + lowest_bit(lanes)
+            lanes &= lanes - 1
+            sets.parents[slot], sets.leaf_component_mask[slot] = root, reached
+            first_row = min(first_row, tree.rows[slot])
+        sets.first_row[root] = first_row
+        sets.representative[leaf] = root if reached == sets.cores[leaf] else MIXED
+        unreached &= ~reached
+
+
+@inline
+def _review_leaf(tree: KDTree, sets: UnionFind, leaf: int) -> None:
+    """Notices when a leaf's parts have become connected through other leaves."""
+    if sets.representative[leaf] != MIXED:
+        return
+    start, lanes = tree.start[leaf], sets.cores[leaf]
+    root = find(sets.parents, start + lowest_bit(lanes))
+    while lanes and find(sets.parents, start + lowest_bit(lanes)) == root:
+        lanes &= ~sets.leaf_component_mask[start + lowest_bit(lanes)]
+    if not lanes:
+        sets.representative[leaf] = root
+
+
+@inline
+def _join_leaves(tree: KDTree, sets: UnionFind, leaf: int, other: int, near: int, reduced_radius: float) -> None:
+    """Joins the `near` lanes of a leaf to their core neighbours in another."""
+    while near:
+        slot = tree.start[leaf] + lowest_bit(near)
+        near &= near - 1
+        if sets.representative[other] >= 0 and find(sets.parents, slot) == find(
+            sets.parents, sets.representative[other]
+        ):
+            near &= ~sets.leaf_component_mask[slot]
+            continue
+        found = neighbours(tree, slot, other, reduced_radius) & sets.cores[other]
+        while found:
+            neighbour = tree.start[other] + lowest_bit(found)
+            found &= ~sets.leaf_component_mask[neighbour]
+            union(sets.parents, slot, neighbour)
+
+
+@inline
+def _join_leaf(tree: KDTree, sets: UnionFind, leaf: int, subtree: int, reduced_radius: float) -> None:
+    """Joins a leaf's core points to their core neighbours in a subtree."""
+    node = subtree
+    while node < tree.subtree_end[subtree]:
+        near = 0
+        if sets.representative[node] != NO_CORES and not _connected(sets, leaf, node):
+            near = sets.cores[leaf] & lanes_near(tree, leaf, node, reduced_radius)
+        if near and is_leaf(tree, node):
+            _join_leaves(tree, sets, leaf, node, near, reduced_radius)
+            _review_leaf(tree, sets, leaf)
+            _review_leaf(tree, sets, node)
+        node = node + 1 if near else tree.subtree_end[node]
+
+
+@inline
+def _join(tree: KDTree, sets: UnionFind, subtree: int, other: int, reduced_radius: float) -> None:
+    """Joins the core points of two subtrees."""
+    node = subtree
+    while node < tree.subtree_end[subtree] and sets.representative[other] != NO_CORES and not is_cancelled(tree):
+        near = sets.representative[node] != NO_CORES and min_box_distance(tree, node, other) <= reduced_radius
+        near = near and not _connected(sets, node, other)
+        if near and is_leaf(tree, node):
+            _join_leaf(tree, sets, node, other, reduced_radius)
+        node = node + 1 if near else tree.subtree_end[node]
+
+
+@inline
+def _summarise(tree: KDTree, sets: UnionFind, node: int) -> None:
+    """Sets a node's representative from those of its children."""
+    left, right = node + 1, right_child(tree, node)
+    if sets.representative[left] == NO_CORES:
+        sets.representative[node] = sets.representative[right]
+    elif sets.representative[right] == NO_CORES or _connected(sets, left, right):
+        sets.representative[node] = sets.representative[left]
+    else:
+        sets.representative[node] = MIXED
+
+
+@Kernel
+def connect_within(task: int, tree: KDTree, sets: UnionFind, reduced_radius: float, core: Flags) -> None:
+    """Connects the core points inside one task's subtree."""
+    top = tree.task_roots[task]
+    for node in range(tree.subtree_end[top] - 1, top - 1, -1):
+        if is_leaf(tree, node):
+            _connect_leaf(tree, sets, node, reduced_radius, core)
+        else:
+            _join(tree, sets, node + 1, right_child(tree, node), reduced_radius)
+            _summarise(tree, sets, node)
+    for node in range(tree.subtree_end[top] - 1, top - 1, -1):
+        if is_leaf(tree, node):
+            _review_leaf(tree, sets, node)
+        else:
+            _summarise(tree, sets, node)
+
+
+@Kernel
+def connect_across(task: int, tree: KDTree, sets: UnionFind, reduced_radius: float) -> None:
+    """Connects one task's subtree to those of all earlier tasks."""
+    for other in range(task - 1, -1, -1):
+        _join(tree, sets, tree.task_roots[task], tree.task_roots[other], reduced_radius)
+
+
+@Kernel
+def find_first_rows(task: int, tree: KDTree, sets: UnionFind) -> None:
+    """Leaves at each set's root the first row of the whole set."""
+    for leaf in range(tree.task_roots[task], tree.subtree_end[tree.task_roots[task]]):
+        lanes = sets.cores[leaf] if is_leaf(tree, leaf) else 0
+        while lanes:
+            slot = tree.start[leaf] + lowest_bit(lanes)
+            lanes &= ~sets.leaf_component_mask[slot]
+            root, row = find(sets.parents, slot), sets.first_row[slot]
+            known = sets.first_row[root]
+            while row < known and not compare_and_swap(sets.first_row, root, known, row):
+                known = sets.first_row[root]
+
+
+@Kernel
+def label_cores(task: int, tree: KDTree, sets: UnionFind, core: Flags, labels: Ints) -> None:
+    """Labels each core point with the first row of its set, and the other points with -1."""
+    for slot in range(tree.start[tree.task_roots[task]], tree.stop[tree.task_roots[task]]):
+        labels[slot] = sets.first_row[find(sets.parents, slot)] if core[slot] else -1

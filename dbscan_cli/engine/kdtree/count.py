@@ -1,0 +1,67 @@
+"""Counts neighbours, for all the points of a leaf in one walk."""
+
+from math import inf
+
+from dbscan_cli.engine.arrays import Floats
+from dbscan_cli.engine.kdtree.geometry import lanes_near, max_box_distance, min_box_distance, neighbours
+from dbscan_cli.engine.kdtree.nodes import KDTree, all_lanes, is_leaf, step, walk_from, weight_of
+from dbscan_cli.native.lanes import LANES, broadcast, less, load, lowest_bit, stack_array, store
+from dbscan_cli.native.runtime import Kernel, inline
+
+_MANY = 400  # from here on, weighing whole nodes first saves more than it costs
+
+
+@inline
+def _bounds_for_leaf(tree: KDTree, leaf: int, reduced_radius: float, min_weight: float) -> tuple[float, float]:
+    """Returns the least and the most that any of the leaf's points can count, by boxes alone."""
+    sure = unsure = 0.0
+    walk = walk_from(leaf)
+    while sure < min_weight and walk.node >= 0:
+        node, descend = walk.node, False
+        if max_box_distance(tree, leaf, node) <= reduced_radius:
+            sure += tree.node_weight[node]
+        elif min_box_distance(tree, leaf, node) <= reduced_radius:
+            descend = not is_leaf(tree, node) and tree.node_weight[node] * 200 > min_weight
+            unsure += 0.0 if descend else tree.node_weight[node]
+        walk = step(tree, walk, descend)
+    return sure, sure + unsure
+
+
+@inline
+def _count_for_leaf(tree: KDTree, leaf: int, reduced_radius: float, min_weight: float, sums: Floats) -> None:
+    """Leaves in `sums` the count of each of the leaf's points. A point stops counting at `min_weight`."""
+    if _MANY <= min_weight < inf:
+        lower_bound, upper_bound = _bounds_for_leaf(tree, leaf, reduced_radius, min_weight)
+        if not lower_bound < min_weight <= upper_bound:
+            store(sums, 0, 0, broadcast(upper_bound))
+            return
+    store(sums, 0, 0, broadcast(0.0))
+    counting, is_compact = all_lanes(tree, leaf), max_box_distance(tree, leaf, leaf) <= 2 * reduced_radius
+    walk = walk_from(leaf)
+    while counting and walk.node >= 0:
+        node, near = walk.node, 0
+        if is_compact and max_box_distance(tree, leaf, node) <= reduced_radius:
+            store(sums, 0, 0, load(sums, 0, 0) + tree.node_weight[node])
+            counting &= less(load(sums, 0, 0), min_weight)
+        else:
+            near = counting & lanes_near(tree, leaf, node, reduced_radius)
+        if is_leaf(tree, node):
+            present = all_lanes(tree, node)
+            while near:
+                lane = lowest_bit(near)
+                near &= near - 1
+                sums[0, lane] += weight_of(
+                    tree, node, neighbours(tree, tree.start[leaf] + lane, node, reduced_radius) & present
+                )
+                counting ^= int(sums[0, lane] >= min_weight) << lane
+        walk = step(tree, walk, near != 0)
+
+
+@Kernel
+def count_neighbours(task: int, tree: KDTree, reduced_radius: float, min_weight: float, counts: Floats) -> None:
+    sums = stack_array(1, LANES)
+    for leaf in range(tree.task_roots[task], tree.subtree_end[tree.task_roots[task]]):
+        if is_leaf(tree, leaf):
+            _count_for_leaf(tree, leaf, reduced_radius, min_weight, sums)
+            for slot in range(tree.start[leaf], tree.stop[leaf]):
+                counts[slot] = sums[0, slot - tree.start[leaf]]

@@ -1,1 +1,0 @@
-"""Two ways to find neighbours, behind one protocol. Neither ever holds all the neighbour lists."""

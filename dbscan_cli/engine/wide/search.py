@@ -1,0 +1,86 @@
+"""Answers the `Search` protocol as brute force does, but with the kernel in place of matrix products."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.cloud import Cloud, Radius
+from dbscan_cli.engine.graph.edges import Edges
+from dbscan_cli.engine.brute import boruvka
+from dbscan_cli.engine.brute.kdist import Reachability
+from dbscan_cli.engine.brute.pairs import Pairs
+from dbscan_cli.engine.brute.search import BruteForceSearch
+from dbscan_cli.engine.wide.edges import ScannedEdgeLists
+from dbscan_cli.engine.wide.scanner import Scanner, Shortlists
+from dbscan_cli.engine.wide.shortlists import Question, k_distances
+
+_FOR_THE_NEAREST = 4  # entries in a list
+
+
+class WideSearch(BruteForceSearch):
+    """Searches vectors of at least LANES axes."""
+
+    finder: Scanner
+
+    def __init__(self, cloud: Cloud) -> None:
+        super().__init__(cloud, Scanner(cloud))
+        self._shortlists: Shortlists | None = None  # of all points, from the last k-distances
+
+    def _between(self, radius: Radius, left: Flags, right: Flags) -> Iterator[Pairs]:
+        if radius.length == self._kept_radius:
+            return super()._between(radius, left, right)
+        return self._pairs(np.full(len(left), radius.reduced), left, right)
+
+    def _pairs(self, radii: Floats, left: Flags, right: Flags) -> Iterator[Pairs]:
+        """Yields the right points within each left point's reduced radius, from its shortlist where that will do."""
+        if (known := self._shortlists) is not None:
+            is_listed = left & (radii < known.bounds)
+            lists, left = known.select(is_listed), left & ~is_listed
+            rows, entries = np.nonzero((lists.lows <= radii[is_listed, None]) & right[lists.targets])
+            yield self.finder.settled(
+                radii, lists.slots[rows], lists.targets[rows, entries], lists.highs[rows, entries]
+            )
+        yield from self.finder.within(radii, self._slots[left], self._slots[right])
+
+    def nearest_distances(self, limit: float, labels: Ints, queries: Flags) -> Floats:
+        result = np.full(len(labels), limit, np.float64)
+        question = Question(self.finder, (labels >= 0).astype(float), 1, result)
+        if (known := self._shortlists) is None:
+            answers = question.answers(self._slots[queries], _FOR_THE_NEAREST)
+        else:
+            answers = question.answers_from(known.select(queries))
+        for lists, nearest in answers:
+            result[lists.slots] = nearest
+        return result[queries]
+
+    def next_label(self, reduced_radii: Floats, labels: Ints, slots: Ints, above: Ints) -> Ints:
+        none = np.iinfo(np.int32).max
+        radii, floors, lowest = np.zeros(len(labels)), np.zeros_like(labels), np.full(len(labels), none, np.int32)
+        is_query = np.zeros(len(labels), bool)
+        radii[slots], floors[slots], is_query[slots] = reduced_radii, above, True
+        for query, other in self._pairs(radii, is_query, labels >= 0):
+            wanted = labels[other] > floors[query]
+            np.minimum.at(lowest, query[wanted], labels[other[wanted]])
+        return np.where(lowest[slots] == none, np.int32(-1), lowest[slots])
+
+    def k_distances(self, min_weight: float) -> Floats:
+        result, self._shortlists = k_distances(self.finder, self._weights, min_weight)
+        return result
+
+    def spanning_tree(self, cores: Floats) -> Edges:
+        return boruvka.spanning_tree(ScannedEdgeLists(self.finder, cores, self._shortlists))
+
+    def reach_distances(self, cores: Floats) -> Floats:
+        result = np.full(len(cores), np.inf)
+        question = Question(self.finder, np.isfinite(cores).astype(float), 1, result, Reachability(self._slots, cores))
+        if (known := self._shortlists) is None:
+            answers = question.answers(self._slots, _FOR_THE_NEAREST)
+        else:
+            floors = np.where(known.targets == known.slots[:, None], np.inf, cores[known.targets])
+            answers = question.answers_from(
+                known._replace(lows=np.maximum(known.lows, floors), highs=np.maximum(known.highs, floors))
+            )
+        for lists, nearest in answers:
+            result[lists.slots] = nearest
+        return result

@@ -1,0 +1,1 @@
+"""Tables held as Arrow data, which Parquet, Arrow and GIS files share."""

@@ -1,0 +1,122 @@
+"""A table whose columns are typed Arrow arrays, as Parquet, Arrow, GIS layers and data frames give them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from dbscan_cli.errors import printable, quoted
+from dbscan_cli.io import arrow
+from dbscan_cli.io.text import numbers
+from dbscan_cli.io.columnar.geo_metadata import geometry_columns
+from dbscan_cli.io.columnar.pandas_metadata import stored_index
+from dbscan_cli.io.columnar.parts import Part, common_schema, conformed
+from dbscan_cli.io.table import Kind, Table
+from dbscan_cli.io.text.formatting import as_text, is_opaque
+from dbscan_cli.threads import for_each, slices
+
+_NOT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+
+
+class ArrowTable(Table):
+    def __init__(self, parts: Sequence[Part], decimal: str | None = None, schema: pa.Schema | None = None) -> None:
+        """Joins the parts. `schema` may be that of a larger table which they belong to."""
+        if schema is None:
+            schema = common_schema(parts)
+        self._parts, self._given_mark = parts, decimal
+        self._starts = np.cumsum([0, *(len(part.data) for part in parts)])
+        self.data = pa.concat_tables([conformed(part, schema) for part in parts])
+        self.schema, self.names, self.rows = self.data.schema, schema.names, len(self.data)
+        self._geometries = geometry_columns(self.schema)
+
+    def declared_kind(self, column: int) -> Kind | None:
+        kind = arrow.plain(self.data.column(column)[:0]).type
+        if column in self._geometries:
+            return Kind.GEOMETRY if self._geometries[column].may_hold_points else Kind.OTHER
+        if arrow.is_list(kind) and arrow.is_number(kind.value_type):
+            return Kind.VECTOR
+        if arrow.is_text(kind) or kind in (pa.bool_(), pa.null()):
+            return None
+        return Kind.NUMBER if arrow.is_number(kind) else Kind.OTHER
+
+    def crs(self, columns: Sequence[int]) -> str | None:
+        return self._geometries[columns[0]].crs if columns[0] in self._geometries else None
+
+    def kinds(self) -> list[Kind]:
+        index = stored_index(self.schema)
+        return [Kind.OTHER if name in index else self._kind(column) for column, name in enumerate(self.names)]
+
+    def _kind(self, column: int) -> Kind:
+        if declared := self.declared_kind(column):
+            return declared
+        return Kind.NUMBER if self._is_spoiled_numbers(column) else Kind.OTHER
+
+    def _is_spoiled_numbers(self, column: int) -> bool:
+        """Returns whether a text column is numbers with a bad cell. Text that is all digits was meant as text."""
+        sample = arrow.plain(self.data.column(column)[:400])
+        if not arrow.is_text(sample.type) or not numbers.mostly_numbers(map(printable, _texts(sample))):
+            return False
+        return bool(arrow.matches(arrow.trimmed(self.column(column)), r"\D").any())
+
+    def numbers(self, columns: Sequence[int]) -> np.ndarray:
+        single = all(self.schema.field(column).type in (pa.float16(), pa.float32()) for column in columns)
+        wide = len(columns) > 24
+        values = np.empty((self.rows, len(columns)), np.float32 if single and wide else float, "C" if wide else "F")
+        stored = [arrow.plain(self.data.column(column)) for column in columns]
+        for place, column in enumerate(stored):
+            if not arrow.is_number(column.type):
+                values[:, place] = self._from_text(columns[place])
+
+        def fill(rows: slice) -> None:
+            for place, column in enumerate(stored):
+                if arrow.is_number(column.type):
+                    values[rows, place] = arrow.to_floats(column[rows])
+
+        for_each(fill, slices(self.rows, max(2**12, 2**18 // len(columns))))
+        return values
+
+    def _from_text(self, column: int) -> np.ndarray:
+        stored, name = self.column(column), quoted(self.names[column])
+        if pa.types.is_boolean(stored.type):
+            return arrow.to_numpy(arrow.cast(stored, pa.float64()))
+        if not arrow.is_text(stored.type):
+            return np.full(self.rows, np.nan)
+        return numbers.read_column(
+            arrow.whole(stored),
+            self._given_mark or ".",
+            self._given_mark,
+            lambda row: f"{self.place(row)}, column {name}",
+            None if self._given_mark else self.earlier_mark(column),
+        )
+
+    def column(self, column: int) -> pa.ChunkedArray:
+        values = arrow.plain(self.data.column(column))
+        # Few of Arrow's functions take views.
+        return arrow.cast(values, _NOT_VIEWS[values.type]) if values.type in list(_NOT_VIEWS) else values
+
+    def column_as(self, column: int, kind: pa.DataType) -> pa.ChunkedArray:
+        stored = self.column(column)
+        return arrow.cast(arrow.cast(stored, pa.large_string()), kind) if arrow.is_text(stored.type) else stored
+
+    def place(self, row: int) -> str:
+        number = int(np.searchsorted(self._starts, row, side="right")) - 1
+        return f"{self._parts[number].name}, row {self._parts[number].first_row + row - self._starts[number] + 1}"
+
+    def cells(self, row: int) -> list[str]:
+        return [self._cell(row, column) for column in range(len(self.names))]
+
+    def _cell(self, row: int, column: int) -> str:
+        value = self.data.column(column)[row : row + 1]
+        if column in self._geometries and self._geometries[column].encoding == "wkb":
+            from dbscan_cli.io.columnar.geometry import wkt_of
+
+            if text := wkt_of(value)[0].as_py():
+                return text
+        return _texts(value)[0].decode("utf-8", "surrogateescape")
+
+    def typed(self, warnings: list[str]) -> pa.Table:
+        return self.data
+
+
+def _texts(values: pa.ChunkedArray) -> list[bytes]:
+    return [cell or b"" for cell in as_text(arrow.whole(values), is_opaque(values)).to_pylist()]

@@ -1,0 +1,1 @@
+"""Files as bytes: finding and opening inputs, and replacing outputs atomically."""

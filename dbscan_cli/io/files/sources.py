@@ -1,0 +1,180 @@
+"""Opens the inputs, and tells their formats by their first bytes."""
+
+import fcntl
+import io
+import json
+import os
+import re
+import stat
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+import pyarrow as pa
+
+from dbscan_cli.errors import DataError, UsageError, printable
+from dbscan_cli.io.files.changes import Snapshot, unchanged
+from dbscan_cli.io.files.folders import files_in, refuse_table_format
+from dbscan_cli.io.formats import GEOJSON, JSON_LINES, JSON_START, PARQUET, FileFormat, format_of
+
+_COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh\d(1AY&SY|\x17rE8)": "bz2", rb"\x28\xb5\x2f\xfd|.\x2a\x4d\x18": "zstd"}
+_UNSUPPORTED = {
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a workbook or a ZIP archive. Save the sheet as CSV, or unpack it",
+    rb"\xfd7zXZ": "compressed with xz. Pipe it in through xzcat",
+    rb'\[\s*\{\s*"': "a JSON array. Pipe it in as JSON Lines, through jq -c '.[]'",
+}
+_MAGIC_BYTES = 10
+_JSON_HEAD_BYTES = 2**16
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+Partition = tuple[tuple[str, str | None], ...]  # the keys and values of folders named key=value
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path | None  # None is standard input
+    partition: Partition = ()
+
+    @property
+    def name(self) -> str:
+        return "standard input" if self.path is None else printable(str(self.path))
+
+    @property
+    def is_pipe(self) -> bool:
+        """Whether it is anything but a regular file, so that its end may be long in coming."""
+        try:
+            return not stat.S_ISREG(os.stat(self.path or 0).st_mode)  # noqa: PTH116 (also takes a descriptor)
+        except OSError:
+            return False
+
+
+class Opened(NamedTuple):
+    format: FileFormat
+    head: bytes  # already taken from the stream
+    stream: Any
+
+    @property
+    def is_parquet(self) -> bool:
+        return self.format is PARQUET
+
+    def read(self) -> bytes:
+        """Returns the whole content."""
+        return self.head + self.stream.read()
+
+
+def find_sources(inputs: Sequence[str]) -> list[Source]:
+    """Returns the files that the arguments name. No argument means standard input."""
+    sources: list[Source] = []
+    named_files = []
+    for name in inputs or ["-"]:
+        if not name:
+            raise UsageError("An input's name is empty. Is a variable not set?")
+        if name == "-":
+            sources.append(Source(None))
+        elif Path(name).is_dir():
+            sources += _in_folder(Path(name))
+        else:
+            sources.append(Source(Path(name)))
+            named_files.append(Path(name))
+    # A pattern such as table/*.parquet takes in outdated files just as the folder does.
+    if len(named_files) > 1:
+        for folder in sorted({path.parent for path in named_files if PARQUET.names(path)}):
+            refuse_table_format(folder)
+    if sources.count(Source(None)) > 1:
+        raise UsageError("Standard input (-) can be read only once.")
+    return sources
+
+
+def _in_folder(folder: Path) -> list[Source]:
+    sources = [Source(path, _partition(path.relative_to(folder))) for path in files_in(folder) if _is_parquet(path)]
+    if not sources:
+        name = printable(str(folder))
+        raise DataError(f"The folder {name} holds no Parquet files. To read CSV files, name them: {name}/*.csv")
+    return sources
+
+
+def _is_parquet(path: Path) -> bool:
+    if PARQUET.names(path) or not path.is_file():
+        return PARQUET.names(path)
+    with path.open("rb") as file:
+        return format_of(file.read(5)) is PARQUET
+
+
+def _partition(relative: Path) -> Partition:
+    pairs = [part.split("=", 1) for part in relative.parts[:-1] if "=" in part]
+    return tuple((unquote(key), None if value == _NULL_PARTITION else unquote(value)) for key, value in pairs)
+
+
+@contextmanager
+def opened(source: Source) -> Iterator[Opened]:
+    """Yields the input, unpacked. It is an error if it changes meanwhile, and failures to read get its name."""
+    place = source.path or sys.__stdin__.fileno()  # type: ignore[union-attr]
+    try:
+        with unchanged([Snapshot(source.name, place)]), open(place, "rb", closefd=source.path is not None) as file:
+            with suppress(OSError, AttributeError):
+                fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, 2**20)  # fewer switches between us and the writer
+            yield _recognised(source, file)
+    except (OSError, pa.ArrowException) as error:
+        if isinstance(error, MemoryError):
+            raise
+        cause = getattr(error, "strerror", None) or f"it is cut off or damaged ({printable(str(error).strip())})"
+        raise DataError(f"Cannot read {source.name}: {cause}.") from error
+
+
+def _recognised(source: Source, file: Any) -> Opened:
+    head = _first_bytes(file)
+    if not head:
+        raise DataError(f"{source.name} is empty.")
+    if re.match(JSON_START + rb"|\[\s*\{|\[?\s*$", head):
+        head = _first_object(head, file)
+    for magic, what in _UNSUPPORTED.items():
+        if re.match(magic, head):
+            raise DataError(f"{source.name} is {what}.")
+    for magic, codec in _COMPRESSIONS.items():
+        if re.match(magic, head):
+            unpacked = pa.CompressedInputStream(pa.PythonFile(_Unseekable(file, head), "r"), codec)
+            return _recognised(source, io.BufferedReader(_Unseekable(unpacked)))
+    found = format_of(head)
+    return Opened(JSON_LINES if found is GEOJSON and _starts_with_record(head) else found, head, file)
+
+
+def _first_bytes(file: Any) -> bytes:
+    """Returns enough bytes to tell the format. Two short lines of text are enough: no more may come for a while."""
+    head = b""
+    while len(head) < _MAGIC_BYTES and not re.match(rb"(?:[\t -~]+\r?\n){2}", head):
+        if not (more := file.read1(_MAGIC_BYTES - len(head))):
+            break
+        head += more
+    return head
+
+
+def _starts_with_record(head: bytes) -> bool:
+    """Returns whether the first line is a whole object that only has features somewhere inside."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(head.partition(b"\n")[0]).get("type") != "FeatureCollection"
+    return False
+
+
+def _first_object(head: bytes, file: Any) -> bytes:
+    """Returns the head, read on far enough to tell JSON's kinds. Of JSON Lines it waits for one line only."""
+    while len(head) < _JSON_HEAD_BYTES and not re.match(rb"\s*+.*\}\s*\n", head):
+        if not (line := file.readline(_JSON_HEAD_BYTES)):
+            break
+        head += line
+    return head
+
+
+class _Unseekable(io.RawIOBase):
+    def __init__(self, stream: Any, head: bytes = b"") -> None:
+        """Wraps the stream. `head` was taken from it, and comes first."""
+        self._stream, self._head = stream, io.BytesIO(head)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        return self._head.readinto(buffer) or self._stream.readinto(buffer)

@@ -1,0 +1,84 @@
+"""The file formats. A new one is a module with the functions of `FormatModule`, and a line in `FORMATS`."""
+
+import re
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from dbscan_cli.errors import missing_extra
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pyarrow as pa
+
+    from dbscan_cli.io.files.sources import Opened, Source
+    from dbscan_cli.io.table import ReadOptions, Table
+    from dbscan_cli.io.targets import Target
+
+_LIBRARIES = {"geo": "pyogrio", "lidar": "laspy"}  # by extra
+
+
+class FormatModule(Protocol):
+    def read_file(self, source: "Source", file: "Opened", options: "ReadOptions") -> Any:
+        """Reads one file."""
+
+    def join_files(self, files: Sequence[Any], options: "ReadOptions") -> "Table":
+        """Returns the files that `read_file` read as one table, or fails if they do not fit together."""
+
+    def write_table(self, target: "Target", data: "pa.Table", warnings: list[str]) -> None:
+        """Writes any table."""
+
+    def write_records(self, target: "Target", table: Any, added: "pa.Table", keep: "np.ndarray | None") -> None:
+        """Writes a table of this format from its own records. Only a format that `keeps_records` has this."""
+
+
+class FileFormat(NamedTuple):
+    name: str
+    module_name: str  # in this package; imported when it is used
+    suffixes: tuple[str, ...]
+    magic: bytes  # a pattern for the first bytes
+    is_text: bool = False  # so it may be compressed, or shown on a terminal
+    is_gis: bool = False  # so every row has a geometry
+    keeps_records: bool = False
+    extra: str | None = None
+
+    @property
+    def module(self) -> FormatModule:
+        return import_module(f"{__name__}.{self.module_name}")
+
+    def names(self, path: Path) -> bool:
+        """Returns whether the path ends in one of the format's suffixes."""
+        return path.suffix.lower() in self.suffixes
+
+    def check_installed(self) -> None:
+        if self.extra and not find_spec(_LIBRARIES[self.extra]):
+            raise missing_extra(self.name, self.extra)
+
+
+_FEATURES = rb'(?:"type"\s*:\s*"FeatureCollection"|"features"\s*:\s*\[\s*\{\s*"(?:type|geometry|properties)")'
+JSON_START = rb"(?:\xef\xbb\xbf)?\s*\{"
+
+CSV = FileFormat("CSV", "csv", (".csv", ".tsv"), b"", is_text=True, keeps_records=True)
+# A CSV header may start with PAR1 or LASF too, but goes on in text.
+PARQUET = FileFormat("Parquet", "parquet", (".parquet", ".parq", ".pq", ".geoparquet"), rb"PAR1[^\t\r\n -~]")
+ARROW = FileFormat("Arrow", "ipc", (".arrow", ".arrows", ".feather", ".ipc"), rb"ARROW1\0\0|\xff{4}")
+JSON_LINES = FileFormat(
+    "JSON Lines", "jsonl", (".jsonl", ".ndjson"), JSON_START + rb'\s*["}]', is_text=True, keeps_records=True
+)
+GEOJSON = FileFormat(
+    "GeoJSON", "geojson", (".geojson",), JSON_START + rb"(?s:.*?)" + _FEATURES, is_text=True, is_gis=True, extra="geo"
+)
+GEOPACKAGE = FileFormat("GeoPackage", "gis", (".gpkg",), rb"SQLite for", is_gis=True, extra="geo")
+SHAPEFILE = FileFormat("Shapefile", "gis", (".shp",), rb"\0\0\x27\x0a", is_gis=True, extra="geo")
+FLATGEOBUF = FileFormat("FlatGeobuf", "gis", (".fgb",), rb"fgb\x03fgb", is_gis=True, extra="geo")
+LAS = FileFormat("LAS", "las", (".las", ".laz"), rb"LASF(?s:.{0,4})[\0-\x08]", keeps_records=True, extra="lidar")
+
+# In the order in which their first bytes are tried.
+FORMATS = (PARQUET, ARROW, GEOJSON, JSON_LINES, GEOPACKAGE, SHAPEFILE, FLATGEOBUF, LAS, CSV)
+
+
+def format_of(head: bytes) -> FileFormat:
+    """Returns the format of a file that starts with these bytes."""
+    return next(candidate for candidate in FORMATS if re.match(candidate.magic, head))

@@ -1,0 +1,152 @@
+"""Reads a text stream into pieces of whole records, which threads can parse apart."""
+
+import codecs
+import io
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dbscan_cli.errors import DataError, counted, printable
+from dbscan_cli.io.formats.csv.asides import set_aside
+from dbscan_cli.io.formats.csv.misfits import settle_footer
+from dbscan_cli.io.formats.csv.piece import Piece
+from dbscan_cli.io.formats.csv.sniff import OPEN_QUOTE, Start, sniff
+from dbscan_cli.io.formats.csv.split import CR, LF, split_records
+from dbscan_cli.io.files.sources import Opened
+from dbscan_cli.io.table import ReadOptions, check_size
+from dbscan_cli.threads import submit
+
+LONGEST_RECORD = 64 * 2**20
+BLOCK_SIZE = 8 * 2**20
+PIECE_SIZE = 2**20
+_HEADROOM = 2**14  # before a block, for the unfinished record of the last
+
+
+class CsvFile(NamedTuple):
+    name: str
+    start: Start
+    pieces: list[Piece]
+    asides: list[Piece]  # the empty lines and comments among the rows
+
+    @property
+    def names(self) -> list[str]:
+        return self.start.names
+
+    @property
+    def rows(self) -> int:
+        return sum(map(len, self.pieces))
+
+    @property
+    def lines_left_out(self) -> int:
+        return len(self.start.titles) + len(self.start.under_header) + sum(map(len, self.asides))
+
+
+def load_csv(name: str, file: Opened, options: ReadOptions) -> CsvFile:
+    """Reads a whole file, and sets aside the lines that are not rows. No field is parsed yet."""
+    rest, stream = file.head, file.stream
+    if options.encoding:
+        with decoding(name, options.encoding):
+            rest, stream = b"", io.BytesIO(codecs.decode(file.read(), options.encoding).encode())
+    blocks = _Blocks(stream)
+    data, final = blocks.next(rest)
+    while not final and not re.search(rb"[\r\n]", data.data):
+        check_length(name, 1, len(data))
+        data, final = blocks.next(data.tobytes())
+    start = sniff(name, data.tobytes() + b"\n" if final and data[-1:].tobytes() not in b"\r\n" else data.data, options)
+    loaded = CsvFile(name, start, [], [])
+    splitter = Splitter(name, start, options)
+    data = data[start.offset :]
+    while True:
+        rows, asides = splitter.split(data, final)
+        loaded.pieces.extend(rows)
+        loaded.asides.extend(asides)
+        check_size(name, loaded.rows)
+        if final:
+            break
+        data, final = blocks.next(splitter.rest)
+    splitter.check_closed()
+    footer_lines = settle_footer(loaded.pieces, start.dialect, start.names, options.skip_invalid)
+    check_count(name, start, loaded.rows - footer_lines)
+    return loaded
+
+
+class Splitter:
+    """Cuts a file's bytes below its start into records, block by block."""
+
+    def __init__(self, name: str, start: Start, options: ReadOptions) -> None:
+        self.start, self.rest = start, b""  # `rest` is the unfinished record, with which the next block must begin
+        self._name, self._line, self._keeps_empty_rows = name, start.lines + 1, options.skip_invalid
+
+    def split(self, data: np.ndarray, final: bool) -> tuple[list[Piece], list[Piece]]:
+        """Returns a block's rows, and its other lines."""
+        dialect, width, line = self.start.dialect, len(self.start.names), self._line
+        if final and len(data) and data[-1] not in (LF, CR):
+            data = np.append(data, np.frombuffer(dialect.line_end, np.uint8))
+        # A CR at the end of a block may be half of a CRLF.
+        split = split_records(data if final or data[-1:].tobytes() != b"\r" else data[:-1], dialect.separators)
+        lines = range(line, line + len(split.ends)) if isinstance(split.lines, range) else split.lines + line
+        block = Piece(data, np.concatenate([[0], split.ends], dtype=np.int32), self._name, lines)
+        rows, asides = set_aside(block, dialect, width, self._keeps_empty_rows)
+        self._line += split.line_count
+        self.rest = data[block.offsets[-1] :].tobytes()
+        check_length(self._name, self._line, len(self.rest))
+        return rows.cut(max(PIECE_SIZE, 2**13 * width)), [] if asides is None else [asides]
+
+    def check_closed(self) -> None:
+        """Refuses what is left after the final block."""
+        if self.rest:
+            raise DataError(f"{self._name}, line {self._line}: {OPEN_QUOTE}. Is the file cut off?")
+
+
+def check_count(name: str, start: Start, rows: int) -> None:
+    """Refuses a count line that is wrong: either it is a broken row, or rows are missing."""
+    count_line = start.count_line
+    if count_line is None or int(count_line.cells[0]) == rows:
+        return
+    line = count_line.lines.stop
+    mend = f"pass --skip-rows {line}" if start.header is None else "mend or remove that line"
+    raise DataError(
+        f"{name}, line {line}: {int(count_line.cells[0])} stands alone like a count of the rows, but the "
+        f"table has {counted(rows, 'row')}. Is the file or that line cut off? If not, {mend}."
+    )
+
+
+@contextmanager
+def decoding(name: str, encoding: str) -> Iterator[None]:
+    """Turns a failure to decode into a message."""
+    try:
+        yield
+    except UnicodeError as error:
+        raise DataError(f"{name} is not in {encoding}: {printable(str(error))}. Check --encoding.") from error
+
+
+class _Blocks:
+    """Reads a stream in blocks. While one is being split, the next is being read."""
+
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+        self._ahead: Callable[[], np.ndarray] = self._read
+
+    def _read(self) -> np.ndarray:
+        block = np.empty(_HEADROOM + BLOCK_SIZE, np.uint8)
+        return block[: _HEADROOM + self._stream.readinto(block[_HEADROOM:].data)]
+
+    def next(self, rest: bytes) -> tuple[np.ndarray, bool]:
+        """Returns `rest` and then the next block, and whether that was the last."""
+        block = self._ahead()
+        final = len(block) < _HEADROOM + BLOCK_SIZE
+        if not final:
+            self._ahead = submit(self._read).result
+        # The last block is copied, or a thousand small files would each hold a whole one.
+        if final or len(rest) > _HEADROOM:
+            return np.concatenate([np.frombuffer(rest, np.uint8), block[_HEADROOM:]]), final
+        block[_HEADROOM - len(rest) : _HEADROOM] = np.frombuffer(rest, np.uint8)
+        return block[_HEADROOM - len(rest) :], final
+
+
+def check_length(name: str, line: int, length: int) -> None:
+    if length > LONGEST_RECORD:
+        raise DataError(f"{name}, line {line}: a record is past the limit of 64 MiB. Is a quote left open?")

@@ -1,0 +1,117 @@
+"""Finds where records end, by the same rules as Arrow's parser and Python's `csv`.
+
+A quote opens a quoted field only at the start of a field. Elsewhere it is an ordinary character.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from dbscan_cli.io import arrow
+from dbscan_cli.threads import in_parallel, slices
+
+LF, CR, QUOTE, SPACE, TAB = b'\n\r" \t'
+
+
+class Split(NamedTuple):
+    ends: np.ndarray  # one past each record's line end
+    lines: np.ndarray | range  # the line on which each record starts, from 0
+    line_count: int  # up to the last record's end
+
+
+def _scanned(data: np.ndarray, find: Callable[[slice], np.ndarray]) -> np.ndarray:
+    """Returns all the places that `find` gives, from parts that fit the processor's cache."""
+    return np.concatenate([np.empty(0, np.intp), *in_parallel(find, slices(len(data), 2**20))])
+
+
+def line_ends(data: np.ndarray) -> np.ndarray:
+    """Returns the places one past each LF, CRLF and lone CR."""
+
+    def find(part: slice) -> np.ndarray:
+        places = np.flatnonzero(data[part] <= CR) + part.start
+        found = data.take(places)
+        is_end = found == LF
+        if not is_end.all():
+            is_end |= (found == CR) & (data.take(places + 1, mode="clip") != LF)
+            places = places[is_end]
+        return places + 1
+
+    return _scanned(data, find)
+
+
+def unquoted(data: np.ndarray, separators: bytes, places: np.ndarray) -> np.ndarray:
+    """Tells whether each of the sorted places is outside quotes. `data` must start at a record's start."""
+    quotes = _scanned(data, lambda part: np.flatnonzero(data[part] == QUOTE) + part.start)
+    if not len(quotes):
+        return np.ones(len(places), bool)
+    starts_field = np.zeros(256, bool)
+    starts_field[[*separators, LF, CR]] = True
+    # In well-formed text every other quote opens a field or is the second of a doubled pair.
+    before = data[quotes[2 if quotes[0] == 0 else 0 :: 2] - 1]
+    if (starts_field[before] | (before == QUOTE)).all():
+        return np.searchsorted(quotes, places) & 1 == 0
+    # Otherwise look at runs of quotes. An even run changes nothing. An odd one at the start of a field
+    # opens or closes; anywhere else it closes or is literal, and so always leaves us outside.
+    firsts = np.flatnonzero(np.diff(quotes, prepend=-2) != 1)
+    odd_runs = quotes[firsts[np.diff(firsts, append=len(quotes)) & 1 == 1]]
+    toggles = starts_field[data[odd_runs - 1]] | (odd_runs == 0)
+    toggled = np.cumsum(toggles)
+    outside = (toggled - np.maximum.accumulate(np.where(toggles, 0, toggled))) & 1 == 0
+    return np.append(True, outside)[np.searchsorted(odd_runs, places)]
+
+
+def split_records(data: np.ndarray, separators: bytes) -> Split:
+    """Finds the whole records. Whatever follows the last end is an unfinished record."""
+    ends = line_ends(data)
+    outside = unquoted(data, separators, ends - 1)
+    if outside.all():
+        return Split(ends, range(len(ends)), len(ends))
+    lines = np.append(0, np.flatnonzero(outside) + 1)
+    return Split(ends[outside], lines[:-1], int(lines[-1]))
+
+
+def body_ends(data: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Returns where each record's line end starts."""
+    last = ends - 1
+    after_cr = data.take(last - 1, mode="clip") == CR
+    return last - (after_cr & (data.take(last) == LF)) if after_cr.any() else last
+
+
+def field_counts(data: np.ndarray, separators: bytes, offsets: np.ndarray, aligned: bool) -> np.ndarray:
+    """Counts each record's fields. If `aligned`, a run of spaces and tabs is one separator."""
+    if not aligned:
+        places = np.flatnonzero(data == separators[0])
+        return np.diff(np.searchsorted(places[unquoted(data, separators, places)], offsets)) + 1
+    is_gap = _blanks(data) | (data == LF) | (data == CR)
+    starts = np.flatnonzero(~is_gap & np.append(True, is_gap[:-1]))
+    # What follows a line break in quotes is not a new field.
+    starts = starts[unquoted(data, separators, starts)]
+    return np.diff(np.searchsorted(starts, offsets))
+
+
+def _blanks(data: np.ndarray) -> np.ndarray:
+    """Flags the spaces and tabs that are outside quotes."""
+    is_blank = (data == SPACE) | (data == TAB)
+    if (data == QUOTE).any():
+        places = np.flatnonzero(is_blank)
+        is_blank[places] = unquoted(data, b" \t", places)
+    return is_blank
+
+
+def single_spaced(data: np.ndarray) -> np.ndarray:
+    """Returns records with one space between their fields and none around them, as Arrow's parser needs."""
+    is_blank = _blanks(data)
+    is_line_end = (data == LF) | (data == CR)
+    if (data == TAB).any():
+        data = np.where(is_blank, np.uint8(SPACE), data)
+    # Of each run only the first blank stays, and only if a field comes before it.
+    surplus = is_blank.copy()
+    surplus[1:] &= is_blank[:-1] | is_line_end[:-1]
+    ends_in_blanks = (is_blank[:-1] & is_line_end[1:]).any()
+    if surplus.any():
+        data = arrow.to_numpy(arrow.select(arrow.from_numpy(data), ~surplus))
+    if ends_in_blanks:
+        trailing = np.flatnonzero((data[:-1] == SPACE) & ((data[1:] == LF) | (data[1:] == CR)))
+        data = np.delete(data, trailing[unquoted(data, b" ", trailing)])
+    return data

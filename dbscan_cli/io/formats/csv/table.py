@@ -1,0 +1,209 @@
+"""CSV files as a table. Columns are parsed only when asked for."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate, islice, pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from dbscan_cli.errors import CompileError, DataError, quoted
+from dbscan_cli.io import arrow
+from dbscan_cli.io.text import numbers
+from dbscan_cli.io.formats.csv.dialect import BOM, Dialect, decode
+from dbscan_cli.io.formats.csv.load import CsvFile
+from dbscan_cli.io.formats.csv.misfits import evened, swallowed_rows
+from dbscan_cli.io.formats.csv.split import single_spaced
+from dbscan_cli.io.settled import DecimalMark
+from dbscan_cli.io.table import Kind, ReadOptions, Table
+from dbscan_cli.threads import in_parallel
+
+_SAMPLE_CELLS = 8000
+_MANY_ROWS = 200_000  # pay for loading a kernel
+
+
+def _common_dialect(files: list[CsvFile]) -> Dialect:
+    """Returns the first file's dialect, with what only the others show. They must not contradict it."""
+    _agreed("separator", {file.name: file.start.dialect.delimiter for file in files})
+    decimal = _agreed("decimal mark", {file.name: file.start.dialect.decimal for file in files})
+    aligned = any(file.start.dialect.aligned for file in files)
+    return replace(files[0].start.dialect, decimal=decimal, aligned=aligned)
+
+
+def _agreed(trait: str, by_file: dict[str, str | None]) -> str | None:
+    first_with: dict[str, str] = {}
+    for name, value in by_file.items():
+        if value:
+            first_with.setdefault(value, name)
+    if len(first_with) > 1:
+        uses = " and ".join(f"{name} has the {trait} {quoted(value)}" for value, name in first_with.items())
+        raise DataError(f"{uses}. Inputs must have the same dialect.")
+    return next(iter(first_with), None)
+
+
+class CsvTable(Table):
+    def __init__(self, files: list[CsvFile], options: ReadOptions) -> None:
+        self.files = files
+        self.names, self.header, self.dialect = files[0].names, files[0].start.header, _common_dialect(files)
+        self._has_doubtful_points = not self.dialect.decimal and any(file.start.has_doubtful_points for file in files)
+        self._mark = self.dialect.decimal or "."
+        self.pieces = [piece for file in files for piece in file.pieces]
+        self.starts = np.cumsum([0, *map(len, self.pieces)])
+        self.rows = int(self.starts[-1])
+        self.lines_left_out = sum(file.lines_left_out for file in files)
+        dropped_headers = filter(None, (file.start.warning for file in files))
+        stray_quotes = filter(None, (swallowed_rows(piece, self.dialect) for piece in self.pieces))
+        self.warnings = [*islice(dropped_headers, 1), *islice(stray_quotes, 1)]
+        self._given_mark = options.decimal
+        self._tries_decimals = self.rows >= _MANY_ROWS
+        self._read_as_numbers: set[int] = set()
+
+    def _parse(self, number: int, columns: Sequence[int], kind: pa.DataType) -> pa.Table:
+        """Parses columns of one piece. That is one block to Arrow, so no quoted line break can meet a block's edge."""
+        wanted, names = list(map(str, columns)), list(map(str, range(len(self.names))))
+
+        def parse() -> pa.Table:
+            data = self.pieces[number].data
+            if self.dialect.aligned:
+                data = single_spaced(data)
+            skipped_lines = 0
+            if data[: len(BOM)].tobytes() == BOM:  # Arrow would drop it from the first line
+                data, skipped_lines = np.insert(data, 0, ord("\n")), 1
+            return pyarrow.csv.read_csv(
+                pa.BufferReader(pa.py_buffer(data)),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=len(data) + 1, column_names=names, skip_rows=skipped_lines
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self.dialect.delimiter, ignore_empty_lines=False),
+                pyarrow.csv.ConvertOptions(
+                    column_types=dict.fromkeys(wanted, kind), include_columns=wanted, decimal_point=self._mark
+                ),
+            )
+
+        try:
+            return parse()
+        except pa.ArrowInvalid as error:
+            if "CSV parse error" not in str(error):
+                raise
+            self.pieces[number] = evened(self.pieces[number], self.dialect, self.names)
+            return parse()
+
+    def numbers(self, columns: Sequence[int]) -> np.ndarray:
+        self._read_as_numbers.update(columns)
+        wide = len(columns) > 24
+        values = np.empty((self.rows, len(columns)), order="C" if wide else "F")
+
+        def fill(number: int) -> set[int]:
+            """Fills in a piece's rows. Returns the places of the columns that hold numbers in another spelling."""
+            if self._read_plain_decimals(number, columns, values):
+                return set()
+            part = values[self.starts[number] : self.starts[number + 1]]
+            try:
+                (batch,) = self._parse(number, columns, pa.float64()).combine_chunks().to_batches()
+                part[:] = batch.to_tensor(null_to_nan=True, row_major=wide).to_numpy()
+                return set()
+            except pa.ArrowInvalid:
+                texts = self._parse(number, columns, pa.binary()).columns
+            for place, text in enumerate(texts):
+                part[:, place] = numbers.to_floats(text, self._mark)
+            return {place for place, text in enumerate(texts) if numbers.spelled_otherwise(text, part[:, place])}
+
+        unsettled = set().union(*in_parallel(fill, range(len(self.pieces))))
+        if self._has_doubtful_points:
+            unsettled = set(range(len(columns)))
+        for place, column in enumerate(columns):
+            earlier = None if self._given_mark else self.earlier_mark(column)
+            if place in unsettled or (earlier is not None and earlier.used not in (None, self._mark)):
+                where = partial(self._cell_place, column)
+                values[:, place] = numbers.read_floats(
+                    self.column(column), self._given_mark, where, self._mark == ".", earlier
+                )
+            elif earlier is not None and not earlier.is_proven:
+                self._note_mark(column, earlier)
+        return values
+
+    def _read_plain_decimals(self, number: int, columns: Sequence[int], values: np.ndarray) -> bool:
+        """Fills in a piece's rows by the quick way, if the table is large enough for it and the piece is plain."""
+        dialect = self.dialect
+        if (
+            not self._tries_decimals
+            or dialect.aligned
+            or dialect.delimiter == self._mark
+            or len(set(columns)) < len(columns)
+        ):
+            return False
+        from dbscan_cli.io.formats.csv.decimals import read_decimals
+
+        piece, width = self.pieces[number], len(self.names)
+        try:
+            return read_decimals(
+                piece, dialect.delimiter, self._mark, width, list(columns), values, self.starts[number]
+            )
+        except CompileError:
+            self._tries_decimals = False
+            return False
+
+    def _note_mark(self, column: int, earlier: DecimalMark) -> None:
+        """Looks for the mark in a column's cells. Once it is found, only the first rows are searched for a proof."""
+        if self.pieces:
+            numbers.note_mark(self._parse(0, [column], pa.large_binary())[0][:_SAMPLE_CELLS], self._mark, earlier)
+        if earlier.used is None and any((piece.data == ord(self._mark)).any() for piece in self.pieces):
+            numbers.note_mark(self.column(column), self._mark, earlier)
+
+    def _cell_place(self, column: int, row: int) -> str:
+        return f"{self.place(row)}, column {quoted(self.names[column])}"
+
+    def parsed_as(self, columns: Sequence[int], kind: pa.DataType) -> list[pa.ChunkedArray]:
+        """Returns the columns in that type, or raises ArrowInvalid if some cell is not of it."""
+        parts = list(in_parallel(lambda number: self._parse(number, columns, kind), range(len(self.pieces))))
+        return pa.concat_tables(parts).columns if parts else [pa.chunked_array([pa.nulls(0, kind)])] * len(columns)
+
+    def column(self, column: int) -> pa.ChunkedArray:
+        return self.column_as(column, pa.large_binary())
+
+    def values(self, column: int) -> pa.ChunkedArray:
+        return arrow.decoded(pa.chunked_array([arrow.trimmed(self.column(column)).view(pa.large_binary())]))
+
+    def column_as(self, column: int, kind: pa.DataType) -> pa.ChunkedArray:
+        return self.parsed_as([column], kind)[0]
+
+    def _locate(self, row: int) -> tuple[int, int]:
+        number = int(np.searchsorted(self.starts, row, side="right")) - 1
+        return number, row - int(self.starts[number])
+
+    def place(self, row: int) -> str:
+        number, index = self._locate(row)
+        return self.pieces[number].place(index)
+
+    def cells(self, row: int) -> list[str]:
+        return self._cells_of([row])[0]
+
+    def _cells_of(self, rows: list[int]) -> list[list[str]]:
+        records = [self.pieces[number].record(index) for number, index in map(self._locate, rows)]
+        # With one line end for all, a CR and a blank line after it cannot pass for a CRLF.
+        parsed = self.dialect.reader([record.rstrip(b"\r\n") + b"\n" for record in records])
+        width = len(self.names)
+        return [(cells + [""] * width)[:width] for cells in parsed]
+
+    def file_ranges(self) -> list[range]:
+        return [range(*ends) for ends in pairwise(accumulate((file.rows for file in self.files), initial=0))]
+
+    def kinds(self) -> list[Kind]:
+        """Judges each column by rows from all over the table. In a table with no rows, any column may be numeric."""
+        size = min(self.rows, max(20, min(400, _SAMPLE_CELLS // len(self.names))))
+        sample = self._cells_of(np.linspace(0, self.rows - 1, size).astype(int).tolist())
+        kinds = []
+        for column in range(len(self.names)):
+            cells = [row[column] for row in sample]
+            if size < self.rows and all(map(numbers.is_missing, cells)):
+                cells = list(map(decode, arrow.call("unique", self.column(column))[:400].to_pylist()))
+            kinds.append(Kind.NUMBER if numbers.mostly_numbers(cells) or not self.rows else Kind.OTHER)
+        return kinds
+
+    def typed(self, warnings: list[str]) -> pa.Table:
+        from dbscan_cli.io.formats.csv.typed import typed_table
+
+        texts = self.parsed_as(range(len(self.names)), pa.binary())
+        return typed_table(self.names, texts, self.dialect, self._read_as_numbers, warnings)

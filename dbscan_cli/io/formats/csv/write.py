@@ -1,0 +1,165 @@
+"""Writes delimited text: the input's own records with more fields, or any Arrow table."""
+
+import re
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from dbscan_cli.io import arrow
+from dbscan_cli.io.formats.csv.dialect import Dialect, in_quotes
+from dbscan_cli.io.formats.csv.piece import Piece
+from dbscan_cli.io.formats.csv.split import body_ends
+from dbscan_cli.io.formats.csv.table import CsvTable
+from dbscan_cli.io.text.formatting import as_text, is_opaque
+from dbscan_cli.io.text.text_output import batches_of
+from dbscan_cli.threads import in_parallel
+
+_MOST_COMBINATIONS = 2**17
+
+
+def _fields(values: pa.Array, dialect: Dialect, as_hex: bool = False, empty_is_null: bool = False) -> pa.Array:
+    """Returns values as fields, quoted where they must be. An empty string is quoted too, to tell it from a null."""
+    if pa.types.is_dictionary(values.type):
+        text = arrow.call("take", _fields(values.dictionary, dialect, as_hex, empty_is_null), values.indices)
+    elif pa.types.is_floating(values.type) and dialect.decimal == ",":
+        text = _quoted_if_needed(arrow.replace(as_text(values), ".", ","), dialect, empty_is_null)
+    elif arrow.is_number(values.type):
+        text = as_text(values)
+    else:
+        text = _quoted_if_needed(as_text(values, as_hex), dialect, empty_is_null)
+    if dialect.missing and text.null_count:
+        return arrow.call("coalesce", text, arrow.from_bytes([dialect.missing])[0])
+    return text
+
+
+def _quoted_if_needed(text: pa.Array, dialect: Dialect, empty_is_null: bool) -> pa.Array:
+    risky = np.zeros(len(text), bool)
+    if not empty_is_null:
+        risky |= arrow.to_numpy(arrow.call("binary_length", text), 1) == 0
+    data = np.frombuffer(arrow.contents(text), np.uint8)
+    if any((data == byte).any() for byte in b'"\r\n' + dialect.separators):
+        risky |= arrow.matches(text, rf'["\r\n]|{dialect.separator_pattern}')
+    if not risky.any():
+        return text
+    return arrow.where(risky, arrow.joined(b'"', arrow.replace(text, '"', '""'), b'"'), text)
+
+
+def _header(names: list[str], dialect: Dialect, quote_all: bool = False) -> bytes:
+    def field(name: str) -> bytes:
+        raw = name.encode("utf-8", "surrogateescape")
+        return in_quotes(raw) if quote_all or re.search(rf'["\r\n]|{dialect.separator_pattern}', name) else raw
+
+    return dialect.delimiter.encode().join(map(field, names))
+
+
+def _is_all_quoted(header: bytes, dialect: Dialect) -> bool:
+    separator = dialect.separator_pattern.encode()
+    return b'"' in header and not re.sub(rb'"[^"]*"| |' + separator, b"", header)
+
+
+def _appender(added: pa.Table, dialect: Dialect) -> Callable[[pa.Array, list[pa.Array]], pa.Array]:
+    """Returns a function that puts the added columns' fields after records.
+
+    The usual two columns, a small number and a word, have few combinations. Those are spelled once and then only
+    copied, which is three times as fast.
+    """
+    delimiter = dialect.delimiter.encode()
+
+    def join(records: pa.Array, columns: list[pa.Array]) -> pa.Array:
+        return arrow.joined(records, *(_fields(column, dialect) for column in columns), separator=delimiter)
+
+    if added.num_columns != 2 or added[0].type != pa.int32() or not pa.types.is_dictionary(added[1].type):
+        return join
+    low, high = (end.as_py() or 0 for end in arrow.call("min_max", added[0]).values())
+    null, words = low - 1, arrow.whole(added[1]).dictionary
+    if added[1].null_count or (high - null + 1) * len(words) > min(len(added), _MOST_COMBINATIONS):
+        return join
+    numbers, choices = np.divmod(np.arange((high - null + 1) * len(words)), len(words))
+    combinations = [arrow.from_numpy(numbers + null, numbers > 0), arrow.take(words, choices)]
+    suffixes = join(arrow.spans(b"", np.zeros(len(numbers) + 1, np.int64)), combinations)
+
+    def copy(records: pa.Array, columns: list[pa.Array]) -> pa.Array:
+        order = np.empty((len(records), 2), np.int32)
+        order[:, 0] = np.arange(len(suffixes), len(suffixes) + len(records), dtype=np.int32)
+        order[:, 1] = (arrow.to_numpy(columns[0], null) - null) * len(words) + arrow.to_numpy(columns[1].indices)
+        return arrow.take(pa.concat_arrays([suffixes, records]), order.ravel())
+
+    return copy
+
+
+def appended_records(
+    table: CsvTable, added: pa.Table, keep: np.ndarray | None, every_line: bool = False
+) -> Iterator[bytes | pa.Buffer]:
+    """Yields the input with the added fields. Each record's bytes are copied, so no value can change.
+
+    With `every_line`, which is for one whole file, the lines that are not rows stay where they were.
+    """
+    dialect, file = table.dialect, table.files[0]
+    yield dialect.bom
+    if every_line:
+        yield from file.start.titles
+    if table.header is not None:
+        # Some readers, such as PDAL, refuse a header in which only some names are quoted.
+        names = _header(added.column_names, dialect, _is_all_quoted(table.header, dialect))
+        yield table.header + dialect.delimiter.encode() + names + dialect.line_end
+    if every_line:
+        yield from file.start.under_header
+    asides = _Asides(file.asides if every_line else [], table.pieces)
+    append = _appender(added, dialect)
+
+    def extended(number: int) -> tuple[bytes | pa.Buffer, ...]:
+        piece, rows = table.pieces[number], slice(*table.starts[number : number + 2])
+        columns = [arrow.whole(column[rows]) for column in added.columns]
+        if keep is not None:
+            piece, columns = piece.only(keep[rows]), [arrow.select(column, keep[rows]) for column in columns]
+        if not len(piece):
+            return ()
+        data, row_ends = asides.put_back(piece, number)
+        # Cut just before each row's line end, and every span ends in one bare record.
+        cuts = np.append(0, body_ends(data, row_ends))
+        return arrow.contents(append(arrow.spans(data, cuts), columns)), data[cuts[-1] :].tobytes()
+
+    for parts in in_parallel(extended, range(len(table.pieces))):
+        yield from parts
+    yield asides.below_the_rows()
+
+
+class _Asides:
+    """The comments and empty lines among a file's rows, each assigned to the piece that has the next row."""
+
+    def __init__(self, asides: list[Piece], pieces: list[Piece]) -> None:
+        self._records = pa.concat_arrays([arrow.from_bytes([]), *(aside.records for aside in asides)])
+        self._lines = np.concatenate([np.empty(0, np.int64), *(aside.lines for aside in asides)])
+        self._starts = np.searchsorted(self._lines, [0, *(piece.lines[-1] for piece in pieces)]).tolist()
+
+    def put_back(self, piece: Piece, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """Returns a piece's bytes with its asides in their places, and where its rows then end."""
+        own = slice(*self._starts[number : number + 2])
+        if own.start == own.stop:
+            return piece.data, piece.offsets[1:].astype(np.int64)
+        order = np.argsort(np.concatenate([piece.lines, self._lines[own]]), kind="stable")
+        records = arrow.take(pa.concat_arrays([piece.records, self._records[own]]), order)
+        ends = np.cumsum(arrow.to_numpy(arrow.call("binary_length", records)))
+        return np.frombuffer(arrow.contents(records), np.uint8), ends[order < len(piece)]
+
+    def below_the_rows(self) -> pa.Buffer:
+        return arrow.contents(self._records[self._starts[-1] :])
+
+
+def formatted_records(
+    data: pa.Table, names: list[str] | None, dialect: Dialect, from_text: bool = False
+) -> Iterator[bytes | pa.Buffer]:
+    """Yields any table as text. With `from_text`, bytes are text in some encoding, and an empty cell is just empty."""
+    yield dialect.bom + (_header(names, dialect) + dialect.line_end if names else b"")
+    as_hex = [not from_text and is_opaque(column) for column in data.columns]
+
+    def formatted(rows: slice) -> pa.Buffer:
+        columns = zip(data[rows].columns, as_hex, strict=True)
+        *fields, last = (
+            _fields(arrow.whole(arrow.plain(column)), dialect, opaque, from_text) for column, opaque in columns
+        )
+        ended = arrow.joined(last, dialect.line_end)
+        return arrow.contents(arrow.joined(*fields, ended, separator=dialect.delimiter.encode()))
+
+    yield from in_parallel(formatted, batches_of(data))

@@ -1,0 +1,54 @@
+"""Writes a table as Parquet."""
+
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dbscan_cli.progress import status
+from dbscan_cli.io import arrow
+from dbscan_cli.io.formats.parquet import spark
+from dbscan_cli.io.formats.parquet.storage import storage_of
+from dbscan_cli.io.columnar.geo_metadata import with_geo
+from dbscan_cli.io.columnar.metadata import SPARK_KEY, written_metadata
+from dbscan_cli.threads import slices
+
+_ROW_GROUP_BYTES = 2**26
+
+
+def write_parquet(file: BinaryIO, data: pa.Table) -> None:
+    """Writes the table. One that was read from Parquet keeps its compression."""
+    storage = storage_of(data.schema)
+    data = data.replace_schema_metadata(_file_metadata(data.schema))
+    group_rows = int(np.clip(len(data) * _ROW_GROUP_BYTES // max(data.get_total_buffer_size(), 1), 2**12, 2**20))
+    with pq.ParquetWriter(
+        file,
+        data.schema,
+        compression=storage.compression or "snappy",
+        write_time_adjusted_to_utc=storage.times_are_utc,
+        use_dictionary=[field.name for place, field in enumerate(data.schema) if _repeats(data.column(place))],
+        use_compliant_nested_type=False,  # Arrow would otherwise rename the elements of lists
+    ) as writer:
+        for rows in slices(len(data), group_rows):
+            writer.write_table(data[rows])
+            status.fraction = rows.stop / len(data)
+
+
+def _file_metadata(schema: pa.Schema) -> dict[bytes, bytes] | None:
+    """Returns the input's metadata, as far as it is true of the output."""
+    metadata = schema.metadata or {}
+    has_native_geometry = any(isinstance(field.type, pa.ExtensionType) for field in schema)
+    kept = written_metadata(schema if has_native_geometry else with_geo(schema))
+    if SPARK_KEY in metadata and (updated := spark.updated_schema(metadata[SPARK_KEY], schema)):
+        kept[SPARK_KEY] = updated
+    return kept or None
+
+
+def _repeats(column: pa.ChunkedArray) -> bool:
+    """Returns whether a dictionary is worth trying. On values that never repeat, it takes as long as writing them."""
+    is_text = column.type in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+    if is_text or pa.types.is_integer(column.type):
+        sample = column[:2048]
+        return len(arrow.call("unique", sample)) <= 0.9 * len(sample)
+    return pa.types.is_dictionary(column.type)

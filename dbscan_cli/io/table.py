@@ -1,0 +1,143 @@
+"""What every kind of input table offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from dbscan_cli.errors import DataError, listed, printable
+from dbscan_cli.records import record
+from dbscan_cli.geo.crs import is_geographic
+from dbscan_cli.io.formats import FileFormat
+from dbscan_cli.io.settled import DecimalMark, Settled
+
+MOST_ROWS = 1_000_000_000
+MOST_COLUMNS = 50_000
+
+
+class Kind(Enum):
+    NUMBER = auto()
+    VECTOR = auto()
+    GEOMETRY = auto()
+    OTHER = auto()
+
+
+@record
+class ReadOptions:
+    """How to read text, for when the file does not tell."""
+
+    delimiter: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    encoding: str | None = None
+    skip_invalid: bool = False  # empty rows and a footer are then rows, to be skipped
+    likely_names: frozenset[str] = frozenset()  # in lower case; they tell the header from a title of its width
+
+
+class Locations(NamedTuple):
+    """Where the rows lie on a map."""
+
+    coords: np.ndarray  # [row, x y] or [row, x y z], with NaN for a row that has no point
+    crs: str | None
+
+
+class Table(ABC):
+    """The rows of all the inputs. Columns are given by their place in `names`, since names may repeat."""
+
+    names: list[str]
+    rows: int
+    lines_left_out = 0  # titles, comments, count lines and empty lines
+    warnings: Sequence[str] = ()
+    format: FileFormat | None = None  # None for a table that was handed over in memory
+    own_coordinates: Sequence[int] = ()  # the columns that the format sets aside for them
+    settled: Settled | None = None  # if this is one batch of a stream
+
+    @abstractmethod
+    def kinds(self) -> list[Kind]:
+        """Returns what each column holds. Text is judged by its contents."""
+
+    @abstractmethod
+    def numbers(self, columns: Sequence[int]) -> np.ndarray:
+        """Returns floats by row and column, with NaN for what is missing or unreadable."""
+
+    @abstractmethod
+    def column(self, column: int) -> pa.ChunkedArray:
+        """Returns a column as it is stored. A CSV column is bytes."""
+
+    @abstractmethod
+    def place(self, row: int) -> str:
+        """Names the file, and the line or row in it."""
+
+    @abstractmethod
+    def cells(self, row: int) -> list[str]:
+        """Returns one row as text, for messages."""
+
+    @abstractmethod
+    def typed(self, warnings: list[str]) -> pa.Table:
+        """Returns every column, with the types that Parquet should keep."""
+
+    @abstractmethod
+    def column_as(self, column: int, kind: pa.DataType) -> pa.ChunkedArray:
+        """Parses text as that type, or raises ArrowInvalid. A column that is not text is returned as stored."""
+
+    def values(self, column: int) -> pa.ChunkedArray:
+        """Returns a column's values, to be copied to another table."""
+        return self.column(column)
+
+    def declared_kind(self, column: int) -> Kind | None:
+        """Returns the kind that the file declares: None for text, which may or may not be numbers."""
+        return None
+
+    def crs(self, columns: Sequence[int]) -> str | None:
+        """Returns the CRS that the file gives a geometry column, or these coordinates. None if it is unknown."""
+        return None
+
+    def is_geographic(self, column: int) -> bool:
+        return is_geographic(self.crs([column]))
+
+    def earlier_mark(self, column: int) -> DecimalMark | None:
+        """Returns what earlier batches have shown of a column's decimal mark. None unless this is a batch."""
+        return None if self.settled is None else self.settled.mark_of(self.names[column])
+
+    def file_ranges(self) -> list[range]:
+        """Returns the rows of each text file, which may end in a row of totals."""
+        return []
+
+
+def distinct_names(names: list[str]) -> list[str]:
+    """Gives every column a name of its own, in UTF-8, as Parquet readers need."""
+    result: dict[str, None] = {}
+    for place, name in enumerate(names, 1):
+        name = printable(name) if any("\udc80" <= char <= "\udcff" for char in name) else name
+        if not name or name in result:
+            name = f"{name or 'column'}_{place}"
+            while name in result or name in names:
+                name += "_"
+        result[name] = None
+    return list(result)
+
+
+def check_same_columns(files: Sequence[Any]) -> None:
+    """Fails unless the files, which each have a `name` and `names`, have the columns of the first."""
+    first, *others = files
+    wanted = [name.strip().casefold() for name in first.names]
+    for other in others:
+        names = [name.strip().casefold() for name in other.names]
+        if names != wanted:
+            is_earlier_output = len(files) == 2 and names[: len(wanted) + 1] == [*wanted, "cluster"]
+            hint = f" To write to it, pass -o {other.name}." if is_earlier_output else ""
+            raise DataError(
+                f"{other.name} has the columns {listed(other.names)}, but {first.name} has {listed(first.names)}. "
+                f"Inputs must have the same columns in the same order.{hint}"
+            )
+
+
+def check_size(name: str, rows: int = 0, columns: int = 0) -> None:
+    if rows > MOST_ROWS:
+        raise DataError(f"{name} is past the limit of {MOST_ROWS:,} rows for one machine. See --scheduler.")
+    if columns > MOST_COLUMNS:
+        raise DataError(f"{name} has {columns:,} columns, and the limit is {MOST_COLUMNS:,}.")

@@ -1,0 +1,75 @@
+"""Decides an output's format from the options and the file's name."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from dbscan_cli.errors import UsageError, either
+from dbscan_cli.io.formats import FORMATS, GEOJSON, FileFormat
+from dbscan_cli.io.files.outputs import Output
+
+_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+# Names that promise a format which is not among ours.
+_FOREIGN = frozenset(
+    f".{suffix}"
+    for suffixes in (
+        "xlsx xlsm xlsb xls ods numbers doc docx odt rtf pdf html htm xml yaml yml toml",
+        "json geojsonl geojsons topojson bson msgpack",
+        "orc avro lance db sqlite sqlite3 duckdb mdb accdb sql",
+        "shx dbf gdb kml kmz gml gpx osm pbf mbtiles pmtiles dxf dwg",
+        "e57 ply pcd obj stl vtk vtp vtu",
+        "npy npz pkl pickle joblib pt safetensors h5 hdf5 hdf h5ad nc zarr mat fits",
+        "rds rda rdata sav dta sas7bdat xpt arff",
+        "png jpg jpeg gif svg tif tiff",
+        "zip xz lzma lz4 br snappy 7z rar tar tgz",
+    )
+    for suffix in suffixes.split()
+)
+
+
+class Format(StrEnum):
+    """The values of --format. Each is a suffix of its format."""
+
+    CSV = "csv"
+    TSV = "tsv"
+    PARQUET = "parquet"
+    JSONL = "jsonl"
+    ARROW = "arrow"
+    GEOJSON = "geojson"
+    LAS = "las"
+    LAZ = "laz"
+
+
+class Target(NamedTuple):
+    output: Output
+    format: FileFormat | None  # None if neither the name nor an option tells
+    suffix: str  # that --format stands for, or else the name's own
+    is_asked: bool  # by --format
+    codec: str | None
+
+    @property
+    def is_gis(self) -> bool:
+        """Whether the format always needs geometries."""
+        return self.format is not None and self.format.is_gis
+
+
+def target_for(output: Output, asked: Format | None = None, for_clusters: bool = False) -> Target:
+    """Returns how to write an output, or refuses a name or a place that cannot have that format."""
+    codec = _CODECS.get(output.path.suffix.lower())
+    path = output.path.with_suffix("") if codec else output.path
+    if asked:
+        path = Path(f"table.{asked}")
+    suffix = path.suffix.lower()
+    found = next((candidate for candidate in FORMATS if candidate.names(path)), None)
+    if suffix == ".json" and for_clusters:
+        found = GEOJSON
+    elif found is None and suffix in _FOREIGN and not (suffix == ".json" and output.replaces_input):
+        known = either(sorted(candidate.suffixes[0] for candidate in FORMATS))
+        raise UsageError(f"{output.option} cannot write {path.suffix} files. Use {known}.")
+    if found and not found.is_text:  # text is written without any extra
+        found.check_installed()
+        if output.is_terminal:
+            raise UsageError(f"{found.name} is binary, and the output is a terminal. Pass -o FILE, or use a pipe.")
+        if codec:
+            raise UsageError(f"Only text is compressed by name. Leave {output.path.suffix} off {output.name}.")
+    return Target(output, found, suffix, asked is not None, codec)

@@ -1,0 +1,1 @@
+"""Conversions between text and values, which the text formats share."""

@@ -1,0 +1,120 @@
+"""Whole points written in one cell of text: vectors such as [0.1, 0.2] or [0.1 0.2], and WKT points."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+
+from dbscan_cli.errors import DataError, listed
+from dbscan_cli.io import arrow
+from dbscan_cli.io.text import numbers
+from dbscan_cli.threads import in_parallel, slices
+
+_SPACE = " \t\r\n"
+_NUMBER = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+_NUMPY_SCALAR = r"np\.\w+\(([^()]*)\)"  # as a list of numpy's numbers is printed
+_ITEM = rf"(?:np\.\w+\()?(?:{_NUMBER}|nan|NaN|None|null|-?inf|\.\.\.)\)?"
+_VECTOR = rf"(?a)\[\s*+{_ITEM}(?:[\s,]++{_ITEM})*+(?:\s*\]|[\s,e-]*\.*(?<=\.\.\.))"
+_WKT_POINT = (
+    r"(?i)^(?:SRID=(?P<srid>\d+); *)?POINT *(?P<tag>ZM|Z|M)? *"
+    rf"\( *(?P<x>{_NUMBER}) +(?P<y>{_NUMBER})(?: +(?P<third>{_NUMBER}))?(?: +{_NUMBER})? *\)$"
+)
+_BYTES_AT_ONCE = 2**20
+
+
+def vector_length(cell: str) -> int:
+    """Counts the items of a vector, be it cut short. Other text has 0."""
+    if not re.fullmatch(_VECTOR, cell):
+        return 0
+    return len(cell.strip("[]").replace(",", " ").split())
+
+
+def is_wkt_point(cell: str) -> bool:
+    return bool(re.match(_WKT_POINT, cell, re.ASCII))
+
+
+def srid_of(cell: str) -> str | None:
+    """Returns the SRID that PostGIS writes before a WKT point, if there is one."""
+    match = re.match(_WKT_POINT, cell, re.ASCII)
+    return match["srid"] if match else None
+
+
+def _batches(column: pa.ChunkedArray) -> list[tuple[int, pa.Array]]:
+    """Cuts a column into arrays that suit a thread, each with its first row."""
+    batches, start = [], 0
+    for chunk in column.chunks:
+        size = max(1, _BYTES_AT_ONCE * len(chunk) // max(chunk.nbytes, 1))
+        batches += [(start + rows.start, chunk[rows]) for rows in slices(len(chunk), size)]
+        start += len(chunk)
+    return batches
+
+
+def _holds(function: str, text: pa.Array, part: str) -> np.ndarray:
+    """Applies one of Arrow's tests for a substring. Nulls give False."""
+    return arrow.to_numpy(arrow.call(function, text, options=arrow.kernels.MatchSubstringOptions(part)), False)
+
+
+def replace_pattern(text: pa.Array, pattern: str, new: str) -> pa.Array:
+    return arrow.call("replace_substring_regex", text, options=arrow.kernels.ReplaceSubstringOptions(pattern, new))
+
+
+def parse_vectors(column: pa.ChunkedArray, place: Callable[[int], str]) -> pa.ChunkedArray:
+    """Returns lists of floats. A cell that is no vector has no numbers, or a NaN among them."""
+
+    def refuse_if_cut_short(first_row: int, text: pa.Array) -> None:
+        cut_short = arrow.matches(text, r"(?s)^\[.*\.\.\.")
+        if cut_short.any():
+            raise DataError(
+                f"{place(first_row + int(cut_short.argmax()))}: the vector was cut short with '...' when it was saved. "
+                "Save the table as Parquet, or turn each array into a list first."
+            )
+
+    def parse(batch: tuple[int, pa.Array]) -> pa.Array:
+        first_row, text = batch[0], arrow.trimmed(batch[1], _SPACE + '"')
+        in_brackets = _holds("starts_with", text, "[") & _holds("ends_with", text, "]")
+        if not in_brackets.all():
+            refuse_if_cut_short(first_row, text)
+            text = arrow.where(in_brackets, text)
+        lists = _split(arrow.trimmed(text, "[]" + _SPACE))
+        items = arrow.trimmed(lists.values, _SPACE)
+        try:
+            values = arrow.cast(items, pa.float64())
+        except pa.ArrowInvalid:
+            refuse_if_cut_short(first_row, text)
+            values = arrow.from_numpy(numbers.to_floats(replace_pattern(items, _NUMPY_SCALAR, r"\1"), "."))
+        return pa.ListArray.from_arrays(lists.offsets, values)
+
+    return pa.chunked_array(list(in_parallel(parse, _batches(column))), pa.list_(pa.float64()))
+
+
+def _split(text: pa.Array) -> pa.Array:
+    """Splits each cell at its commas or, if it has none, at its spaces."""
+    has_commas = _holds("match_substring", text, ",")
+    if not has_commas.any():
+        return arrow.call("ascii_split_whitespace", text)
+    if np.count_nonzero(has_commas) < len(text) - text.null_count:
+        text = arrow.where(has_commas, text, replace_pattern(text, r"\s+", ","))
+    return arrow.call("split_pattern", text, options=arrow.kernels.SplitPatternOptions(","))
+
+
+def parse_wkt_points(column: pa.ChunkedArray) -> np.ndarray:
+    """Returns [row, x y], and z if any point has one. What is not a point becomes NaN."""
+    points = np.empty((len(column), 3), order="F")
+
+    def fill(batch: tuple[int, pa.Array]) -> set[str]:
+        """Fills in the rows, and returns their SRIDs."""
+        first_row, text = batch[0], arrow.trimmed(batch[1], _SPACE + '"')
+        found = arrow.call("extract_regex", text, options=arrow.kernels.ExtractRegexOptions(_WKT_POINT))
+        srid, tag, *axes = found.flatten()
+        part = points[first_row : first_row + len(text)]
+        for axis, digits in enumerate(axes):
+            filled = arrow.to_numpy(arrow.call("binary_length", digits), 0) > 0
+            part[:, axis] = arrow.to_numpy(arrow.cast(arrow.where(filled, digits), pa.float64()))
+        part[arrow.matches(tag, "^[mM]$"), 2] = np.nan  # a measure, not a height
+        return set(filter(None, arrow.call("unique", srid).to_pylist()))
+
+    srids = set().union(*in_parallel(fill, _batches(column)))
+    if len(srids) > 1:
+        raise DataError(f"The WKT points have the SRIDs {listed(sorted(srids))}. Reproject them to one CRS first.")
+    return points[:, :2] if np.isnan(points[:, 2]).all() else points

@@ -1,0 +1,105 @@
+"""Writes a table, or the input's rows with added columns, in any format."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from dbscan_cli.errors import UsageError
+from dbscan_cli.progress import status
+from dbscan_cli.io import arrow
+from dbscan_cli.io.formats import CSV, GEOJSON, JSON_LINES, LAS, SHAPEFILE, FileFormat
+from dbscan_cli.io.columnar.pandas_metadata import with_index_stored, with_text_names
+from dbscan_cli.io.table import Locations, Table
+from dbscan_cli.io.targets import Format, Target, target_for
+from dbscan_cli.io.text.text_output import refuse_to_drop_lines
+
+if TYPE_CHECKING:
+    from dbscan_cli.io.columnar.geometry import Geometries
+
+__all__ = ["Format", "Target", "check_rows_target", "extended", "target_for", "write_rows", "write_table"]
+
+_FOR_INFINITY = 1e15  # a Shapefile holds little more
+
+
+def write_table(
+    target: Target, data: pa.Table, geometries: "Geometries | None" = None, warnings: list[str] | None = None
+) -> None:
+    """Writes a table, and any geometries in a column `geometry`. A GIS format needs those."""
+    written = target.format or CSV
+    if geometries is not None:
+        from dbscan_cli.io.columnar import geometry
+
+        data = geometry.with_shapes(data, geometries)
+        if written.is_text and not written.is_gis:
+            data = geometry.with_wkt(data)
+    elif written.is_gis:
+        raise UsageError(f"{target.output.option} has no geometries to write as {written.name}. Use .csv or .parquet.")
+    written.module.write_table(target, data, [] if warnings is None else warnings)
+
+
+def write_rows(
+    target: Target,
+    table: Table,
+    added: pa.Table,
+    keep: np.ndarray | None,
+    warnings: list[str],
+    locate: Callable[[], Locations] | None = None,
+) -> None:
+    """Writes the table's rows that are kept, with the added columns. `locate` gives a GIS format its points."""
+    status.begin("Writing")
+    check_rows_target(target, table)
+    written = _format_for_rows(target, table)
+    added = storable(added, written)
+    if written is table.format and written.keeps_records:
+        written.module.write_records(target, table, added, keep)
+        return
+    refuse_to_drop_lines(target, table)
+    data = table.typed(warnings)
+    if keep is not None or written.is_text or written.is_gis:
+        data = with_index_stored(data)
+    data = extended(data, added, None)
+    if written.is_gis or (written.is_text and table.format and table.format.is_gis):
+        from dbscan_cli.io.columnar import geometry
+
+        data = geometry.as_layer(data, locate) if written.is_gis else geometry.with_wkt(data)
+    written.module.write_table(target, data if keep is None else arrow.select(data, keep), warnings)
+
+
+def storable(added: pa.Table, written: FileFormat | None) -> pa.Table:
+    """Returns our columns with a large number for infinity, if the format has none. Null would pass every filter by."""
+    if written not in (JSON_LINES, GEOJSON, SHAPEFILE):
+        return added
+    for place, column in enumerate(added.columns):
+        if pa.types.is_floating(column.type) and np.isposinf(values := arrow.to_numpy(column)).any():
+            finite = arrow.from_numpy(np.where(np.isposinf(values), _FOR_INFINITY, values), arrow.is_valid(column))
+            added = added.set_column(place, added.field(place), finite)
+    return added
+
+
+def _format_for_rows(target: Target, table: Table) -> FileFormat:
+    """Returns the target's format. If it has none, that is JSON Lines for JSON Lines, and else CSV."""
+    is_named = target.is_asked or (target.format is not None and target.suffix != ".csv")
+    if table.format and target.output.replaces_input and not is_named:
+        return table.format  # a file stays what it is, even one that is wrongly named .csv
+    if target.format:
+        return target.format
+    return JSON_LINES if table.format is JSON_LINES else CSV
+
+
+def check_rows_target(target: Target, table: Table) -> None:
+    """Refuses a target that cannot take this table's rows."""
+    if target.format is LAS and table.format is not LAS:
+        raise UsageError("LAS and LAZ are written only from LAS or LAZ. Use .csv or .parquet.")
+    if target.output.replaces_input and table.format and table.format.is_gis:
+        raise UsageError(
+            f"Writing over {target.output.name} would lose all but its rows, such as other layers. Name another file."
+        )
+
+
+def extended(data: pa.Table, added: pa.Table, keep: np.ndarray | None) -> pa.Table:
+    """Returns the rows that are kept, with the added columns."""
+    for name, column in zip(added.column_names, added.columns, strict=True):
+        data = data.append_column(name, arrow.plain(column))
+    return with_text_names(data if keep is None else arrow.select(data, keep))

@@ -1,0 +1,1 @@
+"""Connects a pipeline to files and the terminal. The subcommands, streaming and Dask runs all use it."""

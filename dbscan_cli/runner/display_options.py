@@ -1,0 +1,42 @@
+"""The options for what a run shows."""
+
+from importlib.util import find_spec
+
+from dbscan_cli.errors import UsageError, either, missing_extra, quoted
+from dbscan_cli.options.flags import OUTPUT, RUNNING, OptionGroup, flag
+from dbscan_cli.records import keyword_record
+from dbscan_cli.io.files.outputs import STANDARD_OUTPUT
+
+_PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".html")
+
+
+@keyword_record
+class DisplayOptions(OptionGroup):
+    report: str | None = flag(OUTPUT, "--report", metavar="FILE", help="The summary as JSON.")
+    plot: str | None = flag(
+        OUTPUT,
+        "--plot",
+        metavar="FILE",
+        help="A .png, .svg, .pdf or .html plot. - draws in the terminal.",
+    )
+    quiet: bool = flag(RUNNING, "--quiet", "-q", help="Print only warnings and errors.", default=False)
+
+    def check(self) -> None:
+        if self.plot_file is not None and not self.plot_file.lower().endswith(_PLOT_SUFFIXES):
+            raise UsageError(
+                f"--plot takes a {either(_PLOT_SUFFIXES)} file, or - for the terminal, not {quoted(self.plot_file)}."
+            )
+        if self.plots_page and find_spec("plotly") is None:
+            raise missing_extra("An .html plot", "html")
+
+    @property
+    def plots_page(self) -> bool:
+        return (self.plot or "").lower().endswith(".html")
+
+    @property
+    def plots_in_terminal(self) -> bool:
+        return self.plot == STANDARD_OUTPUT
+
+    @property
+    def plot_file(self) -> str | None:
+        return None if self.plots_in_terminal else self.plot

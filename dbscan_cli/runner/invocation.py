@@ -1,0 +1,133 @@
+"""The files and the terminal of one run of a command."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TextIO, cast
+
+from dbscan_cli import threads
+from dbscan_cli.runner.display_options import DisplayOptions
+from dbscan_cli.runner.file_options import InputOptions
+from dbscan_cli.display.terminal.messages import Drawing, ProgressBar, draw, say
+from dbscan_cli.errors import DataError, UsageError, counted, listed
+from dbscan_cli.options.run import RunOptions
+from dbscan_cli.pipeline.stopwatch import Stopwatch
+from dbscan_cli.points.columns import USUAL_NAMES, Selection
+from dbscan_cli.points.units import format_eps
+from dbscan_cli.results.report import Alternative, Report
+from dbscan_cli.io.files.outputs import STANDARD_OUTPUT, Outputs
+from dbscan_cli.io.read import read_table
+from dbscan_cli.io.files.sources import Source, find_sources
+from dbscan_cli.io.table import ReadOptions, Table
+
+
+class Invocation:
+    """Finds the inputs and checks the outputs. A command then reads within `running`, and writes within `writing`."""
+
+    def __init__(
+        self,
+        name: str,
+        inputs: InputOptions,
+        run: RunOptions,
+        display: DisplayOptions,
+        targets: dict[str, str | None],
+        whole_input: str | None,
+        also_read: Sequence[Source] = (),
+    ) -> None:
+        """Checks the files. `targets` are the outputs by option, and `whole_input` any that gets all of the input."""
+        self.display, self._inputs, self._run = display, inputs, run
+        self.sources = find_sources(inputs.inputs or [])
+        if not inputs.inputs and (sys.stdin is None or sys.stdin.isatty()):
+            arguments = "MODEL INPUT..." if name == "predict" else "INPUT..."
+            raise UsageError(
+                f"No input. Usage: dbscan {name} [OPTIONS] {arguments}, or pipe a table in. See `dbscan {name} --help`."
+            )
+        if len(self.sources) > 1 and targets.get("-o") in (None, STANDARD_OUTPUT):
+            _check_last_is_an_input(self.sources)
+        targets = {**targets, "--report": display.report, "--plot": display.plot_file}
+        self.outputs = Outputs(targets, self.sources, whole_input, also_read)
+        self.stopwatch = Stopwatch()
+        self._bar = ProgressBar(display.quiet)
+        self._drawings: list[tuple[Drawing, TextIO]] = []
+        self._messages: list[tuple[str, str]] = []
+        self._said: list[str] = []
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Opens the outputs and shows progress. When the block ends, the files appear and the summary is shown."""
+        with threads.limit(self._run.threads), self.outputs.opened(), self._bar.showing():
+            yield
+        for drawing, stream in self._drawings:
+            draw(drawing, stream)
+        for kind, message in self._messages:
+            say(kind, message)
+
+    def read_options(self, named_columns: Sequence[str]) -> ReadOptions:
+        """Returns how to read the inputs. The columns that options name help to tell the header from a title."""
+        likely_names = frozenset(name.strip().casefold() for name in (*named_columns, *USUAL_NAMES))
+        return replace(self._inputs.read_options(), skip_invalid=self._run.skips_invalid, likely_names=likely_names)
+
+    def read(self, named_columns: Sequence[str]) -> Table:
+        with self.stopwatch.timing("read"):
+            return read_table(self.sources, self.read_options(named_columns))
+
+    def hide_progress(self) -> None:
+        self._bar.stop()
+
+    @contextmanager
+    def writing(self, report: Report, selection: Selection) -> Iterator[None]:
+        """Times the block that writes the results. Then completes the report, writes it, and queues its warnings."""
+        if sys.stdout and sys.stdout.isatty() and self.outputs.uses_standard_output:
+            self._bar.stop()
+        report["inputs"] = self._input_names()
+        with self.stopwatch.timing("write"):
+            yield
+        for stage, seconds in self.stopwatch.seconds.items():
+            report["seconds"][stage] += seconds
+        self._write_report(report)
+        if selection.guessed and self.display.quiet:
+            self._messages.append(("Note", _guessed_columns(report)))
+        if alternatives := cast(list[Alternative], report.get("alternatives")):
+            self._messages.append(("Note", _other_scales(alternatives, report)))
+        self._messages += [("Warning", text) for text in dict.fromkeys(report["warnings"]) if text not in self._said]
+
+    def show(self, drawing: Drawing, stream: TextIO | None = None) -> None:
+        """Shows a drawing at the end, when the time is known and the progress bar is gone."""
+        self._drawings.append((drawing, stream or sys.stderr))
+
+    def warn_now(self, warning: str) -> None:
+        """Says at once what may make the user stop a long run."""
+        self._said.append(warning)
+        self._bar.say("Warning", warning)
+
+    def _input_names(self) -> list[str]:
+        given = self._inputs.inputs
+        return given if given and "-" not in given else [source.name for source in self.sources]
+
+    def _write_report(self, report: Report) -> None:
+        if output := self.outputs.get("--report"):
+            import json
+
+            with output.writing() as file:
+                file.write(json.dumps(report, indent=2, allow_nan=False).encode() + b"\n")
+
+
+def _check_last_is_an_input(sources: Sequence[Source]) -> None:
+    """Catches `dbscan cluster in.csv out.csv`."""
+    *others, last = sources
+    if last.path and not last.path.exists() and all(other.path is None or other.path.exists() for other in others):
+        raise DataError(f"Cannot read {last.name}: there is no such file. To write to it, pass -o {last.name}.")
+
+
+def _guessed_columns(report: Report) -> str:
+    left_out = f" Left out: {listed(report['left_out'])}." if report["left_out"] else ""
+    return f"Using the numeric columns {listed(report['columns'])}.{left_out} Choose with -c."
+
+
+def _other_scales(alternatives: list[Alternative], report: Report) -> str:
+    scales = (
+        f"--eps {format_eps(other['eps'], report['eps_unit'])} ({counted(other['clusters'], 'cluster')})"
+        for other in alternatives
+    )
+    return f"Another scale fits nearly as well as the suggested eps: {', '.join(scales)}."

@@ -1,0 +1,1 @@
+"""Runs `predict` on a pipe, labelling rows in batches as they arrive."""

@@ -1,6 +1,0 @@
-"""GeoPackage, Shapefile and FlatGeobuf, through GDAL, which also reads GeoJSON."""
-
-from dbscan_cli.tables.formats.gis.read import join_files, read_file
-from dbscan_cli.tables.formats.gis.write import write_table
-
-__all__ = ["join_files", "read_file", "write_table"]
