@@ -6,12 +6,12 @@ import numpy as np
 import workloads
 from measure import best_time, table
 
-from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.dbscan import dbscan
 from dbscan_cli.engine.brute.search import BruteForceSearch
 from dbscan_cli.engine.choose_search import choose_search
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
+from dbscan_cli.engine.methods.dbscan import dbscan
 
 MIN_SAMPLES = 10
 

@@ -11,7 +11,12 @@ __version__ = "0.2.0"
 __all__ = ["DBSCAN", "HDBSCAN", "ClusterResult", "cluster"]
 
 # Loaded on first use, so that the command does not wait for them.
-_MODULES = {"DBSCAN": "api.estimators", "HDBSCAN": "api.estimators", "ClusterResult": "api.tables", "cluster": "api.tables"}
+_MODULES = {
+    "DBSCAN": "api.estimators",
+    "HDBSCAN": "api.estimators",
+    "ClusterResult": "api.tables",
+    "cluster": "api.tables",
+}
 
 
 def __getattr__(name: str) -> Any:

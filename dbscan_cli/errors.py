@@ -1,23 +1,63 @@
-"""Failures that the user can mend. `cli.py` turns them into a message and an exit code."""
+"""Errors that the user can fix, and helpers that put users' text safely into a message.
+
+`cli/app.py` turns an error into a message and an exit code, and the Python interface into a ValueError.
+"""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 _LONGEST_QUOTE = 60
 
 
+class Place(NamedTuple):
+    """A position in an input, such as `points.csv, line 7, column 'x'`."""
+
+    source: str
+    number: int  # from 1
+    unit: str = "line"  # or "row", in a file that has no lines
+    column: str | None = None
+
+    def in_column(self, name: str) -> "Place":
+        return self._replace(column=name)
+
+    def __str__(self) -> str:
+        position = f"{self.source}, {self.unit} {self.number}"
+        return position if self.column is None else f"{position}, column {quoted(self.column)}"
+
+
 class Failure(Exception):
+    """An error that the user can fix. Its message starts with the option or the place in the input that is at fault."""
+
     exit_code = 1
+
+    def __init__(self, problem: str, place: Place | None = None, option: str | None = None) -> None:
+        super().__init__(problem)
+        self.problem, self.place, self.option = problem, place, option
+
+    def __str__(self) -> str:
+        return ": ".join(str(part) for part in (self.option, self.place, self.problem) if part is not None)
 
 
 class DataError(Failure):
     """Bad data, or a failure to read or write."""
 
 
-class CompileError(DataError):
-    """A kernel could not be compiled or loaded. `args[0]` is the whole reason; the message is one line."""
+class InvalidRow(DataError):
+    """A row that cannot be clustered, and that `--on-invalid skip` would leave out."""
 
     def __str__(self) -> str:
-        reason = shortened(" ".join(self.args[0].split()), 120)
+        return f"{super().__str__()} Fix it, or pass --on-invalid skip."
+
+
+class AmbiguousData(DataError):
+    """A value that can be read in two ways, such as 01/02/2024. More rows of its column might settle which is meant."""
+
+
+class CompileError(DataError):
+    """A kernel could not be compiled or loaded. `problem` is the whole reason; the message is one line."""
+
+    def __str__(self) -> str:
+        reason = shortened(" ".join(self.problem.split()), 120)
         return f"Cannot compile the engine for this machine ({reason}). Try reinstalling numba and llvmlite."
 
 

@@ -14,7 +14,6 @@ class Status:
     stage: str = ""
     fraction: float | None = None  # of the stage, if known
     on_compile: Callable[[], None] = lambda: None  # called before each wait for the compiler
-    on_warning: Callable[[str], None] = lambda _message: None  # called if the run must take a slower way
 
     def begin(self, stage: str) -> None:
         self.stage, self.fraction = stage, None

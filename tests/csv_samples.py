@@ -2,10 +2,10 @@
 
 import io
 
+from dbscan_cli.io.files.sources import Opened
 from dbscan_cli.io.formats import CSV
 from dbscan_cli.io.formats.csv.load import load_csv
 from dbscan_cli.io.formats.csv.table import CsvTable
-from dbscan_cli.io.files.sources import Opened
 from dbscan_cli.io.table import ReadOptions
 
 CLEAN = "name,x,y\na,1.5,2\nb,1.75,2\nc,9.5,9\n"

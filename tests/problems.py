@@ -7,11 +7,11 @@ import numpy as np
 from hypothesis import strategies as st
 from oracle import Problem
 
+from dbscan_cli.engine.brute.search import BruteForceSearch
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.brute.search import BruteForceSearch
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
+from dbscan_cli.engine.metrics import Metric
 
 
 def _lattice(rng, size, dims):

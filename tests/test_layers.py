@@ -2,21 +2,25 @@
 
 import ast
 import re
+from collections import Counter
+from graphlib import TopologicalSorter
 
 import pytest
 from command import ROOT
 
 PACKAGE = ROOT / "dbscan_cli"
 LAYERS = [
-    {"__init__", "errors", "threads", "progress", "interrupts", "records"},
+    {"__init__", "errors", "diagnostics", "threads", "progress", "interrupts"},
     {"native"},
-    {"tables", "engine"},
+    {"engine"},
+    {"geo"},
+    {"io"},
     {"points"},
     {"results"},
-    {"options", "model", "display", "distributed"},
+    {"options", "model", "display"},
     {"pipeline"},
-    {"library", "estimators"},
-    {"commands"},
+    {"api", "runner"},
+    {"stream", "distributed"},
     {"cli"},
     {"__main__"},
 ]
@@ -37,6 +41,31 @@ def test_imports_go_one_way():
             assert not (own == "engine" and top in NOT_IN_THE_ENGINE), path
             if top == "dbscan_cli" and rest[0] != own and LEVELS[rest[0]]:
                 assert LEVELS[rest[0]] < LEVELS[own], (path, rest)
+
+
+def module_name(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    paths = {module_name(path): path for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py"}
+    graph = {name: set() for name in paths}
+    for name, path in paths.items():
+        for parts in imports_of(path):
+            whole, parent = ".".join(parts), ".".join(parts[:-1])
+            graph[name] |= {whole if whole in paths else parent} & paths.keys() - {name}
+    assert set(TopologicalSorter(graph).static_order()) == set(paths)
+
+
+def test_class_names_are_unique():
+    classes = Counter(
+        node.name
+        for path in PACKAGE.rglob("*.py")
+        for node in ast.parse(path.read_text()).body
+        if isinstance(node, ast.ClassDef)
+    )
+    # Each estimator is named after its method.
+    assert {name for name, count in classes.items() if count > 1} == {"DBSCAN", "HDBSCAN"}
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,10 @@ from searches import lumpy, outcome
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from dbscan_cli import threads
-from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.methods.dbscan import dbscan
 from dbscan_cli.engine.brute.search import BruteForceSearch
+from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
+from dbscan_cli.engine.methods.dbscan import dbscan
 from dbscan_cli.progress import Status, reporting, status
 
 

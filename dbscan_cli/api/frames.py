@@ -9,9 +9,9 @@ import pyarrow as pa
 
 from dbscan_cli.engine.arrays import Flags
 from dbscan_cli.io import arrow
-from dbscan_cli.io.columnar.table import ArrowTable
 from dbscan_cli.io.columnar.geo_metadata import wkb_field
 from dbscan_cli.io.columnar.parts import Part
+from dbscan_cli.io.columnar.table import ArrowTable
 from dbscan_cli.io.table import Table
 
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
-from dbscan_cli import threads as thread_pool
-from dbscan_cli.engine.arrays import Ints
-from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.api.frames import Frame, GeoPandasFrame, PandasFrame, frame_for
 from dbscan_cli.api.keywords import in_keywords, naming_keywords, option_group
+from dbscan_cli.diagnostics import collecting_warnings
+from dbscan_cli.engine.arrays import Ints
+from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.options.method import MethodOptions, TuningOptions
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.results import ResultOptions
@@ -17,7 +17,6 @@ from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.cluster import ClusterOptions, cluster_rows
 from dbscan_cli.pipeline.noise_limit import check_noise
 from dbscan_cli.pipeline.result import Result
-from dbscan_cli.progress import Status, reporting
 from dbscan_cli.results.report import ClusterReport
 from dbscan_cli.threads import cached_property
 
@@ -115,15 +114,13 @@ def cluster(
     """
     keywords = {name: value for name, value in locals().items() if name != "data" and value is not None}
     frame = frame_for(data)
-    slower_ways: list[str] = []
     with naming_keywords():
         groups = MethodOptions, TuningOptions, PointOptions, ResultOptions, RunOptions
         options = ClusterOptions(*(option_group(group, frame.default_keywords(keywords)) for group in groups))
-        with thread_pool.limit(options.run.threads), reporting(Status(on_warning=slower_ways.append)):
+        with options.run.applied(), collecting_warnings() as notices:
             result = cluster_rows(frame.table(), options)
         check_noise(options.results.max_noise, result.report)
-    said = dict.fromkeys([*slower_ways, *result.report["warnings"]])
-    result.report["warnings"] = [in_keywords(warning) for warning in said]
+    result.report["warnings"] = [in_keywords(str(notice)) for notice in notices]
     for warning in result.report["warnings"]:
         warnings.warn(warning, stacklevel=2)
     return ClusterResult(frame, result, options)

@@ -1,13 +1,10 @@
 """`dbscan cluster`."""
 
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from dbscan_cli.runner.display_options import DisplayOptions
-from dbscan_cli.runner.file_options import InputOptions
-from dbscan_cli.runner.invocation import Invocation
-from dbscan_cli.runner.labelled_output import LabelledFiles, whole_input, write_result
 from dbscan_cli.errors import UsageError
 from dbscan_cli.options.flags import OUTPUT, RUNNING, flag
 from dbscan_cli.options.method import MethodOptions, TuningOptions
@@ -16,13 +13,16 @@ from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.cluster import ClusterOptions, cluster_rows
 from dbscan_cli.pipeline.noise_limit import check_noise
-from dbscan_cli.records import keyword_record
+from dbscan_cli.runner.display_options import DisplayOptions
+from dbscan_cli.runner.file_options import InputOptions
+from dbscan_cli.runner.invocation import Invocation
+from dbscan_cli.runner.labelled_output import LabelledFiles, whole_input, write_result
 
 if TYPE_CHECKING:
     from dbscan_cli.pipeline.track import Track
 
 
-@keyword_record
+@dataclass(frozen=True, kw_only=True)
 class ClusterFiles(LabelledFiles):
     save_model: str | None = flag(OUTPUT, "--save-model", metavar="FILE", help="For `dbscan predict`.")
     track: str | None = flag(

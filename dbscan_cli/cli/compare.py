@@ -1,25 +1,25 @@
 """`dbscan compare`."""
 
 import sys
+from dataclasses import dataclass
 from functools import partial
 
-from dbscan_cli.runner.display_options import DisplayOptions
-from dbscan_cli.runner.file_options import InputOptions, format_flag, output_flag
-from dbscan_cli.runner.invocation import Invocation
+from dbscan_cli.io.files.outputs import STANDARD_OUTPUT
+from dbscan_cli.io.write import Format, target_for, write_rows, write_table
 from dbscan_cli.options.compare import CompareOptions
 from dbscan_cli.options.flags import OUTPUT, OptionGroup, flag
 from dbscan_cli.options.method import TuningOptions
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.compare import compare_runs
-from dbscan_cli.records import keyword_record
 from dbscan_cli.results.comparison import CompareReport, runs_table
 from dbscan_cli.results.labelled import as_table, point_column
-from dbscan_cli.io.files.outputs import STANDARD_OUTPUT
-from dbscan_cli.io.write import Format, target_for, write_rows, write_table
+from dbscan_cli.runner.display_options import DisplayOptions
+from dbscan_cli.runner.file_options import InputOptions, format_flag, output_flag
+from dbscan_cli.runner.invocation import Invocation
 
 
-@keyword_record
+@dataclass(frozen=True, kw_only=True)
 class CompareFiles(OptionGroup):
     output: str | None = output_flag("The results, one row per run, as .csv, .tsv or .parquet.")
     format: Format | None = format_flag()
@@ -60,8 +60,7 @@ def compare(
         with invocation.writing(result.report, result.points.selection):
             if labels_target:
                 labels = {name: point_column(result.points, found.labels) for name, found in result.clusterings.items()}
-                warnings = result.report["warnings"]
-                write_rows(labels_target, table, as_table(labels), None, warnings, result.points.locations)
+                write_rows(labels_target, table, as_table(labels), None, result.points.locations)
             shows_table = files.output is None and files.format is None and target.output.is_terminal
             if shows_table or not display.quiet:
                 _summarise(invocation, result.report, shows_table)

@@ -1,25 +1,25 @@
 """`dbscan kdist`."""
 
+from dataclasses import dataclass
 from functools import partial
 
-from dbscan_cli.runner.display_options import DisplayOptions
-from dbscan_cli.runner.file_options import InputOptions, format_flag, output_flag
-from dbscan_cli.runner.invocation import Invocation
 from dbscan_cli.errors import UsageError
+from dbscan_cli.io.files.outputs import STANDARD_OUTPUT, Output
+from dbscan_cli.io.write import Format, target_for, write_rows
 from dbscan_cli.options.flags import OptionGroup
 from dbscan_cli.options.kdist import KdistOptions
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.kdist import measure_k_distances
 from dbscan_cli.points.units import format_eps
-from dbscan_cli.records import keyword_record
 from dbscan_cli.results.charts import KdistCharts
 from dbscan_cli.results.report import KdistReport
-from dbscan_cli.io.files.outputs import STANDARD_OUTPUT, Output
-from dbscan_cli.io.write import Format, target_for, write_rows
+from dbscan_cli.runner.display_options import DisplayOptions
+from dbscan_cli.runner.file_options import InputOptions, format_flag, output_flag
+from dbscan_cli.runner.invocation import Invocation
 
 
-@keyword_record
+@dataclass(frozen=True, kw_only=True)
 class KdistFiles(OptionGroup):
     output: str | None = output_flag("Write the rows plus kdist. With -, in place of the number.")
     format: Format | None = format_flag()
@@ -57,7 +57,7 @@ def kdist(
             if result.charts is not None:
                 _show(invocation, report, result.charts)
             if target is not None:
-                write_rows(target, table, result.added, None, report["warnings"], result.points.locations)
+                write_rows(target, table, result.added, None, result.points.locations)
     if report["eps"] is not None and not invocation.outputs.uses_standard_output:
         _print(format_eps(report["eps"], report["eps_unit"]))
 

@@ -1,17 +1,16 @@
 """`dbscan predict`."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from dbscan_cli.runner.display_options import DisplayOptions
-from dbscan_cli.runner.file_options import InputOptions
-from dbscan_cli.runner.invocation import Invocation
-from dbscan_cli.runner.labelled_output import LabelledFiles, whole_input, write_result
 from dbscan_cli.errors import UsageError
+from dbscan_cli.io.files.sources import Source
+from dbscan_cli.io.table import Table
 from dbscan_cli.model.load import load_model
 from dbscan_cli.model.model import Model
 from dbscan_cli.options.points import time_format_flag
@@ -20,13 +19,14 @@ from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.noise_limit import check_noise
 from dbscan_cli.pipeline.predict import check_predict_options, predict_rows
 from dbscan_cli.pipeline.result import Result
-from dbscan_cli.records import keyword_record
 from dbscan_cli.results.report import ClusterReport
-from dbscan_cli.io.files.sources import Source
-from dbscan_cli.io.table import Table
+from dbscan_cli.runner.display_options import DisplayOptions
+from dbscan_cli.runner.file_options import InputOptions
+from dbscan_cli.runner.invocation import Invocation
+from dbscan_cli.runner.labelled_output import LabelledFiles, whole_input, write_result
 
 
-@keyword_record
+@dataclass(frozen=True, kw_only=True)
 class PredictFiles(LabelledFiles):
     time_format: str | None = time_format_flag()
 

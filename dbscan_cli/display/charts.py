@@ -1,11 +1,10 @@
 """Charts described apart from how they are drawn, so that a picture and a page show the same."""
 
-from dataclasses import field
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from dbscan_cli.display.scene import COLOURS
 from dbscan_cli.engine.arrays import Numbers
-from dbscan_cli.records import record
 
 BLUE, ORANGE, GREEN, RED = COLOURS[:4]
 GREY = "#7b828c"
@@ -45,7 +44,7 @@ class Label(NamedTuple):
     colour: str
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class Chart:
     title: str
     x: Axis

@@ -1,5 +1,6 @@
 """A clustering as every plot shows it: where its rows lie, and each cluster's number and colour."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,6 @@ from dbscan_cli.display.projection import Projection
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.clustering import NOISE, Clustering
 from dbscan_cli.errors import counted
-from dbscan_cli.records import record
 from dbscan_cli.threads import cached_property
 
 # None is grey, which is for noise, or too pale to be seen as a small dot.
@@ -30,7 +30,7 @@ class Tag(NamedTuple):
     point: int
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class Scene:
     projection: Projection
     clustering: Clustering

@@ -4,30 +4,31 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from dbscan_cli.runner.display_options import DisplayOptions
-from dbscan_cli.runner.file_options import InputOptions
-from dbscan_cli.runner.invocation import Invocation
-from dbscan_cli.runner.labelled_output import LabelledFiles, show_summary
+from dbscan_cli.diagnostics import collecting_warnings, skipping_invalid, skips_invalid, warn
 from dbscan_cli.distributed.chunks import open_dataset
 from dbscan_cli.distributed.folder import check_folder, staged
 from dbscan_cli.engine.methods.base import Feature
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import DataError, UsageError, missing_extra, quoted
+from dbscan_cli.io.files.outputs import STANDARD_OUTPUT
+from dbscan_cli.io.targets import Format
 from dbscan_cli.pipeline.cluster import ClusterOptions
 from dbscan_cli.pipeline.noise_limit import check_noise, exceeds
 from dbscan_cli.pipeline.result import ResultPlan
 from dbscan_cli.pipeline.stopwatch import Stopwatch
 from dbscan_cli.pipeline.valid_points import EVERY_ROW_SKIPPED
-from dbscan_cli.points.advice import dominant_column_warnings
+from dbscan_cli.points.advice import warn_of_dominant_column
 from dbscan_cli.points.columns import select_columns
 from dbscan_cli.points.points import read_points
 from dbscan_cli.points.scaling import Divisors, Scale, parse_scale
 from dbscan_cli.points.time_formats import NO_INFERENCE
 from dbscan_cli.results.report import ClusterReport, describe_input, describe_method
 from dbscan_cli.results.roles import Role
-from dbscan_cli.io.files.outputs import STANDARD_OUTPUT
-from dbscan_cli.io.targets import Format
+from dbscan_cli.runner.display_options import DisplayOptions
+from dbscan_cli.runner.file_options import InputOptions
+from dbscan_cli.runner.invocation import Invocation
+from dbscan_cli.runner.labelled_output import LabelledFiles, show_summary
 
 _MANY_COPIES, _OVERLOADED = 2, 1.8
 
@@ -78,7 +79,6 @@ def cluster_on_dask(
 
 def _run(invocation: Invocation, address: str, options: ClusterOptions, folder: Path) -> ClusterReport:
     stopwatch, results = Stopwatch(), options.results
-    warnings: list[str] = []
     with stopwatch.timing("read"):
         dataset = open_dataset(invocation.sources)
         ResultPlan(results, options.chosen_method(), dataset.head.names)  # refuses names that are taken
@@ -92,30 +92,31 @@ def _run(invocation: Invocation, address: str, options: ClusterOptions, folder: 
         method = options.chosen_method(selection)
         in_metres = options.chosen_method(replace(selection, in_degrees=False))  # as the workers measure
         assert isinstance(in_metres, DBSCAN)
-        preprocessing = options.points.preprocessing(options.run.skips_invalid)
+        preprocessing = options.points.preprocessing()
         preprocessing = replace(preprocessing, time_format=preprocessing.time_format or NO_INFERENCE)
         # The first rows show most mistakes before a worker is started.
-        head = read_points(dataset.head, selection, replace(preprocessing, skip_invalid=True), [])
+        with skipping_invalid(True), collecting_warnings():
+            head = read_points(dataset.head, selection, preprocessing)
         from dbscan_cli.distributed import connect, run, tasks
 
-    warnings += dominant_column_warnings(head)
+    warn_of_dominant_column(head)
     scale = preprocessing.scale
     if isinstance(scale, Divisors):
         scale = head.scaling or Scale.NONE
     preprocessing = replace(preprocessing, scale=Scale.NONE, axes=head.unscaled.shape[1])
-    reader = tasks.Reader(dataset.head.names, selection, preprocessing, dataset.schema)
+    reader = tasks.Reader(dataset.head.names, selection, preprocessing, dataset.schema, skips_invalid())
     with staged(folder, len(dataset.chunks)) as paths, stopwatch.timing("read"), connect.connected(address) as client:
         connect.check_cluster(client, sorted({chunk.path for chunk in dataset.chunks}), str(Path(paths[0]).parent))
-        plan = run.make_plan(client, dataset, reader, scale, in_metres.required_eps(), warnings)
+        plan = run.make_plan(client, dataset, reader, scale, in_metres.required_eps())
         if dataset.rows and not plan.points and not exceeds(results.max_noise, dataset.rows, dataset.rows):
             raise DataError(f"{EVERY_ROW_SKIPPED} Leave out --on-invalid skip to see why.")
         if plan.copies > _MANY_COPIES or plan.overload > _OVERLOADED:
-            warnings.append(
+            warn(
                 f"The table does not split well: a row goes to {plan.copies:.1f} parts on average, and the largest "
                 f"part is {plan.overload:.1f} times the usual size. Halos are twice eps wide, so try a smaller --eps "
-                "or fewer columns."
+                "or fewer columns.",
+                urgent=True,
             )
-            invocation.warn_now(warnings[-1])
         with stopwatch.timing("cluster"):
             clustered = run.cluster_parts(client, dataset, plan, in_metres)
         with stopwatch.timing("write"):
@@ -123,7 +124,7 @@ def _run(invocation: Invocation, address: str, options: ClusterOptions, folder: 
             run.write_parts(client, dataset, clustered, writer, paths)
 
     report: ClusterReport = {
-        **describe_input(head, options.points.time_eps, warnings, stopwatch.seconds),
+        **describe_input(head, options.points.time_eps, stopwatch.seconds),
         **describe_method(method),
         **clustered.counts,
         "rows": dataset.rows,
@@ -131,7 +132,8 @@ def _run(invocation: Invocation, address: str, options: ClusterOptions, folder: 
         "groups": None,
         "parts": len(plan.space.loads),
     }
-    warnings += options.outcome_warnings(report)
+    for warning in options.outcome_warnings(report):
+        warn(warning)
     with invocation.writing(report, selection):
         show_summary(invocation, report)
     return report

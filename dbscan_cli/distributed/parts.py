@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.choose_search import choose_search
 from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.clustering import NOISE, large_enough, numbers_for
 from dbscan_cli.engine.graph.components import merged
 from dbscan_cli.engine.methods.dbscan import DBSCAN, Border, attach, find_core_points
-from dbscan_cli.engine.choose_search import choose_search
 from dbscan_cli.engine.search import Search
 
 

@@ -11,6 +11,7 @@ import dask
 import numpy as np
 from distributed import Client
 
+from dbscan_cli.diagnostics import warn
 from dbscan_cli.distributed import parts, shuffle, tasks
 from dbscan_cli.distributed.chunks import Dataset
 from dbscan_cli.distributed.space import Partitioning, cut_space, halo_widths
@@ -18,10 +19,10 @@ from dbscan_cli.distributed.waiting import results_of
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.errors import DataError, quoted
+from dbscan_cli.io.files.changes import unchanged
 from dbscan_cli.points.scaling import Moments, Scale, Scaling
 from dbscan_cli.progress import status
 from dbscan_cli.results.report import CountReport, describe_counts, rank_clusters
-from dbscan_cli.io.files.changes import unchanged
 
 PART_VALUES = 4_000_000  # coordinates that a part should own
 _SAMPLE_PER_PART = 1000
@@ -55,11 +56,9 @@ def _delayed(function: Any, *args: Any) -> Any:
     return dask.delayed(function)(*kept)
 
 
-def make_plan(
-    client: Client, dataset: Dataset, reader: tasks.Reader, scale: Scale | Scaling, eps: float, warnings: list[str]
-) -> Plan:
+def make_plan(client: Client, dataset: Dataset, reader: tasks.Reader, scale: Scale | Scaling, eps: float) -> Plan:
     """Checks every row, and cuts space into parts from a sample."""
-    dataset.head.typed(warnings)  # for the types that will not be kept
+    dataset.head.typed()  # for the types that will not be kept
     dims = max(reader.preprocessing.axes or 2, 2)
     threads = max(1, sum(client.nthreads().values()))
     part_rows = max(1, min(PART_VALUES // dims, max(ceil(dataset.rows / threads), _MIN_PART_ROWS)))
@@ -70,7 +69,8 @@ def make_plan(
         "Checking the rows",
         [_delayed(tasks.survey, chunk, reader, stride) for chunk in dataset.chunks],
     )
-    warnings += next((survey.warnings for survey in surveys if survey.warnings), [])
+    for warning in next((survey.warnings for survey in surveys if survey.warnings), []):
+        warn(*warning)
     template, scaling = _whole_table([survey for survey in surveys if survey.points], reader, scale)
     sample = np.hstack([survey.sample for survey in surveys])
     if scaling:

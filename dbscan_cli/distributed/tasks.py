@@ -14,6 +14,7 @@ import pyarrow as pa
 from distributed import get_worker
 
 from dbscan_cli import threads
+from dbscan_cli.diagnostics import Notice, collecting_warnings, skipping_invalid
 from dbscan_cli.distributed import parts
 from dbscan_cli.distributed.chunks import Chunk, read_chunk, reselected
 from dbscan_cli.distributed.shuffle import Batch, deserialize, serialize
@@ -22,23 +23,23 @@ from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.methods.dbscan import DBSCAN
+from dbscan_cli.io import arrow
+from dbscan_cli.io.files.access import access_of, create
+from dbscan_cli.io.files.outputs import failures_named
+from dbscan_cli.io.formats.parquet import write_parquet
+from dbscan_cli.io.write import extended
 from dbscan_cli.points.categories import Groups
 from dbscan_cli.points.columns import Selection
 from dbscan_cli.points.points import Points, Preprocessing, read_points
 from dbscan_cli.points.scaling import Moments
 from dbscan_cli.results.labelled import as_table
 from dbscan_cli.results.roles import ROLES, Role, has_role, role_codes, role_column
-from dbscan_cli.io import arrow
-from dbscan_cli.io.files.access import access_of, create
-from dbscan_cli.io.formats.parquet import write_parquet
-from dbscan_cli.io.files.outputs import failures_named
-from dbscan_cli.io.write import extended
 
 
 @contextmanager
 def _workers_threads() -> Iterator[None]:
     """Limits a task to its worker's threads. Other workers may have the machine's other cores."""
-    with threads.limit(get_worker().state.nthreads):
+    with threads.limit(get_worker().state.nthreads), collecting_warnings():  # the survey has reported those
         yield
 
 
@@ -49,10 +50,12 @@ class Reader(NamedTuple):
     selection: Selection
     preprocessing: Preprocessing
     schema: pa.Schema
+    skips_invalid: bool  # the client's setting, which the workers do not inherit
 
-    def points(self, chunk: Chunk, warnings: list[str]) -> Points:
+    def points(self, chunk: Chunk) -> Points:
         table = read_chunk(chunk, self.schema, list(dict.fromkeys(self.names[c] for c in self.selection.used)))
-        return read_points(table, reselected(self.selection, self.names, table), self.preprocessing, warnings)
+        with skipping_invalid(self.skips_invalid):
+            return read_points(table, reselected(self.selection, self.names, table), self.preprocessing)
 
 
 class Survey(NamedTuple):
@@ -63,7 +66,7 @@ class Survey(NamedTuple):
     sample: Floats  # [axis, point], unscaled
     time_type: pa.DataType | None
     time_eps: float
-    warnings: list[str]
+    warnings: list[Notice]
 
 
 def _group_keys(groups: Groups) -> pa.Array:
@@ -83,8 +86,8 @@ def _locations(points: Points) -> Floats:
 @_workers_threads()
 def survey(chunk: Chunk, reader: Reader, stride: int) -> Survey:
     """Checks every row, before any clustering starts."""
-    warnings: list[str] = []
-    points = reader.points(chunk, warnings)
+    with collecting_warnings() as warnings:
+        points = reader.points(chunk)
     cloud = points.cloud
     drawn = np.random.default_rng(chunk.first_row).random(len(cloud)) * stride < 1
     moments = Moments.of(cloud.coords, cloud.weights) if len(cloud) else None
@@ -95,7 +98,7 @@ def survey(chunk: Chunk, reader: Reader, stride: int) -> Survey:
 @_workers_threads()
 def split_points(chunk: Chunk, reader: Reader, space: Partitioning) -> pd.DataFrame:
     """Returns a batch for each part, of the chunk's points that it sees."""
-    points = reader.points(chunk, [])
+    points = reader.points(chunk)
     cloud, rows = points.cloud, points.rows_of(np.arange(len(points.cloud))) + chunk.first_row
     routes = [found for found in route(space, _locations(points)) if len(found[1])]
     shared = np.zeros(len(cloud), bool)

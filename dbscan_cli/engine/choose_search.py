@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.metrics import L2
 from dbscan_cli.engine.search import Search
@@ -39,7 +40,7 @@ def choose_search(cloud: Cloud, eps: float | None, min_samples: int) -> Search:
 
             return WideSearch(cloud)
     except CompileError as error:
-        status.on_warning(f"{error} This run uses a slower search.")
+        warn(f"{error} This run uses a slower search.", urgent=True)
     from dbscan_cli.engine.brute.search import BruteForceSearch
 
     return BruteForceSearch(cloud)

@@ -1,6 +1,6 @@
 """The points to cluster, and everything that decides whether two of them are neighbours."""
 
-from dataclasses import InitVar, field, replace
+from dataclasses import InitVar, dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,6 @@ from dbscan_cli.engine.metrics import (
     to_unit_vectors,
     vector_lengths,
 )
-from dbscan_cli.records import record
 from dbscan_cli.threads import cached_property, in_parallel, slices
 
 WEIGHT_TOLERANCE = 1e-9
@@ -36,7 +35,7 @@ class AxisLimit(NamedTuple):
     max_difference: float
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class Cloud:
     """Points, their metric, and what else limits their neighbours.
 

@@ -1,18 +1,17 @@
 """The labels that every method returns, and operations on them."""
 
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints, Numbers
 from dbscan_cli.engine.cloud import WEIGHT_TOLERANCE
-from dbscan_cli.records import record
 from dbscan_cli.threads import cached_property, in_parallel, slices
 
 NOISE = -1
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class Clustering:
     labels: Ints  # [row]: from 0 to count - 1, or NOISE
     count: int

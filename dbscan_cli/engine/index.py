@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dbscan_cli.engine.arrays import Floats
+from dbscan_cli.engine.choose_search import choose_search
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.kdist import as_distances
-from dbscan_cli.engine.choose_search import choose_search
 from dbscan_cli.engine.search import Search, in_row_order
 from dbscan_cli.progress import status
 

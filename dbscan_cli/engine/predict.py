@@ -4,12 +4,12 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.centres import assign
+from dbscan_cli.engine.choose_search import choose_search
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, first_rows
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.dbscan import Border, attach
 from dbscan_cli.engine.metrics import reduced_distances
-from dbscan_cli.engine.choose_search import choose_search
 from dbscan_cli.engine.search import in_row_order
 from dbscan_cli.engine.surroundings import Surroundings
 from dbscan_cli.threads import for_each, serial_blas

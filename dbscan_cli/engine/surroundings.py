@@ -1,6 +1,7 @@
 """What lies nearest to each point: how far the nearest core point is, in which direction, and in which cluster."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,11 +12,10 @@ from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.engine.nearest import labels_at
 from dbscan_cli.engine.search import Search, in_slot_order
-from dbscan_cli.records import record
 from dbscan_cli.threads import cached_property
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class Surroundings:
     """Answers for the index's points from `start` on, which are a table's. A model's points may come before them.
 

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from dbscan_cli.errors import DataError
-from dbscan_cli.progress import status
-from dbscan_cli.io.formats import CSV, FileFormat
 from dbscan_cli.io.files.sources import Opened, Source, opened
+from dbscan_cli.io.formats import CSV, FileFormat
 from dbscan_cli.io.table import ReadOptions, Table, check_size
+from dbscan_cli.progress import status
 
 
 def read_table(sources: Sequence[Source], options: ReadOptions) -> Table:

@@ -2,17 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.errors import DataError, listed, printable
-from dbscan_cli.records import record
+from dbscan_cli.errors import DataError, Place, listed, printable
 from dbscan_cli.geo.crs import is_geographic
 from dbscan_cli.io.formats import FileFormat
-from dbscan_cli.io.settled import DecimalMark, Settled
 
 MOST_ROWS = 1_000_000_000
 MOST_COLUMNS = 50_000
@@ -25,7 +24,7 @@ class Kind(Enum):
     OTHER = auto()
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class ReadOptions:
     """How to read text, for when the file does not tell."""
 
@@ -34,7 +33,6 @@ class ReadOptions:
     header: bool | None = None
     skip_rows: int | None = None
     encoding: str | None = None
-    skip_invalid: bool = False  # empty rows and a footer are then rows, to be skipped
     likely_names: frozenset[str] = frozenset()  # in lower case; they tell the header from a title of its width
 
 
@@ -51,10 +49,9 @@ class Table(ABC):
     names: list[str]
     rows: int
     lines_left_out = 0  # titles, comments, count lines and empty lines
-    warnings: Sequence[str] = ()
+    excluded: np.ndarray | None = None  # flags the rows that the file itself says to ignore, as withheld LAS points
     format: FileFormat | None = None  # None for a table that was handed over in memory
     own_coordinates: Sequence[int] = ()  # the columns that the format sets aside for them
-    settled: Settled | None = None  # if this is one batch of a stream
 
     @abstractmethod
     def kinds(self) -> list[Kind]:
@@ -69,7 +66,7 @@ class Table(ABC):
         """Returns a column as it is stored. A CSV column is bytes."""
 
     @abstractmethod
-    def place(self, row: int) -> str:
+    def place(self, row: int) -> Place:
         """Names the file, and the line or row in it."""
 
     @abstractmethod
@@ -77,7 +74,7 @@ class Table(ABC):
         """Returns one row as text, for messages."""
 
     @abstractmethod
-    def typed(self, warnings: list[str]) -> pa.Table:
+    def typed(self) -> pa.Table:
         """Returns every column, with the types that Parquet should keep."""
 
     @abstractmethod
@@ -98,10 +95,6 @@ class Table(ABC):
 
     def is_geographic(self, column: int) -> bool:
         return is_geographic(self.crs([column]))
-
-    def earlier_mark(self, column: int) -> DecimalMark | None:
-        """Returns what earlier batches have shown of a column's decimal mark. None unless this is a batch."""
-        return None if self.settled is None else self.settled.mark_of(self.names[column])
 
     def file_ranges(self) -> list[range]:
         """Returns the rows of each text file, which may end in a row of totals."""

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dbscan_cli.errors import UsageError, either
-from dbscan_cli.io.formats import FORMATS, GEOJSON, FileFormat
 from dbscan_cli.io.files.outputs import Output
+from dbscan_cli.io.formats import FORMATS, GEOJSON, FileFormat
 
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 # Names that promise a format which is not among ours.

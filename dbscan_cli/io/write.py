@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.errors import UsageError
-from dbscan_cli.progress import status
 from dbscan_cli.io import arrow
-from dbscan_cli.io.formats import CSV, GEOJSON, JSON_LINES, LAS, SHAPEFILE, FileFormat
 from dbscan_cli.io.columnar.pandas_metadata import with_index_stored, with_text_names
+from dbscan_cli.io.formats import CSV, GEOJSON, JSON_LINES, LAS, SHAPEFILE, FileFormat
 from dbscan_cli.io.table import Locations, Table
 from dbscan_cli.io.targets import Format, Target, target_for
 from dbscan_cli.io.text.text_output import refuse_to_drop_lines
+from dbscan_cli.progress import status
 
 if TYPE_CHECKING:
     from dbscan_cli.io.columnar.geometry import Geometries
@@ -23,9 +23,7 @@ __all__ = ["Format", "Target", "check_rows_target", "extended", "target_for", "w
 _FOR_INFINITY = 1e15  # a Shapefile holds little more
 
 
-def write_table(
-    target: Target, data: pa.Table, geometries: "Geometries | None" = None, warnings: list[str] | None = None
-) -> None:
+def write_table(target: Target, data: pa.Table, geometries: "Geometries | None" = None) -> None:
     """Writes a table, and any geometries in a column `geometry`. A GIS format needs those."""
     written = target.format or CSV
     if geometries is not None:
@@ -36,7 +34,7 @@ def write_table(
             data = geometry.with_wkt(data)
     elif written.is_gis:
         raise UsageError(f"{target.output.option} has no geometries to write as {written.name}. Use .csv or .parquet.")
-    written.module.write_table(target, data, [] if warnings is None else warnings)
+    written.module.write_table(target, data)
 
 
 def write_rows(
@@ -44,7 +42,6 @@ def write_rows(
     table: Table,
     added: pa.Table,
     keep: np.ndarray | None,
-    warnings: list[str],
     locate: Callable[[], Locations] | None = None,
 ) -> None:
     """Writes the table's rows that are kept, with the added columns. `locate` gives a GIS format its points."""
@@ -56,7 +53,7 @@ def write_rows(
         written.module.write_records(target, table, added, keep)
         return
     refuse_to_drop_lines(target, table)
-    data = table.typed(warnings)
+    data = table.typed()
     if keep is not None or written.is_text or written.is_gis:
         data = with_index_stored(data)
     data = extended(data, added, None)
@@ -64,7 +61,7 @@ def write_rows(
         from dbscan_cli.io.columnar import geometry
 
         data = geometry.as_layer(data, locate) if written.is_gis else geometry.with_wkt(data)
-    written.module.write_table(target, data if keep is None else arrow.select(data, keep), warnings)
+    written.module.write_table(target, data if keep is None else arrow.select(data, keep))
 
 
 def storable(added: pa.Table, written: FileFormat | None) -> pa.Table:

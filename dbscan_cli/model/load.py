@@ -13,17 +13,17 @@ from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.methods import METHODS
 from dbscan_cli.engine.methods.base import Method
 from dbscan_cli.engine.methods.dbscan import Border
-from dbscan_cli.engine.methods.hdbscan import Selection
+from dbscan_cli.engine.methods.hdbscan import ClusterSelection
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import DataError
+from dbscan_cli.io import arrow
+from dbscan_cli.io.columnar.vectors import vectors_of
+from dbscan_cli.io.files.sources import Source, opened
+from dbscan_cli.io.formats.parquet import load_parquet
+from dbscan_cli.io.table import Kind
 from dbscan_cli.model.model import CHECKSUM_KEY, FORMAT_VERSION, SETTINGS_KEY, Anchors, Model, TimeAxis
 from dbscan_cli.points.categories import Categories, Groups, combined
 from dbscan_cli.points.scaling import Scale, Scaling
-from dbscan_cli.io import arrow
-from dbscan_cli.io.formats.parquet import load_parquet
-from dbscan_cli.io.files.sources import Source, opened
-from dbscan_cli.io.table import Kind
-from dbscan_cli.io.columnar.vectors import vectors_of
 
 
 def load_model(source: Source, hint: str) -> Model:
@@ -66,7 +66,7 @@ def _method(settings: dict[str, Any], clusters: int) -> Method:
     values: dict[str, Any] = {
         **{name: settings[name] for name in ("eps", "min_samples", "min_cluster_size")},
         "border": Border(settings["border"] or Border.NEAREST),
-        "selection": Selection(settings["selection"] or Selection.EOM),
+        "selection": ClusterSelection(settings["selection"] or ClusterSelection.EOM),
         "n_clusters": clusters,
     }
     kind = METHODS[settings["method"]]

@@ -8,14 +8,14 @@ import pyarrow as pa
 from dbscan_cli.engine.arrays import Ints, Numbers
 from dbscan_cli.engine.cloud import Cloud, largest_magnitude
 from dbscan_cli.errors import DataError, UsageError, listed, quoted
+from dbscan_cli.geo.crs import crs_name, same_crs
+from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.model.model import Model, TimeAxis
 from dbscan_cli.points.categories import Key, loose_key
 from dbscan_cli.points.columns import ColumnFinder, Selection
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.times import PER_SECOND, Times, kind_of_times
 from dbscan_cli.points.units import parse_duration, sphere_radius
-from dbscan_cli.geo.crs import crs_name, same_crs
-from dbscan_cli.io.table import Kind, Table
 
 
 def has_model_columns(model: Model, names: list[str]) -> bool:

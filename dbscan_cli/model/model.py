@@ -5,9 +5,9 @@ from typing import NamedTuple
 from dbscan_cli.engine.arrays import Floats, Ints, Numbers
 from dbscan_cli.engine.methods.base import Method
 from dbscan_cli.engine.metrics import Metric
+from dbscan_cli.io.table import Kind
 from dbscan_cli.points.categories import Key
 from dbscan_cli.points.scaling import Scale, Scaling
-from dbscan_cli.io.table import Kind
 
 FORMAT_VERSION = 2
 SETTINGS_KEY, CHECKSUM_KEY = b"dbscan-cli.model", b"dbscan-cli.crc32"

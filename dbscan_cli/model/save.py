@@ -13,12 +13,12 @@ from dbscan_cli.engine.clustering import NOISE, first_rows
 from dbscan_cli.engine.methods.base import Fit
 from dbscan_cli.engine.methods.hdbscan import HDBSCANFit
 from dbscan_cli.engine.shapes import Shapes
+from dbscan_cli.io import arrow
 from dbscan_cli.model.model import CHECKSUM_KEY, FORMAT_VERSION, SETTINGS_KEY, TimeAxis
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.scaling import Scale
 from dbscan_cli.points.times import kind_of_times
 from dbscan_cli.results.labelled import Labelled, as_table
-from dbscan_cli.io import arrow
 
 _POINTS, _CENTRES, _GROUPS = range(3)  # the file's sections, in order
 

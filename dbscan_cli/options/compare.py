@@ -1,17 +1,18 @@
 """The options of `compare`."""
 
+from dataclasses import dataclass
+
 from dbscan_cli.engine.methods import METHODS
 from dbscan_cli.engine.methods.base import DensityMethod, Method
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.methods.kmeans import KMeans
 from dbscan_cli.errors import UsageError, quoted
+from dbscan_cli.io.table import MOST_ROWS
 from dbscan_cli.options.flags import KMEANS, METHOD, OptionGroup, choices, entries, flag
 from dbscan_cli.options.method import TuningOptions, build_method, check_methods
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.results import label_column_flag, truth_flag
 from dbscan_cli.points.units import Quantity, parse_eps
-from dbscan_cli.records import keyword_record
-from dbscan_cli.io.table import MOST_ROWS
 
 _MOST_RUNS = 1000
 
@@ -23,7 +24,7 @@ def _counts(values: list[str] | None, name: str) -> list[int]:
     return [int(entry) for entry in entries(values)]
 
 
-@keyword_record
+@dataclass(frozen=True, kw_only=True)
 class CompareOptions(OptionGroup):
     eps: list[str] | None = flag(
         METHOD, "--eps", "-e", metavar="LIST", help="Such as 0.1,0.2 or 50m,100m. Default: around the suggestion."

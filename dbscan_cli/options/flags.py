@@ -1,11 +1,10 @@
 """How an option is declared: as a dataclass field that also says how the command spells and explains it."""
 
 from collections.abc import Sequence
-from dataclasses import Field, field, fields
+from dataclasses import Field, dataclass, field, fields
 from typing import Any, NamedTuple
 
 from dbscan_cli.errors import UsageError, quoted
-from dbscan_cli.records import keyword_record
 from dbscan_cli.io.table import MOST_ROWS
 
 # The sections of --help, in order.
@@ -41,7 +40,7 @@ def flag_of(option: Field[Any]) -> Flag:
     return option.metadata["flag"]
 
 
-@keyword_record
+@dataclass(frozen=True, kw_only=True)
 class OptionGroup:
     def __post_init__(self) -> None:
         for option in fields(self):

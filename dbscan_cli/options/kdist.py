@@ -1,14 +1,15 @@
 """The options of `kdist`."""
 
+from dataclasses import dataclass
+
 from dbscan_cli.engine.methods.base import DEFAULT_MIN_SAMPLES
 from dbscan_cli.errors import UsageError
 from dbscan_cli.options.flags import METHOD, OUTPUT, OptionGroup, count_flag, flag
 from dbscan_cli.options.method import min_samples_flag
 from dbscan_cli.points.units import Quantity, parse_eps
-from dbscan_cli.records import keyword_record
 
 
-@keyword_record
+@dataclass(frozen=True, kw_only=True)
 class KdistOptions(OptionGroup):
     min_samples: int | None = min_samples_flag()
     k: int | None = count_flag(METHOD, "-k", least=0, help="Other neighbours: -k 4 is -m 5.")

@@ -1,19 +1,18 @@
 """The options that choose a method and set its parameters."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import MISSING, fields
+from dataclasses import MISSING, dataclass, fields
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
 from dbscan_cli.engine.methods import METHODS
 from dbscan_cli.engine.methods.base import DensityMethod, Feature, Method
 from dbscan_cli.engine.methods.dbscan import Border
-from dbscan_cli.engine.methods.hdbscan import Selection
+from dbscan_cli.engine.methods.hdbscan import ClusterSelection
 from dbscan_cli.errors import UsageError, either
 from dbscan_cli.options.flags import GROUPS, HIERARCHY, KMEANS, METHOD, OptionGroup, count_flag, flag
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.points.units import Quantity, parse_eps
-from dbscan_cli.records import keyword_record
 
 if TYPE_CHECKING:
     MethodName = str
@@ -26,7 +25,7 @@ def min_samples_flag() -> Any:
     return count_flag(METHOD, "--min-samples", "--min-pts", "-m", help=help)
 
 
-@keyword_record
+@dataclass(frozen=True, kw_only=True)
 class TuningOptions(OptionGroup):
     """The parameters of which `compare` takes one value too. Each is named as the methods' field that it sets."""
 
@@ -41,7 +40,7 @@ class TuningOptions(OptionGroup):
         "--min-cluster-size",
         help="Smaller clusters become noise. For HDBSCAN the default is the square root of the rows.",
     )
-    selection: Selection | None = flag(
+    selection: ClusterSelection | None = flag(
         HIERARCHY, "--selection", metavar="RULE", help="eom (default), the most stable clusters, or leaf, the finest."
     )
     max_cluster_size: int | None = count_flag(
@@ -61,7 +60,7 @@ class TuningOptions(OptionGroup):
         return {name: value for name, value in vars(self).items() if value is not None and value is not False}
 
 
-@keyword_record
+@dataclass(frozen=True, kw_only=True)
 class MethodOptions(OptionGroup):
     eps: str | None = flag(
         METHOD,

@@ -1,6 +1,7 @@
 """The options that say which columns are the points, and how distances are measured."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from dbscan_cli.engine.metrics import Metric
@@ -10,7 +11,6 @@ from dbscan_cli.points.columns import ColumnOptions
 from dbscan_cli.points.points import Preprocessing
 from dbscan_cli.points.scaling import Scale, parse_scale
 from dbscan_cli.points.units import Quantity, parse_duration
-from dbscan_cli.records import keyword_record
 
 
 def time_format_flag() -> Any:
@@ -18,7 +18,7 @@ def time_format_flag() -> Any:
     return flag(GROUPS, "--time-format", metavar="FORM", help=help)
 
 
-@keyword_record
+@dataclass(frozen=True, kw_only=True)
 class PointOptions(OptionGroup):
     columns: list[str] | None = flag(
         COLUMNS,
@@ -64,7 +64,7 @@ class PointOptions(OptionGroup):
             raise UsageError("--time and --time-eps go together, as in --time seen_at --time-eps 5min.")
         if self.time_format is not None and self.time is None:
             raise UsageError("--time-format needs --time.")
-        self.preprocessing(skip_invalid=False)
+        self.preprocessing()
 
     @property
     def named_columns(self) -> list[str]:
@@ -90,6 +90,6 @@ class PointOptions(OptionGroup):
             eps=eps,
         )
 
-    def preprocessing(self, skip_invalid: bool) -> Preprocessing:
+    def preprocessing(self) -> Preprocessing:
         time_eps = None if self.time_eps is None else parse_duration(self.time_eps)
-        return Preprocessing(parse_scale(self.scale or ()), skip_invalid, time_eps, self.time_format)
+        return Preprocessing(parse_scale(self.scale or ()), time_eps, self.time_format)

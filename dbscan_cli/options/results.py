@@ -1,11 +1,11 @@
 """The options that say what `cluster` and `predict` give back."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from dbscan_cli.errors import UsageError
 from dbscan_cli.options.flags import OUTPUT, OptionGroup, choices, column_flag, flag
 from dbscan_cli.points.units import parse_noise_limit
-from dbscan_cli.records import keyword_record
 from dbscan_cli.results.added import ADDED_COLUMNS, AddedColumn
 from dbscan_cli.results.functions import Function, parse_aggregates
 from dbscan_cli.results.labelled import Outline
@@ -21,7 +21,7 @@ def truth_flag() -> Any:
     return column_flag(OUTPUT, "--truth", help="Score against the known labels in COL.")
 
 
-@keyword_record
+@dataclass(frozen=True, kw_only=True)
 class ResultOptions(OptionGroup):
     only: list[str] | None = flag(OUTPUT, "--only", metavar="ROLES", help=f"Write only these rows: {', '.join(Role)}.")
     add: list[str] | None = flag(OUTPUT, "--add", metavar="NAMES", help=f"More columns: {', '.join(ADDED_COLUMNS)}.")

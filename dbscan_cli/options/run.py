@@ -1,9 +1,13 @@
 """The options that every run takes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from enum import StrEnum
 
+from dbscan_cli.diagnostics import skipping_invalid
 from dbscan_cli.options.flags import READING, RUNNING, OptionGroup, count_flag, flag
-from dbscan_cli.records import keyword_record
+from dbscan_cli.threads import limit
 
 
 class OnInvalid(StrEnum):
@@ -11,7 +15,7 @@ class OnInvalid(StrEnum):
     SKIP = "skip"
 
 
-@keyword_record
+@dataclass(frozen=True, kw_only=True)
 class RunOptions(OptionGroup):
     on_invalid: OnInvalid = flag(
         READING,
@@ -27,6 +31,8 @@ class RunOptions(OptionGroup):
         RUNNING, "--seed", least=0, most=2**64, help="For K-Means and sampled scores. Default 0.", default=0
     )
 
-    @property
-    def skips_invalid(self) -> bool:
-        return self.on_invalid is OnInvalid.SKIP
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        """Applies the thread limit and the rule for invalid rows to the block."""
+        with limit(self.threads), skipping_invalid(self.on_invalid is OnInvalid.SKIP):
+            yield

@@ -1,14 +1,16 @@
 """Clusters a table."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import DensityMethod, Feature, Method
 from dbscan_cli.engine.methods.kmeans import KMeans
 from dbscan_cli.errors import DataError, counted
+from dbscan_cli.io.table import Table
 from dbscan_cli.options.method import MethodOptions, TuningOptions
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.results import ResultOptions
@@ -17,22 +19,20 @@ from dbscan_cli.pipeline.noise_limit import exceeds
 from dbscan_cli.pipeline.result import Result, ResultPlan, check_result_options
 from dbscan_cli.pipeline.stopwatch import Stopwatch
 from dbscan_cli.pipeline.valid_points import read_valid_points
-from dbscan_cli.points.advice import null_island_warnings
+from dbscan_cli.points.advice import warn_of_null_island
 from dbscan_cli.points.columns import Selection, select_columns
 from dbscan_cli.points.points import Points
-from dbscan_cli.records import record
 from dbscan_cli.results.advice import method_warnings, outcome_warnings
 from dbscan_cli.results.durations import least_duration, without_brief_clusters
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.report import ClusterReport, describe_clustering, describe_fit, describe_input
 from dbscan_cli.results.roles import Role
-from dbscan_cli.io.table import Table
 
 if TYPE_CHECKING:
     from dbscan_cli.pipeline.track import Track
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class ClusterOptions:
     """All the options of a run. They are checked against each other on creation, before a table is read."""
 
@@ -66,14 +66,14 @@ def cluster_rows(
     table: Table, options: ClusterOptions, check: Callable[[Points], None] | None = None, track: "Track | None" = None
 ) -> Result:
     """Clusters a table. `check` may refuse the points, before the work begins. `track` is what an earlier run left."""
-    warnings, stopwatch = list(table.warnings), Stopwatch()
+    stopwatch = Stopwatch()
     with stopwatch.timing("read"):
         plan = ResultPlan(options.results, options.chosen_method(), table.names)
-        points, method = _points_and_method(table, options, plan, track, warnings)
+        points, method = _points_and_method(table, options, plan, track)
         check_cluster_count(points.cloud, method)
         if check is not None:
             check(points)
-        plan.prepare(points, options.run.skips_invalid, warnings)
+        plan.prepare(points)
         min_duration = options.method.given_min_duration()
         least = None if min_duration is None else least_duration(points, min_duration)
 
@@ -83,7 +83,7 @@ def cluster_rows(
         if eps_is_auto and isinstance(method, DensityMethod) and len(points.cloud):
             from dbscan_cli.pipeline.suggestion import describe_alternatives, suggest
 
-            suggestion = suggest(index, method.min_samples, warnings)
+            suggestion = suggest(index, method.min_samples)
             method, alternatives = replace(method, eps=suggestion.eps), describe_alternatives(suggestion)
         fit = method.fit(index)
         if least is not None:
@@ -94,7 +94,7 @@ def cluster_rows(
             followed = first_run(fit) if track is None else track.follow(points, fit)
             fit = followed.fit
         report: ClusterReport = {
-            **describe_input(points, options.points.time_eps, warnings, stopwatch.seconds),
+            **describe_input(points, options.points.time_eps, stopwatch.seconds),
             **describe_fit(fit, points, eps_is_auto),
             **describe_clustering(fit.clustering),
         }
@@ -106,17 +106,18 @@ def cluster_rows(
         if followed is not None:
             labelled = replace(labelled, ids=followed.ids)
             report["changes"], report["next_id"] = followed.changes, followed.next_id
-        warnings += null_island_warnings(points, fit.clustering.labels, labelled.numbers)
-        warnings += method_warnings(fit, points) + options.outcome_warnings(report)
+        warn_of_null_island(points, fit.clustering.labels, labelled.numbers)
+        for warning in method_warnings(fit, points) + options.outcome_warnings(report):
+            warn(warning)
         result = plan.result(labelled, report)
         index.release()
     return result
 
 
 def _points_and_method(
-    table: Table, options: ClusterOptions, plan: ResultPlan, track: "Track | None", warnings: list[str]
+    table: Table, options: ClusterOptions, plan: ResultPlan, track: "Track | None"
 ) -> tuple[Points, Method]:
-    results, preprocessing = options.results, options.points.preprocessing(options.run.skips_invalid)
+    results, preprocessing = options.results, options.points.preprocessing()
     columns = options.points.column_options(plan.named_columns, results.label_column, [options.method.given_eps()])
     selection = select_columns(table, columns)
     if track is not None:
@@ -124,10 +125,10 @@ def _points_and_method(
         preprocessing = track.preprocessing(preprocessing, keeps_scaling=not options.points.scale)
     method = options.chosen_method(selection)
     fails_later = exceeds(results.max_noise, table.rows, table.rows)
-    points = read_valid_points(table, selection, preprocessing, warnings, may_skip_all=fails_later)
+    points = read_valid_points(table, selection, preprocessing, may_skip_all=fails_later)
     if track is None:
         return points, method
-    return track.checked(points), track.method(method, options.method, points, warnings)
+    return track.checked(points), track.method(method, options.method, points)
 
 
 def check_cluster_count(cloud: Cloud, method: Method) -> None:

@@ -1,13 +1,16 @@
 """Runs several methods and settings on one table, and scores them."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from time import perf_counter
 
+from dbscan_cli.diagnostics import collecting_warnings
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import DEFAULT_MIN_SAMPLES, DensityMethod, Feature, Method
 from dbscan_cli.engine.suggest.ladder import around
+from dbscan_cli.io.table import Table
 from dbscan_cli.options.compare import CompareOptions
 from dbscan_cli.options.method import TuningOptions, build_method
 from dbscan_cli.options.points import PointOptions
@@ -18,15 +21,13 @@ from dbscan_cli.pipeline.suggestion import suggest
 from dbscan_cli.pipeline.valid_points import read_valid_points
 from dbscan_cli.points.columns import Selection, check_new_columns, find_column, find_columns, select_columns
 from dbscan_cli.points.points import Points
-from dbscan_cli.records import record
 from dbscan_cli.results.comparison import CompareReport, Comparison
 from dbscan_cli.results.report import describe_input
-from dbscan_cli.io.table import Table
 
 _CLUSTER_COUNTS = range(2, 11)
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class CompareResult:
     points: Points
     report: CompareReport
@@ -42,14 +43,14 @@ def compare_runs(
     adds_columns: bool,
     keeps_clusterings: bool,
 ) -> CompareResult:
-    warnings, stopwatch = list(table.warnings), Stopwatch()
+    stopwatch = Stopwatch()
     with stopwatch.timing("read"):
         truth = None if options.truth is None else find_column(table.names, options.truth, "--truth")
         label_columns = find_columns(table.names, options.labels or (), "--labels")
         spoken_for = label_columns if truth is None else [truth, *label_columns]
         given = options.eps_values() if options.eps else []
         selection = select_columns(table, point_options.column_options(spoken_for, options.label_column, given))
-        points = read_valid_points(table, selection, point_options.preprocessing(run.skips_invalid), warnings)
+        points = read_valid_points(table, selection, point_options.preprocessing())
 
     with stopwatch.timing("cluster"):
         index = NeighborIndex(points.cloud)
@@ -64,7 +65,7 @@ def compare_runs(
             fit = method.fit(index)
             comparison.add_fit(fit, perf_counter() - started)
         comparison.add_label_columns()
-        report = comparison.report(describe_input(points, point_options.time_eps, warnings, stopwatch.seconds))
+        report = comparison.report(describe_input(points, point_options.time_eps, stopwatch.seconds))
     return CompareResult(points, report, dict(zip(names, comparison.clusterings, strict=False)))
 
 
@@ -81,7 +82,8 @@ def _methods(
 
     @cache
     def suggested(min_samples: int) -> float:
-        return suggest(index, min_samples, []).eps
+        with collecting_warnings():  # the other runs show whether the suggestion is doubtful
+            return suggest(index, min_samples).eps
 
     def eps_values(kind: type[DensityMethod], min_samples: int) -> Sequence[float | None]:
         basis = min_samples if options.min_samples else DEFAULT_MIN_SAMPLES

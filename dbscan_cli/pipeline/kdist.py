@@ -1,5 +1,7 @@
 """Measures a table's k-distances, and suggests an eps."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pyarrow as pa
 
@@ -9,6 +11,7 @@ from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.suggest.curve import noise_shares
 from dbscan_cli.engine.suggest.ladder import around
 from dbscan_cli.engine.suggest.rule import Suggestion
+from dbscan_cli.io.table import Table
 from dbscan_cli.options.kdist import KdistOptions
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.run import RunOptions
@@ -17,16 +20,14 @@ from dbscan_cli.pipeline.suggestion import describe_alternatives, suggest
 from dbscan_cli.pipeline.valid_points import read_valid_points
 from dbscan_cli.points.columns import check_new_columns, select_columns
 from dbscan_cli.points.points import Points
-from dbscan_cli.records import record
 from dbscan_cli.results.charts import EpsChart, KdistCharts
 from dbscan_cli.results.labelled import as_table, point_column
 from dbscan_cli.results.report import Candidate, KdistReport, Stretch, describe_input, describe_outcome
-from dbscan_cli.io.table import Table
 
 _QUANTILES = {"min": 0, "25%": 0.25, "50%": 0.5, "75%": 0.75, "90%": 0.9, "99%": 0.99, "max": 1}
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class KdistResult:
     points: Points
     report: KdistReport
@@ -38,24 +39,24 @@ def measure_k_distances(
     table: Table, options: KdistOptions, point_options: PointOptions, run: RunOptions, adds_column: bool, explains: bool
 ) -> KdistResult:
     """Suggests an eps. With `explains`, it also makes the charts and the rest of the report."""
-    warnings, stopwatch, min_samples = list(table.warnings), Stopwatch(), options.chosen_min_samples()
+    stopwatch, min_samples = Stopwatch(), options.chosen_min_samples()
     with stopwatch.timing("read"):
         given = options.given_eps()
         selection = select_columns(table, point_options.column_options((), options.label_column, [given]))
         if adds_column:
             check_new_columns(table.names, [options.label_column])
         counted_eps = None if given is None else selection.eps(given)
-        points = read_valid_points(table, selection, point_options.preprocessing(run.skips_invalid), warnings)
+        points = read_valid_points(table, selection, point_options.preprocessing())
 
     with stopwatch.timing("cluster"):
         index, added, charts = NeighborIndex(points.cloud), None, None
         report: KdistReport = {
-            **describe_input(points, point_options.time_eps, warnings, stopwatch.seconds),
+            **describe_input(points, point_options.time_eps, stopwatch.seconds),
             "eps": None,
             "min_samples": min_samples,
         }
         if table.rows or not adds_column:
-            suggestion = suggest(index, min_samples, warnings)
+            suggestion = suggest(index, min_samples)
             report["eps"], report["knee"] = suggestion.eps, suggestion.knee
             report["alternatives"] = describe_alternatives(suggestion)
             if options.eps is not None and counted_eps is None:  # --eps auto

@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import Fit
 from dbscan_cli.errors import UsageError, counted, listed
+from dbscan_cli.io.table import Table
 from dbscan_cli.model.matching import check_comparable, comparable_clouds, model_groups, select_model_columns
 from dbscan_cli.model.model import Model
 from dbscan_cli.model.predict import predicted
@@ -20,7 +22,6 @@ from dbscan_cli.points.points import Points, Preprocessing
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.outliers import describe_worst
 from dbscan_cli.results.report import ClusterReport, describe_clustering, describe_input, describe_method
-from dbscan_cli.io.table import Table
 
 _GROUPS_REPORTED = 100
 
@@ -47,19 +48,19 @@ def predict_rows(
 
     What only all the batches can tell is left to `Tally`. The time goes to `stopwatch` or else into the report.
     """
-    warnings, own_stopwatch, is_batch = list(table.warnings), Stopwatch(), table.settled is not None
+    own_stopwatch = Stopwatch()
     stopwatch = stopwatch or own_stopwatch
     with stopwatch.timing("read"):
         selection = select_model_columns(table, model)
         plan = ResultPlan(options, model.method, table.names)
         if time_format is None and model.time is not None:
             time_format = model.time.format
-        preprocessing = Preprocessing(model.scale, run.skips_invalid, None, time_format, model.points.coords.shape[1])
+        preprocessing = Preprocessing(model.scale, None, time_format, model.points.coords.shape[1])
         fails_later = exceeds(options.max_noise, table.rows, table.rows)
-        points = read_valid_points(table, selection, preprocessing, warnings, may_skip_all=fails_later or is_batch)
+        points = read_valid_points(table, selection, preprocessing, may_skip_all=fails_later)
         check_comparable(points, model)
         check(points)
-        plan.prepare(points, run.skips_invalid, warnings)
+        plan.prepare(points)
 
     with stopwatch.timing("cluster"):
         group_numbers, unseen = model_groups(points, model)
@@ -67,18 +68,18 @@ def predict_rows(
             model, *comparable_clouds(model, points.cloud, group_numbers, points.times)
         )
         report: ClusterReport = {
-            **describe_input(points, model.time.eps if model.time else None, warnings, own_stopwatch.seconds),
+            **describe_input(points, model.time.eps if model.time else None, own_stopwatch.seconds),
             **describe_method(model.method),
             **describe_clustering(clustering),
         }
-        if model.by and not is_batch:
+        if model.by:
             report_unseen(report, unseen)
         fit, index = (
             Fit(model.method, clustering, None, chosen=np.arange(clustering.count)),
             NeighborIndex(points.cloud),
         )
         labelled = Labelled(points, fit, index, run.seed, options.assign_noise, model.ids, surroundings, glosh)
-        if lists_worst and surroundings is not None and not is_batch:
+        if lists_worst and surroundings is not None:
             report["worst"] = describe_worst(labelled)
         result = plan.result(labelled, report)
     return result
@@ -87,7 +88,7 @@ def predict_rows(
 def report_unseen(report: ClusterReport, unseen: list[str]) -> None:
     report["unseen_groups"] = unseen[:_GROUPS_REPORTED]
     if unseen:
-        report["warnings"].append(unseen_warning(unseen))
+        warn(unseen_warning(unseen))
 
 
 def unseen_warning(unseen: list[str]) -> str:

@@ -1,6 +1,7 @@
 """The result of `cluster` and `predict`, and the steps that they share to make it."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,29 +12,28 @@ from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.methods.base import Feature, Method
 from dbscan_cli.engine.methods.kmeans import KMeans
 from dbscan_cli.errors import UsageError
+from dbscan_cli.io.table import Kind
 from dbscan_cli.options.method import methods_with
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.points.categories import read_categories
 from dbscan_cli.points.columns import check_new_columns, find_column
 from dbscan_cli.points.points import Points
-from dbscan_cli.records import record
 from dbscan_cli.results.added import ROLE, AddedColumn, propagated
 from dbscan_cli.results.functions import Function, parse_aggregates
 from dbscan_cli.results.labelled import Labelled, as_table, point_column
 from dbscan_cli.results.largest import describe_largest
 from dbscan_cli.results.report import ClusterReport
 from dbscan_cli.results.roles import Role
-from dbscan_cli.io.table import Kind
 from dbscan_cli.threads import cached_property
 
 if TYPE_CHECKING:
-    from dbscan_cli.results.aggregates import Aggregate
     from dbscan_cli.io.columnar.geometry import Geometries
+    from dbscan_cli.results.aggregates import Aggregate
 
 _MOST_COLUMNS_PER_CLUSTER = 1000
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class Result:
     labelled: Labelled
     added: pa.Table  # the new columns, for every row
@@ -62,8 +62,8 @@ class Result:
 
     def geometries(self, of_one_type: bool = False) -> "Geometries":
         """Returns the outlines for the rows of the cluster table."""
-        from dbscan_cli.results.outlines import as_one_type
         from dbscan_cli.io.columnar.geometry import Geometries
+        from dbscan_cli.results.outlines import as_one_type
 
         points, shapes = self.labelled.points, self.outlines[self.labelled.clustering.sizes > 0]
         return Geometries(as_one_type(points, shapes) if of_one_type else shapes, points.crs)
@@ -115,14 +115,14 @@ class ResultPlan:
         label = self._options.label_column
         check_new_columns(taken, [label, *(name for column in self._columns for name in column.names(label, numbers))])
 
-    def prepare(self, points: Points, skip_invalid: bool, warnings: list[str]) -> None:
+    def prepare(self, points: Points) -> None:
         """Reads what the result needs from the table, so that what cannot work is refused before the clustering."""
         if self._options.outline is not None and not has_plane(points):
             raise UsageError("--outline needs latitude and longitude, or two or more columns of coordinates.")
         if self._asked:
             from dbscan_cli.results.aggregates import read_aggregates
 
-            self._aggregates = read_aggregates(points, self._asked, skip_invalid, warnings)
+            self._aggregates = read_aggregates(points, self._asked)
 
     def result(self, labelled: Labelled, report: ClusterReport) -> Result:
         """Makes the added columns, and adds the scores and the largest clusters to the report."""

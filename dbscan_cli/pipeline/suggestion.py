@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.suggest.rule import Doubt, Suggestion, suggest_eps
 from dbscan_cli.errors import DataError, UsageError, counted
@@ -18,7 +19,7 @@ _DOUBTS = {
 }
 
 
-def suggest(index: NeighborIndex, min_samples: int, warnings: list[str]) -> Suggestion:
+def suggest(index: NeighborIndex, min_samples: int) -> Suggestion:
     cloud = index.cloud
     if min_samples == 1 and cloud.weights is None:
         raise UsageError(
@@ -39,7 +40,7 @@ def suggest(index: NeighborIndex, min_samples: int, warnings: list[str]) -> Sugg
             cause, mend = f"no row has {min_samples} neighbours in its group, time and weight at any eps", "Lower -m"
         raise DataError(f"No eps can be suggested: {cause}. {mend}, or give `cluster` an --eps.")
     if suggestion.doubt:
-        warnings.append(_DOUBTS[suggestion.doubt])
+        warn(_DOUBTS[suggestion.doubt])
     return suggestion
 
 

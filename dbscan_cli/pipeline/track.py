@@ -1,10 +1,11 @@
 """--track: what a run takes over from the one before."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.arrays import Ints
 from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.methods.base import DensityMethod, Fit, Method
@@ -12,6 +13,7 @@ from dbscan_cli.engine.methods.dbscan import Border
 from dbscan_cli.engine.methods.hdbscan import HDBSCAN
 from dbscan_cli.engine.metrics import LARGEST_COORDINATE, Metric
 from dbscan_cli.errors import UsageError, listed
+from dbscan_cli.io.table import Table
 from dbscan_cli.model.ids import describe_changes, handed_on, overlaps
 from dbscan_cli.model.matching import (
     check_comparable,
@@ -28,9 +30,7 @@ from dbscan_cli.points.names import folded
 from dbscan_cli.points.points import Points, Preprocessing
 from dbscan_cli.points.scaling import Scale, Scaling
 from dbscan_cli.progress import status
-from dbscan_cli.records import record
 from dbscan_cli.results.report import Changes
-from dbscan_cli.io.table import Table
 
 
 class Followed(NamedTuple):
@@ -53,7 +53,7 @@ def _unit(metric: Metric, scale: Scaling | Scale | None) -> str:
     return f"{metric} distance after --scale {method}"
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class Track:
     """The model that an earlier run left in a file."""
 
@@ -120,7 +120,7 @@ class Track:
             return replace(points, cloud=replace(cloud, known_magnitude=max(model.magnitude, cloud.extent)))
         return points
 
-    def method(self, method: Method, given: MethodOptions, points: Points, warnings: list[str]) -> Method:
+    def method(self, method: Method, given: MethodOptions, points: Points) -> Method:
         """Returns the method, with the earlier eps and minimum sizes unless they are given."""
         model, earlier = self.model, self.model.method
         if isinstance(method, DensityMethod) and isinstance(earlier, DensityMethod):
@@ -136,7 +136,7 @@ class Track:
         if isinstance(method, HDBSCAN) and points.groups is not None and earlier.min_cluster_size is None:
             return replace(method, earlier_min_sizes=np.append(model.min_sizes, 0)[model_groups(points, model)[0]])
         if earlier.min_cluster_size is None and model.time is None and (model.centres.labels == NOISE).any():
-            warnings.append(f"{self.name} left out small clusters, but does not say below which --min-cluster-size.")
+            warn(f"{self.name} left out small clusters, but does not say below which --min-cluster-size.")
         return replace(method, min_cluster_size=earlier.min_cluster_size)
 
     def _check_unit_of_eps(self, points: Points) -> None:

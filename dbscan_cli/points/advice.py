@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.arrays import Ints
 from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.errors import counted, quoted
@@ -12,40 +13,40 @@ _DOMINANT_SHARE = 0.99  # of the variance: ten times the spread of all the other
 _SAMPLE_VALUES = 2**16
 
 
-def dominant_column_warnings(points: Points) -> list[str]:
+def warn_of_dominant_column(points: Points) -> None:
     """Warns if one guessed, unscaled column makes up nearly all of the distance."""
     coords, selection = points.unscaled, points.selection
     if not selection.guessed or selection.geographic or points.scaling is not None or not len(coords):
-        return []
+        return
     stride = max(1, len(coords) // max(1000, _SAMPLE_VALUES // coords.shape[1]))
     deviations = Moments.of(coords[::stride], None).deviation
     if np.count_nonzero(deviations) < 2:
-        return []
+        return
     share = 1 / np.square(deviations / deviations.max()).sum()
     if share < _DOMINANT_SHARE:
-        return []
-    return [
+        return
+    warn(
         f"Column {quoted(points.axis_names[deviations.argmax()])} makes up nearly all of the distance, so the others "
         "hardly count. Pass --scale standard, or choose the columns with -c."
-    ]
+    )
 
 
-def null_island_warnings(points: Points, labels: Ints, numbers: Ints) -> list[str]:
+def warn_of_null_island(points: Points, labels: Ints, numbers: Ints) -> None:
     """Warns of the clusters whose rows all lie at latitude and longitude 0,0, as missing positions often do."""
     if not points.selection.geographic:
-        return []
+        return
     latitudes, longitudes = points.unscaled.T
     on_equator = np.flatnonzero(latitudes == 0)
     at_origin = labels[on_equator[longitudes[on_equator] == 0]]
     clusters, counts = np.unique(at_origin[at_origin != NOISE], return_counts=True)
     if not len(clusters):
-        return []
+        return
     only_there = np.bincount(labels[labels != NOISE])[clusters] == counts
     if not only_there.any():
-        return []
+        return
     found = numbers[clusters[only_there]]
     subject = f"Cluster {found[0]} is" if len(found) == 1 else f"{len(found):,} clusters are"
-    return [
+    warn(
         f"{subject} only rows at latitude and longitude 0,0 ({counted(int(counts[only_there].sum()), 'row')}), "
         "which often stands for a missing position. If so, remove those rows."
-    ]
+    )

@@ -1,23 +1,22 @@
 """Decides which columns play which part."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import UsageError, listed, quoted
+from dbscan_cli.geo.crs import is_geographic, metres_per_unit
+from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.points.crs import declared_crs
 from dbscan_cli.points.defaults import Choice, default_coordinates, named_points
 from dbscan_cli.points.names import LATITUDES, LONGITUDES, Axis, folded, hinted_axis
 from dbscan_cli.points.samples import kinds_in_text, wkt_is_in_degrees
 from dbscan_cli.points.units import Quantity, eps_in
-from dbscan_cli.records import record
-from dbscan_cli.geo.crs import is_geographic, metres_per_unit
-from dbscan_cli.io.table import Kind, Table
 
 USUAL_NAMES = ("x", "y", *LATITUDES, *LONGITUDES)
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class ColumnOptions:
     """What the options ask for. Each entry of a list may hold several names, separated by commas."""
 
@@ -35,7 +34,7 @@ class ColumnOptions:
     eps: Sequence[Quantity | None] = ()  # as given; their units decide that of haversine
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class Selection:
     """The columns that a run uses, by their places in the table."""
 

@@ -3,23 +3,24 @@
 import numpy as np
 import pyarrow as pa
 
+from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.engine.cloud import largest_magnitude
 from dbscan_cli.engine.metrics import LARGEST_COORDINATE, Metric
 from dbscan_cli.errors import DataError, UsageError, quoted
+from dbscan_cli.geo.crs import degrees_per_unit
+from dbscan_cli.io import arrow
+from dbscan_cli.io.columnar.vectors import vectors_of
+from dbscan_cli.io.table import Kind, Table
+from dbscan_cli.io.text import text_points
+from dbscan_cli.io.text.formatting import as_text
 from dbscan_cli.points.checks import Validity
 from dbscan_cli.points.columns import Selection
 from dbscan_cli.points.crs import declared_crs
 from dbscan_cli.points.rounding import LARGEST_EXACT, check_rounding
-from dbscan_cli.io import arrow
-from dbscan_cli.io.text import text_points
-from dbscan_cli.geo.crs import degrees_per_unit
-from dbscan_cli.io.table import Kind, Table
-from dbscan_cli.io.text.formatting import as_text
-from dbscan_cli.io.columnar.vectors import vectors_of
 
 
-def read_coordinates(table: Table, selection: Selection, axes: int | None, warnings: list[str]) -> Floats:
+def read_coordinates(table: Table, selection: Selection, axes: int | None) -> Floats:
     """Returns [row, axis], with NaN for what cannot be read."""
     if selection.kind is Kind.NUMBER:
         return table.numbers(selection.coordinates)
@@ -29,7 +30,7 @@ def read_coordinates(table: Table, selection: Selection, axes: int | None, warni
         stored = pa.chunked_array([as_text(arrow.whole(stored))])
     if selection.kind is Kind.VECTOR:
         if is_text:
-            stored = text_points.parse_vectors(stored, lambda row: f"{table.place(row)}, column {name}")
+            stored = text_points.parse_vectors(stored, lambda row: table.place(row).in_column(table.names[column]))
         return vectors_of(stored, axes)
     from dbscan_cli.io.columnar.geometry import points_of
 
@@ -37,16 +38,14 @@ def read_coordinates(table: Table, selection: Selection, axes: int | None, warni
     if axes and not table.rows:
         return np.empty((0, axes))
     if axes and axes > points.shape[1]:
-        if table.settled is None or not table.settled.rows:
-            raise DataError(f"The points in column {name} have no z.")
-        points = np.column_stack([points, np.full(len(points), np.nan)])
+        raise DataError(f"The points in column {name} have no z.")
     if selection.geographic:
         size = degrees_per_unit(declared_crs(table, selection.coordinates, selection.kind))
         return points[:, 1::-1] if size == 1 else points[:, 1::-1] * size
     if axes is None and points.shape[1] == 3:
         in_all, with_z = np.count_nonzero(np.isfinite(points[:, [0, 2]]), axis=0)
         if 2 * with_z <= in_all:
-            warnings.append(f"Only {with_z:,} of {in_all:,} points in column {name} have a z, so it is left out.")
+            warn(f"Only {with_z:,} of {in_all:,} points in column {name} have a z, so it is left out.")
             return points[:, :2]
     return points[:, :axes]
 

@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.errors import UsageError
-from dbscan_cli.points.names import Axis, axis_name
-from dbscan_cli.points.samples import wkt_crs
 from dbscan_cli.geo.crs import LON_LAT, crs_name, is_geographic, largest_distortion, with_degrees
 from dbscan_cli.io.table import Kind, Table
+from dbscan_cli.points.names import Axis, axis_name
+from dbscan_cli.points.samples import wkt_crs
 
 if TYPE_CHECKING:
     from dbscan_cli.points.columns import Selection
@@ -34,7 +35,7 @@ def crs_of(table: Table, selection: "Selection") -> str | None:
     return None if first and first.axis is Axis.DECLINATION else LON_LAT
 
 
-def check_true_lengths(crs: str, points: Floats, warnings: list[str]) -> None:
+def check_true_lengths(crs: str, points: Floats) -> None:
     """Refuses a length on the ground where the map's lengths are far from it, as in Web Mercator."""
     sample = points[np.linspace(0, len(points) - 1, min(len(points), _SAMPLE_POINTS)).astype(int)]
     distortion = largest_distortion(crs, sample)
@@ -42,4 +43,4 @@ def check_true_lengths(crs: str, points: Floats, warnings: list[str]) -> None:
     if distortion > _MOST_DISTORTION:
         raise UsageError(f"{problem} Reproject them, or give a bare --eps in the map's own units.")
     if distortion > _NOTABLE_DISTORTION:
-        warnings.append(f"{problem} --eps is measured on the map.")
+        warn(f"{problem} --eps is measured on the map.")

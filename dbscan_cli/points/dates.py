@@ -13,11 +13,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.arrays import Flags, Ints
-from dbscan_cli.errors import DataError, UsageError, printable, quoted
-from dbscan_cli.points.time_formats import NO_INFERENCE
+from dbscan_cli.errors import AmbiguousData, DataError, Place, UsageError, printable, quoted
 from dbscan_cli.io import arrow
-from dbscan_cli.io.settled import Undecided
+from dbscan_cli.points.time_formats import NO_INFERENCE
 from dbscan_cli.threads import in_parallel, slices
 
 Parsed = tuple[Ints, Flags, pa.DataType]
@@ -47,27 +47,22 @@ _NANOSECOND_DAYS = 106_000  # either side of 1970
 def read_dates(
     text: pa.Array,
     time_format: str | None,
-    place: Callable[[int], str],
-    warnings: list[str],
-    wrong_orders: set[str] | None = None,
+    place: Callable[[int], Place],
 ) -> Parsed:
-    """Returns the ticks of each value, whether it is valid, and the type of timestamp that the ticks are.
-
-    `wrong_orders` are the orders of day and month that earlier batches rule out. It gains those that this one does.
-    """
+    """Returns the ticks of each value, whether it is valid, and the type of timestamp that the ticks are."""
     for space in _NO_BREAK_SPACES:
         text = arrow.replace(text, space, " ")
         if time_format is not None:
             time_format = time_format.replace(space, " ")
     if time_format is None or time_format in (*_READINGS, NO_INFERENCE):
-        return _in_any_spelling(text, time_format, place, warnings, set() if wrong_orders is None else wrong_orders)
+        return _in_any_spelling(text, time_format, place)
     if "%" not in time_format:
         raise UsageError(f"--time-format must be {', '.join(_READINGS)}, or a format such as '%d/%m/%Y %H:%M'.")
     ticks, valid, kind = _in_one_format(text, time_format)
     order = "".join(re.findall(r"%([dm])", time_format))
     if not valid.all() and order in ("dm", "md") and not time_format.startswith("%Y"):
         # The format settles day and month for rows in other spellings too, if those rules agree with it.
-        others = _in_any_spelling(text, "day-first" if order == "dm" else "month-first", place, warnings, set())
+        others = _in_any_spelling(text, "day-first" if order == "dm" else "month-first", place)
         if valid.any() and others[1][valid].all() and (others[0] == ticks)[valid].all():
             return others
     return ticks, valid, kind
@@ -103,9 +98,7 @@ def _fields(text: pa.Array) -> dict[str, pa.Array]:
     return dict(zip((field.name for field in found.type), found.flatten(), strict=True))
 
 
-def _in_any_spelling(
-    text: pa.Array, reading: str | None, place: Callable[[int], str], warnings: list[str], wrong_orders: set[str]
-) -> Parsed:
+def _in_any_spelling(text: pa.Array, reading: str | None, place: Callable[[int], Place]) -> Parsed:
     if arrow.matches(text, "|".join(_REWRITES)).any():
         for pattern, rewritten in _REWRITES.items():
             text = pc.replace_substring_regex(text, pattern, rewritten)
@@ -122,20 +115,19 @@ def _in_any_spelling(
         digits = pc.ascii_rpad(fields[name], decimals, "0") if decimals else fields[name]
         return arrow.to_numpy((digits if has(name).all() else arrow.where(has(name), digits)).cast(pa.int64()), 0)
 
-    days = (
-        _days(fields["date"], reading, place, wrong_orders) if has("date").any() else np.where(has("hour"), 0, _NO_DAY)
-    )
+    days = _days(fields["date"], reading, place) if has("date").any() else np.where(has("hour"), 0, _NO_DAY)
     hours = np.where(has("half"), number("hour") % 12 + 12 * has("half", "[pP]"), number("hour"))
     valid = (days != _NO_DAY) & (number("hour") <= np.where(has("half"), 12, 24))
     offsets = (number("hours") * 60 + number("minutes")) * np.where(has("sign", "-"), -1, 1)
     zoned = has("utc") | has("sign")
     if offsets[valid].any() and (bare := np.flatnonzero(valid & ~zoned)).size:
         raise DataError(
-            f"{place(int(bare[0]))}: {quoted(text[int(bare[0])].as_py())} has no UTC offset, but other rows have one. "
-            "Give all of them an offset, or none."
+            f"{quoted(text[int(bare[0])].as_py())} has no UTC offset, but other rows have one. "
+            "Give all of them an offset, or none.",
+            place(int(bare[0])),
         )
     if zoned[valid].any() and not zoned[valid].all():
-        warnings.append("Some times are marked as UTC and some have no zone. All are taken as UTC.")
+        warn("Some times are marked as UTC and some have no zone. All are taken as UTC.")
     nanoseconds, days = number("fraction", decimals=9), np.where(valid, days, 0)
     seconds = ((days * 24 + hours) * 60 + number("minute") - offsets) * 60 + number("second")
     fine = (nanoseconds % 1000).any() and np.abs(days).max() < _NANOSECOND_DAYS
@@ -143,7 +135,7 @@ def _in_any_spelling(
     return ticks, valid, pa.timestamp("ns" if fine else "us", "UTC" if zoned.any() else None)
 
 
-def _days(dates: pa.Array, reading: str | None, place: Callable[[int], str], wrong_orders: set[str]) -> Ints:
+def _days(dates: pa.Array, reading: str | None, place: Callable[[int], Place]) -> Ints:
     """Returns days since 1970. `reading` is None to go by the evidence."""
     encoded = dates.fill_null("").dictionary_encode()
     written, codes = encoded.dictionary.to_pandas(), arrow.to_numpy(encoded.indices)
@@ -159,9 +151,9 @@ def _days(dates: pa.Array, reading: str | None, place: Callable[[int], str], wro
             days[open_] = found.to_numpy().astype("datetime64[D]").view(np.int64)
         return days
 
-    def refusal(doubtful: Flags, problem: str) -> tuple[str, int]:
+    def refusal(doubtful: Flags, problem: str) -> tuple[str, Place]:
         row = int(doubtful[codes].argmax())
-        return f"{place(row)}: {quoted(written[codes[row]])} {problem}", row
+        return f"{quoted(written[codes[row]])} {problem}", place(row)
 
     certain = parsed(["%y %b %d", *_CERTAIN] if reading == "year-first" else _CERTAIN)
     is_placeholder = words.str.strip().str.fullmatch(_PLACEHOLDER).to_numpy(bool)
@@ -169,18 +161,16 @@ def _days(dates: pa.Array, reading: str | None, place: Callable[[int], str], wro
         certain = np.where(is_placeholder, parsed(_READINGS["day-first"] + _READINGS["month-first"]), certain)
     options = {name: parsed(formats) for name, formats in _READINGS.items() if reading in (None, NO_INFERENCE, name)}
     fits = {name: (days != _NO_DAY) & (certain == _NO_DAY) for name, days in options.items()}
-    best = max((name for name in fits if name not in wrong_orders), key=lambda name: fits[name].sum())
+    best = max(fits, key=lambda name: fits[name].sum())
     chosen = options[best]
     if reading == NO_INFERENCE and fits[best].any():
         problem = "needs --time-format day-first or month-first, as no worker sees the whole column."
-        raise DataError(refusal(fits[best], problem)[0])
+        raise DataError(*refusal(fits[best], problem))
     for name, fit in fits.items():
         if (fit & ~fits[best]).any():
             problem = "has day and month in another order than other rows. Mend the column."
-            raise DataError(refusal(fit & ~fits[best], problem)[0])
-        if (fit != fits[best]).any():
-            wrong_orders.add(name)
-        elif name not in wrong_orders and (differs := fit & (options[name] != chosen)).any():
+            raise DataError(*refusal(fit & ~fits[best], problem))
+        if (fit == fits[best]).all() and (differs := fit & (options[name] != chosen)).any():
             problem = "can be read in more than one order. Pass --time-format day-first, month-first or year-first."
-            raise Undecided(*refusal(differs, problem))
+            raise AmbiguousData(*refusal(differs, problem))
     return np.where(fits[best], chosen, certain)[codes]

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import UsageError, listed
+from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.points.names import LATITUDES, LONGITUDES, PLANAR_AXES, Axis, AxisName, axis_name, folded, is_id
 from dbscan_cli.points.samples import kinds_in_text, row_counters
-from dbscan_cli.io.table import Kind, Table
 
 _NOT_COORDINATES = re.compile(
     r"|unnamed: \d+|__index_level_\d+__|.*_id|index|label|label_.*|class|target|category|group|anomaly|outlier|kdist"

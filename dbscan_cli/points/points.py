@@ -1,5 +1,6 @@
 """Turns a table's chosen columns into the cloud that the engine takes."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,11 @@ import numpy as np
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.errors import UsageError, listed, quoted
+from dbscan_cli.errors import InvalidRow, UsageError, listed, quoted
+from dbscan_cli.geo.crs import heights_per_unit
+from dbscan_cli.io.table import Kind, Locations, Table
 from dbscan_cli.points.categories import Groups, read_groups
-from dbscan_cli.points.checks import SKIP_HINT, Validity
+from dbscan_cli.points.checks import Validity
 from dbscan_cli.points.columns import Selection, find_column
 from dbscan_cli.points.coordinates import check_coordinates, check_has_direction, names_of_axes, read_coordinates
 from dbscan_cli.points.crs import check_true_lengths, crs_of
@@ -19,23 +22,19 @@ from dbscan_cli.points.time_formats import EPOCH_SECONDS
 from dbscan_cli.points.times import Times, read_times
 from dbscan_cli.points.units import Quantity, format_number, sphere_radius
 from dbscan_cli.progress import status
-from dbscan_cli.records import record
-from dbscan_cli.geo.crs import heights_per_unit
-from dbscan_cli.io.table import Kind, Locations, Table
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class Preprocessing:
     """How the selected columns become points."""
 
     scale: Scale | Divisors | Scaling = Scale.NONE  # to fit, given by column, or fitted already
-    skip_invalid: bool = False
     time_eps: Quantity | None = None
     time_format: str | None = None
     axes: int | None = None  # that a vector or a geometry must have
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class Points:
     """A point for each valid row, in order."""
 
@@ -100,15 +99,15 @@ class Points:
         return ",".join(f"{name}={format_number(number)}" for name, number in divisors if number != 1) or Scale.NONE
 
 
-def read_points(table: Table, selection: Selection, preprocessing: Preprocessing, warnings: list[str]) -> Points:
+def read_points(table: Table, selection: Selection, preprocessing: Preprocessing) -> Points:
     """Reads, checks and scales the selected columns."""
     status.begin("Parsing")
     if selection.metric is Metric.HAVERSINE and preprocessing.scale is not Scale.NONE:
         raise UsageError("--scale does not apply to latitude and longitude. Leave it out, or pass --metric euclidean.")
     if selection.unit_metres and isinstance(preprocessing.scale, Scale) and preprocessing.scale is not Scale.NONE:
         raise UsageError("--scale takes the unit from the coordinates. Leave it out, or give a bare --eps.")
-    validity = Validity(table, preprocessing.skip_invalid, warnings)
-    coords = read_coordinates(table, selection, preprocessing.axes, warnings)
+    validity = Validity(table)
+    coords = read_coordinates(table, selection, preprocessing.axes)
     if selection.metric is Metric.COSINE and preprocessing.axes is None:
         check_has_direction(table, selection, coords)
     largest = check_coordinates(table, selection, coords, validity)
@@ -118,7 +117,7 @@ def read_points(table: Table, selection: Selection, preprocessing: Preprocessing
         validity.check_weights(weights, selection.weight)
     times, time_eps = None, 0.0
     if selection.time is not None:
-        times = read_times(table, selection.time_columns, preprocessing.time_format, warnings)
+        times = read_times(table, selection.time_columns, preprocessing.time_format)
         _check_times(table, selection, times, preprocessing.time_format, validity)
         if preprocessing.time_eps is not None:
             time_eps = times.window(preprocessing.time_eps, table.names[selection.time])
@@ -137,7 +136,7 @@ def read_points(table: Table, selection: Selection, preprocessing: Preprocessing
     elif coords.shape[1] == 3 and (heights := heights_per_unit(crs_of(table, selection))) != 1:
         scaling = Scaling(Scale.DIVIDE, np.zeros(3), np.array([1, 1, heights]))
     if selection.unit_metres and (crs := crs_of(table, selection)):
-        check_true_lengths(crs, unscaled, warnings)
+        check_true_lengths(crs, unscaled)
     scaled = coords
     if scaling is not None:
         scaled = scaling.apply(coords)
@@ -165,12 +164,13 @@ def read_points(table: Table, selection: Selection, preprocessing: Preprocessing
 def _check_times(table: Table, selection: Selection, times: Times, time_format: str | None, validity: Validity) -> None:
     columns = selection.time_columns
 
-    def explain(row: int) -> str:
+    def explain(row: int) -> InvalidRow:
         if len(columns) == 2:
             names, cells = ([quoted(texts[column]) for column in columns] for texts in (table.names, table.cells(row)))
-            return (
-                f", columns {' and '.join(names)}: {' and '.join(cells)} are not a date and a time of day "
-                f"in a known spelling (see --time-format). {SKIP_HINT}"
+            return InvalidRow(
+                f"{' and '.join(cells)}, in the columns {' and '.join(names)}, are not a date and a time of day "
+                "in a known spelling (see --time-format).",
+                table.place(row),
             )
         if time_format == EPOCH_SECONDS:
             expected = "a time in seconds since 1970 (for finer units, give a bare --time-eps and no --time-format)"

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.engine.arrays import Floats
-from dbscan_cli.errors import quoted
-from dbscan_cli.points.checks import SKIP_HINT, Validity
+from dbscan_cli.errors import InvalidRow, quoted
 from dbscan_cli.io import arrow
 from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.io.text.formatting import as_text
+from dbscan_cli.points.checks import Validity
 
 LARGEST_EXACT = 2.0**53
 _LONG_INTEGER = r"(?<![\d.])(\d{16,150})(?:\.0*)?(?![\d.eE])"
@@ -41,14 +41,14 @@ def _check_column(table: Table, column: int, rows: np.ndarray, validity: Validit
     rounded = np.zeros(table.rows, bool)
     rounded[rows] = [_is_rounded(cell.decode("utf-8", "replace").strip()) for cell in cells]
 
-    def explain(row: int) -> str:
-        return (
-            f", column {quoted(table.names[column])}: {quoted(table.cells(row)[column])} is a whole number past 2^53, "
-            "which would be rounded. Subtract an offset from the column, or store it as floats. "
-            f"{SKIP_HINT}"
+    def explain(row: int) -> InvalidRow:
+        return InvalidRow(
+            f"{quoted(table.cells(row)[column])} is a whole number past 2^53, which would be rounded. "
+            "Subtract an offset from the column, or store it as floats.",
+            table.place(row).in_column(table.names[column]),
         )
 
-    validity.reject(rounded, explain, warn=True)
+    validity.reject(rounded, explain, warns=True)
 
 
 def _is_rounded(cell: str) -> bool:

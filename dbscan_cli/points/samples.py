@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.io import arrow
-from dbscan_cli.io.text import text_points
 from dbscan_cli.geo.crs import is_geographic
-from dbscan_cli.io.text.numbers import PADDING, is_missing
+from dbscan_cli.io import arrow
 from dbscan_cli.io.table import Kind, Table
+from dbscan_cli.io.text import text_points
 from dbscan_cli.io.text.formatting import as_text
+from dbscan_cli.io.text.numbers import PADDING, is_missing
 
 _SAMPLE_ROWS = 40
 _SHORTEST_COUNT = 5  # fewer rows may well rise by one by chance
@@ -62,7 +62,7 @@ def wkt_crs(table: Table, column: int) -> str | None:
     srid = next(filter(None, map(text_points.srid_of, cells)), "0")
     if int(srid):
         return f"EPSG:{srid}"
-    return None if table.settled is None else table.settled.crs
+    return None
 
 
 def wkt_is_in_degrees(table: Table, column: int) -> bool:

@@ -9,13 +9,13 @@ import pyarrow as pa
 from dbscan_cli.engine.arrays import Flags, Floats, Numbers
 from dbscan_cli.engine.metrics import tie_slack
 from dbscan_cli.errors import UsageError, quoted
-from dbscan_cli.points.time_formats import EPOCH_SECONDS, NO_INFERENCE
-from dbscan_cli.points.units import Quantity, whole_ticks
 from dbscan_cli.io import arrow
-from dbscan_cli.io.text import numbers
 from dbscan_cli.io.table import Kind, Table
+from dbscan_cli.io.text import numbers
 from dbscan_cli.io.text.formatting import as_text
 from dbscan_cli.io.text.text_points import replace_pattern
+from dbscan_cli.points.time_formats import EPOCH_SECONDS, NO_INFERENCE
+from dbscan_cli.points.units import Quantity, whole_ticks
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _NUMBERS = "numbers"
@@ -57,37 +57,25 @@ def kind_of_times(kind: pa.DataType) -> str:
     return "durations" if pa.types.is_duration(kind) else _NUMBERS
 
 
-def read_times(table: Table, columns: list[int], time_format: str | None, warnings: list[str]) -> Times:
+def read_times(table: Table, columns: list[int], time_format: str | None) -> Times:
     """Reads one column of times, or joins a column of dates and a column of times of day."""
-    times, settled = _read_times(table, columns, time_format, warnings), table.settled
-    if settled is not None and settled.time_kind is None and times.valid.any():
-        row = int(times.valid.argmax())
-        text = _joined(table, *columns) if len(columns) == 2 else _text_of(table.column(columns[0])[: row + 1])
-        settled.time_kind = kind_of_times(times.type)
-        settled.time_example = text[row].as_buffer().to_pybytes(), table.place(row)
-    return times
-
-
-def _read_times(table: Table, columns: list[int], time_format: str | None, warnings: list[str]) -> Times:
     if len(columns) == 2:
-        return _from_dates(table, columns, _joined(table, *columns), time_format, warnings)
+        return _from_dates(table, columns, _joined(table, *columns), time_format)
     column, name = columns[0], table.names[columns[0]]
     if time_format == EPOCH_SECONDS and table.declared_kind(column) in (None, Kind.NUMBER):
         return _from_epoch_seconds(table.numbers(columns)[:, 0])
-    earlier_kind = None if table.settled is None else table.settled.time_kind
     may_be_numbers = time_format in (None, NO_INFERENCE)
     if may_be_numbers:
         for kind in (pa.int64(), *_ISO_TYPES):
-            if earlier_kind in (None, kind_of_times(kind)):
-                with suppress(pa.ArrowInvalid):
-                    return _from_typed(table.column_as(column, kind), name)
+            with suppress(pa.ArrowInvalid):
+                return _from_typed(table.column_as(column, kind), name)
     stored = table.column(column)
     if not arrow.is_text(stored.type) and not pa.types.is_integer(stored.type):
         return _from_typed(stored, name)
     text = _text_of(stored)
-    if earlier_kind == _NUMBERS or (earlier_kind is None and may_be_numbers and _are_mostly_numbers(text)):
+    if may_be_numbers and _are_mostly_numbers(text):
         return _from_numbers(text, table.numbers(columns)[:, 0], name)
-    return _from_dates(table, columns, text, time_format, warnings)
+    return _from_dates(table, columns, text, time_format)
 
 
 def _are_mostly_numbers(text: pa.Array) -> bool:
@@ -107,22 +95,11 @@ def _joined(table: Table, date_column: int, time_column: int) -> pa.Array:
     return arrow.where(arrow.matches(dates, r"\d") & arrow.matches(times, r"\d"), joined).view(pa.large_string())
 
 
-def _from_dates(
-    table: Table, columns: list[int], text: pa.Array, time_format: str | None, warnings: list[str]
-) -> Times:
+def _from_dates(table: Table, columns: list[int], text: pa.Array, time_format: str | None) -> Times:
     from dbscan_cli.points.dates import read_dates
 
-    name, settled = quoted(table.names[columns[0]]), table.settled
-    wrong_orders = None if settled is None else settled.wrong_date_orders
-    example = None if settled is None else settled.time_example
-
-    def place(row: int) -> str:
-        return f"{example[1] if example and row == table.rows else table.place(row)}, column {name}"
-
-    if example is not None:  # it shows whether the stream's times have zones, and that they fit the format
-        text = pa.concat_arrays([text, arrow.from_bytes([example[0]]).view(text.type)])
-    ticks, valid, kind = read_dates(text, time_format, place, warnings, wrong_orders)
-    return Times(ticks[: table.rows], valid[: table.rows], kind)
+    name = table.names[columns[0]]
+    return Times(*read_dates(text, time_format, lambda row: table.place(row).in_column(name)))
 
 
 def _from_epoch_seconds(seconds: Floats) -> Times:

@@ -1,13 +1,13 @@
 """Recognises a spreadsheet's row of totals, which would otherwise pass for a point."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 
 from dbscan_cli.engine.arrays import Floats
-from dbscan_cli.io.text.numbers import printed_precision
-from dbscan_cli.io.settled import Sums
 from dbscan_cli.io.table import Table
+from dbscan_cli.io.text.numbers import printed_precision
 
 _LABEL = re.compile(
     r"\W*((grand |sub-?)?total(s|e|es)?|sum(s|me|a|ma)?|gesamt\w*|totaal|somme)\b.{0,20}", re.IGNORECASE
@@ -15,9 +15,16 @@ _LABEL = re.compile(
 _LAST_ROWS = 5
 
 
-def totals_row(table: Table, rows: range, coords: Floats) -> int | None:
+class Sums(NamedTuple):
+    """The finite values of each coordinate, added up."""
+
+    total: np.ndarray
+    absolute: np.ndarray
+    count: np.ndarray  # type: ignore[assignment]
+
+
+def totals_row(table: Table, rows: range, coords: Floats, earlier: Sums | None = None) -> int | None:
     """Returns the row near the end of one file's `rows` that is labelled as totals and holds the sums above it."""
-    earlier = None if table.settled is None else table.settled.sums
     for row in _last_filled(rows[1:] if earlier is None else rows, coords):
         cells = table.cells(row)
         labelled = any(_LABEL.fullmatch(cell.strip()) for cell in cells)

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from dbscan_cli.engine.methods.base import DensityMethod, Feature
 from dbscan_cli.engine.methods.hdbscan import HDBSCANFit
+from dbscan_cli.io import arrow
 from dbscan_cli.points.categories import read_categories
 from dbscan_cli.results.labelled import Labelled, point_column
 from dbscan_cli.results.roles import role_column
-from dbscan_cli.io import arrow
 
 
 class AddedColumn(NamedTuple):

@@ -9,11 +9,11 @@ import pyarrow as pa
 from dbscan_cli.engine.arrays import Ints, Numbers
 from dbscan_cli.engine.clustering import NOISE, Clustering, first_rows
 from dbscan_cli.errors import UsageError, quoted
+from dbscan_cli.io import arrow
 from dbscan_cli.points.categories import dense_codes
 from dbscan_cli.points.points import Points
 from dbscan_cli.results.cells import CellReader, Cells
 from dbscan_cli.results.functions import Function
-from dbscan_cli.io import arrow
 
 
 class Aggregate(NamedTuple):
@@ -26,12 +26,10 @@ class Aggregate(NamedTuple):
         return _aggregated(self, points, clustering)
 
 
-def read_aggregates(
-    points: Points, asked: Sequence[tuple[int, Function]], skip_invalid: bool, warnings: list[str]
-) -> list[Aggregate]:
+def read_aggregates(points: Points, asked: Sequence[tuple[int, Function]]) -> list[Aggregate]:
     """Reads the columns, and refuses those that a function cannot take."""
     counting = (Function.DISTINCT, Function.TOP)
-    reader = CellReader(points, skip_invalid, warnings, [column for column, each in asked if each not in counting])
+    reader = CellReader(points, [column for column, each in asked if each not in counting])
     aggregates = []
     for column, function in asked:
         name = points.table.names[column]

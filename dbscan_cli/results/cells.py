@@ -7,17 +7,18 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from dbscan_cli.diagnostics import skips_invalid, warn
 from dbscan_cli.engine.arrays import Flags, Floats, Ints, Numbers
 from dbscan_cli.errors import DataError, Failure, UsageError, counted, printable, quoted
+from dbscan_cli.io import arrow
+from dbscan_cli.io.formats import CSV
+from dbscan_cli.io.table import Kind
+from dbscan_cli.io.text import numbers
+from dbscan_cli.io.text.formatting import as_text
+from dbscan_cli.io.text.text_points import replace_pattern
 from dbscan_cli.points.categories import read_categories
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.times import Times, read_times
-from dbscan_cli.io import arrow
-from dbscan_cli.io.text import numbers
-from dbscan_cli.io.formats import CSV
-from dbscan_cli.io.table import Kind
-from dbscan_cli.io.text.formatting import as_text
-from dbscan_cli.io.text.text_points import replace_pattern
 
 _DATE = r"^(\d{1,4}[-/.]\w{1,9}[-/.]\d+($|[ T])|\d{1,2} [A-Za-z]{3,9}\.? \d{4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4})"
 _TRUTH = "(?i)^(true|false)$"
@@ -38,9 +39,9 @@ class Cells(NamedTuple):
 class CellReader:
     """Reads each column once, since every reading of a text file goes through all of it."""
 
-    def __init__(self, points: Points, skip_invalid: bool, warnings: list[str], amounts: Sequence[int]) -> None:
+    def __init__(self, points: Points, amounts: Sequence[int]) -> None:
         """Parses together the columns of numbers among `amounts`: those whose amounts or order will be asked for."""
-        self._points, self._table, self._skip_invalid, self._warnings = points, points.table, skip_invalid, warnings
+        self._points, self._table = points, points.table
         self._kinds = self._table.kinds()
         written = [c for c in dict.fromkeys(amounts) if self._is_text(c) and self._kinds[c] is Kind.NUMBER]
         self._floats = dict(zip(written, self._table.numbers(written).T, strict=True)) if written else {}
@@ -107,7 +108,7 @@ class CellReader:
         stored, by_point = arrow.whole(arrow.plain(self._table.column(column))), self._points.by_point
         kind = stored.type
         if pa.types.is_temporal(kind) and not pa.types.is_interval(kind):
-            return self._ticks(read_times(self._table, [column], None, self._warnings))
+            return self._ticks(read_times(self._table, [column], None))
         if not (arrow.is_number(kind) or pa.types.is_boolean(kind) or pa.types.is_null(kind)):
             return None
         if not pa.types.is_floating(kind):
@@ -134,7 +135,7 @@ class CellReader:
         if 2 * np.count_nonzero(arrow.matches(sample, _DATE)) <= len(sample):
             return None
         try:
-            dates = self._ticks(read_times(self._table, [column], None, self._warnings))
+            dates = self._ticks(read_times(self._table, [column], None))
         except Failure as failure:
             raise DataError(
                 f"--aggregate: the dates in column {self._name(column)} can be read in more than one way. "
@@ -183,9 +184,9 @@ class CellReader:
         row = int(self._points.rows_of(bad[:1])[0])
         cell = quoted(self._table.cells(row)[column])
         fault = f"{self._table.place(row)}, column {self._name(column)}: {cell} is not {expected}."
-        if not self._skip_invalid:
+        if not skips_invalid():
             raise DataError(f"{fault} Mend it, or pass --on-invalid skip to leave it out of --aggregate.")
-        self._warnings.append(f"{fault} --aggregate leaves out {counted(len(bad), 'such cell')}.")
+        warn(f"{fault} --aggregate leaves out {counted(len(bad), 'such cell')}.")
         return cells
 
 

@@ -8,12 +8,12 @@ import pyarrow as pa
 
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import printable
+from dbscan_cli.io import arrow
+from dbscan_cli.io.table import Kind, distinct_names
 from dbscan_cli.results.aggregates import without_empty_fractions
 from dbscan_cli.results.durations import durations
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.traits import has_traits, traits
-from dbscan_cli.io import arrow
-from dbscan_cli.io.table import Kind, distinct_names
 
 
 def cluster_table(labelled: Labelled, label_column: str, more: Sequence[tuple[str, Any]] = ()) -> pa.Table:

@@ -6,17 +6,18 @@ from typing import Any, NotRequired, TypedDict, cast
 import numpy as np
 import pyarrow as pa
 
+from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.clustering import NOISE, Clustering, numbers_for
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import Fit
 from dbscan_cli.engine.methods.kmeans import KMeans
 from dbscan_cli.engine.scores.elbow import elbow
+from dbscan_cli.io import arrow
+from dbscan_cli.io.table import distinct_names
 from dbscan_cli.points.categories import dense_codes, read_categories
 from dbscan_cli.points.points import Points
 from dbscan_cli.results.report import Outcome, Report, Scores, describe_method, describe_outcome, finite_inertia
 from dbscan_cli.results.scoring import geometry_scores, is_sampled, truth_scores
-from dbscan_cli.io import arrow
-from dbscan_cli.io.table import distinct_names
 
 LABEL_COLUMN = "labels"  # in place of a method's name
 _WEAK_DBCV = 0.1
@@ -122,7 +123,7 @@ class Comparison:
             labels[member] = dense_codes(groups[member].astype(np.int64) * clustering.count + labels[member])
         return Clustering(labels, int(labels.max(initial=NOISE)) + 1)
 
-    def _mark_the_best(self, warnings: list[str]) -> str | None:
+    def _mark_the_best(self) -> str | None:
         """Marks the best run, and returns the score that decided. The silhouette would prefer round clusters."""
         cloud, by_truth = self._points.cloud, self._runs[0].get("ari") is not None
 
@@ -137,12 +138,10 @@ class Comparison:
         best = max(self._runs, key=merit)
         best["best"], best_score = True, score(best)
         if best_score is None:
-            warnings.append(
-                "The best run has no two clusters to compare, so it is only the first that is not mostly noise."
-            )
+            warn("The best run has no two clusters to compare, so it is only the first that is not mostly noise.")
             return None
         if not by_truth and best_score < _WEAK_DBCV and not is_sampled(cloud):
-            warnings.append(f"No run has well separated clusters: the best DBCV is {best_score:.2f}.")
+            warn(f"No run has well separated clusters: the best DBCV is {best_score:.2f}.")
         return "ari" if by_truth else "dbcv"
 
     def _elbow(self) -> int | None:
@@ -163,7 +162,7 @@ class Comparison:
         return {
             **common,
             "runs": self._runs,
-            "best_by": self._mark_the_best(common["warnings"]),
+            "best_by": self._mark_the_best(),
             "elbow": self._elbow(),
             "agreement": agreement,
             "scores_sampled": is_sampled(cloud),

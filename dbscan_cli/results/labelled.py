@@ -1,6 +1,7 @@
 """A clustering beside the table's rows."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
@@ -11,10 +12,9 @@ from dbscan_cli.engine.arrays import Flags, Floats, Ints, Numbers
 from dbscan_cli.engine.clustering import NOISE, Clustering
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import Fit
-from dbscan_cli.points.points import Points
-from dbscan_cli.records import record
-from dbscan_cli.results.roles import ROLES, Role, has_role, role_codes
 from dbscan_cli.io import arrow
+from dbscan_cli.points.points import Points
+from dbscan_cli.results.roles import ROLES, Role, has_role, role_codes
 from dbscan_cli.threads import cached_property
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Outline(StrEnum):
     CONVEX = "convex"
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class Labelled:
     """Holds all that added columns, the cluster table and plots are made from."""
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from dbscan_cli.io import arrow
+from dbscan_cli.io.text.formatting import as_text
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.report import LargeCluster, rank_clusters
 from dbscan_cli.results.traits import has_traits, traits
-from dbscan_cli.io import arrow
-from dbscan_cli.io.text.formatting import as_text
 
 
 def describe_largest(labelled: Labelled, tops: Sequence[pa.Array]) -> list[LargeCluster]:

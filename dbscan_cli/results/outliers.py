@@ -8,10 +8,10 @@ from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.methods.base import DensityMethod
 from dbscan_cli.engine.methods.hdbscan import HDBSCANFit
 from dbscan_cli.errors import printable
-from dbscan_cli.results.labelled import Labelled
-from dbscan_cli.results.report import OddRow
 from dbscan_cli.io import arrow
 from dbscan_cli.io.table import Kind
+from dbscan_cli.results.labelled import Labelled
+from dbscan_cli.results.report import OddRow
 
 WORST_SHOWN = 5
 _NO_REASON = -1

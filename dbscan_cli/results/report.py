@@ -157,8 +157,8 @@ class KdistReport(Report):
     suggested_min_samples: NotRequired[int | None]
 
 
-def describe_input(points: Points, time_eps: str | None, warnings: list[str], seconds: dict[str, float]) -> Report:
-    """Returns the common part of a report. Its `inputs` are left for the caller that read the files."""
+def describe_input(points: Points, time_eps: str | None, seconds: dict[str, float]) -> Report:
+    """Returns the common part of a report. The caller fills in `inputs` and `warnings`."""
     names, selection, groups = points.table.names, points.selection, points.cloud.groups
     used = set(selection.used)
     return Report(
@@ -178,7 +178,7 @@ def describe_input(points: Points, time_eps: str | None, warnings: list[str], se
         groups=None if groups is None else int(np.count_nonzero(np.bincount(groups))),
         time=None if selection.time is None else ",".join(names[column] for column in selection.time_columns),
         time_eps=time_eps,
-        warnings=warnings,
+        warnings=[],
         seconds=seconds,
     )
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.metrics import Metric
+from dbscan_cli.io.table import Kind
 from dbscan_cli.points.defaults import named_points
 from dbscan_cli.points.names import axis_name
 from dbscan_cli.points.points import Points
 from dbscan_cli.results.labelled import Labelled
-from dbscan_cli.io.table import Kind
 from dbscan_cli.threads import in_parallel
 
 _MOST_TRAITS = 3

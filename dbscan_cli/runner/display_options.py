@@ -1,16 +1,16 @@
 """The options for what a run shows."""
 
+from dataclasses import dataclass
 from importlib.util import find_spec
 
 from dbscan_cli.errors import UsageError, either, missing_extra, quoted
-from dbscan_cli.options.flags import OUTPUT, RUNNING, OptionGroup, flag
-from dbscan_cli.records import keyword_record
 from dbscan_cli.io.files.outputs import STANDARD_OUTPUT
+from dbscan_cli.options.flags import OUTPUT, RUNNING, OptionGroup, flag
 
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".html")
 
 
-@keyword_record
+@dataclass(frozen=True, kw_only=True)
 class DisplayOptions(OptionGroup):
     report: str | None = flag(OUTPUT, "--report", metavar="FILE", help="The summary as JSON.")
     plot: str | None = flag(

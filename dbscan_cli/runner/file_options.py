@@ -1,12 +1,12 @@
 """The options about files, which only the command has."""
 
 import codecs
+from dataclasses import dataclass
 from typing import Any
 
 from dbscan_cli.errors import UsageError, quoted
-from dbscan_cli.options.flags import OUTPUT, READING, OptionGroup, count_flag, flag
-from dbscan_cli.records import keyword_record
 from dbscan_cli.io.table import ReadOptions
+from dbscan_cli.options.flags import OUTPUT, READING, OptionGroup, count_flag, flag
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
@@ -19,7 +19,7 @@ def format_flag() -> Any:
     return flag(OUTPUT, "--format", metavar="NAME", help="csv, tsv, parquet, jsonl, arrow, geojson, las or laz.")
 
 
-@keyword_record
+@dataclass(frozen=True, kw_only=True)
 class InputOptions(OptionGroup):
     inputs: list[str] | None = flag(
         READING,

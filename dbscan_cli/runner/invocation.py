@@ -6,20 +6,20 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TextIO, cast
 
-from dbscan_cli import threads
-from dbscan_cli.runner.display_options import DisplayOptions
-from dbscan_cli.runner.file_options import InputOptions
+from dbscan_cli.diagnostics import Notice, collected_warnings, collecting_warnings
 from dbscan_cli.display.terminal.messages import Drawing, ProgressBar, draw, say
 from dbscan_cli.errors import DataError, UsageError, counted, listed
+from dbscan_cli.io.files.outputs import STANDARD_OUTPUT, Outputs
+from dbscan_cli.io.files.sources import Source, find_sources
+from dbscan_cli.io.read import read_table
+from dbscan_cli.io.table import ReadOptions, Table
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.stopwatch import Stopwatch
 from dbscan_cli.points.columns import USUAL_NAMES, Selection
 from dbscan_cli.points.units import format_eps
 from dbscan_cli.results.report import Alternative, Report
-from dbscan_cli.io.files.outputs import STANDARD_OUTPUT, Outputs
-from dbscan_cli.io.read import read_table
-from dbscan_cli.io.files.sources import Source, find_sources
-from dbscan_cli.io.table import ReadOptions, Table
+from dbscan_cli.runner.display_options import DisplayOptions
+from dbscan_cli.runner.file_options import InputOptions
 
 
 class Invocation:
@@ -51,12 +51,11 @@ class Invocation:
         self._bar = ProgressBar(display.quiet)
         self._drawings: list[tuple[Drawing, TextIO]] = []
         self._messages: list[tuple[str, str]] = []
-        self._said: list[str] = []
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """Opens the outputs and shows progress. When the block ends, the files appear and the summary is shown."""
-        with threads.limit(self._run.threads), self.outputs.opened(), self._bar.showing():
+        with self._run.applied(), collecting_warnings(self._show_now), self.outputs.opened(), self._bar.showing():
             yield
         for drawing, stream in self._drawings:
             draw(drawing, stream)
@@ -66,7 +65,7 @@ class Invocation:
     def read_options(self, named_columns: Sequence[str]) -> ReadOptions:
         """Returns how to read the inputs. The columns that options name help to tell the header from a title."""
         likely_names = frozenset(name.strip().casefold() for name in (*named_columns, *USUAL_NAMES))
-        return replace(self._inputs.read_options(), skip_invalid=self._run.skips_invalid, likely_names=likely_names)
+        return replace(self._inputs.read_options(), likely_names=likely_names)
 
     def read(self, named_columns: Sequence[str]) -> Table:
         with self.stopwatch.timing("read"):
@@ -85,21 +84,20 @@ class Invocation:
             yield
         for stage, seconds in self.stopwatch.seconds.items():
             report["seconds"][stage] += seconds
+        report["warnings"] = [str(warning) for warning in collected_warnings()]
         self._write_report(report)
         if selection.guessed and self.display.quiet:
             self._messages.append(("Note", _guessed_columns(report)))
         if alternatives := cast(list[Alternative], report.get("alternatives")):
             self._messages.append(("Note", _other_scales(alternatives, report)))
-        self._messages += [("Warning", text) for text in dict.fromkeys(report["warnings"]) if text not in self._said]
+        self._messages += [("Warning", str(warning)) for warning in collected_warnings() if not warning.urgent]
 
     def show(self, drawing: Drawing, stream: TextIO | None = None) -> None:
         """Shows a drawing at the end, when the time is known and the progress bar is gone."""
         self._drawings.append((drawing, stream or sys.stderr))
 
-    def warn_now(self, warning: str) -> None:
-        """Says at once what may make the user stop a long run."""
-        self._said.append(warning)
-        self._bar.say("Warning", warning)
+    def _show_now(self, warning: Notice) -> None:
+        self._bar.say("Warning", str(warning))
 
     def _input_names(self) -> list[str]:
         given = self._inputs.inputs

@@ -1,32 +1,33 @@
 """Writes and shows the result of `cluster` and `predict`."""
 
 import sys
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from dbscan_cli.runner.file_options import format_flag, output_flag
-from dbscan_cli.runner.invocation import Invocation
+from dbscan_cli.diagnostics import warn
 from dbscan_cli.errors import UsageError
+from dbscan_cli.io import arrow
+from dbscan_cli.io.files.outputs import STANDARD_OUTPUT, Outputs
+from dbscan_cli.io.formats import CSV, GEOJSON, JSON_LINES, LAS
+from dbscan_cli.io.targets import Format, Target, target_for
+from dbscan_cli.io.text.formatting import as_text
+from dbscan_cli.io.write import check_rows_target, write_rows, write_table
 from dbscan_cli.options.flags import OUTPUT, OptionGroup, flag
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.pipeline.result import Result, has_plane
 from dbscan_cli.points.points import Points
-from dbscan_cli.records import keyword_record
 from dbscan_cli.results.functions import Function, parse_aggregates
 from dbscan_cli.results.labelled import Outline
 from dbscan_cli.results.report import ClusterReport
-from dbscan_cli.io import arrow
-from dbscan_cli.io.formats import CSV, GEOJSON, JSON_LINES, LAS
-from dbscan_cli.io.files.outputs import STANDARD_OUTPUT, Outputs
-from dbscan_cli.io.targets import Format, Target, target_for
-from dbscan_cli.io.text.formatting import as_text
-from dbscan_cli.io.write import check_rows_target, write_rows, write_table
+from dbscan_cli.runner.file_options import format_flag, output_flag
+from dbscan_cli.runner.invocation import Invocation
 
 _PREVIEW_ROWS = 5
 
 
-@keyword_record
+@dataclass(frozen=True, kw_only=True)
 class LabelledFiles(OptionGroup):
     output: str | None = output_flag(
         "A .csv, .parquet, .jsonl, .gpkg, .laz or other file; add .gz or .zst to compress text. - is standard output."
@@ -89,7 +90,7 @@ def write_result(invocation: Invocation, files: LabelledFiles, options: ResultOp
     else:
         target = target_for(invocation.outputs["-o"], files.format)
         points = result.labelled.points
-        write_rows(target, points.table, result.added, result.keep, result.report["warnings"], points.locations)
+        write_rows(target, points.table, result.added, result.keep, points.locations)
 
 
 def show_summary(invocation: Invocation, report: ClusterReport) -> None:
@@ -100,24 +101,22 @@ def show_summary(invocation: Invocation, report: ClusterReport) -> None:
 
 
 def _write_cluster_table(target: Target, result: Result) -> None:
-    warnings, outline = result.report["warnings"], result.options.outline
+    outline = result.options.outline
     if outline is None and not target.is_gis:
-        write_table(target, result.cluster_table(), warnings=warnings)
+        write_table(target, result.cluster_table())
         return
     # GeoJSON can hold hulls as they are, points and lines too. The other layers take one type of geometry.
     keeps_hulls = target.format is GEOJSON and outline is Outline.CONVEX
     geometries = result.geometries(of_one_type=target.is_gis and not keeps_hulls)
-    write_table(target, result.cluster_table(with_area=True), geometries, warnings)
+    write_table(target, result.cluster_table(with_area=True), geometries)
 
 
 def _warn_of_unused_options(result: Result) -> None:
     """Warns of options that show only in the cluster table or on the page, when there is neither."""
     if result.options.outline is not None:
-        result.report["warnings"].append("--outline has no effect without --cluster-table.")
+        warn("--outline has no effect without --cluster-table.")
     if any(function is not Function.TOP for _, function in parse_aggregates(result.options.aggregate or ())):
-        result.report["warnings"].append(
-            "The summary shows only top. For the rest of --aggregate, pass --cluster-table."
-        )
+        warn("The summary shows only top. For the rest of --aggregate, pass --cluster-table.")
 
 
 def _preview(invocation: Invocation, result: Result) -> None:

@@ -5,13 +5,13 @@ from contextlib import contextmanager
 
 from dbscan_cli.engine.methods.base import Method
 from dbscan_cli.errors import UsageError
+from dbscan_cli.io.files.locks import locked
+from dbscan_cli.io.files.outputs import Output, Outputs
+from dbscan_cli.io.files.sources import Source
 from dbscan_cli.model.load import load_model
 from dbscan_cli.model.save import save_model
 from dbscan_cli.pipeline.result import Result
 from dbscan_cli.pipeline.track import Track
-from dbscan_cli.io.files.locks import locked
-from dbscan_cli.io.files.outputs import Output, Outputs
-from dbscan_cli.io.files.sources import Source
 
 
 @contextmanager

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from dbscan_cli.runner.invocation import Invocation
+from dbscan_cli.diagnostics import warn
 from dbscan_cli.pipeline.compare import CompareResult
 from dbscan_cli.pipeline.result import Result
 from dbscan_cli.progress import status
 from dbscan_cli.results.charts import KdistCharts
 from dbscan_cli.results.report import KdistReport
+from dbscan_cli.runner.invocation import Invocation
 
 if TYPE_CHECKING:
     from dbscan_cli.display.charts import Chart
@@ -53,7 +54,7 @@ def plot_comparison(invocation: Invocation, result: CompareResult, seed: int) ->
     report = result.report
     panels = panels_of(report, Projection(result.points), list(result.clusterings.values()))
     if len(panels) < len(report["runs"]):
-        report["warnings"].append(f"The plot shows only {MOST_PANELS} of the runs, the best among them.")
+        warn(f"The plot shows only {MOST_PANELS} of the runs, the best among them.")
     if invocation.display.plots_in_terminal:
         from dbscan_cli.display.terminal.clusters import cluster_sketch
 

@@ -9,27 +9,27 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from dbscan_cli.runner.invocation import Invocation
-from dbscan_cli.runner.labelled_output import LabelledFiles, show_summary
 from dbscan_cli.errors import printable
+from dbscan_cli.io.files.sources import Opened, opened
+from dbscan_cli.io.formats import CSV, JSON_LINES
+from dbscan_cli.io.formats.csv.load import decoding
+from dbscan_cli.io.read import table_of
+from dbscan_cli.io.table import Table
+from dbscan_cli.io.targets import target_for
+from dbscan_cli.io.text.text_output import write_text
+from dbscan_cli.io.write import storable
 from dbscan_cli.model.matching import has_model_columns
 from dbscan_cli.model.model import Model
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.pipeline.noise_limit import exceeds
 from dbscan_cli.pipeline.result import Result
-from dbscan_cli.stream.labeller import BatchLabeller, needs_all_rows
-from dbscan_cli.stream.tally import Tally
 from dbscan_cli.results.report import ClusterReport
+from dbscan_cli.runner.invocation import Invocation
+from dbscan_cli.runner.labelled_output import LabelledFiles, show_summary
 from dbscan_cli.stream.batches import Batches
 from dbscan_cli.stream.feed import Arrival, Feed
-from dbscan_cli.io.formats import CSV, JSON_LINES
-from dbscan_cli.io.formats.csv.load import decoding
-from dbscan_cli.io.read import table_of
-from dbscan_cli.io.files.sources import Opened, opened
-from dbscan_cli.io.table import Table
-from dbscan_cli.io.targets import target_for
-from dbscan_cli.io.text.text_output import write_text
-from dbscan_cli.io.write import storable
+from dbscan_cli.stream.labeller import BatchLabeller, needs_all_rows
+from dbscan_cli.stream.tally import Tally
 
 FIRST_BYTES = 8 * 2**20  # an input that ends within these, and without a pause, is read whole
 _READ_BYTES = 2**20

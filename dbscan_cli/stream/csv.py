@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from dbscan_cli.diagnostics import skips_invalid
 from dbscan_cli.errors import DataError
-from dbscan_cli.stream.batches import FEW_ROWS, Batches, divided
 from dbscan_cli.io.formats import CSV
 from dbscan_cli.io.formats.csv import spelled_records
 from dbscan_cli.io.formats.csv.header import is_point
@@ -19,9 +19,10 @@ from dbscan_cli.io.formats.csv.piece import Piece
 from dbscan_cli.io.formats.csv.sniff import SAMPLE_LINES, Start, sniff
 from dbscan_cli.io.formats.csv.split import line_ends
 from dbscan_cli.io.formats.csv.table import CsvTable
-from dbscan_cli.io.text.numbers import is_number
 from dbscan_cli.io.table import ReadOptions, Table
 from dbscan_cli.io.targets import Target
+from dbscan_cli.io.text.numbers import is_number
+from dbscan_cli.stream.batches import FEW_ROWS, Batches, divided
 
 
 class CsvBatches(Batches):
@@ -99,7 +100,7 @@ class CsvBatches(Batches):
 
     def _settle_footer(self, start: Start) -> int:
         pieces = self._above + self._pieces
-        lines = settle_footer(pieces, start.dialect, start.names, self._options.skip_invalid)
+        lines = settle_footer(pieces, start.dialect, start.names)
         self._pieces = pieces[len(self._above) :]
         return lines
 
@@ -108,7 +109,7 @@ class CsvBatches(Batches):
         if self._splitter is None or self.has_ended:
             return self.rows
         start = self._splitter.start
-        if not self._options.skip_invalid:
+        if not skips_invalid():
             self._settle_footer(start)  # such lines are an error whatever follows
             return self.rows
         return rows_above_footer(self._above + self._pieces, start.dialect, start.names) - sum(map(len, self._above))

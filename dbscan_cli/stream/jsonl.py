@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.stream.batches import FEW_ROWS, Batches, divided
 from dbscan_cli.io.formats import JSON_LINES
 from dbscan_cli.io.formats.jsonl.parse import parse_piece, settle
 from dbscan_cli.io.formats.jsonl.records import BLOCK_SIZE, Splitter, check_encoding
@@ -13,6 +12,7 @@ from dbscan_cli.io.formats.jsonl.table import JsonLinesTable
 from dbscan_cli.io.formats.jsonl.write import appended_records
 from dbscan_cli.io.table import ReadOptions, Table
 from dbscan_cli.io.targets import Target
+from dbscan_cli.stream.batches import FEW_ROWS, Batches, divided
 
 
 class JsonLinesBatches(Batches):

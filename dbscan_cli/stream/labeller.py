@@ -6,13 +6,12 @@ from copy import deepcopy
 from dataclasses import replace
 
 from dbscan_cli.errors import DataError, Failure
+from dbscan_cli.geo.crs import crs_name, same_crs
+from dbscan_cli.io.table import Table
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.pipeline.result import Result
 from dbscan_cli.results.roles import Role
 from dbscan_cli.stream.batches import Batches
-from dbscan_cli.geo.crs import crs_name, same_crs
-from dbscan_cli.io.settled import Settled, Undecided
-from dbscan_cli.io.table import Table
 
 
 def needs_all_rows(options: ResultOptions) -> bool:

@@ -10,16 +10,16 @@ import pytest
 from command import table_of
 from matplotlib.image import imread
 
-from dbscan_cli.display.static.layouts import cluster_figure
-from dbscan_cli.display.terminal.messages import make_console
+from dbscan_cli.api.frames import frame_for
 from dbscan_cli.display.projection import Projection
 from dbscan_cli.display.scene import COLOURS, Scene
+from dbscan_cli.display.static.layouts import cluster_figure
 from dbscan_cli.display.terminal.clusters import cluster_sketch
+from dbscan_cli.display.terminal.messages import make_console
 from dbscan_cli.display.tree_chart import tree_chart
 from dbscan_cli.engine.clustering import NOISE, Clustering
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.hdbscan import HDBSCAN
-from dbscan_cli.api.frames import frame_for
 from dbscan_cli.points.columns import ColumnOptions, select_columns
 from dbscan_cli.points.points import Preprocessing, read_points
 from dbscan_cli.points.scaling import Scale

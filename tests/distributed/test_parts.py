@@ -12,8 +12,8 @@ from dbscan_cli.distributed import parts
 from dbscan_cli.distributed.space import cut_space, halo_widths, locations, route
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.dbscan import DBSCAN, Border
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
+from dbscan_cli.engine.methods.dbscan import DBSCAN, Border
 
 
 def in_parts(cloud, parameters, most):

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from searches import falling_spectrum, lumpy
 
+from dbscan_cli.engine.brute import search as brute_search
+from dbscan_cli.engine.choose_search import choose_search
 from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.methods.dbscan import dbscan
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.brute import search as brute_search
 from dbscan_cli.engine.wide.search import WideSearch
-from dbscan_cli.engine.choose_search import choose_search
-from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.native.runtime import Kernel
 
 

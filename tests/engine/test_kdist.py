@@ -6,8 +6,8 @@ from searches import lumpy, searches
 
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
+from dbscan_cli.engine.metrics import Metric
 
 
 @given(problems())

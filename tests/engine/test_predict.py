@@ -8,10 +8,10 @@ from memory import peak_megabytes
 from problems import cloud_of, problems
 
 from dbscan_cli.engine import predict
-from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.dbscan import Border, dbscan
 from dbscan_cli.engine.brute.search import BruteForceSearch
+from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
+from dbscan_cli.engine.methods.dbscan import Border, dbscan
 
 
 @given(problems())

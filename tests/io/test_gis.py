@@ -12,11 +12,12 @@ import pyogrio
 import pytest
 import shapely
 
+from dbscan_cli.diagnostics import collecting_warnings
 from dbscan_cli.errors import DataError
 from dbscan_cli.io.columnar.geometry import Geometries
 from dbscan_cli.io.files.outputs import Outputs
-from dbscan_cli.io.read import read_table
 from dbscan_cli.io.files.sources import Source
+from dbscan_cli.io.read import read_table
 from dbscan_cli.io.table import ReadOptions
 from dbscan_cli.io.write import target_for, write_table
 
@@ -30,12 +31,12 @@ LAYER = gpd.GeoDataFrame(
 
 def write(path, columns, shapes=None, crs="EPSG:32632"):
     """Writes a table with geometries in this process, and returns the warnings."""
-    data, warnings = pa.table(columns), []
+    data = pa.table(columns)
     shapes = shapely.points(np.zeros((len(data), 2))) if shapes is None else np.array(shapes, object)
     outputs = Outputs({"-o": str(path)}, [], None, [])
-    with outputs.opened():
-        write_table(target_for(outputs["-o"]), data, Geometries(shapes, crs), warnings)
-    return warnings
+    with outputs.opened(), collecting_warnings() as warnings:
+        write_table(target_for(outputs["-o"]), data, Geometries(shapes, crs))
+    return list(map(str, warnings))
 
 
 def read(*paths):
@@ -55,7 +56,7 @@ def test_a_layer_keeps_its_rows_and_crs(shell, suffix):
 def test_rows_without_a_geometry_are_read_back(tmp_path, suffix):
     shapes = [shapely.Point(1, 2), None, shapely.Point(3, 4), None]
     write(tmp_path / f"out.{suffix}", {"v": [1, 2, 3, 4]}, shapes)
-    written = read(tmp_path / f"out.{suffix}").typed([])
+    written = read(tmp_path / f"out.{suffix}").typed()
     assert shapely.from_wkb(written.columns[-1].to_pylist()).tolist() == shapes
 
 
@@ -165,7 +166,7 @@ def test_times_are_read_with_a_zone_only_if_they_have_one(tmp_path, suffix):
     noon = datetime.datetime(2024, 1, 2, 12)
     times = {"local": noon, "zoned": noon.replace(tzinfo=datetime.UTC)}
     LAYER.assign(**times).to_file(tmp_path / f"in.{suffix}")
-    assert read(tmp_path / f"in.{suffix}").typed([]).select(list(times)).to_pylist()[0] == times
+    assert read(tmp_path / f"in.{suffix}").typed().select(list(times)).to_pylist()[0] == times
 
 
 def test_what_a_shapefile_cuts_is_said_or_refused(tmp_path):

@@ -110,7 +110,7 @@ def test_messages_of_the_command(shell):
 )
 def test_a_key_gets_a_type_that_loses_nothing(values, expected, block_size):
     content = "".join(json.dumps({"v": value}) + "\n" for value in values).encode()
-    assert table_of(content, block_size).typed([])["v"].to_pylist() == expected
+    assert table_of(content, block_size).typed()["v"].to_pylist() == expected
 
 
 def test_features_inside_a_record_do_not_make_it_geojson(shell):

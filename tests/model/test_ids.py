@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from dbscan_cli.api.frames import frame_for
 from dbscan_cli.api.keywords import option_group
+from dbscan_cli.io.files.sources import Source
 from dbscan_cli.model.load import load_model
 from dbscan_cli.model.save import save_model
 from dbscan_cli.options.method import MethodOptions, TuningOptions
@@ -19,7 +20,6 @@ from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.cluster import ClusterOptions, cluster_rows
 from dbscan_cli.pipeline.track import Track
-from dbscan_cli.io.files.sources import Source
 
 
 class Nights:

@@ -8,9 +8,9 @@ from searches import lumpy, outcome
 
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.methods.dbscan import dbscan
 from dbscan_cli.engine.methods.multi_density import multi_density
-from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.scores.dbcv import dbcv
 from dbscan_cli.engine.scores.silhouette import silhouettes
 from dbscan_cli.native.runtime import interpreted

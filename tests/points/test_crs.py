@@ -8,11 +8,11 @@ import pytest
 import shapely
 
 from dbscan_cli import cluster
-from dbscan_cli.points.columns import ColumnOptions, select_columns
-from dbscan_cli.points.crs import crs_of
-from dbscan_cli.io.columnar.table import ArrowTable
 from dbscan_cli.geo.crs import metres_per_unit, same_crs
 from dbscan_cli.io.columnar.parts import Part
+from dbscan_cli.io.columnar.table import ArrowTable
+from dbscan_cli.points.columns import ColumnOptions, select_columns
+from dbscan_cli.points.crs import crs_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(noise|One cluster)")
 

@@ -12,9 +12,9 @@ import pytest
 from command import FIXTURES
 
 from dbscan_cli.cli.app import run
+from dbscan_cli.io.files.sources import Source
 from dbscan_cli.stream import command as streaming
 from dbscan_cli.stream.feed import Arrival
-from dbscan_cli.io.files.sources import Source
 
 SKIP = "--on-invalid skip"
 START = datetime(2024, 1, 3)

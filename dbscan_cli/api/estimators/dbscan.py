@@ -6,12 +6,12 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dbscan_cli.api.estimators.base import Clusterer
+from dbscan_cli.api.estimators.validation import as_cloud, as_count, as_distance, as_metric, as_points
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods import dbscan
 from dbscan_cli.errors import either
-from dbscan_cli.api.estimators.base import Clusterer
-from dbscan_cli.api.estimators.validation import as_cloud, as_count, as_distance, as_metric, as_points
 
 
 class DBSCAN(Clusterer):

@@ -7,15 +7,15 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dbscan_cli.api.estimators.base import Clusterer
+from dbscan_cli.api.estimators.validation import as_cloud, as_count, as_distance, as_metric, as_points, as_weights
 from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.choose_search import search_for_many_calls
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods import dbscan, hdbscan
-from dbscan_cli.engine.choose_search import search_for_many_calls
 from dbscan_cli.errors import either
-from dbscan_cli.api.estimators.base import Clusterer
-from dbscan_cli.api.estimators.validation import as_cloud, as_count, as_distance, as_metric, as_points, as_weights
 from dbscan_cli.threads import slices
 
 _INFINITE, _MISSING = -2, -3
@@ -127,20 +127,20 @@ class HDBSCAN(Clusterer):
     def _method(self) -> hdbscan.HDBSCAN:
         if self.alpha != 1:
             raise ValueError(f"alpha={self.alpha!r} is not supported: only 1 is.")
-        if self.cluster_selection_method not in list(hdbscan.Selection):
-            raise ValueError(f"cluster_selection_method must be {either(hdbscan.Selection)}.")
+        if self.cluster_selection_method not in list(hdbscan.ClusterSelection):
+            raise ValueError(f"cluster_selection_method must be {either(hdbscan.ClusterSelection)}.")
         if self.store_centers not in (None, "centroid", "medoid", "both"):
             raise ValueError("store_centers must be centroid, medoid, both or None.")
         size = as_count("min_cluster_size", self.min_cluster_size, least=2)
         method = hdbscan.HDBSCAN(
             min_cluster_size=size,
             min_samples=size if self.min_samples is None else as_count("min_samples", self.min_samples),
-            selection=hdbscan.Selection(self.cluster_selection_method),
+            selection=hdbscan.ClusterSelection(self.cluster_selection_method),
             allow_single_cluster=bool(self.allow_single_cluster),
         )
         if self.cluster_selection_epsilon != 0:
             method = replace(method, eps=as_distance("cluster_selection_epsilon", self.cluster_selection_epsilon))
-        if self.max_cluster_size is not None and method.selection is hdbscan.Selection.EOM:
+        if self.max_cluster_size is not None and method.selection is hdbscan.ClusterSelection.EOM:
             method = replace(method, max_cluster_size=as_count("max_cluster_size", self.max_cluster_size))
         return method
 

@@ -6,13 +6,14 @@ from typing import Any
 
 import pyarrow as pa
 
+from dbscan_cli.diagnostics import collected_warnings
 from dbscan_cli.display.charts import Chart
 from dbscan_cli.display.compare_summary import Panel, result_columns, verdict_lines
-from dbscan_cli.display.kdist_summary import candidate_columns, finding_lines
 from dbscan_cli.display.html.document import Json
 from dbscan_cli.display.html.listings import cluster_list, column
 from dbscan_cli.display.html.rows import sample_rows
 from dbscan_cli.display.html.view import View
+from dbscan_cli.display.kdist_summary import candidate_columns, finding_lines
 from dbscan_cli.display.scene import Scene
 from dbscan_cli.display.summary import Line, eps_text, input_lines, method_lines, method_title, score_lines
 from dbscan_cli.errors import listed, printable
@@ -100,7 +101,7 @@ def _page(report: Report, subtitle: str) -> Json:
         "subtitle": subtitle,
         "facts": facts,
         "lines": lines,
-        "warnings": [printable(warning) for warning in dict.fromkeys(report["warnings"])],
+        "warnings": [printable(str(warning)) for warning in collected_warnings()],
     }
 
 

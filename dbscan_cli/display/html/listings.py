@@ -15,8 +15,8 @@ from dbscan_cli.display.summary import amount_text
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.shapes import Shapes
 from dbscan_cli.errors import shortened
-from dbscan_cli.results.report import Report
 from dbscan_cli.io import arrow
+from dbscan_cli.results.report import Report
 
 MOST_CLUSTERS = 2000
 _MOST_COLUMNS = 12

@@ -8,11 +8,11 @@ import pyarrow as pa
 from dbscan_cli.display.html.document import as_script_text
 from dbscan_cli.engine.arrays import Ints
 from dbscan_cli.errors import shortened
-from dbscan_cli.points.points import Points
 from dbscan_cli.io import arrow
 from dbscan_cli.io.formats.csv.table import CsvTable
 from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.io.text.formatting import as_text, is_opaque
+from dbscan_cli.points.points import Points
 
 _MOST_BYTES = 8_000_000  # of cells
 _MOST_PARSED = 4_000_000  # cells: a row of text is parsed whole

@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 
 from dbscan_cli.display.charts import RED, Chart
 from dbscan_cli.display.compare_summary import Panel
-from dbscan_cli.display.static.chart import draw_chart
-from dbscan_cli.display.static.scatter import draw_scene, legend_keys
 from dbscan_cli.display.projection import Projection
 from dbscan_cli.display.scene import Scene
+from dbscan_cli.display.static.chart import draw_chart
+from dbscan_cli.display.static.scatter import draw_scene, legend_keys
 from dbscan_cli.io.files.outputs import Output
 
 _USUAL_SHAPE = 0.75  # height over width, for axes with no common scale

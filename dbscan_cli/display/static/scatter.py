@@ -8,8 +8,8 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
 from dbscan_cli.display.charts import GREY
-from dbscan_cli.display.static.chart import tag_box
 from dbscan_cli.display.scene import COLOURS, NOISE_COLOUR, Scene
+from dbscan_cli.display.static.chart import tag_box
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.clustering import NOISE
 

@@ -65,7 +65,7 @@ class ProgressBar:
 
     def __init__(self, quiet: bool) -> None:
         self._quiet = quiet
-        self._status = Status(on_compile=self._note_compile, on_warning=lambda text: self.say("Warning", text))
+        self._status = Status(on_compile=self._note_compile)
         self._done = threading.Event()
         self._drawing = threading.Lock()
         self._progress: Any = None

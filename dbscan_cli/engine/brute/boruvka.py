@@ -7,9 +7,9 @@ join along listed edges for as long as the bounds prove those the lightest. Only
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.graph.edges import Edges
 from dbscan_cli.engine.brute.kdist import Reachability, nearest_by_strip
 from dbscan_cli.engine.brute.pairs import PairFinder
+from dbscan_cli.engine.graph.edges import Edges
 
 LISTED = 16
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.cloud import AxisLimit, Cloud, Radius
 from dbscan_cli.engine.brute.screen import Screen, Screens
+from dbscan_cli.engine.cloud import AxisLimit, Cloud, Radius
 from dbscan_cli.threads import in_parallel, serial_blas, slices
 
 Pairs = tuple[Ints, Ints]

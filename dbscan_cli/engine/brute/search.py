@@ -7,12 +7,12 @@ from timeit import repeat
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.cloud import Cloud, Radius
-from dbscan_cli.engine.graph.components import lowest_in_set, merged
-from dbscan_cli.engine.graph.edges import Edges
 from dbscan_cli.engine.brute import boruvka, nearest
 from dbscan_cli.engine.brute.kdist import k_distances
 from dbscan_cli.engine.brute.pairs import PairFinder, Pairs
+from dbscan_cli.engine.cloud import Cloud, Radius
+from dbscan_cli.engine.graph.components import lowest_in_set, merged
+from dbscan_cli.engine.graph.edges import Edges
 from dbscan_cli.threads import in_parallel, serial_blas, slices, thread_count
 
 _PAIRS_KEPT_PER_POINT, _PAIRS_KEPT_ANYWAY = 64, 2**19

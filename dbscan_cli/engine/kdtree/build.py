@@ -7,8 +7,8 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.metrics import L2
 from dbscan_cli.engine.kdtree.nodes import KDTree, all_lanes, right_child, weight_of
+from dbscan_cli.engine.metrics import L2
 from dbscan_cli.native.lanes import (
     LANES,
     count_bits,

@@ -7,8 +7,8 @@ limit keeps apart is at a distance of NaN, which no comparison finds near.
 from math import nan
 
 from dbscan_cli.engine.arrays import Floats
-from dbscan_cli.engine.metrics import L1, L2
 from dbscan_cli.engine.kdtree.nodes import KDTree, all_lanes
+from dbscan_cli.engine.metrics import L1, L2
 from dbscan_cli.native.lanes import Lanes, absolute, less_equal, load, maximum, minimum, where
 from dbscan_cli.native.runtime import inline
 

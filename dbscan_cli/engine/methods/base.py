@@ -1,7 +1,7 @@
 """What every method is and returns."""
 
 from abc import ABC, abstractmethod
-from dataclasses import field, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import ClassVar
 
@@ -10,7 +10,6 @@ import numpy as np
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.records import keyword_record, record
 from dbscan_cli.threads import cached_property
 
 DEFAULT_MIN_SAMPLES = 5
@@ -27,7 +26,7 @@ class Feature(Enum):
     DASK = auto()
 
 
-@keyword_record
+@dataclass(frozen=True, kw_only=True)
 class Method(ABC):
     """A method with its parameters. Each field is named after the option that sets it."""
 
@@ -42,7 +41,7 @@ class Method(ABC):
         """Clusters the index's cloud, which may be empty."""
 
 
-@keyword_record
+@dataclass(frozen=True, kw_only=True)
 class DensityMethod(Method):
     """A method that counts neighbours."""
 
@@ -60,7 +59,7 @@ class DensityMethod(Method):
         return self.eps
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class Fit:
     """The result of a method. One that has more to tell returns a subclass."""
 

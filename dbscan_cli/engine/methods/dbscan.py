@@ -1,5 +1,6 @@
 """DBSCAN: find the core points, connect them, attach the borders."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,6 @@ from dbscan_cli.engine.methods.base import DensityMethod, Feature, Fit, no_point
 from dbscan_cli.engine.nearest import nearest_labels
 from dbscan_cli.engine.search import Search
 from dbscan_cli.progress import status
-from dbscan_cli.records import keyword_record
 from dbscan_cli.threads import for_each, slices
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class Border(StrEnum):
     NOISE = "noise"
 
 
-@keyword_record
+@dataclass(frozen=True, kw_only=True)
 class DBSCAN(DensityMethod):
     name = "dbscan"
     title = "DBSCAN"

@@ -1,5 +1,6 @@
 """HDBSCAN* (Campello, Moulavi and Sander): the most stable clusters over every eps."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,6 @@ from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import DensityMethod, Feature, Fit, no_points
 from dbscan_cli.engine.search import in_row_order
 from dbscan_cli.progress import status
-from dbscan_cli.records import keyword_record, record
 
 if TYPE_CHECKING:
     from dbscan_cli.engine.graph.condensed_tree import CondensedTree
@@ -21,12 +21,12 @@ _LEAST_DEFAULT_SIZE = 5
 _EQUAL_STABILITY = 1e-9  # relative, so that the order of adding never decides
 
 
-class Selection(StrEnum):
+class ClusterSelection(StrEnum):
     EOM = "eom"  # excess of mass
     LEAF = "leaf"
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class HDBSCANFit(Fit):
     tree: "CondensedTree"  # with its points by row
     branches: Ints  # [cluster of `unfiltered`]: its cluster in the tree
@@ -69,7 +69,7 @@ def _ratio(least: Floats, distances: Floats) -> Floats:
     return np.divide(least, distances, out=np.ones(len(distances)), where=distances > least)
 
 
-@keyword_record
+@dataclass(frozen=True, kw_only=True)
 class HDBSCAN(DensityMethod):
     """Selects clusters from the hierarchy. Its eps is optional: clusters are not split below it."""
 
@@ -77,7 +77,7 @@ class HDBSCAN(DensityMethod):
     title = "HDBSCAN"
     supports = frozenset({Feature.ROLES, Feature.TIME, Feature.HIERARCHY})
 
-    selection: Selection = Selection.EOM
+    selection: ClusterSelection = ClusterSelection.EOM
     max_cluster_size: int | None = None
     allow_single_cluster: bool = False
     earlier_min_sizes: Ints | None = None  # [group]: those above 0 take the place of the default
@@ -130,7 +130,7 @@ class HDBSCAN(DensityMethod):
         """Returns, for each cluster of the tree, the selected one that it is or lies in; -1 if there is none."""
         allowed = np.ones(len(is_root), bool) if self.allow_single_cluster else ~is_root
         fits = allowed & (tree.sizes * (1 - WEIGHT_TOLERANCE) <= (self.max_cluster_size or np.inf))
-        if self.selection is Selection.LEAF:
+        if self.selection is ClusterSelection.LEAF:
             chosen = fits & ~np.isin(np.arange(len(fits)), tree.parents)
         else:
             chosen = _beats_descendants(tree, fits)

@@ -3,10 +3,12 @@
 from __future__ import annotations  # or they would import numpy.random
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.centres import assign, squared_distances, squared_distances_to_own
 from dbscan_cli.engine.clustering import Clustering, numbered_by_first_row, numbers_for, sums_by_label
@@ -14,7 +16,6 @@ from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import Feature, Fit, Method
 from dbscan_cli.errors import CompileError
 from dbscan_cli.progress import status
-from dbscan_cli.records import keyword_record, record
 from dbscan_cli.threads import in_parallel, serial_blas
 
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 20_000, 1000
@@ -24,12 +25,12 @@ _MANY_GROUPS, _SMALL_GROUP_WORK = 50, 2**20  # the latter in rows × clusters ×
 _OF_TOTAL_VARIANCE, _OF_CLUSTER_VARIANCE = 1e-4, 1e-2
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class KMeansFit(Fit):
     inertia: float
 
 
-@keyword_record
+@dataclass(frozen=True, kw_only=True)
 class KMeans(Method):
     name = "kmeans"
     title = "K-Means"
@@ -75,7 +76,7 @@ class KMeans(Method):
             try:
                 yield rows, _solve_small_groups(points.take(rows, axis=0), weights[rows], sizes[is_small], self)
             except CompileError as error:
-                status.on_warning(f"{error} This run clusters the groups one by one.")
+                warn(f"{error} This run clusters the groups one by one.", urgent=True)
                 is_small[:] = False
         for stop, size in zip(np.cumsum(sizes)[~is_small].tolist(), sizes[~is_small].tolist(), strict=True):
             rows = order[stop - size : stop]

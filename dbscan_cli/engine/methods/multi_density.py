@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -14,7 +14,6 @@ from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import DensityMethod, Feature, Fit, no_points
 from dbscan_cli.engine.search import Search, in_row_order
 from dbscan_cli.progress import status
-from dbscan_cli.records import keyword_record, record
 
 if TYPE_CHECKING:
     from dbscan_cli.engine.kdtree.search import KDTreeSearch
@@ -28,12 +27,12 @@ class Densest(NamedTuple):
     neighbours: float
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class MultiDensityFit(Fit):
     densest: Densest
 
 
-@keyword_record
+@dataclass(frozen=True, kw_only=True)
 class MultiDensity(DensityMethod):
     name = "multi-density"
     title = "multi-density"

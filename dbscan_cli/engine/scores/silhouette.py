@@ -8,8 +8,8 @@ import numpy as np
 from dbscan_cli.engine.arrays import Flags, Floats
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering, first_rows, sums_by_label
-from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.engine.kdtree.geometry import add_lanes
+from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.engine.scores.members import (
     EXACT_ROWS,
     Layout,

@@ -8,9 +8,9 @@ from math import inf
 from typing import NamedTuple
 
 from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.kdtree.geometry import add_lanes
 from dbscan_cli.engine.metrics import L1, L2
 from dbscan_cli.engine.wide.vectors import BOXED_AXES, STAGE, Vectors
-from dbscan_cli.engine.kdtree.geometry import add_lanes
 from dbscan_cli.native.lanes import LANES, Lanes, absolute, count_bits, less_equal, load, maximum, minimum
 from dbscan_cli.native.runtime import inline
 

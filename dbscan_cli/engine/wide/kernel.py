@@ -4,10 +4,10 @@ from math import inf, sqrt
 from typing import NamedTuple
 
 from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.kdtree.geometry import add_lanes
 from dbscan_cli.engine.metrics import L2, L_INF
 from dbscan_cli.engine.wide.filter import Block, Run, filter_limit, near_box, pairs_left, set_limit
 from dbscan_cli.engine.wide.vectors import BOXED_AXES, STAGE, Vectors
-from dbscan_cli.engine.kdtree.geometry import add_lanes
 from dbscan_cli.native.lanes import LANES, compare_and_swap, first_lanes, load, lowest_bit, store, where
 from dbscan_cli.native.runtime import Kernel, inline
 

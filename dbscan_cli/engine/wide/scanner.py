@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.cloud import Cloud, Radius
-from dbscan_cli.engine.metrics import L2
 from dbscan_cli.engine.brute.kdist import Reachability
 from dbscan_cli.engine.brute.pairs import PairFinder, Pairs
+from dbscan_cli.engine.cloud import Cloud, Radius
+from dbscan_cli.engine.metrics import L2
 from dbscan_cli.engine.wide.axes import nearby_ranks, principal_components
 from dbscan_cli.engine.wide.filter import Block, Run
 from dbscan_cli.engine.wide.kernel import NO_KEY, Found, Lists, Rules, scan

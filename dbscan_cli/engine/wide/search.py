@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.cloud import Cloud, Radius
-from dbscan_cli.engine.graph.edges import Edges
 from dbscan_cli.engine.brute import boruvka
 from dbscan_cli.engine.brute.kdist import Reachability
 from dbscan_cli.engine.brute.pairs import Pairs
 from dbscan_cli.engine.brute.search import BruteForceSearch
+from dbscan_cli.engine.cloud import Cloud, Radius
+from dbscan_cli.engine.graph.edges import Edges
 from dbscan_cli.engine.wide.edges import ScannedEdgeLists
 from dbscan_cli.engine.wide.scanner import Scanner, Shortlists
 from dbscan_cli.engine.wide.shortlists import Question, k_distances

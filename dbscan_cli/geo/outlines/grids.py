@@ -1,6 +1,7 @@
 """Lays a grid over each cluster, and measures distances on it in cells."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,14 +9,13 @@ from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.metrics import L2, L_INF
 from dbscan_cli.geo.outlines.globe import longitudes_within
 from dbscan_cli.geo.outlines.members import Members
-from dbscan_cli.records import record
 
 MOST_CELLS = 2**23  # along one side of a cluster
 _FINEST = 2.0**-38  # of a coordinate's size: float64 must still tell a cell's vertices apart
 _WIDEST_DEGREES = 2.0  # so that a parallel around a pole is round
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class Grids:
     """A grid of square cells for each cluster, in the plane."""
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.errors import printable, quoted
+from dbscan_cli.errors import Place, printable
 from dbscan_cli.io import arrow
-from dbscan_cli.io.text import numbers
 from dbscan_cli.io.columnar.geo_metadata import geometry_columns
 from dbscan_cli.io.columnar.pandas_metadata import stored_index
 from dbscan_cli.io.columnar.parts import Part, common_schema, conformed
 from dbscan_cli.io.table import Kind, Table
+from dbscan_cli.io.text import numbers
 from dbscan_cli.io.text.formatting import as_text, is_opaque
 from dbscan_cli.threads import for_each, slices
 
@@ -76,7 +76,7 @@ class ArrowTable(Table):
         return values
 
     def _from_text(self, column: int) -> np.ndarray:
-        stored, name = self.column(column), quoted(self.names[column])
+        stored = self.column(column)
         if pa.types.is_boolean(stored.type):
             return arrow.to_numpy(arrow.cast(stored, pa.float64()))
         if not arrow.is_text(stored.type):
@@ -85,8 +85,7 @@ class ArrowTable(Table):
             arrow.whole(stored),
             self._given_mark or ".",
             self._given_mark,
-            lambda row: f"{self.place(row)}, column {name}",
-            None if self._given_mark else self.earlier_mark(column),
+            lambda row: self.place(row).in_column(self.names[column]),
         )
 
     def column(self, column: int) -> pa.ChunkedArray:
@@ -98,9 +97,11 @@ class ArrowTable(Table):
         stored = self.column(column)
         return arrow.cast(arrow.cast(stored, pa.large_string()), kind) if arrow.is_text(stored.type) else stored
 
-    def place(self, row: int) -> str:
+    def place(self, row: int) -> Place:
         number = int(np.searchsorted(self._starts, row, side="right")) - 1
-        return f"{self._parts[number].name}, row {self._parts[number].first_row + row - self._starts[number] + 1}"
+        return Place(
+            self._parts[number].name, int(self._parts[number].first_row + row - self._starts[number] + 1), "row"
+        )
 
     def cells(self, row: int) -> list[str]:
         return [self._cell(row, column) for column in range(len(self.names))]
@@ -114,7 +115,7 @@ class ArrowTable(Table):
                 return text
         return _texts(value)[0].decode("utf-8", "surrogateescape")
 
-    def typed(self, warnings: list[str]) -> pa.Table:
+    def typed(self) -> pa.Table:
         return self.data
 
 

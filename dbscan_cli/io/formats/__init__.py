@@ -27,7 +27,7 @@ class FormatModule(Protocol):
     def join_files(self, files: Sequence[Any], options: "ReadOptions") -> "Table":
         """Returns the files that `read_file` read as one table, or fails if they do not fit together."""
 
-    def write_table(self, target: "Target", data: "pa.Table", warnings: list[str]) -> None:
+    def write_table(self, target: "Target", data: "pa.Table") -> None:
         """Writes any table."""
 
     def write_records(self, target: "Target", table: Any, added: "pa.Table", keep: "np.ndarray | None") -> None:

@@ -7,23 +7,24 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from dbscan_cli.io import arrow
+from dbscan_cli.diagnostics import warn
 from dbscan_cli.geo.crs import LON_LAT, same_crs, to_lon_lat
-from dbscan_cli.io.formats.gis import join_files, read_file
+from dbscan_cli.io import arrow
 from dbscan_cli.io.columnar.geometry import layer_parts, shapes_of
-from dbscan_cli.io.text.json_text import Members, json_values
 from dbscan_cli.io.columnar.metadata import FEATURE_ID_KEY
+from dbscan_cli.io.formats.gis import join_files, read_file
 from dbscan_cli.io.targets import Target
+from dbscan_cli.io.text.json_text import Members, json_values
 from dbscan_cli.io.text.text_output import batches_of, write_text
 
 __all__ = ["join_files", "read_file", "write_table"]
 
 
-def write_table(target: Target, data: pa.Table, warnings: list[str]) -> None:
+def write_table(target: Target, data: pa.Table) -> None:
     properties, wkb, crs = layer_parts(data)
     shapes = shapes_of(wkb)
     if crs is None:
-        warnings.append("The GeoJSON holds the table's own coordinates. Maps take them as longitude and latitude.")
+        warn("The GeoJSON holds the table's own coordinates. Maps take them as longitude and latitude.")
     elif not same_crs(crs, LON_LAT):
         shapes = _reprojected(shapes, crs)
     write_text(target, _collection(properties, shapes))

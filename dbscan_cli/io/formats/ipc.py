@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from dbscan_cli.io.columnar.table import ArrowTable
 from dbscan_cli.io.columnar.geo_metadata import with_geo
 from dbscan_cli.io.columnar.metadata import written_metadata
 from dbscan_cli.io.columnar.parts import Part, comparable
+from dbscan_cli.io.columnar.table import ArrowTable
 from dbscan_cli.io.files.sources import Opened, Source
 from dbscan_cli.io.table import ReadOptions, check_size
 from dbscan_cli.io.targets import Target
@@ -33,7 +33,7 @@ def join_files(files: Sequence[Part], options: ReadOptions) -> ArrowTable:
     return ArrowTable(comparable(files), options.decimal)
 
 
-def write_table(target: Target, data: pa.Table, warnings: list[str]) -> None:
+def write_table(target: Target, data: pa.Table) -> None:
     """Writes a stream to standard output and to a file named .arrows, and else the file format."""
     data = data.replace_schema_metadata(written_metadata(with_geo(data.schema)))
     is_stream = target.output.is_standard or target.output.path.suffix.lower() == ".arrows"

@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.errors import DataError, quoted
+from dbscan_cli.errors import AmbiguousData, DataError, Place, quoted
 from dbscan_cli.io import arrow
-from dbscan_cli.io.settled import DecimalMark, Undecided
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", ".", "?"])
 PADDING = ' \t"'
@@ -86,63 +85,45 @@ def to_floats(text: pa.Array, mark: str, grouped: bool = False) -> np.ndarray:
 def read_floats(
     text: pa.Array,
     mark: str | None,
-    place: Callable[[int], str],
+    place: Callable[[int], Place],
     points_usual: bool = True,
-    earlier: DecimalMark | None = None,
 ) -> np.ndarray:
-    """Parses a whole column. With no mark given, its own cells, or those of earlier batches, must show which it uses.
+    """Parses a whole column. With no mark given, its own cells must show which it uses.
 
     Where points are usual, 1.000 is doubted only beside a number such as 999.
     """
     if mark:
         return to_floats(text, mark, grouped=True)
-    text, earlier = arrow.trimmed(text, PADDING), earlier or DecimalMark()
+    text = arrow.trimmed(text, PADDING)
     fits = {mark: arrow.matches(text, f"^(?:{spelling(mark)})$") for mark in ".,"}
     proofs = {mark: np.flatnonzero(fits[mark] & ~fits[other_mark(mark)]) for mark in ".,"}
-    proven = [mark for mark in ".," if len(proofs[mark]) or (mark == earlier.used and earlier.is_proven)]
+    proven = [mark for mark in ".," if len(proofs[mark])]
 
-    def message(rows: np.ndarray, problem: str) -> str:
+    def message(rows: np.ndarray, problem: str) -> tuple[str, Place]:
         cell = text[int(rows[0])].as_buffer().to_pybytes()
-        return f"{place(int(rows[0]))}: {quoted(cell)} {problem}. Pass --decimal , or --decimal ."
+        return f"{quoted(cell)} {problem}. Pass --decimal , or --decimal .", place(int(rows[0]))
 
-    if len(proven) == 2 or (earlier.used and other_mark(earlier.used) in proven):
-        odd = proofs[other_mark(earlier.used)] if earlier.used else min(proofs.values(), key=len)
-        raise DataError(message(odd, "has a decimal mark unlike the rest of its column"))
+    if len(proven) == 2:
+        odd = min(proofs.values(), key=len)
+        raise DataError(*message(odd, "has a decimal mark unlike the rest of its column"))
     if proven:
-        earlier.used, earlier.is_proven = proven[0], True
         return to_floats(text, proven[0], grouped=True)
     marks = "," if points_usual and not arrow.matches(text, r"^-?\d{1,3}$").any() else "[,.]"
     if len(doubtful := np.flatnonzero(fits[","] & arrow.matches(text, marks))):
-        raise Undecided(message(doubtful, "could hold a decimal mark or a thousands separator"), int(doubtful[0]))
-    note_mark(text, ".", earlier)
+        raise AmbiguousData(*message(doubtful, "could hold a decimal mark or a thousands separator"))
     return to_floats(text, ".", grouped=True)
-
-
-def note_mark(text: pa.Array, mark: str, earlier: DecimalMark) -> None:
-    """Notes, for later batches, that these cells were read with this mark."""
-    text = arrow.trimmed(text, PADDING)
-    if not (np.frombuffer(arrow.contents(text), np.uint8) == ord(mark)).any():
-        return
-    marked = arrow.select(text, arrow.matches(text, f"[{mark}]"))
-    marked = arrow.select(marked, arrow.matches(marked, f"^(?:{spelling(mark)})$"))
-    if len(marked):
-        earlier.used = mark
-        earlier.is_proven |= not arrow.matches(marked, f"^(?:{spelling(other_mark(mark))})$").all()
 
 
 def read_column(
     text: pa.Array,
     usual_mark: str,
     given_mark: str | None,
-    place: Callable[[int], str],
-    earlier: DecimalMark | None = None,
+    place: Callable[[int], Place],
 ) -> np.ndarray:
     """Parses a column quickly under the usual mark, and again with care if it has other spellings."""
     values = to_floats(text, usual_mark)
-    if spelled_otherwise(text, values) or (earlier is not None and earlier.used not in (None, usual_mark)):
-        return read_floats(text, given_mark, place, earlier=earlier)
-    if earlier is not None and not earlier.is_proven:
-        note_mark(text, usual_mark, earlier)
+    if spelled_otherwise(text, values):
+        return read_floats(text, given_mark, place)
     return values
 
 

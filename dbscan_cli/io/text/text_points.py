@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.errors import DataError, listed
+from dbscan_cli.errors import DataError, Place, listed
 from dbscan_cli.io import arrow
 from dbscan_cli.io.text import numbers
 from dbscan_cli.threads import in_parallel, slices
@@ -59,15 +59,16 @@ def replace_pattern(text: pa.Array, pattern: str, new: str) -> pa.Array:
     return arrow.call("replace_substring_regex", text, options=arrow.kernels.ReplaceSubstringOptions(pattern, new))
 
 
-def parse_vectors(column: pa.ChunkedArray, place: Callable[[int], str]) -> pa.ChunkedArray:
+def parse_vectors(column: pa.ChunkedArray, place: Callable[[int], Place]) -> pa.ChunkedArray:
     """Returns lists of floats. A cell that is no vector has no numbers, or a NaN among them."""
 
     def refuse_if_cut_short(first_row: int, text: pa.Array) -> None:
         cut_short = arrow.matches(text, r"(?s)^\[.*\.\.\.")
         if cut_short.any():
             raise DataError(
-                f"{place(first_row + int(cut_short.argmax()))}: the vector was cut short with '...' when it was saved. "
-                "Save the table as Parquet, or turn each array into a list first."
+                "the vector was cut short with '...' when it was saved. "
+                "Save the table as Parquet, or turn each array into a list first.",
+                place(first_row + int(cut_short.argmax())),
             )
 
     def parse(batch: tuple[int, pa.Array]) -> pa.Array:

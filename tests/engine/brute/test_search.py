@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from searches import lumpy, outcome
 
-from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.dbscan import dbscan
-from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.engine.brute import search as brute_search
 from dbscan_cli.engine.brute.search import BruteForceSearch
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
+from dbscan_cli.engine.methods.dbscan import dbscan
+from dbscan_cli.engine.metrics import Metric
 
 
 @pytest.mark.parametrize("eps", [1e-9, 1e-7, 0.03, 0.3])

@@ -4,8 +4,8 @@ from searches import lumpy
 from sklearn.neighbors import KDTree
 
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.methods.dbscan import dbscan
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
+from dbscan_cli.engine.methods.dbscan import dbscan
 
 
 @pytest.mark.parametrize("min_samples", [400, 1500])

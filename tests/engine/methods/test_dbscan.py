@@ -12,12 +12,12 @@ from searches import lumpy, outcome, searches
 from sklearn.cluster import DBSCAN
 from sklearn.metrics import adjusted_rand_score
 
+from dbscan_cli.engine.brute.search import BruteForceSearch
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.methods.dbscan import Border, dbscan
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.brute.search import BruteForceSearch
-from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.threads import limit
 
 

@@ -17,7 +17,7 @@ from sklearn.metrics import adjusted_rand_score
 from dbscan_cli import threads
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.hdbscan import HDBSCAN, Selection
+from dbscan_cli.engine.methods.hdbscan import HDBSCAN, ClusterSelection
 
 
 @given(problems_with_exact_ties(most_rows=70), st.integers(0, 2**32))
@@ -34,7 +34,7 @@ def test_it_equals_the_definition(problem, seed):
         method = HDBSCAN(
             min_samples=problem.min_samples,
             min_cluster_size=min_size,
-            selection=Selection(selection),
+            selection=ClusterSelection(selection),
             allow_single_cluster=single,
             max_cluster_size=max_size,
             eps=eps,

@@ -13,12 +13,12 @@ from searches import falling_spectrum, outcome
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.kdist import as_distances
+from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.methods.dbscan import Border, dbscan
 from dbscan_cli.engine.metrics import Metric
+from dbscan_cli.engine.search import in_row_order
 from dbscan_cli.engine.wide import scanner, shortlists
 from dbscan_cli.engine.wide.search import WideSearch
-from dbscan_cli.engine.kdtree.search import KDTreeSearch
-from dbscan_cli.engine.search import in_row_order
 from dbscan_cli.native.runtime import interpreted
 from dbscan_cli.threads import limit
 

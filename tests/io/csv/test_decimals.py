@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dbscan_cli.native.runtime import interpreted
 from dbscan_cli.io import arrow
 from dbscan_cli.io.formats.csv.decimals import read_decimals
 from dbscan_cli.io.formats.csv.piece import Piece
+from dbscan_cli.native.runtime import interpreted
 
 
 def read(lines, order="F", delimiter=",", mark="."):

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.io import arrow
+from dbscan_cli.io.files.sources import Opened, Source
 from dbscan_cli.io.formats.csv.dialect import Dialect
 from dbscan_cli.io.formats.csv.load import CsvFile, load_csv
 from dbscan_cli.io.formats.csv.table import CsvTable
 from dbscan_cli.io.formats.csv.write import appended_records, formatted_records
-from dbscan_cli.io.files.sources import Opened, Source
 from dbscan_cli.io.table import ReadOptions, check_same_columns
 from dbscan_cli.io.targets import Target
 from dbscan_cli.io.text.text_output import refuse_to_drop_lines, write_text
@@ -26,7 +26,7 @@ def join_files(files: Sequence[CsvFile], options: ReadOptions) -> CsvTable:
     return CsvTable(list(files), options)
 
 
-def write_table(target: Target, data: pa.Table, warnings: list[str]) -> None:
+def write_table(target: Target, data: pa.Table) -> None:
     write_text(target, formatted_records(data, data.column_names, Dialect(_delimiter(target, Dialect()))))
 
 

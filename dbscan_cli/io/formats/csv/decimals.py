@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbscan_cli.native.runtime import Kernel, inline
 from dbscan_cli.io.formats.csv.piece import Piece
 from dbscan_cli.io.formats.csv.split import CR, LF, QUOTE
+from dbscan_cli.native.runtime import Kernel, inline
 
 _MOST_DIGITS = 15
 _ZERO, _MINUS = b"0-"

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from dbscan_cli.errors import DataError
 from dbscan_cli.io.formats.csv.dialect import Dialect
 from dbscan_cli.io.formats.csv.header import Row, Rows, is_point
-from dbscan_cli.io.text.numbers import is_number
 from dbscan_cli.io.table import ReadOptions
+from dbscan_cli.io.text.numbers import is_number
 
 DELIMITERS = "\t;|,"  # where two fit equally, the first is the less likely to be there by chance
 _SAMPLE_CELLS, _LEAST_ROWS = 600, 30

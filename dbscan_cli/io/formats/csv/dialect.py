@@ -2,18 +2,18 @@
 
 import csv
 import re
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from dbscan_cli.records import record
 from dbscan_cli.io.formats.csv.split import single_spaced
 
 BOM = b"\xef\xbb\xbf"
 LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
-@record
+@dataclass(frozen=True, eq=False)
 class Dialect:
     delimiter: str = ","
     aligned: bool = False  # the delimiter is a space, and stands for any run of spaces and tabs

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dbscan_cli.errors import DataError, counted, printable
+from dbscan_cli.diagnostics import skips_invalid
+from dbscan_cli.errors import DataError, Place, counted, printable
+from dbscan_cli.io.files.sources import Opened
 from dbscan_cli.io.formats.csv.asides import set_aside
 from dbscan_cli.io.formats.csv.misfits import settle_footer
 from dbscan_cli.io.formats.csv.piece import Piece
 from dbscan_cli.io.formats.csv.sniff import OPEN_QUOTE, Start, sniff
 from dbscan_cli.io.formats.csv.split import CR, LF, split_records
-from dbscan_cli.io.files.sources import Opened
 from dbscan_cli.io.table import ReadOptions, check_size
 from dbscan_cli.threads import submit
 
@@ -68,7 +69,7 @@ def load_csv(name: str, file: Opened, options: ReadOptions) -> CsvFile:
             break
         data, final = blocks.next(splitter.rest)
     splitter.check_closed()
-    footer_lines = settle_footer(loaded.pieces, start.dialect, start.names, options.skip_invalid)
+    footer_lines = settle_footer(loaded.pieces, start.dialect, start.names)
     check_count(name, start, loaded.rows - footer_lines)
     return loaded
 
@@ -78,7 +79,7 @@ class Splitter:
 
     def __init__(self, name: str, start: Start, options: ReadOptions) -> None:
         self.start, self.rest = start, b""  # `rest` is the unfinished record, with which the next block must begin
-        self._name, self._line, self._keeps_empty_rows = name, start.lines + 1, options.skip_invalid
+        self._name, self._line, self._keeps_empty_rows = name, start.lines + 1, skips_invalid()
 
     def split(self, data: np.ndarray, final: bool) -> tuple[list[Piece], list[Piece]]:
         """Returns a block's rows, and its other lines."""
@@ -98,7 +99,7 @@ class Splitter:
     def check_closed(self) -> None:
         """Refuses what is left after the final block."""
         if self.rest:
-            raise DataError(f"{self._name}, line {self._line}: {OPEN_QUOTE}. Is the file cut off?")
+            raise DataError(f"{OPEN_QUOTE}. Is the file cut off?", Place(self._name, self._line))
 
 
 def check_count(name: str, start: Start, rows: int) -> None:
@@ -109,8 +110,9 @@ def check_count(name: str, start: Start, rows: int) -> None:
     line = count_line.lines.stop
     mend = f"pass --skip-rows {line}" if start.header is None else "mend or remove that line"
     raise DataError(
-        f"{name}, line {line}: {int(count_line.cells[0])} stands alone like a count of the rows, but the "
-        f"table has {counted(rows, 'row')}. Is the file or that line cut off? If not, {mend}."
+        f"{int(count_line.cells[0])} stands alone like a count of the rows, but the "
+        f"table has {counted(rows, 'row')}. Is the file or that line cut off? If not, {mend}.",
+        Place(name, line),
     )
 
 
@@ -149,4 +151,4 @@ class _Blocks:
 
 def check_length(name: str, line: int, length: int) -> None:
     if length > LONGEST_RECORD:
-        raise DataError(f"{name}, line {line}: a record is past the limit of 64 MiB. Is a quote left open?")
+        raise DataError("a record is past the limit of 64 MiB. Is a quote left open?", Place(name, line))

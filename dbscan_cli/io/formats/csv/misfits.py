@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dbscan_cli.diagnostics import skips_invalid
 from dbscan_cli.errors import DataError, counted, quoted
 from dbscan_cli.io.formats.csv.dialect import Dialect, decode, in_quotes
 from dbscan_cli.io.formats.csv.piece import Piece
@@ -37,9 +38,10 @@ def evened(piece: Piece, dialect: Dialect, names: list[str]) -> Piece:
         index = int(broken.argmax())
         record = piece.record(index)
         raise DataError(
-            f"{piece.place(index)}: {quoted(record.rstrip())} has {counted(counts[index], 'field')} where "
+            f"{quoted(record.rstrip())} has {counted(counts[index], 'field')} where "
             f"{len(names)} are expected. {_likely_cause(record, counts[index] > len(names), dialect)} "
-            "If the table was misread, see --delimiter and --skip-rows."
+            "If the table was misread, see --delimiter and --skip-rows.",
+            piece.place(index),
         )
     data = np.delete(piece.data, ends[spare] - 1)
     dropped = np.cumsum(spare)
@@ -60,17 +62,18 @@ def _likely_cause(record: bytes, too_long: bool, dialect: Dialect) -> str:
     return "Is the row cut off?"
 
 
-def settle_footer(pieces: list[Piece], dialect: Dialect, names: list[str], skip_invalid: bool) -> int:
+def settle_footer(pieces: list[Piece], dialect: Dialect, names: list[str]) -> int:
     """Refuses a footer or, if invalid rows are skipped, makes each of its lines the first cell of a row.
 
     Returns the number of such rows.
     """
     footer = _footer(pieces, dialect, names)
-    if footer and not skip_invalid:
+    if footer and not skips_invalid():
         piece, row = pieces[footer[0].piece], footer[0].row
         raise DataError(
-            f"{piece.place(row)}: {quoted(piece.record(row).rstrip())} starts a footer, unless it is a row that is "
-            "cut off. Remove it, or pass --on-invalid skip."
+            f"{quoted(piece.record(row).rstrip())} starts a footer, unless it is a row that is "
+            "cut off. Remove it, or pass --on-invalid skip.",
+            piece.place(row),
         )
     for number in {record.piece for record in footer}:
         records = [record for record in footer if record.piece == number]

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
+from dbscan_cli.errors import Place
 from dbscan_cli.io import arrow
 
 
@@ -32,8 +33,8 @@ class Piece:
     def record(self, index: int) -> bytes:
         return self.data[self.offsets[index] : self.offsets[index + 1]].tobytes()
 
-    def place(self, index: int) -> str:
-        return f"{self.file}, line {self.lines[index]}"
+    def place(self, index: int) -> Place:
+        return Place(self.file, int(self.lines[index]))
 
     def part(self, start: int, stop: int) -> "Piece":
         offsets = self.offsets[start : stop + 1]

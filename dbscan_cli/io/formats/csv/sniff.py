@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbscan_cli.errors import DataError, quoted
+from dbscan_cli.diagnostics import skips_invalid
+from dbscan_cli.errors import DataError, Place, quoted
 from dbscan_cli.io.formats.csv import titles
 from dbscan_cli.io.formats.csv.delimiter import DELIMITERS, Reading, best_reading
 from dbscan_cli.io.formats.csv.dialect import BOM, LINE, Dialect, decode
 from dbscan_cli.io.formats.csv.header import Row
 from dbscan_cli.io.formats.csv.split import split_records
-from dbscan_cli.io.text.numbers import is_number, proven_mark
 from dbscan_cli.io.table import ReadOptions, check_size
+from dbscan_cli.io.text.numbers import is_number, proven_mark
 
 OPEN_QUOTE = "a quote opens a field and is never closed"
 SAMPLE_LINES = 400
@@ -50,7 +51,7 @@ def sniff(name: str, head: bytes | memoryview, options: ReadOptions) -> Start:
     check_size(name, columns=len(top.cells))
     record = b"".join(lines[top.lines.start : top.lines.stop])
     if not len(split_records(np.frombuffer(record, np.uint8), reading.dialect.separators).ends):
-        raise DataError(f"{name}, line {top.lines.start + 1}: {OPEN_QUOTE}. If it is in a title, see --skip-rows.")
+        raise DataError(f"{OPEN_QUOTE}. If it is in a title, see --skip-rows.", Place(name, top.lines.start + 1))
     if options.skip_rows is None:
         titles.refuse_preamble(name, reading)
     has_header = _has_header(name, reading) if options.header is None else options.header
@@ -60,7 +61,7 @@ def sniff(name: str, head: bytes | memoryview, options: ReadOptions) -> Start:
     table_start = data_start = top.lines.start
     if has_header:
         data_start = (count_line or top).lines.stop
-    elif options.skip_invalid:
+    elif skips_invalid():
         table_start = data_start = _first_empty_row(lines, first, reading)
     warning = None
     if options.skip_rows is None and options.header is not False:
@@ -129,8 +130,9 @@ def _has_header(name: str, reading: Reading) -> bool:
         return True
     if reading.found.may_be_names(top):
         raise DataError(
-            f"{name}, line {top.lines.start + 1}: {quoted(reading.dialect.delimiter.join(top.cells))} could be a "
-            "header or data. Pass --header or --no-header."
+            f"{quoted(reading.dialect.delimiter.join(top.cells))} could be a "
+            "header or data. Pass --header or --no-header.",
+            Place(name, top.lines.start + 1),
         )
     titles.refuse_doubtful_title(name, reading)
     return False

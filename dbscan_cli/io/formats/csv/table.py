@@ -9,15 +9,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from dbscan_cli.errors import CompileError, DataError, quoted
+from dbscan_cli.diagnostics import warn
+from dbscan_cli.errors import CompileError, DataError, Place, quoted
 from dbscan_cli.io import arrow
-from dbscan_cli.io.text import numbers
 from dbscan_cli.io.formats.csv.dialect import BOM, Dialect, decode
 from dbscan_cli.io.formats.csv.load import CsvFile
 from dbscan_cli.io.formats.csv.misfits import evened, swallowed_rows
 from dbscan_cli.io.formats.csv.split import single_spaced
-from dbscan_cli.io.settled import DecimalMark
 from dbscan_cli.io.table import Kind, ReadOptions, Table
+from dbscan_cli.io.text import numbers
 from dbscan_cli.threads import in_parallel
 
 _SAMPLE_CELLS = 8000
@@ -55,7 +55,8 @@ class CsvTable(Table):
         self.lines_left_out = sum(file.lines_left_out for file in files)
         dropped_headers = filter(None, (file.start.warning for file in files))
         stray_quotes = filter(None, (swallowed_rows(piece, self.dialect) for piece in self.pieces))
-        self.warnings = [*islice(dropped_headers, 1), *islice(stray_quotes, 1)]
+        for warning in (*islice(dropped_headers, 1), *islice(stray_quotes, 1)):
+            warn(warning)
         self._given_mark = options.decimal
         self._tries_decimals = self.rows >= _MANY_ROWS
         self._read_as_numbers: set[int] = set()
@@ -114,14 +115,9 @@ class CsvTable(Table):
         if self._has_doubtful_points:
             unsettled = set(range(len(columns)))
         for place, column in enumerate(columns):
-            earlier = None if self._given_mark else self.earlier_mark(column)
-            if place in unsettled or (earlier is not None and earlier.used not in (None, self._mark)):
+            if place in unsettled:
                 where = partial(self._cell_place, column)
-                values[:, place] = numbers.read_floats(
-                    self.column(column), self._given_mark, where, self._mark == ".", earlier
-                )
-            elif earlier is not None and not earlier.is_proven:
-                self._note_mark(column, earlier)
+                values[:, place] = numbers.read_floats(self.column(column), self._given_mark, where, self._mark == ".")
         return values
 
     def _read_plain_decimals(self, number: int, columns: Sequence[int], values: np.ndarray) -> bool:
@@ -145,15 +141,8 @@ class CsvTable(Table):
             self._tries_decimals = False
             return False
 
-    def _note_mark(self, column: int, earlier: DecimalMark) -> None:
-        """Looks for the mark in a column's cells. Once it is found, only the first rows are searched for a proof."""
-        if self.pieces:
-            numbers.note_mark(self._parse(0, [column], pa.large_binary())[0][:_SAMPLE_CELLS], self._mark, earlier)
-        if earlier.used is None and any((piece.data == ord(self._mark)).any() for piece in self.pieces):
-            numbers.note_mark(self.column(column), self._mark, earlier)
-
-    def _cell_place(self, column: int, row: int) -> str:
-        return f"{self.place(row)}, column {quoted(self.names[column])}"
+    def _cell_place(self, column: int, row: int) -> Place:
+        return self.place(row).in_column(self.names[column])
 
     def parsed_as(self, columns: Sequence[int], kind: pa.DataType) -> list[pa.ChunkedArray]:
         """Returns the columns in that type, or raises ArrowInvalid if some cell is not of it."""
@@ -173,7 +162,7 @@ class CsvTable(Table):
         number = int(np.searchsorted(self.starts, row, side="right")) - 1
         return number, row - int(self.starts[number])
 
-    def place(self, row: int) -> str:
+    def place(self, row: int) -> Place:
         number, index = self._locate(row)
         return self.pieces[number].place(index)
 
@@ -202,8 +191,8 @@ class CsvTable(Table):
             kinds.append(Kind.NUMBER if numbers.mostly_numbers(cells) or not self.rows else Kind.OTHER)
         return kinds
 
-    def typed(self, warnings: list[str]) -> pa.Table:
+    def typed(self) -> pa.Table:
         from dbscan_cli.io.formats.csv.typed import typed_table
 
         texts = self.parsed_as(range(len(self.names)), pa.binary())
-        return typed_table(self.names, texts, self.dialect, self._read_as_numbers, warnings)
+        return typed_table(self.names, texts, self.dialect, self._read_as_numbers)

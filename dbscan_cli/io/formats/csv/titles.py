@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from itertools import islice
 
-from dbscan_cli.errors import DataError, counted, quoted
+from dbscan_cli.errors import DataError, Place, counted, quoted
 from dbscan_cli.io.formats.csv.delimiter import Reading
 from dbscan_cli.io.formats.csv.dialect import decode
 from dbscan_cli.io.formats.csv.header import Row
@@ -28,9 +28,10 @@ def refuse_preamble(name: str, reading: Reading) -> None:
     if misfit is None or (misfit is top and any(len(row.cells) == len(top.cells) for row in later)):
         return
     raise DataError(
-        f"{name}, line {misfit.lines.start + 1}: {quoted(reading.dialect.delimiter.join(misfit.cells))} has "
+        f"{quoted(reading.dialect.delimiter.join(misfit.cells))} has "
         f"{counted(len(misfit.cells), 'field')}, but the rows from line {data.lines.start + 1} have {found.width}. "
-        f"If it is part of a preamble, pass --skip-rows {data.lines.start}; if it is the header or a row, mend it."
+        f"If it is part of a preamble, pass --skip-rows {data.lines.start}; if it is the header or a row, mend it.",
+        Place(name, misfit.lines.start + 1),
     )
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 
+from dbscan_cli.diagnostics import warn
 from dbscan_cli.errors import quoted
 from dbscan_cli.io import arrow
 from dbscan_cli.io.formats.csv.dialect import Dialect
@@ -19,18 +20,14 @@ _SHORTEST = rf"^{_WHOLE}(?:\.0|\.\d*[1-9])?$|^-?[1-9](?:\.\d+)?[eE][+-]\d+$"
 _DIGITS_KEPT = 15
 
 
-def typed_table(
-    names: list[str], texts: list[pa.ChunkedArray], dialect: Dialect, measures: set[int], warnings: list[str]
-) -> pa.Table:
+def typed_table(names: list[str], texts: list[pa.ChunkedArray], dialect: Dialect, measures: set[int]) -> pa.Table:
     """Returns the columns with types. `measures` were read as numbers, so their spelling does not matter."""
     if names[-1] == "" and len(names) > 1 and not any(_filled(chunk).any() for chunk in texts[-1].chunks):
         names, texts = names[:-1], texts[:-1]  # a trailing separator
     columns = [_typed(text, dialect, place in measures) for place, text in enumerate(texts)]
     for name, column in zip(names, columns, strict=True):
         if column.type in (pa.binary(), pa.large_binary()):
-            warnings.append(
-                f"Column {quoted(name)} is not UTF-8, so it is written as bytes. Pass --encoding to keep it as text."
-            )
+            warn(f"Column {quoted(name)} is not UTF-8, so it is written as bytes. Pass --encoding to keep it as text.")
     return pa.Table.from_arrays(columns, distinct_names(names))
 
 

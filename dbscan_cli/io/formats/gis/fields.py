@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pyarrow as pa
 
+from dbscan_cli.diagnostics import warn
 from dbscan_cli.errors import DataError, listed, quoted
 from dbscan_cli.io import arrow
 from dbscan_cli.io.formats import GEOPACKAGE, SHAPEFILE, FileFormat
@@ -15,7 +16,7 @@ _NAME_BYTES, _TEXT_BYTES, _DECIMALS = 10, 254, 15
 _LARGEST_INTEGER, _LARGEST_FLOAT = 10**17, 1e22
 
 
-def fitted(data: pa.Table, written: FileFormat, warnings: list[str]) -> pa.Table:
+def fitted(data: pa.Table, written: FileFormat) -> pa.Table:
     """Returns the attributes as the format can hold them. Fails for a value that it would lose."""
     columns = [_storable(arrow.plain(column), written) for column in data.columns]
     rounded = []
@@ -25,10 +26,10 @@ def fitted(data: pa.Table, written: FileFormat, warnings: list[str]) -> pa.Table
         if written is SHAPEFILE and _is_rounded_in_dbase(name, column):
             rounded.append(name)
     if rounded:
-        warnings.append(f"A Shapefile keeps {_DECIMALS} decimals, which rounds {listed(rounded)}. A .gpkg does not.")
+        warn(f"A Shapefile keeps {_DECIMALS} decimals, which rounds {listed(rounded)}. A .gpkg does not.")
     names = _field_names(data.column_names, written)
     if changes := [f"{old} as {new}" for old, new in zip(data.column_names, names, strict=True) if old != new]:
-        warnings.append(f"To fit a {written.name}'s names, these are written: {listed(changes, len(changes), 200)}.")
+        warn(f"To fit a {written.name}'s names, these are written: {listed(changes, len(changes), 200)}.")
     return pa.Table.from_arrays(columns, names)
 
 

@@ -4,32 +4,27 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.errors import DataError, listed, printable
 from dbscan_cli.io import arrow
-from dbscan_cli.io.columnar.table import ArrowTable
-from dbscan_cli.io.files.changes import Snapshot, unchanged
-from dbscan_cli.io.formats import FLATGEOBUF, GEOJSON, GEOPACKAGE, SHAPEFILE
-from dbscan_cli.io.formats.gis.gdal import gdal_messages
 from dbscan_cli.io.columnar.geo_metadata import wkb_field
 from dbscan_cli.io.columnar.metadata import FEATURE_ID_KEY
 from dbscan_cli.io.columnar.parts import Part, comparable
+from dbscan_cli.io.columnar.table import ArrowTable
+from dbscan_cli.io.files.changes import Snapshot, unchanged
 from dbscan_cli.io.files.sources import Opened, Source
+from dbscan_cli.io.formats import FLATGEOBUF, GEOJSON, GEOPACKAGE, SHAPEFILE
+from dbscan_cli.io.formats.gis.gdal import gdal_messages
 from dbscan_cli.io.table import ReadOptions, check_size, distinct_names
 
 _LINKED_CRS = re.compile(rb'"crs"\s*:\s*\{(?:[^{}]|\{[^{}]*\})*?"type"\s*:\s*"(?i:link|url)')
 
 
-class Layer(NamedTuple):
-    part: Part  # with the geometry last
-    warnings: list[str]
-
-
-def read_file(source: Source, file: Opened, options: ReadOptions) -> Layer:
+def read_file(source: Source, file: Opened, options: ReadOptions) -> Part:
     import pyogrio
 
     path = source.path.absolute() if source.path is not None and file.stream.seekable() else None
@@ -46,8 +41,7 @@ def read_file(source: Source, file: Opened, options: ReadOptions) -> Layer:
         settings["encoding"] = options.encoding
     elif file.format is FLATGEOBUF:  # whose own Arrow reader gives broken offsets where a row has no geometry
         pyogrio.set_gdal_config_options({"OGR_FLATGEOBUF_STREAM_BASE_IMPL": "YES"})
-    warnings: list[str] = []
-    with unchanged(sidecars), gdal_messages("read", source.name, warnings):
+    with unchanged(sidecars), gdal_messages("read", source.name):
         layer = _point_layer(source.name, pyogrio.list_layers(content)) if file.format is GEOPACKAGE else None
         has_ids = file.format in (GEOPACKAGE, GEOJSON)
         about, data = pyogrio.read_arrow(content, layer=layer, return_fids=has_ids, datetime_as_string=True, **settings)
@@ -65,7 +59,7 @@ def read_file(source: Source, file: Opened, options: ReadOptions) -> Layer:
         data = _with_feature_ids(data, about["fid_column"] if file.format is GEOPACKAGE else None)
     name = distinct_names([*data.column_names, about["geometry_name"] or "geometry"])[-1]
     data = data.append_column(wkb_field(name, wkb.type, about["crs"]), wkb)
-    return Layer(Part(source.name, data), [text for text in warnings if "/vsimem/" not in text])
+    return Part(source.name, data)
 
 
 def _sidecars(name: str, path: Path | None) -> list[Snapshot]:
@@ -126,11 +120,10 @@ def _with_feature_ids(data: pa.Table, name: str | None) -> pa.Table:
     return data.add_column(0, name, ids).replace_schema_metadata({FEATURE_ID_KEY: name})
 
 
-def join_files(files: Sequence[Layer], options: ReadOptions) -> ArrowTable:
-    parts = comparable([layer.part for layer in files])
+def join_files(files: Sequence[Part], options: ReadOptions) -> ArrowTable:
+    parts = comparable(files)
     if len(parts) > 1:  # whose ids repeat, and so become a plain column
         parts = [part._replace(data=part.data.replace_schema_metadata()) for part in parts]
     table = ArrowTable(parts, options.decimal)
     table.own_coordinates = [len(table.names) - 1]
-    table.warnings = [warning for layer in files for warning in layer.warnings]
     return table

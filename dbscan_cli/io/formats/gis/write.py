@@ -8,26 +8,26 @@ import pyarrow as pa
 
 from dbscan_cli.errors import DataError, either
 from dbscan_cli.geo.crs import LON_LAT, parsed
-from dbscan_cli.io.formats import FLATGEOBUF, GEOPACKAGE, SHAPEFILE, FileFormat
-from dbscan_cli.io.formats.gis.fields import fitted
-from dbscan_cli.io.formats.gis.gdal import gdal_messages
 from dbscan_cli.io.columnar.geometry import Geometries, layer_parts, plain_points, shapes_of, type_names, with_shapes
 from dbscan_cli.io.columnar.metadata import FEATURE_ID_KEY
 from dbscan_cli.io.files.outputs import Output
+from dbscan_cli.io.formats import FLATGEOBUF, GEOPACKAGE, SHAPEFILE, FileFormat
+from dbscan_cli.io.formats.gis.fields import fitted
+from dbscan_cli.io.formats.gis.gdal import gdal_messages
 from dbscan_cli.io.targets import Target
 
 _DRIVERS = {GEOPACKAGE: "GPKG", SHAPEFILE: "ESRI Shapefile", FLATGEOBUF: "FlatGeobuf"}
 _SIDECARS = (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qpj")
 
 
-def write_table(target: Target, data: pa.Table, warnings: list[str]) -> None:
+def write_table(target: Target, data: pa.Table) -> None:
     import pyogrio
 
     written, output = target.format, target.output
     assert written is not None
     attributes, wkb, crs = layer_parts(data)
     wkb, geometry_type = _of_one_type(wkb, written)
-    layer = fitted(attributes, written, warnings)
+    layer = fitted(attributes, written)
     geometry_name = _unused("geom", layer)
     settings: dict[str, Any] = {}
     if written is GEOPACKAGE:
@@ -37,7 +37,7 @@ def write_table(target: Target, data: pa.Table, warnings: list[str]) -> None:
         settings = {"SPATIAL_INDEX": "NO"}  # an index would reorder the rows
     with output.scratch_folder() as folder:
         path = folder.absolute() / f"layer{written.suffixes[0]}"
-        with gdal_messages("write", output.name, warnings):
+        with gdal_messages("write", output.name):
             pyogrio.write_arrow(
                 layer.append_column(geometry_name, wkb),
                 str(path),

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from dbscan_cli.io.files.sources import Opened, Source
 from dbscan_cli.io.formats.csv.piece import Piece
 from dbscan_cli.io.formats.jsonl.parse import settle
 from dbscan_cli.io.formats.jsonl.records import check_encoding, read_pieces
 from dbscan_cli.io.formats.jsonl.table import JsonLinesTable
 from dbscan_cli.io.formats.jsonl.write import write_records, write_table
-from dbscan_cli.io.files.sources import Opened, Source
 from dbscan_cli.io.table import ReadOptions
 
 __all__ = ["join_files", "read_file", "write_records", "write_table"]

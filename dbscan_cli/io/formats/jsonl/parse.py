@@ -85,12 +85,12 @@ def _record(piece: Piece, index: int) -> dict[str, Any]:
     try:
         return json.loads(piece.record(index).decode())
     except UnicodeError as error:
-        raise DataError(f"{piece.place(index)}: the record is not UTF-8, as JSON must be.") from error
+        raise DataError("the record is not UTF-8, as JSON must be.", piece.place(index)) from error
     except json.JSONDecodeError as error:
         cause = error.msg.removesuffix(" at").lower()
-        raise DataError(f"{piece.place(index)}: this is not JSON ({cause} at character {error.pos + 1}).") from error
+        raise DataError(f"this is not JSON ({cause} at character {error.pos + 1}).", piece.place(index)) from error
     except (RecursionError, ValueError) as error:
-        raise DataError(f"{piece.place(index)}: the record is nested too deeply, or has too long a number.") from error
+        raise DataError("the record is nested too deeply, or has too long a number.", piece.place(index)) from error
 
 
 def _struct_of(objects: list[dict[str, Any] | None]) -> pa.StructArray:

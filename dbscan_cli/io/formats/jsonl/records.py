@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from dbscan_cli.errors import DataError
+from dbscan_cli.errors import DataError, Place
 from dbscan_cli.io import arrow
 from dbscan_cli.io.formats.csv.dialect import BOM
 from dbscan_cli.io.formats.csv.load import LONGEST_RECORD
@@ -51,7 +51,7 @@ class Splitter:
             self._line = lines.stop
         self._rest = waiting[end:]
         if len(self._rest) > LONGEST_RECORD:
-            raise DataError(f"{self._name}, line {self._line}: a record is past the limit of 64 MiB. {ONE_PER_LINE}")
+            raise DataError(f"a record is past the limit of 64 MiB. {ONE_PER_LINE}", Place(self._name, self._line))
         return pieces
 
 
@@ -65,7 +65,7 @@ def _objects(piece: Piece) -> Piece:
     is_object = arrow.matches(piece.records, r"(?s)^[ \t]*\{.*\}[ \t\r]*\n$")
     is_wrong = ~is_object & ~arrow.matches(piece.records, r"^[ \t\r]*\n$")
     if is_wrong.any():
-        raise DataError(f"{piece.place(int(is_wrong.argmax()))}: this is not a whole object. {ONE_PER_LINE}")
+        raise DataError(f"this is not a whole object. {ONE_PER_LINE}", piece.place(int(is_wrong.argmax())))
     return piece.only(is_object) if is_object.any() else replace(piece, lines=range(0))
 
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.errors import DataError
+from dbscan_cli.errors import DataError, Place
 from dbscan_cli.io import arrow
+from dbscan_cli.io.columnar.parts import Part
 from dbscan_cli.io.columnar.table import ArrowTable
 from dbscan_cli.io.formats.csv.piece import Piece
 from dbscan_cli.io.formats.jsonl.parse import parse_piece
-from dbscan_cli.io.columnar.parts import Part
 from dbscan_cli.io.table import check_size
 from dbscan_cli.io.text.formatting import as_text
 from dbscan_cli.threads import in_parallel
@@ -34,11 +34,11 @@ class JsonLinesTable(ArrowTable):
         check_size(pieces[0].file, columns=len(names))
         super().__init__([Part(pieces[0].file, pa.Table.from_arrays(list(columns), list(names)))], decimal)
 
-    def place(self, row: int) -> str:
+    def place(self, row: int) -> Place:
         number = int(np.searchsorted(self.starts, row, side="right")) - 1
         return self.pieces[number].place(row - int(self.starts[number]))
 
-    def typed(self, warnings: list[str]) -> pa.Table:
+    def typed(self) -> pa.Table:
         return self._records
 
 

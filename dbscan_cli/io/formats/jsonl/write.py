@@ -8,13 +8,13 @@ import pyarrow as pa
 from dbscan_cli.io import arrow
 from dbscan_cli.io.formats.jsonl.records import are_empty, closing_braces
 from dbscan_cli.io.formats.jsonl.table import JsonLinesTable
-from dbscan_cli.io.text.json_text import Members
 from dbscan_cli.io.targets import Target
+from dbscan_cli.io.text.json_text import Members
 from dbscan_cli.io.text.text_output import batches_of, write_text
 from dbscan_cli.threads import in_parallel
 
 
-def write_table(target: Target, data: pa.Table, warnings: list[str]) -> None:
+def write_table(target: Target, data: pa.Table) -> None:
     members = Members(data)
 
     def records(rows: slice) -> pa.Buffer:

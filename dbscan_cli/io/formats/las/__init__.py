@@ -18,5 +18,5 @@ def join_files(files: Sequence[LasFile], options: ReadOptions) -> LasTable:
     return LasTable(files)
 
 
-def write_table(target: Target, data: pa.Table, warnings: list[str]) -> None:
+def write_table(target: Target, data: pa.Table) -> None:
     raise UsageError(f"{target.output.name} would not hold lidar points, so it cannot be LAS. Use .csv or .parquet.")

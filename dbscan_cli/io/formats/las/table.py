@@ -11,11 +11,11 @@ import laspy
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.errors import DataError, shortened
-from dbscan_cli.io import arrow
-from dbscan_cli.io.columnar.table import ArrowTable
+from dbscan_cli.errors import DataError, Place, shortened
 from dbscan_cli.geo.crs import check_same_crs
+from dbscan_cli.io import arrow
 from dbscan_cli.io.columnar.parts import Part
+from dbscan_cli.io.columnar.table import ArrowTable
 from dbscan_cli.io.files.sources import Opened, Source
 from dbscan_cli.io.table import Kind, ReadOptions, Table, check_size
 from dbscan_cli.threads import cached_property, for_each, slices
@@ -140,11 +140,11 @@ class LasTable(Table):
     def column_as(self, column: int, kind: pa.DataType) -> pa.ChunkedArray:
         return self.column(column)
 
-    def place(self, row: int) -> str:
+    def place(self, row: int) -> Place:
         return self._whole.place(row)
 
     def cells(self, row: int) -> list[str]:
         return self._whole.cells(row)
 
-    def typed(self, warnings: list[str]) -> pa.Table:
+    def typed(self) -> pa.Table:
         return self._whole.data

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from dbscan_cli.errors import DataError, printable
+from dbscan_cli.io.columnar.parts import Part, comparable
+from dbscan_cli.io.files.sources import Opened, Source
 from dbscan_cli.io.formats.parquet.read import load_parquet
 from dbscan_cli.io.formats.parquet.table import ParquetTable, parquet_schema
 from dbscan_cli.io.formats.parquet.write import write_parquet
-from dbscan_cli.io.columnar.parts import Part, comparable
-from dbscan_cli.io.files.sources import Opened, Source
 from dbscan_cli.io.table import ReadOptions
 from dbscan_cli.io.targets import Target
 
@@ -25,7 +25,7 @@ def join_files(files: Sequence[Part], options: ReadOptions) -> ParquetTable:
     return ParquetTable(parts, options.decimal, parquet_schema(parts))
 
 
-def write_table(target: Target, data: pa.Table, warnings: list[str]) -> None:
+def write_table(target: Target, data: pa.Table) -> None:
     try:
         with target.output.writing() as file:
             write_parquet(file, data)

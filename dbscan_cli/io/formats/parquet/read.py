@@ -4,11 +4,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dbscan_cli.io import arrow
-from dbscan_cli.io.formats.parquet import spark
-from dbscan_cli.io.formats.parquet.storage import read_storage, with_storage
 from dbscan_cli.io.columnar.geo_metadata import as_plain_wkb, keep_geometry_types
 from dbscan_cli.io.columnar.parts import Part
 from dbscan_cli.io.files.sources import Opened, Source
+from dbscan_cli.io.formats.parquet import spark
+from dbscan_cli.io.formats.parquet.storage import read_storage, with_storage
 from dbscan_cli.io.table import check_size
 from dbscan_cli.threads import thread_count
 

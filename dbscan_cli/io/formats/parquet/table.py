@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from dbscan_cli.diagnostics import warn
+from dbscan_cli.io.columnar.parts import Part, common_schema
 from dbscan_cli.io.columnar.table import ArrowTable
 from dbscan_cli.io.formats.parquet.storage import common_storage, storage_of, with_storage
-from dbscan_cli.io.columnar.parts import Part, common_schema
 
 
 def parquet_schema(parts: Sequence[Part]) -> pa.Schema:
@@ -15,6 +16,7 @@ def parquet_schema(parts: Sequence[Part]) -> pa.Schema:
 
 
 class ParquetTable(ArrowTable):
-    def typed(self, warnings: list[str]) -> pa.Table:
-        warnings += storage_of(self.schema).warnings()
+    def typed(self) -> pa.Table:
+        for warning in storage_of(self.schema).warnings():
+            warn(warning)
         return self.data

@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dbscan_cli.progress import status
 from dbscan_cli.io import arrow
-from dbscan_cli.io.formats.parquet import spark
-from dbscan_cli.io.formats.parquet.storage import storage_of
 from dbscan_cli.io.columnar.geo_metadata import with_geo
 from dbscan_cli.io.columnar.metadata import SPARK_KEY, written_metadata
+from dbscan_cli.io.formats.parquet import spark
+from dbscan_cli.io.formats.parquet.storage import storage_of
+from dbscan_cli.progress import status
 from dbscan_cli.threads import slices
 
 _ROW_GROUP_BYTES = 2**26
