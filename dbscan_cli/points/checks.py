@@ -35,6 +35,8 @@ class Validity:
     def __init__(self, table: Table) -> None:
         self._table = table
         self.valid: Flags | None = None  # None while all are
+        if table.excluded is not None and table.excluded.any():
+            self.valid = ~table.excluded
 
     def reject(self, invalid: Flags, explain: Callable[[int], InvalidRow], warns: bool = False) -> None:
         """Fails on the flagged rows, or skips them. `warns` is for what may be a fault of the whole table."""
@@ -115,6 +117,8 @@ class Validity:
     def check_weights(self, weights: Floats, column: int) -> None:
         """Rejects missing weights. A negative one is always an error."""
         negative = (weights < 0) & np.isfinite(weights)
+        if self._table.excluded is not None:
+            negative &= ~self._table.excluded
         if negative.any():
             row = int(negative.argmax())
             place, cell = self._table.place(row).in_column(self._table.names[column]), self._table.cells(row)[column]

@@ -41,16 +41,19 @@ class Points:
     table: Table
     selection: Selection
     cloud: Cloud
-    valid: Flags | None  # [row]; None if all are
+    valid: Flags | None  # by row: neither skipped nor excluded. None if every row is a point
     unscaled: Floats
     scaling: Scaling | None
     groups: Groups | None  # by row
     times: Times | None  # by row
     preprocessing: Preprocessing
+    excluded: Flags | None = None  # by row: left out on purpose, as withheld LAS points are
 
     @property
     def skipped(self) -> int:
-        return self.table.rows - len(self.cloud)
+        """The number of invalid rows. Excluded rows are not invalid."""
+        excluded = 0 if self.excluded is None else int(np.count_nonzero(self.excluded))
+        return self.table.rows - len(self.cloud) - excluded
 
     @property
     def crs(self) -> str | None:
@@ -158,7 +161,9 @@ def read_points(table: Table, selection: Selection, preprocessing: Preprocessing
         sphere_radius=sphere_radius(selection.in_degrees),
         known_extent=largest if scaling is None and validity.valid is None else None,
     )
-    return Points(table, selection, cloud, validity.valid, unscaled, scaling, groups, times, preprocessing)
+    return Points(
+        table, selection, cloud, validity.valid, unscaled, scaling, groups, times, preprocessing, table.excluded
+    )
 
 
 def _check_times(table: Table, selection: Selection, times: Times, time_format: str | None, validity: Validity) -> None:

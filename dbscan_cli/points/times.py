@@ -29,14 +29,16 @@ class Times(NamedTuple):
     valid: Flags
     type: pa.DataType  # what the ticks mean
 
-    def window(self, duration: Quantity, name: str, magnitude: float | None = None) -> float:
-        """Returns --time-eps in ticks."""
+    def window(
+        self, duration: Quantity, name: str, magnitude: float | None = None, option: str = "--time-eps"
+    ) -> float:
+        """Converts the duration that `option` gives to ticks. `name` is the column's, for messages."""
         unit = getattr(self.type, "unit", None)
         if self.valid.any() and unit and not duration.unit:
-            raise UsageError(f"Column {quoted(name)} holds timestamps, so --time-eps needs a unit: ms, s, min, h or d.")
+            raise UsageError(f"Column {quoted(name)} holds timestamps, so {option} needs a unit: ms, s, min, h or d.")
         if self.valid.any() and duration.unit and not unit:
             raise UsageError(
-                f"Column {quoted(name)} holds plain numbers, so give --time-eps as a bare number in the same units. "
+                f"Column {quoted(name)} holds plain numbers, so give {option} as a bare number in the same units. "
                 "If they are seconds since 1970, pass --time-format %s; if dates, their format."
             )
         if self.ticks.dtype.kind == "i":

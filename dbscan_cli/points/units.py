@@ -96,11 +96,11 @@ def format_eps(eps: float, unit: str | None) -> str:
     return format_number(eps) + (unit or "")
 
 
-def parse_duration(text: str) -> Quantity:
+def parse_duration(text: str, option: str = "--time-eps") -> Quantity:
     duration = _quantity(text)
     if not duration or (duration.unit and duration.unit not in _MILLISECONDS):
         raise UsageError(
-            f"--time-eps must be a number with ms, s, min, h or d, such as 5min, not {quoted(text)}. "
+            f"{option} must be a number with ms, s, min, h or d, such as 5min, not {quoted(text)}. "
             "For a column of numbers, give a bare number."
         )
     return duration
