@@ -1,20 +1,29 @@
 """Reads any inputs as one table."""
 
+import json
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from dbscan_cli.errors import DataError
 from dbscan_cli.io.files.sources import Opened, Source, opened
-from dbscan_cli.io.formats import CSV, FileFormat
+from dbscan_cli.io.formats import CSV, GEOJSON, GEOPACKAGE, JSON_LINES, FileFormat
+from dbscan_cli.io.formats.unsupported import refuse_unsupported
 from dbscan_cli.io.table import ReadOptions, Table, check_size
 from dbscan_cli.progress import status
 
+_SIGNATURE_BYTES = 2**13
+_LONGEST_FEATURE = 2**24
+
 
 def read_table(sources: Sequence[Source], options: ReadOptions) -> Table:
+    """Reads the inputs, which must all have one format."""
     status.begin("Reading")
     files: list[object] = []
     common = CSV
     for source in sources:
-        with opened(source) as file:
+        with opened(source) as found:
+            file = _detect_single_feature(found)
             if files and file.format is not common:
                 raise DataError(
                     f"{sources[0].name} is {common.name} and {source.name} is {file.format.name}. "
@@ -26,11 +35,27 @@ def read_table(sources: Sequence[Source], options: ReadOptions) -> Table:
 
 
 def table_of(source: Source, file: Opened, options: ReadOptions) -> Table:
-    """Reads one input that is open already."""
+    """Reads one input that is already open."""
     return _joined(file.format, [_read_file(source, file, options)], options)
 
 
+def _detect_single_feature(file: Opened) -> Opened:
+    """Returns the file as GeoJSON if it is exactly one Feature. Only its end distinguishes that from JSON Lines."""
+    if file.format is JSON_LINES and re.search(rb'"type"\s*:\s*"Feature"', file.head):
+        file = file._replace(head=file.head + file.stream.read(_LONGEST_FEATURE))
+        with suppress(ValueError, RecursionError):
+            content = json.loads(file.head)
+            if content.get("type") == "Feature" and "geometry" in content:
+                return file._replace(format=GEOJSON)
+    return file
+
+
 def _read_file(source: Source, file: Opened, options: ReadOptions) -> object:
+    # CSV is the fallback for any unknown file. With --skip-rows it can read the text below a PLY or ARFF header.
+    may_be_sqlite = file.format is GEOPACKAGE and not (source.path and GEOPACKAGE.names(source.path))
+    if may_be_sqlite or (file.format is CSV and not options.skip_rows):
+        file = file._replace(head=file.head + file.stream.read(_SIGNATURE_BYTES))
+        refuse_unsupported(source.name, file.head[:_SIGNATURE_BYTES])
     file.format.check_installed()
     return file.format.module.read_file(source, file, options)
 
