@@ -67,7 +67,7 @@ def compare(
             if display.plot is not None:
                 from dbscan_cli.runner.plots import plot_comparison
 
-                plot_comparison(invocation, result, run.seed)
+                plot_comparison(invocation, result, options, run.seed)
             if not shows_table:
                 write_table(target, runs_table(result.report["runs"]))
 

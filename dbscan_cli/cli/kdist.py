@@ -14,7 +14,7 @@ from dbscan_cli.pipeline.kdist import measure_k_distances
 from dbscan_cli.points.units import format_eps
 from dbscan_cli.results.charts import KdistCharts
 from dbscan_cli.results.report import KdistReport
-from dbscan_cli.runner.display_options import DisplayOptions
+from dbscan_cli.runner.display_options import KdistDisplayOptions
 from dbscan_cli.runner.file_options import InputOptions, format_flag, output_flag
 from dbscan_cli.runner.invocation import Invocation
 
@@ -35,7 +35,7 @@ def kdist(
     files: KdistFiles,
     inputs: InputOptions,
     run: RunOptions,
-    display: DisplayOptions,
+    display: KdistDisplayOptions,
 ) -> None:
     """Suggest an eps from the k-distance curve.
 

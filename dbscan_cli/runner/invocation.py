@@ -48,6 +48,10 @@ class Invocation:
         targets = {**targets, "--report": display.report, "--plot": display.plot_file}
         self.outputs = Outputs(targets, self.sources, whole_input, also_read)
         self.stopwatch = Stopwatch()
+        self.column_names: list[str] = []  # of the input, once it is read
+        # Raised between reading and writing, so they concern only the columns that the run uses.
+        self.result_warnings: list[Notice] = []
+        self._read_warnings: list[Notice] = []
         self._bar = ProgressBar(display.quiet)
         self._drawings: list[tuple[Drawing, TextIO]] = []
         self._messages: list[tuple[str, str]] = []
@@ -69,7 +73,10 @@ class Invocation:
 
     def read(self, named_columns: Sequence[str]) -> Table:
         with self.stopwatch.timing("read"):
-            return read_table(self.sources, self.read_options(named_columns))
+            table = read_table(self.sources, self.read_options(named_columns))
+        self.column_names, self._read_warnings = table.names, collected_warnings()
+        self.display.shown_columns(table.names)  # refuses an unknown name before the clustering
+        return table
 
     def hide_progress(self) -> None:
         self._bar.stop()
@@ -80,6 +87,7 @@ class Invocation:
         if sys.stdout and sys.stdout.isatty() and self.outputs.uses_standard_output:
             self._bar.stop()
         report["inputs"] = self._input_names()
+        self.result_warnings = [warning for warning in collected_warnings() if warning not in self._read_warnings]
         with self.stopwatch.timing("write"):
             yield
         for stage, seconds in self.stopwatch.seconds.items():

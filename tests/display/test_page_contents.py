@@ -21,7 +21,7 @@ def test_a_large_table_is_sampled_fairly_and_each_row_keeps_its_cells(shell):
     x = np.where(np.arange(count) < 0.9 * count, rng.random(count), 1 + 9 * rng.random(count))
     notes = {f"note{number}": [f"{row}<{'é' * 200}" for row in range(count)] for number in range(20)}
     shell.write("wide.parquet", {"x": x, "y": rng.random(count), **notes})
-    view = page_of(shell, "cluster wide.parquet --method kmeans --n-clusters 2")["view"]
+    view = page_of(shell, "cluster wide.parquet --method kmeans --n-clusters 2 --show all")["view"]
     rows = np.array(view["rows"]) - 1
     assert (shell / "page.html").stat().st_size < 25e6 and f"{len(rows):,} of 30,000 rows" in view["note"]
     assert np.mean(x[rows] < 1) == pytest.approx(0.9, abs=0.02)
@@ -39,7 +39,7 @@ def test_of_very_many_clusters_the_largest_are_listed(shell):
 def test_predict_with_a_skipped_row_and_a_cluster_that_gets_none(shell):
     shell("cluster --eps 1 -m 2 --save-model m", table_of("x,y", (0, 0), (0, 1), (9, 9), (9, 8)))
     rows = b"x,y,name\n,1,skipped\n9,9,caf\xe9\n50,50,far\n"
-    page = page_of(shell, "predict m --on-invalid skip --add size", rows)
+    page = page_of(shell, "predict m --on-invalid skip --add size --show name", rows)
     view = page["view"]
     assert (view["rows"], view["layers"][0]["numbers"], page["list"]["numbers"]) == ([2, 3], [1, -1], [1])
     assert view["columns"] == ["x", "y", "name", "cluster_size"] and view["cells"][2] == ["caf\\xe9", "far"]

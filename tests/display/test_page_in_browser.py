@@ -16,7 +16,7 @@ def square(x, y, side, *cells):
 def test_hover_the_list_and_zoom_with_markup_in_every_text(visit, shell):
     rows = [*square(0, 0, 3, "a"), *square(40, 30, 5, "b"), *square(80, 0, 4, "c"), (20, 15, CELL)]
     shell.write("<b>.csv", table_of(f"{NAME},y,<i>note", *rows))
-    tab = visit("cluster '<b>.csv' --eps 1.5 -m 3 -c 1,2")
+    tab = visit("cluster '<b>.csv' --eps 1.5 -m 3 -c 1,2 --show 3")
     assert tab.texts("h1") == ["<b>.csv"] and "cluster '<b>.csv' --eps 1.5" in tab.texts("#command")[0]
     assert tab.texts(".xtitle") == [NAME] and tab.texts("#facts strong") == ["51", "3", "1"]
 
@@ -45,6 +45,17 @@ def test_hover_the_list_and_zoom_with_markup_in_every_text(visit, shell):
     tab.until(f"plot.layout.xaxis.range[0] > {left}")
     tab.page.click("#reset")
     tab.until("plot.layout.xaxis.range[0] < 0")
+
+
+def test_a_row_that_only_leaves_out_shows_its_cluster_alone(visit):
+    tab = visit(
+        "cluster --eps 1.5 -m 3 --only noise --show name", table_of("x,y,name", *square(0, 0, 3, "a"), (9, 9, "b"))
+    )
+    tab.point_at(1, 1)
+    assert tab.tooltip() == {} and tab.texts("#tooltip strong") == ["Cluster 0"]
+    tab.point_at(9, 9)
+    tab.page.wait_for_selector("#tooltip dd")
+    assert tab.tooltip() == {"row": "10", "x": "9", "y": "9", "name": "b"}
 
 
 def test_the_base_map_is_fetched_only_when_asked_for(visit):

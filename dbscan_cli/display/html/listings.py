@@ -1,6 +1,6 @@
 """Describes the sortable list of a page: the clusters of a run, or the runs of a comparison."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +12,12 @@ from dbscan_cli.display.html.rows import texts
 from dbscan_cli.display.html.view import View
 from dbscan_cli.display.scene import Scene
 from dbscan_cli.display.summary import amount_text
-from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.shapes import Shapes
 from dbscan_cli.errors import shortened
 from dbscan_cli.io import arrow
+from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.report import Report
 
 MOST_CLUSTERS = 2000
@@ -24,20 +26,30 @@ _MOST_VERTICES = 50_000
 _FOR_SCRIPTS = ("core", "representative_row")  # columns that tell a reader little
 
 
+class ClusterOutput(NamedTuple):
+    """The results of `cluster` or `predict` that a page is built from."""
+
+    labelled: Labelled
+    added: pa.Table  # the columns that the run adds
+    keep: Flags | None  # [row]; the rows that --only keeps
+    clusters: pa.Table  # the cluster table
+    outlines: Any  # [label]; shapely geometries, or None if they do not lie in the plane of the plot
+
+
 def column(name: str, cells: list[str], keys: Any = None) -> Json:
     """Returns a column of a list. One with `keys` holds numbers, and is sorted by them."""
     return {"name": name, "cells": cells, "keys": keys}
 
 
-def cluster_list(scene: Scene, view: View, shapes: Shapes, clusters: pa.Table, outlines: Any, report: Report) -> Json:
-    """Returns the largest clusters. The table has a row for each cluster that has rows; the outlines go by label."""
-    labels = scene.ranking[:MOST_CLUSTERS]
-    places = np.searchsorted(np.flatnonzero(scene.clustering.sizes), labels)
+def cluster_list(result: ClusterOutput, scene: Scene, view: View, report: Report) -> Json:
+    """Returns the list of the largest clusters, with their bounding boxes and outlines."""
+    clusters, outlines, labels = result.clusters, result.outlines, scene.ranking[:MOST_CLUSTERS]
+    places = np.searchsorted(np.flatnonzero(scene.clustering.sizes), labels)  # the table has no empty clusters
     numbers = scene.numbers[labels]
     columns = [column("cluster", list(map(str, numbers.tolist())), numbers)]
-    for name in _listed_names(clusters, view):
+    for name in _listed_names(result):
         columns.append(_described(name, arrow.take(clusters.column(name), places), report))
-    boxes = _boxes(view, shapes, labels)
+    boxes = _boxes(view, result.labelled.shapes, labels)
     if outlines is not None:
         boxes[:, :2] += _overhangs(outlines[labels], boxes[:, :2], view.projection.is_map)[..., None] * [-1, 1]
     is_cut = len(labels) < len(scene.ranking)
@@ -53,17 +65,21 @@ def cluster_list(scene: Scene, view: View, shapes: Shapes, clusters: pa.Table, o
     }
 
 
-def _listed_names(clusters: pa.Table, view: View) -> list[str]:
-    """Returns the cluster table's columns that are worth their room, with the geometric ones last."""
-    axes = view.projection.points.axis_names
+def _listed_names(result: ClusterOutput) -> list[str]:
+    """Returns the columns of the cluster table to list, with the geometric ones last."""
+    points, clusters = result.labelled.points, result.clusters
+    axes = points.axis_names
     axes = list(dict.fromkeys([*axes, *(axis.removeprefix("center_") for axis in axes)]))
     geometric = ["area", "radius", *(f"center_{axis}" for axis in axes)]
     left_out = {*_FOR_SCRIPTS, *geometric, *(f"{end}_{axis}" for end in ("min", "max") for axis in axes)}
     names = clusters.column_names[1:]
+    if result.keep is not None and (result.labelled.memberships[~points.by_point(result.keep)] != NOISE).any():
+        # Groups, times, weights and aggregates would reveal cells of the rows that --only leaves out.
+        names = [name for name in names[len(points.selection.by) :] if name in ("size", "traits", *geometric)]
     first = [name for name in names if name not in left_out]
-    # Names and traits say the most, so they follow the size.
+    # Names and traits are the most informative, so they come right after the size.
     first.sort(key=lambda name: name not in ("size", "weight") and not arrow.is_text(clusters.column(name).type))
-    return [*first, *(name for name in geometric[:_MOST_COLUMNS] if name in names)][:_MOST_COLUMNS]
+    return [*first, *(name for name in geometric if name in names)][:_MOST_COLUMNS]
 
 
 def _described(name: str, values: pa.ChunkedArray, report: Report) -> Json:

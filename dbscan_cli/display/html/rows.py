@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.display.html.document import as_script_text
-from dbscan_cli.engine.arrays import Ints
+from dbscan_cli.engine.arrays import Flags, Ints
 from dbscan_cli.errors import shortened
 from dbscan_cli.io import arrow
 from dbscan_cli.io.formats.csv.table import CsvTable
@@ -15,65 +15,69 @@ from dbscan_cli.io.text.formatting import as_text, is_opaque
 from dbscan_cli.points.points import Points
 
 _MOST_BYTES = 8_000_000  # of cells
-_MOST_PARSED = 4_000_000  # cells: a row of text is parsed whole
+_MOST_PARSED = 4_000_000  # CSV cells, since reading one cell of a row parses them all
 _MOST_COLUMNS, _MOST_COORDINATES, _MOST_ADDED = 16, 6, 6
 _LONGEST_CELL = 100
-_TRIAL_ROWS = 500
+_TRIAL_ROWS = 500  # read first, to estimate the bytes per row
 
 
 class Sample(NamedTuple):
-    points: Ints  # rising
+    """The points that a page draws. Only the first `len(rows)` have cells; --only leaves out the rest."""
+
+    points: Ints
+    rows: Ints
     names: list[str]
-    cells: list[list[str]]  # [column][point]
+    cells: list[list[str]]  # [column][row]
     columns_left_out: int
 
 
-def sample_rows(points: Points, added: pa.Table | None, seed: int, most: int) -> Sample:
-    """Returns as many rows as a page can hold. Every row has the same chance, so density shows as it is."""
+def sample_rows(
+    points: Points, requested: list[int], seed: int, most: int, added: pa.Table | None = None, keep: Flags | None = None
+) -> Sample:
+    """Draws a uniform sample of as many points as a page can hold, and reads the cells of those that `keep` flags."""
     table, count = points.table, len(points.cloud)
-    columns = _shown_columns(points)
-    ours = [] if added is None else added.columns[:_MOST_ADDED]
-    our_names = [] if added is None else added.column_names[:_MOST_ADDED]
+    wanted = _wanted_columns(points, requested)
+    columns = sorted(wanted[:_MOST_COLUMNS])
+    added_columns = [] if added is None else added.columns[:_MOST_ADDED]
+    added_names = [] if added is None else added.column_names
 
-    def cells_of(chosen: Ints) -> list[list[str]]:
-        rows = points.rows_of(chosen)
-        return [*_read(table, columns, rows), *(texts(arrow.take(column, rows)) for column in ours)]
+    def cells_of(rows: Ints) -> list[list[str]]:
+        return [*_read(table, columns, rows), *(texts(arrow.take(column, rows)) for column in added_columns)]
 
     if isinstance(table, CsvTable):
         most = min(most, max(_MOST_PARSED // len(table.names), _TRIAL_ROWS))
     shuffled = np.random.default_rng(seed).choice(count, min(most, count), replace=False)
-    trial_size = len(as_script_text(cells_of(np.sort(shuffled[:_TRIAL_ROWS]))).encode())
-    chosen = np.sort(shuffled[: _MOST_BYTES * _TRIAL_ROWS // trial_size])
-    names = [shortened(name, 40) for name in [*(table.names[column] for column in columns), *our_names]]
-    left_out = len(table.names) + (0 if added is None else added.num_columns) - len(names)
-    return Sample(chosen, names, cells_of(chosen), left_out)
+    trial_size = len(as_script_text(cells_of(points.rows_of(np.sort(shuffled[:_TRIAL_ROWS])))).encode())
+    chosen = shuffled[: _MOST_BYTES * _TRIAL_ROWS // trial_size]
+    is_kept = np.ones(len(chosen), bool) if keep is None else keep[points.rows_of(chosen)]
+    # The other points are ordered by position, so that their order does not reveal their row numbers.
+    kept, others = np.sort(chosen[is_kept]), chosen[~is_kept]
+    others = others[np.argsort(points.unscaled[others, 0])]
+    rows = points.rows_of(kept)
+    names = [shortened(name, 40) for name in [*(table.names[c] for c in columns), *added_names[:_MOST_ADDED]]]
+    return Sample(np.append(kept, others), rows, names, cells_of(rows), len(wanted) + len(added_names) - len(names))
 
 
-def _shown_columns(points: Points) -> list[int]:
-    """Returns the columns to show. Of too many, a name or an id says more about a row than a tenth coordinate."""
-    selection, table = points.selection, points.table
+def _wanted_columns(points: Points, requested: list[int]) -> list[int]:
+    """Returns the columns that the run uses and those requested, most useful first: a name beats a tenth coordinate."""
+    selection = points.selection
     coordinates = selection.coordinates if selection.kind is Kind.NUMBER else []
-    taken = set(selection.used)
-    others = [column for column in range(len(table.names)) if column not in taken]
-    roles = selection.used[len(selection.coordinates) :]
-    ranked = [*coordinates[:_MOST_COORDINATES], *roles, *others, *coordinates[_MOST_COORDINATES:]]
-    readable = [column for column in ranked if table.declared_kind(column) not in (Kind.VECTOR, Kind.GEOMETRY)]
-    return sorted(list(dict.fromkeys(readable))[:_MOST_COLUMNS])
+    is_coordinate = set(selection.coordinates)
+    others = [column for column in [*selection.used, *requested] if column not in is_coordinate]
+    ranked = dict.fromkeys([*coordinates[:_MOST_COORDINATES], *others, *coordinates])
+    return [column for column in ranked if points.table.declared_kind(column) not in (Kind.VECTOR, Kind.GEOMETRY)]
 
 
 def _read(table: Table, columns: list[int], rows: Ints) -> list[list[str]]:
     if not isinstance(table, CsvTable):
         return [texts(arrow.take(arrow.plain(table.values(column)), rows)) for column in columns]
-    # A column of text could only be had by parsing every row of the file.
-    by_column: list[list[str]] = [[] for _ in columns]
-    for cells in map(table.cells, rows.tolist()):
-        for own, column in zip(by_column, columns, strict=True):
-            own.append(_shown(cells[column]))
-    return by_column
+    # Reading a whole column as text would parse every row of the file.
+    parsed = [table.cells(row) for row in rows.tolist()]
+    return [[_shown(cells[column]) for cells in parsed] for column in columns]
 
 
 def texts(values: pa.ChunkedArray) -> list[str]:
-    """Returns values as the text that a page shows."""
+    """Formats values as text for a page."""
     cells = as_text(arrow.whole(values), is_opaque(values)).to_pylist()
     return [_shown((cell or b"").decode("utf-8", "surrogateescape")) for cell in cells]
 

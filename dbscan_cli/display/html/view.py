@@ -53,7 +53,7 @@ class View:
             "names": self.names,
             "box": self.box,
             "axes": [self.rounded(values[sample.points], axis) for axis, values in enumerate(self.axes)],
-            "rows": points.rows_of(sample.points) + 1,
+            "rows": sample.rows + 1,
             "columns": sample.names,
             "cells": sample.cells,
             "columnsLeftOut": sample.columns_left_out,
@@ -66,11 +66,12 @@ class View:
 
     def _layer(self, scene: Scene, sample: Sample) -> Json:
         core, labels = scene.clustering.core, scene.clustering.labels[sample.points]
+        kept = len(sample.rows)
         return {
             "title": scene.title.replace("\n", ": "),
             "numbers": scene.numbers[labels],
             "shades": scene.shades[labels],
-            "roles": None if core is None else role_codes(labels, core[sample.points]),
+            "roles": None if core is None else role_codes(labels, core[sample.points])[:kept],
             "centres": scene.centres if len(self.axes) == 2 else None,
             "tags": [
                 {"text": str(number), "colour": scene.colour(label), "at": [values[point] for values in self.axes]}

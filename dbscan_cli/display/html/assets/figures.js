@@ -7,7 +7,7 @@ const span = ([low, high]) => high - low;
 function batches(view, state) {
   const layer = view.layers[state.layer];
   const border = view.roles.indexOf("border");
-  const size = Math.min(Math.max(90 / Math.cbrt(view.rows.length), 2), 9) * (state.isNarrow ? 0.75 : 1);
+  const size = Math.min(Math.max(90 / Math.cbrt(layer.shades.length), 2), 9) * (state.isNarrow ? 0.75 : 1);
   const found = new Map();
   layer.shades.forEach((shade, row) => {
     const isNoise = shade < 0;

@@ -8,9 +8,10 @@ addEventListener("scroll", hideTooltip, true);
 
 function showTooltip(view, layer, row) {
   const isNoise = layer.shades[row] < 0;
-  const role = layer.roles && !isNoise ? `, ${view.roles[layer.roles[row]]}` : "";
-  const cells = [["row", view.rows[row].toLocaleString("en")]];
-  view.columns.forEach((name, column) => cells.push([name, view.cells[column][row]]));
+  const hasCells = row < view.rows.length; // rows that --only leaves out come last, and have none
+  const role = hasCells && layer.roles && !isNoise ? `, ${view.roles[layer.roles[row]]}` : "";
+  const cells = hasCells ? view.columns.map((name, column) => [name, view.cells[column][row]]) : [];
+  if (hasCells) cells.unshift(["row", view.rows[row].toLocaleString("en")]);
   const tooltip = byId("tooltip");
   tooltip.replaceChildren(
     swatch(isNoise ? view.noiseColour : view.colours[layer.shades[row]]),
