@@ -13,7 +13,7 @@ from dbscan_cli.display.scene import Scene
 from dbscan_cli.display.summary import eps_text, input_lines, method_lines, method_title, score_lines
 from dbscan_cli.errors import listed
 from dbscan_cli.results.comparison import CompareReport
-from dbscan_cli.results.report import KdistReport, Report
+from dbscan_cli.results.report import ClusterReport, KdistReport, Report
 
 _MOST_LABELS = 600_000  # over all the runs of a comparison
 
