@@ -1,4 +1,4 @@
-"""Starts and ends the process. All of it is about time: on a small file, start-up is most of a run."""
+"""The entry point. It keeps start-up and shutdown short, since on a small file they are most of a run."""
 
 import gc
 import os
@@ -10,24 +10,24 @@ from dbscan_cli.cli.app import report, run
 from dbscan_cli.interrupts import handle_signals
 
 _ENVIRONMENT = {
-    # Our own threads run the matrix products side by side.
+    # Our thread pool already runs matrix products in parallel.
     "OPENBLAS_NUM_THREADS": "1",
     "OMP_NUM_THREADS": "1",
 }
 
 
 def _reuse_freed_memory() -> None:
-    """Has glibc keep freed arrays. Handed back to the system, each must be cleared again for the next one."""
+    """Tunes glibc's malloc to reuse freed memory. Fresh pages from the system are slow, as they must be zeroed."""
     import ctypes
 
     trim_threshold, mmap_threshold, arena_max = -1, -3, -8
-    with suppress(AttributeError):  # another C library
+    with suppress(AttributeError):  # not glibc
         for setting, value in ((trim_threshold, 2**29), (mmap_threshold, 2**25), (arena_max, 1)):
             ctypes.CDLL(None).mallopt(setting, value)
 
 
-def _run_beside_main_thread(arguments: list[str]) -> int:
-    """Returns the command's exit code. Python handles signals only on the main thread, between library calls."""
+def _run_in_thread(arguments: list[str]) -> int:
+    """Runs the command and returns its exit code. The main thread stays free, so it handles signals at once."""
     exit_codes = []
     worker = threading.Thread(target=lambda: exit_codes.append(run(arguments)), daemon=True)
     try:
@@ -45,7 +45,7 @@ def main() -> None:
     _reuse_freed_memory()
     gc.set_threshold(200_000)
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: PTH123, SIM115
-    exit_code = _run_beside_main_thread(sys.argv[1:])
+    exit_code = _run_in_thread(sys.argv[1:])
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, AttributeError):
             stream.flush()
@@ -53,7 +53,7 @@ def main() -> None:
         import atexit
 
         atexit._run_exitfuncs()  # they remove temporary folders
-    os._exit(exit_code)  # without freeing every array and module one by one
+    os._exit(exit_code)  # skips the slow teardown of arrays and modules
 
 
 if __name__ == "__main__":

@@ -50,3 +50,11 @@ def test_a_lack_of_memory_is_not_blamed_on_the_file(shell, error):
     shell.write("run.py", "\n".join(script))
     message = shell.bash("python run.py cluster in.parquet --eps 1", code=1).err
     assert "Out of memory" in message and "damaged" not in message
+
+
+@pytest.mark.parametrize("name", ["out of memory.csv", "std::bad_alloc.parquet", "can't start new thread.gpkg"])
+def test_the_users_words_are_not_a_lack_of_memory(shell, name):
+    missing = shell.bash(f'dbscan cluster "{name}" --eps 1', code=1).err
+    shell.write(name, b"PAR1\0\0")
+    damaged = shell.bash(f'dbscan cluster "{name}" --eps 1', code=1).err
+    assert name in missing and "Out of memory" not in missing + damaged

@@ -1,5 +1,7 @@
-"""The app, and the one place where an error becomes a message and an exit code."""
+"""Builds and runs the Typer app. This is the one place where an error becomes a message and an exit code."""
 
+import errno
+import re
 import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -11,19 +13,18 @@ if TYPE_CHECKING:
 
 COMMANDS = ("cluster", "kdist", "compare", "predict")
 _BROKEN_PIPE = 141
-# Under a cap on memory, it is often a new thread, a library or a codec's buffer that no longer fits.
-_OUT_OF_MEMORY_SIGNS = (
-    "can't start new thread",
-    "failed to launch worker thread",
-    "failed to map segment",
-    "cannot map zero-fill pages",
-    "cannot allocate memory",
-    "bad_alloc",
-    "out of memory",
-    "not enough memory",
-    "insufficient memory",
-    "error return without exception set",  # Python's words for an allocation that failed during an import
-)
+# Under a memory limit, it is often a thread, a shared library or a codec's buffer that does not fit. Libraries report
+# those in text alone. The patterns match from the start of a message, so a file name or a cell in it cannot match.
+# An ImportError holds no user text.
+_OUT_OF_MEMORY_MESSAGES = {
+    "RuntimeError": r"can't start new thread",
+    "SystemError": r"error return without exception set",  # an allocation failed during an import
+    "ImportError": r"(?s).*(failed to map segment|cannot map zero-fill pages|[Cc]annot allocate memory)",
+    "ArrowException": r"Unknown error: Failed to launch worker thread",
+    "OSError": r"(Could not open Parquet input source '<Buffer>': )?Could(n't| not) deserialize thrift: std::bad_alloc"
+    r"|(ZSTD|zlib) [\w ]+ failed: (Allocation error|out of memory|insufficient memory)"
+    r"|\S+\.so[.\d]*: (failed to map segment|cannot map zero-fill pages)",
+}
 
 
 def make_app(names: tuple[str, ...]) -> "typer.Typer":
@@ -54,7 +55,7 @@ def make_app(names: tuple[str, ...]) -> "typer.Typer":
 
 
 def run(arguments: list[str]) -> int:
-    """Runs the command and returns its exit code. Libraries are imported inside, as they too may not fit in memory."""
+    """Runs the command and returns its exit code. Imports happen inside the `try`, as they can run out of memory."""
     try:
         return _run_app(arguments)
     except Exception as error:
@@ -76,14 +77,14 @@ def _run_app(arguments: list[str]) -> int:
             _say_error(f"{message} See `{see}`.")
         return error.exit_code
     except SystemExit as ending:
-        # typer ends a broken pipe this way, and shell completion too.
+        # Typer raises SystemExit after a broken pipe and after shell completion.
         return _BROKEN_PIPE if isinstance(ending.__context__, BrokenPipeError) else int(ending.code or 0)
 
 
 def report(error: Exception) -> int:
     """Prints the error's message and returns its exit code. An error that is a bug is raised again."""
     if _is_out_of_memory(error):
-        # Written plainly, since there may be no room to import anything.
+        # No styling, since there may be no memory left for an import.
         advice = "For a Parquet table too large for it, try `dbscan cluster --scheduler local`."
         sys.stderr.write(f"Error: Out of memory. {advice}\n")
         return 1
@@ -104,12 +105,12 @@ def _say_error(message: str) -> None:
 
 
 def _is_out_of_memory(error: BaseException | None) -> bool:
-    """Returns whether a lack of memory lies behind the error, whatever it was taken for on the way up."""
+    """Returns whether the error, or any error that led to it, is a failed allocation."""
     if error is None:
         return False
-    if isinstance(error, MemoryError):
+    if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.ENOMEM):
         return True
-    # Our own messages may quote the user's text.
-    if not isinstance(error, Failure) and any(sign in str(error).lower() for sign in _OUT_OF_MEMORY_SIGNS):
+    pattern = _OUT_OF_MEMORY_MESSAGES.get(type(error).__name__)  # by name, to avoid importing pyarrow
+    if pattern and re.match(pattern, str(error)):
         return True
     return _is_out_of_memory(error.__cause__ or error.__context__)

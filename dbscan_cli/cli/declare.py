@@ -1,4 +1,4 @@
-"""Lets a command take its options in groups: typer sees each field of a group as one parameter."""
+"""Adapts option groups (dataclasses) to Typer, which expects one function parameter per option."""
 
 from collections.abc import Callable
 from dataclasses import Field, fields, is_dataclass
@@ -51,27 +51,27 @@ def _as_value(option: Field[Any], parsed: Any) -> Any:
 
 
 def command(function: Callable[..., None]) -> Callable[..., None]:
-    """Spreads the function's groups out for typer, and gathers their values again when it is called."""
+    """Wraps a function that takes option groups in one that takes each option as a parameter."""
     groups: dict[str, Any] = {}
-    spread: list[Parameter] = []
+    parameters: list[Parameter] = []
     options: list[Field[Any]] = []
     for name, parameter in signature(function).parameters.items():
         if is_dataclass(parameter.annotation):
             groups[name] = parameter.annotation
             options += fields(parameter.annotation)
         else:
-            spread.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
-    spread += map(_as_parameter, sorted(options, key=lambda option: SECTIONS.index(flag_of(option).section)))
-    spread.append(Parameter("version", Parameter.KEYWORD_ONLY, default=False, annotation=Version))
+            parameters.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
+    parameters += map(_as_parameter, sorted(options, key=lambda option: SECTIONS.index(flag_of(option).section)))
+    parameters.append(Parameter("version", Parameter.KEYWORD_ONLY, default=False, annotation=Version))
 
     @wraps(function)
-    def gathered(version: bool, **values: Any) -> None:
+    def wrapper(version: bool, **values: Any) -> None:
         arguments = {
             name: group(**{option.name: _as_value(option, values.pop(option.name)) for option in fields(group)})
             for name, group in groups.items()
         }
         function(**arguments, **values)
 
-    gathered.__signature__ = Signature(spread)  # type: ignore[attr-defined]
-    gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in spread}
-    return gathered
+    wrapper.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapper
