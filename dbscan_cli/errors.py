@@ -4,9 +4,14 @@
 """
 
 from collections.abc import Iterable
+from contextvars import ContextVar
 from typing import NamedTuple
 
 _LONGEST_QUOTE = 60
+
+# What `quoted` and `listed` write for a hyphen. The Python interface sets a placeholder while it runs, so that a
+# column named `--eps` is not mistaken for the option when flags are translated to keywords.
+user_hyphen: ContextVar[str] = ContextVar("user_hyphen", default="-")
 
 
 class Place(NamedTuple):
@@ -77,7 +82,7 @@ def missing_extra(feature: str, extra: str) -> DataError:
 
 
 def printable(text: str | bytes) -> str:
-    """Returns users' text with its control characters spelled out, so that it cannot drive a terminal."""
+    """Escapes control characters and invalid UTF-8 in users' text, so that it is safe to print in a terminal."""
     raw = text if isinstance(text, bytes) else text.encode("utf-8", "surrogateescape")
     decoded = raw.decode("utf-8", "backslashreplace")
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in decoded)
@@ -88,11 +93,13 @@ def shortened(text: str | bytes, longest: int = _LONGEST_QUOTE) -> str:
 
 
 def quoted(text: str | bytes) -> str:
-    return f"'{shortened(text)}'"
+    """Formats a name or a cell for a message."""
+    return f"'{shortened(text)}'".replace("-", user_hyphen.get())
 
 
 def listed(names: Iterable[str], most: int = 12, longest: int = _LONGEST_QUOTE) -> str:
-    shown = [shortened(name, longest) or "(unnamed)" for name in names]
+    """Formats names for a message, separated by commas. A long list is cut short."""
+    shown = [shortened(name, longest).replace("-", user_hyphen.get()) or "(unnamed)" for name in names]
     return ", ".join(shown if len(shown) <= most else [*shown[: most - 2], f"... {len(shown) - most + 2:,} more"])
 
 

@@ -1,7 +1,7 @@
-"""The kinds of table that Python callers hold: each goes in as Arrow, and comes back as its own kind."""
+"""Adapters that convert each supported type of table to Arrow, and the results back to that type."""
 
 import sys
-from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,12 @@ from dbscan_cli.io.columnar.geo_metadata import wkb_field
 from dbscan_cli.io.columnar.parts import Part
 from dbscan_cli.io.columnar.table import ArrowTable
 from dbscan_cli.io.table import Table
+from dbscan_cli.io.write import extended
 
 
-class Frame(ABC):
+class Frame:
+    """The adapter for an Arrow table, and the base of the others."""
+
     def __init__(self, data: Any) -> None:
         self.data = data
 
@@ -23,48 +26,29 @@ class Frame(ABC):
         return ArrowTable([Part("The table", self.to_arrow())])
 
     def default_keywords(self, keywords: dict[str, Any]) -> dict[str, Any]:
-        """Returns the keywords with any defaults that this kind of table changes."""
+        """Returns the keywords, plus any defaults that are specific to this type of table."""
         return keywords
 
-    @abstractmethod
-    def to_arrow(self) -> pa.Table: ...
-
-    @abstractmethod
-    def alike(self, table: pa.Table) -> Any:
-        """Returns an Arrow table as this kind."""
-
-    @abstractmethod
-    def extended(self, added: pa.Table, keep: Flags | None) -> Any:
-        """Returns the kept rows with the added columns, and leaves the caller's table as it is."""
-
-
-def _decoded(table: pa.Table) -> pa.Table:
-    """Returns the table with plain text in place of dictionaries, as the command writes it."""
-    return pa.Table.from_arrays([arrow.plain(column) for column in table.columns], table.column_names)
-
-
-class ArrowFrame(Frame):
     def to_arrow(self) -> pa.Table:
         return self.data
 
-    def alike(self, table: pa.Table) -> pa.Table:
+    def from_arrow(self, table: pa.Table) -> Any:
         return table
 
-    def extended(self, added: pa.Table, keep: Flags | None) -> pa.Table:
-        from dbscan_cli.io.write import extended
-
+    def with_columns(self, added: pa.Table, keep: Flags | None) -> Any:
+        """Returns a new table of the kept rows, with the added columns."""
         return extended(self.data, added, keep)
 
 
 class PolarsFrame(Frame):
     def to_arrow(self) -> pa.Table:
-        return self.data.to_arrow()
+        return pa.table({column.name: _from_polars(column) for column in self.data})
 
-    def alike(self, table: pa.Table) -> Any:
+    def from_arrow(self, table: pa.Table) -> Any:
         return sys.modules["polars"].from_arrow(_decoded(table))
 
-    def extended(self, added: pa.Table, keep: Flags | None) -> Any:
-        whole = self.data.hstack(self.alike(added))
+    def with_columns(self, added: pa.Table, keep: Flags | None) -> Any:
+        whole = self.data.hstack(self.from_arrow(added))
         return whole if keep is None else whole.filter(keep)
 
 
@@ -73,9 +57,8 @@ class PandasFrame(Frame):
         fields, columns = [], []
         for name, column in self.data.items():
             if column.dtype.name == "geometry":
-                columns.append(
-                    pa.array(sys.modules["shapely"].to_wkb(np.asarray(column), flavor="iso"), pa.large_binary())
-                )
+                wkb = sys.modules["shapely"].to_wkb(np.asarray(column), flavor="iso")
+                columns.append(pa.array(wkb, pa.large_binary()))
                 crs = column.array.crs
                 fields.append(wkb_field(str(name), pa.large_binary(), None if crs is None else crs.to_json()))
             else:
@@ -83,18 +66,18 @@ class PandasFrame(Frame):
                 fields.append(pa.field(str(name), columns[-1].type))
         return pa.Table.from_arrays(columns, schema=pa.schema(fields))
 
-    def alike(self, table: pa.Table) -> Any:
+    def from_arrow(self, table: pa.Table) -> Any:
         import pandas as pd
 
         def nullable(column: pa.ChunkedArray) -> Any:
-            # Whole numbers would become floats where a cell is empty.
+            # By default, pandas converts integers with nulls to floats.
             has_gaps = column.null_count and pa.types.is_integer(column.type)
             return column.to_pandas(types_mapper=lambda _: pd.Int64Dtype()) if has_gaps else column.to_pandas()
 
         return pd.DataFrame(dict(zip(table.column_names, map(nullable, _decoded(table).columns), strict=True)))
 
-    def extended(self, added: pa.Table, keep: Flags | None) -> Any:
-        whole = self.data.assign(**{name: column.array for name, column in self.alike(added).items()})
+    def with_columns(self, added: pa.Table, keep: Flags | None) -> Any:
+        whole = self.data.assign(**{name: column.array for name, column in self.from_arrow(added).items()})
         return whole if keep is None else whole[keep]
 
 
@@ -109,7 +92,7 @@ class GeoPandasFrame(PandasFrame):
 
 
 class ArrayFrame(PandasFrame):
-    """An array, whose columns are named as those of a file with no header."""
+    """A numpy array or a nested list. Its columns are named column_1, column_2 and so on."""
 
     def __init__(self, data: Any) -> None:
         import pandas as pd
@@ -130,7 +113,7 @@ class ArrayFrame(PandasFrame):
         self._is_matrix = not array.dtype.names
 
     def default_keywords(self, keywords: dict[str, Any]) -> dict[str, Any]:
-        """Makes every column of a matrix a coordinate, unless keywords give some another part."""
+        """Makes every column of a matrix a coordinate, unless a keyword names columns."""
         naming = {"columns", "exclude", "lat", "weight", "by", "time", "truth", "propagate"}
         if self._is_matrix and not naming & keywords.keys():
             return keywords | {"columns": list(self.data.columns)}
@@ -138,26 +121,53 @@ class ArrayFrame(PandasFrame):
 
 
 def _from_pandas(column: Any) -> pa.Array:
-    """Returns a column as Arrow, or as text if it holds values that have no common type."""
+    """Converts a pandas column to Arrow. Periods, intervals and values that have no Arrow type become text."""
+    import pandas as pd
+
+    if isinstance(column.dtype, pd.SparseDtype):
+        column = column.sparse.to_dense()
+    values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+    if isinstance(values.dtype, pd.PeriodDtype | pd.IntervalDtype):
+        column = column.astype("category").cat.rename_categories(str)
     try:
         return pa.array(column, from_pandas=True)
     except (pa.ArrowException, TypeError, ValueError, OverflowError):
-        return pa.array(column.astype(object).map(str, na_action="ignore"), pa.large_string(), from_pandas=True)
+        return _as_text(None if is_null else value for value, is_null in zip(column, column.isna(), strict=True))
+
+
+def _from_polars(column: Any) -> pa.Array:
+    """Converts a polars column to Arrow. 128-bit integers become int64 if they fit; other unknown types become text."""
+    polars = sys.modules["polars"]
+    if column.dtype == polars.Object:  # Arrow would get the objects' addresses
+        return _as_text(column)
+    try:
+        return column.to_arrow()
+    except pa.ArrowInvalid:
+        if column.dtype.is_integer() and column.cast(polars.Int64, strict=False).null_count() == column.null_count():
+            return column.cast(polars.Int64).to_arrow()
+        return _as_text(column.to_list())
+
+
+def _as_text(values: Iterable[Any]) -> pa.Array:
+    texts = [None if value is None else str(value).encode(errors="backslashreplace") for value in values]
+    return pa.array(texts, pa.large_string())
+
+
+def _decoded(table: pa.Table) -> pa.Table:
+    """Returns the table without dictionary encoding, as the command writes it."""
+    return pa.Table.from_arrays([arrow.plain(column) for column in table.columns], table.column_names)
 
 
 def frame_for(data: Any) -> Frame:
-    """Wraps a table by its kind. A library that was never imported cannot have made it."""
-    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    """Returns the adapter for a table. Only libraries that are already imported can have created it."""
     if (geopandas := sys.modules.get("geopandas")) and isinstance(data, geopandas.GeoDataFrame):
         return GeoPandasFrame(data)
-    if pandas and isinstance(data, pandas.DataFrame):
+    if (pandas := sys.modules.get("pandas")) and isinstance(data, pandas.DataFrame):
         return PandasFrame(data)
-    if polars and isinstance(data, polars.LazyFrame):
-        return PolarsFrame(data.collect())
-    if polars and isinstance(data, polars.DataFrame):
-        return PolarsFrame(data)
+    if (polars := sys.modules.get("polars")) and isinstance(data, polars.DataFrame | polars.LazyFrame):
+        return PolarsFrame(data.lazy().collect())
     if isinstance(data, pa.Table | pa.RecordBatch | pa.RecordBatchReader | dict):
-        return ArrowFrame(pa.table(data))
+        return Frame(pa.table(data))
     if (duckdb := sys.modules.get("duckdb")) and isinstance(data, duckdb.DuckDBPyRelation):
-        return ArrowFrame(pa.table(data))
+        return Frame(pa.table(data))
     return ArrayFrame(data)

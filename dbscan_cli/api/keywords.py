@@ -1,77 +1,77 @@
-"""Between Python's keywords and the command's options: values one way, messages the other."""
+"""Converts keyword arguments to the command's options, and the flags in its messages back to keywords."""
 
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import Field, fields
 from datetime import timedelta
-from enum import Enum
+from enum import EnumType
 from numbers import Integral
 from typing import Any, get_args
 
-from dbscan_cli.errors import Failure, either
-from dbscan_cli.options.flags import OptionGroup, flag_of
+from dbscan_cli.diagnostics import collecting_warnings
+from dbscan_cli.errors import Failure, either, user_hyphen
+from dbscan_cli.options.flags import flag_of
+from dbscan_cli.options.method import MethodOptions, TuningOptions
+from dbscan_cli.options.points import PointOptions
+from dbscan_cli.options.results import ResultOptions
+from dbscan_cli.options.run import RunOptions
+from dbscan_cli.points.scaling import Scale
+from dbscan_cli.results.added import ADDED_COLUMNS
+from dbscan_cli.results.roles import Role
 
-_SHORT_FLAGS = {"-c": "columns", "-m": "min_samples"}
-_TAKE_A_WORD = (
-    "method",
-    "metric",
-    "scale",
-    "border",
-    "selection",
-    "on_invalid",
-    "add",
-    "only",
-    "time_format",
-    "outline",
-)
-_WORD = r"(?!(?:is|does|and|or|needs|takes|must|applies|to|in|if|for)\b)[a-z][a-z-]*"
-# Quoted text is the user's own, and stays.
-_FLAG = re.compile(
-    rf"(?<!\w)'[^']*'|(?<![\w-])(?P<flag>--[a-z][a-z-]*|-[cm]\b)(?P<words> {_WORD}(?:(?:, | or ){_WORD})*)?"
-)
-_COMMANDS = {
-    "; `dbscan kdist` suggests one": ", or leave eps out",
-    "; see `dbscan kdist`": "",
-    " Check them with --plot, or raise -m.": " Check them, or raise -m.",
-    " Check the suggested one with --plot.": "",
-    "give `cluster` an --eps": "pass --eps",
+_GROUPS = MethodOptions, TuningOptions, PointOptions, ResultOptions, RunOptions
+_OPTIONS = {flag: option for group in _GROUPS for option in fields(group) for flag in flag_of(option).names}
+# The choices of the options whose type is not an enum.
+_CHOICES: dict[str, Iterable[str]] = {
+    "scale": Scale,
+    "only": Role,
+    "add": ADDED_COLUMNS,
+    "time_format": ("day-first", "month-first", "year-first", "%s"),
 }
+_WORD = r"[a-z%][a-z-]*"
+_FLAG_AND_WORDS = re.compile(rf"(?<![\w-])(?P<flag>--?{_WORD})(?P<words>( {_WORD}((, | or ){_WORD})*)?)")
+_HYPHEN_PLACEHOLDER = "\ufdd0"  # a Unicode noncharacter, which `printable` escapes in users' text
 
 
-def option_group(group: type[OptionGroup], keywords: Mapping[str, Any]) -> Any:
-    """Returns the group with those of the keywords that are its own."""
-    given = [option for option in fields(group) if option.name in keywords]
-    return group(**{option.name: _parsed(option, keywords[option.name]) for option in given})
+def option_groups(keywords: Mapping[str, Any]) -> Iterator[Any]:
+    """Yields each option group, built from its keywords."""
+    for group in _GROUPS:
+        given = [option for option in fields(group) if option.name in keywords]
+        yield group(**{option.name: _parsed(option, keywords[option.name]) for option in given})
+
+
+def _value_type(option: Field[Any]) -> Any:
+    return (get_args(option.type) or (option.type,))[0]
 
 
 def _parsed(option: Field[Any], value: Any) -> Any:
-    """Returns a keyword's value as the command line would have given it."""
-    kind = (get_args(option.type) or (option.type,))[0]
+    """Converts a keyword's value to what the command-line parser would return."""
+    kind = _value_type(option)
     if flag_of(option).limits:
         if not isinstance(value, Integral) or isinstance(value, bool):
             raise ValueError(f"{option.name} must be a whole number, not {value!r}.")
         return int(value)
     if kind is bool:
         return bool(value)
-    if isinstance(kind, type) and issubclass(kind, Enum):
+    if isinstance(kind, EnumType):
         if str(value).lower() not in list(kind):
             raise ValueError(f"{option.name} must be {either(map(str, kind))}, not {value!r}.")
         return kind(str(value).lower())
     if isinstance(value, Mapping) and option.name == "aggregate":
-        value = [f"{name}:{function}" for name, functions in value.items() for function in _several(functions)]
+        value = [f"{name}:{function}" for name, functions in value.items() for function in _as_list(functions)]
     if isinstance(value, Mapping):
         value = [f"{name}={entry}" for name, entry in value.items()]
-    is_several = isinstance(value, Iterable) and not isinstance(value, str)
     if kind == list[str]:
-        return [_text(entry) for entry in value] if is_several else [_text(value)]
-    if is_several:
+        return [_text(entry) for entry in _as_list(value)]
+    if isinstance(value, Iterable) and not isinstance(value, str):
         raise ValueError(f"{option.name} takes one value, not {value!r}.")
     return _text(value)
 
 
-def _several(names: Any) -> Iterable[Any]:
-    return names if isinstance(names, list | tuple) else [names]
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
 def _text(value: Any) -> str:
@@ -79,25 +79,35 @@ def _text(value: Any) -> str:
 
 
 def in_keywords(message: str) -> str:
-    """Returns one of the command's messages with keywords in place of its flags."""
+    """Translates the flags in a message: `-m` to `min_samples`, and `--scale log` to `scale="log"`."""
 
-    def respelled(match: re.Match[str]) -> str:
-        if not match["flag"]:
+    def translate(match: re.Match[str]) -> str:
+        if (option := _OPTIONS.get(match["flag"])) is None:
             return match[0]
-        keyword = _SHORT_FLAGS.get(match["flag"], match["flag"].lstrip("-").replace("-", "_"))
-        if match["words"] and keyword in _TAKE_A_WORD:
-            return keyword + "=" + re.sub(r"\b(?!or\b)[a-z][a-z-]*", r'"\g<0>"', match["words"].strip())
-        return keyword + (match["words"] or "")
+        kind, words = _value_type(option), re.split(r"(, | or )", match["words"].strip())
+        choices = set(kind if isinstance(kind, EnumType) else _CHOICES.get(option.name, ()))
+        if words[0] not in choices:
+            return option.name + match["words"]
+        return option.name + "=" + "".join(f'"{word}"' if word in choices else word for word in words)
 
-    for command, words in _COMMANDS.items():
-        message = message.replace(command, words)
-    return _FLAG.sub(respelled, message)
+    return _FLAG_AND_WORDS.sub(translate, message).replace(_HYPHEN_PLACEHOLDER, "-")
 
 
 @contextmanager
-def naming_keywords() -> Iterator[None]:
-    """Turns the command's failures into ValueErrors."""
+def python_messages() -> Iterator[list[str]]:
+    """Turns the block's failures into ValueErrors and its warnings into Python warnings, with keywords for flags.
+
+    The list that it yields holds the warnings once the block has ended.
+    """
+    messages: list[str] = []
+    token = user_hyphen.set(_HYPHEN_PLACEHOLDER)
     try:
-        yield
+        with collecting_warnings() as notices:
+            yield messages
+        messages += [in_keywords(str(notice)) for notice in notices]
     except Failure as failure:
         raise ValueError(in_keywords(str(failure))) from None
+    finally:
+        user_hyphen.reset(token)
+    for message in messages:
+        warnings.warn(message, stacklevel=4)

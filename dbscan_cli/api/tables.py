@@ -1,19 +1,13 @@
 """`cluster`: the command's pipeline, for tables in memory."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
 from dbscan_cli.api.frames import Frame, GeoPandasFrame, PandasFrame, frame_for
-from dbscan_cli.api.keywords import in_keywords, naming_keywords, option_group
-from dbscan_cli.diagnostics import collecting_warnings
+from dbscan_cli.api.keywords import option_groups, python_messages
 from dbscan_cli.engine.arrays import Ints
 from dbscan_cli.engine.clustering import NOISE
-from dbscan_cli.options.method import MethodOptions, TuningOptions
-from dbscan_cli.options.points import PointOptions
-from dbscan_cli.options.results import ResultOptions
-from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.cluster import ClusterOptions, cluster_rows
 from dbscan_cli.pipeline.noise_limit import check_noise
 from dbscan_cli.pipeline.result import Result
@@ -26,14 +20,14 @@ Duration = float | str | timedelta | None
 
 
 class ClusterResult:
-    """What `cluster` returns.
+    """The result of `cluster`.
 
     Attributes
     ----------
     labels : each input row's cluster, as an array. Noise and skipped rows are -1.
     table : the input plus the added columns, of the input's type and with its index. An array becomes a pandas frame.
     clusters : one row per cluster, as `--cluster-table` writes it, of the same type. With `outline` it has a column
-        `geometry`: shapely's objects in pandas, else WKB.
+        `geometry`: shapely objects in pandas, WKB otherwise.
     report : what `--report` writes, as a dictionary.
     """
 
@@ -41,20 +35,20 @@ class ClusterResult:
         self._frame, self._result, self._options = frame, result, options
         self.labels: Ints = result.labelled.points.by_row(result.labelled.labels, NOISE)
         self.report: ClusterReport = result.report
-        self.table: Any = frame.extended(result.added, result.keep)
+        self.table: Any = frame.with_columns(result.added, result.keep)
 
     @cached_property
     def clusters(self) -> Any:
-        with naming_keywords():
+        with python_messages():
             if self._options.results.outline is None:
-                return self._frame.alike(self._result.cluster_table())
+                return self._frame.from_arrow(self._result.cluster_table())
             return self._with_outlines()
 
     def _with_outlines(self) -> Any:
         from dbscan_cli.io.columnar.geometry import with_shapes
 
         geometries = self._result.geometries()
-        clusters = self._frame.alike(with_shapes(self._result.cluster_table(with_area=True), geometries))
+        clusters = self._frame.from_arrow(with_shapes(self._result.cluster_table(with_area=True), geometries))
         if isinstance(self._frame, PandasFrame):
             clusters["geometry"] = geometries.shapes
         if isinstance(self._frame, GeoPandasFrame):
@@ -107,20 +101,17 @@ def cluster(
 ) -> ClusterResult:
     """Clusters a pandas, polars or Arrow table, or an array, as `dbscan cluster` does a file.
 
-    Each keyword is the option of that name, and None is its default: see `dbscan cluster --help`.
-    Wrong keywords and bad data raise ValueError.
+    Each keyword is the option of that name, and None selects its default: see `dbscan cluster --help`.
+    Invalid values and bad data raise ValueError.
 
     >>> cluster(pings, eps="40m", by="van", time="seen_at", time_eps="5min").clusters  # doctest: +SKIP
     """
     keywords = {name: value for name, value in locals().items() if name != "data" and value is not None}
     frame = frame_for(data)
-    with naming_keywords():
-        groups = MethodOptions, TuningOptions, PointOptions, ResultOptions, RunOptions
-        options = ClusterOptions(*(option_group(group, frame.default_keywords(keywords)) for group in groups))
-        with options.run.applied(), collecting_warnings() as notices:
+    with python_messages() as warnings:
+        options = ClusterOptions(*option_groups(frame.default_keywords(keywords)))
+        with options.run.applied():
             result = cluster_rows(frame.table(), options)
         check_noise(options.results.max_noise, result.report)
-    result.report["warnings"] = [in_keywords(str(notice)) for notice in notices]
-    for warning in result.report["warnings"]:
-        warnings.warn(warning, stacklevel=2)
+    result.report["warnings"] = warnings
     return ClusterResult(frame, result, options)

@@ -138,6 +138,26 @@ def test_errors_name_keywords(keywords, message):
         cluster(pd.DataFrame({"x": [1.0, 2], "y": [0, 5], "name": ["a", "b"]}), **keywords)
 
 
+@pytest.mark.parametrize("text", ["--eps", "-m", "--scale log", "it's --min-samples", "a' or '--by", "--unknown-flag"])
+def test_messages_keep_the_users_text(text):
+    for table, keywords, expected in [
+        ({text: ["a"]}, {}, f": {text}."),
+        ({"x": [1.0]}, {"columns": text}, f"columns: there is no column '{text}'"),
+        ({text: ["1", f"{text} !"]}, {"columns": text}, f"column '{text}': '{text} !'"),
+    ]:
+        with pytest.raises(ValueError) as raised:
+            cluster(table, eps=1, **keywords)
+        assert expected in str(raised.value)
+    with pytest.warns(UserWarning) as warned:
+        cluster({text: np.arange(50) ** 2 * 1e4, "b": np.arange(50) % 7 / 7}, eps=1e9)
+    assert any(text in str(warning.message) and 'scale="standard"' in str(warning.message) for warning in warned)
+
+
+def test_only_real_options_and_values_become_keywords():
+    message = "--scale suggests --method hdbscan or kmeans, -m 2 and --no-such-option."
+    assert in_keywords(message) == 'scale suggests method="hdbscan" or "kmeans", min_samples 2 and --no-such-option.'
+
+
 def test_warnings_point_at_the_caller():
     with pytest.warns(UserWarning, match="Try an eps above 0.001 or a lower min_samples") as warned:
         cluster(pd.read_csv(SAMPLES / "moons.csv"), eps=0.001)
