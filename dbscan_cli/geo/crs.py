@@ -1,8 +1,8 @@
-"""Coordinate reference systems, each as text that pyproj accepts. pyproj is imported only when one is examined."""
+"""Coordinate reference systems (CRSs), held as text that pyproj accepts. pyproj is slow to import, so it is lazy."""
 
 from functools import cache
 from math import degrees, isclose
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -31,13 +31,13 @@ def crs_name(crs: str | None) -> str:
 
 
 def same_crs(first: str | None, second: str | None) -> bool:
-    """Returns whether coordinates mean the same in both. Files hold x first, whatever order the CRS declares."""
+    """Returns whether two CRSs are equivalent. Axis order is ignored, because files always store x first."""
     if first == second or (first in _WGS_84 and second in _WGS_84):
         return True
     if first is None or second is None:
         return False
     one, other = parsed(first), parsed(second)
-    if len(one.axis_info) != len(other.axis_info):  # only one of them says what heights mean
+    if len(one.axis_info) != len(other.axis_info):  # only one has a vertical axis
         one, other = one.to_2d(), other.to_2d()
     return one.equals(other, ignore_axis_order=True)
 
@@ -55,7 +55,7 @@ def is_geographic(crs: str | None) -> bool:
 
 
 def metres_per_unit(crs: str | None) -> float | None:
-    """Returns the length of a unit of x and y. None if the CRS is unknown, or measures angles."""
+    """Returns the unit of x and y in metres, or None if the CRS is unknown or geographic."""
     if crs is None or is_geographic(crs) or not parsed(crs).axis_info:
         return None
     if parsed(crs).is_engineering and parsed(crs).name.lower().startswith(("undefined", "unknown")):
@@ -64,7 +64,7 @@ def metres_per_unit(crs: str | None) -> float | None:
 
 
 def heights_per_unit(crs: str | None) -> float:
-    """Returns how many units of z make one of x and y, as where a survey has feet across and metres up."""
+    """Returns the horizontal unit divided by the vertical unit: 0.3048 if x and y are in feet and z in metres."""
     across = metres_per_unit(crs)
     if crs is None or across is None or len(parsed(crs).axis_info) < 3:
         return 1.0
@@ -80,7 +80,7 @@ def degrees_per_unit(crs: str | None) -> float:
 
 
 def with_degrees(crs: str | None) -> str | None:
-    """Returns the CRS, or its twin in degrees if it has angles in another unit."""
+    """Returns the CRS, converted to degrees if its angles are in another unit."""
     if crs is None or degrees_per_unit(crs) == 1:
         return crs
     from pyproj.crs import GeographicCRS
@@ -88,13 +88,22 @@ def with_degrees(crs: str | None) -> str | None:
     return GeographicCRS(f"{parsed(crs).name}, in degrees", parsed(crs).datum).to_json()
 
 
-def to_lon_lat(crs: str, x: np.ndarray, y: np.ndarray) -> tuple[Any, Any]:
-    """Returns longitudes and latitudes in WGS 84."""
+def to_lon_lat(crs: str, coords: np.ndarray) -> np.ndarray:
+    """Converts rows of x, y and perhaps z to longitude and latitude in WGS 84, with z in metres."""
     import pyproj
 
+    source, heights = parsed(crs), coords[:, 2:]
+    if source.is_geocentric and not heights.shape[1]:
+        raise DataError(
+            f"{crs_name(crs)} is geocentric, so x and y without z have no latitude. Write .gpkg or .parquet."
+        )
     try:
-        transformer = pyproj.Transformer.from_crs(parsed(crs), LON_LAT, always_xy=True)
-        return transformer.transform(x, y, errcheck=True)
+        if source.is_geocentric:
+            transformer = pyproj.Transformer.from_crs(source, "OGC:CRS84h", always_xy=True)
+            return np.column_stack(transformer.transform(*coords.T, errcheck=True))
+        transformer = pyproj.Transformer.from_crs(source, LON_LAT, always_xy=True)
+        lon, lat = transformer.transform(coords[:, 0], coords[:, 1], errcheck=True)
+        return np.column_stack([lon, lat, heights * _metres_up(crs)])
     except pyproj.exceptions.ProjError as error:
         raise DataError(
             f"GeoJSON holds longitude and latitude, and the coordinates in {crs_name(crs)} cannot be converted. "
@@ -102,8 +111,15 @@ def to_lon_lat(crs: str, x: np.ndarray, y: np.ndarray) -> tuple[Any, Any]:
         ) from error
 
 
+def _metres_up(crs: str) -> float:
+    """Returns the height in metres of one unit of z. Without a vertical axis, z has the unit of x and y."""
+    if len(axes := parsed(crs).axis_info) < 3:
+        return metres_per_unit(crs) or 1.0
+    return axes[2].unit_conversion_factor * (-1 if axes[2].direction == "down" else 1)
+
+
 def largest_distortion(crs: str, points: np.ndarray) -> float:
-    """Returns the factor by which the map's lengths are most off from those on the ground, at these points."""
+    """Returns the projection's worst scale error at these points, as a factor of 1 or more."""
     import pyproj
 
     if not parsed(crs).is_projected or not len(points):

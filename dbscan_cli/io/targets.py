@@ -1,4 +1,4 @@
-"""Decides an output's format from the options and the file's name."""
+"""Chooses an output's format from --format or the file's name."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -9,8 +9,8 @@ from dbscan_cli.io.files.outputs import Output
 from dbscan_cli.io.formats import FORMATS, GEOJSON, FileFormat
 
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
-# Names that promise a format which is not among ours.
-_FOREIGN = frozenset(
+# Suffixes of formats that we cannot write. Writing CSV under such a name would mislead.
+_UNSUPPORTED_SUFFIXES = frozenset(
     f".{suffix}"
     for suffixes in (
         "xlsx xlsm xlsb xls ods numbers doc docx odt rtf pdf html htm xml yaml yml toml",
@@ -41,10 +41,12 @@ class Format(StrEnum):
 
 
 class Target(NamedTuple):
+    """An output, and how to write it."""
+
     output: Output
-    format: FileFormat | None  # None if neither the name nor an option tells
-    suffix: str  # that --format stands for, or else the name's own
-    is_asked: bool  # by --format
+    format: FileFormat | None  # None if neither the name nor --format gives one
+    suffix: str  # from --format, or else from the name
+    is_asked: bool  # whether --format was given
     codec: str | None
 
     @property
@@ -54,7 +56,7 @@ class Target(NamedTuple):
 
 
 def target_for(output: Output, asked: Format | None = None, for_clusters: bool = False) -> Target:
-    """Returns how to write an output, or refuses a name or a place that cannot have that format."""
+    """Returns the output's format and compression. Fails if they do not suit its name, or a terminal."""
     codec = _CODECS.get(output.path.suffix.lower())
     path = output.path.with_suffix("") if codec else output.path
     if asked:
@@ -63,10 +65,10 @@ def target_for(output: Output, asked: Format | None = None, for_clusters: bool =
     found = next((candidate for candidate in FORMATS if candidate.names(path)), None)
     if suffix == ".json" and for_clusters:
         found = GEOJSON
-    elif found is None and suffix in _FOREIGN and not (suffix == ".json" and output.replaces_input):
+    elif found is None and suffix in _UNSUPPORTED_SUFFIXES and not (suffix == ".json" and output.replaces_input):
         known = either(sorted(candidate.suffixes[0] for candidate in FORMATS))
         raise UsageError(f"{output.option} cannot write {path.suffix} files. Use {known}.")
-    if found and not found.is_text:  # text is written without any extra
+    if found and not found.is_text:  # text formats need no optional library
         found.check_installed()
         if output.is_terminal:
             raise UsageError(f"{found.name} is binary, and the output is a terminal. Pass -o FILE, or use a pipe.")

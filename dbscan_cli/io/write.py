@@ -20,11 +20,11 @@ if TYPE_CHECKING:
 
 __all__ = ["Format", "Target", "check_rows_target", "extended", "target_for", "write_rows", "write_table"]
 
-_FOR_INFINITY = 1e15  # a Shapefile holds little more
+_FOR_INFINITY = 1e15  # near the largest number that a Shapefile holds
 
 
 def write_table(target: Target, data: pa.Table, geometries: "Geometries | None" = None) -> None:
-    """Writes a table, and any geometries in a column `geometry`. A GIS format needs those."""
+    """Writes a table, with any geometries as a column `geometry`. GIS formats require them."""
     written = target.format or CSV
     if geometries is not None:
         from dbscan_cli.io.columnar import geometry
@@ -44,7 +44,7 @@ def write_rows(
     keep: np.ndarray | None,
     locate: Callable[[], Locations] | None = None,
 ) -> None:
-    """Writes the table's rows that are kept, with the added columns. `locate` gives a GIS format its points."""
+    """Writes the rows selected by `keep`, with the added columns. `locate` supplies points for a GIS format."""
     status.begin("Writing")
     check_rows_target(target, table)
     written = _format_for_rows(target, table)
@@ -65,7 +65,7 @@ def write_rows(
 
 
 def storable(added: pa.Table, written: FileFormat | None) -> pa.Table:
-    """Returns our columns with a large number for infinity, if the format has none. Null would pass every filter by."""
+    """Replaces infinity with a large number in formats that lack it. A null would escape filters like `> 2`."""
     if written not in (JSON_LINES, GEOJSON, SHAPEFILE):
         return added
     for place, column in enumerate(added.columns):
@@ -76,27 +76,25 @@ def storable(added: pa.Table, written: FileFormat | None) -> pa.Table:
 
 
 def _format_for_rows(target: Target, table: Table) -> FileFormat:
-    """Returns the target's format. If it has none, that is JSON Lines for JSON Lines, and else CSV."""
+    """Returns the target's format. The default is JSON Lines for JSON Lines input, and otherwise CSV."""
     is_named = target.is_asked or (target.format is not None and target.suffix != ".csv")
     if table.format and target.output.replaces_input and not is_named:
-        return table.format  # a file stays what it is, even one that is wrongly named .csv
+        return table.format  # a file written in place keeps its format, even if it is misnamed .csv
     if target.format:
         return target.format
     return JSON_LINES if table.format is JSON_LINES else CSV
 
 
 def check_rows_target(target: Target, table: Table) -> None:
-    """Refuses a target that cannot take this table's rows."""
+    """Fails if this table's rows cannot be written to the target."""
     if target.format is LAS and table.format is not LAS:
         raise UsageError("LAS and LAZ are written only from LAS or LAZ. Use .csv or .parquet.")
     if target.output.replaces_input and table.format and table.format.is_gis:
-        raise UsageError(
-            f"Writing over {target.output.name} would lose all but its rows, such as other layers. Name another file."
-        )
+        raise UsageError(f"Writing over {target.output.name} could lose its layer's metadata. Name another file.")
 
 
 def extended(data: pa.Table, added: pa.Table, keep: np.ndarray | None) -> pa.Table:
-    """Returns the rows that are kept, with the added columns."""
+    """Returns the rows selected by `keep`, with the added columns."""
     for name, column in zip(added.column_names, added.columns, strict=True):
         data = data.append_column(name, arrow.plain(column))
     return with_text_names(data if keep is None else arrow.select(data, keep))

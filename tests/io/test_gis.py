@@ -2,7 +2,9 @@
 
 import datetime
 import json
+import sqlite3
 import stat
+from contextlib import closing
 
 import geopandas as gpd
 import numpy as np
@@ -11,6 +13,7 @@ import pyarrow as pa
 import pyogrio
 import pytest
 import shapely
+from command import FIXTURES
 
 from dbscan_cli.diagnostics import collecting_warnings
 from dbscan_cli.errors import DataError
@@ -110,7 +113,8 @@ def test_a_geopackage_keeps_its_ids_and_is_not_written_over(shell):
     gpd.GeoDataFrame(geometry=[shapely.box(0, 0, 1, 1)], crs=4326).to_file(shell / "in.gpkg", layer="fields")
     shell(f"cluster {PAIRS} --only core -o out.gpkg", (shell / "in.gpkg").read_bytes())
     assert gpd.read_file(shell / "out.gpkg", fid_as_index=True).index.tolist() == [5, 8]
-    shell.fails(f"cluster in.gpkg {PAIRS} -o in.gpkg", "", 2, "other layers")
+    shell.fails(f"cluster in.gpkg {PAIRS} -o in.gpkg", "", 2, "Writing over in.gpkg")
+    shell.fails(f"cluster in.gpkg {PAIRS} --cluster-table in.gpkg", "", 2, "overwrite the input")
     assert shell(f"cluster in.gpkg {PAIRS}").column("geom")[0] == "POINT (500900.5 5000000)"
     LAYER.to_file(shell / "in.gpkg", layer="pumps")
     with pytest.raises(DataError, match="several layers: wells, pumps"):
@@ -243,3 +247,76 @@ def test_rows_become_points_in_the_other_commands(shell):
     shell("kdist -m 2 -o near.geojson", "lat,lon\n50,8\n51,8\n")
     shell("compare --eps 1,2 --labels-output runs.geojson", "x,y\n50,8\n51,8\n")
     assert [len(gpd.read_file(shell / name)) for name in ("near.geojson", "runs.geojson")] == [2, 2]
+
+
+def geopackage_with_other_content(path):
+    LAYER.to_file(path, layer="wells")
+    LAYER.to_file(path, layer="CITY")
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute("CREATE TABLE notes AS SELECT 'keep me' AS note")
+
+
+@pytest.mark.parametrize(("options", "rows"), [("-o city.gpkg", 3), ("-o o.csv --cluster-table city.gpkg", 1)])
+def test_a_geopackage_keeps_its_other_layers_and_tables(shell, options, rows):
+    geopackage_with_other_content(shell / "city.gpkg")
+    for _ in range(2):
+        shell(f"cluster {PAIRS} {options}", "lat,lon\n" + "50,8\n" * 3)
+    assert sorted(pyogrio.list_layers(shell / "city.gpkg")[:, 0]) == ["city", "notes", "wells"]
+    assert gpd.read_file(shell / "city.gpkg", layer="wells").equals(LAYER)
+    assert gpd.read_file(shell / "city.gpkg", layer="city")["cluster"].tolist() == [0] * rows
+    assert gpd.read_file(shell / "city.gpkg", layer="notes")["note"].tolist() == ["keep me"]
+
+
+def test_a_geopackage_is_unchanged_if_the_run_fails(shell):
+    geopackage_with_other_content(shell / "city.gpkg")
+    before = (shell / "city.gpkg").read_bytes()
+    shell.fails(f"cluster {PAIRS} -o city.gpkg --report /dev/full", "lat,lon\n50,8\n", 1, "/dev/full")
+    assert (shell / "city.gpkg").read_bytes() == before
+    for damaged in (b"some text", before[:5000]):
+        shell.write("city.gpkg", damaged)
+        shell.fails(f"cluster {PAIRS} -o city.gpkg", "lat,lon\n50,8\n", 1, "not a valid GeoPackage")
+        assert (shell / "city.gpkg").read_bytes() == damaged
+    shell(f"cluster {PAIRS} -o {shell.write('empty.gpkg', '')}", "lat,lon\n50,8\n")
+
+
+def test_a_geopackage_with_only_tiles_keeps_them(shell):
+    LAYER.to_file(shell / "map.gpkg", layer="tiles", SPATIAL_INDEX="NO")
+    with closing(sqlite3.connect(shell / "map.gpkg")) as database:
+        database.executescript("UPDATE gpkg_contents SET data_type = 'tiles'; DELETE FROM gpkg_geometry_columns")
+    shell(f"cluster {PAIRS} -o map.gpkg", "lat,lon\n50,8\n")
+    with closing(sqlite3.connect(shell / "map.gpkg")) as database:
+        assert database.execute("SELECT count(*) FROM tiles").fetchone() == (3,)
+
+
+@pytest.mark.filterwarnings("ignore:Measured")
+@pytest.mark.parametrize("suffix", ["shp", "gpkg", "fgb", "csv", "geojson"])
+def test_m_values_are_kept(shell, suffix):
+    shell(f"cluster {FIXTURES}/gis/measures.shp -e 1km -m 1 -o out.{suffix}")
+    if suffix == "geojson":
+        assert gpd.read_file(shell / "out.geojson")["m"].tolist() == [7, 7]
+    elif suffix == "csv":
+        assert pl.read_csv(shell / "out.csv")["geometry"][0] == "POINT ZM (500000 4800000 5 7)"
+    else:
+        shapes = shapely.from_wkb(pyogrio.read_arrow(shell / f"out.{suffix}")[1].columns[-1].to_pylist())
+        assert shapely.get_m(shapes).tolist() == [7, 7] and shapely.get_z(shapes).tolist() == [5, 5]
+
+
+def test_deleted_records_of_a_shapefile_are_not_rows(shell):
+    assert shell(f"cluster {FIXTURES}/gis/deleted-record.shp -e 1km -m 1").column("n") == ["a", "c"]
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("data.dbf -o data.shp", "overwrite the input data.dbf"),
+        ("data.dbf -o o.csv --cluster-table data.shp", "overwrite the input data.dbf"),
+        ("in.shp -o in.dbf --format csv", "overwrite the input in.dbf"),
+        ("in.shp -o o.csv --report in.prj", "overwrite the input in.prj"),
+        ("in.shp -o out.shp --report out.prj", "both go to out.prj"),
+        ("in.shp -o out.shp --cluster-table out.SHP", "both go to out.shx"),
+    ],
+)
+def test_sidecars_are_protected_like_any_file(shell, line, words):
+    shell.write("data.dbf", "lat,lon\n50,8\n")
+    LAYER.to_file(shell / "in.shp")
+    shell.fails(f"cluster {line} {PAIRS}", "", 2, words)

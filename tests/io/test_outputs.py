@@ -1,10 +1,13 @@
 """Files appear whole or not at all, and never at the cost of an input."""
 
 import os
+import subprocess
+import time
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from command import DBSCAN
 
 ALL_CORE = "--eps 100 -m 1"
 
@@ -48,3 +51,22 @@ def test_an_open_descriptor_is_appended_to(shell):
         f"echo old > log; printf 'x\\n1' | dbscan cluster {ALL_CORE} -o /dev/fd/3 3>>log 2>/dev/null; cat log"
     )
     assert result.out == b"old\nx,cluster,cluster_role\n1,0,core\n"
+
+
+def test_temporary_files_are_removed_only_once_their_run_is_dead(shell):
+    os.mkfifo(shell / "report")  # without a reader, so the run waits with its output unfinished
+    line = [DBSCAN, "cluster", shell.write("in.csv", "x\n1\n"), "--eps", "1", "-o", "a.csv", "--report", "report"]
+    with subprocess.Popen(line, cwd=shell.folder) as process:
+        try:
+            deadline = time.monotonic() + 120
+            while not (unfinished := list(shell.folder.glob(".*.tmp"))):
+                assert process.poll() is None and time.monotonic() < deadline
+                time.sleep(0.01)
+            shell("cluster in.csv --eps 1 -o b.csv")
+            assert unfinished[0].exists()
+        finally:
+            process.kill()
+    shell.write(".dbscan-0123456789ab.tmp/layer.gpkg", "the folder of another killed run")
+    shell.write(".dbscan-0123456789ab.lock", "")
+    shell("cluster in.csv --eps 1 -o b.csv")
+    assert shell.files() == ["b.csv", "in.csv", "report"]

@@ -1,4 +1,4 @@
-"""What GeoParquet's and GeoArrow's metadata say of a table's geometry columns."""
+"""Reads and writes the GeoParquet and GeoArrow metadata that describes geometry columns."""
 
 import json
 from collections.abc import Sequence
@@ -56,7 +56,7 @@ def _extension(field: pa.Field) -> tuple[str, bytes]:
 
 
 def as_plain_wkb(field: pa.Field) -> pa.Field:
-    """Returns a field of WKB as bytes with a note, which pyarrow does not write as Parquet's GEOMETRY."""
+    """Turns a WKB extension field into binary with metadata, so pyarrow does not write Parquet's GEOMETRY type."""
     name, details = _extension(field)
     if name != _WKB or not isinstance(field.type, pa.ExtensionType):
         return field
@@ -70,7 +70,7 @@ def wkb_field(name: str, kind: pa.DataType, crs: str | None) -> pa.Field:
 
 
 def _geo(schema: pa.Schema) -> dict[str, Any]:
-    """Returns GeoParquet's metadata, or none if it is damaged."""
+    """Returns the GeoParquet metadata, with no columns if it is missing or damaged."""
     with suppress(ValueError, KeyError, TypeError, AttributeError):
         geo = json.loads((schema.metadata or {})[GEO_KEY])
         if all(isinstance(column, dict) for column in geo["columns"].values()):
@@ -79,7 +79,7 @@ def _geo(schema: pa.Schema) -> dict[str, Any]:
 
 
 def _crs_text(crs: Any, schema: pa.Schema) -> str | None:
-    """Returns a CRS in one of Parquet's spellings as pyproj takes it."""
+    """Converts any of Parquet's CRS notations to text that pyproj accepts."""
     if not crs or crs == "srid:0":
         return None
     if not isinstance(crs, str):
@@ -91,7 +91,7 @@ def _crs_text(crs: Any, schema: pa.Schema) -> str | None:
 
 
 def geometry_columns(schema: pa.Schema) -> dict[int, GeometryColumn]:
-    """Returns the geometry columns by their places."""
+    """Returns the geometry columns by column index."""
     described, found = _geo(schema)["columns"], {}
     for place, field in enumerate(schema):
         if (column := described.get(field.name)) is not None:
@@ -105,7 +105,7 @@ def geometry_columns(schema: pa.Schema) -> dict[int, GeometryColumn]:
 
 
 def primary_geometry(schema: pa.Schema) -> int | None:
-    """Returns the place of the geometry column that the metadata calls primary, or else of the first."""
+    """Returns the index of the primary geometry column, or else of the first geometry column."""
     places, name = list(geometry_columns(schema)), _geo(schema).get("primary_column")
     return next((place for place in places if schema.field(place).name == name), places[0] if places else None)
 
@@ -125,13 +125,13 @@ def merged_geo(schema: pa.Schema, named_schemas: Sequence[tuple[str, pa.Schema]]
         types = [entry.get("geometry_types") for entry in described]
         column["geometry_types"] = sorted(set().union(*types)) if all(types) else []
         column.pop("bbox", None)
-        if bounds := _united([entry.get("bbox") for entry in described]):
+        if bounds := _union_of_boxes([entry.get("bbox") for entry in described]):
             column["bbox"] = bounds
     return with_entry(schema, GEO_KEY, json.dumps(geo)) if geo["columns"] else schema
 
 
-def _united(boxes: list[Any]) -> list[float] | None:
-    """Returns the box around all. None if one is missing, has other axes, or crosses the antimeridian."""
+def _union_of_boxes(boxes: list[Any]) -> list[float] | None:
+    """Returns the overall bounding box. None if a box is missing, has other axes, or crosses the antimeridian."""
     if not all(boxes) or len(set(map(len, boxes))) > 1:
         return None
     axes = len(boxes[0]) // 2
@@ -142,7 +142,7 @@ def _united(boxes: list[Any]) -> list[float] | None:
 
 
 def with_geo(schema: pa.Schema, types: Sequence[str] = ()) -> pa.Schema:
-    """Returns the schema with GeoParquet 1.1's metadata, if only its fields say that they hold WKB."""
+    """Adds GeoParquet 1.1 metadata for the WKB fields, unless the schema already has it."""
     if GEO_KEY in (schema.metadata or {}):
         return schema
     columns = {

@@ -21,8 +21,8 @@ TYPE_NAMES = {
     5: "MultiLineString",
     6: "MultiPolygon",
     7: "GeometryCollection",
-}  # by shapely's numbers
-_POINT_CODES = {2: 1, 3: 1001}  # WKB's, by the number of axes
+}  # by shapely's type id
+_POINT_CODES = {2: 1, 3: 1001}  # WKB's type codes, by the number of axes
 _LITTLE_ENDIAN = 1
 
 
@@ -37,7 +37,7 @@ def _point_record(axes: int) -> np.dtype:
 
 
 def plain_points(wkb: pa.ChunkedArray) -> np.ndarray | None:
-    """Returns [row, axis] if all are points in the usual layout, which need no parser. Else None."""
+    """Returns coordinates by row and axis if all rows are little-endian WKB points, or else None. A fast path."""
     cells = arrow.cast(arrow.whole(arrow.plain(wkb)), pa.large_binary())
     lengths = arrow.to_numpy(arrow.call("binary_length", cells), 0)
     for axes, code in _POINT_CODES.items():
@@ -49,14 +49,14 @@ def plain_points(wkb: pa.ChunkedArray) -> np.ndarray | None:
 
 
 def shapes_of(wkb: pa.ChunkedArray | pa.Array) -> Any:
-    """Returns shapely's geometries, with None for what is not one."""
+    """Parses WKB into shapely geometries, with None for missing or invalid values."""
     import shapely
 
     return shapely.from_wkb(np.array(arrow.plain(wkb).to_pylist(), object), on_invalid="ignore")
 
 
 def points_of(column: pa.ChunkedArray) -> np.ndarray:
-    """Returns [row, x y], and z if any point has one, with NaN for what is not a single point."""
+    """Returns each row's x and y, and z if any point has one. Rows that are not single points get NaN."""
     if not arrow.is_text(column.type):
         return _geoarrow_points(arrow.whole(column))
     if (points := plain_points(column)) is not None:
@@ -87,7 +87,7 @@ def _geoarrow_points(values: pa.Array) -> np.ndarray:
 
 
 def _points_as_wkb(coords: np.ndarray) -> pa.Array:
-    """Returns points, and nulls where a coordinate is missing."""
+    """Encodes coordinates as WKB points, with null where a coordinate is missing."""
     records = np.empty(len(coords), _point_record(coords.shape[1]))
     records["byte_order"], records["code"], records["coords"] = _LITTLE_ENDIAN, _POINT_CODES[coords.shape[1]], coords
     wkb = arrow.spans(records.view(np.uint8), np.arange(len(coords) + 1) * records.itemsize)
@@ -95,12 +95,12 @@ def _points_as_wkb(coords: np.ndarray) -> pa.Array:
 
 
 def _as_column(cells: Any) -> pa.Array:
-    """Returns bytes or None as a column."""
+    """Converts an array of bytes or None to an Arrow array."""
     return arrow.where(np.not_equal(cells, None), arrow.from_bytes([cell or b"" for cell in cells]))  # type: ignore[call-overload]
 
 
 def type_names(shapes: Any) -> list[str]:
-    """Returns the geometry types that occur, as GeoParquet and GDAL spell them."""
+    """Returns the geometry types that occur, by their names in GeoParquet and GDAL."""
     import shapely
 
     found = set(zip(shapely.get_type_id(shapes).tolist(), shapely.has_z(shapes).tolist(), strict=True))
@@ -108,7 +108,7 @@ def type_names(shapes: Any) -> list[str]:
 
 
 def _with_wkb(data: pa.Table, wkb: pa.Array, crs: str | None) -> pa.Table:
-    """Returns the table with a last column `geometry`. One of that name that it has already gives way."""
+    """Appends a column `geometry`. An existing column of that name is renamed."""
     if "geometry" in data.column_names:
         data = data.rename_columns(distinct_names(["geometry", *data.column_names])[1:])
     if wkb.nbytes < 2**31:
@@ -117,7 +117,7 @@ def _with_wkb(data: pa.Table, wkb: pa.Array, crs: str | None) -> pa.Table:
 
 
 def with_shapes(data: pa.Table, geometries: Geometries) -> pa.Table:
-    """Returns the table with the geometries, and GeoParquet's metadata."""
+    """Appends the geometries as WKB, with GeoParquet metadata."""
     import shapely
 
     shapes = np.asarray(geometries.shapes, object)
@@ -126,7 +126,7 @@ def with_shapes(data: pa.Table, geometries: Geometries) -> pa.Table:
 
 
 def wkt_of(wkb: pa.ChunkedArray) -> pa.Array:
-    """Returns geometries as text that has every digit."""
+    """Converts WKB to WKT at full precision."""
     import shapely
 
     texts = shapely.to_wkt(shapes_of(wkb), rounding_precision=20)
@@ -134,7 +134,7 @@ def wkt_of(wkb: pa.ChunkedArray) -> pa.Array:
 
 
 def with_wkt(data: pa.Table, but: int | None = None) -> pa.Table:
-    """Returns the table with WKT for WKB, in all columns but one."""
+    """Converts the WKB columns to WKT, except the column at index `but`."""
     for place, column in geometry_columns(data.schema).items():
         if column.encoding == "wkb" and place != but:
             data = data.set_column(place, data.column_names[place], wkt_of(data.column(place)))
@@ -142,7 +142,7 @@ def with_wkt(data: pa.Table, but: int | None = None) -> pa.Table:
 
 
 def as_layer(data: pa.Table, locate: Callable[[], Locations] | None) -> pa.Table:
-    """Returns the table with WKB in its last column: its own primary geometry, or else the rows' points."""
+    """Puts a WKB geometry in the last column: the table's primary geometry, or else the points from `locate`."""
     place = primary_geometry(data.schema)
     if place is not None:
         column = geometry_columns(data.schema)[place]

@@ -1,1 +1,1 @@
-"""Files as bytes: finding and opening inputs, and replacing outputs atomically."""
+"""Finds and opens input files, and writes output files atomically."""

@@ -1,4 +1,4 @@
-"""Gives a new file or folder the access rights of the one that it replaces, and never wider ones."""
+"""Copies the permissions of a file or folder to its replacement, and never widens them."""
 
 import os
 import stat
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 _ACL, _DEFAULT_ACL = "system.posix_acl_access", "system.posix_acl_default"
-_OF_THE_CONTENT = ("security.capability", "security.ima", "security.evm")  # these vouch for the old bytes
+_CONTENT_ATTRIBUTES = ("security.capability", "security.ima", "security.evm")  # valid only for the old bytes
 # Linux stores an ACL as a version, and then entries of a tag, permission bits and a user or group.
 _ACL_VERSION_BYTES = 4
 _ACL_ENTRY = struct.Struct("<HHI")
@@ -19,25 +19,25 @@ class Access(NamedTuple):
     owner: int
     group: int
     mode: int
-    attributes: dict[str, bytes]  # the extended ones, which include ACLs
+    attributes: dict[str, bytes]  # extended attributes, including ACLs
 
 
 def access_of(path: Path) -> Access | None:
-    """Returns None if nothing is there."""
+    """Returns a file's owner, group and permissions, or None if it does not exist."""
     try:
         info = path.stat()
     except FileNotFoundError:
         return None
     attributes = {}
     for name in _attribute_names(path):
-        if name not in _OF_THE_CONTENT:
+        if name not in _CONTENT_ATTRIBUTES:
             with suppress(PermissionError):
                 attributes[name] = os.getxattr(path, name)
     return Access(info.st_uid, info.st_gid, stat.S_IMODE(info.st_mode), attributes)
 
 
 def create(path: Path, access: Access | None) -> BinaryIO:
-    """Opens a new file that nobody else can open before it has that access. None leaves it to the umask."""
+    """Creates a file that stays private until it has the given permissions. With None, the umask decides."""
     mode = 0o666 if access is None else 0o600
     file = os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb")
     if access is not None:
@@ -46,7 +46,7 @@ def create(path: Path, access: Access | None) -> BinaryIO:
 
 
 def grant(target: Path | int, access: Access) -> None:
-    """Sets the owner, group and attributes as far as allowed, and then the ACL and the mode."""
+    """Sets the owner, group and extended attributes where allowed, and then the ACL and the mode."""
     for owner, group in ((-1, access.group), (access.owner, -1)):
         with suppress(OSError):
             os.chown(target, owner, group)
@@ -71,12 +71,12 @@ def grant(target: Path | int, access: Access) -> None:
 def _attribute_names(target: Path | int) -> list[str]:
     try:
         return os.listxattr(target)
-    except (AttributeError, OSError):  # a system or a file system without them
+    except (AttributeError, OSError):  # not supported by this system or file system
         return []
 
 
 def _for_another_group(access: Access) -> Access:
-    """Returns the access cut to what is safe when the old group's members become others, and others the group."""
+    """Narrows the permissions so that nobody gains access when the file gets a different group."""
     attributes = {name: value for name, value in access.attributes.items() if not name.startswith("system.")}
     for name in (_ACL, _DEFAULT_ACL):
         if name in access.attributes:
@@ -95,7 +95,7 @@ def _entries(acl: bytes) -> list[tuple[int, int, int]]:
 
 
 def _narrowed(acl: bytes) -> bytes:
-    """Returns the ACL in which the owning group and others have only what every group and others had."""
+    """Limits the ACL's owning group and others to the permissions that all groups and others shared."""
     shared = 0o7
     for tag, bits, _ in _entries(acl):
         if tag in (_OWNING_GROUP, _NAMED_GROUP, _MASK, _OTHERS):

@@ -1,4 +1,4 @@
-"""Notices when a file changes while it is in use."""
+"""Detects when a file changes while it is in use."""
 
 import os
 import stat
@@ -23,11 +23,11 @@ class Snapshot:
             return None
         if not stat.S_ISREG(info.st_mode):
             return None
-        # Copying tools can set the modification time back, but not the change time.
+        # Tools such as cp -p can set mtime back, but not ctime.
         return info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns
 
     def check(self) -> None:
-        """Fails if the file was written to, replaced or removed since."""
+        """Fails if the file has been modified, replaced or deleted since the snapshot."""
         if self._current_state() != self._state:
             raise DataError(
                 f"{self._name} changed during the run, so nothing was written. "
@@ -37,7 +37,7 @@ class Snapshot:
 
 @contextmanager
 def unchanged(snapshots: Sequence[Snapshot]) -> Iterator[None]:
-    """Checks the files when the block ends. A change also takes the place of any error that it may have caused."""
+    """Fails if a file changed during the block. This replaces any other error, which the change may have caused."""
     try:
         yield
     finally:

@@ -1,4 +1,4 @@
-"""Finds the files in a folder, and refuses folders whose files are not the table's rows."""
+"""Lists the files in an input folder, and refuses Delta Lake, Iceberg and Hudi tables."""
 
 import os
 from collections import deque
@@ -14,7 +14,7 @@ _EXPORTS = {
 
 
 def files_in(folder: Path) -> list[Path]:
-    """Returns the files at any depth, sorted. One that links lead to as well is listed once, under its own path."""
+    """Lists files recursively, sorted. A file that a symbolic link also reaches is listed once, by its own path."""
     refuse_table_format(folder)
     found: list[Path] = []
     seen: set[Path] = set()
@@ -35,7 +35,7 @@ def files_in(folder: Path) -> list[Path]:
             if not child.is_symlink():
                 waiting.appendleft(child)
             elif not real.is_relative_to(_real(child)) and not _real(folder).is_relative_to(_real(child)):
-                waiting.append(child)  # links come last, and those that lead upwards not at all
+                waiting.append(child)  # visit links last, and skip links to a parent folder
     return sorted(found)
 
 
@@ -44,7 +44,7 @@ def _real(path: Path) -> Path:
 
 
 def _is_hidden(path: Path) -> bool:
-    """Returns whether the name is one under which Spark and others keep markers and unfinished files."""
+    """Returns whether to skip the path. Spark and others use such names for markers and unfinished files."""
     return path.name.startswith((".", "_")) and not ("=" in path.name and path.is_dir())
 
 

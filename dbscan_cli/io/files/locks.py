@@ -1,46 +1,87 @@
-"""Lets one run at a time use a file that it will replace."""
+"""Lock files, which show that a run is alive: the operating system releases a lock even if the run is killed."""
 
 import fcntl
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from dbscan_cli.errors import DataError
+from dbscan_cli.errors import DataError, printable
 from dbscan_cli.interrupts import on_interrupt
-from dbscan_cli.io.files.outputs import failures_named
+
+
+@contextmanager
+def failures_named(name: str) -> Iterator[None]:
+    """Turns an OSError into the message "Cannot write NAME"."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise DataError(f"Cannot write {name}: {error.strerror or printable(str(error))}.") from error
 
 
 @contextmanager
 def locked(path: Path, name: str) -> Iterator[None]:
-    """Holds a lock on a file beside `path`, or fails at once. The system releases it if the run is killed."""
+    """Lets one run at a time use `path`. Fails at once if another run has it."""
     real = Path(os.path.realpath(path))
-    lock = real.with_name(f".{real.name[:200]}.lock")
-    with failures_named(name):
-        descriptor = _acquire(lock, name)
-
-    def remove() -> None:
-        with suppress(OSError):
-            lock.unlink()
-
-    try:
-        with on_interrupt(remove):
-            yield
-    finally:
-        remove()
-        os.close(descriptor)
+    with ExitStack() as stack:
+        with failures_named(name):
+            try:
+                stack.enter_context(_holding(real.with_name(f".{real.name[:200]}.lock")))
+            except BlockingIOError:
+                raise DataError(f"Another run is using {name}. Try again when it has finished.") from None
+        yield
 
 
-def _acquire(lock: Path, name: str) -> int:
+@contextmanager
+def temporary_path(folder: Path) -> Iterator[Path]:
+    """Yields an unused path for a file or folder, and deletes it at the end. Also deletes those of killed runs."""
+    for lock in folder.glob(".dbscan-????????????.lock"):
+        with suppress(OSError), _holding(lock):
+            _delete(lock.with_suffix(".tmp"))
+    path = folder / f".dbscan-{os.urandom(6).hex()}.tmp"
+    with ExitStack() as stack:
+        lock = stack.enter_context(_deleting(path.with_suffix(".lock")))
+        with suppress(OSError):  # a file system without locks can still be written to
+            stack.enter_context(_holding(lock, wait=True))
+        yield stack.enter_context(_deleting(path))
+
+
+@contextmanager
+def _holding(lock: Path, wait: bool = False) -> Iterator[None]:
+    """Creates and locks the file, and deletes it at the end. Unless `wait`, raises BlockingIOError if it is held."""
     while True:
-        descriptor = os.open(lock, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+        with os.fdopen(os.open(lock, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666), "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            # The previous holder may have deleted the file just before we locked it.
+            if _is_at(lock, file.fileno()):
+                with _deleting(lock):
+                    yield
+                return
+
+
+def _is_at(path: Path, descriptor: int) -> bool:
+    try:
+        return os.path.samestat(os.fstat(descriptor), path.stat())
+    except FileNotFoundError:
+        return False
+
+
+@contextmanager
+def _deleting(path: Path) -> Iterator[Path]:
+    """Deletes the path when the block ends, or when a signal ends the program."""
+    with on_interrupt(lambda: _delete(path)):
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(descriptor)
-            raise DataError(f"Another run is using {name}. Try again when it has finished.") from None
-        # The run before may have removed the file between our opening and our locking it.
-        with suppress(FileNotFoundError):
-            if os.path.samestat(os.fstat(descriptor), lock.stat()):
-                return descriptor
-        os.close(descriptor)
+            yield path
+        finally:
+            _delete(path)
+
+
+def _delete(path: Path) -> None:
+    with suppress(OSError):
+        if path.is_dir():
+            shutil.rmtree(path)  # refuses a symbolic link
+        else:
+            path.unlink()

@@ -1,22 +1,24 @@
-"""Output files that appear whole or not at all."""
+"""Writes output files atomically, and refuses outputs that would overwrite an input or each other."""
 
 import io
 import os
 import re
 import stat
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from dbscan_cli.errors import DataError, UsageError, printable
-from dbscan_cli.interrupts import on_interrupt
 from dbscan_cli.io.files.access import Access, access_of, create
 from dbscan_cli.io.files.changes import Snapshot
+from dbscan_cli.io.files.locks import failures_named, temporary_path
 from dbscan_cli.io.files.sources import Source
+from dbscan_cli.io.formats import SHAPEFILE
 
 STANDARD_OUTPUT = "-"
 _DESCRIPTORS = {STANDARD_OUTPUT: 1, "/dev/stdout": 1, "/dev/stderr": 2}
+SIDECAR_SUFFIXES = (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qpj")  # of a Shapefile
 
 
 def _identity(path: Path | int) -> object:
@@ -28,44 +30,45 @@ def _identity(path: Path | int) -> object:
     return object() if stat.S_ISCHR(info.st_mode) else (info.st_dev, info.st_ino)
 
 
-@contextmanager
-def failures_named(name: str) -> Iterator[None]:
-    """Turns a failure to write into a message with that name."""
-    try:
-        yield
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise DataError(f"Cannot write {name}: {error.strerror or printable(str(error))}.") from error
+def _sidecars(path: Path | None) -> list[Path]:
+    """Returns the paths that a Shapefile's other files may have. Other formats have none."""
+    if path is None or not SHAPEFILE.names(path):
+        return []
+    stems = dict.fromkeys([path, Path(os.path.realpath(path))])
+    return [
+        stem.with_suffix(case) for stem in stems for suffix in SIDECAR_SUFFIXES for case in (suffix, suffix.upper())
+    ]
+
+
+def _identities(sources: Sequence[Source]) -> set[object]:
+    return {_identity(path) for source in sources for path in (source.path or 0, *_sidecars(source.path))}
 
 
 class Output:
-    """One output. A regular file is written beside its place and renamed, a pipe or a device directly."""
+    """One output. A regular file is written to a temporary file and renamed. A pipe or device is written directly."""
 
     def __init__(self, option: str, target: str) -> None:
         self.option, self.path = option, Path(target)
-        # Opened by name, these would replace the file that the shell is appending to.
+        # Opening these by name would truncate a file that the shell is appending to.
         numbered = re.fullmatch(r"(?:/dev|/proc/self)/fd/(\d{1,9})", target)
         self._descriptor = int(numbered[1]) if numbered else _DESCRIPTORS.get(target)
         self.is_standard = self._descriptor == 1
         self.name = "standard output" if self.is_standard else printable(target)
         self.identity = _identity(self.path if self._descriptor is None else self._descriptor)
-        self.replaced_input: Snapshot | None = None  # as it was before it was read
-        self.holds_state = False  # for the next run, so it must last and goes into place after all others
+        self.replaces_input = False
+        self.original: Snapshot | None = None  # set if the new file is made from the old one, which must not change
+        self.holds_state = False  # the next run depends on it, so it is synced to disk and committed last
         self._file: BinaryIO | None = None
         self._temporary: Path | None = None
         self._names_folder = target.endswith("/")
-        self._companions: list[Output] = []
-        self._outdated: list[Path] = []
-        self._usual_access: Access | None = None  # for a file that replaces none
-
-    @property
-    def replaces_input(self) -> bool:
-        return self.replaced_input is not None
+        self._sidecars: list[Output] = []
+        self._stale_sidecars: list[Path] = []
+        self._default_access: Access | None = None  # used if no file is replaced
+        self._cleanup = ExitStack()
 
     @property
     def is_file(self) -> bool:
-        """Whether it is a new file of its own, and not a pipe, a device or a descriptor."""
+        """Whether it was opened as a temporary file, and not as a pipe, device or descriptor."""
         return self._temporary is not None
 
     @property
@@ -78,7 +81,7 @@ class Output:
         return self._file is not None and self._file.isatty()
 
     def prepare(self) -> None:
-        """Opens the output, so that a place which cannot be written fails before any work."""
+        """Opens the output, so that an unwritable path fails before any work is done."""
         with failures_named(self.name):
             if self._descriptor is not None:
                 self._file = io.BufferedWriter(io.FileIO(self._descriptor, "w", closefd=False))
@@ -93,8 +96,8 @@ class Output:
 
     def _open_temporary(self) -> None:
         self._final = Path(os.path.realpath(self.path))
-        self._temporary = self._final.with_name(f".dbscan-{os.urandom(6).hex()}.tmp")
-        self._file = create(self._temporary, access_of(self._final) or self._usual_access)
+        self._temporary = self._cleanup.enter_context(temporary_path(self._final.parent))
+        self._file = create(self._temporary, access_of(self._final) or self._default_access)
 
     @contextmanager
     def writing(self) -> Iterator[BinaryIO]:
@@ -102,56 +105,55 @@ class Output:
             self._file = self._file or self.path.open("wb")
             yield self._file
             self._file.flush()
-            if self.replaces_input or self.holds_state:
+            if self.original or self.holds_state:
                 os.fsync(self._file.fileno())
             if self._descriptor is None:
                 self._file.close()
 
-    def companion(self, suffix: str) -> "Output":
-        """Returns a file of the same stem that appears with this one, and is as private as the one it replaces."""
+    def sidecar(self, suffix: str) -> "Output":
+        """Returns an output of the same stem, committed with this one. If new, it gets this one's permissions."""
         if not self._temporary:
             raise UsageError(f"{self.name} would be several files, so it cannot be a pipe or a device.")
-        companion = Output(self.option, str(self._final.with_suffix(suffix)))
-        companion._usual_access = access_of(self._final)
-        self._companions.append(companion)
-        companion.prepare()
-        return companion
+        sidecar = Output(self.option, str(self._final.with_suffix(suffix)))
+        sidecar._default_access = access_of(self._final)
+        self._sidecars.append(sidecar)
+        self._cleanup.callback(sidecar.clean_up)
+        sidecar.prepare()
+        return sidecar
 
-    def outdates(self, suffix: str) -> None:
-        """Has the file of the same stem removed when this one appears."""
-        self._outdated.append(self._final.with_suffix(suffix))
+    def delete_sidecar(self, suffix: str) -> None:
+        """Deletes the file of the same stem on commit."""
+        self._stale_sidecars.append(self._final.with_suffix(suffix))
 
     @contextmanager
     def scratch_folder(self) -> Iterator[Path]:
-        """Yields a private folder, beside the output if that is a file, for a library that writes only by path."""
-        from tempfile import TemporaryDirectory
+        """Yields a private temporary folder, for a library that can only write to a path."""
+        from tempfile import gettempdir
 
-        with failures_named(self.name):
-            folder = TemporaryDirectory(".tmp", ".dbscan-", self._temporary.parent if self._temporary else None)
-            with on_interrupt(folder.cleanup), folder:
-                yield Path(folder.name)
+        parent = self._temporary.parent if self._temporary else Path(gettempdir())
+        with failures_named(self.name), temporary_path(parent) as folder:
+            folder.mkdir(stat.S_IRWXU)
+            yield folder
 
     def commit(self) -> None:
-        """Puts the file in its place, unless that would destroy what was written to the input meanwhile."""
-        if self.replaced_input:
-            self.replaced_input.check()
-        for companion in self._companions:
-            companion.commit()
+        """Renames the temporary file to the output's name."""
+        if self.original:
+            self.original.check()
+        for sidecar in self._sidecars:
+            sidecar.commit()
         if self._temporary:
             with failures_named(self.name):
-                for path in self._outdated:
+                for path in self._stale_sidecars:
                     path.unlink(missing_ok=True)
                 self._temporary.replace(self._final)
 
-    def discard(self) -> None:
-        for companion in self._companions:
-            companion.discard()
-        if self._temporary:
-            self._temporary.unlink(missing_ok=True)
+    def clean_up(self) -> None:
+        """Deletes the temporary files that were not committed."""
+        self._cleanup.close()
 
 
 class Outputs:
-    """All of a command's outputs. The files appear together when the block ends without an error."""
+    """All of a command's outputs. They are committed together when `opened` ends without an error."""
 
     def __init__(
         self,
@@ -162,26 +164,26 @@ class Outputs:
     ) -> None:
         """Checks that no output would overwrite another, or lose an input.
 
-        `targets` is by option. `whole_input` is the option, if any, that gets all the input's rows and columns.
+        `targets` maps options to paths. `whole_input` is the option, if any, that gets all of the input's rows and
+        columns, and so may replace it. `also_read` are other files that the run reads, such as a model.
         """
         self._outputs = {option: Output(option, target) for option, target in targets.items() if target is not None}
-        inputs, others = ({_identity(source.path or 0) for source in group} for group in (sources, also_read))
+        inputs, others = _identities(sources), _identities(also_read)
         seen: dict[object, Output] = {}
         for output in self._outputs.values():
-            keys = [output.identity]
-            if output.is_standard:
-                keys.append(STANDARD_OUTPUT)
-            for key in keys:
-                if (twin := seen.setdefault(key, output)) is not output:
-                    mend = "Send the data elsewhere with -o FILE" if output.is_standard else "Give each its own file"
-                    first = "The data" if twin.option == "-o" else twin.option
-                    raise UsageError(f"{first} and {output.option} would both go to {output.name}. {mend}.")
-            if output.identity in inputs | others and output.path.is_file() and not output.is_standard:
-                if output.option != whole_input or len(sources) > 1 or output.identity in others:
-                    raise UsageError(
-                        f"{output.option} would overwrite the input {output.name} and lose data. Name another file."
-                    )
-                output.replaced_input = Snapshot(output.name, output.path)
+            for file in (output, *(Output(output.option, str(path)) for path in _sidecars(output.path))):
+                for key in (file.identity, STANDARD_OUTPUT) if file.is_standard else (file.identity,):
+                    if (other := seen.setdefault(key, output)) is not output:
+                        fix = "Send the data elsewhere with -o FILE" if file.is_standard else "Give each its own file"
+                        first = "The data" if other.option == "-o" else other.option
+                        raise UsageError(f"{first} and {output.option} would both go to {file.name}. {fix}.")
+                if file.identity in inputs | others and file.path.is_file() and not file.is_standard:
+                    is_sole_input = len(sources) == 1 and file.identity == _identity(sources[0].path or 0)
+                    if not is_sole_input or file is not output or file.option != whole_input or file.identity in others:
+                        raise UsageError(
+                            f"{output.option} would overwrite the input {file.name} and lose data. Name another file."
+                        )
+                    output.replaces_input, output.original = True, Snapshot(output.name, output.path)
 
     def __getitem__(self, option: str) -> Output:
         return self._outputs[option]
@@ -195,18 +197,11 @@ class Outputs:
 
     @contextmanager
     def opened(self) -> Iterator[None]:
-        try:
-            with on_interrupt(self._discard):
-                for output in self._outputs.values():
-                    output.prepare()
-                yield
-                # One that replaces the input may yet refuse, so it goes first.
-                in_order = sorted(self._outputs.values(), key=lambda each: (not each.replaces_input, each.holds_state))
-                for output in in_order:
-                    output.commit()
-        finally:
-            self._discard()
-
-    def _discard(self) -> None:
-        for output in self._outputs.values():
-            output.discard()
+        with ExitStack() as stack:
+            for output in self._outputs.values():
+                stack.callback(output.clean_up)
+                output.prepare()
+            yield
+            # An output whose original has changed fails to commit, so those go first.
+            for output in sorted(self._outputs.values(), key=lambda each: (not each.original, each.holds_state)):
+                output.commit()

@@ -1,4 +1,4 @@
-"""GeoPackage, Shapefile and FlatGeobuf, through GDAL, which also reads GeoJSON."""
+"""GeoPackage, Shapefile and FlatGeobuf, read and written by GDAL."""
 
 from dbscan_cli.io.formats.gis.read import join_files, read_file
 from dbscan_cli.io.formats.gis.write import write_table

@@ -1,4 +1,4 @@
-"""Fits a table's names and types to what a GIS format holds, so that GDAL has nothing to cut in silence."""
+"""Adapts column names and types to a GIS format, because GDAL would silently truncate what does not fit."""
 
 import re
 
@@ -11,13 +11,13 @@ from dbscan_cli.io import arrow
 from dbscan_cli.io.formats import GEOPACKAGE, SHAPEFILE, FileFormat
 from dbscan_cli.io.text.formatting import as_text, is_opaque
 
-# Those of a Shapefile's dBase table.
+# The limits of a Shapefile's dBase table.
 _NAME_BYTES, _TEXT_BYTES, _DECIMALS = 10, 254, 15
 _LARGEST_INTEGER, _LARGEST_FLOAT = 10**17, 1e22
 
 
 def fitted(data: pa.Table, written: FileFormat) -> pa.Table:
-    """Returns the attributes as the format can hold them. Fails for a value that it would lose."""
+    """Returns the attributes with names and types that the format supports. Fails if a value would be lost."""
     columns = [_storable(arrow.plain(column), written) for column in data.columns]
     rounded = []
     for name, column in zip(data.column_names, columns, strict=True):
@@ -29,12 +29,12 @@ def fitted(data: pa.Table, written: FileFormat) -> pa.Table:
         warn(f"A Shapefile keeps {_DECIMALS} decimals, which rounds {listed(rounded)}. A .gpkg does not.")
     names = _field_names(data.column_names, written)
     if changes := [f"{old} as {new}" for old, new in zip(data.column_names, names, strict=True) if old != new]:
-        warn(f"To fit a {written.name}'s names, these are written: {listed(changes, len(changes), 200)}.")
+        warn(f"Columns are renamed to fit a {written.name}: {listed(changes, len(changes), 200)}.")
     return pa.Table.from_arrays(columns, names)
 
 
 def _storable(column: pa.ChunkedArray, written: FileFormat) -> pa.ChunkedArray | pa.Array:
-    """Returns a column in a type that the format has, or else as text."""
+    """Casts a column to a type that the format supports, or else to text."""
     kind = column.type
     if kind in (pa.string(), pa.large_string(), pa.bool_(), pa.float64(), pa.int16(), pa.int32(), pa.int64()):
         return column
@@ -53,7 +53,7 @@ def _storable(column: pa.ChunkedArray, written: FileFormat) -> pa.ChunkedArray |
 
 
 def _fits_the_calendar(column: pa.ChunkedArray) -> bool:
-    """Returns whether all are whole milliseconds in the years 1 to 9999, as GDAL's dates and times are."""
+    """Returns whether all values are whole milliseconds in the years 1 to 9999, as GDAL requires."""
     try:
         times = arrow.whole(arrow.cast(column, pa.timestamp("ms", getattr(column.type, "tz", None))))
     except pa.ArrowInvalid:
@@ -69,7 +69,7 @@ def _refuse(name: str, flagged: np.ndarray, what: str, reason: str) -> None:
 
 
 def _is_rounded_in_dbase(name: str, column: pa.ChunkedArray | pa.Array) -> bool:
-    """Returns whether a value would lose decimals, and fails if one would lose more."""
+    """Returns whether dBase would round a value. Fails if a value is too long or too large for it."""
 
     def refuse(too_much: np.ndarray, what: str) -> None:
         _refuse(name, too_much, what, "a Shapefile cannot hold. Write .gpkg or .fgb")
@@ -85,13 +85,13 @@ def _is_rounded_in_dbase(name: str, column: pa.ChunkedArray | pa.Array) -> bool:
         values = np.abs(arrow.to_numpy(column))
         refuse(np.isinf(values), "an infinite value")
         refuse(values >= _LARGEST_FLOAT, f"a number of {_LARGEST_FLOAT:g} or more")
-        small = values[values < 8]  # larger ones lie farther apart than the last decimal
+        small = values[values < 8]  # 15 decimals identify any larger float exactly
         return bool((np.round(small, _DECIMALS) != small).any())
     return False
 
 
 def _field_names(names: list[str], written: FileFormat) -> list[str]:
-    """Returns names that differ in more than case and, for a Shapefile, are short and plain."""
+    """Returns names that are unique ignoring case. For a Shapefile they have at most 10 bytes, and no spaces."""
     longest = _NAME_BYTES if written is SHAPEFILE else None
 
     def cut(name: str, ending: str) -> str:
@@ -100,7 +100,7 @@ def _field_names(names: list[str], written: FileFormat) -> list[str]:
 
     result: list[str] = []
     taken: set[str] = set()
-    fitting = {name.casefold() for name in names if cut(name, "") == name}  # which keep their names
+    fitting = {name.casefold() for name in names if cut(name, "") == name}  # these are not renamed
     for name in names:
         candidate, number = cut(name or "column", ""), 1
         while candidate.casefold() in taken or (candidate != name and candidate.casefold() in fitting):

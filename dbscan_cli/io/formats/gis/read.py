@@ -1,15 +1,16 @@
-"""Reads a layer of points."""
+"""Reads a layer of points with GDAL."""
 
-import re
-from collections.abc import Sequence
-from contextlib import suppress
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from warnings import catch_warnings, simplefilter
 
-import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.errors import DataError, listed, printable
+from dbscan_cli.diagnostics import warn
+from dbscan_cli.errors import DataError, listed, printable, shortened
 from dbscan_cli.io import arrow
 from dbscan_cli.io.columnar.geo_metadata import wkb_field
 from dbscan_cli.io.columnar.metadata import FEATURE_ID_KEY
@@ -17,36 +18,55 @@ from dbscan_cli.io.columnar.parts import Part, comparable
 from dbscan_cli.io.columnar.table import ArrowTable
 from dbscan_cli.io.files.changes import Snapshot, unchanged
 from dbscan_cli.io.files.sources import Opened, Source
-from dbscan_cli.io.formats import FLATGEOBUF, GEOJSON, GEOPACKAGE, SHAPEFILE
-from dbscan_cli.io.formats.gis.gdal import gdal_messages
+from dbscan_cli.io.formats import FLATGEOBUF, GEOPACKAGE, SHAPEFILE
 from dbscan_cli.io.table import ReadOptions, check_size, distinct_names
 
-_LINKED_CRS = re.compile(rb'"crs"\s*:\s*\{(?:[^{}]|\{[^{}]*\})*?"type"\s*:\s*"(?i:link|url)')
+_LONGEST_MESSAGE = 200
+_MOST_WARNINGS = 3
+
+
+@contextmanager
+def gdal_messages(action: str, name: str) -> Iterator[None]:
+    """Turns GDAL's errors and warnings about a file into ours. `action` is "read" or "write"."""
+    from pyogrio.errors import DataLayerError, DataSourceError
+
+    with catch_warnings(record=True) as caught:
+        simplefilter("ignore")
+        simplefilter("always", RuntimeWarning)  # pyogrio's category for GDAL's warnings
+        try:
+            yield
+        except (DataSourceError, DataLayerError, UnicodeError) as error:
+            cause = shortened(str(error).partition("; It might help")[0].rstrip(". "), _LONGEST_MESSAGE)
+            raise DataError(f"Cannot {action} {name}: {cause}.") from error
+    messages = dict.fromkeys(shortened(str(warning.message), _LONGEST_MESSAGE) for warning in caught)
+    for message in list(messages)[:_MOST_WARNINGS]:
+        if "/vsimem/" not in message:  # these are about the name of GDAL's in-memory copy
+            warn(f"{name}: {message}")
 
 
 def read_file(source: Source, file: Opened, options: ReadOptions) -> Part:
     import pyogrio
 
     path = source.path.absolute() if source.path is not None and file.stream.seekable() else None
-    sidecars = _sidecars(source.name, path) if file.format is SHAPEFILE else []
-    # GDAL goes by the suffix, and pyogrio takes ! for a path inside an archive.
-    is_by_path = path is not None and file.format is not GEOJSON and file.format.names(path) and "!" not in str(path)
+    sidecars = _sidecars(source.name, path) if file.format is SHAPEFILE else {}
+    # GDAL picks its driver by the suffix, and pyogrio reads ! as a path inside an archive.
+    is_by_path = path is not None and file.format.names(path) and "!" not in str(path)
     content: Any = str(path) if is_by_path or file.format is SHAPEFILE else file.read()
-    settings: dict[str, Any] = {}
-    if file.format is GEOJSON:
-        if _LINKED_CRS.search(content):  # which GDAL would fetch
-            raise DataError(f"{source.name} gives its CRS as a link. Name it there instead, as in EPSG:4326.")
-        settings["DATE_AS_STRING"] = "YES"
-    elif file.format is SHAPEFILE:
-        settings["encoding"] = options.encoding
-    elif file.format is FLATGEOBUF:  # whose own Arrow reader gives broken offsets where a row has no geometry
+    settings = {"encoding": options.encoding} if file.format is SHAPEFILE else {}
+    if file.format is FLATGEOBUF:  # its own Arrow reader gives broken offsets where a row has no geometry
         pyogrio.set_gdal_config_options({"OGR_FLATGEOBUF_STREAM_BASE_IMPL": "YES"})
-    with unchanged(sidecars), gdal_messages("read", source.name):
+    snapshots = [Snapshot(printable(other.name), other) for other in sidecars.values()]
+    has_ids = file.format is GEOPACKAGE
+    with unchanged(snapshots), gdal_messages("read", source.name):
         layer = _point_layer(source.name, pyogrio.list_layers(content)) if file.format is GEOPACKAGE else None
-        has_ids = file.format in (GEOPACKAGE, GEOJSON)
         about, data = pyogrio.read_arrow(content, layer=layer, return_fids=has_ids, datetime_as_string=True, **settings)
-        if file.format is not GEOJSON:
-            _check_complete(source.name, data, pyogrio.read_info(content, layer=layer)["features"])
+        rows = pyogrio.read_info(content, layer=layer)["features"]
+        if len(data) < rows and sidecars:
+            rows -= _deleted_records(sidecars[".dbf"])
+        if len(data) < rows:
+            raise DataError(
+                f"{source.name} is cut off or damaged: only {len(data):,} of its {rows:,} rows can be read."
+            )
     check_size(source.name, columns=data.num_columns)
     try:
         data.validate(full=True)
@@ -56,31 +76,42 @@ def read_file(source: Source, file: Opened, options: ReadOptions) -> Part:
         raise DataError(f"{source.name} has no geometries.")
     wkb, data = arrow.plain(data.columns[-1]), _with_times(data.remove_column(data.num_columns - 1))
     if has_ids:
-        data = _with_feature_ids(data, about["fid_column"] if file.format is GEOPACKAGE else None)
-    name = distinct_names([*data.column_names, about["geometry_name"] or "geometry"])[-1]
-    data = data.append_column(wkb_field(name, wkb.type, about["crs"]), wkb)
-    return Part(source.name, data)
+        data = data.replace_schema_metadata({FEATURE_ID_KEY: data.column_names[0]})
+    return layer_part(source.name, data, about["geometry_name"] or "geometry", wkb, about["crs"])
 
 
-def _sidecars(name: str, path: Path | None) -> list[Snapshot]:
-    """Returns the other files of a Shapefile, or fails if it is not all there."""
+def layer_part(file_name: str, attributes: pa.Table, geometry_name: str, wkb: Any, crs: str | None) -> Part:
+    """Returns a file's rows, with the geometry as the last column."""
+    name = distinct_names([*attributes.column_names, geometry_name])[-1]
+    return Part(file_name, attributes.append_column(wkb_field(name, wkb.type, crs), wkb))
+
+
+def _sidecars(name: str, path: Path | None) -> dict[str, Path]:
+    """Returns a Shapefile's other files by suffix. Fails if it is incomplete."""
     if path is None or not SHAPEFILE.names(path):
         raise DataError(f"{name} is part of a Shapefile, which is several files. Name its .shp file.")
     with path.open("rb") as file:
         stated_size = 2 * int.from_bytes(file.read(28)[24:])
     if path.stat().st_size < stated_size:  # GDAL would read the missing geometries as empty
         raise DataError(f"{name} is cut off: it is shorter than its header says.")
-    found = []
+    found = {}
     for suffix in (".shx", ".dbf", ".prj", ".cpg"):
-        present = [other for other in map(path.with_suffix, (suffix, suffix.upper())) if other.exists()]
-        if not present and suffix in (".shx", ".dbf"):
+        if present := [other for other in map(path.with_suffix, (suffix, suffix.upper())) if other.exists()]:
+            found[suffix] = present[0]
+        elif suffix in (".shx", ".dbf"):
             raise DataError(f"{name} lacks its {suffix} file.")
-        found += [Snapshot(printable(other.name), other) for other in present]
     return found
 
 
+def _deleted_records(dbf: Path) -> int:
+    """Counts the records of a dBase table that start with *, the mark of deletion. GDAL counts but skips them."""
+    content = dbf.read_bytes()
+    header_size, record_size = struct.unpack("<HH", content[8:12].ljust(4, b"\0"))
+    return content[header_size :: record_size or 1].count(b"*")
+
+
 def _point_layer(name: str, layers: Any) -> str:
-    """Returns the only layer with geometries, or else the only one of points."""
+    """Returns the name of the only point layer, or else of the only layer with geometries."""
     spatial = {layer: kind for layer, kind in layers if kind}
     of_points = [layer for layer, kind in spatial.items() if "Point" in kind or kind == "Unknown"]
     candidates = of_points or list(spatial)
@@ -93,13 +124,8 @@ def _point_layer(name: str, layers: Any) -> str:
     return candidates[0]
 
 
-def _check_complete(name: str, data: pa.Table, features: int) -> None:
-    if len(data) < features:
-        raise DataError(f"{name} is cut off or damaged: only {len(data):,} of its {features:,} rows can be read.")
-
-
 def _with_times(data: pa.Table) -> pa.Table:
-    """Returns the table with timestamps where all of a column's have a zone, or none. GDAL would call all UTC."""
+    """Parses each DateTime column whose values all have a time zone, or all lack one. GDAL would make all UTC."""
     for place, field in enumerate(data.schema):
         if (field.metadata or {}).get(b"GDAL:OGR:type") == b"DateTime":
             for zone in (None, "UTC"):
@@ -109,21 +135,7 @@ def _with_times(data: pa.Table) -> pa.Table:
     return data
 
 
-def _with_feature_ids(data: pa.Table, name: str | None) -> pa.Table:
-    """Returns the table with its first column noted as the features' ids, or without it if GDAL made those up."""
-    ids, data = data.column(0), data.remove_column(0)
-    if name is None and np.array_equal(arrow.to_numpy(ids), np.arange(len(ids))):
-        return data
-    name = name or "id"
-    if name in data.column_names:  # from which GDAL took them
-        return data
-    return data.add_column(0, name, ids).replace_schema_metadata({FEATURE_ID_KEY: name})
-
-
 def join_files(files: Sequence[Part], options: ReadOptions) -> ArrowTable:
-    parts = comparable(files)
-    if len(parts) > 1:  # whose ids repeat, and so become a plain column
-        parts = [part._replace(data=part.data.replace_schema_metadata()) for part in parts]
-    table = ArrowTable(parts, options.decimal)
+    table = ArrowTable(comparable(files), options.decimal)
     table.own_coordinates = [len(table.names) - 1]
     return table

@@ -1,23 +1,28 @@
-"""Writes a layer. GDAL makes the files in a private folder, and they are copied from there to the outputs."""
+"""Writes a layer. GDAL creates the files in a temporary folder, from which they are copied to the output."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.errors import DataError, either
 from dbscan_cli.geo.crs import LON_LAT, parsed
+from dbscan_cli.io import arrow
 from dbscan_cli.io.columnar.geometry import Geometries, layer_parts, plain_points, shapes_of, type_names, with_shapes
 from dbscan_cli.io.columnar.metadata import FEATURE_ID_KEY
-from dbscan_cli.io.files.outputs import Output
+from dbscan_cli.io.files.changes import Snapshot
+from dbscan_cli.io.files.outputs import SIDECAR_SUFFIXES, Output
 from dbscan_cli.io.formats import FLATGEOBUF, GEOPACKAGE, SHAPEFILE, FileFormat
 from dbscan_cli.io.formats.gis.fields import fitted
-from dbscan_cli.io.formats.gis.gdal import gdal_messages
+from dbscan_cli.io.formats.gis.read import gdal_messages
 from dbscan_cli.io.targets import Target
 
 _DRIVERS = {GEOPACKAGE: "GPKG", SHAPEFILE: "ESRI Shapefile", FLATGEOBUF: "FlatGeobuf"}
-_SIDECARS = (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qpj")
+_MEASURED_TYPES = {"Point": "PointM", "Point Z": "Measured 3D Point"}  # pyogrio's names
 
 
 def write_table(target: Target, data: pa.Table) -> None:
@@ -31,12 +36,13 @@ def write_table(target: Target, data: pa.Table) -> None:
     geometry_name = _unused("geom", layer)
     settings: dict[str, Any] = {}
     if written is GEOPACKAGE:
-        own_ids = (attributes.schema.metadata or {}).get(FEATURE_ID_KEY, b"").decode()
-        settings = {"FID": own_ids or _unused("fid", layer), "GEOMETRY_NAME": geometry_name}
+        id_name = _id_column(attributes, layer) or _unused("fid", layer)
+        settings = {"FID": id_name, "GEOMETRY_NAME": geometry_name, "OVERWRITE": "YES"}
     elif written is FLATGEOBUF:
         settings = {"SPATIAL_INDEX": "NO"}  # an index would reorder the rows
     with output.scratch_folder() as folder:
         path = folder.absolute() / f"layer{written.suffixes[0]}"
+        old_tables = _copy_geopackage(output, path) if written is GEOPACKAGE else set()
         with gdal_messages("write", output.name):
             pyogrio.write_arrow(
                 layer.append_column(geometry_name, wkb),
@@ -50,8 +56,8 @@ def write_table(target: Target, data: pa.Table) -> None:
             )
         if written is SHAPEFILE:
             _copy_sidecars(path, output)
-        elif written is GEOPACKAGE:
-            _refuse_if_open(output)
+        elif old_tables and not old_tables <= _tables(path, output):  # pyogrio starts afresh if GDAL cannot open it
+            raise _invalid_geopackage(output)
         _copy(path, output)
 
 
@@ -63,7 +69,7 @@ def _for_gdal(crs: str | None) -> str | None:
 
 
 def _layer_name(output: Output) -> str:
-    """Returns the file's stem, unless GeoPackage would refuse it."""
+    """Returns the file's stem, or "layer" if the stem is not a valid name in a GeoPackage."""
     stem = output.path.stem
     return stem if stem.isprintable() and stem[:1].isalnum() and not stem.startswith(("gpkg", "sqlite_")) else "layer"
 
@@ -75,8 +81,17 @@ def _unused(name: str, data: pa.Table) -> str:
     return name
 
 
+def _id_column(attributes: pa.Table, layer: pa.Table) -> str | None:
+    """Returns the column of the input's feature ids if they are ascending integers. A GeoPackage sorts by its ids."""
+    name = (attributes.schema.metadata or {}).get(FEATURE_ID_KEY, b"").decode()
+    if name not in layer.column_names or layer[name].type != pa.int64():
+        return None
+    ids = arrow.to_numpy(layer[name], -1)
+    return name if (ids >= 0).all() and (np.diff(ids) > 0).all() else None
+
+
 def _of_one_type(wkb: pa.ChunkedArray, written: FileFormat) -> tuple[pa.ChunkedArray, str]:
-    """Returns the geometries and the layer's type. Polygons among multipolygons become such too."""
+    """Returns the geometries and the layer's geometry type. Polygons among multipolygons become multipolygons."""
     if (points := plain_points(wkb)) is not None:
         return wkb, "Point Z" if points.shape[1] == 3 else "Point"
     import shapely
@@ -89,24 +104,49 @@ def _of_one_type(wkb: pa.ChunkedArray, written: FileFormat) -> tuple[pa.ChunkedA
         return with_shapes(pa.table({"row": wkb}), Geometries(shapes, None)).column("geometry"), "MultiPolygon"
     if len(names) > 1 and written is SHAPEFILE:
         raise DataError(f"A Shapefile holds one type of geometry: {either(names)}, not a mix. Write .gpkg or .fgb.")
-    return wkb, names[0] if len(names) == 1 else "Unknown"
+    name = names[0] if len(names) == 1 else "Unknown"
+    if shapely.has_m(shapes).any():
+        if name not in _MEASURED_TYPES:
+            raise DataError(f"Only single points keep their M values in a {written.name}. Write .parquet or .csv.")
+        name = _MEASURED_TYPES[name]
+    return wkb, name
 
 
-def _refuse_if_open(output: Output) -> None:
-    """Fails if SQLite has a log for the file that is replaced, since it would apply that to the new one."""
-    if Path(f"{output.path}-wal").exists():
+def _copy_geopackage(output: Output, path: Path) -> set[str]:
+    """Copies the GeoPackage that the output replaces, if any, to `path`. Returns the names of its layers and tables."""
+    if not output.is_file:
+        return set()
+    # SQLite would apply such a log to the new file.
+    if any(Path(f"{output.path.resolve()}-{log}").exists() for log in ("wal", "journal")):
         raise DataError(f"Cannot write {output.name}: another program has it open. Close it, or name another file.")
+    output.original = output.original or Snapshot(output.name, output.path)
+    if output.replaces_input or not output.path.exists() or not output.path.stat().st_size:
+        return set()
+    shutil.copyfile(output.path, path)
+    return _tables(path, output)
+
+
+def _tables(path: Path, output: Output) -> set[str]:
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            return {name for (name,) in database.execute("SELECT lower(table_name) FROM gpkg_contents")}
+    except sqlite3.Error as error:
+        raise _invalid_geopackage(output) from error
+
+
+def _invalid_geopackage(output: Output) -> DataError:
+    return DataError(f"Cannot add a layer to {output.name}: it is not a valid GeoPackage. Delete it, or name another.")
 
 
 def _copy_sidecars(path: Path, output: Output) -> None:
-    """Copies a Shapefile's other files. Those of an older one, such as its CRS or index, must not stay."""
-    for suffix in _SIDECARS:
+    """Copies a Shapefile's sidecar files, and deletes stale ones, such as an old CRS or index."""
+    for suffix in SIDECAR_SUFFIXES:
         named, other = (suffix.upper(), suffix) if output.path.suffix.isupper() else (suffix, suffix.upper())
         if path.with_suffix(suffix).exists():
-            _copy(path.with_suffix(suffix), output.companion(named))
+            _copy(path.with_suffix(suffix), output.sidecar(named))
         else:
-            output.outdates(named)
-            output.outdates(other)
+            output.delete_sidecar(named)
+            output.delete_sidecar(other)
 
 
 def _copy(path: Path, output: Output) -> None:
