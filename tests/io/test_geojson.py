@@ -78,8 +78,8 @@ def test_ids_do_not_reorder_the_rows(shell, suffix):
 
 
 @pytest.mark.parametrize("indent", [None, 1])
-@pytest.mark.parametrize("text", [POINT, f'{{"type":"Feature","properties":null,"geometry":{POINT}}}'])
-def test_a_single_feature_or_geometry(shell, text, indent):
+def test_a_single_feature(shell, indent):
+    text = f'{{"type":"Feature","properties":null,"geometry":{POINT}}}'
     result = shell(f"cluster {ALL_CORE}", json.dumps(json.loads(text), indent=indent) + "\n")
     assert result.labels == [0] and shapely.from_wkt(result.column("geometry")[0]) == shapely.Point(24.1, 60.1)
 

@@ -1,4 +1,4 @@
-"""Opens the inputs, and tells their formats by their first bytes."""
+"""Finds and opens the inputs, and detects their formats from their first bytes."""
 
 import fcntl
 import io
@@ -20,13 +20,9 @@ from dbscan_cli.errors import DataError, UsageError, printable
 from dbscan_cli.io.files.changes import Snapshot, unchanged
 from dbscan_cli.io.files.folders import files_in, refuse_table_format
 from dbscan_cli.io.formats import GEOJSON, JSON_LINES, JSON_START, PARQUET, FileFormat, format_of
+from dbscan_cli.io.formats.unsupported import refuse_unsupported
 
 _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh\d(1AY&SY|\x17rE8)": "bz2", rb"\x28\xb5\x2f\xfd|.\x2a\x4d\x18": "zstd"}
-_UNSUPPORTED = {
-    rb"PK\x03\x04|\xd0\xcf\x11\xe0": "a workbook or a ZIP archive. Save the sheet as CSV, or unpack it",
-    rb"\xfd7zXZ": "compressed with xz. Pipe it in through xzcat",
-    rb'\[\s*\{\s*"': "a JSON array. Pipe it in as JSON Lines, through jq -c '.[]'",
-}
 _MAGIC_BYTES = 10
 _JSON_HEAD_BYTES = 2**16
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -45,7 +41,7 @@ class Source:
 
     @property
     def is_pipe(self) -> bool:
-        """Whether it is anything but a regular file, so that its end may be long in coming."""
+        """Whether it is not a regular file, so that reading to its end may block."""
         try:
             return not stat.S_ISREG(os.stat(self.path or 0).st_mode)  # noqa: PTH116 (also takes a descriptor)
         except OSError:
@@ -54,7 +50,7 @@ class Source:
 
 class Opened(NamedTuple):
     format: FileFormat
-    head: bytes  # already taken from the stream
+    head: bytes  # the bytes already read from the stream
     stream: Any
 
     @property
@@ -80,7 +76,7 @@ def find_sources(inputs: Sequence[str]) -> list[Source]:
         else:
             sources.append(Source(Path(name)))
             named_files.append(Path(name))
-    # A pattern such as table/*.parquet takes in outdated files just as the folder does.
+    # A glob such as table/*.parquet includes outdated files, just as the folder does.
     if len(named_files) > 1:
         for folder in sorted({path.parent for path in named_files if PARQUET.names(path)}):
             refuse_table_format(folder)
@@ -111,12 +107,12 @@ def _partition(relative: Path) -> Partition:
 
 @contextmanager
 def opened(source: Source) -> Iterator[Opened]:
-    """Yields the input, unpacked. It is an error if it changes meanwhile, and failures to read get its name."""
+    """Opens and decompresses an input. Fails, naming the input, if it changes or cannot be read."""
     place = source.path or sys.__stdin__.fileno()  # type: ignore[union-attr]
     try:
         with unchanged([Snapshot(source.name, place)]), open(place, "rb", closefd=source.path is not None) as file:
             with suppress(OSError, AttributeError):
-                fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, 2**20)  # fewer switches between us and the writer
+                fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, 2**20)  # a larger pipe buffer means fewer context switches
             yield _recognised(source, file)
     except (OSError, pa.ArrowException) as error:
         if isinstance(error, MemoryError):
@@ -131,9 +127,7 @@ def _recognised(source: Source, file: Any) -> Opened:
         raise DataError(f"{source.name} is empty.")
     if re.match(JSON_START + rb"|\[\s*\{|\[?\s*$", head):
         head = _first_object(head, file)
-    for magic, what in _UNSUPPORTED.items():
-        if re.match(magic, head):
-            raise DataError(f"{source.name} is {what}.")
+    refuse_unsupported(source.name, head)
     for magic, codec in _COMPRESSIONS.items():
         if re.match(magic, head):
             unpacked = pa.CompressedInputStream(pa.PythonFile(_Unseekable(file, head), "r"), codec)
@@ -143,7 +137,7 @@ def _recognised(source: Source, file: Any) -> Opened:
 
 
 def _first_bytes(file: Any) -> bytes:
-    """Returns enough bytes to tell the format. Two short lines of text are enough: no more may come for a while."""
+    """Reads enough bytes to detect the format. Stops after two short lines of text, so as not to block a stream."""
     head = b""
     while len(head) < _MAGIC_BYTES and not re.match(rb"(?:[\t -~]+\r?\n){2}", head):
         if not (more := file.read1(_MAGIC_BYTES - len(head))):
@@ -153,14 +147,14 @@ def _first_bytes(file: Any) -> bytes:
 
 
 def _starts_with_record(head: bytes) -> bool:
-    """Returns whether the first line is a whole object that only has features somewhere inside."""
+    """Returns whether the first line is a complete JSON object other than a FeatureCollection."""
     with suppress(ValueError, RecursionError):
         return json.loads(head.partition(b"\n")[0]).get("type") != "FeatureCollection"
     return False
 
 
 def _first_object(head: bytes, file: Any) -> bytes:
-    """Returns the head, read on far enough to tell JSON's kinds. Of JSON Lines it waits for one line only."""
+    """Extends the head far enough to distinguish GeoJSON from JSON Lines, of which it waits for one line only."""
     while len(head) < _JSON_HEAD_BYTES and not re.match(rb"\s*+.*\}\s*\n", head):
         if not (line := file.readline(_JSON_HEAD_BYTES)):
             break
@@ -169,8 +163,9 @@ def _first_object(head: bytes, file: Any) -> bytes:
 
 
 class _Unseekable(io.RawIOBase):
+    """A stream that returns `head`, and then the rest of `stream`."""
+
     def __init__(self, stream: Any, head: bytes = b"") -> None:
-        """Wraps the stream. `head` was taken from it, and comes first."""
         self._stream, self._head = stream, io.BytesIO(head)
 
     def readable(self) -> bool:

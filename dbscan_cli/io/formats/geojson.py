@@ -50,10 +50,8 @@ def read_file(source: Source, file: Opened, options: ReadOptions) -> Part:
 
 
 def _features(name: str, document: dict[str, Any]) -> list[dict[str, Any]]:
-    """Returns the features of a FeatureCollection, a single Feature or a bare geometry."""
-    if document.get("type") != "FeatureCollection" and "features" not in document:
-        document = {"features": [document if "geometry" in document else {"geometry": document}]}
-    features = document.get("features")
+    """Returns the features of a FeatureCollection, or a single Feature."""
+    features = [document] if document.get("type") == "Feature" else document.get("features")
     if not isinstance(features, list):
         raise DataError(f"{name} has no list of features.")
     for row, feature in enumerate(features, 1):
