@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 __all__ = ["DBSCAN", "HDBSCAN", "ClusterResult", "cluster"]
 
-# Loaded on first use, so that the command does not wait for them.
+# Loaded on first use, to keep the command's start-up fast.
 _MODULES = {
     "DBSCAN": "api.estimators",
     "HDBSCAN": "api.estimators",

@@ -56,7 +56,7 @@ def frame_with(name):
     values, place = TWO_VALUES[name], {"x": [0.5] * 4, "y": [0.5] * 4}
     if isinstance(values, pl.Series):
         return pl.DataFrame(place).with_columns(v=values.gather([0, 0, 1, 1]))
-    return pd.DataFrame(place | {"v": values.iloc[[0, 0, 1, 1]].reset_index(drop=True)})
+    return pd.DataFrame(place | {"v": pd.Series(values.array.repeat(2), dtype=values.dtype)})
 
 
 @pytest.mark.parametrize("name", TWO_VALUES)

@@ -1,13 +1,14 @@
-"""Checks an estimator's parameters and arrays. scikit-learn's checks expect some of these messages."""
+"""scikit-learn's estimator protocol and input validation. Its estimator checks expect some of these messages."""
 
 from collections.abc import Mapping
+from inspect import signature
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dbscan_cli.engine.arrays import Floats
+from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.metrics import LARGEST_COORDINATE, SMALLEST_EPS, Metric
 from dbscan_cli.errors import either
@@ -20,6 +21,49 @@ _METRICS = {
     "infinity": Metric.CHEBYSHEV,
 }
 _MINKOWSKI = {1: Metric.MANHATTAN, 2: Metric.EUCLIDEAN, np.inf: Metric.CHEBYSHEV}
+
+
+class Clusterer:
+    """Replaces scikit-learn's BaseEstimator and ClusterMixin, so that scikit-learn need not be installed."""
+
+    labels_: Ints
+    n_features_in_: int
+    feature_names_in_: np.ndarray
+
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        raise NotImplementedError
+
+    def fit_predict(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Ints:
+        """Clusters X, and returns each row's cluster. Noise is -1."""
+        return self.fit(X, sample_weight=sample_weight).labels_
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in sorted(signature(type(self)).parameters)}
+
+    def set_params(self, **params: Any) -> Self:
+        for name, value in params.items():
+            if name not in self.get_params():
+                raise ValueError(f"Invalid parameter {name!r} for {self!r}. Use {either(self.get_params())}.")
+            setattr(self, name, value)
+        return self
+
+    def __repr__(self) -> str:
+        defaults = signature(type(self)).parameters
+        params = self.get_params().items()
+        changed = [f"{name}={value!r}" for name, value in params if repr(value) != repr(defaults[name].default)]
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import Tags, TargetTags  # only scikit-learn calls this
+
+        return Tags(estimator_type="clusterer", target_tags=TargetTags(required=False))
+
+    def _record_features(self, X: Any, points: Floats) -> None:
+        self.n_features_in_ = points.shape[1]
+        vars(self).pop("feature_names_in_", None)
+        names = list(getattr(X, "columns", []))
+        if names and all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, object)
 
 
 def as_count(name: str, value: Any, least: int = 1) -> int:
@@ -67,11 +111,8 @@ def as_points(X: Any) -> Floats:
         if not size:
             raise ValueError(f"Found array with 0 {noun}(s) (shape={given.shape}) while a minimum of 1 is required.")
     points = given if given.dtype in (np.float32, np.float64) else given.astype(np.float64)
-    if (
-        given.dtype.kind in "iu"
-        and np.abs(points).max() >= 2**53
-        and (points.astype(object) != given.astype(object)).any()
-    ):
+    may_round = given.dtype.kind in "iu" and np.abs(points).max() >= 2**53
+    if may_round and (points.astype(object) != given.astype(object)).any():
         raise ValueError("X has whole numbers past 2**53, which float64 would round. Subtract their minimum first.")
     return points
 

@@ -1,14 +1,13 @@
-"""The HDBSCAN estimator."""
+"""The DBSCAN and HDBSCAN estimators, with scikit-learn's interface."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dbscan_cli.api.estimators.base import Clusterer
-from dbscan_cli.api.estimators.validation import as_cloud, as_count, as_distance, as_metric, as_points, as_weights
+from dbscan_cli.api.estimator_base import Clusterer, as_cloud, as_count, as_distance, as_metric, as_points, as_weights
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.choose_search import search_for_many_calls
 from dbscan_cli.engine.cloud import Cloud
@@ -18,21 +17,76 @@ from dbscan_cli.engine.methods import dbscan, hdbscan
 from dbscan_cli.errors import either
 from dbscan_cli.threads import slices
 
-_INFINITE, _MISSING = -2, -3
+_INFINITE, _MISSING = -2, -3  # scikit-learn's labels for rows with an infinity or a NaN
 
 
+@dataclass(eq=False, repr=False)
+class DBSCAN(Clusterer):
+    """Exact DBSCAN, a drop-in replacement for `sklearn.cluster.DBSCAN`.
+
+    Parameters
+    ----------
+    eps : the largest distance between two neighbours. In radians for haversine.
+    min_samples : the number (or total weight) of neighbours that a core point needs, itself included.
+    metric : euclidean, manhattan, chebyshev, cosine, haversine, or minkowski with a p of 1, 2 or infinity.
+    border : how border points are assigned. `first` gives scikit-learn's labels, `nearest` does not depend on the
+        order of the rows, and `noise` is DBSCAN*.
+    algorithm, leaf_size, n_jobs : accepted and ignored.
+
+    Attributes
+    ----------
+    labels_ : each row's cluster, or -1 for noise.
+    core_sample_indices_ : the indices of the core points.
+    components_ : a copy of those rows.
+    """
+
+    eps: float = 0.5
+    _: KW_ONLY
+    min_samples: int = 5
+    metric: str = "euclidean"
+    metric_params: Mapping[str, Any] | None = None
+    algorithm: str = "auto"
+    leaf_size: int = 30
+    p: float | None = None
+    n_jobs: int | None = None
+    border: Literal["first", "nearest", "noise"] = "first"
+
+    core_sample_indices_: Ints = field(init=False)
+    components_: Floats = field(init=False)
+
+    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Clusters the rows of X. A row counts as `sample_weight` points."""
+        metric = as_metric(self.metric, self.metric_params, self.p)
+        if self.border not in list(dbscan.Border):
+            raise ValueError(f"border must be {either(dbscan.Border)}, not {self.border!r}.")
+        method = dbscan.DBSCAN(
+            eps=as_distance("eps", self.eps),
+            min_samples=as_count("min_samples", self.min_samples),
+            border=dbscan.Border(self.border),
+        )
+        points = as_points(X)
+        clustering = method.fit(NeighborIndex(as_cloud(points, metric, sample_weight))).clustering
+        assert clustering.core is not None
+        self._record_features(X, points)
+        self.labels_ = clustering.labels.astype(np.intp)
+        self.core_sample_indices_ = np.flatnonzero(clustering.core)
+        self.components_ = points.take(self.core_sample_indices_, axis=0)
+        return self
+
+
+@dataclass(eq=False, repr=False)
 class HDBSCAN(Clusterer):
-    """Exact HDBSCAN*, in place of `sklearn.cluster.HDBSCAN`.
+    """Exact HDBSCAN*, a drop-in replacement for `sklearn.cluster.HDBSCAN`.
 
     Parameters
     ----------
     min_cluster_size : the fewest points, or the least weight, in a cluster.
-    min_samples : the neighbours that make a point core, itself included. By default, min_cluster_size.
+    min_samples : the number of neighbours that a core point needs, itself included. By default, min_cluster_size.
     cluster_selection_epsilon : clusters are not split below this distance.
-    max_cluster_size : under `eom`, a larger cluster gives way to those inside it.
+    max_cluster_size : under `eom`, a larger cluster is replaced by its subclusters.
     metric : as for `DBSCAN`. Minkowski takes its p from metric_params.
     cluster_selection_method : `eom` for the most stable clusters, or `leaf` for the finest.
-    allow_single_cluster : whether all of X may be the one cluster.
+    allow_single_cluster : whether the result may be a single cluster.
     store_centers : `centroid`, `medoid` or `both`.
     alpha : only 1 is supported.
     algorithm, leaf_size, n_jobs, copy : accepted and ignored.
@@ -45,42 +99,25 @@ class HDBSCAN(Clusterer):
     centroids_, medoids_ : with store_centers; weighted by the probabilities.
     """
 
-    probabilities_: Floats
-    outlier_scores_: Floats
-    centroids_: Floats
-    medoids_: Floats
+    min_cluster_size: int = 5
+    min_samples: int | None = None
+    cluster_selection_epsilon: float = 0.0
+    max_cluster_size: int | None = None
+    metric: str = "euclidean"
+    metric_params: Mapping[str, Any] | None = None
+    alpha: float = 1.0
+    algorithm: str = "auto"
+    leaf_size: int = 40
+    n_jobs: int | None = None
+    cluster_selection_method: Literal["eom", "leaf"] = "eom"
+    allow_single_cluster: bool = False
+    store_centers: Literal["centroid", "medoid", "both"] | None = None
+    copy: bool | str = "warn"
 
-    def __init__(
-        self,
-        min_cluster_size: int = 5,
-        min_samples: int | None = None,
-        cluster_selection_epsilon: float = 0.0,
-        max_cluster_size: int | None = None,
-        metric: str = "euclidean",
-        metric_params: Mapping[str, Any] | None = None,
-        alpha: float = 1.0,
-        algorithm: str = "auto",
-        leaf_size: int = 40,
-        n_jobs: int | None = None,
-        cluster_selection_method: Literal["eom", "leaf"] = "eom",
-        allow_single_cluster: bool = False,
-        store_centers: Literal["centroid", "medoid", "both"] | None = None,
-        copy: bool | str = "warn",
-    ) -> None:
-        self.min_cluster_size = min_cluster_size
-        self.min_samples = min_samples
-        self.cluster_selection_epsilon = cluster_selection_epsilon
-        self.max_cluster_size = max_cluster_size
-        self.metric = metric
-        self.metric_params = metric_params
-        self.alpha = alpha
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.n_jobs = n_jobs
-        self.cluster_selection_method = cluster_selection_method
-        self.allow_single_cluster = allow_single_cluster
-        self.store_centers = store_centers
-        self.copy = copy
+    probabilities_: Floats = field(init=False)
+    outlier_scores_: Floats = field(init=False)
+    centroids_: Floats = field(init=False)
+    medoids_: Floats = field(init=False)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -98,10 +135,10 @@ class HDBSCAN(Clusterer):
         fit = method.fit(NeighborIndex(cloud, search))
         if not isinstance(fit, hdbscan.HDBSCANFit):
             raise ValueError("Every row of X holds a NaN or an infinity.")
-        labels = _without_the_roots_fringe(fit) if method.eps is None else fit.clustering.labels
+        labels = _sklearn_labels(fit) if method.eps is None else fit.clustering.labels
         probabilities = np.where(labels == NOISE, 0, fit.probabilities())
 
-        self._note_features(X, points)
+        self._record_features(X, points)
         self._cloud, self._min_samples = cloud, method.min_samples
         self.labels_ = np.where(np.isnan(points).any(axis=1), _MISSING, _INFINITE)
         self.probabilities_ = np.where(self.labels_ == _MISSING, np.nan, 0)
@@ -154,8 +191,8 @@ class HDBSCAN(Clusterer):
             self.medoids_ = points[[_medoid(self._cloud, rows, probabilities[rows]) for rows in clusters]]
 
 
-def _without_the_roots_fringe(fit: hdbscan.HDBSCANFit) -> Ints:
-    """Returns the labels, where a root that is the one cluster keeps only the rows that last, as in scikit-learn."""
+def _sklearn_labels(fit: hdbscan.HDBSCANFit) -> Ints:
+    """Returns the labels. If the root is the only cluster, rows that leave it early are noise, as in scikit-learn."""
     labels = fit.clustering.labels
     if len(fit.selected) == 1 and fit.tree.parents[fit.selected[0]] < 0:
         return np.where(fit.tree.exits <= fit.tree.deaths[fit.selected[0]], labels, NOISE)
