@@ -1,1 +1,1 @@
-"""Exact DBSCAN on Dask: split space into parts with halos, run the engine on each, merge the clusters that meet."""
+"""Exact DBSCAN on Dask: split space into parts with halos, run the engine on each, merge overlapping clusters."""

@@ -1,4 +1,4 @@
-"""The input as chunks of whole row groups, which workers read for themselves."""
+"""Splits Parquet input into chunks of whole row groups, which the workers read directly."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,7 +13,6 @@ from dbscan_cli.io.files.sources import Source, opened
 from dbscan_cli.io.formats.parquet.read import ParquetReader
 from dbscan_cli.io.formats.parquet.table import ParquetTable, parquet_schema
 from dbscan_cli.io.table import check_same_columns
-from dbscan_cli.points.columns import Selection
 
 _CHUNK_ROWS, _CHUNK_BYTES = 2_000_000, 2**27
 _HEAD_ROWS = 1000
@@ -31,16 +30,13 @@ class Chunk(NamedTuple):
 class Dataset(NamedTuple):
     chunks: list[Chunk]
     head: ParquetTable  # the first few rows
-    schema: pa.Schema  # which every chunk is given
-    snapshots: list[Snapshot]  # of the files, from before their footers were read
-
-    @property
-    def rows(self) -> int:
-        return self.chunks[-1].first_row + self.chunks[-1].rows
+    schema: pa.Schema  # common to all chunks
+    snapshots: list[Snapshot]  # to detect files that change during the run
+    rows: int
 
 
 def open_dataset(sources: Sequence[Source]) -> Dataset:
-    """Cuts the files into chunks, from their footers and a few rows."""
+    """Splits the files into chunks. Only their footers and the first few rows are read."""
     chunks: list[Chunk] = []
     heads: list[Part] = []
     snapshots = []
@@ -57,16 +53,16 @@ def open_dataset(sources: Sequence[Source]) -> Dataset:
             heads.append(reader.head(0 if first_row else _HEAD_ROWS).with_index_stored())
         check_same_columns([heads[0], heads[-1]])
         if heads[0].names != heads[-1].names:
-            raise DataError(f"{source.name} and {heads[0].name} spell their columns' names differently.")
-        for row_groups, rows in _runs_of_row_groups(reader.metadata):
+            raise DataError(f"{source.name} and {heads[0].name} write their column names differently.")
+        for row_groups, rows in _row_group_ranges(reader.metadata):
             chunks.append(Chunk(path, source, reader.int96_unit, row_groups, first_row, rows))
             first_row += rows
     schema = parquet_schema(heads)
     filled = [chunk for chunk in chunks if chunk.rows]
-    return Dataset(filled or chunks[:1], ParquetTable(heads, None, schema), schema, snapshots)
+    return Dataset(filled or chunks[:1], ParquetTable(heads, None, schema), schema, snapshots, first_row)
 
 
-def _runs_of_row_groups(metadata: Any) -> Iterator[tuple[range, int]]:
+def _row_group_ranges(metadata: Any) -> Iterator[tuple[range, int]]:
     """Yields the row groups of each of a file's chunks, and its number of rows."""
     start = rows = size = 0
     for number in range(metadata.num_row_groups):
@@ -80,7 +76,7 @@ def _runs_of_row_groups(metadata: Any) -> Iterator[tuple[range, int]]:
 
 
 def read_chunk(chunk: Chunk, schema: pa.Schema, columns: list[str] | None = None) -> ParquetTable:
-    """Returns the chunk in the whole table's types. With `columns`, the others are left out."""
+    """Reads a chunk, cast to the common schema. With `columns`, only those are read."""
     with opened(Source(Path(chunk.path))):
         reader = ParquetReader(chunk.source, pa.OSFile(chunk.path), chunk.int96_unit)
         if columns is None:
@@ -93,8 +89,3 @@ def read_chunk(chunk: Chunk, schema: pa.Schema, columns: list[str] | None = None
                 part = part.with_index_stored()
             schema = pa.schema([schema.field(name) for name in part.names], schema.metadata)
     return ParquetTable([part], None, schema)
-
-
-def reselected(selection: Selection, names: list[str], table: ParquetTable) -> Selection:
-    """Returns the same columns, by their places in a table that has only some of `names`."""
-    return selection.renumbered(lambda column: table.names.index(names[column]))

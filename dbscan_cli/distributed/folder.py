@@ -1,4 +1,4 @@
-"""An output folder that appears whole or not at all."""
+"""Writes the output folder atomically: it is staged under a temporary name and renamed when complete."""
 
 import os
 import shutil
@@ -9,10 +9,10 @@ from pathlib import Path
 
 from dbscan_cli.errors import UsageError, printable
 from dbscan_cli.interrupts import on_interrupt
-from dbscan_cli.io.files.access import Access, access_of, create, grant
+from dbscan_cli.io.files.access import access_of, create, grant
 from dbscan_cli.io.files.outputs import failures_named
 
-MARKER = "_DBSCAN_CLI"  # lists the files of the run. Parquet readers pass over such names
+MARKER = "_DBSCAN_CLI"  # lists the run's files. Parquet readers ignore names that start with _
 
 
 def check_folder(name: str, inputs: Sequence[str], other_outputs: Sequence[str]) -> Path:
@@ -37,7 +37,7 @@ def check_folder(name: str, inputs: Sequence[str], other_outputs: Sequence[str])
 
 @contextmanager
 def staged(folder: Path, files: int) -> Iterator[list[str]]:
-    """Yields the paths to write. Their names sort in the order of the rows."""
+    """Yields the paths to write, whose names sort in row order, and replaces the folder on success."""
     staging, old = (folder.with_name(f".dbscan-{os.urandom(6).hex()}.tmp") for _ in range(2))
     names = [f"part-{number:07d}.parquet" for number in range(files)]
 
@@ -53,7 +53,7 @@ def staged(folder: Path, files: int) -> Iterator[list[str]]:
                 _make_staging(staging, folder, names)
             yield [str(staging / name) for name in names]
             with failures_named(printable(str(folder))):
-                for attempt in staging.glob(".*.tmp"):  # of workers that died
+                for attempt in staging.glob(".*.tmp"):  # left by workers that died
                     attempt.unlink()
                 (staging / MARKER).write_text("".join(f"{name}\n" for name in names))
                 if access := access_of(check_folder(str(folder), (), ())):
@@ -65,23 +65,16 @@ def staged(folder: Path, files: int) -> Iterator[list[str]]:
 
 
 def _make_staging(staging: Path, folder: Path, names: list[str]) -> None:
-    """Makes a folder as private as the one that it will replace. Empty parts show the workers what access to give."""
+    """Creates the staging folder with the old one's permissions, and empty files whose permissions workers copy."""
     access = access_of(folder)
     if access is None:
         staging.mkdir()
         return
     staging.mkdir(stat.S_IRWXU)
     grant(staging, access._replace(mode=access.mode | stat.S_IRWXU))
-    if part_access := _access_of_parts(folder):
+    if old_files := [access for path in sorted(folder.glob("part-*")) if (access := access_of(path))]:
+        shared = old_files[0]
+        if any(access != shared for access in old_files):  # then the owner alone gets access
+            shared = shared._replace(mode=stat.S_IRUSR | stat.S_IWUSR, attributes={})
         for name in names:
-            create(staging / name, part_access).close()
-
-
-def _access_of_parts(folder: Path) -> Access | None:
-    """Returns the access that an earlier run's parts share. If they differ, it is the owner's alone."""
-    found = [access for path in sorted(folder.glob("part-*")) if (access := access_of(path))]
-    if not found:
-        return None
-    if all(access == found[0] for access in found):
-        return found[0]
-    return found[0]._replace(mode=stat.S_IRUSR | stat.S_IWUSR, attributes={})
+            create(staging / name, shared).close()

@@ -1,7 +1,8 @@
 """Runs the engine on one part, and merges the parts' clusters. Arrays only: no Dask here.
 
-A part sees 2·eps past its edge. So it knows exactly which points within eps of its own are core, and
-farther out it can only miss a core point, never invent one. A cluster's id is its first core row.
+A part is a region of space. It owns the points inside, and also holds a halo of the points up to 2·eps outside. So it
+knows exactly which points within eps of its own are core. Farther out it may miss a core point, but never marks a
+false one. A cluster's id is the row number of its first core point.
 """
 
 from collections.abc import Sequence
@@ -18,15 +19,15 @@ from dbscan_cli.engine.methods.dbscan import DBSCAN, Border, attach, find_core_p
 from dbscan_cli.engine.search import Search
 
 
-class Part(NamedTuple):
+class PartPoints(NamedTuple):
     cloud: Cloud
     rows: Ints  # in the whole table
-    owned: Flags
-    shared: Flags  # other parts see it too
+    owned: Flags  # false in the halo
+    shared: Flags  # the point is in another part too
 
 
 class Overlap(NamedTuple):
-    """What the merge needs of a part."""
+    """A part's input to the merge."""
 
     cluster_ids: Ints  # of the part's clusters, sorted
     rows: Ints  # its shared core points
@@ -34,23 +35,23 @@ class Overlap(NamedTuple):
 
 
 class PartClusters(NamedTuple):
-    """The rows that a part owns. Clusters are places in the overlap's `cluster_ids`."""
+    """The result for the rows that a part owns. `clusters` and `candidates` index the overlap's `cluster_ids`."""
 
     overlap: Overlap
     rows: Ints
     clusters: Ints
     core: Flags
     weights: Floats | None
-    # Under --border first, a row within eps of several clusters must wait for their final order.
-    contested_rows: Ints  # places in `rows`
-    candidates: Ints
+    # Under --border first, a row within eps of several clusters joins the lowest, which is known only after the merge.
+    contested_rows: Ints  # indices into `rows`
+    candidates: Ints  # another cluster that each of those could join
 
 
 _NONE: Ints = np.empty(0, np.int64)
 EMPTY_PART = PartClusters(Overlap(_NONE, _NONE, _NONE), _NONE, _NONE, np.empty(0, bool), None, _NONE, _NONE)
 
 
-def cluster_part(part: Part, parameters: DBSCAN) -> PartClusters:
+def cluster_part(part: PartPoints, parameters: DBSCAN) -> PartClusters:
     """Runs DBSCAN on one part, and returns the result for the rows that it owns."""
     cloud, eps = part.cloud, parameters.eps or 0
     search, radius = choose_search(cloud, eps, parameters.min_samples), cloud.radius(eps)
@@ -73,7 +74,7 @@ def cluster_part(part: Part, parameters: DBSCAN) -> PartClusters:
 def _other_clusters_in_radius(
     search: Search, radius: Radius, clusters: Ints, lowest: Ints, contested: Flags
 ) -> tuple[Ints, Ints]:
-    """Returns pairs of a contested slot and a cluster, other than its lowest, with a core point in its radius."""
+    """Returns (slot, cluster) pairs: every cluster within eps of each contested point, except the lowest."""
     slots, found = np.flatnonzero(contested), lowest[contested]
     all_slots, all_found = [_NONE], [_NONE]
     while len(slots):
@@ -85,15 +86,15 @@ def _other_clusters_in_radius(
 
 
 def _identify_clusters(components: Ints, rows: Ints, core: Flags) -> tuple[Ints, Ints]:
-    """Returns the components' first rows in the whole table, sorted, and each point's place among them."""
+    """Returns the sorted ids of the connected components, and each point's index into them."""
     unused = np.iinfo(np.int64).max
     firsts = np.full(len(rows) + 1, unused)
     np.minimum.at(firsts, components[core], rows[core])
     used = np.flatnonzero(firsts != unused)
     order = np.argsort(firsts[used])
-    places = np.full(len(firsts), NOISE, np.int32)
-    places[used[order]] = np.arange(len(used))
-    return firsts[used[order]], places.take(components)
+    indices = np.full(len(firsts), NOISE, np.int32)
+    indices[used[order]] = np.arange(len(used))
+    return firsts[used[order]], indices.take(components)
 
 
 class MergedClusters(NamedTuple):
@@ -103,17 +104,17 @@ class MergedClusters(NamedTuple):
 
 
 def merge_overlaps(overlaps: Sequence[Overlap]) -> MergedClusters:
-    """Joins the parts' clusters: two are one if they share a core point."""
+    """Merges the clusters of different parts that share a core point."""
     cluster_ids, rows, row_cluster_ids = (np.concatenate(column) for column in zip(*overlaps, strict=True))
     cluster_ids, order = np.unique(cluster_ids), np.argsort(rows)
-    places, again = np.searchsorted(cluster_ids, row_cluster_ids[order]), np.diff(rows[order]) == 0
-    roots = merged(np.arange(len(cluster_ids)), places[:-1][again], places[1:][again])
+    indices, is_repeat = np.searchsorted(cluster_ids, row_cluster_ids[order]), np.diff(rows[order]) == 0
+    roots = merged(np.arange(len(cluster_ids)), indices[:-1][is_repeat], indices[1:][is_repeat])
     is_root = roots == np.arange(len(cluster_ids))
     return MergedClusters(cluster_ids, (np.cumsum(is_root) - 1)[roots], int(is_root.sum()))
 
 
 def merged_labels(clustered: PartClusters, merge: MergedClusters) -> Ints:
-    """Returns the owned rows' clusters in the whole table."""
+    """Returns the merged cluster of each row that the part owns."""
     numbers = np.append(merge.clusters[np.searchsorted(merge.cluster_ids, clustered.overlap.cluster_ids)], NOISE)
     clusters = numbers.take(clustered.clusters)
     np.minimum.at(clusters, clustered.contested_rows, numbers[clustered.candidates])
@@ -123,7 +124,7 @@ def merged_labels(clustered: PartClusters, merge: MergedClusters) -> Ints:
 class ClusterCounts(NamedTuple):
     clusters: Ints
     sums: Floats  # [rows, core rows, weight][cluster]
-    whole_weight: float  # with the noise; 0 without weights
+    total_weight: float  # including noise; 0 without weights
 
 
 def count_members(clustered: PartClusters, merge: MergedClusters) -> ClusterCounts:
@@ -131,11 +132,11 @@ def count_members(clustered: PartClusters, merge: MergedClusters) -> ClusterCoun
     found = merged_labels(clustered, merge)
     member = found != NOISE
     clusters = np.unique(merge.clusters[np.searchsorted(merge.cluster_ids, clustered.overlap.cluster_ids)])
-    places = np.zeros(merge.size, np.int32)
-    places[clusters] = np.arange(len(clusters))
-    places = places.take(found[member])
+    indices = np.zeros(merge.size, np.int32)
+    indices[clusters] = np.arange(len(clusters))
+    indices = indices.take(found[member])
     weights = (None, clustered.core[member], None if clustered.weights is None else clustered.weights[member])
-    sums = np.array([np.bincount(places, weight, len(clusters)) for weight in weights], float)
+    sums = np.array([np.bincount(indices, weight, len(clusters)) for weight in weights], float)
     return ClusterCounts(clusters, sums, 0 if clustered.weights is None else float(clustered.weights.sum()))
 
 
@@ -143,7 +144,7 @@ class Numbering(NamedTuple):
     numbers: Ints  # from a merged cluster to its label, with one more entry for noise
     sizes: Ints  # [label]
     weights: Floats  # [label]
-    whole_weight: float
+    total_weight: float
     core: int
 
 
@@ -154,5 +155,5 @@ def number_clusters(part_counts: Sequence[ClusterCounts], merge: MergedClusters,
         sums[:, part.clusters] += part.sums
     kept = large_enough(sums[2], min_cluster_size)
     sizes, cores, weights = sums[:, kept]
-    whole_weight = sum(part.whole_weight for part in part_counts)
-    return Numbering(numbers_for(kept), sizes.astype(np.int64), weights, whole_weight, int(cores.sum()))
+    total_weight = sum(part.total_weight for part in part_counts)
+    return Numbering(numbers_for(kept), sizes.astype(np.int64), weights, total_weight, int(cores.sum()))

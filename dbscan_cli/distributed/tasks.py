@@ -1,4 +1,8 @@
-"""What the workers do."""
+"""The tasks that run on the workers.
+
+Dask shuffles pandas frames. Each row of our frames is a whole batch of points for one destination, in Arrow's IPC
+stream format, so Dask does not have to sort single points.
+"""
 
 import os
 from collections.abc import Iterator
@@ -6,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,8 +20,7 @@ from distributed import get_worker
 from dbscan_cli import threads
 from dbscan_cli.diagnostics import Notice, collecting_warnings, skipping_invalid
 from dbscan_cli.distributed import parts
-from dbscan_cli.distributed.chunks import Chunk, read_chunk, reselected
-from dbscan_cli.distributed.shuffle import Batch, deserialize, serialize
+from dbscan_cli.distributed.chunks import Chunk, read_chunk
 from dbscan_cli.distributed.space import Partitioning, locations, route
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
@@ -28,6 +31,7 @@ from dbscan_cli.io.files.access import access_of, create
 from dbscan_cli.io.files.outputs import failures_named
 from dbscan_cli.io.formats.parquet import write_parquet
 from dbscan_cli.io.write import extended
+from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.points.categories import Groups
 from dbscan_cli.points.columns import Selection
 from dbscan_cli.points.points import Points, Preprocessing, read_points
@@ -35,16 +39,40 @@ from dbscan_cli.points.scaling import Moments
 from dbscan_cli.results.labelled import as_table
 from dbscan_cli.results.roles import ROLES, Role, has_role, role_codes, role_column
 
+Batch = dict[str, Any]  # numpy arrays, or Arrow arrays of bytes, all of one length
+
+
+def serialize(batches: dict[int, Batch]) -> pd.DataFrame:
+    """Returns a frame with a row for each destination's batch."""
+    streams = []
+    for batch in batches.values():
+        records = pa.record_batch(batch)
+        streams.append(b"".join([records.schema.serialize(), records.serialize()]))
+    contents = pd.arrays.ArrowExtensionArray(arrow.from_bytes(streams))
+    return pd.DataFrame({"destination": np.array(list(batches), np.int64), "batch": contents})
+
+
+def deserialize(frame: pd.DataFrame) -> Batch:
+    """Concatenates the batches that a destination received."""
+    if not len(frame):
+        return {}
+    tables = [pa.ipc.open_stream(content).read_all() for content in frame["batch"]]
+    data = pa.concat_tables(tables, promote_options="permissive")
+    return {
+        name: arrow.whole(column) if arrow.is_text(column.type) else column.to_numpy()
+        for name, column in zip(data.column_names, data.columns, strict=True)
+    }
+
 
 @contextmanager
-def _workers_threads() -> Iterator[None]:
-    """Limits a task to its worker's threads. Other workers may have the machine's other cores."""
-    with threads.limit(get_worker().state.nthreads), collecting_warnings():  # the survey has reported those
+def _worker_context() -> Iterator[None]:
+    """Limits a task to its worker's threads, and discards warnings, which only `survey` reports."""
+    with threads.limit(get_worker().state.nthreads), collecting_warnings():
         yield
 
 
-class Reader(NamedTuple):
-    """How to get points from any chunk."""
+class ChunkReader(NamedTuple):
+    """The settings for reading a chunk's points."""
 
     names: list[str]
     selection: Selection
@@ -54,12 +82,13 @@ class Reader(NamedTuple):
 
     def points(self, chunk: Chunk) -> Points:
         table = read_chunk(chunk, self.schema, list(dict.fromkeys(self.names[c] for c in self.selection.used)))
+        selection = self.selection.renumbered(lambda column: table.names.index(self.names[column]))
         with skipping_invalid(self.skips_invalid):
-            return read_points(table, reselected(self.selection, self.names, table), self.preprocessing)
+            return read_points(table, selection, self.preprocessing)
 
 
 class Survey(NamedTuple):
-    """What the first pass learns of a chunk."""
+    """A chunk's statistics and sample, from the first pass."""
 
     points: int
     moments: Moments | None  # None without points
@@ -70,22 +99,22 @@ class Survey(NamedTuple):
 
 
 def _group_keys(groups: Groups) -> pa.Array:
-    """Returns bytes for each group, which are the same in every chunk."""
+    """Returns a key for each group that is the same in every chunk."""
     names = groups.names_at(groups.first_rows())
     return arrow.joined(*(arrow.joined(arrow.replace(column, '"', '""'), b'",') for column in names))
 
 
 def _locations(points: Points) -> Floats:
-    """Returns where the points lie for cutting space. Groups lie along an axis by their hashes."""
+    """Returns the points' positions for partitioning, with the group's hash as an extra axis."""
     if points.groups is None:
         return locations(points.cloud, None)
     hashes = pd.util.hash_array(np.array(_group_keys(points.groups).to_pylist(), object))
     return locations(points.cloud, (hashes >> 12).astype(float))
 
 
-@_workers_threads()
-def survey(chunk: Chunk, reader: Reader, stride: int) -> Survey:
-    """Checks every row, before any clustering starts."""
+@_worker_context()
+def survey(chunk: Chunk, reader: ChunkReader, stride: int) -> Survey:
+    """Validates a chunk's rows and samples them, before any clustering starts."""
     with collecting_warnings() as warnings:
         points = reader.points(chunk)
     cloud = points.cloud
@@ -95,9 +124,9 @@ def survey(chunk: Chunk, reader: Reader, stride: int) -> Survey:
     return Survey(len(cloud), moments, _locations(points)[:, drawn], time_type, cloud.time_eps, warnings)
 
 
-@_workers_threads()
-def split_points(chunk: Chunk, reader: Reader, space: Partitioning) -> pd.DataFrame:
-    """Returns a batch for each part, of the chunk's points that it sees."""
+@_worker_context()
+def split_points(chunk: Chunk, reader: ChunkReader, space: Partitioning) -> pd.DataFrame:
+    """Splits a chunk's points into a batch for each part, halo included."""
     points = reader.points(chunk)
     cloud, rows = points.cloud, points.rows_of(np.arange(len(points.cloud))) + chunk.first_row
     routes = [found for found in route(space, _locations(points)) if len(found[1])]
@@ -118,7 +147,7 @@ def split_points(chunk: Chunk, reader: Reader, space: Partitioning) -> pd.DataFr
     return serialize({number: batch(seen, owned) for number, seen, owned in routes})
 
 
-@_workers_threads()
+@_worker_context()
 def cluster(frame: pd.DataFrame, template: Cloud, parameters: DBSCAN) -> parts.PartClusters:
     """Clusters one part. `template` has the whole table's metric, time window and magnitude."""
     if not (batch := deserialize(frame)):
@@ -126,13 +155,13 @@ def cluster(frame: pd.DataFrame, template: Cloud, parameters: DBSCAN) -> parts.P
     groups = arrow.to_numpy(batch["groups"].dictionary_encode().indices) if "groups" in batch else None
     coords = np.array([batch[f"axis {axis}"] for axis in range(template.coords.shape[1])]).T
     cloud = replace(template, coords=coords, weights=batch.get("weights"), groups=groups, times=batch.get("times"))
-    return parts.cluster_part(parts.Part(cloud, batch["rows"], batch["owned"], batch["shared"]), parameters)
+    return parts.cluster_part(parts.PartPoints(cloud, batch["rows"], batch["owned"], batch["shared"]), parameters)
 
 
 def split_labels(
     clustered: parts.PartClusters, merge: parts.MergedClusters, numbering: parts.Numbering, chunk_starts: Ints
 ) -> pd.DataFrame:
-    """Returns a batch for each chunk, of the final labels and roles of its rows that this part owns."""
+    """Splits a part's final labels and roles into a batch for each chunk."""
     labels = numbering.numbers.take(parts.merged_labels(clustered, merge))
     roles, order = role_codes(labels, clustered.core & (labels != NOISE)), np.argsort(clustered.rows)
     rows = clustered.rows.take(order)
@@ -144,26 +173,17 @@ def split_labels(
     return serialize(batches)
 
 
-class Writer(NamedTuple):
-    """How to write any chunk."""
-
-    schema: pa.Schema
-    label_column: str
-    only: list[Role]
-
-
-@_workers_threads()
-def write(frame: pd.DataFrame, chunk: Chunk, writer: Writer, path: str) -> None:
+@_worker_context()
+def write(frame: pd.DataFrame, chunk: Chunk, schema: pa.Schema, results: ResultOptions, path: str) -> None:
     """Writes a chunk with its labels. Rows that no part owned were skipped."""
     labels, roles = np.zeros(chunk.rows, np.int32), np.full(chunk.rows, ROLES.index(Role.SKIPPED), np.int8)
     if batch := deserialize(frame):
         labels[batch["rows"]], roles[batch["rows"]] = batch["labels"], batch["roles"]
     valid = roles != ROLES.index(Role.SKIPPED)
-    added = as_table(
-        {writer.label_column: arrow.from_numpy(labels, valid), f"{writer.label_column}_role": role_column(roles)}
-    )
-    data = extended(read_chunk(chunk, writer.schema).data, added, has_role(roles, writer.only) if writer.only else None)
-    # A task may be run twice, even at once, so each attempt has a file of its own.
+    label, only = results.label_column, results.roles()
+    added = as_table({label: arrow.from_numpy(labels, valid), f"{label}_role": role_column(roles)})
+    data = extended(read_chunk(chunk, schema).data, added, has_role(roles, only) if only else None)
+    # Dask may run a task twice, even concurrently, so each attempt writes its own file.
     attempt = Path(path).with_name(f".{os.urandom(6).hex()}.tmp")
     with failures_named("the output folder"):
         with create(attempt, access_of(Path(path))) as file:

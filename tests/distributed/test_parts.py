@@ -25,7 +25,9 @@ def in_parts(cloud, parameters, most):
     shared = np.bincount(np.concatenate([rows for _, rows, _ in routed])) > 1
     # A shuffle keeps no order.
     found = [
-        parts.cluster_part(parts.Part(cloud.take(rows[::-1]), rows[::-1], owned[::-1], shared[rows[::-1]]), parameters)
+        parts.cluster_part(
+            parts.PartPoints(cloud.take(rows[::-1]), rows[::-1], owned[::-1], shared[rows[::-1]]), parameters
+        )
         for _, rows, owned in routed
     ]
     merge = parts.merge_overlaps([clustered.overlap for clustered in found])

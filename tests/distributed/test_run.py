@@ -50,16 +50,25 @@ def test_local_workers_with_every_option(shell):
     assert_same_output(shell, options, "out")
 
 
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+
+
 def kill_when_clustering(shell, line, client, workers):
     """Returns the exit code and the messages of a run that loses these workers."""
     environment = {**ENVIRONMENT, "DASK_DISTRIBUTED__SCHEDULER__NO_WORKERS_TIMEOUT": "1s"}
-    while any(client.has_what().values()):  # of an earlier run
-        time.sleep(0.01)
+
+    def is_clustering():
+        assert process.poll() is None, process.stderr.read()
+        return any(str(key).startswith("cluster") for keys in client.has_what().values() for key in keys)
+
+    wait_until(lambda: not any(client.has_what().values()))  # an earlier run's results are released
     process = subprocess.Popen([DBSCAN, *line.split()], cwd=shell.folder, stderr=subprocess.PIPE, env=environment)
     try:
-        while not any(str(key).startswith("cluster") for keys in client.has_what().values() for key in keys):
-            assert process.poll() is None, process.stderr.read()
-            time.sleep(0.01)
+        wait_until(is_clustering)
         for worker in workers:
             worker.kill()
         return process.wait(120), process.stderr.read().decode()
