@@ -100,7 +100,7 @@ def to_lon_lat(crs: str, coords: np.ndarray) -> np.ndarray:
     try:
         if source.is_geocentric:
             transformer = pyproj.Transformer.from_crs(source, "OGC:CRS84h", always_xy=True)
-            return np.column_stack(transformer.transform(*coords.T, errcheck=True))
+            return np.column_stack(transformer.transform(coords[:, 0], coords[:, 1], coords[:, 2], errcheck=True))
         transformer = pyproj.Transformer.from_crs(source, LON_LAT, always_xy=True)
         lon, lat = transformer.transform(coords[:, 0], coords[:, 1], errcheck=True)
         return np.column_stack([lon, lat, heights * _metres_up(crs)])

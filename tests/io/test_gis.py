@@ -253,7 +253,7 @@ def geopackage_with_other_content(path):
     LAYER.to_file(path, layer="wells")
     LAYER.to_file(path, layer="CITY")
     with closing(sqlite3.connect(path)) as database, database:
-        database.execute("CREATE TABLE notes AS SELECT 'keep me' AS note")
+        database.execute("CREATE TABLE notes AS SELECT CAST('keep me' AS TEXT) AS note")
 
 
 @pytest.mark.parametrize(("options", "rows"), [("-o city.gpkg", 3), ("-o o.csv --cluster-table city.gpkg", 1)])

@@ -22,7 +22,7 @@ TYPE_NAMES = {
     6: "MultiPolygon",
     7: "GeometryCollection",
 }  # by shapely's type id
-_POINT_CODES = {2: 1, 3: 1001}  # WKB's type codes, by the number of axes
+POINT_CODES = {2: 1, 3: 1001, 4: 3001}  # WKB's type codes for xy, xyz and xyzm
 _LITTLE_ENDIAN = 1
 
 
@@ -40,10 +40,10 @@ def plain_points(wkb: pa.ChunkedArray) -> np.ndarray | None:
     """Returns coordinates by row and axis if all rows are little-endian WKB points, or else None. A fast path."""
     cells = arrow.cast(arrow.whole(arrow.plain(wkb)), pa.large_binary())
     lengths = arrow.to_numpy(arrow.call("binary_length", cells), 0)
-    for axes, code in _POINT_CODES.items():
+    for axes in (2, 3):
         if (lengths == _point_record(axes).itemsize).all():
             records = np.frombuffer(arrow.contents(cells), _point_record(axes))
-            if ((records["byte_order"] == _LITTLE_ENDIAN) & (records["code"] == code)).all():
+            if ((records["byte_order"] == _LITTLE_ENDIAN) & (records["code"] == POINT_CODES[axes])).all():
                 return np.array(records["coords"], order="F")
     return None
 
@@ -89,7 +89,7 @@ def _geoarrow_points(values: pa.Array) -> np.ndarray:
 def _points_as_wkb(coords: np.ndarray) -> pa.Array:
     """Encodes coordinates as WKB points, with null where a coordinate is missing."""
     records = np.empty(len(coords), _point_record(coords.shape[1]))
-    records["byte_order"], records["code"], records["coords"] = _LITTLE_ENDIAN, _POINT_CODES[coords.shape[1]], coords
+    records["byte_order"], records["code"], records["coords"] = _LITTLE_ENDIAN, POINT_CODES[coords.shape[1]], coords
     wkb = arrow.spans(records.view(np.uint8), np.arange(len(coords) + 1) * records.itemsize)
     return arrow.where(np.isfinite(coords).all(axis=1), wkb)
 

@@ -16,21 +16,20 @@ from dbscan_cli.diagnostics import warn
 from dbscan_cli.errors import DataError, Place
 from dbscan_cli.geo.crs import LON_LAT, same_crs, to_lon_lat
 from dbscan_cli.io import arrow
-from dbscan_cli.io.columnar.geometry import layer_parts, shapes_of
+from dbscan_cli.io.columnar.geometry import POINT_CODES, layer_parts, shapes_of
 from dbscan_cli.io.columnar.metadata import FEATURE_ID_KEY
 from dbscan_cli.io.columnar.parts import Part
 from dbscan_cli.io.files.sources import Opened, Source
 from dbscan_cli.io.formats.gis.read import join_files, layer_part
 from dbscan_cli.io.table import ReadOptions, check_size
 from dbscan_cli.io.targets import Target
-from dbscan_cli.io.text.json_text import Members, json_values
+from dbscan_cli.io.text.formatting import is_opaque
+from dbscan_cli.io.text.json_text import json_values
 from dbscan_cli.io.text.text_output import batches_of, write_text
 
 __all__ = ["join_files", "read_file", "write_table"]
 
-_MIXED = {b"dbscan_cli.mixed": b"true"}  # marks a column of text whose values had several JSON types
-_POINT_CODES = {2: 1, 3: 1001, 4: 3001}  # WKB's type codes for xy, xyz and xyzm
-_FLOAT_DIGITS = 17
+_RAW_JSON = {b"dbscan_cli.raw_json": b"true"}  # marks a column that holds JSON text, and perhaps bare strings
 
 
 def read_file(source: Source, file: Opened, options: ReadOptions) -> Part:
@@ -99,17 +98,16 @@ def _column(name: str, values: list[Any]) -> tuple[pa.Field, pa.Array]:
     with suppress(pa.ArrowException, OverflowError, TypeError):
         array = _typed(values)
         return pa.field(name, array.type), array
-    if str not in set(map(type, values)):
-        return pa.field(name, pa.json_()), pa.array([None if v is None else _json(v) for v in values], pa.json_())
     # Strings lose their quotes, as in any text column, unless they would then look like another type.
     texts = [v if v is None or (isinstance(v, str) and not _looks_like_json(v)) else _json(v) for v in values]
-    return pa.field(name, pa.string(), metadata=_MIXED), pa.array(texts, pa.string())
+    kind = pa.string() if str in set(map(type, values)) else pa.json_()
+    return pa.field(name, kind, metadata=_RAW_JSON), pa.array(texts, kind)
 
 
 def _looks_like_json(text: str) -> bool:
     try:
         json.loads(text)
-    except ValueError:
+    except (ValueError, RecursionError):
         return False
     return True
 
@@ -134,10 +132,11 @@ def _typed(values: list[Any]) -> pa.Array:
 
 
 def _fits_a_float(number: Any) -> bool:
-    if isinstance(number, Decimal):
-        text = str(number)
-        return len(text.partition("E")[0].replace(".", "").strip("-0")) <= _FLOAT_DIGITS and number.adjusted() < 308
-    return not isinstance(number, int) or abs(number) <= 2**53
+    """Returns whether the nearest float prints as this number, in its shortest form or with as many digits."""
+    if not isinstance(number, Decimal):
+        return not isinstance(number, int) or abs(number) <= 2**53
+    nearest = float(number)
+    return number == Decimal(repr(nearest)) or number == Decimal(f"{nearest:.{len(number.as_tuple().digits)}g}")
 
 
 def _json(value: Any) -> str:
@@ -154,7 +153,7 @@ def _wkb(geometry: Any) -> bytes | None:
     if isinstance(geometry, dict) and geometry.get("type") == "Point":
         try:
             coords = geometry["coordinates"]
-            return struct.pack(f"<BI{len(coords)}d", 1, _POINT_CODES[len(coords)], *coords)
+            return struct.pack(f"<BI{len(coords)}d", 1, POINT_CODES[len(coords)], *coords)
         except (KeyError, TypeError, struct.error):
             return None
     return shapely.to_wkb(shapely.from_geojson(_json(geometry), on_invalid="ignore"), flavor="iso")
@@ -175,23 +174,31 @@ def write_table(target: Target, data: pa.Table) -> None:
 
 def _collection(properties: pa.Table, shapes: Any) -> Iterator[bytes | pa.Buffer]:
     """Yields the text of a FeatureCollection, in pieces."""
-    for place, field in enumerate(properties.schema):
-        if field.metadata == _MIXED:
-            properties = properties.set_column(place, field.name, arrow.cast(properties.column(place), pa.json_()))
-    ids: Any = pa.nulls(len(shapes), pa.int64())
-    if name := (properties.schema.metadata or {}).get(FEATURE_ID_KEY):
-        ids, properties = properties.column(name.decode()), properties.drop_columns([name.decode()])
-    members = Members(properties)
+    id_name = (properties.schema.metadata or {}).get(FEATURE_ID_KEY, b"").decode()
+    as_hex = [is_opaque(column) for column in properties.columns]
     yield b'{"type":"FeatureCollection","features":['
     for rows in batches_of(properties):
+        own_id: Any = b""
+        members: list[Any] = []
+        for field, column, is_hex in zip(properties.schema, properties[rows].columns, as_hex, strict=True):
+            values = _raw_json(column) if field.metadata == _RAW_JSON else json_values(arrow.whole(column), is_hex)
+            if id_name and field.name == id_name:
+                own_id = arrow.where(arrow.is_valid(column), arrow.joined(b'"id":', values, b","))
+            else:
+                key = f"{',' if members else ''}{_json(field.name)}:"
+                members += [key.encode("utf-8", "backslashreplace"), values]
         texts = shapely.to_geojson(shapely.orient_polygons(shapes[rows]))
         geometries = arrow.from_bytes([(text or "null").encode() for text in texts])
-        own_ids = arrow.whole(ids[rows])
-        named = arrow.where(arrow.is_valid(own_ids), arrow.joined(b'"id":', json_values(own_ids), b","))
-        parts = [b',\n{"type":"Feature",', named, b'"properties":{', *members.parts(rows), b'},"geometry":']
+        parts = [b',\n{"type":"Feature",', own_id, b'"properties":{', *members, b'},"geometry":']
         features = arrow.contents(arrow.joined(*parts, geometries, b"}"))
         yield features if rows.start else features[1:]
     yield b"\n]}\n"
+
+
+def _raw_json(column: pa.ChunkedArray) -> pa.Array:
+    """Returns the JSON that `_column` stored as text, with its bare strings quoted again."""
+    texts = [text if text and _looks_like_json(text) else _json(text) for text in arrow.plain(column).to_pylist()]
+    return arrow.from_bytes([text.encode() for text in texts])
 
 
 def _reprojected(shapes: Any, crs: str) -> Any:
