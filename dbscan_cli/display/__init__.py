@@ -1,1 +1,1 @@
-"""What people look at: messages, summaries and plots."""
+"""Output for people to read: messages, summaries and plots."""

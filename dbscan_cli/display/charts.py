@@ -1,4 +1,4 @@
-"""Charts described apart from how they are drawn, so that a picture and a page show the same."""
+"""Describes a chart independently of the library that draws it, so that pictures and pages show the same thing."""
 
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -10,7 +10,7 @@ BLUE, ORANGE, GREEN, RED = COLOURS[:4]
 GREY = "#7b828c"
 
 
-class Axis(NamedTuple):
+class ChartAxis(NamedTuple):
     name: str
     limits: tuple[float, float] | None = None
     is_log: bool = False
@@ -19,7 +19,7 @@ class Axis(NamedTuple):
 
 
 class Series(NamedTuple):
-    """A line, or an area within it. NaN parts the pieces."""
+    """A line, or a filled polygon. NaN separates its pieces."""
 
     x: Numbers
     y: Numbers
@@ -28,7 +28,7 @@ class Series(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """A line across the chart at a value of one axis, or a band if it has an end."""
+    """A reference line at a value of one axis, or a band if it has an `end`."""
 
     axis: Literal["x", "y"]
     at: float
@@ -47,8 +47,8 @@ class Label(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Chart:
     title: str
-    x: Axis
-    y: Axis
+    x: ChartAxis
+    y: ChartAxis
     series: list[Series]
     rules: list[Rule] = field(default_factory=list)
     labels: list[Label] = field(default_factory=list)

@@ -7,7 +7,7 @@ import numpy as np
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
 
-from dbscan_cli.display.charts import Axis, Chart, Rule, Series
+from dbscan_cli.display.charts import Chart, ChartAxis, Rule, Series
 from dbscan_cli.display.projection import Projection
 from dbscan_cli.display.scene import Scene
 from dbscan_cli.display.summary import (
@@ -69,8 +69,8 @@ def inertia_chart(report: CompareReport) -> Chart | None:
         return None
     return Chart(
         f"K-Means: elbow at {elbow}" if elbow else "K-Means",
-        Axis("clusters", is_count=True),
-        Axis("inertia"),
+        ChartAxis("clusters", is_count=True),
+        ChartAxis("inertia"),
         [Series(np.array(list(by_count)), np.array(list(by_count.values())), style="dots")],
         [Rule("x", elbow)] if elbow else [],
     )

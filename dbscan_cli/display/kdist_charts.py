@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbscan_cli.display.charts import GREEN, GREY, ORANGE, RED, Axis, Chart, Rule, Series
+from dbscan_cli.display.charts import GREEN, GREY, ORANGE, RED, Chart, ChartAxis, Rule, Series
 from dbscan_cli.display.distances import DistanceUnit
 from dbscan_cli.display.summary import eps_text
 from dbscan_cli.engine.arrays import Floats, Ints
@@ -12,11 +12,11 @@ from dbscan_cli.engine.histograms import Histogram
 from dbscan_cli.results.charts import EpsChart, KdistCharts
 from dbscan_cli.results.report import KdistReport
 
-_MOSTLY_NOISE, _HARDLY_NOISE = 0.9, 0.005
+_MOSTLY_NOISE, _LITTLE_NOISE = 0.9, 0.005
 
 
 class Curve(NamedTuple):
-    """Sorted k-distances, falling from the left, at evenly spaced ranks."""
+    """The k-distances in descending order, sampled at evenly spaced ranks."""
 
     ranks: Ints
     values: Floats
@@ -55,8 +55,8 @@ def _curve(report: KdistReport, charts: KdistCharts, unit: DistanceUnit) -> Char
     curve = Curve.of(charts.k_distances, [eps, report["knee"]])
     return Chart(
         f"k-distances at min-samples {report['min_samples']}",
-        Axis("rows, farthest first", is_count=True),
-        Axis(unit.axis_name("k-distance"), (0, curve.top / unit.size)),
+        ChartAxis("rows, farthest first", is_count=True),
+        ChartAxis(unit.axis_name("k-distance"), (0, curve.top / unit.size)),
         [Series(curve.ranks, curve.values / unit.size)],
         [
             Rule("y", eps / unit.size, f"suggested eps {eps_text(eps, report)}"),
@@ -66,34 +66,34 @@ def _curve(report: KdistReport, charts: KdistCharts, unit: DistanceUnit) -> Char
 
 
 def cropped(by_eps: EpsChart, report: KdistReport) -> EpsChart:
-    """Returns the part in which the noise falls, and which has room around every eps that is marked."""
+    """Crops the chart to the range of eps in which the noise drops, with room around every marked eps."""
     eps, noise = by_eps.eps, by_eps.noise_share
     marks = [report["eps"] or 0, *(other["eps"] for other in report["alternatives"])]
     marks += [stretch["eps"] for stretch in report["lasting"]]
     low = min(eps[np.argmax(noise <= max(_MOSTLY_NOISE, noise[-1]))], min(marks) / 2)
-    high = max(eps[np.argmax(noise <= noise[-1] + _HARDLY_NOISE)], max(marks) * 3)
+    high = max(eps[np.argmax(noise <= noise[-1] + _LITTLE_NOISE)], max(marks) * 3)
     kept = (eps >= low) & (eps <= high)
     return EpsChart(eps[kept], by_eps.clusters[kept], noise[kept], by_eps.is_sampled)
 
 
 def _eps_charts(by_eps: EpsChart, report: KdistReport, unit: DistanceUnit) -> list[Chart]:
-    """Returns the clusters and the noise at each eps. Only the first chart names the marks that they share."""
+    """Returns the charts of the clusters and the noise at each eps. Only the first has a legend."""
     eps, suggested = by_eps.eps / unit.size, report["eps"] or 0
     rules = [Rule("x", suggested / unit.size, f"suggested {eps_text(suggested, report)}", RED)]
     for other in report["alternatives"]:
         rules.append(Rule("x", other["eps"] / unit.size, f"nearly as good: {eps_text(other['eps'], report)}", ORANGE))
     for place, stretch in enumerate(report["lasting"]):
-        name = "the clusters last" if place == 0 else ""
+        name = "stable clusters" if place == 0 else ""
         rules.append(Rule("x", stretch["low"] / unit.size, name, GREEN, stretch["high"] / unit.size))
-    across = Axis(unit.axis_name("eps"), (eps[0] / 1.02, eps[-1] * 1.02), is_log=True)
+    across = ChartAxis(unit.axis_name("eps"), (eps[0] / 1.02, eps[-1] * 1.02), is_log=True)
     source = ", from a sample" if by_eps.is_sampled else ""
-    counts = Axis("clusters", (0.9, 1.3 * max(by_eps.clusters.max(), 2)), is_log=True, is_count=True)
+    counts = ChartAxis("clusters", (0.9, 1.3 * max(by_eps.clusters.max(), 2)), is_log=True, is_count=True)
     return [
         Chart(f"Clusters at each eps{source}", across, counts, [Series(eps, by_eps.clusters)], rules),
         Chart(
             f"Noise at each eps{source}",
             across,
-            Axis("noise (% of rows)", (0, 100)),
+            ChartAxis("noise (% of rows)", (0, 100)),
             [Series(eps, 100 * by_eps.noise_share)],
             [rule._replace(name="") for rule in rules],
         ),
@@ -103,5 +103,5 @@ def _eps_charts(by_eps: EpsChart, report: KdistReport, unit: DistanceUnit) -> li
 def _histogram(title: str, name: str, histogram: Histogram, rules: list[Rule]) -> Chart:
     edges, heights = histogram
     bars = Series(np.repeat(edges, 2), np.pad(np.repeat(heights, 2), 1), style="area")
-    headroom = 1.3 if rules else 1.05
-    return Chart(title, Axis(name), Axis("rows", (0, headroom * max(heights.max(), 1)), is_count=True), [bars], rules)
+    top = (1.3 if rules else 1.05) * max(heights.max(), 1)  # rules need room for the legend
+    return Chart(title, ChartAxis(name), ChartAxis("rows", (0, top), is_count=True), [bars], rules)

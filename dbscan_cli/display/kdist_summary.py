@@ -6,7 +6,7 @@ from rich.text import Text
 from dbscan_cli.display.distances import DistanceUnit
 from dbscan_cli.display.kdist_charts import Curve, cropped, distance_unit
 from dbscan_cli.display.summary import Line, eps_text, input_lines, labelled_lines, number_table, time_line
-from dbscan_cli.display.terminal.curves import curve_sketch, eps_sketch, histogram_sketch
+from dbscan_cli.display.terminal.sketches import curve_sketch, eps_sketch, histogram_sketch
 from dbscan_cli.errors import counted
 from dbscan_cli.results.charts import KdistCharts
 from dbscan_cli.results.report import KdistReport

@@ -1,4 +1,4 @@
-"""A clustering as every plot shows it: where its rows lie, and each cluster's number and colour."""
+"""What all plots of a clustering share: the positions of its rows, and each cluster's number and colour."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,19 +11,19 @@ from dbscan_cli.engine.clustering import NOISE, Clustering
 from dbscan_cli.errors import counted
 from dbscan_cli.threads import cached_property
 
-# None is grey, which is for noise, or too pale to be seen as a small dot.
+# No colour is grey, which means noise, or too pale to see as a small dot.
 COLOURS = (
     *("#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd", "#17becf", "#e377c2", "#bcbd22"),
     *("#8c564b", "#3f4fd0", "#00a087", "#f2b701", "#b0246e", "#6baed6", "#7fc14b", "#f4796b", "#6a3d9a"),
 )
 NOISE_COLOUR = "#30343b"
-_MOST_TAGS = 15
+_MAX_TAGS = 15
 _TAG_SAMPLE = 100_000
-_TAG_SPACING = 0.05  # of the frame
+_TAG_SPACING = 0.05  # as a share of the frame
 
 
 class Tag(NamedTuple):
-    """A cluster's number, and one of its rows to pin it to."""
+    """A text label with a cluster's number, and the point that it is attached to."""
 
     label: int
     number: int
@@ -35,7 +35,7 @@ class Scene:
     projection: Projection
     clustering: Clustering
     title: str
-    ids: Ints | None = None  # [label], where clusters are not known by their labels
+    ids: Ints | None = None  # [label]; the numbers to show, if they are not the labels themselves
 
     @cached_property
     def numbers(self) -> Ints:
@@ -43,23 +43,23 @@ class Scene:
         return np.append(np.arange(self.clustering.count) if self.ids is None else self.ids, NOISE)
 
     @cached_property
-    def shades(self) -> Ints:
-        """Returns each label's place in COLOURS. The extra last entry is NOISE."""
+    def colour_indices(self) -> Ints:
+        """Returns each label's index in COLOURS. The extra last entry is NOISE."""
         return np.where(self.numbers == NOISE, NOISE, self.numbers % len(COLOURS))
 
     def colour(self, label: int) -> str:
-        return (*COLOURS, NOISE_COLOUR)[self.shades[label]]
+        return (*COLOURS, NOISE_COLOUR)[self.colour_indices[label]]
 
     @cached_property
     def ranking(self) -> Ints:
-        """Returns the labels that have rows, from the largest cluster down: by weight, if the rows have one."""
+        """Returns the labels of the non-empty clusters, largest first. Weighted rows count by weight."""
         weights, sizes = self.projection.points.cloud.weights, self.clustering.sizes
         order = np.argsort(-(sizes if weights is None else self.clustering.weighed(weights)), kind="stable")
         return order[sizes[order] > 0]
 
     @property
     def centres(self) -> tuple[Floats, Floats] | None:
-        """Returns where K-Means' centres are drawn."""
+        """Returns the plot coordinates of the K-Means centres, if there are any."""
         if self.clustering.core is not None or "centre" not in self.clustering.per_cluster or not len(self.ranking):
             return None
         return self.projection.of_centres(self.clustering.per_cluster["centre"])
@@ -71,8 +71,8 @@ class Scene:
             return None
         return f"{counted(outside, 'row')} {'lies' if outside == 1 else 'lie'} far outside the frame"
 
-    def tags(self, most: int = _MOST_TAGS, spacing: float = _TAG_SPACING) -> list[Tag]:
-        """Returns tags for the largest clusters, less those that would cover a larger one's."""
+    def tags(self, most: int = _MAX_TAGS, spacing: float = _TAG_SPACING) -> list[Tag]:
+        """Returns tags for the largest clusters, omitting any that would overlap a larger cluster's tag."""
         projection, step = self.projection, 1 + len(self.clustering.labels) // _TAG_SAMPLE
         left, right, bottom, top = projection.frame.padded()
         points = np.flatnonzero(projection.inside[::step]) * step
@@ -83,7 +83,7 @@ class Scene:
         for label in self.ranking[:most].tolist():
             own = np.flatnonzero(labels == label)
             own = own[:: 1 + len(own) // 1000]
-            # The row nearest the middle that is free: a ring's own centre is not in it.
+            # Use the free row nearest the median, because the centre of a ring is outside the cluster.
             free = own[(np.abs(places[own, None] - taken).max(axis=2) >= spacing).all(axis=1)]
             if len(free):
                 chosen = free[np.square(places[free] - np.median(places[own], axis=0)).sum(axis=1).argmin()]

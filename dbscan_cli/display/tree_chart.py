@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dbscan_cli.display.charts import Axis, Chart, Label, Series
+from dbscan_cli.display.charts import Chart, ChartAxis, Label, Series
 from dbscan_cli.display.distances import DistanceUnit
 from dbscan_cli.display.scene import Scene
 from dbscan_cli.engine.arrays import Floats, Ints
@@ -54,8 +54,8 @@ def tree_chart(fit: Fit, scene: Scene, report: Report) -> Chart | None:
     measure = "rows" if fit.weights is None else "weight"
     return Chart(
         "Condensed tree",
-        Axis(f"width: {measure} in the cluster; grey: not selected", (0, width), has_ticks=False),
-        Axis(unit.axis_name("distance"), (low / unit.size, high / unit.size), is_log=True),
+        ChartAxis(f"width: {measure} in the cluster; grey: not selected", (0, width), has_ticks=False),
+        ChartAxis(unit.axis_name("distance"), (low / unit.size, high / unit.size), is_log=True),
         [Series(x, y, colour, "area") for colour, (x, y) in areas.items()],
         labels=[tag._replace(y=tag.y / unit.size) for tag in tags],
     )

@@ -14,7 +14,7 @@ from dbscan_cli.display.kdist_charts import kdist_charts
 from dbscan_cli.display.projection import Projection
 from dbscan_cli.display.scene import Scene
 from dbscan_cli.display.summary import plot_title
-from dbscan_cli.display.terminal.clusters import cluster_sketch
+from dbscan_cli.display.terminal.sketches import cluster_sketch
 from dbscan_cli.display.tree_chart import tree_chart
 from dbscan_cli.errors import counted, printable
 from dbscan_cli.options.compare import CompareOptions

@@ -49,13 +49,13 @@ def test_hover_the_list_and_zoom_with_markup_in_every_text(visit, shell):
 
 def test_a_row_that_only_leaves_out_shows_its_cluster_alone(visit):
     tab = visit(
-        "cluster --eps 1.5 -m 3 --only noise --show name", table_of("x,y,name", *square(0, 0, 3, "a"), (9, 9, "b"))
+        "cluster --eps 1.5 -m 3 --only noise --show name", table_of("x,y,name", *square(0, 0, 3, "a"), (4, 1, "b"))
     )
     tab.point_at(1, 1)
     assert tab.tooltip() == {} and tab.texts("#tooltip strong") == ["Cluster 0"]
-    tab.point_at(9, 9)
+    tab.point_at(4, 1)
     tab.page.wait_for_selector("#tooltip dd")
-    assert tab.tooltip() == {"row": "10", "x": "9", "y": "9", "name": "b"}
+    assert tab.tooltip() == {"row": "10", "x": "4", "y": "1", "name": "b"}
 
 
 def test_the_base_map_is_fetched_only_when_asked_for(visit):

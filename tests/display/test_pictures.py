@@ -14,8 +14,8 @@ from dbscan_cli.api.frames import frame_for
 from dbscan_cli.display.projection import Projection
 from dbscan_cli.display.scene import COLOURS, Scene
 from dbscan_cli.display.static.layouts import cluster_figure
-from dbscan_cli.display.terminal.clusters import cluster_sketch
 from dbscan_cli.display.terminal.messages import make_console
+from dbscan_cli.display.terminal.sketches import cluster_sketch
 from dbscan_cli.display.tree_chart import tree_chart
 from dbscan_cli.engine.clustering import NOISE, Clustering
 from dbscan_cli.engine.index import NeighborIndex
@@ -28,7 +28,7 @@ from dbscan_cli.points.scaling import Scale
 def scene_of(labels=NOISE, **columns):
     table = frame_for(pa.table(columns)).table()
     selection = select_columns(table, ColumnOptions(columns=list(columns)))
-    points = read_points(table, selection, Preprocessing(Scale.NONE, False), [])
+    points = read_points(table, selection, Preprocessing(Scale.NONE, False))
     labels = np.full(table.rows, labels, np.int32)
     return Scene(Projection(points), Clustering(labels, int(labels.max()) + 1, labels != NOISE), "")
 
@@ -108,7 +108,11 @@ def test_a_branch_of_the_condensed_tree_is_as_wide_as_its_cluster():
 @pytest.mark.parametrize(
     ("line", "name", "contents"),
     [
-        ("kdist sample_data/moons.csv --eps 0.1", "p.svg", ["suggested min-samples", "Noise at each", "clusters last"]),
+        (
+            "kdist sample_data/moons.csv --eps 0.1",
+            "p.svg",
+            ["suggested min-samples", "Noise at", "stable clusters"],
+        ),
         ("cluster sample_data/documents.parquet --method hdbscan", "p.svg", ["component 2", "Condensed tree"]),
         ("cluster sample_data/towns.csv --method kmeans --n-clusters 4", "p.pdf", ["%PDF"]),
         ("compare sample_data/blobs.csv --eps 0.2 --n-clusters 2,3,4,5", "p.svg", ["elbow at 3"]),

@@ -1,1 +1,1 @@
-"""A run as one HTML file to explore. Python decides what is shown, and the scripts in assets/ hand it to Plotly."""
+"""The interactive HTML page. Python decides what it shows, and the scripts in assets/ draw that with Plotly."""

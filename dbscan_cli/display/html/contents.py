@@ -6,8 +6,7 @@ from dbscan_cli.display.charts import Chart
 from dbscan_cli.display.compare_summary import Panel, inertia_chart, result_columns, verdict_lines
 from dbscan_cli.display.html.document import Json
 from dbscan_cli.display.html.listings import ClusterOutput, cluster_list, column
-from dbscan_cli.display.html.rows import sample_rows
-from dbscan_cli.display.html.view import View
+from dbscan_cli.display.html.view import View, sample_rows
 from dbscan_cli.display.kdist_summary import candidate_columns, finding_lines
 from dbscan_cli.display.scene import Scene
 from dbscan_cli.display.summary import eps_text, input_lines, method_lines, method_title, score_lines
@@ -15,7 +14,7 @@ from dbscan_cli.errors import listed
 from dbscan_cli.results.comparison import CompareReport
 from dbscan_cli.results.report import ClusterReport, KdistReport, Report
 
-_MOST_LABELS = 600_000  # over all the runs of a comparison
+_MAX_LABELS = 600_000  # rows times runs, in a comparison
 
 
 def cluster_page(
@@ -47,7 +46,7 @@ def comparison_page(panels: list[Panel], report: CompareReport, columns: list[in
     page["facts"] += [_fact(len(runs), "run"), (f"run {runs[best]['run']}", "is the best")]
     if len(projection.x):
         view = View(projection)
-        sample = sample_rows(projection.points, columns, seed, min(view.most_rows, _MOST_LABELS // len(panels)))
+        sample = sample_rows(projection.points, columns, seed, min(view.most_rows, _MAX_LABELS // len(panels)))
         page["view"] = view.describe(sample, [panel.scene for panel in panels])
     layers = {panel.run: layer for layer, panel in enumerate(panels)}
     formatted = result_columns(report)
@@ -102,11 +101,5 @@ def _fact(count: int, noun: str) -> tuple[str, str]:
 
 
 def _chart(chart: Chart) -> Json:
-    return {
-        "title": chart.title,
-        "x": chart.x._asdict(),
-        "y": chart.y._asdict(),
-        "series": [series._asdict() for series in chart.series],
-        "rules": [rule._asdict() for rule in chart.rules],
-        "labels": [label._asdict() for label in chart.labels],
-    }
+    parts = {name: [part._asdict() for part in getattr(chart, name)] for name in ("series", "rules", "labels")}
+    return {"title": chart.title, "x": chart.x._asdict(), "y": chart.y._asdict(), **parts}

@@ -1,4 +1,4 @@
-"""Joins a page's contents, our assets and Plotly into one file."""
+"""Writes a page's contents, our assets and Plotly as one self-contained HTML file."""
 
 import html
 import json
@@ -14,7 +14,7 @@ from dbscan_cli.io.files.outputs import Output
 
 Json = dict[str, Any]
 
-_SCRIPTS = ("common.js", "charts.js", "figures.js", "tooltip.js", "viewer.js", "table.js", "page.js")
+_SCRIPTS = ("common.js", "charts.js", "figures.js", "viewer.js", "table.js", "page.js")
 
 
 def save(page: Json, output: Output) -> None:
@@ -32,13 +32,13 @@ def save(page: Json, output: Output) -> None:
 
 
 def as_script_text(value: Any) -> str:
-    """Returns JSON that can stand in a script element: with no `<`, a cell cannot end the element."""
-    text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_listed)
+    """Returns JSON that is safe inside a script element: `<` is escaped, so a cell cannot close the element."""
+    text = json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_from_numpy)
     return text.replace("<", "\\u003c")
 
 
-def _listed(values: np.ndarray | np.generic) -> Any:
-    """Returns numpy's numbers as Python's, with None for those that are not finite."""
+def _from_numpy(values: np.ndarray | np.generic) -> Any:
+    """Converts numpy values to Python values, with None for NaN and infinity."""
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         return np.where(np.isfinite(values), values.astype(object), np.array(None)).tolist()
     return values.tolist()

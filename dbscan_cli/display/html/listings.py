@@ -1,4 +1,4 @@
-"""Describes the sortable list of a page: the clusters of a run, or the runs of a comparison."""
+"""Builds the sortable list of a page: the clusters of a run, or the runs of a comparison."""
 
 from typing import Any, NamedTuple
 
@@ -8,8 +8,7 @@ import shapely
 
 from dbscan_cli.display.distances import DistanceUnit, short_number
 from dbscan_cli.display.html.document import Json
-from dbscan_cli.display.html.rows import texts
-from dbscan_cli.display.html.view import View
+from dbscan_cli.display.html.view import View, texts
 from dbscan_cli.display.scene import Scene
 from dbscan_cli.display.summary import amount_text
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
@@ -20,10 +19,10 @@ from dbscan_cli.io import arrow
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.report import Report
 
-MOST_CLUSTERS = 2000
-_MOST_COLUMNS = 12
-_MOST_VERTICES = 50_000
-_FOR_SCRIPTS = ("core", "representative_row")  # columns that tell a reader little
+_MAX_CLUSTERS = 2000
+_MAX_COLUMNS = 12
+_MAX_VERTICES = 50_000
+_NOT_LISTED = ("core", "representative_row")  # of use only to scripts
 
 
 class ClusterOutput(NamedTuple):
@@ -37,18 +36,18 @@ class ClusterOutput(NamedTuple):
 
 
 def column(name: str, cells: list[str], keys: Any = None) -> Json:
-    """Returns a column of a list. One with `keys` holds numbers, and is sorted by them."""
+    """Returns a column of a list. A numeric column has `keys`, the values to sort by."""
     return {"name": name, "cells": cells, "keys": keys}
 
 
 def cluster_list(result: ClusterOutput, scene: Scene, view: View, report: Report) -> Json:
     """Returns the list of the largest clusters, with their bounding boxes and outlines."""
-    clusters, outlines, labels = result.clusters, result.outlines, scene.ranking[:MOST_CLUSTERS]
+    clusters, outlines, labels = result.clusters, result.outlines, scene.ranking[:_MAX_CLUSTERS]
     places = np.searchsorted(np.flatnonzero(scene.clustering.sizes), labels)  # the table has no empty clusters
     numbers = scene.numbers[labels]
     columns = [column("cluster", list(map(str, numbers.tolist())), numbers)]
     for name in _listed_names(result):
-        columns.append(_described(name, arrow.take(clusters.column(name), places), report))
+        columns.append(_formatted_column(name, arrow.take(clusters.column(name), places), report))
     boxes = _boxes(view, result.labelled.shapes, labels)
     if outlines is not None:
         boxes[:, :2] += _overhangs(outlines[labels], boxes[:, :2], view.projection.is_map)[..., None] * [-1, 1]
@@ -71,7 +70,7 @@ def _listed_names(result: ClusterOutput) -> list[str]:
     axes = points.axis_names
     axes = list(dict.fromkeys([*axes, *(axis.removeprefix("center_") for axis in axes)]))
     geometric = ["area", "radius", *(f"center_{axis}" for axis in axes)]
-    left_out = {*_FOR_SCRIPTS, *geometric, *(f"{end}_{axis}" for end in ("min", "max") for axis in axes)}
+    left_out = {*_NOT_LISTED, *geometric, *(f"{end}_{axis}" for end in ("min", "max") for axis in axes)}
     names = clusters.column_names[1:]
     if result.keep is not None and (result.labelled.memberships[~points.by_point(result.keep)] != NOISE).any():
         # Groups, times, weights and aggregates would reveal cells of the rows that --only leaves out.
@@ -79,10 +78,10 @@ def _listed_names(result: ClusterOutput) -> list[str]:
     first = [name for name in names if name not in left_out]
     # Names and traits are the most informative, so they come right after the size.
     first.sort(key=lambda name: name not in ("size", "weight") and not arrow.is_text(clusters.column(name).type))
-    return [*first, *(name for name in geometric if name in names)][:_MOST_COLUMNS]
+    return [*first, *(name for name in geometric if name in names)][:_MAX_COLUMNS]
 
 
-def _described(name: str, values: pa.ChunkedArray, report: Report) -> Json:
+def _formatted_column(name: str, values: pa.ChunkedArray, report: Report) -> Json:
     if not pa.types.is_floating(values.type) and not pa.types.is_integer(values.type):
         return column(shortened(name, 40), texts(values))
     numbers = arrow.to_floats(values)
@@ -108,11 +107,11 @@ def _boxes(view: View, shapes: Shapes, labels: Ints) -> Floats:
     """Returns each cluster's range along each axis, as [cluster, axis, end]."""
     boxes = np.array([shapes.ranges(values) for values in view.axes], np.float64).transpose(2, 0, 1)[labels]
     if view.projection.is_map:
-        # A cluster across the map's edge is narrow when longitudes are counted from the other side.
+        # A cluster that crosses the map's edge has a narrower range if longitudes wrap elsewhere.
         for start in (0, -180):
-            turned = np.array(shapes.ranges((view.axes[0] - start) % 360 + start)).T[labels]
-            narrower = np.ptp(turned, axis=1) < np.ptp(boxes[:, 0], axis=1) - 1
-            boxes[narrower, 0] = turned[narrower]
+            wrapped = np.array(shapes.ranges((view.axes[0] - start) % 360 + start)).T[labels]
+            narrower = np.ptp(wrapped, axis=1) < np.ptp(boxes[:, 0], axis=1) - 1
+            boxes[narrower, 0] = wrapped[narrower]
     return boxes
 
 
@@ -122,18 +121,18 @@ def _overhangs(outlines: Any, boxes: Floats, is_map: bool) -> Floats:
     sides = bounds[:, 2:] - bounds[:, :2]
     overhangs = np.fmax((sides - np.ptp(boxes, axis=2)) / 2, 0)
     if is_map:
-        is_cut = sides[:, 0] > 180  # at the antimeridian, so its bounds say nothing
+        is_cut = sides[:, 0] > 180  # split at the antimeridian, so its width is meaningless
         overhangs[is_cut, 0] = overhangs[is_cut, 1]
     return overhangs
 
 
 def _rings(outlines: Any, view: View) -> list[list[list[Floats]]]:
-    """Returns each outline's rings as x and y. They are simplified until all of them fit a page."""
+    """Returns each outline's rings as x and y. They are simplified until they have few enough vertices."""
     west, south, east, north = shapely.bounds(outlines).T
     tolerances = np.nan_to_num(np.maximum(east - west, north - south))
     simple = outlines
     for share in (1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3):
-        if shapely.get_num_coordinates(simple).sum() <= _MOST_VERTICES:
+        if shapely.get_num_coordinates(simple).sum() <= _MAX_VERTICES:
             break
         simple = shapely.simplify(simple, tolerances * share, preserve_topology=False)
     polygons, owners = shapely.get_parts(simple, return_index=True)

@@ -2,7 +2,7 @@
 
 import logging
 
-# It would otherwise report a missing home folder, and the building of its font cache.
+# Otherwise matplotlib logs a missing home folder, and that it is building its font cache.
 logging.getLogger("matplotlib").setLevel(logging.ERROR)
 
 import matplotlib  # noqa: E402
@@ -13,7 +13,7 @@ matplotlib.rcParams.update(
         "svg.fonttype": "none",
         "axes.spines.top": False,
         "axes.spines.right": False,
-        "axes.formatter.useoffset": False,  # coordinates are shown whole
+        "axes.formatter.useoffset": False,  # show full coordinates, with no offset
         "axes.formatter.limits": (-5, 8),
         "figure.dpi": 130,
         "figure.constrained_layout.h_pad": 0.07,

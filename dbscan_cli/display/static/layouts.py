@@ -11,8 +11,7 @@ from dbscan_cli.display.charts import RED, Chart
 from dbscan_cli.display.compare_summary import Panel
 from dbscan_cli.display.projection import Projection
 from dbscan_cli.display.scene import Scene
-from dbscan_cli.display.static.chart import draw_chart
-from dbscan_cli.display.static.scatter import draw_scene, legend_keys
+from dbscan_cli.display.static.drawing import draw_chart, draw_scene, legend_keys
 from dbscan_cli.io.files.outputs import Output
 
 _USUAL_SHAPE = 0.75  # height over width, for axes with no common scale
@@ -20,7 +19,7 @@ _TREE_WIDTH = 4.6  # inches
 
 
 def save(figure: Figure, output: Output) -> None:
-    # In memory first: after a failed write, matplotlib's PDF backend fails again as it cleans up.
+    # Draw to memory first: after a failed write, matplotlib's PDF backend raises again during cleanup.
     drawn = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # such as a glyph that the font lacks
@@ -30,7 +29,7 @@ def save(figure: Figure, output: Output) -> None:
 
 
 def _inches(projection: Projection, area: float, widest: float, tallest: float) -> tuple[float, float]:
-    """Returns the width and height of axes that have the frame's shape."""
+    """Returns the width and height of axes with the same aspect ratio as the frame."""
     shape = projection.shape or _USUAL_SHAPE
     width = min(sqrt(area / shape), widest, tallest / shape)
     return width, width * shape
@@ -38,7 +37,7 @@ def _inches(projection: Projection, area: float, widest: float, tallest: float) 
 
 def cluster_figure(scene: Scene, tree: Chart | None) -> Figure:
     width, height = _inches(scene.projection, area=42, widest=11, tallest=7.5)
-    # The rest is room for the title, the ticks and the legend.
+    # The extra inches are for the title, the ticks and the legend.
     if tree is None:
         figure = Figure(figsize=(max(width + 0.9, 6.4), height + 1.25), layout="constrained")
         axes = figure.add_subplot()

@@ -1,1 +1,1 @@
-"""Plots in the terminal."""
+"""Terminal output: messages, the progress bar, the preview of rows and text plots."""

@@ -1,4 +1,4 @@
-"""Standard error: warnings, notes and the progress bar."""
+"""Writes to standard error: warnings, notes, summaries and the progress bar."""
 
 import os
 import sys
@@ -15,12 +15,12 @@ if TYPE_CHECKING:
 
 Drawing = Callable[["Console"], Any]
 
-_PATIENCE = 0.8  # seconds before the bar appears
+_BAR_DELAY = 0.8  # seconds before the bar appears
 _COLOURS = {"Error": 31, "Warning": 33, "Note": 36}
 
 
 def make_console(stream: TextIO) -> "Console":
-    """Returns a console with markup off, so that users' text stays text."""
+    """Returns a console with markup off, so that users' text is never interpreted."""
     from rich.console import Console
 
     terminal = stream.isatty()
@@ -38,7 +38,7 @@ def make_console(stream: TextIO) -> "Console":
 
 def draw(drawing: Drawing, stream: TextIO) -> None:
     console = make_console(stream)
-    # The data is safe by now, and a summary that cannot be shown is no failure.
+    # The output files are already written, so failing to print a summary is not an error.
     with suppress(OSError):
         with console.capture() as captured:
             console.print(drawing(console))
@@ -61,7 +61,7 @@ def say(kind: str, message: str) -> None:
 
 
 class ProgressBar:
-    """Shows on a terminal, once a run has taken long enough to need it."""
+    """A progress bar that appears only on a terminal, and only if the run is slow."""
 
     def __init__(self, quiet: bool) -> None:
         self._quiet = quiet
@@ -101,7 +101,7 @@ class ProgressBar:
             self.say("Note", "Compiling the engine for this machine. It takes a few seconds, once.")
 
     def _draw(self) -> None:
-        if self._done.wait(_PATIENCE):
+        if self._done.wait(_BAR_DELAY):
             return
         from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
@@ -119,7 +119,7 @@ class ProgressBar:
             with self._drawing:
                 if self._done.is_set():
                     return
-                progress.tasks[0].total = None if status.fraction is None else 1.001  # never quite finished
+                progress.tasks[0].total = None if status.fraction is None else 1.001  # over 1, or rich stops its timer
                 progress.update(task, description=status.stage, completed=status.fraction or 0)
                 self._progress = progress
                 progress.start()

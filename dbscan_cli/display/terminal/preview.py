@@ -1,4 +1,4 @@
-"""The first rows of a result, for a terminal."""
+"""Previews the first rows of a result in the terminal."""
 
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
@@ -8,7 +8,7 @@ from dbscan_cli.errors import counted, shortened
 
 
 def preview(names: list[str], rows: list[list[str]], added: int, total: int, console: Console) -> RenderableType:
-    """Draws the first rows. Columns that do not fit are dropped from the middle, never from those added."""
+    """Draws the first rows. If they are too wide, the last input columns are dropped, never the added ones."""
     cells = [[shortened(cell, 20) for cell in row] for row in [names, *rows]]
     widths = [max(map(len, column)) + 2 for column in zip(*cells, strict=True)]
     own = len(names) - added

@@ -1,6 +1,6 @@
 // Draws the charts that display/charts.py describes.
 
-/** Adds a card for each chart before an element, and draws them once all have their room. */
+/** Inserts a card for each chart before an element, then draws the charts once the layout is settled. */
 function drawCharts(charts, before) {
   const plots = charts.map((chart) => {
     const plot = element("div", { className: "chart" });
@@ -25,12 +25,12 @@ function drawChart(plot, chart) {
     })),
     showlegend: chart.rules.some((rule) => rule.name),
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
-    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a finger must still scroll the page
+    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a swipe must still scroll the page
   };
   return Plotly.newPlot(plot, chart.series.map(seriesTrace), layout, plotConfig(["resetScale2d"]));
 }
 
-/** Returns a value as Plotly takes it in ranges and annotations. */
+/** Converts a value for Plotly's ranges and annotations, which take exponents on a log axis. */
 const onAxis = (axis, value) => (axis.is_log ? Math.log10(value) : value);
 
 function chartAxis(axis) {
@@ -47,7 +47,7 @@ function chartAxis(axis) {
   };
 }
 
-/** Returns Plotly's name for ticks at each power of ten, also at 2 and 5, or at every digit, if one suits. */
+/** Returns Plotly's `dtick` for a log axis: powers of ten, also 2 and 5, or every digit, as the range narrows. */
 function logTicks([low, high]) {
   if (high > 1000 * low) return 1;
   if (high > 10 * low) return "D2";

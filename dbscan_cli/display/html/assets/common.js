@@ -1,4 +1,4 @@
-// What the other scripts share. Text from the table only ever enters the page as a text node, or through `plain`.
+// Shared helpers. To prevent HTML injection, users' text enters the page only as a text node or through `escapeMarkup`.
 
 const byId = (id) => document.getElementById(id);
 
@@ -20,8 +20,8 @@ function swatch(colour) {
   return dot;
 }
 
-/** Returns text that Plotly shows as it is. It would read tags and links in it. */
-function plain(text) {
+/** Escapes text for Plotly, which would otherwise interpret tags and links in it. */
+function escapeMarkup(text) {
   return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }
 
@@ -34,7 +34,7 @@ const LAYOUT = {
 
 function axisLayout(name) {
   return {
-    title: { text: plain(name), standoff: 8 },
+    title: { text: escapeMarkup(name), standoff: 8 },
     automargin: true,
     zeroline: false,
     gridcolor: "#eef1f4",
@@ -43,7 +43,7 @@ function axisLayout(name) {
   };
 }
 
-/** Returns Plotly's settings. The buttons are named one by one, so that none that uses the network can appear. */
+/** Returns Plotly's config. Buttons are listed explicitly, to keep out those that use the network. */
 function plotConfig(buttons, more = {}) {
   return { responsive: true, displaylogo: false, showTips: false, modeBarButtons: [[...buttons, "toImage"]], ...more };
 }

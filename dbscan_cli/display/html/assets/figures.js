@@ -1,4 +1,4 @@
-// Turns the rows and the viewer's state into a Plotly figure: on a plane, on a base map, or in space.
+// Turns the rows and the viewer's state into a Plotly figure: in 2-D, on a base map, or in 3-D.
 
 const middle = ([low, high]) => (low + high) / 2;
 const span = ([low, high]) => high - low;
@@ -7,18 +7,18 @@ const span = ([low, high]) => high - low;
 function batches(view, state) {
   const layer = view.layers[state.layer];
   const border = view.roles.indexOf("border");
-  const size = Math.min(Math.max(90 / Math.cbrt(layer.shades.length), 2), 9) * (state.isNarrow ? 0.75 : 1);
+  const size = Math.min(Math.max(90 / Math.cbrt(layer.colourIndices.length), 2), 9) * (state.isNarrow ? 0.75 : 1);
   const found = new Map();
-  layer.shades.forEach((shade, row) => {
-    const isNoise = shade < 0;
+  layer.colourIndices.forEach((colourIndex, row) => {
+    const isNoise = colourIndex < 0;
     if (isNoise && !state.noise) return;
     const isSmall = isNoise || layer.roles?.[row] === border;
     const isChosen = layer.numbers[row] === state.cluster?.number;
-    const key = 4 * shade + 2 * isSmall + isChosen;
+    const key = 4 * colourIndex + 2 * isSmall + isChosen;
     if (!found.has(key)) {
       const opacity = isNoise ? 0.55 : 0.75;
       const marker = {
-        color: isNoise ? view.noiseColour : view.colours[shade],
+        color: isNoise ? view.noiseColour : view.colours[colourIndex],
         size: (state.cluster ? Math.max(size, 5) : size) * (isSmall ? 0.7 : 1),
         opacity: state.cluster && !isChosen ? 0.3 : opacity,
       };
@@ -49,7 +49,7 @@ function outlineTraces(view, list, state, place) {
     if (!lines.has(colour)) lines.set(colour, { x: [], y: [] });
     const line = lines.get(colour);
     for (const [x, y] of rings) {
-      const shift = turn(view, state, middle([x.reduce((a, b) => Math.min(a, b)), x.reduce((a, b) => Math.max(a, b))]));
+      const shift = longitudeShift(view, state, middle([Math.min(...x), Math.max(...x)]));
       x.forEach((value, vertex) => {
         line.x.push(value + shift);
         line.y.push(y[vertex]);
@@ -66,8 +66,8 @@ function outlineTraces(view, list, state, place) {
   }));
 }
 
-/** Returns the whole turns that bring a longitude nearest the view, so that the antimeridian parts no cluster in it. */
-function turn(view, state, x) {
+/** Returns the multiple of 360° that brings a longitude nearest the view, so the antimeridian splits no cluster. */
+function longitudeShift(view, state, x) {
   return view.isMap ? 360 * Math.round((middle(state.box[0]) - x) / 360) : 0;
 }
 
@@ -78,23 +78,23 @@ function shownTags(view, state) {
 
 const PIN = { ax: 16, ay: -16, arrowwidth: 1, arrowhead: 0, arrowcolor: INK };
 
-// A map that is drawn to scale may be taller than the world.
+// A map drawn to scale may extend past the poles, so those ticks are blank.
 const PAST_THE_POLES = Object.fromEntries(
   [100, 150, 200, 250].flatMap((y) => [`${y}°`, `−${y}°`]).map((tick) => [tick, " "]),
 );
 
 function planeFigure(view, list, state) {
-  const turned = (x) => x + turn(view, state, x);
+  const wrapped = (x) => x + longitudeShift(view, state, x);
   const data = [
-    ...rowTraces(view, state, (x, y) => ({ type: "scattergl", x: x.map(turned), y })),
-    // As SVG: with no graphics card, WebGL's lines take seconds.
+    ...rowTraces(view, state, (x, y) => ({ type: "scattergl", x: x.map(wrapped), y })),
+    // Outlines use SVG, because WebGL lines take seconds without a graphics card.
     ...outlineTraces(view, list, state, (x, y) => ({ type: "scatter", x, y })),
   ];
   const centres = view.layers[state.layer].centres;
   if (centres) {
     const marker = { symbol: "cross", size: 12, color: "white", line: { color: "black", width: 1 } };
     const [x, y] = centres;
-    data.push({ type: "scattergl", mode: "markers", hoverinfo: "skip", x: x.map(turned), y, marker });
+    data.push({ type: "scattergl", mode: "markers", hoverinfo: "skip", x: x.map(wrapped), y, marker });
   }
   const [xaxis, yaxis] = [0, 1].map((axis) => ({
     ...axisLayout(view.names[axis]),
@@ -108,7 +108,7 @@ function planeFigure(view, list, state) {
   }
   const annotations = shownTags(view, state).map((tag) => {
     const [x, y] = tag.at;
-    return { ...tagLayout(tag), ...PIN, x: turned(x), y };
+    return { ...tagLayout(tag), ...PIN, x: wrapped(x), y };
   });
   return { data, layout: { xaxis, yaxis, annotations, dragmode: "pan" }, buttons: ["zoomIn2d", "zoomOut2d"] };
 }
@@ -124,8 +124,8 @@ function baseMapFigure(view, list, state, { width, height }) {
   return { data, layout: { map, margin: { l: 0, r: 0, t: 0, b: 0 } }, buttons: ["zoomInMap", "zoomOutMap"] };
 }
 
-function spaceFigure(view, list, state) {
-  // Graphics cards keep about seven digits, and survey coordinates spend most of them on where the site is.
+function figure3d(view, list, state) {
+  // Subtract an origin from large coordinates, because WebGL's float32 keeps only about seven digits.
   const origins = view.box.map((range) => {
     const step = 10 ** Math.ceil(Math.log10(span(range)));
     return Math.abs(middle(range)) > 100 * step ? Math.floor(range[0] / step) * step : 0;
@@ -134,8 +134,8 @@ function spaceFigure(view, list, state) {
   const place = (x, y, z) => ({ type: "scatter3d", x: moved(x, 0), y: moved(y, 1), z: moved(z, 2) });
   const data = rowTraces(view, state, place);
   for (const { marker } of data) {
-    marker.size *= 0.75; // they are drawn larger in space
-    if (marker.opacity > 0.5) marker.opacity = 1; // what can be seen through is drawn twice
+    marker.size *= 0.75; // Plotly draws 3-D markers larger
+    if (marker.opacity > 0.5) marker.opacity = 1; // translucent markers are drawn twice, which is slow
   }
   const longest = Math.max(...state.box.map(span));
   const scene = { aspectmode: "manual", aspectratio: {}, dragmode: "turntable" };
@@ -143,7 +143,8 @@ function spaceFigure(view, list, state) {
     const origin = origins[axis].toLocaleString("en", { maximumSignificantDigits: 12 });
     const name = origins[axis] ? `${view.names[axis]} from ${origin}` : view.names[axis];
     const range = moved(state.box[axis], axis);
-    scene[`${letter}axis`] = { title: { text: plain(name) }, range, zeroline: false, showspikes: false, nticks: 6 };
+    const title = { text: escapeMarkup(name) };
+    scene[`${letter}axis`] = { title, range, zeroline: false, showspikes: false, nticks: 6 };
     scene.aspectratio[letter] = view.isToScale ? 1.6 * Math.max(span(state.box[axis]) / longest, 0.05) : 1;
   });
   const distance = state.isNarrow ? 1.75 : 1.1;

@@ -1,4 +1,4 @@
-// Fills the page from the contents that display/page/contents.py wrote into it.
+// Fills the page from the contents that display/html/contents.py wrote into it.
 
 const page = JSON.parse(byId("contents").textContent);
 
@@ -22,7 +22,7 @@ byId("reset").onclick = () => {
   viewer.showAll();
 };
 
-// With no plot to stand beside, the list is a card among the others.
+// Without a scatter plot, the list goes with the other cards.
 if (table && !viewer) byId("summary").before(byId("list"));
 await viewer?.update();
 await drawCharts(page.charts, byId("cards").firstElementChild);

@@ -1,6 +1,6 @@
 // The sortable list of clusters or runs.
 
-const ENTRIES_AT_ONCE = 200;
+const PAGE_SIZE = 200;
 
 class Table {
   /** `onChoose` is called with the entry that the reader picks. Without it, entries cannot be picked. */
@@ -8,7 +8,7 @@ class Table {
     this.list = list;
     this.onChoose = onChoose;
     this.order = list.columns[0].cells.map((_, entry) => entry);
-    this.shown = ENTRIES_AT_ONCE;
+    this.shown = PAGE_SIZE;
     this.chosen = list.chosen;
     byId("list-title").textContent = list.title;
     byId("list-note").textContent = `${list.note} ${list.hint ?? ""}`.trim();
@@ -18,14 +18,14 @@ class Table {
     });
     byId("list").querySelector("thead").append(element("tr", {}, ...this.headers));
     byId("more").onclick = () => {
-      this.shown += ENTRIES_AT_ONCE;
+      this.shown += PAGE_SIZE;
       this.fill();
     };
     byId("list").hidden = false;
     this.fill();
   }
 
-  /** Sorts by a column: amounts from the greatest, the rest from the least, and the other way when asked again. */
+  /** Sorts by a column: amounts descending and the rest ascending. A second click reverses the order. */
   sortBy(place) {
     const { keys, cells } = this.list.columns[place];
     const before = this.headers[place].ariaSort;

@@ -1,6 +1,6 @@
-// The plot of the rows, and its controls.
+// The scatter plot of the rows, its controls, and the tooltip with a row's cells.
 
-const BASE_MAP_PATIENCE = 15000; // milliseconds
+const BASE_MAP_TIMEOUT = 15000; // milliseconds
 
 class Viewer {
   constructor(view, list) {
@@ -26,7 +26,7 @@ class Viewer {
   /** Zooms to an entry of the list of clusters. */
   showCluster(entry) {
     const ranges = this.list.boxes[entry];
-    // Its share of the whole view, along the axis where that is greatest. A single place still gets some room.
+    // The cluster's largest share of the full view along any axis. A cluster at a single point gets 1%.
     const share = Math.max(...ranges.map((range, axis) => span(range) / span(this.view.box[axis]))) || 0.01;
     const box = ranges.map((range, axis) => {
       const reach = 0.6 * Math.max(span(range), 0.3 * share * span(this.view.box[axis]));
@@ -35,7 +35,7 @@ class Viewer {
     return this.update({ cluster: { number: this.list.numbers[entry] }, box, moves: this.state.moves + 1 });
   }
 
-  /** Changes the state and redraws, after any drawing that is under way. */
+  /** Changes the state and redraws, after any redraw in progress. */
   update(changes = {}) {
     Object.assign(this.state, changes);
     this.drawing = this.drawing.then(() => this.draw()).catch((error) => this.recover(error));
@@ -46,10 +46,10 @@ class Viewer {
     const { view, list, state, plot } = this;
     hideTooltip();
     state.isNarrow = plot.clientWidth < 500;
-    const inSpace = view.axes.length === 3 && !state.fromAbove;
-    this.showControls(inSpace);
+    const is3d = view.axes.length === 3 && !state.fromAbove;
+    this.showControls(is3d);
     let makeFigure = planeFigure;
-    if (inSpace) makeFigure = spaceFigure;
+    if (is3d) makeFigure = figure3d;
     else if (state.baseMap) makeFigure = baseMapFigure;
     const isNew = makeFigure !== this.makeFigure;
     if (isNew && this.makeFigure === planeFigure && state.baseMap) {
@@ -62,7 +62,7 @@ class Viewer {
     const config = plotConfig(buttons, { scrollZoom: true, displayModeBar: true, doubleClick: false });
     const shared = { ...LAYOUT, hovermode: "closest", uirevision: `${state.moves}` };
     const drawn = Plotly.react(plot, data, { ...shared, ...layout }, config);
-    await (state.baseMap ? Promise.race([drawn, failureAfter(BASE_MAP_PATIENCE)]) : drawn);
+    await (state.baseMap ? Promise.race([drawn, rejectAfter(BASE_MAP_TIMEOUT)]) : drawn);
     if (isNew) this.listen();
     if (state.baseMap) byId("view-problem").textContent = "";
   }
@@ -70,17 +70,17 @@ class Viewer {
   listen() {
     const show = ({ points }) => showTooltip(this.view, this.view.layers[this.state.layer], points[0].customdata);
     this.plot.on("plotly_hover", show);
-    this.plot.on("plotly_click", show); // a finger cannot hover
+    this.plot.on("plotly_click", show); // touch screens have no hover
     this.plot.on("plotly_unhover", hideTooltip);
     this.plot.on("plotly_relayouting", hideTooltip);
   }
 
-  showControls(inSpace) {
+  showControls(is3d) {
     const { view, list, state } = this;
     const layer = view.layers[state.layer];
     const isOffered = {
-      noise: layer.shades.includes(-1),
-      outlines: Boolean(list?.outlines) && !inSpace,
+      noise: layer.colourIndices.includes(-1),
+      outlines: Boolean(list?.outlines) && !is3d,
       fromAbove: view.axes.length === 3 && view.hasOwnPlane,
       baseMap: view.isOnEarth,
     };
@@ -90,7 +90,7 @@ class Viewer {
     byId("view-title").textContent = title;
   }
 
-  /** Goes back to the plain map if the base map failed. Anything else is a fault to report. */
+  /** Goes back to the plain map if the base map failed. Any other error is reported as a bug. */
   recover(error) {
     if (this.makeFigure !== baseMapFigure) return reportError(error);
     byId("view-problem").textContent = "The base map could not be loaded. It needs an internet connection.";
@@ -99,6 +99,40 @@ class Viewer {
   }
 }
 
-function failureAfter(milliseconds) {
+function rejectAfter(milliseconds) {
   return new Promise((_, reject) => setTimeout(reject, milliseconds, new Error("No answer")));
+}
+
+const pointer = { x: 0, y: 0 };
+for (const type of ["pointermove", "pointerdown"]) {
+  addEventListener(type, (event) => Object.assign(pointer, { x: event.clientX, y: event.clientY }), true);
+}
+addEventListener("scroll", hideTooltip, true);
+
+function showTooltip(view, layer, row) {
+  const isNoise = layer.colourIndices[row] < 0;
+  const hasCells = row < view.rows.length; // rows that --only leaves out come last, and have none
+  const role = hasCells && layer.roles && !isNoise ? `, ${view.roles[layer.roles[row]]}` : "";
+  const cells = hasCells ? view.columns.map((name, column) => [name, view.cells[column][row]]) : [];
+  if (hasCells) cells.unshift(["row", view.rows[row].toLocaleString("en")]);
+  const tooltip = byId("tooltip");
+  tooltip.replaceChildren(
+    swatch(isNoise ? view.noiseColour : view.colours[layer.colourIndices[row]]),
+    element("strong", {}, isNoise ? "Noise" : `Cluster ${layer.numbers[row]}${role}`),
+    element("dl", {}, ...definitions(cells)),
+    element("p", { className: "note" }, view.columnsLeftOut ? `Columns not shown: ${view.columnsLeftOut}` : ""),
+  );
+  tooltip.hidden = false;
+  tooltip.style.left = `${beside(pointer.x, tooltip.offsetWidth, innerWidth)}px`;
+  tooltip.style.top = `${beside(pointer.y, tooltip.offsetHeight, innerHeight)}px`;
+}
+
+function hideTooltip() {
+  byId("tooltip").hidden = true;
+}
+
+/** Returns the tooltip's position along one axis: after the pointer if it fits there, otherwise before it. */
+function beside(at, size, room) {
+  const gap = 14;
+  return at + gap + size < room ? at + gap : Math.max(at - gap - size, 4);
 }
