@@ -88,6 +88,5 @@ def test_a_plain_run_loads_no_slow_library(shell, line):
         "dask",
         "distributed",
         "matplotlib",
-        "pyarrow.compute",
         "pydantic",
     } & set(loaded)

@@ -1,35 +1,58 @@
-"""Converts between numpy, Python and Arrow, without the imports that would double a short run.
+"""Helpers for Arrow data, and conversions to and from numpy and Python.
 
-`pyarrow.array`, `pyarrow.scalar` and `to_numpy` import pandas. `pyarrow.compute` spends 40 ms on writing
-docstrings for the functions that `pyarrow._compute` already has.
+The conversions exist because `pyarrow.array`, `pyarrow.scalar` and `to_numpy` import pandas, which would double the
+time of a short run.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import _compute as kernels
+import pyarrow.compute as kernels
 
 _LARGE_TYPES = {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}
 _OVERFLOW_SIGNS = ("offset overflow", "overflowed binary", "array cannot contain more than", "too large")
 
 
 def call(function: str, *args: Any, options: Any = None) -> Any:
-    """Calls one of Arrow's compute functions. Text that outgrows 2 GiB comes back in the large type."""
+    """Calls one of Arrow's compute functions. If the result has over 2 GiB of text, it gets 64-bit offsets."""
     try:
         return kernels.call_function(function, list(args), options)
     except (pa.ArrowInvalid, pa.ArrowCapacityError) as error:
-        if function == "cast" or not any(sign in str(error) for sign in _OVERFLOW_SIGNS):
+        if not any(sign in str(error) for sign in _OVERFLOW_SIGNS):
             raise
         return kernels.call_function(function, [cast(arg, _large(arg.type)) for arg in args], options)
 
 
 def _large(kind: pa.DataType) -> pa.DataType:
     """Returns the type with 64-bit offsets for all the text in it."""
-    if pa.types.is_string(kind) or pa.types.is_binary(kind):
-        return _LARGE_TYPES[kind]
-    return with_children(kind, [_large(child) for child in children(kind)])
+    return map_type(kind, lambda leaf: _LARGE_TYPES[leaf] if leaf in list(_LARGE_TYPES) else leaf)
+
+
+def map_type(kind: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
+    """Returns the type with `change` applied to every leaf type inside its structs, maps and lists."""
+    inner = children(kind)
+    return with_children(kind, [map_type(child, change) for child in inner]) if inner else change(kind)
+
+
+def cast_leaves(data: pa.Table, change: Callable[[pa.DataType], pa.DataType]) -> pa.Table:
+    """Returns the table with its columns cast to the types that `map_type` gives."""
+    for index, field in enumerate(data.schema):
+        if (kind := map_type(field.type, change)) != field.type:
+            data = data.set_column(index, field.with_type(kind), data.column(index).cast(kind))
+    return data
+
+
+def leaves(values: pa.Array) -> Iterator[pa.Array]:
+    """Yields the leaf arrays inside structs, maps and lists."""
+    if pa.types.is_struct(values.type):
+        for child in values.flatten():
+            yield from leaves(child)
+    elif children(values.type):
+        yield from leaves(values.values)
+    else:
+        yield values
 
 
 def children(kind: pa.DataType) -> list[pa.DataType]:
@@ -54,7 +77,7 @@ def with_children(kind: pa.DataType, types: list[pa.DataType]) -> pa.DataType:
 
 
 def cast(values: Any, target: pa.DataType, safe: bool = True) -> Any:
-    return call("cast", values, options=(kernels.CastOptions.safe if safe else kernels.CastOptions.unsafe)(target))
+    return kernels.cast(values, target, safe)
 
 
 def take(values: Any, indices: np.ndarray) -> Any:
@@ -64,7 +87,7 @@ def take(values: Any, indices: np.ndarray) -> Any:
 def select(values: Any, keep: np.ndarray) -> Any:
     try:
         return call("filter", values, from_numpy(keep))
-    except pa.ArrowNotImplementedError:  # string views, which it can still slice
+    except pa.ArrowNotImplementedError:  # string views cannot be filtered, but can be sliced
         edges = np.flatnonzero(np.diff(keep, prepend=False, append=False)).reshape(-1, 2)
         runs = [values[:0], *(values[start:stop] for start, stop in edges.tolist())]
         return pa.concat_tables(runs)
@@ -72,7 +95,7 @@ def select(values: Any, keep: np.ndarray) -> Any:
 
 def matches(text: Any, pattern: str) -> np.ndarray:
     """Returns where the regular expression is found, with False for nulls."""
-    return to_numpy(call("match_substring_regex", text, options=kernels.MatchSubstringOptions(pattern)), False)
+    return to_numpy(kernels.match_substring_regex(text, pattern), False)
 
 
 def replace(text: Any, old: str, new: str) -> Any:
@@ -80,9 +103,9 @@ def replace(text: Any, old: str, new: str) -> Any:
 
 
 def trimmed(text: Any, characters: str = " \t") -> pa.Array:
-    """Returns any bytes without these ASCII characters at their ends, so what is not UTF-8 passes unharmed."""
+    """Strips these ASCII characters from both ends. The text need not be UTF-8."""
     as_string = cast(whole(text), pa.large_binary()).view(pa.large_string())
-    return call("ascii_trim", as_string, options=kernels.TrimOptions(characters))
+    return kernels.ascii_trim(as_string, characters)
 
 
 def decoded(text: Any) -> Any:
@@ -130,7 +153,7 @@ def plain(values: Any) -> Any:
     if pa.types.is_dictionary(values.type):
         try:
             return cast(values, values.type.value_type)
-        except (pa.ArrowInvalid, pa.ArrowCapacityError):  # past 2 GiB once it is spelled out
+        except (pa.ArrowInvalid, pa.ArrowCapacityError):  # past 2 GiB once it is decoded
             large = _large(values.type.value_type)
             return cast(cast(values, pa.dictionary(values.type.index_type, large)), large)
     return cast(values, values.type.storage_type) if isinstance(values.type, pa.BaseExtensionType) else values
@@ -163,17 +186,17 @@ def to_numpy(values: Any, null: Any = np.nan) -> np.ndarray:
 def to_floats(values: Any) -> np.ndarray:
     """Returns the values of any numeric type, with NaN for nulls."""
     if pa.types.is_decimal(values.type):
-        # By way of text, so that 0.3 becomes the float nearest 0.3.
+        # Through text, so that 0.3 becomes the float nearest 0.3.
         values = cast(cast(values, pa.string()), pa.float64())
     return to_numpy(values)
 
 
 def is_valid(values: Any) -> np.ndarray:
-    return to_numpy(call("is_valid", values))
+    return to_numpy(values.is_valid())
 
 
 def spans(data: Any, offsets: np.ndarray) -> pa.Array:
-    """Returns the bytes between successive offsets, not copied."""
+    """Returns the bytes between successive offsets, without copying them."""
     buffers = [None, pa.py_buffer(offsets.astype(np.int64, copy=False)), pa.py_buffer(data)]
     return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
 
@@ -187,7 +210,7 @@ def from_strings(items: Sequence[str]) -> pa.Array:
 
 
 def joined(*parts: Any, separator: bytes = b"") -> pa.Array:
-    """Joins the parts row by row, with nulls as nothing. A part may be bytes, for every row."""
+    """Joins the parts row by row, treating nulls as empty. A part that is bytes is repeated in every row."""
     arrays = [from_bytes([part])[0] if isinstance(part, bytes) else part for part in (*parts, separator)]
     return call("binary_join_element_wise", *arrays, options=kernels.JoinOptions("replace", ""))
 

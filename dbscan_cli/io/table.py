@@ -1,4 +1,4 @@
-"""What every kind of input table offers."""
+"""The interface of an input table, whatever its format."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -26,14 +26,14 @@ class Kind(Enum):
 
 @dataclass(frozen=True, eq=False)
 class ReadOptions:
-    """How to read text, for when the file does not tell."""
+    """Options for reading text. None means that the setting is detected."""
 
     delimiter: str | None = None
     decimal: str | None = None
     header: bool | None = None
     skip_rows: int | None = None
     encoding: str | None = None
-    likely_names: frozenset[str] = frozenset()  # in lower case; they tell the header from a title of its width
+    likely_names: frozenset[str] = frozenset()  # in lower case; they help to tell the header from a title line
 
 
 class Locations(NamedTuple):
@@ -44,14 +44,14 @@ class Locations(NamedTuple):
 
 
 class Table(ABC):
-    """The rows of all the inputs. Columns are given by their place in `names`, since names may repeat."""
+    """The rows of all the inputs. Columns are given by their index in `names`, since names may repeat."""
 
     names: list[str]
     rows: int
     lines_left_out = 0  # titles, comments, count lines and empty lines
-    excluded: np.ndarray | None = None  # flags the rows that the file itself says to ignore, as withheld LAS points
-    format: FileFormat | None = None  # None for a table that was handed over in memory
-    own_coordinates: Sequence[int] = ()  # the columns that the format sets aside for them
+    excluded: np.ndarray | None = None  # the rows that the file says to ignore, such as withheld LAS points
+    format: FileFormat | None = None  # None for a table that was passed in from Python
+    own_coordinates: Sequence[int] = ()  # the columns that the format defines as coordinates
 
     @abstractmethod
     def kinds(self) -> list[Kind]:
@@ -67,7 +67,7 @@ class Table(ABC):
 
     @abstractmethod
     def place(self, row: int) -> Place:
-        """Names the file, and the line or row in it."""
+        """Returns the row's file, and its line or row number there."""
 
     @abstractmethod
     def cells(self, row: int) -> list[str]:
@@ -102,7 +102,7 @@ class Table(ABC):
 
 
 def distinct_names(names: list[str]) -> list[str]:
-    """Gives every column a name of its own, in UTF-8, as Parquet readers need."""
+    """Returns unique, non-empty UTF-8 names, which Parquet readers require."""
     result: dict[str, None] = {}
     for place, name in enumerate(names, 1):
         name = printable(name) if any("\udc80" <= char <= "\udcff" for char in name) else name

@@ -4,6 +4,8 @@ import io
 
 import polars as pl
 import pyarrow as pa
+import pytest
+from command import FIXTURES
 
 PAIRS = "--eps 1 -m 2"
 FRAME = pl.DataFrame({"x": [1.0, 1.5, 9.0], "name": ["a", None, "c" * 20], "tags": [[1], [], None]}).with_columns(
@@ -44,3 +46,41 @@ def test_types_that_only_arrow_has(shell):
     first = shell(f"cluster in.arrow {PAIRS}").rows[0]
     assert (first["run"], first["span"]) == ("a", "[1,2,3]")
     shell.fails(f"cluster in.arrow {PAIRS} -o out.parquet", "", 1, "Write .arrow")
+
+
+def stream_of(*columns):
+    batches = [pa.record_batch({"x": [1.0] * len(column), "kind": column}) for column in columns]
+    sink = io.BytesIO()
+    with pa.ipc.new_stream(sink, batches[0].schema) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+    return sink.getvalue()
+
+
+def test_concatenated_streams_are_read_to_the_end(shell):
+    content = stream_of(["a"]) + stream_of(["b", "c"])
+    assert shell(f"cluster {PAIRS}", content).column("kind") == ["a", "b", "c"]
+    assert shell(f"cluster {shell.write('in.arrows', content)} {PAIRS}").labels == [0, 0, 0]
+    shell.fails(f"cluster {PAIRS}", content + stream_of([1]), 1, "differ in type")
+    shell.fails(f"cluster {PAIRS}", content + b"more", 1, "damaged")
+
+
+def test_concatenated_files_are_refused(shell):
+    shell.fails(f"cluster {PAIRS}", FRAME.write_ipc(None).getvalue() * 2, 1, "several Arrow files")
+
+
+@pytest.mark.parametrize("extra", [[], [None]])
+@pytest.mark.parametrize("name", ["out.arrow", "out.parquet"])
+def test_dictionaries_may_be_replaced_in_a_stream(shell, name, extra):
+    first, second = ([f"{letter}{n}" for n in range(100)] + extra for letter in "ab")
+    codes = pa.array(range(len(first)), pa.int8())
+    content = stream_of(*(pa.DictionaryArray.from_arrays(codes, values) for values in (first, second)))
+    shell(f"cluster {PAIRS} -o {name}", content)
+    written = pl.read_ipc(shell / name) if name == "out.arrow" else pl.read_parquet(shell / name)
+    assert written["kind"].to_list() == first + second
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet", "arrow", "geojson", "gpkg", "fgb", "shp"])
+def test_a_polars_categorical_goes_to_every_format(shell, suffix):
+    shell(f"cluster {FIXTURES}/polars-categorical.arrow -e 1 -m 1 -o out.{suffix}")
+    assert shell(f"cluster out.{suffix} -c x -e 1 --label-column again --format csv").column("c") == ["a", "b"]

@@ -1,4 +1,4 @@
-"""Gives the files of one table the same columns and types, on one machine and on Dask alike."""
+"""Unifies the columns and types of the files that make up one table, locally or on Dask."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from dbscan_cli.io import arrow
 from dbscan_cli.io.columnar.geo_metadata import merged_geo
 from dbscan_cli.io.columnar.metadata import GEO_KEY, SPARK_KEY, STORAGE_KEY
 from dbscan_cli.io.columnar.pandas_metadata import with_index_stored, without_dtypes
-from dbscan_cli.io.files.sources import Partition
+from dbscan_cli.io.files.sources import Opened, Partition, Source
 from dbscan_cli.io.table import check_same_columns
 
 
@@ -32,6 +32,13 @@ class Part(NamedTuple):
     def with_index_stored(self) -> "Part":
         """Returns the part with pandas' named range index as a column, for when it is not the whole table."""
         return self._replace(data=with_index_stored(self.data, self.first_row, self.file_rows))
+
+
+def native_file(source: Source, file: Opened) -> pa.NativeFile:
+    """Returns the input as a seekable Arrow file. A pipe or a compressed file is first read into memory."""
+    if source.path is not None and file.stream.seekable():
+        return pa.OSFile(bytes(source.path))
+    return pa.BufferReader(file.read())
 
 
 def comparable(files: Sequence[Part]) -> list[Part]:
@@ -54,14 +61,14 @@ def common_schema(parts: Sequence[Part]) -> pa.Schema:
         with _type_errors():
             if any(other != schema for other in schemas):
                 schema = pa.unify_schemas(schemas, promote_options="permissive")
-        fields = [field.with_type(_with_wide_indices(field.type)) for field in schema]
+        fields = [field.with_type(arrow.map_type(field.type, with_wide_indices)) for field in schema]
         schema = pa.schema(fields, schemas[0].metadata)
         schema = merged_geo(schema, [(part.name, part.data.schema) for part in parts])
     return schema
 
 
 def conformed(part: Part, schema: pa.Schema) -> pa.Table:
-    """Returns the part's rows with its folders' columns, under the schema's names and types."""
+    """Returns the part's rows with its Hive partition columns, cast to the schema's names and types."""
     data = part.data
     for key, value in part.partition:
         if key not in data.column_names:
@@ -76,14 +83,10 @@ def conformed(part: Part, schema: pa.Schema) -> pa.Table:
         if changed:
             metadata.pop(SPARK_KEY, None)
         with _type_errors():
-            data = pa.concat_tables([_no_rows(schema), data], promote_options="permissive")
+            data = pa.concat_tables([pa.Table.from_batches([], schema), data], promote_options="permissive")
         data = without_dtypes(data.replace_schema_metadata(metadata), changed)
     shared = {key: value for key, value in (schema.metadata or {}).items() if key in (GEO_KEY, STORAGE_KEY)}
     return data.replace_schema_metadata((data.schema.metadata or {}) | shared)
-
-
-def _no_rows(schema: pa.Schema) -> pa.Table:
-    return pa.Table.from_batches([], schema)  # `empty_table` imports pandas
 
 
 @contextmanager
@@ -95,7 +98,7 @@ def _type_errors() -> Iterator[None]:
 
 
 def _partition_types(partitions: Sequence[Partition]) -> dict[str, pa.DataType]:
-    """Returns each key's type: integers where every folder's value is written as one, else text."""
+    """Returns each partition key's type: integer if all its values are integers, else text."""
     types: dict[str, pa.DataType] = {}
     for partition in partitions:
         for key, value in partition:
@@ -110,8 +113,8 @@ def _is_integer(text: str) -> bool:
     return text.removeprefix("-").isdecimal() and len(text) < 19 and str(int(text)) == text
 
 
-def _with_wide_indices(kind: pa.DataType) -> pa.DataType:
-    """Returns the type with room in every categorical for the values of all the files."""
+def with_wide_indices(kind: pa.DataType) -> pa.DataType:
+    """Returns a categorical type with 32-bit indices, so that several dictionaries can be merged."""
     if pa.types.is_dictionary(kind) and kind.index_type.bit_width < 32:
         return pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
-    return arrow.with_children(kind, [_with_wide_indices(child) for child in arrow.children(kind)])
+    return kind

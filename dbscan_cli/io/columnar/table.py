@@ -1,4 +1,4 @@
-"""A table whose columns are typed Arrow arrays, as Parquet, Arrow, GIS layers and data frames give them."""
+"""A table whose columns are typed Arrow arrays, read from Parquet, Arrow, a GIS layer or a data frame."""
 
 from collections.abc import Sequence
 
@@ -21,6 +21,7 @@ _NOT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_bi
 class ArrowTable(Table):
     def __init__(self, parts: Sequence[Part], decimal: str | None = None, schema: pa.Schema | None = None) -> None:
         """Joins the parts. `schema` may be that of a larger table which they belong to."""
+        parts = [part._replace(data=arrow.cast_leaves(part.data, _without_view_dictionary)) for part in parts]
         if schema is None:
             schema = common_schema(parts)
         self._parts, self._given_mark = parts, decimal
@@ -49,10 +50,10 @@ class ArrowTable(Table):
     def _kind(self, column: int) -> Kind:
         if declared := self.declared_kind(column):
             return declared
-        return Kind.NUMBER if self._is_spoiled_numbers(column) else Kind.OTHER
+        return Kind.NUMBER if self._is_numeric_text(column) else Kind.OTHER
 
-    def _is_spoiled_numbers(self, column: int) -> bool:
-        """Returns whether a text column is numbers with a bad cell. Text that is all digits was meant as text."""
+    def _is_numeric_text(self, column: int) -> bool:
+        """Returns whether a text column holds mostly numbers. One with nothing but digits is taken for ids."""
         sample = arrow.plain(self.data.column(column)[:400])
         if not arrow.is_text(sample.type) or not numbers.mostly_numbers(map(printable, _texts(sample))):
             return False
@@ -90,7 +91,7 @@ class ArrowTable(Table):
 
     def column(self, column: int) -> pa.ChunkedArray:
         values = arrow.plain(self.data.column(column))
-        # Few of Arrow's functions take views.
+        # Few of Arrow's functions accept string views.
         return arrow.cast(values, _NOT_VIEWS[values.type]) if values.type in list(_NOT_VIEWS) else values
 
     def column_as(self, column: int, kind: pa.DataType) -> pa.ChunkedArray:
@@ -117,6 +118,13 @@ class ArrowTable(Table):
 
     def typed(self) -> pa.Table:
         return self.data
+
+
+def _without_view_dictionary(kind: pa.DataType) -> pa.DataType:
+    """Replaces a dictionary of views, as polars writes, which Arrow can neither decode nor write to Parquet."""
+    if pa.types.is_dictionary(kind) and kind.value_type in list(_NOT_VIEWS):
+        return pa.dictionary(kind.index_type, _NOT_VIEWS[kind.value_type], kind.ordered)
+    return kind
 
 
 def _texts(values: pa.ChunkedArray) -> list[bytes]:

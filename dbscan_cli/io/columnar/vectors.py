@@ -1,4 +1,4 @@
-"""A list column as a matrix."""
+"""Converts a list column to a matrix."""
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ def list_lengths(column: pa.ChunkedArray) -> np.ndarray:
 def vectors_of(column: pa.ChunkedArray, length: int | None = None) -> np.ndarray:
     """Returns [row, axis], with rows of NaN for lists of the wrong length. float32 stays float32.
 
-    The right length is the given one, or else the commonest.
+    The right length is the given one, or else the most common one.
     """
     lengths = list_lengths(column)
     if length is None:

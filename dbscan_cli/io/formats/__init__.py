@@ -38,9 +38,9 @@ class FileFormat(NamedTuple):
     name: str
     module_name: str  # in this package; imported when it is used
     suffixes: tuple[str, ...]
-    magic: bytes  # a pattern for the first bytes
-    is_text: bool = False  # so it may be compressed, or shown on a terminal
-    is_gis: bool = False  # so every row has a geometry
+    magic: bytes  # a regular expression for the first bytes
+    is_text: bool = False  # it may be compressed, or shown on a terminal
+    is_gis: bool = False  # every row has a geometry
     keeps_records: bool = False
     extra: str | None = None
 
@@ -61,7 +61,7 @@ _FEATURES = rb'(?:"type"\s*:\s*"FeatureCollection"|"features"\s*:\s*\[\s*\{\s*"(
 JSON_START = rb"(?:\xef\xbb\xbf)?\s*\{"
 
 CSV = FileFormat("CSV", "csv", (".csv", ".tsv"), b"", is_text=True, keeps_records=True)
-# A CSV header may start with PAR1 or LASF too, but goes on in text.
+# A CSV header may start with PAR1 or LASF too, but continues as text.
 PARQUET = FileFormat("Parquet", "parquet", (".parquet", ".parq", ".pq", ".geoparquet"), rb"PAR1[^\t\r\n -~]")
 ARROW = FileFormat("Arrow", "ipc", (".arrow", ".arrows", ".feather", ".ipc"), rb"ARROW1\0\0|\xff{4}")
 JSON_LINES = FileFormat(
@@ -75,7 +75,7 @@ SHAPEFILE = FileFormat("Shapefile", "gis", (".shp",), rb"\0\0\x27\x0a", is_gis=T
 FLATGEOBUF = FileFormat("FlatGeobuf", "gis", (".fgb",), rb"fgb\x03fgb", is_gis=True, extra="geo")
 LAS = FileFormat("LAS", "las", (".las", ".laz"), rb"LASF(?s:.{0,4})[\0-\x08]", keeps_records=True, extra="lidar")
 
-# In the order in which their first bytes are tried.
+# In the order of detection.
 FORMATS = (PARQUET, ARROW, GEOJSON, JSON_LINES, GEOPACKAGE, SHAPEFILE, FLATGEOBUF, LAS, CSV)
 
 

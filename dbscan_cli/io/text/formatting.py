@@ -1,6 +1,7 @@
-"""Values of any Arrow type as text that reads back the same."""
+"""Formats values of any Arrow type as text that reads back as the same values."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ def as_text(values: pa.Array, binary_as_hex: bool = False) -> pa.Array:
         return as_text(arrow.call("run_end_decode", values))
     if pa.types.is_nested(kind) or pa.types.is_interval(kind):
         return _each(
-            values, lambda value: json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_spelled)
+            values, lambda value: json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_json_default)
         )
     if arrow.is_text(kind) or pa.types.is_fixed_size_binary(kind):
         return arrow.cast(values, pa.large_binary())
@@ -37,7 +38,7 @@ def as_text(values: pa.Array, binary_as_hex: bool = False) -> pa.Array:
 
 
 def _with_distant_times(values: pa.Array, texts: pa.Array) -> pa.Array:
-    """Returns the texts with those mended that lie past Arrow's calendar, which ends near the year 32767."""
+    """Fixes the text of dates that lie outside Arrow's calendar, which ends near the year 32767."""
     is_date = pa.types.is_date32(values.type)
     unit: Any = "D" if is_date else values.type.unit
     ticks = arrow.to_numpy(values.view(pa.int32() if is_date else pa.int64()), 0)
@@ -47,21 +48,21 @@ def _with_distant_times(values: pa.Array, texts: pa.Array) -> pa.Array:
         return texts
     zone = "Z" if not is_date and values.type.tz else ""
 
-    def spell(tick: int) -> str:
+    def format_tick(tick: int) -> str:
         if abs(tick) >= np.iinfo(ticks.dtype).max:  # as DuckDB and PostgreSQL store infinity
             return "infinity" if tick > 0 else "-infinity"
         return str(np.datetime64(tick, unit)).replace("T", " ") + zone
 
-    return arrow.where(distant, _each(arrow.from_numpy(ticks, distant), spell), texts)
+    return arrow.where(distant, _each(arrow.from_numpy(ticks, distant), format_tick), texts)
 
 
 def is_opaque(column: pa.ChunkedArray) -> bool:
     """Returns whether a column holds bytes that are not text, such as geometry or a hash."""
-    column = arrow.plain(column)
-    if column.type not in (pa.binary(), pa.large_binary()) and not pa.types.is_fixed_size_binary(column.type):
+    kind = arrow.plain(column[:0]).type
+    if kind not in (pa.binary(), pa.large_binary()) and not pa.types.is_fixed_size_binary(kind):
         return False
     try:
-        return bool(arrow.matches(arrow.cast(column, pa.large_string()), r"[\x00-\x08\x0e-\x1f]").any())
+        return bool(arrow.matches(arrow.cast(arrow.plain(column), pa.large_string()), r"[\x00-\x08\x0e-\x1f]").any())
     except pa.ArrowInvalid:
         return True
 
@@ -72,13 +73,15 @@ def _needs_json(numbers: pa.Array) -> bool:
     )
 
 
-def _spelled(value: Any) -> str:
+def _json_default(value: Any) -> str:
     return value.hex() if isinstance(value, bytes) else str(value)
 
 
-def _each(values: pa.Array, spell: Any) -> pa.Array:
+def _each(values: pa.Array, format_value: Callable[[Any], str]) -> pa.Array:
     try:
-        texts = arrow.from_bytes([b"" if value is None else spell(value).encode() for value in values.to_pylist()])
+        texts = arrow.from_bytes(
+            [b"" if value is None else format_value(value).encode() for value in values.to_pylist()]
+        )
     except (OverflowError, ValueError) as error:
         raise DataError(f"A nested value cannot be written as text ({error}). Write Parquet instead.") from error
     return arrow.where(arrow.is_valid(values), texts)

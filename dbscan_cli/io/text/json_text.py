@@ -1,4 +1,4 @@
-"""Values of any Arrow type as JSON, a column at a time."""
+"""Formats values of any Arrow type as JSON, a column at a time."""
 
 import json
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from dbscan_cli.io.text.formatting import as_text, is_opaque
 
 
 def json_values(values: pa.Array, as_hex: bool = False) -> pa.Array:
-    """Returns each value's JSON as large binary. What is missing or not finite is null."""
+    """Returns each value's JSON as large binary. Missing and non-finite values become null."""
     kind = values.type
     if pa.types.is_dictionary(kind):
         text = arrow.call("take", json_values(values.dictionary, as_hex), values.indices)
@@ -20,9 +20,10 @@ def json_values(values: pa.Array, as_hex: bool = False) -> pa.Array:
     elif pa.types.is_floating(kind):
         text = _floats(values)
     elif pa.types.is_nested(kind):
-        text = _nested(as_text(values))
+        text = as_text(values)
+        text = _reformatted(text, arrow.matches(text, "NaN|Infinity"), _one_line)
     elif isinstance(kind, pa.JsonType):
-        text = _respelled(as_text(values), arrow.is_valid(values), _one_line)
+        text = _reformatted(as_text(values), arrow.is_valid(values), _one_line)
     elif arrow.is_number(kind) or pa.types.is_boolean(kind):
         text = as_text(values)
     elif pa.types.is_timestamp(kind):
@@ -46,12 +47,8 @@ def _strings(text: pa.Array) -> pa.Array:
     data = np.frombuffer(arrow.contents(text), np.uint8)
     if ((data < ord(" ")) | (data == ord('"')) | (data == ord("\\"))).any():
         needs_escapes = arrow.matches(text, r'[\x00-\x1f"\\]')
-        quoted = _respelled(quoted, needs_escapes, lambda cell: _quoted(cell[1:-1]))
+        quoted = _reformatted(quoted, needs_escapes, lambda cell: _quoted(cell[1:-1]))
     return arrow.where(arrow.is_valid(text), quoted) if text.null_count else quoted
-
-
-def _nested(text: pa.Array) -> pa.Array:
-    return _respelled(text, arrow.matches(text, "NaN|Infinity"), _one_line)
 
 
 def _one_line(cell: str) -> bytes:
@@ -63,11 +60,11 @@ def _one_line(cell: str) -> bytes:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "backslashreplace")
 
 
-def _respelled(text: pa.Array, chosen: np.ndarray, spell: Callable[[str], bytes]) -> pa.Array:
-    """Returns the text with the chosen cells spelled anew, one at a time."""
+def _reformatted(text: pa.Array, chosen: np.ndarray, reformat: Callable[[str], bytes]) -> pa.Array:
+    """Returns the text with `reformat` applied to the chosen cells."""
     if not chosen.any():
         return text
-    cells = [spell(cell.decode("utf-8", "replace")) for cell in arrow.select(text, chosen).to_pylist()]
+    cells = [reformat(cell.decode("utf-8", "replace")) for cell in arrow.select(text, chosen).to_pylist()]
     return arrow.call("replace_with_mask", text, arrow.from_numpy(chosen), arrow.from_bytes(cells))
 
 
@@ -75,22 +72,20 @@ def _quoted(text: str) -> bytes:
     return json.dumps(text, ensure_ascii=False).encode("utf-8", "backslashreplace")
 
 
-class Members:
-    """Spells a table's rows as the members of JSON objects: `"a":1,"b":2`."""
+class ObjectFormatter:
+    """Formats a table's rows as the members of JSON objects: `"a":1,"b":2`."""
 
     def __init__(self, data: pa.Table) -> None:
         self._columns = data.columns
-        self._as_hex = [is_opaque(column) if _may_be_bytes(column.type) else False for column in data.columns]
+        self._as_hex = list(map(is_opaque, data.columns))
         self._keys = [_quoted(name) + b":" for name in data.column_names]
 
     def parts(self, rows: slice) -> list[pa.Array | bytes]:
-        """Returns what `arrow.joined` makes those rows' members from."""
+        """Returns those rows' keys and values, to be passed to `arrow.joined`."""
         parts: list[pa.Array | bytes] = []
         for key, column, as_hex in zip(self._keys, self._columns, self._as_hex, strict=True):
             parts += [b"," + key if parts else key, json_values(arrow.whole(column[rows]), as_hex)]
         return parts
 
 
-def _may_be_bytes(kind: pa.DataType) -> bool:
-    """Returns False for a categorical of text, which `is_opaque` would first spell out."""
-    return not (pa.types.is_dictionary(kind) and kind.value_type in (pa.string(), pa.large_string()))
+Members = ObjectFormatter

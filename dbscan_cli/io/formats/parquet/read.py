@@ -5,7 +5,7 @@ import pyarrow.parquet as pq
 
 from dbscan_cli.io import arrow
 from dbscan_cli.io.columnar.geo_metadata import as_plain_wkb, keep_geometry_types
-from dbscan_cli.io.columnar.parts import Part
+from dbscan_cli.io.columnar.parts import Part, native_file
 from dbscan_cli.io.files.sources import Opened, Source
 from dbscan_cli.io.formats.parquet import spark
 from dbscan_cli.io.formats.parquet.storage import read_storage, with_storage
@@ -19,7 +19,7 @@ class ParquetReader:
     """An open file. INT96 timestamps are read as microseconds, which reach the year 9999, unless that loses digits."""
 
     def __init__(self, source: Source, file: pa.NativeFile, int96_unit: str | None = None) -> None:
-        """Reads the footer. Giving `int96_unit` spares a pass over such columns."""
+        """Reads the footer. Giving `int96_unit` avoids scanning such columns."""
         keep_geometry_types()
         pa.set_cpu_count(thread_count())
         self._source = source
@@ -29,7 +29,7 @@ class ParquetReader:
         self._spark_types: dict[str, pa.DataType] = {}
         if any(column.physical_type == "INT96" for column in self._reader.schema):
             in_nanos = _open(file, "ns")
-            if spark.is_from_spark(self._reader):  # whose timestamps are instants, to the microsecond
+            if spark.is_from_spark(self._reader):  # Spark's timestamps are UTC microseconds
                 self._spark_types = spark.types_in_utc(self._reader, in_nanos)
             elif not int96_unit and spark.needs_nanoseconds(source.name, self._reader, in_nanos):
                 self.int96_unit = "ns"
@@ -50,7 +50,7 @@ class ParquetReader:
         return self._as_part(data, first_row)
 
     def head(self, rows: int) -> Part:
-        """Returns at most so many of the first rows."""
+        """Returns the first `rows` rows, or fewer."""
         batches = []
         if rows and self.metadata.num_rows:
             batches.append(next(self._reader.iter_batches(rows)))
@@ -87,10 +87,7 @@ def _open(file: pa.NativeFile, int96_unit: str) -> pq.ParquetFile:
 
 
 def load_parquet(source: Source, file: Opened) -> Part:
-    """Reads a whole file. One that is not on disk is first read into memory, since its footer comes last."""
-    if source.path is not None and file.stream.seekable():
-        reader = ParquetReader(source, pa.OSFile(bytes(source.path)))
-    else:
-        reader = ParquetReader(source, pa.BufferReader(file.read()))
+    """Reads a whole file."""
+    reader = ParquetReader(source, native_file(source, file))
     check_size(source.name, reader.metadata.num_rows, len(reader.schema))
     return reader.read(range(reader.metadata.num_row_groups))

@@ -1,7 +1,6 @@
-"""What Spark and its relatives put in Parquet files: INT96 timestamps, and a second copy of the schema."""
+"""Handles what Spark, Hive and Impala put in Parquet files: INT96 timestamps, and Spark's copy of the schema."""
 
 import json
-from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -45,10 +44,10 @@ def needs_nanoseconds(name: str, in_micros: pq.ParquetFile, in_nanos: pq.Parquet
     columns = list(types_in_utc(in_micros, in_nanos))
     has_nanos = overflows = False
     for batches in zip(in_micros.iter_batches(columns=columns), in_nanos.iter_batches(columns=columns), strict=True):
-        for coarse, fine in zip(*(_timestamps(batch.to_struct_array()) for batch in batches), strict=True):
+        for coarse, fine in zip(*(arrow.leaves(batch.to_struct_array()) for batch in batches), strict=True):
             if coarse.type != fine.type:
                 micros, nanos = (arrow.to_numpy(values.view(pa.int64()), 0) for values in (coarse, fine))
-                has_nanos |= bool((nanos != micros * 1000).any())  # both sides wrap around alike
+                has_nanos |= bool((nanos != micros * 1000).any())  # both sides overflow in the same way
                 overflows |= bool((np.abs(micros) > 2**63 // 1000).any())
     if has_nanos and overflows:
         raise DataError(
@@ -58,19 +57,8 @@ def needs_nanoseconds(name: str, in_micros: pq.ParquetFile, in_nanos: pq.Parquet
     return has_nanos
 
 
-def _timestamps(values: pa.Array) -> Iterator[pa.Array]:
-    """Yields the timestamp arrays inside a value of any nesting."""
-    if pa.types.is_timestamp(values.type):
-        yield values
-    elif pa.types.is_struct(values.type):
-        for child in values.flatten():
-            yield from _timestamps(child)
-    elif pa.types.is_nested(values.type):
-        yield from _timestamps(values.values)
-
-
 def updated_schema(stored: bytes, schema: pa.Schema) -> bytes | None:
-    """Returns Spark's schema with the added columns, or None if it cannot be brought up to date.
+    """Returns Spark's schema with the added columns, or None if it cannot be updated.
 
     Spark trusts its own schema over the file's. It is worth keeping for comments and for types such as ML vectors.
     """

@@ -1,4 +1,4 @@
-"""How a Parquet file was stored, where Arrow's types do not say. It travels to the writer in the schema's metadata."""
+"""A Parquet file's codec and the logical types that Arrow drops, passed to the writer in the schema's metadata."""
 
 import json
 import re
@@ -19,7 +19,7 @@ _VARIANT_GROUP = re.compile(r" group field_id=-?\d+ (.*) \(Variant\b")
 class Storage(NamedTuple):
     """A file's codec, and the paths of its columns whose logical type Arrow drops."""
 
-    compression: str | None = None  # None where the input does not tell
+    compression: str | None = None  # None if unknown
     utc_times: Sequence[str] = ()
     local_times: Sequence[str] = ()
     intervals: Sequence[str] = ()
@@ -44,7 +44,7 @@ class Storage(NamedTuple):
 
 
 def read_storage(reader: pq.ParquetFile) -> Storage:
-    """Returns what the footer says."""
+    """Reads the storage details from the file's footer."""
     utc_times, local_times, intervals = [], [], []
     for column in reader.schema:
         if column.converted_type == "INTERVAL":
@@ -74,7 +74,7 @@ def common_storage(storages: Sequence[Storage]) -> Storage:
 
 
 def storage_of(schema: pa.Schema) -> Storage:
-    """Returns the storage noted by `with_storage`, or the defaults."""
+    """Returns the storage recorded by `with_storage`, or the defaults."""
     return Storage(*json.loads((schema.metadata or {}).get(STORAGE_KEY, "[]")))
 
 

@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dbscan_cli.io import arrow
 from dbscan_cli.io.columnar.geo_metadata import with_geo
 from dbscan_cli.io.columnar.metadata import SPARK_KEY, written_metadata
 from dbscan_cli.io.formats.parquet import spark
@@ -36,7 +35,7 @@ def write_parquet(file: BinaryIO, data: pa.Table) -> None:
 
 
 def _file_metadata(schema: pa.Schema) -> dict[bytes, bytes] | None:
-    """Returns the input's metadata, as far as it is true of the output."""
+    """Returns the input's metadata, without entries that are wrong for the output."""
     metadata = schema.metadata or {}
     has_native_geometry = any(isinstance(field.type, pa.ExtensionType) for field in schema)
     kept = written_metadata(schema if has_native_geometry else with_geo(schema))
@@ -46,9 +45,9 @@ def _file_metadata(schema: pa.Schema) -> dict[bytes, bytes] | None:
 
 
 def _repeats(column: pa.ChunkedArray) -> bool:
-    """Returns whether a dictionary is worth trying. On values that never repeat, it takes as long as writing them."""
+    """Returns whether to try dictionary encoding, which doubles the time to write values that never repeat."""
     is_text = column.type in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
     if is_text or pa.types.is_integer(column.type):
         sample = column[:2048]
-        return len(arrow.call("unique", sample)) <= 0.9 * len(sample)
+        return len(sample.unique()) <= 0.9 * len(sample)
     return pa.types.is_dictionary(column.type)
