@@ -9,15 +9,14 @@ import duckdb
 import polars as pl
 import pyarrow as pa
 import pytest
+from command import FIXTURES
 from hypothesis import given
 from hypothesis import strategies as st
 
 from dbscan_cli.errors import DataError
 from dbscan_cli.io import arrow
-from dbscan_cli.io.formats.jsonl.parse import settle
-from dbscan_cli.io.formats.jsonl.records import read_pieces
-from dbscan_cli.io.formats.jsonl.table import JsonLinesTable
-from dbscan_cli.io.formats.jsonl.write import appended_records
+from dbscan_cli.io.formats.jsonl import JsonLinesTable
+from dbscan_cli.io.formats.jsonl.records import read_pieces, with_members
 from dbscan_cli.io.text.json_text import json_values
 
 PAIRS = "--eps 1 -m 2"
@@ -26,7 +25,7 @@ PAIRS = "--eps 1 -m 2"
 def table_of(content, block_size=2**20):
     stream = io.BytesIO(content)
     pieces = list(read_pieces("in", b"", lambda _: stream.read(block_size)))
-    return JsonLinesTable(pieces, settle(pieces[0]), None)
+    return JsonLinesTable(pieces, None)
 
 
 def test_each_record_keeps_its_bytes(shell):
@@ -105,6 +104,9 @@ def test_messages_of_the_command(shell):
         ([{"a": 1}, {"a": "b", "c": 2}, None], [{"a": "1", "c": None}, {"a": "b", "c": 2}, None]),
         ([{}, {}], ["{}", "{}"]),
         ([[], [1], [0.5]], [[], [1.0], [0.5]]),
+        ([[1], ["a"]], ["[1]", '["a"]']),
+        ([[None, None]], [[None, None]]),
+        ([0.1 + 0.2, 1e300, 2**60], [0.1 + 0.2, 1e300, 2.0**60]),
         ([None, "2024-01-02"], [None, "2024-01-02"]),
     ],
 )
@@ -122,9 +124,50 @@ def test_nan_is_null_at_any_depth():
     assert texts == [b'{"NaN":[null,1.5]}', b"null"]
 
 
-def test_a_map_from_ids_is_one_column():
-    content = "".join(json.dumps({"x": 1, "seen": {f"user{n}": 1}}) + "\n" for n in range(500)).encode()
-    assert table_of(content).names == ["x", "seen"]
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.arrow", "out.jsonl", "out.geojson"])
+def test_a_map_keyed_by_id_is_one_column(shell, name):
+    content = "".join(f'{{"x":{n},"y":1,"m":{{"k{n}":1.50}}}}\n' for n in range(3000))
+    shell(f"cluster {PAIRS} -o {name}", content)
+    assert table_of(content.encode(), 2**12).names == ["x", "y", "m"]
+    if name == "out.parquet":
+        assert shell.parquet(name)["m"].to_pylist() == [f'{{"k{n}":1.50}}' for n in range(3000)]
+    assert (shell / name).stat().st_size < 3000 * 200
+
+
+def test_too_many_keys_are_refused(shell):
+    content = "".join(f'{{"x":1,"k{n}":1}}\n' for n in range(24_000))
+    shell.fails(f"cluster {PAIRS}", content, 1, "too many different keys", "50,000,000 cells")
+
+
+def test_deep_nesting_is_refused(shell):
+    shell.fails(f"cluster {FIXTURES}/deep.jsonl -e 1 -m 1 -o out.parquet", "", 1, "line 1", "32 levels")
+    for name in ("out.parquet", "out.arrow"):
+        shell(f"cluster -c x -e 1 -m 1 -o {name}", '{"x":1,"a":' + "[" * 31 + "1" + "]" * 31 + "}")
+    assert shell.parquet("out.parquet")["a"].equals(pa.ipc.open_file(shell / "out.arrow").read_all()["a"])
+
+
+def test_a_key_of_mixed_types_groups_by_its_text(shell):
+    assert shell(f"cluster {FIXTURES}/mixed-key.jsonl -e 1 -m 1 --by g --format csv").labels == [0, 0, 0, 1]
+
+
+def test_long_decimals_keep_every_digit(shell):
+    result = shell(f"cluster {FIXTURES}/long-decimals.jsonl -e 1 -m 1 --format csv")
+    assert result.column("amt") == ["1234567890123456.78", "0.10"]
+    assert result.column("l") == ["[9007199254740993,1.5]", "[1]"]
+
+
+@pytest.mark.parametrize("number", ["99999999999999.99", "0.123456789012345678", "-1.00000000000000000001"])
+def test_a_long_decimal_is_found_late_in_a_file(number):
+    content = '{"v":1.5}\n' * 100 + f'{{"v": {number}}}\n'
+    assert table_of(content.encode()).typed()["v"].to_pylist() == ["1.5"] * 100 + [number]
+
+
+def test_floats_printed_with_spare_digits_stay_floats():
+    assert table_of(b'{"v":%.18e}\n{"v":%.25f}\n' % (0.1, 0.3)).typed()["v"].to_pylist() == [0.1, 0.3]
+
+
+def test_a_list_of_nulls(shell):
+    assert shell(f"cluster {FIXTURES}/null-list.jsonl -e 1 -m 1 --format csv").column("l") == ["[null,null]"]
 
 
 VALUES = st.recursive(
@@ -137,9 +180,11 @@ VALUES = st.recursive(
 @given(st.lists(st.dictionaries(st.sampled_from("abc"), VALUES), max_size=6), st.integers(1, 200))
 def test_any_records_come_back_with_our_keys(records, block_size):
     records = [{"x": 1}, *records]
-    table = table_of("\n".join(map(json.dumps, records)).encode(), block_size)
-    out = b"".join(map(bytes, appended_records(table, pa.table({"n": range(len(records))}), None)))
-    assert list(map(json.loads, out.splitlines())) == [record | {"n": n} for n, record in enumerate(records)]
+    content = "\n".join(map(json.dumps, records)).encode()
+    table = table_of(content, block_size)
+    out = b"".join(bytes(part) for piece in table.pieces for part in with_members(piece, [b'"n":1']))
+    assert list(map(json.loads, out.splitlines())) == [record | {"n": 1} for record in records]
+    assert table.typed().equals(table_of(content).typed())
 
 
 @given(st.lists(st.none() | st.text()) | st.lists(st.none() | st.floats(allow_nan=False, allow_infinity=False)))

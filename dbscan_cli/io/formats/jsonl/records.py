@@ -1,62 +1,40 @@
-"""Cuts a stream into pieces of whole records, as its bytes arrive."""
+"""Works on the bytes of JSON Lines: splits them into records, and appends keys to records."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
+import pyarrow as pa
 
 from dbscan_cli.errors import DataError, Place
 from dbscan_cli.io import arrow
-from dbscan_cli.io.formats.csv.dialect import BOM
-from dbscan_cli.io.formats.csv.load import LONGEST_RECORD
 from dbscan_cli.io.formats.csv.piece import Piece
 from dbscan_cli.io.table import check_size
 
-BLOCK_SIZE = 2**21
-ONE_PER_LINE = "JSON Lines has one whole object on each line, as `jq -c` writes them."
-
-
-def check_encoding(name: str, encoding: str | None) -> None:
-    if encoding not in (None, "utf-8", "utf-8-sig"):
-        raise DataError(f"{name} is JSON Lines, which is always UTF-8. Leave out --encoding.")
+_BLOCK_SIZE = 2**21
+_LONGEST_RECORD = 64 * 2**20
+_ONE_PER_LINE = "JSON Lines has one whole object on each line, as `jq -c` writes them."
 
 
 def read_pieces(name: str, head: bytes, read: Callable[[int], bytes]) -> Iterator[Piece]:
-    """Yields the records that each call of `read` completes. `head` was read before."""
-    splitter = Splitter(name)
-    for block in chain([head], iter(lambda: read(BLOCK_SIZE), b""), [b"\n"]):
-        for piece in splitter.split(block):
-            check_size(name, piece.lines[-1])
-            yield piece
-
-
-class Splitter:
-    """Cuts a file's bytes into records, block by block."""
-
-    def __init__(self, name: str) -> None:
-        self._name, self._rest, self._line = name, b"", 1
-
-    def split(self, block: bytes) -> list[Piece]:
-        """Returns the records that the block completes, without empty lines."""
-        waiting, pieces = self._rest + block, []
-        if self._line == 1:
-            waiting = waiting.removeprefix(BOM)
-        if end := waiting.rfind(b"\n") + 1:
-            data = np.frombuffer(waiting, np.uint8, end)
+    """Yields the records in pieces, without empty lines. `head` holds the bytes that were already read."""
+    pending, line = head.removeprefix(b"\xef\xbb\xbf"), 1
+    for block in chain(iter(lambda: read(_BLOCK_SIZE), b""), [b"\n"]):
+        pending += block
+        if end := pending.rfind(b"\n") + 1:
+            data = np.frombuffer(pending, np.uint8, end)
             offsets = np.concatenate([[0], np.flatnonzero(data == ord("\n")) + 1], dtype=np.int32)
-            lines = range(self._line, self._line + len(offsets) - 1)
-            if len(piece := _objects(Piece(data, offsets, self._name, lines))):
-                pieces.append(piece)
-            self._line = lines.stop
-        self._rest = waiting[end:]
-        if len(self._rest) > LONGEST_RECORD:
-            raise DataError(f"a record is past the limit of 64 MiB. {ONE_PER_LINE}", Place(self._name, self._line))
-        return pieces
+            lines = range(line, line + len(offsets) - 1)
+            check_size(name, lines[-1])
+            if piece := _objects(Piece(data, offsets, name, lines)):
+                yield piece
+            pending, line = pending[end:], lines.stop
+        if len(pending) > _LONGEST_RECORD:
+            raise DataError(f"a record is past the limit of 64 MiB. {_ONE_PER_LINE}", Place(name, line))
 
 
-def _objects(piece: Piece) -> Piece:
-    """Returns the lines that are not empty, or fails if one is not in braces."""
+def _objects(piece: Piece) -> Piece | None:
+    """Returns the lines that are not empty, if any. Fails if one is not enclosed in braces."""
     data, offsets = piece.data, piece.offsets
     last = offsets[1:] - 2
     last -= (data[last] == ord("\r")) & (last > 0)
@@ -65,26 +43,25 @@ def _objects(piece: Piece) -> Piece:
     is_object = arrow.matches(piece.records, r"(?s)^[ \t]*\{.*\}[ \t\r]*\n$")
     is_wrong = ~is_object & ~arrow.matches(piece.records, r"^[ \t\r]*\n$")
     if is_wrong.any():
-        raise DataError(f"this is not a whole object. {ONE_PER_LINE}", piece.place(int(is_wrong.argmax())))
-    return piece.only(is_object) if is_object.any() else replace(piece, lines=range(0))
+        raise DataError(f"this is not a whole object. {_ONE_PER_LINE}", piece.place(int(is_wrong.argmax())))
+    return piece.only(is_object) if is_object.any() else None
 
 
-def closing_braces(piece: Piece) -> np.ndarray:
-    """Returns where in the piece each record's last brace is."""
-    return _before_space(piece, piece.offsets[1:].astype(np.int64))
+def with_members(piece: Piece, members: list[pa.Array | bytes]) -> list[bytes | pa.Buffer]:
+    """Returns the records' bytes, with the members inserted before each record's closing brace."""
+    braces = _last_nonblank(piece, piece.offsets[1:].astype(np.int64))
+    is_empty = piece.data[_last_nonblank(piece, braces)] == ord("{")
+    commas = arrow.take(arrow.from_bytes([b",", b""]), is_empty.view(np.int8))
+    records = arrow.joined(arrow.spans(piece.data, np.append(0, braces)), commas, *members)
+    return [arrow.contents(records), piece.data[braces[-1] :].tobytes()]
 
 
-def are_empty(piece: Piece, braces: np.ndarray) -> np.ndarray:
-    """Returns which records have no keys."""
-    return piece.data[_before_space(piece, braces)] == ord("{")
-
-
-def _before_space(piece: Piece, ends: np.ndarray) -> np.ndarray:
-    """Returns the place of the last byte before each end that is not white space."""
-    places = ends - 1
-    for _ in range(2):  # as long as a line end can be
-        places -= piece.data[places] <= ord(" ")
-    if (piece.data[places] <= ord(" ")).any():
-        filled = np.flatnonzero(piece.data > ord(" "))
-        return filled[np.searchsorted(filled, ends) - 1]
-    return places
+def _last_nonblank(piece: Piece, ends: np.ndarray) -> np.ndarray:
+    """Returns the position of the last byte before each end that is not whitespace."""
+    positions = ends - 1
+    for _ in range(2):  # usually there is only a line ending to skip
+        positions -= piece.data[positions] <= ord(" ")
+    if (piece.data[positions] <= ord(" ")).any():
+        nonblank = np.flatnonzero(piece.data > ord(" "))
+        return nonblank[np.searchsorted(nonblank, ends) - 1]
+    return positions
