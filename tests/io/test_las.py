@@ -7,7 +7,7 @@ import laspy
 import numpy as np
 import pyproj
 import pytest
-from command import SAMPLES
+from command import FIXTURES, SAMPLES
 from sklearn.cluster import DBSCAN
 
 
@@ -52,14 +52,68 @@ def test_all_is_kept_through_pipes(shell, version, point_format):
     assert height.no_data == [-9] and cluster.max is None
 
 
-@pytest.mark.parametrize("keys", [{3072: 32767, 2048: 4269}, {3072: 32632, 3076: 9002}], ids=["custom", "feet"])
-def test_a_crs_that_the_header_contradicts_is_unknown(shell, keys):
-    las = scan(shell / "in.las", POINTS, version="1.2", point_format=3)
+def scan_with_keys(path, keys):
+    las = scan(path, POINTS, version="1.2", point_format=3)
     (directory,) = las.vlrs.get("GeoKeyDirectoryVlr")
     directory.geo_keys = [laspy.vlrs.known.GeoKeyEntryStruct(key, 0, 1, value) for key, value in keys.items()]
     directory.geo_keys_header.number_of_keys = len(keys)
-    las.write(shell / "in.las")
-    shell.fails("cluster in.las --eps 1m", "", 2, "euclidean, in units that no CRS tells")
+    las.write(path)
+
+
+@pytest.mark.parametrize("keys", [{3072: 32767, 2048: 4269}, {3072: 32632, 3076: 9002}], ids=["custom", "feet"])
+def test_a_crs_that_the_header_contradicts_is_unknown(shell, keys):
+    scan_with_keys(shell / "in.las", keys)
+    shell.fails("cluster in.las --eps 1m", "", 2, "CRS")
+
+
+@pytest.mark.parametrize(
+    ("keys", "labels"),
+    [
+        ({3072: 32767, 2048: 4269, 3076: 9001}, [0, 0, -1]),
+        ({3072: 32767, 2048: 4269, 3076: 9002}, [0, 0, 0]),
+        ({3072: 32767, 3076: 9002, 4099: 9001}, [0, 0, -1]),
+        ({3072: 32632, 4096: 6360}, [0, 0, 0]),
+        ({3072: 32632, 4096: 5703, 4099: 9003}, [0, 0, 0]),
+    ],
+)
+def test_units_come_from_the_geotiff_keys(shell, keys, labels):
+    scan_with_keys(shell / "in.las", keys)  # the last point is 9 units above the others
+    assert shell("cluster in.las --eps 5m -m 2 --save-model m.model").labels == labels
+    assert shell("predict m.model in.las").labels == labels
+    shell("cluster in.las --eps 5m -m 2 -o out.gpkg")
+
+
+def test_heights_in_feet(shell):
+    assert shell(f"cluster {FIXTURES}/z-in-feet.las -e 1m -m 2").labels == [0, 0]
+
+
+def test_no_data_values_are_empty_cells(shell):
+    result = shell(f"cluster {FIXTURES}/nodata.las -e 1 -m 2 --aggregate hag:mean --cluster-table - -o out.las")
+    assert result.column("hag_mean", float) == [2]
+
+
+def test_withheld_points_take_no_part(shell):
+    withheld = np.asarray(laspy.read(FIXTURES / "withheld.las").withheld, bool)
+    labels = shell(f"cluster {FIXTURES}/withheld.las -e 0.6m -m 2").labels
+    assert [label is None for label in labels] == withheld.tolist() and set(labels) == {0, 1, None}
+
+
+def test_version_1_0_is_written_as_1_1(shell):
+    scan(shell / "in.las", POINTS, version="1.1", point_format=1)
+    content = bytearray((shell / "in.las").read_bytes())
+    content[25] = 0  # the minor version
+    shell("cluster --eps 1 -m 2 -o out.las", bytes(content))
+    written = laspy.read(shell / "out.las")
+    assert (written.header.version, written["cluster"].tolist()) == ("1.1", [0, 0, -1])
+
+
+def test_a_panic_in_the_laz_decoder_is_an_error(shell):
+    laspy.LasData(
+        laspy.LasHeader(point_format=1, version="1.1"), laspy.PackedPointRecord.zeros(3, laspy.PointFormat(1))
+    ).write(shell / "in.laz")
+    content = bytearray((shell / "in.laz").read_bytes())
+    content[313] = 0  # the number of items in a compressed record
+    assert "cut off or damaged" in shell("cluster --eps 1", bytes(content), code=1).err
 
 
 def test_a_scan_in_degrees_is_on_the_globe(shell):

@@ -4,7 +4,6 @@ import io
 import logging
 import struct
 from collections.abc import Sequence
-from math import isclose
 from typing import NamedTuple
 
 import laspy
@@ -17,14 +16,12 @@ from dbscan_cli.io import arrow
 from dbscan_cli.io.columnar.parts import Part
 from dbscan_cli.io.columnar.table import ArrowTable
 from dbscan_cli.io.files.sources import Opened, Source
+from dbscan_cli.io.formats.las.crs import crs_of
 from dbscan_cli.io.table import Kind, ReadOptions, Table, check_size
 from dbscan_cli.threads import cached_property, for_each, slices
 
 _AXES = ["x", "y", "z"]
 _ROWS_AT_ONCE = 2**16
-# GeoTIFF's key for the unit of x and y, and its codes for the metre and the two feet.
-_LINEAR_UNIT_KEY = 3076
-_METRES = {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937}
 
 
 class LasFile(NamedTuple):
@@ -35,46 +32,37 @@ class LasFile(NamedTuple):
     def names(self) -> list[str]:
         return [*_AXES, *list(self.las.point_format.dimension_names)[len(_AXES) :]]
 
-    def crs(self) -> str | None:
-        """Returns None also for a CRS that cannot be read, or that the rest of the header contradicts."""
-        header = self.las.header
-        try:
-            crs = header.parse_crs()
-        except RuntimeError:  # pyproj's
-            return None
-        if crs is None or not crs.axis_info:
-            return None
-        if crs.is_geographic:  # for a projection with no EPSG code, laspy returns the CRS beneath it
-            return crs.to_wkt() if np.abs([header.mins[:2], header.maxs[:2]]).max() <= 360 else None
-        keys = [key for record in header.vlrs.get("GeoKeyDirectoryVlr") for key in record.geo_keys]
-        units = [_METRES.get(key.value_offset) for key in keys if key.id == _LINEAR_UNIT_KEY]
-        if any(unit and not isclose(unit, crs.axis_info[0].unit_conversion_factor, rel_tol=1e-5) for unit in units):
-            return None
-        return crs.to_wkt()
-
     def axis(self, axis: int, rows: slice = slice(None)) -> np.ndarray:
-        """Returns coordinates. With a scale such as 0.01 they are the floats nearest the decimals that are meant."""
-        ticks = self.las.points.array["XYZ"[axis]][rows]
+        """Returns coordinates. With a scale such as 0.01 each is the float nearest its decimal value."""
+        steps = self.las.points.array["XYZ"[axis]][rows]
         scale, offset = float(self.las.header.scales[axis]), float(self.las.header.offsets[axis])
         per_unit = 1 / scale if scale else 0.0
         if per_unit >= 1 and per_unit.is_integer():
-            return (ticks + offset * per_unit) / per_unit
-        return ticks * scale + offset
+            return (steps + offset * per_unit) / per_unit
+        return steps * scale + offset
 
     def column(self, column: int) -> pa.Array:
         if column < len(_AXES):
             return arrow.from_numpy(self.axis(column))
-        values = np.asarray(self.las.points[self.names[column]])
-        if values.ndim == 1:
-            return arrow.from_numpy(values)
-        return pa.FixedSizeListArray.from_arrays(arrow.from_numpy(values.ravel()), values.shape[1])
+        name = self.names[column]
+        values, valid = np.asarray(self.las.points[name]), None
+        for record in self.las.header.vlrs.get("ExtraBytesVlr"):
+            for entry in record.extra_bytes_structs:
+                if entry.data_type and entry.format_name() == name and entry.no_data is not None:
+                    valid = (self.las.points.array[name] != entry.no_data).ravel()  # compared before scaling
+        flat = arrow.from_numpy(values.ravel(), valid)
+        return flat if values.ndim == 1 else pa.FixedSizeListArray.from_arrays(flat, values.shape[1])
+
+    def withheld(self) -> np.ndarray:
+        """Returns which points are flagged as withheld. In LAS 1.0 that bit is part of the classification."""
+        return np.asarray(self.las.points["withheld"], bool) & (str(self.las.header.version) != "1.0")
 
 
 def read_file(source: Source, file: Opened, options: ReadOptions) -> LasFile:
     stream = file.stream if file.stream.seekable() else io.BytesIO(file.read())
     size = stream.seek(0, io.SEEK_END)
     stream.seek(0)
-    logging.getLogger("laspy").addHandler(logging.NullHandler())  # or it prints what is then raised here
+    logging.getLogger("laspy").addHandler(logging.NullHandler())  # or laspy also prints the errors that it raises
     try:
         with laspy.open(stream, closefd=False) as reader:
             header = reader.header
@@ -83,7 +71,11 @@ def read_file(source: Source, file: Opened, options: ReadOptions) -> LasFile:
             if not header.are_points_compressed and end > size:
                 raise DataError(f"{source.name} is cut off: it is too short for its {header.point_count:,} points.")
             return LasFile(source.name, reader.read())
-    except (laspy.LaspyException, RuntimeError, ValueError, struct.error) as error:
+    except BaseException as error:
+        # A panic in the LAZ decoder is a BaseException whose class cannot be imported.
+        is_panic = type(error).__name__ == "PanicException"
+        if not is_panic and not isinstance(error, laspy.LaspyException | RuntimeError | ValueError | struct.error):
+            raise
         raise DataError(f"Cannot read {source.name}: it is cut off or damaged ({shortened(str(error))}).") from error
 
 
@@ -95,12 +87,14 @@ class LasTable(Table):
     def __init__(self, files: Sequence[LasFile]) -> None:
         self.files, self.names = files, files[0].names
         self.rows = sum(len(file.las.points) for file in files)
+        withheld = np.concatenate([file.withheld() for file in files])
+        self.excluded = withheld if withheld.any() else None
         for other in files[1:]:
-            check_same_crs(files[0].name, self._crs, other.name, other.crs())
+            check_same_crs(files[0].name, self._crs, other.name, crs_of(other.las.header))
 
     @cached_property
     def _crs(self) -> str | None:
-        return self.files[0].crs()
+        return crs_of(self.files[0].las.header)
 
     def _only(self, columns: Sequence[int]) -> ArrowTable:
         """Returns a table of those columns alone."""

@@ -26,7 +26,7 @@ _LEGEND_USER, _LEGEND_RECORD = "dbscan-cli", 1
 
 class Dimension(NamedTuple):
     values: np.ndarray
-    no_data: int | None = None  # stands for an empty cell; among floats, NaN does
+    no_data: int | None = None  # marks an empty cell; floats use NaN
     legend: Sequence[str] = ()  # the text for each code
 
 
@@ -81,6 +81,8 @@ def _header(first: LasFile, dimensions: dict[str, Dimension]) -> laspy.LasHeader
     for records in (own.vlrs, own.evlrs or []):
         records[:] = [record for record in records if record.user_id != "copc"]
     header = deepcopy(own)
+    if str(header.version) == "1.0":  # laspy cannot write it, and 1.1 has the same layout
+        header.version = laspy.header.Version(1, 1)
     extra = []
     for name, dimension in dimensions.items():
         if len(name) > _LONGEST_TEXT or not name.isascii():
@@ -123,7 +125,7 @@ def _on_the_same_grid(other: LasFile, first: LasFile) -> np.ndarray:
     """Returns a file's records under the first one's scales and offsets, or fails if that would change a value."""
     ours, theirs = first.las.header, other.las.header
     refusal = DataError(
-        f"{other.name} stores its points otherwise than {first.name}, so one LAS file cannot hold both unchanged. "
+        f"{other.name} and {first.name} differ in point format or grid, so one LAS file cannot hold both unchanged. "
         "Write .parquet, or merge them first."
     )
     if (
@@ -134,8 +136,8 @@ def _on_the_same_grid(other: LasFile, first: LasFile) -> np.ndarray:
     records = other.las.points.array.copy()
     for axis, name in enumerate("XYZ"):
         shift = (theirs.offsets[axis] - ours.offsets[axis]) / ours.scales[axis]
-        ticks = records[name] * (theirs.scales[axis] / ours.scales[axis]) + shift
-        if (np.abs(ticks - np.round(ticks)) > 1e-4).any() or (np.abs(ticks) >= 2**31 - 1).any():
+        steps = records[name] * (theirs.scales[axis] / ours.scales[axis]) + shift
+        if (np.abs(steps - np.round(steps)) > 1e-4).any() or (np.abs(steps) >= 2**31 - 1).any():
             raise refusal
-        records[name] = np.round(ticks)
+        records[name] = np.round(steps)
     return records
