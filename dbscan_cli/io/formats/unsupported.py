@@ -36,7 +36,7 @@ _SIGNATURES = (
     (rb".{8}DUCK.\0\0\0", "a DuckDB database", "Pipe a table in from: duckdb -csv INPUT QUERY"),
     (_XML + rb"<(?:kml|gpx)[\s>]", "a KML or GPX file", "Convert it with: ogr2ogr points.gpkg INPUT"),
     (_XML + rb"(?i:<!doctype html|<html[^<>,]*>\s*<)", "an HTML page", "If it is a failed download, fetch it again"),
-    (rb"\s*<\?xml\s", "an XML file", _PANDAS.format("pandas.read_xml")),
+    (rb"\s*<\?xml\s[^>]*>", "an XML file", _PANDAS.format("pandas.read_xml")),
     (rb"%PDF-\d\.\d\s", "a PDF document", "Export its table as CSV"),
     (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a.{0,8}\0|RIFF.{4}WEBP", "an image", "Save its pixels or features as a table"),
     (rb"II[*+]\0|MM\0[*+]", "a TIFF image", "Convert a raster with: gdal_translate -of XYZ INPUT points.xyz"),
