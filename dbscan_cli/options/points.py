@@ -9,7 +9,7 @@ from dbscan_cli.errors import UsageError
 from dbscan_cli.options.flags import COLUMNS, GROUPS, OptionGroup, column_flag, entries, flag
 from dbscan_cli.points.columns import ColumnOptions
 from dbscan_cli.points.points import Preprocessing
-from dbscan_cli.points.scaling import Scale, parse_scale
+from dbscan_cli.points.scaling import parse_scale
 from dbscan_cli.points.units import Quantity, parse_duration
 
 
@@ -27,7 +27,7 @@ class PointOptions(OptionGroup):
         metavar="COLS",
         help="Coordinates, by name or position from 1. Default: x,y,z; else lat,lon; else a vector; else all numbers.",
     )
-    exclude: list[str] | None = flag(COLUMNS, "--exclude", metavar="COLS", help="Not coordinates.")
+    exclude: list[str] | None = flag(COLUMNS, "--exclude", metavar="COLS", help="Columns that are not coordinates.")
     lat: str | None = column_flag(COLUMNS, "--lat", help="Latitude in degrees.")
     lon: str | None = column_flag(COLUMNS, "--lon", help="Longitude in degrees.")
     metric: Metric | None = flag(
@@ -43,7 +43,7 @@ class PointOptions(OptionGroup):
         help="none (default), standard, minmax, robust, log, or divisors as in z=130. eps is then in scaled units.",
     )
     weight: str | None = column_flag(GROUPS, "--weight", help="A row counts as that many points.")
-    by: list[str] | None = flag(GROUPS, "--by", metavar="COLS", help="Cluster each group apart.")
+    by: list[str] | None = flag(GROUPS, "--by", metavar="COLS", help="Cluster each group separately.")
     time: list[str] | None = flag(
         GROUPS, "--time", metavar="COLS", help="Timestamps or numbers, or date,time, for --time-eps."
     )
@@ -72,9 +72,8 @@ class PointOptions(OptionGroup):
         return entries([*(self.columns or []), *(self.by or []), *(self.time or []), *single])
 
     def column_options(
-        self, spoken_for: Sequence[int], label_column: str, eps: Sequence[Quantity | None]
+        self, reserved: Sequence[int], label_column: str, eps: Sequence[Quantity | None]
     ) -> ColumnOptions:
-        scale = parse_scale(self.scale or ())
         return ColumnOptions(
             columns=self.columns or (),
             exclude=self.exclude or (),
@@ -84,9 +83,9 @@ class PointOptions(OptionGroup):
             weight=self.weight,
             by=self.by or (),
             time=self.time or (),
-            spoken_for=spoken_for,
+            reserved=reserved,
             label_column=label_column,
-            fits_scaling=isinstance(scale, Scale) and scale is not Scale.NONE,
+            scale=parse_scale(self.scale or ()),
             eps=eps,
         )
 

@@ -1,1 +1,1 @@
-"""Columns to points: choosing, checking, units and scaling."""
+"""Turns columns into points: column selection, validation, times, units and scaling."""

@@ -1,4 +1,4 @@
-"""Warnings that the coordinates may not mean what they were taken to mean."""
+"""Warnings about coordinates that are valid but probably not what the user intended."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Columns whose values are names: groups, known labels."""
+"""Encodes categorical columns, such as groups and known labels, as integer codes."""
 
 import re
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ class Categories(NamedTuple):
 
 
 def read_categories(table: Table, column: int) -> Categories:
-    """Numbers a column's distinct values. Spaces around a value do not count. Its spelling does: 007 is not 7."""
+    """Encodes a column's values, compared as text without outer spaces: 007 is not 7."""
     values = table.column(column)
     if pa.types.is_nested(values.type):
         raise UsageError(f"Column {quoted(table.names[column])} is nested, so it cannot name groups or labels.")
@@ -62,7 +62,7 @@ class Groups(NamedTuple):
 
 
 def read_groups(table: Table, columns: Sequence[int]) -> Groups:
-    """Numbers the distinct combinations of these columns' values."""
+    """Encodes the distinct combinations of these columns' values."""
     return combined([read_categories(table, column) for column in columns])
 
 

@@ -2,22 +2,43 @@
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from dbscan_cli.diagnostics import skips_invalid, warn
-from dbscan_cli.engine.arrays import Flags, Floats
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import largest_magnitude
-from dbscan_cli.engine.metrics import LARGEST_COORDINATE
+from dbscan_cli.engine.metrics import LARGEST_COORDINATE, Metric
 from dbscan_cli.errors import DataError, InvalidRow, listed, quoted
+from dbscan_cli.io import arrow
 from dbscan_cli.io.table import Kind, Table
+from dbscan_cli.io.text.formatting import as_text
 from dbscan_cli.io.text.numbers import is_missing, is_number
 from dbscan_cli.points.columns import Selection
 from dbscan_cli.points.totals import totals_row
 
+_LARGEST_EXACT = 2.0**53
+_LONG_INTEGER = r"(?<![\d.])(\d{16,150})(?:\.0*)?(?![\d.eE])"
+_GROUPED_INTEGER = r"[+-]?\d{1,3}([^\w])\d{3}(?:\1\d{3}){4,}"
+_MANY_WHOLE_DIGITS = r"(?:^|[^\d.])\d{16}|(?:\D{1,4}\d{3}){5}"  # either of those, in a pattern that Arrow can run
+
+
+def without_excluded(table: Table, column: int) -> pa.ChunkedArray:
+    """Returns a column with nulls in the excluded rows, so that their cells cannot affect how the others are read."""
+    stored = table.column(column)
+    return stored if table.excluded is None else pa.chunked_array([arrow.where(~table.excluded, arrow.whole(stored))])
+
+
+def _is_rounded(cell: str) -> bool:
+    if grouped := re.match(_GROUPED_INTEGER, cell):
+        cell = cell.replace(grouped[1], "")
+    return any(int(digits) != float(digits) for digits in re.findall(_LONG_INTEGER, cell))
+
 
 def _problem(cell: str, expected: str) -> str:
-    """Says why a cell is not what is expected."""
+    """Describes what is wrong with a cell."""
     if is_missing(cell):
         return f"the value is missing ({quoted(cell)})" if cell else "the value is missing"
     if not is_number(cell) or expected != "a number":
@@ -30,7 +51,7 @@ def _problem(cell: str, expected: str) -> str:
 
 
 class Validity:
-    """Either fails on the first invalid row, or collects them all."""
+    """Tracks which rows are points. An invalid row is an error, or is skipped under --on-invalid skip."""
 
     def __init__(self, table: Table) -> None:
         self._table = table
@@ -38,8 +59,12 @@ class Validity:
         if table.excluded is not None and table.excluded.any():
             self.valid = ~table.excluded
 
+    def kept(self, by_row: Any) -> Any:
+        """Returns the values of the rows that are still valid. None stays None."""
+        return by_row if by_row is None or self.valid is None else by_row[self.valid]
+
     def reject(self, invalid: Flags, explain: Callable[[int], InvalidRow], warns: bool = False) -> None:
-        """Fails on the flagged rows, or skips them. `warns` is for what may be a fault of the whole table."""
+        """Fails on the flagged rows, or skips them. Set `warns` if the whole column may be at fault."""
         invalid = invalid if self.valid is None else invalid & self.valid
         if not invalid.any():
             return
@@ -66,10 +91,20 @@ class Validity:
     def _reject_as(self, invalid: Flags, problem: str) -> None:
         self.reject(invalid, lambda row: InvalidRow(problem, self._table.place(row)))
 
-    def check_size(self, coords: Floats, selection: Selection) -> None:
+    def check_coordinates(self, coords: Floats, selection: Selection) -> float:
+        """Rejects the rows that have no usable point, and returns the largest absolute coordinate of all rows."""
+        self._check_totals(coords)
+        largest = largest_magnitude(coords)
+        if not largest <= LARGEST_COORDINATE:
+            self._check_finite(coords, selection)
+        if not largest < _LARGEST_EXACT:
+            self.check_rounding(selection.coordinates, coords)
+        if selection.metric is Metric.HAVERSINE:
+            self._check_degrees(coords, selection)
+        return largest
+
+    def _check_finite(self, coords: Floats, selection: Selection) -> None:
         """Rejects missing, unreadable, infinite and absurdly large coordinates."""
-        if largest_magnitude(coords) <= LARGEST_COORDINATE:
-            return
         fine = np.abs(coords) <= np.float64(LARGEST_COORDINATE)
 
         def explain(row: int) -> InvalidRow:
@@ -88,7 +123,7 @@ class Validity:
             problem = f"scaling takes a coordinate past the limit of {LARGEST_COORDINATE:g}."
             self._reject_as(np.abs(scaled).max(axis=1) > LARGEST_COORDINATE, problem)
 
-    def check_degrees(self, coords: Floats, selection: Selection) -> None:
+    def _check_degrees(self, coords: Floats, selection: Selection) -> None:
         def beyond(axis: int, name: str, limit: int, hint: str) -> None:
             column = self._table.names[selection.coordinates[axis % len(selection.coordinates)]]
 
@@ -105,7 +140,7 @@ class Validity:
         names = listed((self._table.names[column] for column in selection.coordinates), 4)
         self._reject_as(~np.asarray(coords.any(axis=1)), f"a zero vector ({names}) has no direction for cosine.")
 
-    def check_totals(self, coords: Floats) -> None:
+    def _check_totals(self, coords: Floats) -> None:
         """Rejects a spreadsheet's row of totals, and any notes below it."""
         for rows in self._table.file_ranges():
             row = totals_row(self._table, rows, coords)
@@ -124,3 +159,31 @@ class Validity:
             place, cell = self._table.place(row).in_column(self._table.names[column]), self._table.cells(row)[column]
             raise DataError(f"{quoted(cell)} is negative, and --weight cannot be.", place)
         self.reject(~(np.abs(weights) <= LARGEST_COORDINATE), lambda row: self.bad_cell(row, column))
+
+    def check_rounding(self, columns: list[int], values: Floats) -> None:
+        """Rejects integers that float64 has rounded. A stored float, or a number with an exponent, is never exact."""
+        is_large = np.abs(values) >= _LARGEST_EXACT
+        if len(columns) == 1:
+            is_large = np.asarray(is_large.any(axis=1, keepdims=True))
+        for axis in np.flatnonzero(is_large.any(axis=0)).tolist():
+            self._reject_rounded(columns[axis], np.flatnonzero(is_large[:, axis]))
+
+    def _reject_rounded(self, column: int, rows: Ints) -> None:
+        table, stored = self._table, self._table.column(column)
+        item_type = stored.type.value_type if arrow.is_list(stored.type) else stored.type
+        if pa.types.is_floating(item_type) or table.declared_kind(column) is Kind.GEOMETRY:
+            return
+        texts = as_text(arrow.take(arrow.whole(stored), rows))
+        is_suspect = arrow.matches(texts, _MANY_WHOLE_DIGITS)
+        rows, cells = rows[is_suspect], arrow.select(texts, is_suspect).to_pylist()
+        rounded = np.zeros(table.rows, bool)
+        rounded[rows] = [_is_rounded(cell.decode("utf-8", "replace").strip()) for cell in cells]
+
+        def explain(row: int) -> InvalidRow:
+            return InvalidRow(
+                f"{quoted(table.cells(row)[column])} is a whole number past 2^53, which would be rounded. "
+                "Subtract an offset from the column, or store it as floats.",
+                table.place(row).in_column(table.names[column]),
+            )
+
+        self.reject(rounded, explain, warns=True)

@@ -1,4 +1,4 @@
-"""Decides which columns play which part."""
+"""Selects the columns that hold the coordinates, weights, groups and times, and the metric."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,10 +7,16 @@ from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import UsageError, listed, quoted
 from dbscan_cli.geo.crs import is_geographic, metres_per_unit
 from dbscan_cli.io.table import Kind, Table
-from dbscan_cli.points.crs import declared_crs
-from dbscan_cli.points.defaults import Choice, default_coordinates, named_points
+from dbscan_cli.points.defaults import Choice, default_coordinates, points_on_sphere
 from dbscan_cli.points.names import LATITUDES, LONGITUDES, Axis, folded, hinted_axis
-from dbscan_cli.points.samples import kinds_in_text, wkt_is_in_degrees
+from dbscan_cli.points.samples import (
+    columns_of_pairs,
+    declared_crs,
+    kinds_in_text,
+    looks_like_degrees,
+    wkt_is_in_degrees,
+)
+from dbscan_cli.points.scaling import Divisors, Scale
 from dbscan_cli.points.units import Quantity, eps_in
 
 USUAL_NAMES = ("x", "y", *LATITUDES, *LONGITUDES)
@@ -18,7 +24,7 @@ USUAL_NAMES = ("x", "y", *LATITUDES, *LONGITUDES)
 
 @dataclass(frozen=True, eq=False)
 class ColumnOptions:
-    """What the options ask for. Each entry of a list may hold several names, separated by commas."""
+    """The options that select columns. Each entry of a list may hold several names, separated by commas."""
 
     columns: Sequence[str] = ()
     exclude: Sequence[str] = ()
@@ -28,15 +34,22 @@ class ColumnOptions:
     weight: str | None = None
     by: Sequence[str] = ()
     time: Sequence[str] = ()
-    spoken_for: Sequence[int] = ()  # columns that other options name
+    reserved: Sequence[int] = ()  # columns that other options name
     label_column: str = "cluster"
-    fits_scaling: bool = False
-    eps: Sequence[Quantity | None] = ()  # as given; their units decide that of haversine
+    scale: Scale | Divisors = Scale.NONE
+    eps: Sequence[Quantity | None] = ()  # as given. Their units decide the unit of haversine distances
+
+    @property
+    def needs_sphere(self) -> bool:
+        """Whether the metric, or else a unit on eps, calls for latitude and longitude."""
+        if self.metric is None:
+            return any(eps.unit for eps in self.eps if eps is not None)
+        return self.metric is Metric.HAVERSINE
 
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """The columns that a run uses, by their places in the table."""
+    """The columns that a run uses, as indices into the table."""
 
     coordinates: list[int]
     kind: Kind
@@ -48,7 +61,7 @@ class Selection:
     guessed: bool = False  # every numeric column was taken
     time_of_day: int | None = None  # if `time` holds only dates
     in_degrees: bool = False  # haversine distances are degrees, not metres
-    row_counters: Sequence[int] = ()  # left out of the guess for their values, not their names
+    row_counters: Sequence[int] = ()  # left out of the guess because they only record the order of rows
     unit_metres: float | None = None  # of the projected CRS, if an eps is given as a length
 
     def eps(self, given: Quantity) -> float:
@@ -71,7 +84,7 @@ class Selection:
         return [*self.coordinates, *self.by, *weights, *self.time_columns]
 
     def renumbered(self, place: Callable[[int], int]) -> "Selection":
-        """Returns the same selection for a table that has the used columns in other places."""
+        """Returns the same selection for a table that has the used columns at other indices."""
 
         def optional(column: int | None) -> int | None:
             return None if column is None else place(column)
@@ -88,7 +101,7 @@ class Selection:
 
 
 class ColumnFinder:
-    """Looks columns up by name or position, in a time that does not grow with their number."""
+    """Looks columns up by name or position, in constant time."""
 
     def __init__(self, names: list[str]) -> None:
         self._names = names
@@ -97,24 +110,24 @@ class ColumnFinder:
             self._by_folded_name.setdefault(folded(name), []).append(place)
 
     def named(self, name: str) -> list[int]:
-        """Returns the places of the columns of this name: the exact matches, or else those that differ in case."""
+        """Returns the indices of the columns of this name: the exact matches, or else those that differ in case."""
         similar = self._by_folded_name.get(folded(name), [])
         return [place for place in similar if self._names[place] == name] or similar
 
     def find(self, name: str, option: str) -> int:
-        """Returns the place of the one column that has this name or position."""
+        """Returns the index of the one column that has this name or position."""
         found = self.named(name)
         if len(found) > 1:
             places = " and ".join(str(place + 1) for place in found)
-            raise UsageError(f"{option}: several columns are named {quoted(name)}. Give a position instead: {places}.")
+            problem = f"several columns are named {quoted(name)}. Give a position instead: {places}."
+            raise UsageError(problem, option=option)
         if found:
             return found[0]
         if name.strip().isdecimal() and 1 <= int(name) <= len(self._names):
             return int(name) - 1
         hint = " Positions count from 1." if name.strip().isdecimal() else ""
-        raise UsageError(
-            f"{option}: there is no column {quoted(name)}.{hint} The columns are: {listed(self._names, 30)}."
-        )
+        problem = f"there is no column {quoted(name)}.{hint} The columns are: {listed(self._names, 30)}."
+        raise UsageError(problem, option=option)
 
 
 def find_column(names: list[str], name: str, option: str) -> int:
@@ -122,7 +135,7 @@ def find_column(names: list[str], name: str, option: str) -> int:
 
 
 def find_columns(names: list[str], entries: Sequence[str], option: str) -> list[int]:
-    """Returns the places of a list option's columns. An entry is a name, or several separated by commas."""
+    """Returns the indices of a list option's columns. An entry is a name, or several separated by commas."""
     finder = ColumnFinder(names)
     parts: list[str] = []
     for entry in entries:
@@ -148,22 +161,18 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
     weight = None if options.weight is None else find_column(names, options.weight, "--weight")
     time, time_of_day = _time_columns(names, options.time)
     by = find_columns(names, options.by, "--by")
-    choice = _choose_coordinates(table, options, {weight, time, time_of_day, *by, *options.spoken_for})
+    choice = _choose_coordinates(table, options, {weight, time, time_of_day, *by, *options.reserved})
     columns, kind = choice.columns, _coordinate_kind(table, choice.columns)
 
-    axes = [point.axes for point in named_points(names, columns) if len(point.columns) == len(columns)]
-    celestial = axes == [(Axis.DECLINATION, Axis.RIGHT_ASCENSION)]
-    if kind is Kind.GEOMETRY:
-        geographic = _is_geographic(table, columns[0], options.metric)
-    elif options.lat is not None:
-        geographic = True
-    elif options.metric in (None, Metric.HAVERSINE) and is_geographic(table.crs(columns)):
-        geographic, columns = True, sorted(columns)[1::-1]  # the file's own y and x
-    else:
-        is_named = celestial or axes == [(Axis.LATITUDE, Axis.LONGITUDE)]
-        geographic = len(columns) == 2 and (is_named or options.metric is Metric.HAVERSINE)
-        if geographic:
-            columns = _latitude_first(names, columns)
+    on_sphere = points_on_sphere(table, columns, options.needs_sphere)
+    geographic = _is_geographic(table, columns, kind, options, bool(on_sphere))
+    if geographic and kind is not Kind.GEOMETRY and options.lat is None:
+        columns = _latitude_first(table, columns)
+    if on_sphere and not geographic and options.metric is None and options.scale is Scale.NONE:
+        raise UsageError(
+            f"{listed(names[column] for column in on_sphere[0].columns)} are in degrees, which cannot be added to the "
+            "other columns' units. Use them alone, pass --scale, or pass --metric euclidean to take degrees as lengths."
+        )
 
     metric = options.metric or (Metric.HAVERSINE if geographic else Metric.EUCLIDEAN)
     if metric is Metric.HAVERSINE and not geographic:
@@ -172,6 +181,7 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
             "Name them with --lat and --lon."
         )
     are_angles = [eps.is_angle for eps in options.eps if eps is not None]
+    celestial = any(Axis.DECLINATION in point.axes for point in on_sphere)
     unit_metres = None
     if metric is not Metric.COSINE and any(eps is not None and eps.is_length for eps in options.eps):
         unit_metres = metres_per_unit(declared_crs(table, columns, kind))
@@ -214,11 +224,12 @@ def _choose_coordinates(table: Table, options: ColumnOptions, taken: set[int | N
             raise UsageError("--exclude leaves none of --columns.")
         return Choice(columns)
     free = [column for column in range(len(names)) if column not in taken and column not in excluded]
-    return default_coordinates(table, free, options.metric, options.label_column, options.fits_scaling)
+    fits_scaling = isinstance(options.scale, Scale) and options.scale is not Scale.NONE
+    return default_coordinates(table, free, options.metric, options.needs_sphere, options.label_column, fits_scaling)
 
 
 def _coordinate_kind(table: Table, columns: list[int]) -> Kind:
-    """Tells whether the columns are numbers, or one column of vectors or of geometries. Refuses anything else."""
+    """Returns whether the columns are numbers, or one column of vectors or of geometries. Refuses anything else."""
     kinds = [table.declared_kind(column) for column in columns]
     for column, kind in zip(columns, kinds, strict=True):
         if kind is Kind.OTHER:
@@ -226,21 +237,31 @@ def _coordinate_kind(table: Table, columns: list[int]) -> Kind:
         if kind in (Kind.VECTOR, Kind.GEOMETRY) and len(columns) > 1:
             raise UsageError(f"Column {quoted(table.names[column])} holds whole points. Give it to -c alone.")
     if kinds == [None]:
-        return kinds_in_text(table, columns).get(columns[0], Kind.NUMBER)
+        otherwise = Kind.GEOMETRY if columns_of_pairs(table, columns) else Kind.NUMBER
+        return kinds_in_text(table, columns).get(columns[0], otherwise)
     return kinds[0] or Kind.NUMBER
 
 
-def _is_geographic(table: Table, column: int, metric: Metric | None) -> bool:
-    """Tells whether a column of geometries holds longitudes and latitudes. For WKT, a given metric decides."""
-    if table.declared_kind(column) is Kind.GEOMETRY:
-        return table.is_geographic(column)
-    if metric is not None:
-        return metric is Metric.HAVERSINE
-    return wkt_is_in_degrees(table, column)
+def _is_geographic(table: Table, columns: list[int], kind: Kind, options: ColumnOptions, is_named: bool) -> bool:
+    """Returns whether the coordinates are latitude and longitude. `is_named` says that their names suggest so."""
+    if kind is not Kind.GEOMETRY:
+        if options.metric in (None, Metric.HAVERSINE) and is_geographic(table.crs(columns)):
+            return True
+        return len(columns) == 2 and (is_named or options.lat is not None or options.metric is Metric.HAVERSINE)
+    if table.declared_kind(columns[0]) is Kind.GEOMETRY:
+        return table.is_geographic(columns[0])
+    if options.metric is not None:
+        return options.metric is Metric.HAVERSINE
+    if columns_of_pairs(table, columns):
+        return options.needs_sphere or looks_like_degrees(table, columns)
+    return wkt_is_in_degrees(table, columns[0])
 
 
-def _latitude_first(names: list[str], columns: list[int]) -> list[int]:
-    """Orders two columns by what their names suggest. If they suggest nothing, the first is the latitude."""
+def _latitude_first(table: Table, columns: list[int]) -> list[int]:
+    """Returns the latitude and the longitude, by the CRS or by their names. If neither tells, the order is kept."""
+    if is_geographic(table.crs(columns)):
+        return sorted(columns)[1::-1]  # the file's own y and x
+    names = table.names
     first, second = (hinted_axis(names[column]) for column in columns)
     if first is not None and first is second:
         raise UsageError(

@@ -9,7 +9,7 @@ from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import UsageError, listed
 from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.points.names import LATITUDES, LONGITUDES, PLANAR_AXES, Axis, AxisName, axis_name, folded, is_id
-from dbscan_cli.points.samples import kinds_in_text, row_counters
+from dbscan_cli.points.samples import columns_of_pairs, kinds_in_text, looks_like_degrees, row_counters
 
 _NOT_COORDINATES = re.compile(
     r"|unnamed: \d+|__index_level_\d+__|.*_id|index|label|label_.*|class|target|category|group|anomaly|outlier|kdist"
@@ -20,39 +20,48 @@ _AXES_OF_A_POINT = (PLANAR_AXES, (Axis.LATITUDE, Axis.LONGITUDE), (Axis.DECLINAT
 
 class Choice(NamedTuple):
     columns: list[int]
-    guessed: bool = False  # it came to taking every numeric column
+    guessed: bool = False  # no rule applied, so every numeric column was taken
     row_counters: Sequence[int] = ()
 
 
 class NamedPoint(NamedTuple):
-    """Columns whose names say that they are the axes of one point. An axis may have rivals, in other units."""
+    """Columns that are named as the axes of one point. An axis may have several columns, in different units."""
 
     axes: tuple[Axis, ...]
     columns: list[int]
 
 
-def named_points(names: list[str], columns: Sequence[int]) -> list[NamedPoint]:
-    """Finds the points that these columns make up by their names. A z is optional."""
+def named_points(names: list[str], columns: Sequence[int], may_be_size: bool = False) -> list[NamedPoint]:
+    """Groups columns into points by their names. A z is optional."""
     subjects: dict[tuple[str, ...], dict[Axis, list[int]]] = defaultdict(lambda: defaultdict(list))
     for column in columns:
-        if name := axis_name(names[column]):
+        if name := axis_name(names[column], may_be_size):
             subjects[name.subject][name.axis].append(column)
     return [
         NamedPoint(axes, [column for axis in axes for column in found[axis]])
         for found in subjects.values()
         for axes in _AXES_OF_A_POINT
         if found[axes[0]] and found[axes[1]]
+        if Axis.DECLINATION not in axes or "nov" not in map(folded, names)  # beside nov, dec is a month
     ]
 
 
+def points_on_sphere(table: Table, columns: Sequence[int], needs_sphere: bool) -> list[NamedPoint]:
+    """Finds latitude and longitude, or sky coordinates. Names that could mean width and length need more evidence."""
+    if points := [point for point in named_points(table.names, columns) if point.axes != PLANAR_AXES]:
+        return points
+    points = [point for point in named_points(table.names, columns, may_be_size=True) if point.axes != PLANAR_AXES]
+    return [point for point in points if needs_sphere or looks_like_degrees(table, point.columns)]
+
+
 def default_coordinates(
-    table: Table, free: list[int], metric: Metric | None, label_column: str, fits_scaling: bool
+    table: Table, free: list[int], metric: Metric | None, needs_sphere: bool, label_column: str, fits_scaling: bool
 ) -> Choice:
-    """Chooses among the `free` columns: the format's own, by names, by type, by other spellings, or all numbers."""
+    """Chooses among the `free` columns by the first rule that applies. `needs_sphere` prefers latitude to x and y."""
     names = table.names
     if columns := [column for column in table.own_coordinates if column in free]:
         return Choice(columns)
-    if columns := _by_exact_names(names, free, metric):
+    if columns := _by_exact_names(names, free, needs_sphere):
         return Choice(columns)
     kinds = table.kinds()
     if columns := _by_type(table, free, kinds):
@@ -64,7 +73,7 @@ def default_coordinates(
         return Choice(columns)
     numeric = [column for column in free if kinds[column] is Kind.NUMBER]
     features = _features(names, numeric, label_column)
-    if columns := _by_other_spellings(names, numeric, metric):
+    if metric is not Metric.COSINE and (columns := _by_other_names(table, free, numeric, needs_sphere)):
         others = [column for column in features if column not in columns]
         if fits_scaling and set(others) - set(row_counters(table, others)):
             raise UsageError(
@@ -79,7 +88,7 @@ def default_coordinates(
     return Choice(columns, guessed=True, row_counters=counters)
 
 
-def _by_exact_names(names: list[str], free: list[int], metric: Metric | None) -> list[int]:
+def _by_exact_names(names: list[str], free: list[int], needs_sphere: bool) -> list[int]:
     def known_as(*aliases: str) -> list[int]:
         found = [column for column in free if folded(names[column]) in aliases]
         if len(found) > 1:
@@ -87,25 +96,24 @@ def _by_exact_names(names: list[str], free: list[int], metric: Metric | None) ->
         return found
 
     keys = {folded(names[column]) for column in free}
-    on_globe = keys.intersection(LATITUDES) and keys.intersection(LONGITUDES)
-    if {"x", "y"} <= keys and not (on_globe and metric is Metric.HAVERSINE):
+    bare_axes = {axis_name(names[column], may_be_size=True) for column in free} if needs_sphere else set()
+    if {"x", "y"} <= keys and not {AxisName(Axis.LATITUDE, ()), AxisName(Axis.LONGITUDE, ())} <= bare_axes:
         with_unit = [folded(names[c]) for c in free if axis_name(names[c]) == AxisName(Axis.Z, ())]
         return known_as("x") + known_as("y") + (known_as("z") or known_as(*with_unit, "z"))
-    if on_globe:
+    if keys.intersection(LATITUDES) and keys.intersection(LONGITUDES):
         return known_as(*LATITUDES) + known_as(*LONGITUDES)
     return []
 
 
 def _by_type(table: Table, free: list[int], kinds: list[Kind]) -> list[int]:
     """Returns the one column of geometries, or else of vectors. Those that are stored as such come before text."""
+    names = table.names
 
     def only_one(kind_of: dict[int, Kind]) -> list[int]:
         for wanted in (Kind.GEOMETRY, Kind.VECTOR):
             found = [column for column, kind in kind_of.items() if kind is wanted]
             if len(found) > 1:
-                raise UsageError(
-                    f"Several columns hold points: {listed(table.names[c] for c in found)}. Choose with -c."
-                )
+                raise UsageError(f"Several columns hold points: {listed(names[c] for c in found)}. Choose with -c.")
             if found:
                 return found
         return []
@@ -115,21 +123,21 @@ def _by_type(table: Table, free: list[int], kinds: list[Kind]) -> list[int]:
     return stored or only_one(kinds_in_text(table, others, is_guess=True))
 
 
-def _by_other_spellings(names: list[str], numeric: list[int], metric: Metric | None) -> list[int]:
-    """Returns the columns of the one point that is named with units, a prefix or in camel case."""
-    if metric is Metric.COSINE:  # which is for features, not places
+def _by_other_names(table: Table, free: list[int], numeric: list[int], needs_sphere: bool) -> list[int]:
+    """Returns the one point that is named with units, a prefix or in another language, or else written as pairs."""
+    names = table.names
+    points = points_on_sphere(table, numeric, needs_sphere)
+    if not (needs_sphere and points):
+        points += [point for point in named_points(names, numeric) if point.axes == PLANAR_AXES]
+    candidates = [point.columns for point in points]
+    if not candidates:
+        pairs = columns_of_pairs(table, sorted(set(free) - set(numeric)))
+        candidates = [[column] for column in pairs if needs_sphere or looks_like_degrees(table, [column])]
+    if not candidates:
         return []
-    points = named_points(names, numeric)
-    if any(folded(name) == "nov" for name in names):  # then dec is a month
-        points = [point for point in points if Axis.DECLINATION not in point.axes]
-    if metric is Metric.HAVERSINE:
-        points = [point for point in points if point.axes != PLANAR_AXES] or points
-    if not points:
-        return []
-    columns = points[0].columns
-    has_rivals = len({axis_name(names[column]) for column in columns}) < len(columns)
-    if len(points) > 1 or has_rivals:
-        found = "; ".join(listed(names[column] for column in point.columns) for point in points[:6])
+    columns = candidates[0]
+    if len(candidates) > 1 or len({axis_name(names[column], may_be_size=True) for column in columns}) < len(columns):
+        found = "; ".join(listed(names[column] for column in candidate) for candidate in candidates[:6])
         raise UsageError(f"Several sets of columns could be the coordinates: {found}. Choose with -c.")
     return columns
 

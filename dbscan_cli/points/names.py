@@ -1,6 +1,7 @@
-"""What a column's name says about it: that it is an axis, or an id."""
+"""Recognises the names of columns that hold an axis, an id or a time."""
 
 import re
+import unicodedata
 from enum import Enum
 from typing import NamedTuple
 
@@ -17,15 +18,24 @@ class Axis(Enum):
 
 LATITUDES, LONGITUDES = ("lat", "latitude"), ("lon", "lng", "long", "longitude")
 PLANAR_AXES = (Axis.X, Axis.Y, Axis.Z)
+_FOREIGN_LATITUDES = "latitud latitudine breitengrad breedtegraad breddegrad leveysaste enlem широта 纬度 緯度 위도"
+_FOREIGN_LONGITUDES = (
+    "longitud longitudine langengrad laengengrad lengtegraad lengdegrad længdegrad pituusaste boylam долгота "
+    "经度 經度 経度 경도"
+)
+# In German, Dutch, Polish and Czech these also mean width and length, so the name alone is not enough.
+_WIDTHS, _LENGTHS = ("breite", "breedte", "szerokosc", "sirka"), ("lange", "laenge", "lengte", "długosc", "delka")
 _AXES = {
     **{axis.value: axis for axis in PLANAR_AXES},
-    **dict.fromkeys(LATITUDES, Axis.LATITUDE),
-    **dict.fromkeys(LONGITUDES, Axis.LONGITUDE),
+    **dict.fromkeys((*LATITUDES, *_FOREIGN_LATITUDES.split()), Axis.LATITUDE),
+    **dict.fromkeys((*LONGITUDES, *_FOREIGN_LONGITUDES.split()), Axis.LONGITUDE),
     **dict.fromkeys(("dec", "decl", "declination", "dej", "decj"), Axis.DECLINATION),
     **dict.fromkeys(("ra", "raj", "ascension"), Axis.RIGHT_ASCENSION),
 }
+_HINTS = _AXES | dict.fromkeys(_WIDTHS, Axis.LATITUDE) | dict.fromkeys(_LENGTHS, Axis.LONGITUDE)
+_CATALOGUE_AXIS = re.compile(r"(?i)_?(ra|de)c?[_ ]?(|deg|icrs|[jb]\d{4})")  # as in DE_ICRS, RAdeg and _DEJ2000
 
-# Many things have an x and a y (accel_x, max_x, the price_x of a join), so only these words may stand beside them.
+# Many things have an x and a y (accel_x, max_x, the price_x of a join), so only these words may accompany them.
 _POSITION = {
     *("pos", "position", "coord", "coords", "coordinate", "loc", "location", "point"),
     *("center", "centre", "centroid", "utm", "global", "world"),
@@ -35,7 +45,22 @@ _LENGTH_UNITS = {
     *("ft", "feet", "px", "pixel", "pixels"),
 }
 # Anything may have a latitude (pickup_lat), but words after it tend to make it something else (lat_error, lat_rad).
-_DEGREES = {"deg", "degree", "degrees", "decimal", "dd", "wgs", "icrs", "j", "n", "e", "north", "east"}
+_DEGREES = {
+    "deg",
+    "degree",
+    "degrees",
+    "grad",
+    "grados",
+    "decimal",
+    "dd",
+    "wgs",
+    "icrs",
+    "j",
+    "n",
+    "e",
+    "north",
+    "east",
+}
 _PLACE = {"start", "end", "from", "to", "origin", "dest", "destination", "pickup", "dropoff"}
 _NOT_A_PLACE = {
     *("is", "has", "min", "max", "std", "sd", "var", "sigma", "e", "err", "error", "d", "delta", "diff", "pm"),
@@ -45,6 +70,7 @@ _ID = re.compile(
     r"(.* )?(id|uu?id|guid)|id .*|[fgo]id|idx|row ?(num|number|no)"
     r"|(customer|client|user|member|patient|object|row|record|order|product|item|geoname)id"
 )
+_CLOCK = re.compile(r"((event|elapsed|acquisition|unix|date) ?)?(time( ?stamp)?|epoch)( (m?s|sec|seconds|min|utc))?")
 _UNIT_IN_BRACKETS = re.compile(r"(.*?)[\[(]([^\[(]*)[\])]\s*")
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)")
 
@@ -55,30 +81,27 @@ class AxisName(NamedTuple):
 
 
 def folded(name: str) -> str:
-    """Returns the name without case and outer spaces."""
-    return name.strip().casefold()
+    """Normalises a name for comparison: its case, its outer spaces and the encoding of its accents."""
+    return unicodedata.normalize("NFC", name.strip().casefold())
 
 
 def _words(name: str) -> list[str]:
-    """Splits a name at punctuation, digits and the humps of camel case."""
-    return [word.casefold() for word in _WORD_BREAK.split(name) if word]
+    """Splits a name at punctuation, digits and camel case, into lower-case words without accents."""
+    unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", name))
+    return [folded(word) for word in _WORD_BREAK.split(unaccented) if word]
 
 
-def _split_unit(name: str) -> tuple[list[str], list[str]]:
-    """Returns the words of the name, and those of the unit in brackets at its end."""
-    match = _UNIT_IN_BRACKETS.fullmatch(name)
-    if match is None:
-        return _words(name), []
-    return _words(match[1]), _words(match[2])
-
-
-def axis_name(name: str) -> AxisName | None:
-    """Returns the axis that a column is named for, if the name can hardly mean anything else."""
-    words, unit = _split_unit(name)
-    places = [place for place, word in enumerate(words) if word in _AXES]
+def axis_name(name: str, may_be_size: bool = False) -> AxisName | None:
+    """Returns the axis that a name clearly stands for. `may_be_size` also accepts words such as Breite (width)."""
+    if match := _CATALOGUE_AXIS.fullmatch(name.strip()):
+        axis = Axis.RIGHT_ASCENSION if match[1].lower() == "ra" else Axis.DECLINATION
+        return AxisName(axis, tuple(re.findall(r"\d+", match[2])))
+    match, known = _UNIT_IN_BRACKETS.fullmatch(name), _HINTS if may_be_size else _AXES
+    words, unit = (_words(match[1]), _words(match[2])) if match else (_words(name), [])
+    places = [place for place, word in enumerate(words) if word in known]
     if len(places) != 1:
         return None
-    axis, before, after = _AXES[words[places[0]]], words[: places[0]], words[places[0] + 1 :]
+    axis, before, after = known[words[places[0]]], words[: places[0]], words[places[0] + 1 :]
     if _NOT_A_PLACE.intersection(before):
         return None
     if axis in PLANAR_AXES:
@@ -96,9 +119,10 @@ def axis_name(name: str) -> AxisName | None:
 
 
 def hinted_axis(name: str) -> Axis | None:
-    """Returns LATITUDE or LONGITUDE if any part of the name suggests one. For columns known to be one or the other."""
-    axes = {_AXES[word] for word in _words(name) if word in _AXES}
-    axes |= {axis for axis in (Axis.LATITUDE, Axis.LONGITUDE) if axis.value in folded(name)}
+    """Returns LATITUDE or LONGITUDE if any part of the name suggests one, for a column known to hold either."""
+    axes = {_HINTS[word] for word in _words(name) if word in _HINTS}
+    axes |= {axis for axis in (Axis.LATITUDE, Axis.LONGITUDE) if axis.value[:-1] in folded(name)}
+    axes |= {named.axis} if (named := axis_name(name)) else set()
     for northward, eastward in (
         (Axis.LATITUDE, Axis.LONGITUDE),
         (Axis.DECLINATION, Axis.RIGHT_ASCENSION),
@@ -109,6 +133,16 @@ def hinted_axis(name: str) -> Axis | None:
     return None
 
 
+def is_longitude_first(name: str) -> bool:
+    """Returns whether the name of a column of pairs puts the longitude first, as lon_lat and LngLat do."""
+    return bool(re.search(r"(lon|lng).*lat|^x\W?y$", " ".join(_words(name))))
+
+
 def is_id(name: str) -> bool:
-    """Tells whether the name is that of an id, as CustomerID is and humid is not."""
+    """Returns whether the name is that of an id: CustomerID is, and humid is not."""
     return bool(_ID.fullmatch(" ".join(_words(name))))
+
+
+def is_clock(name: str) -> bool:
+    """Returns whether the name may be that of the time at which a row was recorded."""
+    return bool(_CLOCK.fullmatch(" ".join(_words(name))))

@@ -1,4 +1,4 @@
-"""Turns a table's chosen columns into the cloud that the engine takes."""
+"""Turns the selected columns of a table into the points that the engine clusters."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,30 +8,29 @@ import numpy as np
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.errors import InvalidRow, UsageError, listed, quoted
+from dbscan_cli.errors import UsageError, listed, quoted
 from dbscan_cli.geo.crs import heights_per_unit
 from dbscan_cli.io.table import Kind, Locations, Table
 from dbscan_cli.points.categories import Groups, read_groups
 from dbscan_cli.points.checks import Validity
 from dbscan_cli.points.columns import Selection, find_column
-from dbscan_cli.points.coordinates import check_coordinates, check_has_direction, names_of_axes, read_coordinates
-from dbscan_cli.points.crs import check_true_lengths, crs_of
-from dbscan_cli.points.rounding import check_rounding
+from dbscan_cli.points.coordinates import check_true_lengths, crs_of, names_of_axes, read_coordinates
 from dbscan_cli.points.scaling import Divisors, Scale, Scaling, fit_scaling
-from dbscan_cli.points.time_formats import EPOCH_SECONDS
-from dbscan_cli.points.times import Times, read_times
+from dbscan_cli.points.times import Times, check_times, read_times
 from dbscan_cli.points.units import Quantity, format_number, sphere_radius
 from dbscan_cli.progress import status
+
+AnyScale = Scale | Divisors | Scaling  # a method to fit, divisors by column, or a fitted scaling
 
 
 @dataclass(frozen=True, eq=False)
 class Preprocessing:
     """How the selected columns become points."""
 
-    scale: Scale | Divisors | Scaling = Scale.NONE  # to fit, given by column, or fitted already
+    scale: AnyScale = Scale.NONE
     time_eps: Quantity | None = None
     time_format: str | None = None
-    axes: int | None = None  # that a vector or a geometry must have
+    axes: int | None = None  # the number of coordinates that a vector or a geometry must have
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +46,7 @@ class Points:
     groups: Groups | None  # by row
     times: Times | None  # by row
     preprocessing: Preprocessing
-    excluded: Flags | None = None  # by row: left out on purpose, as withheld LAS points are
+    excluded: Flags | None = None  # by row: left out on purpose, such as withheld LAS points
 
     @property
     def skipped(self) -> int:
@@ -61,7 +60,7 @@ class Points:
         return crs_of(self.table, self.selection)
 
     def locations(self) -> Locations:
-        """Returns each row's point for a map, or fails if the coordinates are not such."""
+        """Returns each row's point for a map, or fails if the coordinates cannot be mapped."""
         if self.selection.kind is Kind.VECTOR or self.unscaled.shape[1] not in (2, 3):
             raise UsageError("A GIS format needs latitude and longitude, or x, y and perhaps z. Use .csv or .parquet.")
         coords = np.full((self.table.rows, self.unscaled.shape[1]), np.nan)
@@ -72,15 +71,15 @@ class Points:
         return Locations(coords, self.crs)
 
     def rows_of(self, points: Ints) -> Ints:
-        """Returns the table's rows that these points are."""
+        """Converts indices of points to indices of the table's rows."""
         return points if self.valid is None else np.flatnonzero(self.valid)[points]
 
     def by_point(self, by_row: Any) -> Any:
-        """Drops the values of skipped rows."""
+        """Drops the values of the rows that are not points."""
         return by_row if self.valid is None else by_row[self.valid]
 
     def by_row(self, by_point: Any, for_skipped: Any) -> Any:
-        """Spreads the points' values over all the rows."""
+        """Expands one value per point to one value per row."""
         if self.valid is None:
             return by_point
         values = np.full(len(self.valid), for_skipped, by_point.dtype)
@@ -103,89 +102,94 @@ class Points:
 
 
 def read_points(table: Table, selection: Selection, preprocessing: Preprocessing) -> Points:
-    """Reads, checks and scales the selected columns."""
+    """Reads, checks and scales the selected columns. Each step works on all the rows, and may reject some."""
     status.begin("Parsing")
-    if selection.metric is Metric.HAVERSINE and preprocessing.scale is not Scale.NONE:
-        raise UsageError("--scale does not apply to latitude and longitude. Leave it out, or pass --metric euclidean.")
-    if selection.unit_metres and isinstance(preprocessing.scale, Scale) and preprocessing.scale is not Scale.NONE:
-        raise UsageError("--scale takes the unit from the coordinates. Leave it out, or give a bare --eps.")
+    _check_scale_applies(selection, preprocessing.scale)
     validity = Validity(table)
     coords = read_coordinates(table, selection, preprocessing.axes)
     if selection.metric is Metric.COSINE and preprocessing.axes is None:
-        check_has_direction(table, selection, coords)
-    largest = check_coordinates(table, selection, coords, validity)
-    weights = None
-    if selection.weight is not None:
-        weights = table.numbers([selection.weight])[:, 0]
-        validity.check_weights(weights, selection.weight)
-    times, time_eps = None, 0.0
-    if selection.time is not None:
-        times = read_times(table, selection.time_columns, preprocessing.time_format)
-        _check_times(table, selection, times, preprocessing.time_format, validity)
-        if preprocessing.time_eps is not None:
-            time_eps = times.window(preprocessing.time_eps, table.names[selection.time])
+        _check_has_direction(table, selection, coords)
+    extent = validity.check_coordinates(coords, selection)
+    weights = _read_weights(table, selection, validity)
+    times, time_eps = _read_time_axis(table, selection, preprocessing, validity)
+    groups = read_groups(table, selection.by) if selection.by else None
+    scaling, magnitude = _choose_scaling(table, selection, preprocessing.scale, coords, weights, validity)
+    scaled = _apply_scaling(scaling, coords, selection, validity)
 
-    def kept(by_row: Any) -> Any:
-        return by_row if by_row is None or validity.valid is None else by_row[validity.valid]
-
-    scale, scaling, magnitude = preprocessing.scale, None, None
-    unscaled = kept(coords)
-    if isinstance(scale, Divisors):
-        scaling = _dividing(table, selection, scale, coords.shape[1])
-    elif isinstance(scale, Scaling):
-        scaling = scale
-    elif scale is not Scale.NONE:
-        scaling, magnitude = fit_scaling(scale, unscaled, kept(weights))
-    elif coords.shape[1] == 3 and (heights := heights_per_unit(crs_of(table, selection))) != 1:
-        scaling = Scaling(Scale.DIVIDE, np.zeros(3), np.array([1, 1, heights]))
+    unscaled = validity.kept(coords)
     if selection.unit_metres and (crs := crs_of(table, selection)):
         check_true_lengths(crs, unscaled)
-    scaled = coords
-    if scaling is not None:
-        scaled = scaling.apply(coords)
-        validity.check_scaled(scaled)
-    if selection.metric is Metric.COSINE:
-        validity.check_directions(scaled, selection)
-    if validity.valid is not None and np.count_nonzero(validity.valid) < len(unscaled):
-        unscaled = kept(coords)
-
-    groups = read_groups(table, selection.by) if selection.by else None
     cloud = Cloud(
-        unscaled if scaling is None else kept(scaled),
+        unscaled if scaling is None else validity.kept(scaled),
         selection.metric,
-        kept(weights),
-        None if groups is None else kept(groups.codes),
-        None if times is None else kept(times.ticks),
+        validity.kept(weights),
+        None if groups is None else validity.kept(groups.codes),
+        None if times is None else validity.kept(times.ticks),
         time_eps,
         magnitude,
         sphere_radius=sphere_radius(selection.in_degrees),
-        known_extent=largest if scaling is None and validity.valid is None else None,
+        known_extent=extent if scaling is None and validity.valid is None else None,
     )
-    return Points(
-        table, selection, cloud, validity.valid, unscaled, scaling, groups, times, preprocessing, table.excluded
-    )
+    valid, excluded = validity.valid, table.excluded
+    return Points(table, selection, cloud, valid, unscaled, scaling, groups, times, preprocessing, excluded)
 
 
-def _check_times(table: Table, selection: Selection, times: Times, time_format: str | None, validity: Validity) -> None:
-    columns = selection.time_columns
+def _check_scale_applies(selection: Selection, scale: AnyScale) -> None:
+    if selection.metric is Metric.HAVERSINE and scale is not Scale.NONE:
+        raise UsageError("--scale does not apply to latitude and longitude. Leave it out, or pass --metric euclidean.")
+    if selection.unit_metres and isinstance(scale, Scale) and scale is not Scale.NONE:
+        raise UsageError("With --scale, the coordinates have no unit. Leave it out, or give a bare --eps.")
 
-    def explain(row: int) -> InvalidRow:
-        if len(columns) == 2:
-            names, cells = ([quoted(texts[column]) for column in columns] for texts in (table.names, table.cells(row)))
-            return InvalidRow(
-                f"{' and '.join(cells)}, in the columns {' and '.join(names)}, are not a date and a time of day "
-                "in a known spelling (see --time-format).",
-                table.place(row),
-            )
-        if time_format == EPOCH_SECONDS:
-            expected = "a time in seconds since 1970 (for finer units, give a bare --time-eps and no --time-format)"
-        else:
-            expected = "a time in a known spelling (see --time-format)"
-        return validity.bad_cell(row, columns[0], expected)
 
-    validity.reject(~times.valid, explain)
-    if times.ticks.dtype.kind == "f":
-        check_rounding(table, columns, times.ticks[:, None], validity)
+def _check_has_direction(table: Table, selection: Selection, coords: Floats) -> None:
+    if coords.shape[1] == 1 and np.isfinite(coords).any():
+        raise UsageError(
+            f"Cosine compares directions, and the one number in column {quoted(table.names[selection.coordinates[0]])} "
+            "has only a sign. Name a column of vectors, or several columns, with -c."
+        )
+
+
+def _read_weights(table: Table, selection: Selection, validity: Validity) -> Floats | None:
+    if selection.weight is None:
+        return None
+    weights = table.numbers([selection.weight])[:, 0]
+    validity.check_weights(weights, selection.weight)
+    return weights
+
+
+def _read_time_axis(
+    table: Table, selection: Selection, given: Preprocessing, validity: Validity
+) -> tuple[Times | None, float]:
+    """Returns the times, and --time-eps in their ticks."""
+    if selection.time is None:
+        return None, 0.0
+    times = read_times(table, selection.time_columns, given.time_format)
+    check_times(table, selection.time_columns, times, given.time_format, validity)
+    return times, 0.0 if given.time_eps is None else times.window(given.time_eps, table.names[selection.time])
+
+
+def _choose_scaling(
+    table: Table, selection: Selection, scale: AnyScale, coords: Floats, weights: Floats | None, validity: Validity
+) -> tuple[Scaling | None, float | None]:
+    """Returns the scaling, if any. One that is fitted here comes with the magnitude that sets the tie tolerance."""
+    if isinstance(scale, Scaling):
+        return scale, None
+    if isinstance(scale, Divisors):
+        return _dividing(table, selection, scale, coords.shape[1]), None
+    if scale is not Scale.NONE:
+        return fit_scaling(scale, validity.kept(coords), validity.kept(weights))
+    if coords.shape[1] == 3 and (heights := heights_per_unit(crs_of(table, selection))) != 1:
+        return Scaling(Scale.DIVIDE, np.zeros(3), np.array([1, 1, heights])), None
+    return None, None
+
+
+def _apply_scaling(scaling: Scaling | None, coords: Floats, selection: Selection, validity: Validity) -> Floats:
+    if scaling is not None:
+        coords = scaling.apply(coords)
+        validity.check_scaled(coords)
+    if selection.metric is Metric.COSINE:
+        validity.check_directions(coords, selection)
+    return coords
 
 
 def _dividing(table: Table, selection: Selection, divisors: Divisors, count: int) -> Scaling:
@@ -201,8 +205,7 @@ def _dividing(table: Table, selection: Selection, divisors: Divisors, count: int
     spread = np.ones(count)
     for column, number in zip(columns, divisors.numbers, strict=True):
         if column not in coordinates:
-            raise UsageError(
-                f"--scale: {quoted(names[column])} is not among the coordinates, {listed(axis_names)}. Add it with -c."
-            )
+            problem = f"{quoted(names[column])} is not among the coordinates, {listed(axis_names)}. Add it with -c."
+            raise UsageError(problem, option="--scale")
         spread[coordinates.index(column)] = number
     return Scaling(Scale.DIVIDE, np.zeros(count), spread)

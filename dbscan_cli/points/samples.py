@@ -1,5 +1,6 @@
-"""What a few of a column's cells say about it: that it holds points as text, or counts the rows."""
+"""Infers from a sample of cells whether a column holds points as text, degrees, or a row counter."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,9 +12,11 @@ from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.io.text import text_points
 from dbscan_cli.io.text.formatting import as_text
 from dbscan_cli.io.text.numbers import PADDING, is_missing
+from dbscan_cli.points.names import is_clock
 
 _SAMPLE_ROWS = 40
-_SHORTEST_COUNT = 5  # fewer rows may well rise by one by chance
+_MIN_COUNTER_ROWS = 5  # fewer rows may well rise by chance
+_MIN_RISING_SHARE = 0.95  # of a clock's steps. It may restart, as when recordings are concatenated
 
 
 def _cells(table: Table, columns: Sequence[int], rows: list[int]) -> list[list[str]]:
@@ -32,7 +35,7 @@ def _cells(table: Table, columns: Sequence[int], rows: list[int]) -> list[list[s
 
 
 def _filled_samples(table: Table, columns: Sequence[int]) -> list[list[str]]:
-    """Returns filled cells from all over the table, for each column."""
+    """Returns non-empty cells from evenly spaced rows, for each column."""
     rows = np.linspace(0, table.rows - 1, min(table.rows, _SAMPLE_ROWS)).astype(int).tolist()
     return [[cell.strip(PADDING) for cell in cells if not is_missing(cell)] for cells in _cells(table, columns, rows)]
 
@@ -40,7 +43,7 @@ def _filled_samples(table: Table, columns: Sequence[int]) -> list[list[str]]:
 def kinds_in_text(table: Table, columns: Sequence[int], is_guess: bool = False) -> dict[int, Kind]:
     """Finds the text columns among these that mostly hold vectors or WKT points.
 
-    A guess passes over lists of one number or of many lengths, which are rather references or tags.
+    A guess ignores lists of one number or of varying length, which are more likely references or tags.
     """
     texts = [column for column in columns if table.declared_kind(column) is None]
     kinds = {}
@@ -51,47 +54,64 @@ def kinds_in_text(table: Table, columns: Sequence[int], is_guess: bool = False) 
             vectors = np.bincount(lengths)[2:].max(initial=0)
         if cells and 2 * vectors >= len(cells):
             kinds[column] = Kind.VECTOR
-        elif cells and 2 * sum(map(text_points.is_wkt_point, cells)) >= len(cells):
+        elif cells and 2 * sum(1 for cell in cells if text_points.match_wkt_point(cell)) >= len(cells):
             kinds[column] = Kind.GEOMETRY
     return kinds
 
 
-def wkt_crs(table: Table, column: int) -> str | None:
-    """Returns the CRS that an SRID before WKT points names."""
-    (cells,) = _filled_samples(table, [column])
-    srid = next(filter(None, map(text_points.srid_of, cells)), "0")
-    if int(srid):
-        return f"EPSG:{srid}"
-    return None
+def columns_of_pairs(table: Table, columns: Sequence[int]) -> list[int]:
+    """Finds the text columns among these that mostly hold pairs of numbers, such as (42.3, -71.05)."""
+    texts = [column for column in columns if table.declared_kind(column) is None]
+    samples = zip(texts, _filled_samples(table, texts), strict=True)
+    return [column for column, cells in samples if 2 * sum(map(bool, map(text_points.pair_in, cells))) > len(cells)]
+
+
+def looks_like_degrees(table: Table, columns: list[int]) -> bool:
+    """Returns whether over a third of the numbers in these columns or pairs are under 200, with 4+ decimals."""
+    cells = [cell for sample in _filled_samples(table, columns) for cell in sample]
+    numbers = [number for cell in cells for number in text_points.pair_in(cell) or [cell]]
+    return 3 * sum(1 for number in numbers if re.fullmatch(r"-?1?\d?\d[.,]\d{4,}", number)) > len(numbers)
+
+
+def _wkt_sample(table: Table, column: int) -> list[re.Match[str]]:
+    return list(filter(None, map(text_points.match_wkt_point, _filled_samples(table, [column])[0])))
+
+
+def declared_crs(table: Table, columns: list[int], kind: Kind) -> str | None:
+    """Returns the CRS that the file gives these columns, or that the SRID of WKT points names."""
+    if kind is not Kind.GEOMETRY or table.declared_kind(columns[0]) is not None:
+        return table.crs(columns)
+    srid = next((point["srid"] for point in _wkt_sample(table, columns[0]) if point["srid"]), "0")
+    return f"EPSG:{srid}" if int(srid) else None
 
 
 def wkt_is_in_degrees(table: Table, column: int) -> bool:
-    """Tells whether WKT points are longitudes and latitudes: by their SRID, or else by whether most could be."""
-    if crs := wkt_crs(table, column):
+    """Returns whether WKT points are longitudes and latitudes: by their SRID, or else by their range."""
+    if crs := declared_crs(table, [column], Kind.GEOMETRY):
         return is_geographic(crs)
-    (cells,) = _filled_samples(table, [column])
-    points = text_points.parse_wkt_points(pa.chunked_array([arrow.from_bytes([cell.encode() for cell in cells])]))
-    on_globe = (np.abs(points[:, 0]) <= 360) & (np.abs(points[:, 1]) <= 90)
-    return bool(2 * np.count_nonzero(on_globe) >= np.count_nonzero(np.isfinite(points[:, 0])))
+    on_globe = [abs(float(point["x"])) <= 360 and abs(float(point["y"])) <= 90 for point in _wkt_sample(table, column)]
+    return 2 * sum(on_globe) >= len(on_globe)
 
 
 def row_counters(table: Table, columns: Sequence[int]) -> list[int]:
-    """Finds the columns that rise by one from each row to the next. The count may start again in each text file."""
-    if table.rows < _SHORTEST_COUNT:
+    """Finds the columns that only record the order of rows: those that rise by one, and rising ones named as a time."""
+    if table.rows < _MIN_COUNTER_ROWS:
         return []
     ranges = [rows for rows in table.file_ranges() if rows] or [range(table.rows)]
     longest = max(ranges, key=len)
     if len(longest) < 2:
         return []
     pairs = _cells(table, columns, list(longest[:2]))
-    suspects = [column for column, pair in zip(columns, pairs, strict=True) if _are_consecutive(*pair)]
+    clocks = [column for column in columns if is_clock(table.names[column])] if len(columns) > 1 else []
+    suspects = [c for c, pair in zip(columns, pairs, strict=True) if c in clocks or _are_consecutive(*pair)]
     if not suspects:
         return []
     values = table.numbers(suspects)
-    # A row with no number, such as a footer, does not speak against the rest.
+    # The count may restart in each file. A row with no number, such as a footer, is ignored.
     steps = np.concatenate([np.diff(values[rows.start : rows.stop], axis=0) for rows in ranges])
     counts = ((steps == 1) | np.isnan(steps)).all(axis=0)
-    return [column for column, is_counter in zip(suspects, counts, strict=True) if is_counter]
+    rises = np.isin(suspects, clocks) & (np.mean(~(steps < 0), axis=0) >= _MIN_RISING_SHARE)
+    return [column for column, is_counter in zip(suspects, counts | rises, strict=True) if is_counter]
 
 
 def _are_consecutive(first: str, second: str) -> bool:

@@ -1,4 +1,4 @@
-"""Puts columns on one scale. A row counts by its weight."""
+"""Feature scaling, with rows weighted by --weight."""
 
 import re
 from collections.abc import Sequence
@@ -68,7 +68,7 @@ class Scaling(NamedTuple):
 
 
 class Moments(NamedTuple):
-    """The weight, mean, deviation and range of some rows. Those of a table's parts add up to the whole's."""
+    """The total weight, mean, standard deviation and range of some rows. `plus` merges those of two chunks."""
 
     weight: float
     mean: Floats
@@ -84,7 +84,7 @@ class Moments(NamedTuple):
         offsets = coords - low
         mean = np.average(offsets, axis=0, weights=shares)
         offsets -= mean
-        # Divided first, so that the squares neither overflow nor vanish.
+        # Divided first, so that the squares neither overflow nor underflow.
         offsets /= np.where(high > low, high - low, 1)
         deviation = np.sqrt(np.average(np.square(offsets, out=offsets), axis=0, weights=shares)) * (high - low)
         return Moments(weight, low + mean, deviation, low, high)
@@ -98,7 +98,7 @@ class Moments(NamedTuple):
         return Moments(weight, self.mean + share * gap, deviation, *ends)
 
     def scaling(self, method: Scale | Scaling) -> Scaling:
-        """Fits a scaling that needs no more than the moments. One that is fitted already is returned as it is."""
+        """Fits standard or min-max scaling. A scaling that is already fitted is returned unchanged."""
         if isinstance(method, Scaling):
             return method
         if method is Scale.MINMAX:
@@ -106,7 +106,7 @@ class Moments(NamedTuple):
         return _scaling(method, self.mean, self.deviation)
 
     def magnitude(self, scaling: Scaling | None) -> float:
-        """Returns the size that sets the slack for ties. The unscaled numbers were rounded, so they count too."""
+        """Returns the magnitude that sets the tie tolerance. It covers the rounding of the unscaled numbers too."""
         ends = np.array([self.low, self.high])
         if scaling is None:
             return float(np.abs(ends).max())
@@ -120,7 +120,7 @@ def _scaling(method: Scale, centre: Floats, spread: Floats) -> Scaling:
 
 
 def fit_scaling(method: Scale, coords: Floats, weights: Floats | None) -> tuple[Scaling, float]:
-    """Returns the scaling, and the magnitude that sets the slack for ties."""
+    """Returns the scaling, and the magnitude that sets the tie tolerance."""
     if not len(coords):
         return Scaling(method, np.zeros(coords.shape[1]), np.ones(coords.shape[1])), 0.0
     moments = Moments.of(_signed_log(coords) if method is Scale.LOG else coords, weights)
@@ -139,7 +139,7 @@ def _quartiles(values: Floats, weights: Floats | None) -> Floats:
     if weights is None or not weights.any():
         return np.quantile(values, shares)
     order = np.argsort(values)
-    # Weights that are shares of one are stretched, or all the rows would make up a single repeat.
+    # Weights are rescaled to a mean of at least 1, or fractions that sum to 1 would count as a single row.
     reached = np.cumsum(weights[order]) * max(1, np.count_nonzero(weights) / weights.sum())
     places = shares * (reached[-1] - 1)
     below, above = (

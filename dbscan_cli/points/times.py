@@ -1,4 +1,4 @@
-"""The time axis: timestamps of any unit, or plain numbers."""
+"""Reads a column of times: timestamps of any unit, or plain numbers."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -8,23 +8,26 @@ import pyarrow as pa
 
 from dbscan_cli.engine.arrays import Flags, Floats, Numbers
 from dbscan_cli.engine.metrics import tie_slack
-from dbscan_cli.errors import UsageError, quoted
+from dbscan_cli.errors import InvalidRow, UsageError, quoted
 from dbscan_cli.io import arrow
 from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.io.text import numbers
 from dbscan_cli.io.text.formatting import as_text
 from dbscan_cli.io.text.text_points import replace_pattern
-from dbscan_cli.points.time_formats import EPOCH_SECONDS, NO_INFERENCE
+from dbscan_cli.points.checks import Validity, without_excluded
 from dbscan_cli.points.units import Quantity, whole_ticks
 
+EPOCH_SECONDS = "%s"
+NO_INFERENCE = "no inference"  # the time format for a part of a table, which may not show the order of day and month
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_NUMBERS = "numbers"
 _YEAR_10000 = 253_402_300_800  # in seconds since 1970
 _MIDNIGHT = r"[ T]0?0:00(?::00(?:\.0+)?)?Z?$"
 _ISO_TYPES = (pa.timestamp("us"), pa.timestamp("us", "UTC"), pa.timestamp("ns"), pa.timestamp("ns", "UTC"))
 
 
 class Times(NamedTuple):
+    """A time for each row."""
+
     ticks: Numbers  # int64, or float64 for numbers with fractions
     valid: Flags
     type: pa.DataType  # what the ticks mean
@@ -56,14 +59,14 @@ def kind_of_times(kind: pa.DataType) -> str:
         return "local timestamps" if kind.tz is None else "zoned timestamps"
     if pa.types.is_time(kind):
         return "times of day"
-    return "durations" if pa.types.is_duration(kind) else _NUMBERS
+    return "durations" if pa.types.is_duration(kind) else "numbers"
 
 
 def read_times(table: Table, columns: list[int], time_format: str | None) -> Times:
     """Reads one column of times, or joins a column of dates and a column of times of day."""
-    if len(columns) == 2:
-        return _from_dates(table, columns, _joined(table, *columns), time_format)
     column, name = columns[0], table.names[columns[0]]
+    if len(columns) == 2:
+        return _from_dates(table, column, _joined(table, *columns), time_format)
     if time_format == EPOCH_SECONDS and table.declared_kind(column) in (None, Kind.NUMBER):
         return _from_epoch_seconds(table.numbers(columns)[:, 0])
     may_be_numbers = time_format in (None, NO_INFERENCE)
@@ -74,10 +77,28 @@ def read_times(table: Table, columns: list[int], time_format: str | None) -> Tim
     stored = table.column(column)
     if not arrow.is_text(stored.type) and not pa.types.is_integer(stored.type):
         return _from_typed(stored, name)
-    text = _text_of(stored)
+    text = _text_of(table, column)
     if may_be_numbers and _are_mostly_numbers(text):
         return _from_numbers(text, table.numbers(columns)[:, 0], name)
-    return _from_dates(table, columns, text, time_format)
+    return _from_dates(table, column, text, time_format)
+
+
+def check_times(table: Table, columns: list[int], times: Times, time_format: str | None, validity: Validity) -> None:
+    """Rejects the rows whose time is missing, unreadable or rounded."""
+
+    def explain(row: int) -> InvalidRow:
+        if time_format == EPOCH_SECONDS:
+            expected = "a time in seconds since 1970 (for finer units, give a bare --time-eps and no --time-format)"
+        else:
+            expected = "a time in a known format (see --time-format)"
+        if len(columns) == 1:
+            return validity.bad_cell(row, columns[0], expected)
+        names, cells = (" and ".join(quoted(texts[c]) for c in columns) for texts in (table.names, table.cells(row)))
+        return InvalidRow(f"{cells}, in the columns {names}, are not a date and {expected}.", table.place(row))
+
+    validity.reject(~times.valid, explain)
+    if times.ticks.dtype.kind == "f":
+        validity.check_rounding(columns, times.ticks[:, None])
 
 
 def _are_mostly_numbers(text: pa.Array) -> bool:
@@ -85,23 +106,24 @@ def _are_mostly_numbers(text: pa.Array) -> bool:
     return numbers.mostly_numbers(cell.decode("latin-1") for cell in sample)
 
 
-def _text_of(stored: pa.ChunkedArray) -> pa.Array:
-    return arrow.trimmed(as_text(arrow.whole(stored)), numbers.PADDING)
+def _text_of(table: Table, column: int) -> pa.Array:
+    return arrow.trimmed(as_text(arrow.whole(without_excluded(table, column))), numbers.PADDING)
 
 
 def _joined(table: Table, date_column: int, time_column: int) -> pa.Array:
     """Returns each row's date and time of day as one text, or null if either is missing."""
-    dates = replace_pattern(_text_of(table.column(date_column)), _MIDNIGHT, "")  # dates are often stored as timestamps
-    times = _text_of(table.column(time_column))
+    dates = replace_pattern(_text_of(table, date_column), _MIDNIGHT, "")  # dates are often stored as timestamps
+    times = _text_of(table, time_column)
     joined = arrow.joined(dates.view(pa.large_binary()), times.view(pa.large_binary()), separator=b" ")
     return arrow.where(arrow.matches(dates, r"\d") & arrow.matches(times, r"\d"), joined).view(pa.large_string())
 
 
-def _from_dates(table: Table, columns: list[int], text: pa.Array, time_format: str | None) -> Times:
-    from dbscan_cli.points.dates import read_dates
+def _from_dates(table: Table, column: int, text: pa.Array, time_format: str | None) -> Times:
+    from dbscan_cli.points.dates import read_dates  # imports pandas, which is slow
 
-    name = table.names[columns[0]]
-    return Times(*read_dates(text, time_format, lambda row: table.place(row).in_column(name)))
+    name, infers_order = table.names[column], time_format != NO_INFERENCE
+    time_format = time_format if infers_order else None
+    return Times(*read_dates(text, time_format, infers_order, lambda row: table.place(row).in_column(name)))
 
 
 def _from_epoch_seconds(seconds: Floats) -> Times:
@@ -117,7 +139,7 @@ def _from_numbers(text: pa.Array, floats: Floats, name: str) -> Times:
     if (np.abs(floats) >= 2**53).any():
         text = replace_pattern(text, r"^(-?\d{4,})\.0*$", r"\1")
     is_whole = arrow.matches(text, r"^-?\d{1,18}$|^-?[1-8]\d{18}$")
-    if (is_whole == np.isfinite(floats)).all():
+    if (is_whole == np.isfinite(floats) & arrow.is_valid(text)).all():
         return _from_typed(arrow.cast(arrow.where(is_whole, text), pa.int64()), name)
     return Times(floats, np.abs(floats) < 1e300, pa.float64())
 
@@ -136,6 +158,6 @@ def _from_typed(values: pa.ChunkedArray, name: str) -> Times:
         floats = arrow.to_floats(values).astype(np.float64)
         return Times(floats, np.abs(floats) < 1e300, pa.float64())
     if not (pa.types.is_integer(kind) or hasattr(kind, "unit")):
-        raise UsageError(f"--time: column {quoted(name)} holds neither timestamps nor numbers.")
+        raise UsageError(f"column {quoted(name)} holds neither timestamps nor numbers.", option="--time")
     ticks = arrow.to_numpy(arrow.cast(values, pa.int64(), safe=False), 0)
     return Times(ticks, arrow.is_valid(values), kind if hasattr(kind, "unit") else pa.int64())

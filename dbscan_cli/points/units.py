@@ -1,13 +1,14 @@
-"""eps, durations and shares as people type them."""
+"""Parses and converts numbers with units: eps, durations and percentages."""
 
 import re
+from fractions import Fraction
 from math import degrees, isfinite, radians
 from typing import NamedTuple
 
 from dbscan_cli.engine.metrics import EARTH_RADIUS, SMALLEST_EPS, Metric
 from dbscan_cli.errors import UsageError, quoted
 
-_METRES = {"m": (1, 1), "km": (1000, 1), "mi": (1_609_344, 1000), "ft": (3048, 10_000)}
+_METRES = {"m": Fraction(1), "km": Fraction(1000), "mi": Fraction("1609.344"), "ft": Fraction("0.3048")}
 METRES_PER_DEGREE = radians(EARTH_RADIUS)
 _PER_DEGREE = {"deg": 1, "arcmin": 60, "arcsec": 3600}
 _MILLISECONDS = {"ms": 1, "s": 1000, "min": 60_000, "h": 3_600_000, "d": 86_400_000}
@@ -15,6 +16,8 @@ _QUANTITY = re.compile(r"\s*\+?((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?)\s*([a-z%]
 
 
 class Quantity(NamedTuple):
+    """A number as typed, so that conversions are exact, and its unit, which may be empty."""
+
     digits: str
     unit: str
 
@@ -26,11 +29,9 @@ class Quantity(NamedTuple):
     def is_length(self) -> bool:
         return self.unit in _METRES
 
-    def times(self, numerator: int, denominator: int = 1) -> tuple[int, int]:
-        """Multiplies by a fraction, exactly, and returns the numerator and the denominator."""
-        from fractions import Fraction
-
-        return (Fraction(self.digits) * numerator / denominator).as_integer_ratio()
+    @property
+    def value(self) -> Fraction:
+        return Fraction(self.digits)
 
 
 def _quantity(text: str) -> Quantity | None:
@@ -71,18 +72,15 @@ def eps_in(metric: Metric, eps: Quantity, in_degrees: bool = False, unit_metres:
     if not eps.unit:
         return float(eps.digits)
     if unit_metres and eps.is_length:
-        numerator, denominator = eps.times(*_METRES[eps.unit])
-        return numerator / denominator / unit_metres
+        return float(eps.value * _METRES[eps.unit]) / unit_metres
     if metric is not Metric.HAVERSINE:
         raise UsageError(
-            f"--eps {eps.digits}{eps.unit} has a unit, but the metric is {metric}, in units that no CRS tells. "
+            f"--eps {eps.digits}{eps.unit} has a unit, but the metric is {metric} and the coordinates have no known unit. "
             "Leave the unit off, or name latitude and longitude with --lat and --lon."
         )
     if eps.is_angle:
-        numerator, denominator = eps.times(1, _PER_DEGREE[eps.unit])
-        return numerator / denominator * (1 if in_degrees else METRES_PER_DEGREE)
-    numerator, denominator = eps.times(*_METRES[eps.unit])
-    return numerator / denominator / (METRES_PER_DEGREE if in_degrees else 1)
+        return float(eps.value / _PER_DEGREE[eps.unit]) * (1 if in_degrees else METRES_PER_DEGREE)
+    return float(eps.value * _METRES[eps.unit]) / (METRES_PER_DEGREE if in_degrees else 1)
 
 
 def format_number(value: float) -> str:
@@ -90,7 +88,7 @@ def format_number(value: float) -> str:
 
 
 def format_eps(eps: float, unit: str | None) -> str:
-    """Writes eps as --eps takes it."""
+    """Formats eps as --eps takes it."""
     if unit == "m" and eps >= 1000 and eps == round(eps):
         return f"{format_number(eps / 1000)}km"
     return format_number(eps) + (unit or "")
@@ -108,11 +106,8 @@ def parse_duration(text: str, option: str = "--time-eps") -> Quantity:
 
 def whole_ticks(duration: Quantity, per_second: int) -> int:
     """Returns a duration in ticks, rounded down. A bare number is in ticks already."""
-    if duration.unit:
-        numerator, denominator = duration.times(_MILLISECONDS[duration.unit] * per_second, 1000)
-    else:
-        numerator, denominator = duration.times(1)
-    return numerator // denominator
+    ticks_per_unit = Fraction(_MILLISECONDS[duration.unit] * per_second, 1000) if duration.unit else 1
+    return int(duration.value * ticks_per_unit)
 
 
 def parse_noise_limit(text: str) -> Quantity:
@@ -123,5 +118,4 @@ def parse_noise_limit(text: str) -> Quantity:
 
 
 def rows_allowed(limit: Quantity, rows: int) -> int:
-    numerator, denominator = limit.times(rows, 100) if limit.unit else limit.times(1)
-    return numerator // denominator
+    return int(limit.value * rows / 100 if limit.unit else limit.value)

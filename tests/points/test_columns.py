@@ -108,3 +108,63 @@ def test_lists_in_text_that_are_no_vectors_leave_the_numbers(shell):
 def test_no_column_that_an_earlier_run_added_is_a_coordinate():
     added = [name for column in ADDED_COLUMNS.values() for name in column.names("cluster", [0])]
     assert chosen(",".join(["age", "spend", *added]), label_column="again") == "age,spend"
+
+
+@pytest.mark.parametrize(
+    ("line", "columns", "size"),
+    [
+        ("spanish-axes.csv -e 200m", ["latitud", "longitud"], 10),
+        ("spanish-axes.csv -e 200m -c longitud,latitud --metric haversine", ["latitud", "longitud"], 10),
+        ("sky-icrs.tsv -e 3arcmin", ["DE_ICRS", "RA_ICRS"], 10),
+        ("sky-icrs.tsv", ["DE_ICRS", "RA_ICRS"], 10),
+        ("flow-time.csv --scale standard", ["CD4", "CD8"], 20),
+        ("xy-beside-latlon.csv -e 100m", ["LATITUDE", "LONGITUDE"], 6),
+        ("paren-point.csv -c location -e 100m --metric haversine", ["location"], 10),
+        ("paren-point.csv -e 100m", ["location"], 10),
+    ],
+)
+def test_two_equal_clusters_in_the_right_columns(shell, line, columns, size):
+    report = shell.report(f"cluster {FIXTURES}/{line} --cluster-table t.csv")
+    assert (report["columns"], report["noise"]) == (columns, 0)
+    assert pd.read_csv(shell / "t.csv")["size"].tolist() == [size, size]
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [
+        "Latitúd,Longitúd",
+        "latitudine,longitudine",
+        "Breitengrad,La\u0308ngengrad",
+        "Широта,Долгота",
+        "위도,경도",
+        "DEdeg,RAdeg",
+    ],
+)
+def test_latitude_and_longitude_in_other_languages(pair):
+    assert chosen(",".join(["n", *reversed(pair.split(","))])) == pair
+
+
+def test_words_for_width_and_length_need_more_evidence(shell):
+    places = "n;Länge;Breite\n7;6,0914;50,7678\n3;6,0915;50,7679\n"
+    sizes = "n;Länge;Breite\n7;5,1;3,5\n3;4,9;3,0\n"
+    assert shell.report("cluster -m 2", places)["latitude"] == "Breite"
+    assert shell.report("cluster -e 1", sizes)["columns"] == ["n", "Länge", "Breite"]
+    assert shell.report("cluster -e 1km", sizes)["latitude"] == "Breite"
+
+
+def test_a_unit_prefers_latitude_to_x_and_y(shell):
+    table = table_of("x,y,latitud,longitud", "1,2,3,4")
+    assert shell.report("cluster -e 1m", table)["columns"] == ["latitud", "longitud"]
+    assert shell.report("cluster -e 1", table)["columns"] == ["x", "y"]
+
+
+def test_a_time_that_does_not_rise_is_a_feature(shell):
+    table = table_of("time,km", *zip([30, 12, 45, 7, 19, 3], [9, 4, 15, 2, 6, 1], strict=True))
+    assert shell.report("cluster -e 1", table)["columns"] == ["time", "km"]
+
+
+def test_degrees_are_not_added_to_other_units(shell):
+    line = f"cluster {FIXTURES / 'lat-lon-depth.csv'} -c latitude,longitude,depth -e 10"
+    shell.fails(line, "", 2, "--scale", "--metric euclidean")
+    for option in ("--scale standard", "--scale depth=111", "--metric euclidean"):
+        assert shell.report(f"{line} {option}")["dimensions"] == 3

@@ -12,7 +12,7 @@ from dbscan_cli.geo.crs import metres_per_unit, same_crs
 from dbscan_cli.io.columnar.parts import Part
 from dbscan_cli.io.columnar.table import ArrowTable
 from dbscan_cli.points.columns import ColumnOptions, select_columns
-from dbscan_cli.points.crs import crs_of
+from dbscan_cli.points.coordinates import crs_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(noise|One cluster)")
 
@@ -55,7 +55,7 @@ def test_a_bare_eps_is_in_the_units_of_the_crs():
         (None, {}, "has a unit"),
         ("srid:0", {}, "has a unit"),
         ("EPSG:1", {}, "not known"),
-        ("EPSG:32632", {"scale": "standard"}, "takes the unit"),
+        ("EPSG:32632", {"scale": "standard"}, "have no unit"),
     ],
 )
 def test_a_length_that_has_no_meaning_is_refused(crs, keywords, words):

@@ -1,8 +1,8 @@
 import pytest
-from command import table_of
+from command import FIXTURES, table_of
 
 # The first two are five minutes apart, and the third is a second more from the second.
-SPELLINGS = {
+FORMATS = {
     "ISO": ["2024-01-31T23:55:00", "2024-02-01 00:00", "2024-02-01T00:05:01"],
     "offsets": ["2024-02-01T00:55:00+01:00", "2024-02-01T00:00:00Z", "2024-01-31T19:05:01-0500"],
     "day first": ["31.01.2024 23:55", "01.02.2024 00:00", "01.02.2024 00:05:01"],
@@ -13,13 +13,15 @@ SPELLINGS = {
     "the basic form cut short": ["20240131T2355Z", "20240201T00Z", "20240201T000501Z"],
     "no-break spaces": ["1/31/2024 11:55\u202fPM", "2/1/2024\u00a012:00\u202fAM", "2/1/2024 12:05:01\u202fAM"],
     "ctime": ["Wed Jan 31 23:55:00 2024", "Thu Feb  1 00:00:00 2024", "Thu Feb  1 00:05:01 2024"],
+    "leap second, 24:00": ["31.1.2024 23:54:60", "31.1.2024 24:00", "1.2.2024 0:05:00.000000001"],
+    "short offsets": ["31.1.2024 23:25 -0:30", "1.2.2024 5:30 +530", "1.2.2024 1:05:01 GMT+1"],
     "a clock alone": ["09:55", "10:00:00", "10:05:01"],
 }
 WITHIN = "cluster --eps 1 -m 2 --time t --time-eps 5min"
 
 
-@pytest.mark.parametrize("times", SPELLINGS.values(), ids=SPELLINGS)
-def test_spellings_of_time(shell, times):
+@pytest.mark.parametrize("times", FORMATS.values(), ids=FORMATS)
+def test_formats_of_time(shell, times):
     assert shell(WITHIN, table_of("x,t", *((0, time) for time in times))).labels == [0, 0, -1]
 
 
@@ -41,3 +43,12 @@ def test_a_placeholder_does_not_decide_the_order(shell, placeholder):
     table = table_of("x,t", "0,01/02/2024", "0,02/02/2024", f"0,{placeholder}")
     shell.fails(f"{WITHIN} --time-eps 1d", table, 1, "line 2", "--time-format")
     assert shell(f"{WITHIN} --time-eps 1d", table + "0,13/02/2024\n").labels == [0, 0, -1, -1]
+
+
+def test_leading_zeros_lost_from_a_number_are_restored(shell):
+    line = f"cluster {FIXTURES / 'hhmm-unpadded.csv'} -e 1km -m 3 --time day,hhmm --time-eps 1h"
+    assert shell(f"{line} --time-format '%Y-%m-%d %H%M'").labels == [0, 0, 0, 1, 1, 1]
+    assert shell(f"{WITHIN} --time-format %H%M%S", table_of("x,t", "0,5", "0,505", "0,50500")).labels == [0, 0, -1]
+    days = table_of("x,t", "0,1112024", "0,01112024", "0,11012024")
+    assert shell(f"{WITHIN} --time-format %m%d%Y", days).labels == [0, 0, -1]
+    shell.fails(f"{WITHIN} --time-format %Y%m%d", table_of("x,t", "0,2020111"), 1, "'2020111'")

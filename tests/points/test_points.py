@@ -1,10 +1,16 @@
 import json
 
+import numpy as np
 import pyarrow as pa
 import pyproj
 import pytest
 import shapely
 from command import table_of
+
+from dbscan_cli.api.frames import frame_for
+from dbscan_cli.points.columns import ColumnOptions, select_columns
+from dbscan_cli.points.points import Preprocessing, read_points
+from dbscan_cli.points.scaling import Scale
 
 
 def test_weights(shell):
@@ -45,3 +51,14 @@ def test_one_row_is_left_of_each_set_of_duplicates(shell):
         "cluster sample_data/documents.parquet --metric cosine --eps 0.03 -m 2 --only representative,noise"
     ).column("title")
     assert len(titles) == len(set(titles)) == 200
+
+
+def test_excluded_rows_are_neither_points_nor_invalid():
+    days = ["13/01/2024", "01/13/2024", "01/02/2024", "never"]
+    table = frame_for(pa.table({"x": [0, None, 2, 9], "y": [0] * 4, "w": [1, -1, 1, 1], "t": days})).table()
+    table.excluded = np.array([False, True, False, True])
+    points = read_points(
+        table, select_columns(table, ColumnOptions(weight="w", time=["t"])), Preprocessing(Scale.MINMAX)
+    )
+    assert points.cloud.coords.tolist() == [[0, 0], [1, 0]]
+    assert points.valid.tolist() == [True, False, True, False] and points.skipped == 0

@@ -71,3 +71,20 @@ def test_a_model_from_parquet_labels_the_text_forms(shell):
     shell.write("points.parquet", pa.table({"geom": shapely.to_wkb(shapes)}).replace_schema_metadata({"geo": geo}))
     shell("cluster points.parquet --eps 101m -m 2 --save-model p.model")
     assert shell("predict p.model", table_of("geom", *(shape.wkt for shape in shapes))).labels == [0, 0, -1]
+
+
+@pytest.mark.parametrize("pair", ["({}, {})", "{},{}", "1 Main St\nBoston\n({}, {})"])
+def test_pairs_are_latitude_first_and_the_order_is_stated(shell, pair):
+    points = [(60.0001, 10.0001), (60.0001, 10.0011), (60.0011, 10.0001)]  # 56 m east, and 111 m north
+    table = pd.DataFrame({"n": [7, 1, 4], "place": [pair.format(*point) for point in points]})
+    result = shell("cluster -e 60m -m 2 --save-model m -q", table.to_csv(index=False))
+    assert result.labels == [0, 0, -1] and "(latitude, longitude)" in result.err
+    assert shell("predict m", table.to_csv(index=False)).labels == [0, 0, -1]
+    table["lon_lat"] = [pair.format(lon, lat) for lat, lon in points]
+    assert shell("cluster -e 60m -m 2 -c lon_lat", table.to_csv(index=False)).labels == [0, 0, -1]
+
+
+def test_pairs_that_are_not_degrees(shell):
+    table = table_of("n,size", '7,"(640, 480)"', '1,"(640, 481)"')
+    assert shell.report("cluster -e 1", table)["columns"] == ["n"]
+    assert shell("cluster -e 1 -m 2 -c size", table).labels == [0, 0]

@@ -1,4 +1,4 @@
-"""Whole points written in one cell of text: vectors such as [0.1, 0.2] or [0.1 0.2], and WKT points."""
+"""Parses points that are written in one cell of text: vectors such as [0.1, 0.2], WKT, and pairs such as (1, 2)."""
 
 import re
 from collections.abc import Callable
@@ -20,28 +20,37 @@ _WKT_POINT = (
     r"(?i)^(?:SRID=(?P<srid>\d+); *)?POINT *(?P<tag>ZM|Z|M)? *"
     rf"\( *(?P<x>{_NUMBER}) +(?P<y>{_NUMBER})(?: +(?P<third>{_NUMBER}))?(?: +{_NUMBER})? *\)$"
 )
+_PAIR = (  # in parentheses, perhaps below an address, or else with decimals, since 42,3 may be one number
+    rf'(?s)^[\s"]*(?:(?:.*\n)?\( *({_NUMBER})°? *, *({_NUMBER})°? *\)|(-?\d+\.\d+) *, *(-?\d+\.\d+))[\s"]*$'
+)
 _BYTES_AT_ONCE = 2**20
 
 
 def vector_length(cell: str) -> int:
-    """Counts the items of a vector, be it cut short. Other text has 0."""
+    """Counts the items of a vector, even a truncated one. Returns 0 for other text."""
     if not re.fullmatch(_VECTOR, cell):
         return 0
     return len(cell.strip("[]").replace(",", " ").split())
 
 
-def is_wkt_point(cell: str) -> bool:
-    return bool(re.match(_WKT_POINT, cell, re.ASCII))
+def match_wkt_point(cell: str) -> re.Match[str] | None:
+    """Matches a WKT point. The groups include x, y, and the `srid` that PostGIS writes before it."""
+    return re.match(_WKT_POINT, cell, re.ASCII)
 
 
-def srid_of(cell: str) -> str | None:
-    """Returns the SRID that PostGIS writes before a WKT point, if there is one."""
-    match = re.match(_WKT_POINT, cell, re.ASCII)
-    return match["srid"] if match else None
+def pair_in(cell: str) -> list[str]:
+    """Returns the two numbers of a pair as written, or nothing for other text."""
+    match = re.match(_PAIR, cell, re.ASCII)
+    return list(filter(None, match.groups())) if match else []
+
+
+def pairs_as_wkt(column: pa.ChunkedArray, swapped: bool) -> pa.ChunkedArray:
+    text = replace_pattern(arrow.trimmed(column), _PAIR, r"POINT (\2\4 \1\3)" if swapped else r"POINT (\1\3 \2\4)")
+    return pa.chunked_array([text])
 
 
 def _batches(column: pa.ChunkedArray) -> list[tuple[int, pa.Array]]:
-    """Cuts a column into arrays that suit a thread, each with its first row."""
+    """Splits a column into batches for the threads, each with the index of its first row."""
     batches, start = [], 0
     for chunk in column.chunks:
         size = max(1, _BYTES_AT_ONCE * len(chunk) // max(chunk.nbytes, 1))
@@ -50,39 +59,34 @@ def _batches(column: pa.ChunkedArray) -> list[tuple[int, pa.Array]]:
     return batches
 
 
-def _holds(function: str, text: pa.Array, part: str) -> np.ndarray:
-    """Applies one of Arrow's tests for a substring. Nulls give False."""
-    return arrow.to_numpy(arrow.call(function, text, options=arrow.kernels.MatchSubstringOptions(part)), False)
-
-
 def replace_pattern(text: pa.Array, pattern: str, new: str) -> pa.Array:
     return arrow.call("replace_substring_regex", text, options=arrow.kernels.ReplaceSubstringOptions(pattern, new))
 
 
 def parse_vectors(column: pa.ChunkedArray, place: Callable[[int], Place]) -> pa.ChunkedArray:
-    """Returns lists of floats. A cell that is no vector has no numbers, or a NaN among them."""
+    """Returns lists of floats. A cell that is not a vector gives an empty list, or one with a NaN."""
 
-    def refuse_if_cut_short(first_row: int, text: pa.Array) -> None:
-        cut_short = arrow.matches(text, r"(?s)^\[.*\.\.\.")
-        if cut_short.any():
+    def refuse_truncated(first_row: int, text: pa.Array) -> None:
+        truncated = arrow.matches(text, r"(?s)^\[.*\.\.\.")
+        if truncated.any():
             raise DataError(
                 "the vector was cut short with '...' when it was saved. "
                 "Save the table as Parquet, or turn each array into a list first.",
-                place(first_row + int(cut_short.argmax())),
+                place(first_row + int(truncated.argmax())),
             )
 
     def parse(batch: tuple[int, pa.Array]) -> pa.Array:
         first_row, text = batch[0], arrow.trimmed(batch[1], _SPACE + '"')
-        in_brackets = _holds("starts_with", text, "[") & _holds("ends_with", text, "]")
+        in_brackets = arrow.matches(text, r"^\[") & arrow.matches(text, r"\]$")
         if not in_brackets.all():
-            refuse_if_cut_short(first_row, text)
+            refuse_truncated(first_row, text)
             text = arrow.where(in_brackets, text)
         lists = _split(arrow.trimmed(text, "[]" + _SPACE))
         items = arrow.trimmed(lists.values, _SPACE)
         try:
             values = arrow.cast(items, pa.float64())
         except pa.ArrowInvalid:
-            refuse_if_cut_short(first_row, text)
+            refuse_truncated(first_row, text)
             values = arrow.from_numpy(numbers.to_floats(replace_pattern(items, _NUMPY_SCALAR, r"\1"), "."))
         return pa.ListArray.from_arrays(lists.offsets, values)
 
@@ -91,7 +95,7 @@ def parse_vectors(column: pa.ChunkedArray, place: Callable[[int], Place]) -> pa.
 
 def _split(text: pa.Array) -> pa.Array:
     """Splits each cell at its commas or, if it has none, at its spaces."""
-    has_commas = _holds("match_substring", text, ",")
+    has_commas = arrow.matches(text, ",")
     if not has_commas.any():
         return arrow.call("ascii_split_whitespace", text)
     if np.count_nonzero(has_commas) < len(text) - text.null_count:
