@@ -36,8 +36,7 @@ def warn_of_null_island(points: Points, labels: Ints, numbers: Ints) -> None:
     if not points.selection.geographic:
         return
     latitudes, longitudes = points.unscaled.T
-    on_equator = np.flatnonzero(latitudes == 0)
-    at_origin = labels[on_equator[longitudes[on_equator] == 0]]
+    at_origin = labels[(latitudes == 0) & (longitudes == 0)]
     clusters, counts = np.unique(at_origin[at_origin != NOISE], return_counts=True)
     if not len(clusters):
         return

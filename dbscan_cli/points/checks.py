@@ -100,7 +100,9 @@ class Validity:
         if not largest < _LARGEST_EXACT:
             self.check_rounding(selection.coordinates, coords)
         if selection.metric is Metric.HAVERSINE:
-            self._check_degrees(coords, selection)
+            swapped = "Are latitude and longitude swapped (see --lat and --lon)?"
+            self._check_angle(coords[:, 0], selection.coordinates[0], "latitude", 90, swapped)
+            self._check_angle(coords[:, 1], selection.coordinates[-1], "longitude", 360, "Is it in degrees?")
         return largest
 
     def _check_finite(self, coords: Floats, selection: Selection) -> None:
@@ -123,18 +125,12 @@ class Validity:
             problem = f"scaling takes a coordinate past the limit of {LARGEST_COORDINATE:g}."
             self._reject_as(np.abs(scaled).max(axis=1) > LARGEST_COORDINATE, problem)
 
-    def _check_degrees(self, coords: Floats, selection: Selection) -> None:
-        def beyond(axis: int, name: str, limit: int, hint: str) -> None:
-            column = self._table.names[selection.coordinates[axis % len(selection.coordinates)]]
+    def _check_angle(self, degrees: Floats, column: int, name: str, limit: int, hint: str) -> None:
+        def explain(row: int) -> InvalidRow:
+            place = self._table.place(row).in_column(self._table.names[column])
+            return InvalidRow(f"{name} {degrees[row]:.10g} is beyond ±{limit}. {hint}", place)
 
-            def explain(row: int) -> InvalidRow:
-                place = self._table.place(row).in_column(column)
-                return InvalidRow(f"{name} {coords[row, axis]:.10g} is beyond ±{limit}. {hint}", place)
-
-            self.reject(np.abs(coords[:, axis]) > limit, explain, warns=True)
-
-        beyond(0, "latitude", 90, "Are latitude and longitude swapped (see --lat and --lon)?")
-        beyond(1, "longitude", 360, "Is it in degrees?")
+        self.reject(np.abs(degrees) > limit, explain, warns=True)
 
     def check_directions(self, coords: Floats, selection: Selection) -> None:
         names = listed((self._table.names[column] for column in selection.coordinates), 4)
@@ -161,7 +157,7 @@ class Validity:
         self.reject(~(np.abs(weights) <= LARGEST_COORDINATE), lambda row: self.bad_cell(row, column))
 
     def check_rounding(self, columns: list[int], values: Floats) -> None:
-        """Rejects integers that float64 has rounded. A stored float, or a number with an exponent, is never exact."""
+        """Rejects integers that float64 has rounded. Floats, and numbers with an exponent, may be rounded."""
         is_large = np.abs(values) >= _LARGEST_EXACT
         if len(columns) == 1:
             is_large = np.asarray(is_large.any(axis=1, keepdims=True))

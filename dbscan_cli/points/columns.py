@@ -7,15 +7,9 @@ from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import UsageError, listed, quoted
 from dbscan_cli.geo.crs import is_geographic, metres_per_unit
 from dbscan_cli.io.table import Kind, Table
+from dbscan_cli.points import samples
 from dbscan_cli.points.defaults import Choice, default_coordinates, points_on_sphere
 from dbscan_cli.points.names import LATITUDES, LONGITUDES, Axis, folded, hinted_axis
-from dbscan_cli.points.samples import (
-    columns_of_pairs,
-    declared_crs,
-    kinds_in_text,
-    looks_like_degrees,
-    wkt_is_in_degrees,
-)
 from dbscan_cli.points.scaling import Divisors, Scale
 from dbscan_cli.points.units import Quantity, eps_in
 
@@ -159,12 +153,14 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
     """Finds the columns that the options name, and chooses the coordinates and the metric if they name none."""
     names = table.names
     weight = None if options.weight is None else find_column(names, options.weight, "--weight")
-    time, time_of_day = _time_columns(names, options.time)
+    time, time_of_day, *more = *find_columns(names, options.time, "--time"), None, None
+    if len(more) > 2:
+        raise UsageError("--time takes one column, or a column of dates and a column of times of day.")
     by = find_columns(names, options.by, "--by")
     choice = _choose_coordinates(table, options, {weight, time, time_of_day, *by, *options.reserved})
     columns, kind = choice.columns, _coordinate_kind(table, choice.columns)
 
-    on_sphere = points_on_sphere(table, columns, options.needs_sphere)
+    on_sphere = points_on_sphere(table, columns)
     geographic = _is_geographic(table, columns, kind, options, bool(on_sphere))
     if geographic and kind is not Kind.GEOMETRY and options.lat is None:
         columns = _latitude_first(table, columns)
@@ -180,11 +176,11 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
             f"Haversine needs latitude and longitude in degrees, not {listed(names[c] for c in columns)}. "
             "Name them with --lat and --lon."
         )
-    are_angles = [eps.is_angle for eps in options.eps if eps is not None]
+    given_eps = [eps for eps in options.eps if eps is not None]
     celestial = any(Axis.DECLINATION in point.axes for point in on_sphere)
     unit_metres = None
-    if metric is not Metric.COSINE and any(eps is not None and eps.is_length for eps in options.eps):
-        unit_metres = metres_per_unit(declared_crs(table, columns, kind))
+    if metric is not Metric.COSINE and any(eps.is_length for eps in given_eps):
+        unit_metres = metres_per_unit(samples.declared_crs(table, columns, kind))
     return Selection(
         columns,
         kind,
@@ -195,19 +191,10 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
         time,
         time_of_day=time_of_day,
         guessed=choice.guessed,
-        in_degrees=metric is Metric.HAVERSINE and (any(are_angles) if are_angles else celestial),
+        in_degrees=metric is Metric.HAVERSINE and (any(eps.is_angle for eps in given_eps) if given_eps else celestial),
         row_counters=choice.row_counters,
         unit_metres=unit_metres,
     )
-
-
-def _time_columns(names: list[str], entries: Sequence[str]) -> tuple[int | None, int | None]:
-    """Returns the column of times or dates, and the column of times of day."""
-    columns = find_columns(names, entries, "--time")
-    if len(columns) > 2:
-        raise UsageError("--time takes one column, or a column of dates and a column of times of day.")
-    time, time_of_day, *_ = *columns, None, None
-    return time, time_of_day
 
 
 def _choose_coordinates(table: Table, options: ColumnOptions, taken: set[int | None]) -> Choice:
@@ -237,8 +224,8 @@ def _coordinate_kind(table: Table, columns: list[int]) -> Kind:
         if kind in (Kind.VECTOR, Kind.GEOMETRY) and len(columns) > 1:
             raise UsageError(f"Column {quoted(table.names[column])} holds whole points. Give it to -c alone.")
     if kinds == [None]:
-        otherwise = Kind.GEOMETRY if columns_of_pairs(table, columns) else Kind.NUMBER
-        return kinds_in_text(table, columns).get(columns[0], otherwise)
+        otherwise = Kind.GEOMETRY if samples.columns_of_pairs(table, columns) else Kind.NUMBER
+        return samples.kinds_in_text(table, columns).get(columns[0], otherwise)
     return kinds[0] or Kind.NUMBER
 
 
@@ -252,13 +239,13 @@ def _is_geographic(table: Table, columns: list[int], kind: Kind, options: Column
         return table.is_geographic(columns[0])
     if options.metric is not None:
         return options.metric is Metric.HAVERSINE
-    if columns_of_pairs(table, columns):
-        return options.needs_sphere or looks_like_degrees(table, columns)
-    return wkt_is_in_degrees(table, columns[0])
+    if samples.columns_of_pairs(table, columns):
+        return options.needs_sphere or samples.looks_like_degrees(table, columns)
+    return samples.wkt_is_in_degrees(table, columns[0])
 
 
 def _latitude_first(table: Table, columns: list[int]) -> list[int]:
-    """Returns the latitude and the longitude, by the CRS or by their names. If neither tells, the order is kept."""
+    """Returns the latitude and the longitude, by the CRS or by their names. Without a hint, the order is kept."""
     if is_geographic(table.crs(columns)):
         return sorted(columns)[1::-1]  # the file's own y and x
     names = table.names

@@ -46,12 +46,12 @@ def named_points(names: list[str], columns: Sequence[int], may_be_size: bool = F
     ]
 
 
-def points_on_sphere(table: Table, columns: Sequence[int], needs_sphere: bool) -> list[NamedPoint]:
-    """Finds latitude and longitude, or sky coordinates. Names that could mean width and length need more evidence."""
-    if points := [point for point in named_points(table.names, columns) if point.axes != PLANAR_AXES]:
-        return points
-    points = [point for point in named_points(table.names, columns, may_be_size=True) if point.axes != PLANAR_AXES]
-    return [point for point in points if needs_sphere or looks_like_degrees(table, point.columns)]
+def points_on_sphere(table: Table, columns: Sequence[int]) -> list[NamedPoint]:
+    """Finds latitude and longitude, or sky coordinates. Where the names could mean sizes, the values decide."""
+    if certain := [point for point in named_points(table.names, columns) if point.axes != PLANAR_AXES]:
+        return certain
+    possible = [point for point in named_points(table.names, columns, may_be_size=True) if point.axes != PLANAR_AXES]
+    return [point for point in possible if looks_like_degrees(table, point.columns)]
 
 
 def default_coordinates(
@@ -61,7 +61,7 @@ def default_coordinates(
     names = table.names
     if columns := [column for column in table.own_coordinates if column in free]:
         return Choice(columns)
-    if columns := _by_exact_names(names, free, needs_sphere):
+    if columns := _by_exact_names(table, free, needs_sphere):
         return Choice(columns)
     kinds = table.kinds()
     if columns := _by_type(table, free, kinds):
@@ -88,7 +88,9 @@ def default_coordinates(
     return Choice(columns, guessed=True, row_counters=counters)
 
 
-def _by_exact_names(names: list[str], free: list[int], needs_sphere: bool) -> list[int]:
+def _by_exact_names(table: Table, free: list[int], needs_sphere: bool) -> list[int]:
+    names = table.names
+
     def known_as(*aliases: str) -> list[int]:
         found = [column for column in free if folded(names[column]) in aliases]
         if len(found) > 1:
@@ -96,8 +98,9 @@ def _by_exact_names(names: list[str], free: list[int], needs_sphere: bool) -> li
         return found
 
     keys = {folded(names[column]) for column in free}
-    bare_axes = {axis_name(names[column], may_be_size=True) for column in free} if needs_sphere else set()
-    if {"x", "y"} <= keys and not {AxisName(Axis.LATITUDE, ()), AxisName(Axis.LONGITUDE, ())} <= bare_axes:
+    plain_names = (AxisName(Axis.LATITUDE, ()), AxisName(Axis.LONGITUDE, ()))  # pickup_lat may be another point
+    plain = [c for c in free if axis_name(names[c], may_be_size=True) in plain_names] if needs_sphere else []
+    if {"x", "y"} <= keys and not points_on_sphere(table, plain):
         with_unit = [folded(names[c]) for c in free if axis_name(names[c]) == AxisName(Axis.Z, ())]
         return known_as("x") + known_as("y") + (known_as("z") or known_as(*with_unit, "z"))
     if keys.intersection(LATITUDES) and keys.intersection(LONGITUDES):
@@ -126,7 +129,7 @@ def _by_type(table: Table, free: list[int], kinds: list[Kind]) -> list[int]:
 def _by_other_names(table: Table, free: list[int], numeric: list[int], needs_sphere: bool) -> list[int]:
     """Returns the one point that is named with units, a prefix or in another language, or else written as pairs."""
     names = table.names
-    points = points_on_sphere(table, numeric, needs_sphere)
+    points = points_on_sphere(table, numeric)
     if not (needs_sphere and points):
         points += [point for point in named_points(names, numeric) if point.axes == PLANAR_AXES]
     candidates = [point.columns for point in points]

@@ -149,7 +149,8 @@ def test_words_for_width_and_length_need_more_evidence(shell):
     sizes = "n;Länge;Breite\n7;5,1;3,5\n3;4,9;3,0\n"
     assert shell.report("cluster -m 2", places)["latitude"] == "Breite"
     assert shell.report("cluster -e 1", sizes)["columns"] == ["n", "Länge", "Breite"]
-    assert shell.report("cluster -e 1km", sizes)["latitude"] == "Breite"
+    shell.fails("cluster -e 1m", sizes, 2, "--lat")
+    assert shell.report("cluster -e 1km -c Länge,Breite --metric haversine", sizes)["latitude"] == "Breite"
 
 
 def test_a_unit_prefers_latitude_to_x_and_y(shell):

@@ -1,5 +1,11 @@
+from datetime import UTC, datetime, timedelta, timezone
+
+import numpy as np
+import pyarrow as pa
 import pytest
 from command import FIXTURES, table_of
+
+from dbscan_cli.points.dates import read_dates
 
 # The first two are five minutes apart, and the third is a second more from the second.
 FORMATS = {
@@ -52,3 +58,13 @@ def test_leading_zeros_lost_from_a_number_are_restored(shell):
     days = table_of("x,t", "0,1112024", "0,01112024", "0,11012024")
     assert shell(f"{WITHIN} --time-format %m%d%Y", days).labels == [0, 0, -1]
     shell.fails(f"{WITHIN} --time-format %Y%m%d", table_of("x,t", "0,2020111"), 1, "'2020111'")
+
+
+@pytest.mark.parametrize("time_format", ["%d.%m.%Y %H:%M:%S.%f%z", "%b %d, %Y %I:%M:%S.%f %p %z"])
+def test_random_times_round_trip(time_format):
+    random = np.random.default_rng(0)
+    zones = [timezone(timedelta(minutes=int(minutes))) for minutes in random.integers(-48, 56, 500) * 15]
+    ticks = random.integers(-(10**15), 2 * 10**15, 500).tolist()
+    times = [datetime(1970, 1, 1, tzinfo=UTC) + timedelta(microseconds=tick) for tick in ticks]
+    text = pa.array([time.astimezone(zone).strftime(time_format) for time, zone in zip(times, zones, strict=True)])
+    assert read_dates(text, None, True, None)[0].tolist() == ticks
