@@ -17,6 +17,7 @@ from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.io.text.formatting import as_text
 from dbscan_cli.io.text.numbers import is_missing, is_number
 from dbscan_cli.points.columns import Selection
+from dbscan_cli.points.samples import columns_of_pairs
 from dbscan_cli.points.totals import totals_row
 
 _LARGEST_EXACT = 2.0**53
@@ -101,6 +102,8 @@ class Validity:
             self.check_rounding(selection.coordinates, coords)
         if selection.metric is Metric.HAVERSINE:
             swapped = "Are latitude and longitude swapped (see --lat and --lon)?"
+            if selection.kind is Kind.GEOMETRY and columns_of_pairs(self._table, selection.coordinates):
+                swapped = "Pairs are read as (latitude, longitude) unless the column has a name like lon_lat."
             self._check_angle(coords[:, 0], selection.coordinates[0], "latitude", 90, swapped)
             self._check_angle(coords[:, 1], selection.coordinates[-1], "longitude", 360, "Is it in degrees?")
         return largest

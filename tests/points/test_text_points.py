@@ -88,3 +88,4 @@ def test_pairs_that_are_not_degrees(shell):
     table = table_of("n,size", '7,"(640, 480)"', '1,"(640, 481)"')
     assert shell.report("cluster -e 1", table)["columns"] == ["n"]
     assert shell("cluster -e 1 -m 2 -c size", table).labels == [0, 0]
+    shell.fails("cluster -e 1m", 'place\n"(-122.4194, 37.7749)"\n', 1, "beyond", "lon_lat")
