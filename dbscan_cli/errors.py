@@ -103,6 +103,21 @@ def listed(names: Iterable[str], most: int = 12, longest: int = _LONGEST_QUOTE) 
     return ", ".join(shown if len(shown) <= most else [*shown[: most - 2], f"... {len(shown) - most + 2:,} more"])
 
 
+def shell_words(words: Iterable[str]) -> str:
+    """Joins the words of a command, quoted so that a shell reads them back as they are."""
+    import shlex
+
+    def escaped(word: str) -> str:
+        data = word.encode("utf-8", "surrogateescape")
+        return (
+            "$'"
+            + "".join(chr(byte) if 32 <= byte < 127 and byte not in b"'\\" else f"\\x{byte:02x}" for byte in data)
+            + "'"
+        )
+
+    return " ".join(shlex.quote(word) if word.isprintable() else escaped(word) for word in words)
+
+
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 

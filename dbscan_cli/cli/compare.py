@@ -12,7 +12,7 @@ from dbscan_cli.options.method import TuningOptions
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.compare import compare_runs
-from dbscan_cli.results.comparison import CompareReport, runs_table
+from dbscan_cli.results.comparison import CompareReport, best_run, runs_table
 from dbscan_cli.results.labelled import as_table, point_column
 from dbscan_cli.runner.display_options import DisplayOptions
 from dbscan_cli.runner.file_options import InputOptions, format_flag, output_flag
@@ -80,3 +80,5 @@ def _summarise(invocation: Invocation, report: CompareReport, table_is_output: b
     invocation.show(partial(results_table, report), sys.stdout if table_is_output else sys.stderr)
     if not invocation.display.quiet:
         invocation.show(lambda _: verdict(report))
+        if (best := best_run(report)) and best["options"]:
+            invocation.suggest_next(best["options"])

@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 from functools import partial
 
-from dbscan_cli.errors import UsageError
+from dbscan_cli.errors import UsageError, shell_words
 from dbscan_cli.io.files.outputs import STANDARD_OUTPUT, Output
 from dbscan_cli.io.write import Format, target_for, write_rows
-from dbscan_cli.options.flags import OptionGroup
+from dbscan_cli.options.flags import OptionGroup, as_arguments
 from dbscan_cli.options.kdist import KdistOptions
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.kdist import measure_k_distances
 from dbscan_cli.points.units import format_eps
 from dbscan_cli.results.charts import KdistCharts
-from dbscan_cli.results.report import KdistReport
+from dbscan_cli.results.report import KdistReport, eps_text
 from dbscan_cli.runner.display_options import KdistDisplayOptions
 from dbscan_cli.runner.file_options import InputOptions, format_flag, output_flag
 from dbscan_cli.runner.invocation import Invocation
@@ -56,6 +56,9 @@ def kdist(
         with invocation.writing(report, selection):
             if result.charts is not None:
                 _show(invocation, report, result.charts)
+            if report["eps"] is not None and not display.quiet:
+                chosen = ["--eps", eps_text(report["eps"], report), "-m", str(report["min_samples"])]
+                invocation.suggest_next(shell_words([*chosen, *as_arguments(points), *as_arguments(run)]))
             if target is not None:
                 write_rows(target, table, result.added, None, result.points.locations)
     if report["eps"] is not None and not invocation.outputs.uses_standard_output:

@@ -11,7 +11,7 @@ import typer
 from dbscan_cli.errors import UsageError
 from dbscan_cli.io.files.sources import Source
 from dbscan_cli.io.table import Table
-from dbscan_cli.model.load import load_model
+from dbscan_cli.model.file import load_model
 from dbscan_cli.model.model import Model
 from dbscan_cli.options.points import time_format_flag
 from dbscan_cli.options.results import ResultOptions

@@ -14,7 +14,6 @@ from dbscan_cli.display.summary import (
     SAMPLED_SCORES,
     SCORE_NAMES,
     Line,
-    eps_text,
     headline,
     input_lines,
     labelled_lines,
@@ -24,7 +23,8 @@ from dbscan_cli.display.summary import (
 )
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.errors import shortened
-from dbscan_cli.results.comparison import LABEL_COLUMN, ComparedRun, CompareReport, inertias
+from dbscan_cli.results.comparison import LABEL_COLUMN, ComparedRun, CompareReport, best_run, inertias
+from dbscan_cli.results.report import eps_text
 
 MOST_PANELS = 36
 _DROPPED_FIRST = (
@@ -83,7 +83,7 @@ def opening(report: CompareReport) -> RenderableType:
 def result_columns(report: CompareReport) -> dict[str, list[str]]:
     """Returns the header and the cells of each column that has any, by its key in a run."""
     score = "{:.3f}".format
-    spellings: dict[str, tuple[str, Callable[[Any], str]]] = {
+    formats: dict[str, tuple[str, Callable[[Any], str]]] = {
         "eps": ("eps", lambda eps: eps_text(eps, report)),
         "min_samples": ("m", str),
         "clusters": ("clusters", "{:,}".format),
@@ -105,10 +105,10 @@ def result_columns(report: CompareReport) -> dict[str, list[str]]:
         "run": ["run", *(f"* {run['run']}" if run["best"] else str(run["run"]) for run in runs)],
         "method": ["method", *(_method_cell(run, report) for run in runs)],
     }
-    for key, (header, spell) in spellings.items():
+    for key, (header, formatted) in formats.items():
         values = [run.get(key) for run in runs]
         if any(value is not None for value in values):
-            columns[key] = [header, *("" if value is None else spell(value) for value in values)]
+            columns[key] = [header, *("" if value is None else formatted(value) for value in values)]
     return columns
 
 
@@ -134,9 +134,10 @@ def _method_cell(run: ComparedRun, report: CompareReport) -> str:
 
 
 def verdict_lines(report: CompareReport) -> list[Line]:
-    best = next(run for run in report["runs"] if run["best"])
-    reason = f"by {SCORE_NAMES[report['best_by']]}" if report["best_by"] else "with no score"
-    entries = [("Best", f"run {best['run']} ({run_title(best, report)}), {reason}")]
+    entries = [("Best", "none")]
+    if best := best_run(report):
+        reason = f"by {SCORE_NAMES[report['best_by']]}" if report["best_by"] else "with no score"
+        entries = [("Best", f"run {best['run']} ({run_title(best, report)}), {reason}")]
     if report["elbow"]:
         entries.append(("Elbow", f"K-Means' inertia bends at {report['elbow']} clusters"))
     for pair in report["agreement"]:

@@ -5,11 +5,11 @@ from rich.text import Text
 
 from dbscan_cli.display.distances import DistanceUnit
 from dbscan_cli.display.kdist_charts import Curve, cropped, distance_unit
-from dbscan_cli.display.summary import Line, eps_text, input_lines, labelled_lines, number_table, time_line
+from dbscan_cli.display.summary import Line, input_lines, labelled_lines, number_table, time_line
 from dbscan_cli.display.terminal.sketches import curve_sketch, eps_sketch, histogram_sketch
 from dbscan_cli.errors import counted
 from dbscan_cli.results.charts import KdistCharts
-from dbscan_cli.results.report import KdistReport
+from dbscan_cli.results.report import KdistReport, eps_text, point_count
 
 
 def kdist_sketches(report: KdistReport, charts: KdistCharts, console: Console) -> RenderableType:
@@ -31,7 +31,7 @@ def kdist_sketches(report: KdistReport, charts: KdistCharts, console: Console) -
 
 def candidate_columns(report: KdistReport) -> dict[str, list[str]]:
     """Returns the header and the cells of each column of the table of candidates."""
-    entries, rows = report["candidates"], report["rows"] - report["skipped"]
+    entries, rows = report["candidates"], point_count(report)
     return {
         "eps": ["eps", *(eps_text(entry["eps"], report) for entry in entries)],
         "clusters": ["clusters", *(f"{entry['clusters']:,}" for entry in entries)],
@@ -42,7 +42,7 @@ def candidate_columns(report: KdistReport) -> dict[str, list[str]]:
 
 
 def finding_lines(report: KdistReport) -> list[Line]:
-    """Returns what else was found, and the command to run next."""
+    """Returns the summary's lines about stable ranges of eps, min-samples, and rows that are never core."""
     lines, unit = [], distance_unit(report)
     stretches = [
         f"{counted(stretch['clusters'], 'cluster')} at {eps_text(stretch['eps'], report)}, "
@@ -50,7 +50,7 @@ def finding_lines(report: KdistReport) -> list[Line]:
         for stretch in report["lasting"]
     ]
     if stretches:
-        lines.append(("Lasting", "\n".join(stretches)))
+        lines.append(("Stable", "\n".join(stretches)))
     if "counted_eps" in report:
         given, valley = eps_text(report["counted_eps"], report), report["suggested_min_samples"]
         if valley:
@@ -59,8 +59,7 @@ def finding_lines(report: KdistReport) -> list[Line]:
             lines.append(("Valley", f"at eps {given}, the counts have no valley to suggest min-samples"))
     if report["undefined"]:
         lines.append(("Empty", f"no eps makes {counted(report['undefined'], 'row')} core"))
-    command = f"dbscan cluster ... --eps {eps_text(report['eps'] or 0, report)} -m {report['min_samples']}"
-    return [*lines, ("Next", command)]
+    return lines
 
 
 def kdist_summary(report: KdistReport, charts: KdistCharts, console: Console) -> RenderableType:

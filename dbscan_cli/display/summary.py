@@ -9,13 +9,14 @@ from rich.table import Table
 from rich.text import Text
 
 from dbscan_cli.engine.methods import METHODS
+from dbscan_cli.engine.methods.base import Feature
 from dbscan_cli.errors import counted, listed, printable, shortened
-from dbscan_cli.points.units import format_eps, format_number
-from dbscan_cli.results.report import ClusterReport, Report
+from dbscan_cli.points.units import format_number
+from dbscan_cli.results.report import ClusterReport, Report, eps_text
 
 Line = tuple[str, str]
 
-ROLE_STYLES = {"core": "green", "border": "cyan", "noise": "yellow", "skipped": "red"}
+ROLE_STYLES = {"core": "green", "border": "cyan", "noise": "yellow", "skipped": "red", "excluded": "dim"}
 _TRUTH_SCORES = {
     "homogeneity": "homogeneity",
     "completeness": "completeness",
@@ -28,10 +29,6 @@ SCORE_NAMES = _TRUTH_SCORES | _OWN_SCORES
 SAMPLED_SCORES = "Silhouette and DBCV are estimates from a seeded sample."
 _BAR_WIDTH, _NARROWEST_BAR = 30, 10
 _LONGEST_NAME = 32
-
-
-def eps_text(eps: float, report: Report) -> str:
-    return format_eps(eps, report["eps_unit"])
 
 
 def method_title(method: str, eps: float | None, min_samples: int | None, report: Report) -> str:
@@ -165,10 +162,12 @@ def _roles(report: ClusterReport, console: Console) -> Table:
         "border": report["border"],
         "noise": report["noise"],
         "skipped": report["skipped"],
+        "excluded": report["excluded"],
     }
-    shown_at_zero = [] if report["core"] is None else ["core", "border", "noise"]
-    if "selection" in report:
-        shown_at_zero.remove("border")
+    supports = METHODS[report["method"]].supports
+    shown_at_zero = ["core", "noise"] if Feature.ROLES in supports else []
+    if Feature.BORDER in supports:
+        shown_at_zero.append("border")
     if "model" in report:
         shown_at_zero = ["noise"]
     for role, style in ROLE_STYLES.items():
@@ -186,7 +185,7 @@ def amount_text(amount: float) -> str:
 def _largest(report: ClusterReport, console: Console) -> Table:
     entries = report["largest"]
     numbers = {"rows": [f"{entry['size']:,}" for entry in entries]}
-    shares = [entry.get("weight_share", entry["size"] / report["rows"]) for entry in entries]
+    shares = [entry.get("weight_share", entry["size"] / (report["rows"] - report["excluded"])) for entry in entries]
     if "weight" in entries[0]:
         numbers["weight"] = [amount_text(entry["weight"]) for entry in entries]
     numbers["share"] = [f"{share:.1%}" for share in shares]

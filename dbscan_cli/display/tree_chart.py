@@ -51,7 +51,7 @@ def tree_chart(fit: Fit, scene: Scene, report: Report) -> Chart | None:
 
     areas = {colour: np.hstack(pieces) for colour, pieces in outlines.items()}
     tags = _tags(fit, scene, middles, width, low, high)
-    measure = "rows" if fit.weights is None else "weight"
+    measure = "rows" if fit.index.cloud.weights is None else "weight"
     return Chart(
         "Condensed tree",
         ChartAxis(f"width: {measure} in the cluster; grey: not selected", (0, width), has_ticks=False),

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import fields, replace
 from importlib.util import find_spec
 from pathlib import Path
+from typing import cast
 
 from dbscan_cli.diagnostics import collecting_warnings, skipping_invalid, skips_invalid, warn
 from dbscan_cli.distributed.chunks import open_dataset
@@ -25,7 +26,7 @@ from dbscan_cli.points.columns import select_columns
 from dbscan_cli.points.points import read_points
 from dbscan_cli.points.scaling import Divisors, Scale, parse_scale
 from dbscan_cli.points.time_formats import NO_INFERENCE
-from dbscan_cli.results.report import ClusterReport, describe_input, describe_method
+from dbscan_cli.results.report import ClusterReport, MethodReport, describe_input
 from dbscan_cli.results.roles import Role
 from dbscan_cli.runner.display_options import DisplayOptions
 from dbscan_cli.runner.file_options import InputOptions
@@ -122,15 +123,15 @@ def _run(invocation: Invocation, address: str, options: ClusterOptions, folder: 
 
     report: ClusterReport = {
         **describe_input(head, options.points.time_eps, stopwatch.seconds),
-        **describe_method(method),
+        **cast(MethodReport, method.report()),
         **clustered.counts,
         "rows": dataset.rows,
         "skipped": dataset.rows - plan.points,
         "groups": None,
         "parts": len(plan.space.loads),
     }
-    for warning in options.outcome_warnings(report):
-        warn(warning)
+    if plan.points and (advice := method.advice(options.summary(report))):
+        warn(advice)
     with invocation.writing(report, selection):
         show_summary(invocation, report)
     return report

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.errors import DataError, Place, listed, printable
+from dbscan_cli.errors import DataError, Place, listed, printable, shell_words
 from dbscan_cli.geo.crs import is_geographic
 from dbscan_cli.io.formats import FileFormat
 
@@ -122,7 +122,7 @@ def check_same_columns(files: Sequence[Any]) -> None:
         names = [name.strip().casefold() for name in other.names]
         if names != wanted:
             is_earlier_output = len(files) == 2 and names[: len(wanted) + 1] == [*wanted, "cluster"]
-            hint = f" To write to it, pass -o {other.name}." if is_earlier_output else ""
+            hint = f" To write to it, pass -o {shell_words([other.name])}." if is_earlier_output else ""
             raise DataError(
                 f"{other.name} has the columns {listed(other.names)}, but {first.name} has {listed(first.names)}. "
                 f"Inputs must have the same columns in the same order.{hint}"

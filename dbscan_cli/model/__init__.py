@@ -1,1 +1,1 @@
-"""Saved models: their file, labelling new rows with them, and carrying their ids on."""
+"""Saved models: their contents and file format, applying one to a new table, and keeping cluster ids across runs."""

@@ -1,4 +1,4 @@
-"""Matches a table to a model: its columns, CRS, groups and times."""
+"""Applies a model to a new table: matches its columns, CRS, groups and times, and labels its points."""
 
 from dataclasses import replace
 
@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from dbscan_cli.engine.arrays import Ints, Numbers
 from dbscan_cli.engine.cloud import Cloud, largest_magnitude
+from dbscan_cli.engine.methods.base import Fit, Trained
 from dbscan_cli.errors import DataError, UsageError, listed, quoted
 from dbscan_cli.geo.crs import crs_name, same_crs
 from dbscan_cli.io.table import Kind, Table
@@ -77,34 +78,26 @@ def check_comparable(points: Points, model: Model) -> None:
         )
 
 
-def model_groups(points: Points, model: Model) -> tuple[Ints, list[str]]:
-    """Returns the model's number for each group of the points, and the names of the groups that the model lacks.
-
-    Those get the number after the model's last.
-    """
-    keys = [] if points.groups is None else points.groups.keys()
-    known = known_groups(keys, model)
-    return np.array([known.get(key, len(model.group_keys)) for key in keys], np.int32), unseen_names(keys, known)
-
-
-def known_groups(keys: list[Key], model: Model) -> dict[Key, int]:
-    """Returns the model's groups, and those of the keys that are one of them in another spelling."""
-    known = model.group_keys
-    if all(key in known for key in keys):
-        return known
-    respelled = {loose_key(key): number for key, number in known.items()}
-    return {key: respelled[loose_key(key)] for key in keys if loose_key(key) in respelled} | known
+def group_numbers(model: Model, keys: list[Key]) -> Ints:
+    """Returns the model's number for each of these groups, or `len(model.groups)` for one that it has not seen."""
+    known = model.group_numbers
+    if not all(key in known for key in keys):  # another format may write the same value differently, as 1.0 for 1
+        loose = {loose_key(key): number for key, number in known.items()}
+        known = {key: loose.get(loose_key(key), len(model.groups)) for key in keys} | known
+    return np.array([known[key] for key in keys], np.int32)
 
 
-def unseen_names(keys: list[Key], known: dict[Key, int]) -> list[str]:
-    return [b"/".join(key).decode("utf-8", "backslashreplace") for key in keys if key not in known]
+def unseen_groups(model: Model, keys: list[Key]) -> list[str]:
+    """Returns the names of those of the groups that the model has not seen."""
+    unseen = np.flatnonzero(group_numbers(model, keys) == len(model.groups))
+    return [b"/".join(keys[place]).decode("utf-8", "backslashreplace") for place in unseen]
 
 
-def comparable_clouds(model: Model, new: Cloud, group_numbers: Ints, times: Times | None) -> tuple[Cloud, Cloud]:
-    """Returns the model's points, and the new ones with the model's numbers for groups, and times in the same unit."""
+def predict(model: Model, points: Points, new: Cloud) -> Fit:
+    """Labels a cloud of some or all of the points, which has the model's scaling."""
     own_ticks, new_ticks, window = None, None, 0.0
-    if model.time is not None and times is not None and new.times is not None and len(model.points.coords):
-        own_ticks, new_ticks, window = _in_one_unit(model.time, model.points.values["time"], times, new.times)
+    if model.time is not None and points.times is not None and new.times is not None and len(model.points.coords):
+        own_ticks, new_ticks, window = _in_one_unit(model.time, model.points.values["time"], points.times, new.times)
     radius = sphere_radius(model.in_degrees)
     known = Cloud(
         model.points.coords,
@@ -115,8 +108,11 @@ def comparable_clouds(model: Model, new: Cloud, group_numbers: Ints, times: Time
         known_magnitude=model.magnitude,
         sphere_radius=radius,
     )
-    groups = None if new.groups is None else group_numbers[new.groups]
-    return known, replace(new, groups=groups, times=new_ticks, sphere_radius=radius)
+    groups = None
+    if points.groups is not None and new.groups is not None:
+        groups = group_numbers(model, points.groups.keys())[new.groups]
+    new = replace(new, groups=groups, times=new_ticks, sphere_radius=radius)
+    return model.method.predict(Trained(known, model.points, model.centres), new)
 
 
 def _in_one_unit(axis: TimeAxis, own: Numbers, times: Times, new: Numbers) -> tuple[Numbers, Numbers, float]:

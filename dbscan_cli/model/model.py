@@ -1,51 +1,149 @@
-"""A model as it is held in memory. Its file is described in docs/model-format.md."""
+"""A model in memory, and how one is made from a run. `file.py` reads and writes it."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from dbscan_cli.engine.arrays import Floats, Ints, Numbers
-from dbscan_cli.engine.methods.base import Method
+import numpy as np
+
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.clustering import NOISE, first_rows, numbers_for
+from dbscan_cli.engine.methods.base import Arrays, Method, SavedRows
 from dbscan_cli.engine.metrics import Metric
+from dbscan_cli.engine.shapes import Shapes
 from dbscan_cli.io.table import Kind
 from dbscan_cli.points.categories import Key
+from dbscan_cli.points.points import Points
 from dbscan_cli.points.scaling import Scale, Scaling
-
-FORMAT_VERSION = 2
-SETTINGS_KEY, CHECKSUM_KEY = b"dbscan-cli.model", b"dbscan-cli.crc32"
-
-
-class Anchors(NamedTuple):
-    """The training points that new ones are compared with, or the clusters' centres."""
-
-    coords: Floats
-    labels: Ints  # places in `Model.ids`, or NOISE
-    groups: Ints | None  # the numbers of `Model.group_keys`
-    values: dict[str, Numbers]  # the file's further columns
+from dbscan_cli.points.times import kind_of_times
+from dbscan_cli.results.labelled import Labelled
+from dbscan_cli.threads import cached_property
 
 
 class TimeAxis(NamedTuple):
+    """The --time options of a model."""
+
     columns: list[str]
     eps: str  # as --time-eps takes it
     format: str | None  # as --time-format takes it
     kind: str  # see `kind_of_times`
-    unit: str | None  # of the ticks
+    unit: str | None  # of the saved times
 
 
-class Model(NamedTuple):
+class Sleeping(NamedTuple):
+    """Tracked clusters that disappeared in the same run. They keep the settings of the last run that had them."""
+
+    missed_runs: int
+    model: "Model"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model:
     method: Method
-    ids: Ints  # [cluster], rising
+    ids: Ints  # of the clusters, in ascending order. The labels in `points` and `centres` are indices into this
     next_id: int  # the lowest that has never been used
-    is_blank: bool  # no row has been seen, so the columns were guessed from their names alone
+    rows: int | None  # how many were clustered; None if an old format does not say
+
     columns: list[str]
     kind: Kind
     geographic: bool
     crs: str | None
     metric: Metric
     in_degrees: bool
-    scale: Scaling | Scale  # a Scale if there is none, or there were no rows to fit it to
-    magnitude: float
+    scale: Scaling | Scale  # a Scale if there is no scaling, or there were no rows to fit it to
+    magnitude: float  # sets the tolerance for ties
+    medians: Floats | None  # of the training points, for `--add reason`
+    weight: list[str] | None  # the --weight column, if there was one; None if an old format does not say
     by: list[str]
-    group_keys: dict[Key, int]
-    min_sizes: Ints  # [group]: HDBSCAN's default min-cluster-size, or 0
     time: TimeAxis | None
-    points: Anchors  # the core points; for HDBSCAN, all
-    centres: Anchors  # in the searched space
+
+    points: SavedRows  # their times, if any, are the value `time`
+    centres: SavedRows
+    groups: list[Key]  # the values of the --by columns, for each group of the training table
+    per_group: Arrays
+    sleeping: Sequence[Sleeping] = ()
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether no run has had any rows yet, so that the columns were guessed from their names alone."""
+        return self.rows == 0 and self.next_id == 0
+
+    @cached_property
+    def group_numbers(self) -> dict[Key, int]:
+        return {key: number for number, key in enumerate(self.groups)}
+
+    def only(self, kept: Flags) -> "Model":
+        """Returns a model of only the flagged clusters and their groups, without any sleeping ones."""
+        labels = numbers_for(kept)
+        is_used = np.zeros(len(self.groups), bool)
+        if self.centres.groups is not None:
+            is_used[self.centres.groups[labels[self.centres.labels] != NOISE]] = True
+
+        def part(saved: SavedRows) -> SavedRows:
+            rows = np.flatnonzero(labels[saved.labels] != NOISE)
+            groups = None if saved.groups is None else numbers_for(is_used)[saved.groups[rows]]
+            values = {name: column[rows] for name, column in saved.values.items()}
+            return SavedRows(saved.coords[rows], labels[saved.labels[rows]], groups, values)
+
+        return replace(
+            self,
+            ids=self.ids[kept],
+            points=part(self.points),
+            centres=part(self.centres),
+            groups=[self.groups[group] for group in np.flatnonzero(is_used)],
+            per_group={},
+            sleeping=(),
+        )
+
+
+def model_of(labelled: Labelled) -> Model:
+    """Returns the model of a run."""
+    points, fit = labelled.points, labelled.fit
+    cloud, selection, names, data = points.cloud, points.selection, points.table.names, fit.model_data()
+
+    def saved(rows: Ints, coords: Floats, values: Arrays) -> SavedRows:
+        groups = None if cloud.groups is None else cloud.groups[rows]
+        return SavedRows(coords, fit.clustering.labels[rows], groups, values)
+
+    # Clusters that were too small or too brief stay in the model as noise, so that their rows join no other cluster.
+    one_per_cluster = first_rows(fit.unfiltered.labels, fit.unfiltered.count)
+    times = {} if cloud.times is None else {"time": cloud.times[data.points]}
+    return Model(
+        method=fit.method,
+        ids=labelled.numbers,
+        next_id=fit.clustering.count,
+        rows=len(cloud),
+        columns=[names[column] for column in selection.coordinates],
+        kind=selection.kind,
+        geographic=selection.geographic,
+        crs=points.crs,
+        metric=cloud.metric,
+        in_degrees=selection.in_degrees,
+        scale=_scale_of(points),
+        magnitude=cloud.magnitude,
+        medians=labelled.medians,
+        weight=[] if selection.weight is None else [names[selection.weight]],
+        by=[names[column] for column in selection.by],
+        time=_time_axis_of(points),
+        points=saved(data.points, cloud.coords.take(data.points, axis=0), times | data.per_point),
+        centres=saved(one_per_cluster, Shapes(cloud, fit.unfiltered).means, data.per_cluster),
+        groups=[] if points.groups is None else points.groups.keys(),
+        per_group=data.per_group,
+    )
+
+
+def _scale_of(points: Points) -> Scaling | Scale:
+    if points.scaling is None:
+        return Scale.NONE
+    if isinstance(points.preprocessing.scale, Scale) and not len(points.cloud):
+        return points.preprocessing.scale  # for a later tracked run to fit
+    return points.scaling
+
+
+def _time_axis_of(points: Points) -> TimeAxis | None:
+    eps, times = points.preprocessing.time_eps, points.times
+    if eps is None or times is None:
+        return None
+    names = [points.table.names[column] for column in points.selection.time_columns]
+    unit = getattr(times.type, "unit", None)
+    return TimeAxis(names, "".join(eps), points.preprocessing.time_format, kind_of_times(times.type), unit)

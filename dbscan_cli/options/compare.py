@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dbscan_cli.engine.methods import METHODS
-from dbscan_cli.engine.methods.base import DensityMethod, Method
+from dbscan_cli.engine.methods.base import Feature, Method
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.methods.kmeans import KMeans
 from dbscan_cli.errors import UsageError, quoted
@@ -65,8 +65,8 @@ class CompareOptions(OptionGroup):
         lists = {"eps": self.eps_values(), "min_samples": self.min_samples_values()}
         check_methods(kinds, [*tuning.given(), *(name for name in lists if lists[name])], points)
         for kind in kinds:
-            if issubclass(kind, DensityMethod) and self.min_samples:
-                build_method(kind, {"min_samples": min(self.min_samples_values())})
+            if "min_samples" in kind.parameter_names() and self.min_samples:
+                build_method(kind, {"min_samples": min(self.min_samples_values())})  # refuses one that is too low
         combinations = max(len(self.eps_values()), 1) * max(len(self.min_samples_values()), 1)
         if combinations * len(kinds) + len(self.cluster_counts()) > _MOST_RUNS:
             raise UsageError(f"These lists make more than the limit of {_MOST_RUNS:,} runs.")
@@ -80,5 +80,5 @@ class CompareOptions(OptionGroup):
         if self.n_clusters:
             return [DBSCAN]
         if points.by or points.time is not None:
-            return [kind for kind in METHODS.values() if issubclass(kind, DensityMethod)]
+            return [kind for kind in METHODS.values() if Feature.TIME in kind.supports]
         return list(METHODS.values())

@@ -54,6 +54,21 @@ class OptionGroup:
         """Raises a UsageError if the options do not fit each other."""
 
 
+def as_arguments(group: OptionGroup) -> list[str]:
+    """Returns the command-line arguments that give the group's options their values."""
+    arguments: list[str] = []
+    for option in fields(group):
+        names, value = flag_of(option).names, getattr(group, option.name)
+        if value == option.default:
+            continue
+        if isinstance(value, bool):
+            arguments.append(names[0].split("/")[0 if value else 1])  # as in --header/--no-header
+            continue
+        for entry in value if isinstance(value, list) else [value]:
+            arguments += [*names[:1], str(entry)]
+    return arguments
+
+
 def entries(values: Sequence[str] | None) -> list[str]:
     """Returns the distinct entries of a list option, which may be repeated and may hold several in each value."""
     return list(dict.fromkeys(part.strip() for value in values or [] for part in value.split(",")))

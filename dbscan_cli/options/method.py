@@ -6,13 +6,13 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
 from dbscan_cli.engine.methods import METHODS
-from dbscan_cli.engine.methods.base import DensityMethod, Feature, Method
+from dbscan_cli.engine.methods.base import Feature, Method
 from dbscan_cli.engine.methods.dbscan import Border
 from dbscan_cli.engine.methods.hdbscan import ClusterSelection
 from dbscan_cli.errors import UsageError, either
 from dbscan_cli.options.flags import GROUPS, HIERARCHY, KMEANS, METHOD, OptionGroup, count_flag, flag
 from dbscan_cli.options.points import PointOptions
-from dbscan_cli.points.units import Quantity, parse_eps
+from dbscan_cli.points.units import Quantity, parse_duration, parse_eps
 
 if TYPE_CHECKING:
     MethodName = str
@@ -82,9 +82,7 @@ class MethodOptions(OptionGroup):
     def given_min_duration(self) -> Quantity | None:
         if self.min_duration is None:
             return None
-        from dbscan_cli.results.durations import parse_min_duration
-
-        return parse_min_duration(self.min_duration)
+        return parse_duration(self.min_duration, "--min-duration")
 
     def given_eps(self) -> Quantity | None:
         """Returns eps as it was typed, or None for auto."""
@@ -103,11 +101,7 @@ class MethodOptions(OptionGroup):
         return build_method(kind, given | {"eps": None, "seed": seed})
 
 
-def parameter_names(kind: type[Method]) -> list[str]:
-    return [parameter.name for parameter in fields(kind)]
-
-
-def _spelled(parameter: str) -> str:
+def option_name(parameter: str) -> str:
     return "--" + parameter.replace("_", "-")
 
 
@@ -119,20 +113,19 @@ def methods_with(feature: Feature) -> str:
 def check_methods(kinds: Sequence[type[Method]], given: Collection[str], points: PointOptions) -> None:
     """Refuses a parameter that none of the methods takes, and a time axis unless all of them do."""
     for parameter in given:
-        takers = [kind for kind in METHODS.values() if parameter in parameter_names(kind)]
+        takers = [kind for kind in METHODS.values() if parameter in kind.parameter_names()]
         if len(takers) < len(METHODS) and not set(takers) & set(kinds):
-            raise UsageError(f"{_spelled(parameter)} applies only to --method {either(kind.name for kind in takers)}.")
+            raise UsageError(
+                f"{option_name(parameter)} applies only to --method {either(kind.name for kind in takers)}."
+            )
     for kind in kinds:
         if points.time is not None and Feature.TIME not in kind.supports:
-            raise UsageError(f"{kind.title} has no neighbours, so --time does not apply. Use --method dbscan.")
+            raise UsageError(f"{kind.title} does not take --time. Use --method dbscan.")
 
 
 def build_method(kind: type[Method], values: dict[str, Any]) -> Method:
     """Returns the method with those of the values that it takes."""
     for parameter in fields(kind):
         if parameter.default is MISSING and parameter.name not in values:
-            raise UsageError(f"--method {kind.name} needs {_spelled(parameter.name)}.")
-    method = kind(**{name: values[name] for name in parameter_names(kind) if name in values})
-    if isinstance(method, DensityMethod) and method.min_samples < method.least_min_samples:
-        raise UsageError(f"--method {kind.name} needs --min-samples of at least {method.least_min_samples}.")
-    return method
+            raise UsageError(f"--method {kind.name} needs {option_name(parameter.name)}.")
+    return kind(**{name: values[name] for name in kind.parameter_names() if name in values})

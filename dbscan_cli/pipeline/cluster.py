@@ -1,15 +1,12 @@
-"""Clusters a table."""
+"""The steps of `cluster`: from a table and options to a result."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 from dbscan_cli.diagnostics import warn
-from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.base import DensityMethod, Feature, Method
-from dbscan_cli.engine.methods.kmeans import KMeans
-from dbscan_cli.errors import DataError, counted
+from dbscan_cli.engine.methods.base import Feature, Fit, Method, RunSummary
 from dbscan_cli.io.table import Table
 from dbscan_cli.options.method import MethodOptions, TuningOptions
 from dbscan_cli.options.points import PointOptions
@@ -22,13 +19,14 @@ from dbscan_cli.pipeline.valid_points import read_valid_points
 from dbscan_cli.points.advice import warn_of_null_island
 from dbscan_cli.points.columns import Selection, select_columns
 from dbscan_cli.points.points import Points
-from dbscan_cli.results.advice import method_warnings, outcome_warnings
+from dbscan_cli.progress import status
 from dbscan_cli.results.durations import least_duration, without_brief_clusters
 from dbscan_cli.results.labelled import Labelled
-from dbscan_cli.results.report import ClusterReport, describe_clustering, describe_fit, describe_input
+from dbscan_cli.results.report import ClusterReport, describe_clustering, describe_input, eps_text, point_count
 from dbscan_cli.results.roles import Role
 
 if TYPE_CHECKING:
+    from dbscan_cli.model.ids import Tracked
     from dbscan_cli.pipeline.track import Track
 
 
@@ -45,78 +43,58 @@ class ClusterOptions:
     tracks: bool = False
 
     def __post_init__(self) -> None:
-        method = self.method.build(self.tuning, self.points, self.run.seed)
-        check_result_options(self.results, method, is_grouped=bool(self.points.by))
+        check_result_options(self.results, self.chosen_method(), is_grouped=bool(self.points.by))
 
     def chosen_method(self, selection: Selection | None = None) -> Method:
-        """Returns the method. It has the eps that was given once the columns, and so the unit, are known."""
+        """Returns the method. It has the given eps only once the columns, and so the unit of distance, are known."""
         method, eps = self.method.build(self.tuning, self.points, self.run.seed), self.method.given_eps()
-        if isinstance(method, DensityMethod) and eps is not None and selection is not None:
+        if eps is not None and selection is not None:
             return replace(method, eps=selection.eps(eps))
         return method
 
-    def outcome_warnings(self, report: ClusterReport) -> list[str]:
-        # Removing duplicates leaves mostly noise, and looking for anomalies often one cluster.
+    def summary(self, report: ClusterReport) -> RunSummary:
+        """Returns what a method needs to judge whether the reported result is what the user wanted."""
         roles = self.results.roles()
         seeks_anomalies = self.saves_model or self.results.max_noise is not None or Role.NOISE in roles
-        return outcome_warnings(report, expects_noise=Role.REPRESENTATIVE in roles, expects_one_cluster=seeks_anomalies)
+        return RunSummary(
+            points=point_count(report),
+            clusters=report["clusters"],
+            noise=report["noise"],
+            largest=report["largest"][0]["size"] if report["largest"] else 0,
+            is_weighted=report["weight"] is not None,
+            eps_text=eps_text(report["eps"] or 0, report),
+            expects_noise=Role.REPRESENTATIVE in roles,  # removing near-duplicates
+            expects_one_cluster=seeks_anomalies or report.get("eps_auto", False),
+        )
 
 
 def cluster_rows(
     table: Table, options: ClusterOptions, check: Callable[[Points], None] | None = None, track: "Track | None" = None
 ) -> Result:
-    """Clusters a table. `check` may refuse the points, before the work begins. `track` is what an earlier run left."""
+    """Clusters a table. `check` may refuse the points before the work begins. `track` is what an earlier run left."""
     stopwatch = Stopwatch()
     with stopwatch.timing("read"):
         plan = ResultPlan(options.results, options.chosen_method(), table.names)
-        points, method = _points_and_method(table, options, plan, track)
-        check_cluster_count(points.cloud, method)
-        if check is not None:
-            check(points)
-        plan.prepare(points)
-        min_duration = options.method.given_min_duration()
-        least = None if min_duration is None else least_duration(points, min_duration)
-
+        points, method = _read_points(table, options, plan, track)
+        method.check(points.cloud)
+        plan.prepare(points, check)
+        min_duration = least_duration(points, options.method.given_min_duration())
     with stopwatch.timing("cluster"):
-        index, alternatives, followed = NeighborIndex(points.cloud), None, None
-        eps_is_auto = Feature.FIXED_EPS in method.supports and isinstance(method, DensityMethod) and method.eps is None
-        if eps_is_auto and isinstance(method, DensityMethod) and len(points.cloud):
-            from dbscan_cli.pipeline.suggestion import describe_alternatives, suggest
-
-            suggestion = suggest(index, method.min_samples)
-            method, alternatives = replace(method, eps=suggestion.eps), describe_alternatives(suggestion)
-        fit = method.fit(index)
-        if least is not None:
-            fit = without_brief_clusters(fit, points, least)
-        if options.tracks:
-            from dbscan_cli.pipeline.track import first_run
-
-            followed = first_run(fit) if track is None else track.follow(points, fit)
-            fit = followed.fit
-        report: ClusterReport = {
-            **describe_input(points, options.points.time_eps, stopwatch.seconds),
-            **describe_fit(fit, points, eps_is_auto),
-            **describe_clustering(fit.clustering),
-        }
-        if alternatives is not None:
-            report["alternatives"] = alternatives
-        if options.method.min_duration is not None:
-            report["min_duration"] = options.method.min_duration
-        labelled = Labelled(points, fit, index, options.run.seed, options.results.assign_noise)
-        if followed is not None:
-            labelled = replace(labelled, ids=followed.ids)
-            report["changes"], report["next_id"] = followed.changes, followed.next_id
-        warn_of_null_island(points, fit.clustering.labels, labelled.numbers)
-        for warning in method_warnings(fit, points) + options.outcome_warnings(report):
-            warn(warning)
-        result = plan.result(labelled, report)
+        index = NeighborIndex(points.cloud)
+        method, eps_report = _choose_eps(method, index)
+        fit = without_brief_clusters(method.fit(index), points, min_duration)
+        labelled, tracked = _number_clusters(points, fit, options, track)
+        report = _report(labelled, options, tracked, eps_report, stopwatch)
+        _warn_of_poor_result(labelled, options.summary(report))
+        result = plan.result(labelled, report, tracked)
         index.release()
     return result
 
 
-def _points_and_method(
+def _read_points(
     table: Table, options: ClusterOptions, plan: ResultPlan, track: "Track | None"
 ) -> tuple[Points, Method]:
+    """Returns the points, and the method with its eps in their units. A tracked run takes over the earlier settings."""
     results, preprocessing = options.results, options.points.preprocessing()
     columns = options.points.column_options(plan.named_columns, results.label_column, [options.method.given_eps()])
     selection = select_columns(table, columns)
@@ -131,6 +109,53 @@ def _points_and_method(
     return track.checked(points), track.method(method, options.method, points)
 
 
-def check_cluster_count(cloud: Cloud, method: Method) -> None:
-    if isinstance(method, KMeans) and 0 < len(cloud) < method.n_clusters:
-        raise DataError(f"--n-clusters {method.n_clusters} is more than the table's {counted(len(cloud), 'row')}.")
+def _choose_eps(method: Method, index: NeighborIndex) -> tuple[Method, dict[str, Any]]:
+    """Gives the suggested eps to a method that needs one and has none. Also returns the report's keys about that."""
+    if Feature.FIXED_EPS not in method.supports or method.eps is not None:
+        return method, {}
+    if not len(index.cloud):
+        return method, {"eps_auto": True}
+    from dbscan_cli.pipeline.suggestion import describe_alternatives, suggest
+
+    suggestion = suggest(index, method.min_samples or 1)
+    return replace(method, eps=suggestion.eps), {"eps_auto": True, "alternatives": describe_alternatives(suggestion)}
+
+
+def _number_clusters(
+    points: Points, fit: Fit, options: ClusterOptions, track: "Track | None"
+) -> tuple[Labelled, "Tracked | None"]:
+    """Numbers the clusters from 0, or under --track gives them their lasting ids."""
+    labelled = Labelled(points, fit, options.run.seed, options.results.assign_noise)
+    if not options.tracks:
+        return labelled, None
+    from dbscan_cli.model.ids import assign_ids
+
+    status.begin("Matching clusters")
+    tracked = assign_ids(points, fit, None if track is None else track.model)
+    return replace(labelled, fit=tracked.fit, ids=tracked.ids), tracked
+
+
+def _report(
+    labelled: Labelled,
+    options: ClusterOptions,
+    tracked: "Tracked | None",
+    eps_report: dict[str, Any],
+    stopwatch: Stopwatch,
+) -> ClusterReport:
+    report = {
+        **describe_input(labelled.points, options.points.time_eps, stopwatch.seconds),
+        **labelled.fit.report(labelled.points),
+        **eps_report,
+        **describe_clustering(labelled.clustering),
+    }
+    if options.method.min_duration is not None:
+        report["min_duration"] = options.method.min_duration
+    if tracked is not None:
+        report |= {"changes": tracked.changes, "next_id": tracked.next_id}
+    return cast(ClusterReport, report)
+
+
+def _warn_of_poor_result(labelled: Labelled, summary: RunSummary) -> None:
+    warn_of_null_island(labelled.points, labelled.clustering.labels, labelled.numbers)
+    if summary.points and (advice := labelled.fit.advice(summary, labelled.points)):
+        warn(advice)

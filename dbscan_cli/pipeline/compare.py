@@ -1,26 +1,28 @@
 """Runs several methods and settings on one table, and scores them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache
 from time import perf_counter
 
 from dbscan_cli.diagnostics import collecting_warnings
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.base import DEFAULT_MIN_SAMPLES, DensityMethod, Feature, Method
+from dbscan_cli.engine.methods.base import DEFAULT_MIN_SAMPLES, Feature, Method
 from dbscan_cli.engine.suggest.ladder import around
+from dbscan_cli.errors import shell_words
 from dbscan_cli.io.table import Table
 from dbscan_cli.options.compare import CompareOptions
-from dbscan_cli.options.method import TuningOptions, build_method
+from dbscan_cli.options.flags import as_arguments
+from dbscan_cli.options.method import TuningOptions, build_method, option_name
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.run import RunOptions
-from dbscan_cli.pipeline.cluster import check_cluster_count
 from dbscan_cli.pipeline.stopwatch import Stopwatch
 from dbscan_cli.pipeline.suggestion import suggest
 from dbscan_cli.pipeline.valid_points import read_valid_points
 from dbscan_cli.points.columns import Selection, check_new_columns, find_column, find_columns, select_columns
 from dbscan_cli.points.points import Points
+from dbscan_cli.points.units import format_eps
 from dbscan_cli.results.comparison import CompareReport, Comparison
 from dbscan_cli.results.report import describe_input
 
@@ -60,13 +62,29 @@ def compare_runs(
         if adds_columns:
             check_new_columns(table.names, names)
         comparison = Comparison(points, truth, label_columns, run.seed, adds_columns or keeps_clusterings)
+        shared_arguments = [*as_arguments(point_options), *as_arguments(run)]
+        if not point_options.columns and selection.guessed:  # or `cluster` would take the labels for coordinates
+            shared_arguments += [word for column in spoken_for for word in ("--exclude", table.names[column])]
         for method in methods:
             started = perf_counter()
             fit = method.fit(index)
-            comparison.add_fit(fit, perf_counter() - started)
+            seconds = perf_counter() - started
+            comparison.add_fit(fit, seconds, shell_words([*_arguments(method, points), *shared_arguments]))
         comparison.add_label_columns()
         report = comparison.report(describe_input(points, point_options.time_eps, stopwatch.seconds))
     return CompareResult(points, report, dict(zip(names, comparison.clusterings, strict=False)))
+
+
+def _arguments(method: Method, points: Points) -> list[str]:
+    """Returns the options that make `cluster` run this method."""
+    arguments = ["--method", method.name]
+    for parameter in fields(method):
+        value = getattr(method, parameter.name)
+        if parameter.name == "eps" and value is not None:
+            arguments += ["--eps", format_eps(value, points.selection.eps_unit, points.selection.unit_metres)]
+        elif parameter.name != "seed" and value != parameter.default:
+            arguments += [option_name(parameter.name)] if value is True else [option_name(parameter.name), str(value)]
+    return arguments
 
 
 def _methods(
@@ -85,7 +103,7 @@ def _methods(
         with collecting_warnings():  # the other runs show whether the suggestion is doubtful
             return suggest(index, min_samples).eps
 
-    def eps_values(kind: type[DensityMethod], min_samples: int) -> Sequence[float | None]:
+    def eps_values(kind: type[Method], min_samples: int) -> Sequence[float | None]:
         basis = min_samples if options.min_samples else DEFAULT_MIN_SAMPLES
         if not options.eps and Feature.FIXED_EPS not in kind.supports:
             return [None]
@@ -94,9 +112,11 @@ def _methods(
         return [suggested(basis) if eps is None else selection.eps(eps) for eps in options.eps_values()]
 
     def settings(kind: type[Method]) -> list[dict[str, object]]:
-        if not issubclass(kind, DensityMethod):
+        if "n_clusters" in kind.parameter_names():
             counts = options.cluster_counts() or [count for count in _CLUSTER_COUNTS if count <= max(len(cloud), 2)]
             return [{"n_clusters": count} for count in counts]
+        if "min_samples" not in kind.parameter_names():
+            return [{}]
         placed = [
             (place, eps, min_samples)
             for min_samples in options.min_samples_values() or [kind.compared_min_samples]
@@ -107,5 +127,5 @@ def _methods(
 
     methods = [build_method(kind, shared | setting) for kind in kinds for setting in settings(kind)]
     for method in methods:
-        check_cluster_count(cloud, method)
+        method.check(cloud)
     return methods

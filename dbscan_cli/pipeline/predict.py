@@ -1,17 +1,14 @@
 """Labels a table with a saved model."""
 
 from collections.abc import Callable
-
-import numpy as np
+from typing import cast
 
 from dbscan_cli.diagnostics import warn
-from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.base import Fit
+from dbscan_cli.engine.methods.base import Feature
 from dbscan_cli.errors import UsageError, counted, listed
 from dbscan_cli.io.table import Table
-from dbscan_cli.model.matching import check_comparable, comparable_clouds, model_groups, select_model_columns
+from dbscan_cli.model.matching import check_comparable, predict, select_model_columns, unseen_groups
 from dbscan_cli.model.model import Model
-from dbscan_cli.model.predict import predicted
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.noise_limit import exceeds
@@ -21,7 +18,7 @@ from dbscan_cli.pipeline.valid_points import read_valid_points
 from dbscan_cli.points.points import Points, Preprocessing
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.outliers import describe_worst
-from dbscan_cli.results.report import ClusterReport, describe_clustering, describe_input, describe_method
+from dbscan_cli.results.report import ClusterReport, describe_clustering, describe_input
 
 _GROUPS_REPORTED = 100
 
@@ -59,30 +56,23 @@ def predict_rows(
         fails_later = exceeds(options.max_noise, table.rows, table.rows)
         points = read_valid_points(table, selection, preprocessing, may_skip_all=fails_later)
         check_comparable(points, model)
-        check(points)
-        plan.prepare(points)
-
+        plan.prepare(points, check)
     with stopwatch.timing("cluster"):
-        group_numbers, unseen = model_groups(points, model)
-        clustering, surroundings, glosh = predicted(
-            model, *comparable_clouds(model, points.cloud, group_numbers, points.times)
+        fit = predict(model, points, points.cloud)
+        labelled = Labelled(points, fit, run.seed, options.assign_noise, model.ids, model.medians)
+        report = cast(
+            ClusterReport,
+            {
+                **describe_input(points, model.time.eps if model.time else None, own_stopwatch.seconds),
+                **model.method.report(),
+                **describe_clustering(fit.clustering),
+            },
         )
-        report: ClusterReport = {
-            **describe_input(points, model.time.eps if model.time else None, own_stopwatch.seconds),
-            **describe_method(model.method),
-            **describe_clustering(clustering),
-        }
-        if model.by:
-            report_unseen(report, unseen)
-        fit, index = (
-            Fit(model.method, clustering, None, chosen=np.arange(clustering.count)),
-            NeighborIndex(points.cloud),
-        )
-        labelled = Labelled(points, fit, index, run.seed, options.assign_noise, model.ids, surroundings, glosh)
-        if lists_worst and surroundings is not None:
+        if points.groups is not None:
+            report_unseen(report, unseen_groups(model, points.groups.keys()))
+        if lists_worst and Feature.ROLES in model.method.supports:
             report["worst"] = describe_worst(labelled)
-        result = plan.result(labelled, report)
-    return result
+        return plan.result(labelled, report)
 
 
 def report_unseen(report: ClusterReport, unseen: list[str]) -> None:

@@ -1,18 +1,18 @@
 """The result of `cluster` and `predict`, and the steps that they share to make it."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.engine.arrays import Flags
-from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.methods.base import Feature, Method
-from dbscan_cli.engine.methods.kmeans import KMeans
 from dbscan_cli.errors import UsageError
+from dbscan_cli.io import arrow
 from dbscan_cli.io.table import Kind
+from dbscan_cli.io.text.formatting import as_text
 from dbscan_cli.options.method import methods_with
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.points.categories import read_categories
@@ -21,13 +21,15 @@ from dbscan_cli.points.points import Points
 from dbscan_cli.results.added import ROLE, AddedColumn, propagated
 from dbscan_cli.results.functions import Function, parse_aggregates
 from dbscan_cli.results.labelled import Labelled, as_table, point_column
-from dbscan_cli.results.largest import describe_largest
-from dbscan_cli.results.report import ClusterReport
+from dbscan_cli.results.report import ClusterReport, LargeCluster, rank_clusters
 from dbscan_cli.results.roles import Role
+from dbscan_cli.results.traits import has_traits, traits
 from dbscan_cli.threads import cached_property
 
 if TYPE_CHECKING:
     from dbscan_cli.io.columnar.geometry import Geometries
+    from dbscan_cli.model.ids import Tracked
+    from dbscan_cli.model.model import Model
     from dbscan_cli.results.aggregates import Aggregate
 
 _MOST_COLUMNS_PER_CLUSTER = 1000
@@ -41,6 +43,16 @@ class Result:
     report: ClusterReport
     options: ResultOptions
     aggregates: list[tuple[str, pa.Array]]  # by name, with a value for every cluster
+    tracked: "Tracked | None" = None
+
+    def model(self) -> "Model":
+        """Returns the model that --save-model and --track write."""
+        from dbscan_cli.model.model import model_of
+
+        model = model_of(self.labelled)
+        if self.tracked is None:
+            return model
+        return replace(model, next_id=self.tracked.next_id, sleeping=self.tracked.sleeping)
 
     @cached_property
     def outlines(self) -> Any:
@@ -65,7 +77,7 @@ class Result:
         from dbscan_cli.io.columnar.geometry import Geometries
         from dbscan_cli.results.outlines import as_one_type
 
-        points, shapes = self.labelled.points, self.outlines[self.labelled.clustering.sizes > 0]
+        points, shapes = self.labelled.points, self.outlines[self.labelled.written.sizes > 0]
         return Geometries(as_one_type(points, shapes) if of_one_type else shapes, points.crs)
 
 
@@ -73,8 +85,12 @@ def has_plane(points: Points) -> bool:
     return points.selection.kind is not Kind.VECTOR and points.unscaled.shape[1] > 1
 
 
+def _requested_clusters(method: Method) -> int:
+    return method.report().get("n_clusters") or 0
+
+
 def check_result_options(options: ResultOptions, method: Method, is_grouped: bool) -> None:
-    """Refuses what the method cannot give. This needs no table."""
+    """Refuses options that the method does not support, before any table is read."""
     if Feature.ROLES not in method.supports and {Role.CORE, Role.BORDER} & set(options.roles()):
         raise UsageError(
             f"{method.title} has no core or border rows. With it, --only takes representative, noise and skipped."
@@ -86,7 +102,7 @@ def check_result_options(options: ResultOptions, method: Method, is_grouped: boo
             raise UsageError(f"--add {column.name} is for {methods_with(column.needs)}, not for {method.title}.")
         if column.per_cluster and is_grouped:
             raise UsageError(f"--add {column.name} does not work with --by. For the own cluster, use --add distance.")
-        if column.per_cluster and isinstance(method, KMeans) and method.n_clusters > _MOST_COLUMNS_PER_CLUSTER:
+        if column.per_cluster and _requested_clusters(method) > _MOST_COLUMNS_PER_CLUSTER:
             limit = f"{_MOST_COLUMNS_PER_CLUSTER:,}"
             raise UsageError(f"--add {column.name} makes a column per cluster, and the limit is {limit}.")
 
@@ -104,7 +120,7 @@ class ResultPlan:
         if options.propagate is not None:
             self.named_columns.append(find_column(names, options.propagate, "--propagate"))
             self._columns.append(propagated(self.named_columns[-1]))
-        self._check_names(names, range(method.n_clusters if isinstance(method, KMeans) else 0))
+        self._check_names(names, range(_requested_clusters(method)))
         asked = parse_aggregates(options.aggregate or ())
         self._asked = list(
             dict.fromkeys((find_column(names, name, "--aggregate"), function) for name, function in asked)
@@ -115,8 +131,10 @@ class ResultPlan:
         label = self._options.label_column
         check_new_columns(taken, [label, *(name for column in self._columns for name in column.names(label, numbers))])
 
-    def prepare(self, points: Points) -> None:
+    def prepare(self, points: Points, check: Callable[[Points], None] | None) -> None:
         """Reads what the result needs from the table, so that what cannot work is refused before the clustering."""
+        if check is not None:
+            check(points)
         if self._options.outline is not None and not has_plane(points):
             raise UsageError("--outline needs latitude and longitude, or two or more columns of coordinates.")
         if self._asked:
@@ -124,7 +142,7 @@ class ResultPlan:
 
             self._aggregates = read_aggregates(points, self._asked)
 
-    def result(self, labelled: Labelled, report: ClusterReport) -> Result:
+    def result(self, labelled: Labelled, report: ClusterReport, tracked: "Tracked | None" = None) -> Result:
         """Makes the added columns, and adds the scores and the largest clusters to the report."""
         label = self._options.label_column
         if labelled.ids is not None:
@@ -133,16 +151,17 @@ class ResultPlan:
         for column in self._columns:
             columns.update(zip(column.names(label, labelled.numbers), column.compute(labelled), strict=True))
         if labelled.assigns_noise:
-            report["assigned"] = labelled.clustering.noise - int(np.count_nonzero(labelled.memberships == NOISE))
+            report["assigned"] = labelled.clustering.noise - labelled.written.noise
+            report["clusters"] = int(np.count_nonzero(labelled.written.sizes))
         if self._truth is not None or any(column.name == "silhouette" for column in self._columns):
             self._add_scores(labelled, report)
         roles = self._options.roles()
         keep = labelled.rows_with(roles) if roles else None
-        aggregates = [(each, each.by_cluster(labelled.points, labelled.clustering)) for each in self._aggregates]
+        aggregates = [(each, each.by_cluster(labelled.points, labelled.written)) for each in self._aggregates]
         tops = [values for each, values in aggregates if each.function is Function.TOP]
-        report["largest"] = describe_largest(labelled, tops)
+        report["largest"] = _describe_largest(labelled, tops)
         named = [(each.name, values) for each, values in aggregates]
-        return Result(labelled, as_table(columns), keep, report, self._options, named)
+        return Result(labelled, as_table(columns), keep, report, self._options, named, tracked)
 
     def _add_scores(self, labelled: Labelled, report: ClusterReport) -> None:
         from dbscan_cli.results.scoring import geometry_scores, is_sampled, truth_scores
@@ -151,5 +170,26 @@ class ResultPlan:
         if self._truth is not None:
             truth = points.by_point(read_categories(points.table, self._truth).codes)
             own = geometry_scores(points.cloud, clustering, labelled.seed)
-            report["scores"] = truth_scores(truth, labelled.memberships) | own
+            report["scores"] = truth_scores(truth, labelled.written.labels) | own
         report["scores_sampled"] = is_sampled(points.cloud)
+
+
+def _describe_largest(labelled: Labelled, names: Sequence[pa.Array]) -> list[LargeCluster]:
+    """Ranks the clusters by rows, or by weight if there is one. `names` hold the parts of each cluster's name."""
+    written, own, weights = labelled.written, labelled.clustering, labelled.points.cloud.weights
+    if weights is None:
+        entries = rank_clusters(written.sizes)
+    else:
+        entries = rank_clusters(written.sizes, written.weighed(weights), float(np.sum(weights)))
+    chosen = np.array([entry["cluster"] for entry in entries], np.intp)
+    parts = [as_text(arrow.take(values, chosen)).to_pylist() for values in names]
+    words = traits(labelled, chosen) if has_traits(labelled.points) else None
+    for place, (cluster, entry) in enumerate(zip(chosen, entries, strict=True)):
+        entry["cluster"] = int(labelled.numbers[cluster])
+        if "threshold" in own.per_cluster:
+            entry["threshold"] = float(own.per_cluster["threshold"][cluster])
+        if parts:
+            entry["name"] = b", ".join(part[place] for part in parts if part[place]).decode("utf-8", "backslashreplace")
+        if words is not None:
+            entry["traits"] = words[place]
+    return entries

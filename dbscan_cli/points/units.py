@@ -2,7 +2,7 @@
 
 import re
 from fractions import Fraction
-from math import degrees, isfinite, radians
+from math import degrees, isclose, isfinite, radians
 from typing import NamedTuple
 
 from dbscan_cli.engine.metrics import EARTH_RADIUS, SMALLEST_EPS, Metric
@@ -87,8 +87,10 @@ def format_number(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
-def format_eps(eps: float, unit: str | None) -> str:
+def format_eps(eps: float, unit: str | None, unit_metres: float | None = None) -> str:
     """Formats eps as --eps takes it."""
+    if unit_metres and isclose(metres := float(f"{eps * unit_metres:.6g}"), eps * unit_metres, rel_tol=1e-14):
+        eps, unit = metres, "m"  # as it was given, in a CRS whose unit may be the foot
     if unit == "m" and eps >= 1000 and eps == round(eps):
         return f"{format_number(eps / 1000)}km"
     return format_number(eps) + (unit or "")

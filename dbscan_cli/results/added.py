@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.engine.methods.base import DensityMethod, Feature
-from dbscan_cli.engine.methods.hdbscan import HDBSCANFit
+from dbscan_cli.engine.methods.base import Feature
 from dbscan_cli.io import arrow
 from dbscan_cli.points.categories import read_categories
 from dbscan_cli.results.labelled import Labelled, point_column
@@ -29,28 +28,23 @@ class AddedColumn(NamedTuple):
         return [f"{label_column}_{self.name}"]
 
 
-def _density_method(labelled: Labelled) -> DensityMethod:
-    assert isinstance(labelled.fit.method, DensityMethod)
-    return labelled.fit.method
-
-
 def _role(labelled: Labelled) -> list[pa.Array]:
     return [role_column(labelled.roles)]
 
 
 def _size(labelled: Labelled) -> list[pa.Array]:
-    sizes = labelled.points.by_row(np.append(labelled.clustering.sizes, 0)[labelled.memberships], 0)
+    sizes = labelled.points.by_row(np.append(labelled.written.sizes, 0)[labelled.written.labels], 0)
     return [arrow.from_numpy(sizes, sizes > 0)]
 
 
 def _neighbors(labelled: Labelled) -> list[pa.Array]:
-    counts = labelled.index.neighbour_counts(_density_method(labelled).eps or 0)
+    counts = labelled.fit.index.neighbour_counts(labelled.fit.method.eps or 0)
     is_weighted = labelled.points.cloud.weights is not None
     return [point_column(labelled.points, counts if is_weighted else counts.astype(np.int64))]
 
 
 def _kdist(labelled: Labelled) -> list[pa.Array]:
-    return [point_column(labelled.points, labelled.index.k_distances(_density_method(labelled).min_samples))]
+    return [point_column(labelled.points, labelled.fit.index.k_distances(labelled.fit.method.min_samples or 1))]
 
 
 def _silhouette(labelled: Labelled) -> list[pa.Array]:
@@ -73,15 +67,12 @@ def _distances(labelled: Labelled) -> list[pa.Array]:
 
 
 def _probability(labelled: Labelled) -> list[pa.Array]:
-    fit = labelled.fit
-    return [point_column(labelled.points, fit.probabilities() if isinstance(fit, HDBSCANFit) else np.empty(0))]
+    return [point_column(labelled.points, labelled.fit.probabilities())]
 
 
 def _outlier(labelled: Labelled) -> list[pa.Array]:
-    from dbscan_cli.results.outliers import outlier_scores
-
     points = labelled.points
-    scores = outlier_scores(labelled, np.ones(len(points.cloud), bool))
+    scores = labelled.fit.outlier_scores(np.ones(len(points.cloud), bool))
     return [arrow.from_numpy(points.by_row(scores, 0), points.valid)]
 
 
@@ -100,7 +91,7 @@ def propagated(column: int) -> AddedColumn:
         points = labelled.points
         winners = commonest(labelled.clustering, points.by_point(read_categories(points.table, column).codes))
         winners[winners >= 0] = points.rows_of(winners[winners >= 0])
-        sources = points.by_row(np.append(winners, -1)[labelled.memberships], -1)
+        sources = points.by_row(np.append(winners, -1)[labelled.written.labels], -1)
         return [arrow.call("take", points.table.values(column), arrow.from_numpy(sources, sources >= 0))]
 
     return AddedColumn("label", compute)

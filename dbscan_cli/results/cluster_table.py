@@ -1,4 +1,4 @@
-"""One row per cluster."""
+"""The cluster table: one row per cluster."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from dbscan_cli.engine.clustering import first_rows
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import printable
 from dbscan_cli.io import arrow
@@ -18,22 +19,44 @@ from dbscan_cli.results.traits import has_traits, traits
 
 def cluster_table(labelled: Labelled, label_column: str, more: Sequence[tuple[str, Any]] = ()) -> pa.Table:
     """Returns a row for each cluster that has rows. `more` are further columns, with a value for every cluster."""
-    points, clustering, shapes = labelled.points, labelled.clustering, labelled.shapes
-    cloud, table, count = points.cloud, points.table, clustering.count
-    rows = points.rows_of(shapes.representatives) if len(cloud) else np.zeros(count, np.intp)
-    present = clustering.sizes > 0  # a model's cluster may get none of the new rows
-
-    columns: dict[str, Any] = {"size": clustering.sizes}
-    if clustering.core is None:
-        columns["core"] = pa.nulls(count, pa.int64())
+    points, own, written = labelled.points, labelled.clustering, labelled.written
+    present = written.sizes > 0  # a model's cluster may get none of the new rows
+    named: list[tuple[str, Any]] = [("size", written.sizes)]
+    if own.core is None:
+        named.append(("core", pa.nulls(own.count, pa.int64())))
     else:
-        columns["core"] = np.bincount(clustering.labels[clustering.core], minlength=count)
-    columns |= {"representative_row": rows + 1, "radius": shapes.radii()}
+        named.append(("core", np.bincount(own.labels[own.core], minlength=own.count)))
+    # In `predict`, a cluster may have only rows that --assign-noise added, and so no shape.
+    named += [(name, arrow.where(own.sizes > 0, _as_arrow(values))) for name, values in _shape_columns(labelled)]
+    if labelled.assigns_noise:
+        named.append(("assigned", written.sizes - own.sizes))
+    named += more
+
+    table, rows = points.table, points.rows_of(first_rows(written.labels, own.count)[present])
+    groups = [arrow.take(table.values(column), rows) for column in points.selection.by]
+    arrays = [arrow.select(_as_arrow(values), present) for _, values in named]
+    # Our names come first, so that it is a --by column which is renamed if they clash.
+    names = distinct_names([label_column, *(name for name, _ in named), *(table.names[c] for c in points.selection.by)])
+    ours, theirs = names[1 : 1 + len(named)], names[1 + len(named) :]
+    numbers = arrow.from_numpy(labelled.numbers[present])
+    return pa.Table.from_arrays([numbers, *groups, *arrays], [names[0], *theirs, *ours])
+
+
+def _as_arrow(values: Any) -> pa.Array:
+    return arrow.from_numpy(values) if isinstance(values, np.ndarray) else values
+
+
+def _shape_columns(labelled: Labelled) -> list[tuple[str, Any]]:
+    """Returns the columns that say where and when each cluster is, and what sets it apart."""
+    points, clustering, shapes = labelled.points, labelled.clustering, labelled.shapes
+    cloud, count, present = points.cloud, clustering.count, clustering.sizes > 0
+    rows = points.rows_of(shapes.representatives) if len(cloud) else np.zeros(count, np.intp)
+    named: list[tuple[str, Any]] = [("representative_row", rows + 1), ("radius", shapes.radii())]
     if cloud.weights is not None:
-        columns["weight"] = clustering.weighed(cloud.weights)
+        named.append(("weight", labelled.written.weighed(cloud.weights)))
     if "threshold" in clustering.per_cluster:
-        columns["threshold"] = clustering.per_cluster["threshold"]
-    named = [*columns.items(), *_extents(labelled)]
+        named.append(("threshold", clustering.per_cluster["threshold"]))
+    named += _extents(labelled)
     if points.times is not None and cloud.times is not None:
         ends = arrow.cast(arrow.from_numpy(np.concatenate(shapes.ranges(cloud.times))), points.times.type)
         ends = without_empty_fractions(ends)
@@ -42,15 +65,7 @@ def cluster_table(labelled: Labelled, label_column: str, more: Sequence[tuple[st
         words = np.full(count, "", object)
         words[present] = traits(labelled, np.flatnonzero(present))
         named.append(("traits", arrow.where(words != "", arrow.from_strings(list(map(printable, words))))))
-    named += more
-
-    groups = [arrow.take(table.values(column), rows[present]) for column in points.selection.by]
-    arrays = [arrow.select(arrow.from_numpy(v) if isinstance(v, np.ndarray) else v, present) for _, v in named]
-    # Our names come first, so that it is a --by column which gives way.
-    names = distinct_names([label_column, *(name for name, _ in named), *(table.names[c] for c in points.selection.by)])
-    ours, theirs = names[1 : 1 + len(named)], names[1 + len(named) :]
-    numbers = arrow.from_numpy(labelled.numbers[present])
-    return pa.Table.from_arrays([numbers, *groups, *arrays], [names[0], *theirs, *ours])
+    return named
 
 
 def _extents(labelled: Labelled) -> list[tuple[str, Any]]:

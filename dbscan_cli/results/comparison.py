@@ -1,7 +1,7 @@
 """Scores runs and label columns, and finds the best."""
 
 from itertools import combinations
-from typing import Any, NotRequired, TypedDict, cast
+from typing import Any, Literal, NotRequired, TypedDict, cast
 
 import numpy as np
 import pyarrow as pa
@@ -16,12 +16,13 @@ from dbscan_cli.io import arrow
 from dbscan_cli.io.table import distinct_names
 from dbscan_cli.points.categories import dense_codes, read_categories
 from dbscan_cli.points.points import Points
-from dbscan_cli.results.report import Outcome, Report, Scores, describe_method, describe_outcome, finite_inertia
+from dbscan_cli.results.report import Outcome, Report, Scores, describe_outcome
 from dbscan_cli.results.scoring import geometry_scores, is_sampled, truth_scores
 
 LABEL_COLUMN = "labels"  # in place of a method's name
 _WEAK_DBCV = 0.1
-_TEXTS = ("method", "column")
+_MOST_NOISE, _MOST_IN_ONE_CLUSTER = 0.5, 0.9  # for a sound run: shares of all rows, and of those in clusters
+_TEXTS = ("method", "column", "options")
 _DTYPES: dict[str, type] = {"best": bool} | dict.fromkeys(("run", "min_samples", "clusters", "noise"), np.int64)
 
 
@@ -40,6 +41,7 @@ class ComparedRun(Outcome):
     seconds: float | None
     ari: NotRequired[float | None]
     column: NotRequired[str | None]
+    options: NotRequired[str | None]  # those of `cluster` that repeat the run
 
 
 class ColumnAgreement(TypedDict):
@@ -78,14 +80,15 @@ class Comparison:
         is_cluster = is_used & ~arrow.matches(names, r"^(?i:-1(\.0*)?|noise)$")
         return Clustering(numbers_for(is_cluster)[codes], int(is_cluster.sum()))
 
-    def add_fit(self, fit: Fit, seconds: float) -> None:
-        run, method = self._add(fit.clustering, fit.clustering), describe_method(fit.method)
-        run["method"], run["eps"], run["min_samples"] = method["method"], method["eps"], method["min_samples"]
-        run["inertia"], run["seconds"] = finite_inertia(fit), round(seconds, 4)
+    def add_fit(self, fit: Fit, seconds: float, options: str) -> None:
+        run, own = self._add(fit.clustering, fit.clustering), fit.report(self._points)
+        run["method"], run["eps"], run["min_samples"] = own["method"], own["eps"], own["min_samples"]
+        run["inertia"], run["seconds"], run["options"] = own.get("inertia"), round(seconds, 4), options
 
     def add_label_columns(self) -> None:
         for name, clustering in self._given.items():
-            self._add(clustering, self._split_by_group(clustering))["column"] = name
+            run = self._add(clustering, self._split_by_group(clustering))
+            run["column"], run["options"] = name, None
 
     def _add(self, clustering: Clustering, within_groups: Clustering) -> ComparedRun:
         """Scores a clustering, and returns its new row for the caller to fill in."""
@@ -123,26 +126,31 @@ class Comparison:
             labels[member] = dense_codes(groups[member].astype(np.int64) * clustering.count + labels[member])
         return Clustering(labels, int(labels.max(initial=NOISE)) + 1)
 
+    def _is_sound(self, run: ComparedRun) -> bool:
+        """Returns whether a run may be the best: it has clusters, is not mostly noise, and is not one big cluster."""
+        rows = len(self._points.cloud)
+        if not run["clusters"]:
+            return False
+        if run.get("ari") is not None:  # the known labels may well be lopsided themselves
+            return (run["ari"] or 0) > 0
+        is_lopsided = run["largest_share"] * rows >= _MOST_IN_ONE_CLUSTER * (rows - run["noise"])
+        return run["noise"] <= _MOST_NOISE * rows and not is_lopsided
+
     def _mark_the_best(self) -> str | None:
-        """Marks the best run, and returns the score that decided. The silhouette would prefer round clusters."""
-        cloud, by_truth = self._points.cloud, self._runs[0].get("ari") is not None
-
-        def score(run: ComparedRun) -> float | None:
-            return run["ari"] if by_truth else run["dbcv"]
-
-        def merit(run: ComparedRun) -> tuple[float, ...]:
-            # A lone cluster has no DBCV, yet beats a few specks in noise.
-            sound = () if by_truth else (run["clusters"] > 0, 2 * run["noise"] <= len(cloud))
-            return *sound, score(run) is not None, score(run) or 0
-
-        best = max(self._runs, key=merit)
-        best["best"], best_score = True, score(best)
-        if best_score is None:
+        """Marks the best sound run, and returns the score that decided. The silhouette would prefer round clusters."""
+        sound = list(filter(self._is_sound, self._runs))
+        if not sound:
+            warn("No run is the best: each is mostly noise, or one cluster, or no better than chance.")
+            return None
+        name: Literal["ari", "dbcv"] = "dbcv" if sound[0].get("ari") is None else "ari"
+        best = max(sound, key=lambda run: (run[name] is not None, run[name] or 0))
+        best["best"], score = True, best[name]
+        if score is None:
             warn("The best run has no two clusters to compare, so it is only the first that is not mostly noise.")
             return None
-        if not by_truth and best_score < _WEAK_DBCV and not is_sampled(cloud):
-            warn(f"No run has well separated clusters: the best DBCV is {best_score:.2f}.")
-        return "ari" if by_truth else "dbcv"
+        if name == "dbcv" and score < _WEAK_DBCV and not is_sampled(self._points.cloud):
+            warn(f"No run has well separated clusters: the best DBCV is {score:.2f}.")
+        return name
 
     def _elbow(self) -> int | None:
         found = inertias(self._runs)
@@ -167,6 +175,10 @@ class Comparison:
             "agreement": agreement,
             "scores_sampled": is_sampled(cloud),
         }
+
+
+def best_run(report: CompareReport) -> ComparedRun | None:
+    return next((run for run in report["runs"] if run["best"]), None)
 
 
 def inertias(runs: list[ComparedRun]) -> dict[int, float]:

@@ -6,9 +6,8 @@ from dbscan_cli.engine.arrays import Numbers
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.methods.base import Fit
 from dbscan_cli.engine.metrics import tie_slack
-from dbscan_cli.errors import UsageError
 from dbscan_cli.points.points import Points
-from dbscan_cli.points.units import Quantity, parse_duration, whole_ticks
+from dbscan_cli.points.units import Quantity, whole_ticks
 
 
 def durations(points: Points, clustering: Clustering) -> Numbers:
@@ -22,31 +21,21 @@ def durations(points: Points, clustering: Clustering) -> Numbers:
     return spans if unit is None else spans / (np.timedelta64(1, "s") / np.timedelta64(1, unit))
 
 
-def _renamed(error: UsageError) -> UsageError:
-    return UsageError(str(error).replace("--time-eps", "--min-duration"))
-
-
-def parse_min_duration(text: str) -> Quantity:
-    try:
-        return parse_duration(text)
-    except UsageError as error:
-        raise _renamed(error) from None
-
-
-def least_duration(points: Points, given: Quantity) -> float:
+def least_duration(points: Points, given: Quantity | None) -> float | None:
     """Returns --min-duration in the units of `durations`. Refuses a unit that does not fit the column."""
+    if given is None:
+        return None
     times, time = points.times, points.selection.time
     assert times is not None and time is not None
-    try:
-        times.window(given, points.table.names[time])
-    except UsageError as error:
-        raise _renamed(error) from None
+    times.window(given, points.table.names[time], option="--min-duration")
     if given.unit:
         return min(whole_ticks(given, 10**9), 10**100) / 10**9
     least = float(given.digits)
     return least - float(tie_slack(least, 1, times.magnitude())) if times.ticks.dtype.kind == "f" else least
 
 
-def without_brief_clusters(fit: Fit, points: Points, least: float) -> Fit:
+def without_brief_clusters(fit: Fit, points: Points, least: float | None) -> Fit:
     """Returns the fit with the clusters that last less turned into noise."""
+    if least is None:
+        return fit
     return fit.keeping(np.flatnonzero(durations(points, fit.clustering) >= least))

@@ -1,4 +1,4 @@
-"""A clustering beside the table's rows."""
+"""Joins a clustering to the rows of its table."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,16 +10,15 @@ import pyarrow as pa
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints, Numbers
 from dbscan_cli.engine.clustering import NOISE, Clustering
-from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import Fit
 from dbscan_cli.io import arrow
+from dbscan_cli.io.table import Kind
 from dbscan_cli.points.points import Points
 from dbscan_cli.results.roles import ROLES, Role, has_role, role_codes
 from dbscan_cli.threads import cached_property
 
 if TYPE_CHECKING:
     from dbscan_cli.engine.shapes import Shapes
-    from dbscan_cli.engine.surroundings import Surroundings
 
 
 class Outline(StrEnum):
@@ -29,16 +28,14 @@ class Outline(StrEnum):
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    """Holds all that added columns, the cluster table and plots are made from."""
+    """A table's points with their clusters. The added columns, the cluster table and plots are all made from this."""
 
     points: Points
     fit: Fit
-    index: NeighborIndex
     seed: int  # for what is estimated from a sample
     assigns_noise: bool = False
-    ids: Ints | None = None  # [cluster], rising, if they come from a model
-    in_model: "Surroundings | None" = None  # if the points were labelled by a model's
-    model_scores: Floats | None = None  # GLOSH, from a model
+    ids: Ints | None = None  # of the clusters, in ascending order, if they come from a model
+    model_medians: Floats | None = None  # if a model labelled the points
 
     @property
     def clustering(self) -> Clustering:
@@ -50,28 +47,30 @@ class Labelled:
         return np.arange(self.clustering.count) if self.ids is None else self.ids
 
     @cached_property
-    def surroundings(self) -> "Surroundings":
-        from dbscan_cli.engine.surroundings import Surroundings
-
-        assert self.clustering.core is not None
-        return self.in_model or Surroundings(self.index, self.clustering.labels, self.clustering.core)
+    def written(self) -> Clustering:
+        """The clusters as the label column has them: with the noise points that --assign-noise adds."""
+        own = self.clustering
+        if not self.assigns_noise:
+            return own
+        return Clustering(
+            np.maximum(own.labels, self.fit.surroundings.nearest_clusters(own.labels == NOISE)), own.count
+        )
 
     @cached_property
-    def memberships(self) -> Ints:
-        """Returns each point's cluster, which under --assign-noise a noise point has too."""
-        labels = self.clustering.labels
-        if not self.assigns_noise:
-            return labels
-        return np.maximum(labels, self.surroundings.nearest_clusters(labels == NOISE))
+    def medians(self) -> Floats | None:
+        """The median of each scaled coordinate in the table that was clustered. None for vectors, or with no rows."""
+        if self.model_medians is not None or self.points.selection.kind is Kind.VECTOR or not len(self.points.cloud):
+            return self.model_medians
+        return np.array([np.median(column) for column in self.points.cloud.coords.T])
 
     @cached_property
     def labels(self) -> Ints:
         """Returns each point's label as it is written."""
         if self.ids is None:
-            return self.memberships
+            return self.written.labels
         fits = self.ids.max(initial=0) <= np.iinfo(np.int32).max
         ids: Ints = np.append(self.ids, NOISE)
-        return (ids.astype(np.int32) if fits else ids).take(self.memberships)
+        return (ids.astype(np.int32) if fits else ids).take(self.written.labels)
 
     @cached_property
     def shapes(self) -> "Shapes":
@@ -82,7 +81,10 @@ class Labelled:
     @cached_property
     def roles(self) -> Ints:
         """Returns each row's role, as a place in ROLES."""
-        return self.points.by_row(role_codes(self.clustering.labels, self.clustering.core), ROLES.index(Role.SKIPPED))
+        codes = self.points.by_row(role_codes(self.clustering.labels, self.clustering.core), ROLES.index(Role.SKIPPED))
+        if self.points.excluded is not None:
+            codes[self.points.excluded] = ROLES.index(Role.EXCLUDED)
+        return codes
 
     def rows_with(self, roles: Sequence[Role]) -> Flags:
         keep = has_role(self.roles, roles)

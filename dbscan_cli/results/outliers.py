@@ -1,55 +1,40 @@
-"""How unusual each row is, and why."""
+"""Explains outliers: the column `cluster_reason`, and the list of the oddest rows in `predict`."""
 
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.arrays import Flags, Ints
 from dbscan_cli.engine.clustering import NOISE
-from dbscan_cli.engine.methods.base import DensityMethod
-from dbscan_cli.engine.methods.hdbscan import HDBSCANFit
 from dbscan_cli.errors import printable
 from dbscan_cli.io import arrow
-from dbscan_cli.io.table import Kind
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.report import OddRow
 
 WORST_SHOWN = 5
 _NO_REASON = -1
-
-
-def outlier_scores(labelled: Labelled, wanted: Flags) -> Floats:
-    """Returns the wanted points' scores: GLOSH for HDBSCAN, else the distance to the nearest core point over eps.
-
-    That is infinite where a point's group and time allow no core point.
-    """
-    if labelled.model_scores is not None:
-        return labelled.model_scores
-    if isinstance(labelled.fit, HDBSCANFit):
-        return labelled.fit.outlier_scores()
-    method, clustering = labelled.fit.method, labelled.clustering
-    assert isinstance(method, DensityMethod) and clustering.core is not None
-    distances = labelled.surroundings.core_distances(wanted & ~clustering.core)
-    distances[clustering.core] = 0
-    with np.errstate(divide="ignore", over="ignore"):
-        scores = np.divide(distances, method.eps or 0, out=distances, where=distances > 0)
-    # A border point may lie past eps by the slack for ties.
-    return np.minimum(scores, 1, out=scores, where=clustering.labels != NOISE)
+_DIRECTIONS = ("high", "low", "high for its neighbours", "low for its neighbours")
 
 
 def _reason_codes(labelled: Labelled, wanted: Flags) -> tuple[Ints, list[str]]:
-    """Returns each wanted point's reason as a place in a list of them, and that list."""
+    """Returns each wanted point's reason as an index into a list of reasons, and that list.
+
+    The reason is the column in which the point differs most from its nearest core point. `spend high` also means above
+    the table's median. If the value is not, the reason is `spend high for its neighbours`.
+    """
     codes, core = np.full(len(wanted), _NO_REASON, np.int32), labelled.clustering.core
     assert core is not None
-    if labelled.points.selection.kind is Kind.VECTOR:
+    if labelled.medians is None:
         return codes, []
-    points, offsets = labelled.surroundings.core_offsets(wanted & ~core)
+    points, offsets = labelled.fit.surroundings.core_offsets(wanted & ~core)
     sizes = np.abs(offsets)
     largest = sizes.max(axis=1)
     # Of columns that differ equally, the first is named, whichever way their differences were rounded.
-    axes = (sizes >= (largest - labelled.surroundings.cloud.slack(largest))[:, None]).argmax(axis=1)
+    axes = (sizes >= (largest - labelled.fit.surroundings.cloud.slack(largest))[:, None]).argmax(axis=1)
     is_low = offsets[np.arange(len(points)), axes] < 0
-    codes[points] = np.where(largest > 0, 2 * axes + is_low, _NO_REASON)
-    return codes, [f"{printable(name)} {way}" for name in labelled.points.axis_names for way in ("high", "low")]
+    values, medians = labelled.points.cloud.coords[points, axes], labelled.medians[axes]
+    is_only_local = np.where(is_low, values >= medians, values <= medians)
+    codes[points] = np.where(largest > 0, len(_DIRECTIONS) * axes + 2 * is_only_local + is_low, _NO_REASON)
+    return codes, [f"{printable(name)} {way}" for name in labelled.points.axis_names for way in _DIRECTIONS]
 
 
 def reason_column(labelled: Labelled) -> pa.Array:
@@ -64,7 +49,7 @@ def describe_worst(labelled: Labelled, above: float = -np.inf) -> list[OddRow]:
     noise = np.flatnonzero(is_noise)
     if not len(noise):
         return []
-    scores = outlier_scores(labelled, is_noise)
+    scores = labelled.fit.outlier_scores(is_noise)
     cutoff = np.sort(scores[noise])[-WORST_SHOWN:].min()
     contenders = noise[scores[noise] >= cutoff]
     worst = contenders[np.argsort(-scores[contenders], kind="stable")[:WORST_SHOWN]]

@@ -6,8 +6,6 @@ import numpy as np
 import shapely
 
 from dbscan_cli.engine.arrays import Floats
-from dbscan_cli.engine.methods.base import DensityMethod, Feature
-from dbscan_cli.engine.methods.hdbscan import HDBSCANFit
 from dbscan_cli.engine.metrics import LARGEST_COORDINATE, Metric
 from dbscan_cli.geo.outlines.convex import convex_hulls, convex_hulls_on_globe, widened
 from dbscan_cli.geo.outlines.globe import geodesic_areas, within_the_map
@@ -18,9 +16,7 @@ from dbscan_cli.points.scaling import Scaling
 from dbscan_cli.progress import status
 from dbscan_cli.results.labelled import Labelled, Outline
 
-_POLYGON_TYPES = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
 _FARTHEST_DEGREES = 20
-_SHARE_WITHIN_SCALE = 0.95  # of an HDBSCAN cluster's rows. The last few may have joined from far away
 
 
 def outlines_of(labelled: Labelled, kind: Outline | None = None) -> Any:
@@ -28,18 +24,18 @@ def outlines_of(labelled: Labelled, kind: Outline | None = None) -> Any:
 
     The plane is that of the first two, or of longitude (from -180 to 180) and latitude.
     """
-    points, method = labelled.points, labelled.fit.method
+    points = labelled.points
     present = labelled.clustering.sizes > 0
     outlines = np.full(len(present), None, object)
     if not present.any():
         return outlines
     status.begin("Drawing outlines")
-    has_eps = isinstance(method, DensityMethod)
-    if kind is Outline.CONVEX or (kind is None and not has_eps):
+    reaches = labelled.fit.neighbour_distances()
+    if kind is Outline.CONVEX or (kind is None and reaches is None):
         shapes = _convex(labelled)
-    elif has_eps and points.cloud.metric is not Metric.COSINE:
-        shapes = _tight(labelled)
-    else:  # nothing says how far apart in the plane neighbours are
+    elif reaches is not None and points.cloud.metric is not Metric.COSINE:
+        shapes = _tight(labelled, reaches[present])
+    else:  # nothing says how far apart neighbours are in the plane
         shapes = _widened(points, _convex(labelled))
     outlines[present] = shapely.orient_polygons(shapes)
     return outlines
@@ -47,16 +43,16 @@ def outlines_of(labelled: Labelled, kind: Outline | None = None) -> Any:
 
 def as_one_type(points: Points, shapes: Any) -> Any:
     """Returns the shapes all as polygons, or else all as multipolygons."""
-    shapes, is_thin = shapes.copy(), ~np.isin(shapely.get_type_id(shapes), _POLYGON_TYPES)
+    shapes, is_thin = shapes.copy(), np.isin(shapely.get_dimensions(shapes), (0, 1))
     shapes[is_thin] = _widened(points, shapes[is_thin])
     is_single = shapely.get_type_id(shapes) == shapely.GeometryType.POLYGON
-    if is_single.any() and not is_single.all():
+    if is_single.any() and (shapely.get_type_id(shapes) == shapely.GeometryType.MULTIPOLYGON).any():
         shapes[is_single] = shapely.multipolygons(shapes[is_single, None])
     return shapely.orient_polygons(shapes)
 
 
 def _widened(points: Points, shapes: Any) -> Any:
-    """Returns the shapes as polygons that are a hair wider."""
+    """Returns the shapes as polygons that are very slightly wider, so that points and lines get an area."""
     polygons = widened(shapes)
     return within_the_map(polygons) if _is_on_globe(points) else polygons
 
@@ -93,9 +89,9 @@ def _convex(labelled: Labelled) -> Any:
     return convex_hulls_on_globe(members, labelled.shapes.centre_coords()[labelled.clustering.sizes > 0, ::-1])
 
 
-def _tight(labelled: Labelled) -> Any:
+def _tight(labelled: Labelled, reaches: Floats) -> Any:
     points, cloud = labelled.points, labelled.points.cloud
-    members, reaches = _members(labelled, cloud.coords), _reaches(labelled)
+    members = _members(labelled, cloud.coords)
     if cloud.metric is Metric.HAVERSINE:
         degrees = np.minimum(np.degrees(reaches / cloud.sphere_radius), _FARTHEST_DEGREES)
         return tight_outlines_on_globe(members, degrees)
@@ -111,21 +107,3 @@ def _tight(labelled: Labelled) -> Any:
             limit = 100 * LARGEST_COORDINATE
             shapes = shapely.transform(shapes, lambda scaled: scaling.undo(scaled).clip(-limit, limit))
     return within_the_map(shapes) if _is_on_globe(points) else shapes
-
-
-def _reaches(labelled: Labelled) -> Floats:
-    """Returns eps for each cluster that has rows. For HDBSCAN it is the eps that nearly all of its rows need."""
-    fit, clustering = labelled.fit, labelled.clustering
-    assert isinstance(fit.method, DensityMethod)
-    sizes = clustering.sizes[clustering.sizes > 0]
-    if Feature.FIXED_EPS in fit.method.supports:
-        return np.full(len(sizes), fit.method.required_eps())
-    if isinstance(fit, HDBSCANFit):
-        needed = fit.tree.exits
-    else:  # new rows may be too few to show a scale, so the model's count as their neighbours too
-        around = labelled.surroundings
-        needed = around.index.k_distances(fit.method.min_samples)[around.start :]
-    ordered = clustering.sorted_by_cluster(np.where(np.isfinite(needed), needed, 0))
-    lasts = np.cumsum(sizes) - 1
-    usual = ordered[lasts - (sizes * (1 - _SHARE_WITHIN_SCALE)).astype(np.int64)]
-    return np.maximum(np.where(usual > 0, usual, ordered[lasts]), fit.method.eps or 0)

@@ -6,12 +6,8 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Ints, Numbers
 from dbscan_cli.engine.clustering import Clustering
-from dbscan_cli.engine.methods.base import DensityMethod, Fit, Method
-from dbscan_cli.engine.methods.dbscan import DBSCAN
-from dbscan_cli.engine.methods.hdbscan import HDBSCAN, HDBSCANFit
-from dbscan_cli.engine.methods.kmeans import KMeans, KMeansFit
-from dbscan_cli.engine.methods.multi_density import MultiDensityFit
 from dbscan_cli.points.points import Points
+from dbscan_cli.points.units import format_eps
 
 LARGEST_SHOWN = 8
 
@@ -24,6 +20,7 @@ class Report(TypedDict):
     inputs: list[str]
     rows: int
     skipped: int
+    excluded: int
     lines_left_out: int
     columns: list[str]
     left_out: list[str]
@@ -31,6 +28,7 @@ class Report(TypedDict):
     metric: str
     latitude: str | None
     eps_unit: str | None
+    unit_metres: float | None  # the length of a projected CRS's unit, if --eps was given as a length
     scale: str
     weight: str | None
     by: list[str]
@@ -65,6 +63,8 @@ class Stretch(TypedDict):
 
 
 class MethodReport(TypedDict):
+    """The keys that `Method.report` and `Fit.report` give."""
+
     method: str
     eps: float | None
     min_samples: int | None
@@ -104,6 +104,7 @@ class Changes(TypedDict):
     """What became of the ids since the last run."""
 
     new: list[int]
+    returned: list[int]
     gone: list[int]
     merged: list[Regrouping]
     split: list[Regrouping]
@@ -165,6 +166,7 @@ def describe_input(points: Points, time_eps: str | None, seconds: dict[str, floa
         inputs=[],
         rows=points.table.rows,
         skipped=points.skipped,
+        excluded=points.table.rows - points.skipped - len(points.cloud),
         lines_left_out=points.table.lines_left_out,
         columns=[names[column] for column in selection.coordinates],
         left_out=[name for column, name in enumerate(names) if column not in used],
@@ -172,6 +174,7 @@ def describe_input(points: Points, time_eps: str | None, seconds: dict[str, floa
         metric=str(selection.metric),
         latitude=names[selection.coordinates[0]] if selection.geographic and len(selection.coordinates) == 2 else None,
         eps_unit=selection.eps_unit,
+        unit_metres=selection.unit_metres,
         scale=str(points.scale_name),
         weight=None if selection.weight is None else names[selection.weight],
         by=[names[column] for column in selection.by],
@@ -183,42 +186,14 @@ def describe_input(points: Points, time_eps: str | None, seconds: dict[str, floa
     )
 
 
-def describe_method(method: Method, eps_is_auto: bool = False) -> MethodReport:
-    report = MethodReport(method=method.name, eps=None, min_samples=None)
-    if isinstance(method, DensityMethod):
-        report["eps"], report["eps_auto"], report["min_samples"] = method.eps, eps_is_auto, method.min_samples
-        report["border_rule"] = str(method.border) if isinstance(method, DBSCAN) else None
-        report["min_cluster_size"] = method.min_cluster_size or 1
-    if isinstance(method, HDBSCAN):
-        report["selection"] = str(method.selection)
-    if isinstance(method, KMeans):
-        report["n_clusters"] = method.n_clusters
-    return report
+def eps_text(eps: float, report: Report) -> str:
+    """Formats a distance of the report as --eps takes it."""
+    return format_eps(eps, report["eps_unit"], report["unit_metres"])
 
 
-def describe_fit(fit: Fit, points: Points, eps_is_auto: bool = False) -> MethodReport:
-    """Returns the method's parameters, and what only this method finds."""
-    report = describe_method(fit.method, eps_is_auto)
-    if isinstance(fit, KMeansFit):
-        report["inertia"] = finite_inertia(fit)
-    if isinstance(fit, HDBSCANFit):
-        groups = points.cloud.groups
-        sizes = fit.min_sizes if groups is None else fit.min_sizes[np.bincount(groups) > 0]
-        report["min_cluster_size"] = int(sizes.max())
-        if sizes.min() < sizes.max():
-            report["min_cluster_size_range"] = [int(sizes.min()), int(sizes.max())]
-    if isinstance(fit, MultiDensityFit):
-        row, at = int(points.rows_of(np.array(fit.densest.row))), points.unscaled[fit.densest.row]
-        report["densest"] = Densest(
-            neighbors=fit.densest.neighbours, row=row + 1, at=at.tolist() if len(at) <= 3 else None
-        )
-        report["thresholds"] = fit.clustering.per_cluster["threshold"].tolist()
-    return report
-
-
-def finite_inertia(fit: Fit) -> float | None:
-    """Returns the inertia, or None if there is none or it is past what float64 and JSON can hold."""
-    return fit.inertia if isinstance(fit, KMeansFit) and np.isfinite(fit.inertia) else None
+def point_count(report: Report) -> int:
+    """Returns how many rows were clustered."""
+    return report["rows"] - report["skipped"] - report["excluded"]
 
 
 def largest_first(totals: Numbers, has_rows: Flags) -> Ints:

@@ -1,4 +1,4 @@
-"""What part a row plays in a clustering."""
+"""The values of `cluster_role`, which --only also takes."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -15,11 +15,12 @@ class Role(StrEnum):
     CORE = "core"
     BORDER = "border"
     NOISE = "noise"
-    SKIPPED = "skipped"
+    SKIPPED = "skipped"  # invalid, under --on-invalid skip
+    EXCLUDED = "excluded"  # left out on purpose
     REPRESENTATIVE = "representative"  # only for choosing rows: it is also core or border
 
 
-ROLES = [Role.NOISE, Role.BORDER, Role.CORE, Role.SKIPPED]  # by code
+ROLES = [Role.NOISE, Role.BORDER, Role.CORE, Role.SKIPPED, Role.EXCLUDED]  # by code
 
 
 def role_codes(labels: Ints, core: Flags | None) -> Ints:

@@ -61,6 +61,7 @@ def _mean_percentiles(labelled: Labelled, clusters: Ints) -> Floats:
     members = clustering.rows_by_cluster[np.repeat(sizes > 0, clustering.sizes)]
     rows, row_weights, labels = _sample(members, sizes, _CLUSTER_SAMPLE, weights)
     totals = np.bincount(labels, row_weights, len(sizes))[clusters]
+    totals = np.where(totals > 0, totals, np.nan)  # a cluster with no rows of its own has no traits
 
     def of_axis(axis: int) -> Floats:
         column = points.unscaled[:, axis]

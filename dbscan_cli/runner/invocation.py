@@ -8,16 +8,16 @@ from typing import TextIO, cast
 
 from dbscan_cli.diagnostics import Notice, collected_warnings, collecting_warnings
 from dbscan_cli.display.terminal.messages import Drawing, ProgressBar, draw, say
-from dbscan_cli.errors import DataError, UsageError, counted, listed
+from dbscan_cli.errors import DataError, UsageError, counted, listed, shell_words
 from dbscan_cli.io.files.outputs import STANDARD_OUTPUT, Outputs
 from dbscan_cli.io.files.sources import Source, find_sources
 from dbscan_cli.io.read import read_table
 from dbscan_cli.io.table import ReadOptions, Table
+from dbscan_cli.options.flags import as_arguments
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.stopwatch import Stopwatch
 from dbscan_cli.points.columns import USUAL_NAMES, Selection
-from dbscan_cli.points.units import format_eps
-from dbscan_cli.results.report import Alternative, Report
+from dbscan_cli.results.report import Alternative, Report, eps_text
 from dbscan_cli.runner.display_options import DisplayOptions
 from dbscan_cli.runner.file_options import InputOptions
 
@@ -104,6 +104,14 @@ class Invocation:
         """Shows a drawing at the end, when the time is known and the progress bar is gone."""
         self._drawings.append((drawing, stream or sys.stderr))
 
+    def suggest_next(self, options: str) -> None:
+        """Ends the summary with the command that clusters the same input with these options."""
+        reading = shell_words(as_arguments(replace(self._inputs, inputs=None)))
+        files = shell_words(
+            f"./{name}" if name.startswith("-") and name != "-" else name for name in self._inputs.inputs or []
+        )
+        self._messages.append(("Next", " ".join(filter(None, ["dbscan cluster", files, reading, options]))))
+
     def _show_now(self, warning: Notice) -> None:
         self._bar.say("Warning", str(warning))
 
@@ -123,7 +131,9 @@ def _check_last_is_an_input(sources: Sequence[Source]) -> None:
     """Catches `dbscan cluster in.csv out.csv`."""
     *others, last = sources
     if last.path and not last.path.exists() and all(other.path is None or other.path.exists() for other in others):
-        raise DataError(f"Cannot read {last.name}: there is no such file. To write to it, pass -o {last.name}.")
+        raise DataError(
+            f"Cannot read {last.name}: there is no such file. To write to it, pass -o {shell_words([str(last.path)])}."
+        )
 
 
 def _guessed_columns(report: Report) -> str:
@@ -133,7 +143,6 @@ def _guessed_columns(report: Report) -> str:
 
 def _other_scales(alternatives: list[Alternative], report: Report) -> str:
     scales = (
-        f"--eps {format_eps(other['eps'], report['eps_unit'])} ({counted(other['clusters'], 'cluster')})"
-        for other in alternatives
+        f"--eps {eps_text(other['eps'], report)} ({counted(other['clusters'], 'cluster')})" for other in alternatives
     )
     return f"Another scale fits nearly as well as the suggested eps: {', '.join(scales)}."

@@ -1,4 +1,4 @@
-"""The files of --save-model and --track."""
+"""Reads and writes the files of --save-model and --track."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,18 +8,17 @@ from dbscan_cli.errors import UsageError
 from dbscan_cli.io.files.locks import locked
 from dbscan_cli.io.files.outputs import Output, Outputs
 from dbscan_cli.io.files.sources import Source
-from dbscan_cli.model.load import load_model
-from dbscan_cli.model.save import save_model
+from dbscan_cli.model.file import load_model, save_model
+from dbscan_cli.pipeline.noise_limit import noise_error
 from dbscan_cli.pipeline.result import Result
 from dbscan_cli.pipeline.track import Track
 
 
 @contextmanager
 def tracking(output: Output, method: Method) -> Iterator[Track | None]:
-    """Keeps other runs from the file, and yields what it holds: None if there is no such file yet."""
+    """Locks the --track file and yields its model, or None if the file does not exist yet."""
     if not output.is_plain_file:
         raise UsageError(f"--track needs a file that it can read and replace, and {output.name} is none.")
-    output.holds_state = True
     with locked(output.path, output.name):
         if not output.path.exists():
             yield None
@@ -31,8 +30,13 @@ def tracking(output: Output, method: Method) -> Iterator[Track | None]:
 
 
 def save_models(outputs: Outputs, result: Result) -> None:
-    next_id = result.report.get("next_id", result.labelled.clustering.count)
-    for option in ("--save-model", "--track"):
-        if output := outputs.get(option):
-            with output.writing() as file:
-                save_model(file, result.labelled, next_id)
+    """Writes the models, unless --max-noise is about to fail the run: a bad feed must not replace a good model."""
+    has_failed = noise_error(result.options.max_noise, result.report) is not None
+    model = None if has_failed else result.model()
+    for output in filter(None, map(outputs.get, ("--save-model", "--track"))):
+        if model is None:
+            output.cancel()
+            continue
+        output.holds_state = True
+        with output.writing() as file:
+            save_model(file, model)

@@ -258,3 +258,9 @@ def test_an_output_named_like_an_input_suggests_the_option(shell):
     shell.fails("cluster sample_data/moons.csv out.csv", b"", 1, "-o out.csv")
     shell("cluster sample_data/moons.csv -o out.csv")
     shell.fails("cluster sample_data/moons.csv out.csv", b"", 1, "-o out.csv")
+
+
+def test_a_length_is_shown_as_given_when_the_crs_is_in_feet(shell):
+    table = table_of("at", *(f"SRID=2263;POINT({1000000 + x} 200000)" for x in (0, 6, 100, 106)))
+    result = shell("cluster --eps 2m -m 2", table)
+    assert result.labels == [0, 0, 1, 1] and "eps 2m," in result.err

@@ -85,24 +85,69 @@ def test_a_warning_names_a_cluster_by_its_id(shell):
     assert result.labels == [1, 1] and "Cluster 1 is only rows at" in result.err
 
 
-def test_the_groups_of_an_empty_first_night_may_be_left_out(shell):
-    shell("cluster --method hdbscan --by site --track m", "x,site\n")
-    table = table_of("x", *range(6), *range(100, 106))
-    assert shell("cluster --method hdbscan -m 2 --track m", table).labels == [0] * 6 + [1] * 6
-
-
 def test_an_empty_first_night_settles_nothing_that_needs_rows(shell):
     shell("cluster --scale minmax --track m", "a,name\n")
     report = shell.report("cluster --track m --eps 0.2 -m 1", table_of("a,name", "0,p", "1,q", "10,r"))
     assert (report["scale"], report["changes"]["new"]) == ("minmax", [0, 1])
     assert shell.report("cluster --track m", "a,name\n")["changes"]["gone"] == [0, 1]
-    assert shell("cluster --track m", table_of("a,name", "0,p", "1,q")).labels == [2, 2]
+    assert shell("cluster --track m", table_of("a,name", "0,p", "1,q")).labels == [0, 0]
 
 
 def test_a_model_of_format_1_starts_a_track(shell):
     shell.write("m", (FIXTURES / "format_1.model").read_bytes())
     table = table_of("site,x", "c,5", "c,5", "b,10", "b,11", "a,0", "a,1")
     assert shell("cluster --by site --track m", table).labels == [2, 2, 1, 1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "labels"),
+    [
+        ("dbscan", "--by site --time at --time-eps 1h", [3, 2, 1, 0]),
+        ("hdbscan", "--by site --method hdbscan", [3, 2, 1, 0]),
+        ("kmeans", "--method kmeans --n-clusters 2", [1, 0, 0, 0]),
+    ],
+)
+def test_a_model_of_format_2_goes_on_tracking(shell, name, options, labels):
+    shell.write("m", (FIXTURES / f"format_2_{name}.model").read_bytes())
+    starts = [("b", 30), ("b", 5), ("a", 12), ("a", 0)]
+    table = table_of("site,x,at", *((site, x + step, "2027-01-01T10:00") for site, x in starts for step in range(3)))
+    shell(f"cluster {options} -c x --track m", "site,x,at\n")
+    assert shell(f"cluster {options} --track m", table).labels[::3] == labels
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["--eps 0.1", "--eps 0.1 --scale standard", "--method hdbscan", "--method kmeans --n-clusters 3"],
+)
+def test_ids_survive_an_empty_feed_and_a_short_one(shell, options):
+    header, *lines = (SAMPLES / "blobs.csv").read_text().splitlines(keepends=True)
+    line, whole = f"cluster {options} --track m", header + "".join(lines)
+    before = shell(line, whole).labels
+    shell(line, header)
+    one_cluster = [row for row, label in zip(lines, before, strict=True) if label == 1]
+    shell(line.replace("--scale standard", ""), header + "".join(one_cluster[:150]))
+    after = shell(f"{line} --report r.json", whole)
+    changes = json.loads((shell / "r.json").read_text())["changes"]
+    assert after.labels == before and {0, 2} <= set(changes["returned"]) and not changes["new"]
+    assert f"{len(changes['returned'])} returned" in after.err
+
+
+def test_predict_does_not_use_sleeping_clusters(shell):
+    shell("cluster --eps 1 -m 1 --track m", table_of("x", 0, 10))
+    shell("cluster --track m", table_of("x", 0))
+    assert shell("predict m", table_of("x", 0, 10)).labels == [0, -1]
+
+
+@pytest.mark.parametrize("option", ["--track", "--save-model"])
+@pytest.mark.parametrize("feed", ["x\n", "x\n50\n"])
+def test_a_run_past_max_noise_leaves_the_model_as_it_was(shell, option, feed):
+    line = f"cluster --eps 1 -m 2 --max-noise 10% {option} m -o out.csv"
+    shell(line, feed, code=3)
+    assert shell.files() == ["out.csv"]
+    shell(line, table_of("x", 0, 1))
+    saved = (shell / "m").read_bytes()
+    shell(line, feed, code=3)
+    assert (shell / "m").read_bytes() == saved and (shell / "out.csv").read_text().count("\n") == feed.count("\n")
 
 
 def test_what_does_not_fit_the_file_is_refused_and_leaves_it(shell):
@@ -115,6 +160,7 @@ def test_what_does_not_fit_the_file_is_refused_and_leaves_it(shell):
         "-c a,b --method hdbscan": "--method dbscan",
         "-c a,b --by c": "--by",
         "-c a,b --time c --time-eps 1": "--time",
+        "-c a,b --weight c": "--weight",
         "-c a,b --save-model m": "both",
     }
     for options, word in refusals.items():

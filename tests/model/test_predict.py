@@ -39,6 +39,16 @@ def test_a_model_of_format_1_still_opens(shell):
     assert json.loads((shell / "r.json").read_text())["unseen_groups"] == ["new"]
 
 
+@pytest.mark.parametrize(
+    ("name", "labels"), [("dbscan", [0, 3, -1, -1, -1]), ("hdbscan", [0, 3, 3, -1, -1]), ("kmeans", [0, 1, 1, 0, 0])]
+)
+def test_a_model_of_format_2_still_opens(shell, name, labels):
+    """Fitted on x of 0 to 2 and 12 to 14 at site a, and 5 to 7 and 30 to 32 at site b, all at 10:00."""
+    rows = [("a", 2.5, 11), ("b", 29.5, 10), ("b", 29.5, 12), ("c", 1, 10), ("a", -30, 10)]
+    table = table_of("site,x,at", *((site, x, f"2027-01-01T{hour}:00") for site, x, hour in rows))
+    assert shell(f"predict {FIRST_FORMAT.with_name(f'format_2_{name}.model')}", table).labels == labels
+
+
 def test_groups_match_between_parquet_and_csv(shell):
     shell.write("in.parquet", {"x": [0, 5], "line": [1.0, 2.0], "on": [True, False]})
     shell("cluster in.parquet --by line,on --eps 1 -m 1 --save-model m")
@@ -53,7 +63,7 @@ def test_bad_models(shell):
     shell.fails("predict sample_data/moons.csv", table, 1, "not a model")
     damaged = {
         "cut off": good[:-30],
-        "Upgrade": good.replace(b'"version": 1', b'"version": 3'),
+        "Upgrade": good.replace(b'"version": 1', b'"version": 9'),
         "is damaged": good.replace(b'"eps": 0.1', b'"eps": 0.9'),
         "damaged": good[:60] + bytes([good[60] ^ 1]) + good[61:],
     }

@@ -72,7 +72,7 @@ def _listed_names(result: ClusterOutput) -> list[str]:
     geometric = ["area", "radius", *(f"center_{axis}" for axis in axes)]
     left_out = {*_NOT_LISTED, *geometric, *(f"{end}_{axis}" for end in ("min", "max") for axis in axes)}
     names = clusters.column_names[1:]
-    if result.keep is not None and (result.labelled.memberships[~points.by_point(result.keep)] != NOISE).any():
+    if result.keep is not None and (result.labelled.written.labels[~points.by_point(result.keep)] != NOISE).any():
         # Groups, times, weights and aggregates would reveal cells of the rows that --only leaves out.
         names = [name for name in names[len(points.selection.by) :] if name in ("size", "traits", *geometric)]
     first = [name for name in names if name not in left_out]

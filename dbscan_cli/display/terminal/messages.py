@@ -49,7 +49,9 @@ def draw(drawing: Drawing, stream: TextIO) -> None:
 def say(kind: str, message: str) -> None:
     """Prints a message: one line in a log, and wrapped at words on a terminal."""
     line = f"{kind}: {message}"
-    if sys.stderr.isatty():
+    if kind == "Next":  # a command, which would not survive being wrapped and pasted
+        line = f"{kind:10}{message}"
+    elif sys.stderr.isatty():
         from textwrap import fill
 
         width = os.get_terminal_size(2).columns or 80

@@ -1,54 +1,157 @@
-"""What every method is and returns."""
+"""The interface of a clustering method, and of its result.
+
+A method implements `Method.fit`. It may override `Method.predict` and `Fit.model_data` to say how a saved model labels
+new rows, and `report` and `advice` to say more about a run. The other layers use only what is declared here.
+"""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from enum import Enum, auto
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Floats, Ints
-from dbscan_cli.engine.clustering import Clustering
+from dbscan_cli.engine.arrays import Flags, Floats, Ints, Numbers
+from dbscan_cli.engine.borders import Border, label_by_core_points
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.clustering import NOISE, Clustering
 from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.surroundings import Surroundings
 from dbscan_cli.threads import cached_property
 
 DEFAULT_MIN_SAMPLES = 5
 
+Arrays = dict[str, Numbers]  # each is saved in the model's column of that name
+
 
 class Feature(Enum):
-    """What only some methods support. The options are checked against these."""
+    """Something that only some methods support. Options that need a missing feature are refused."""
 
-    FIXED_EPS = auto()  # one eps decides who is a neighbour, and one is suggested if none is given
-    ROLES = auto()  # rows are core, border or noise
-    CENTRES = auto()  # a row belongs to the nearest centre
-    HIERARCHY = auto()  # clusters are chosen from a tree, in which each row has a strength of membership
-    TIME = auto()
-    DASK = auto()
+    FIXED_EPS = auto()  # one eps defines the neighbours, and one is suggested if none is given
+    ROLES = auto()  # rows are core or noise, so they also have outlier scores
+    BORDER = auto()  # a cluster may have rows that are not core
+    CENTRES = auto()  # every row belongs to its nearest centre
+    HIERARCHY = auto()  # clusters are selected from a tree, which gives each row a membership probability
+    TIME = auto()  # --time
+    DASK = auto()  # --scheduler
+
+
+class SourceRows(Protocol):
+    """The table rows behind a cloud's points, for a report that names one."""
+
+    @property
+    def unscaled(self) -> Floats: ...
+
+    def rows_of(self, points: Ints) -> Ints: ...
+
+
+class RunSummary(NamedTuple):
+    """The counts of a finished run, on which a method bases its advice."""
+
+    points: int
+    clusters: int
+    noise: int
+    largest: int  # rows in the largest cluster
+    is_weighted: bool
+    eps_text: str  # as --eps takes it
+    expects_noise: bool  # the options show that mostly noise is the intended result
+    expects_one_cluster: bool
+
+
+class ModelData(NamedTuple):
+    """What a saved model must keep of a fit. The method's parameters and the clusters' centres are always kept."""
+
+    points: Ints  # the training points to keep
+    per_point: Arrays = {}  # noqa: RUF012
+    per_cluster: Arrays = {}  # noqa: RUF012 (for the clusters of `Fit.unfiltered`)
+    per_group: Arrays = {}  # noqa: RUF012
+
+
+class SavedRows(NamedTuple):
+    """The training points in a model, or its clusters' centres."""
+
+    coords: Floats
+    labels: Ints  # NOISE for those of a cluster that was too small or too brief to keep
+    groups: Ints | None
+    values: Arrays  # from `ModelData`
+
+
+class Trained(NamedTuple):
+    """A saved model, as `Method.predict` gets it."""
+
+    cloud: Cloud  # of `points`, with groups and times that are comparable with the new points'
+    points: SavedRows
+    centres: SavedRows  # in the searched space
+
+    def by_cluster(self, per_centre: Numbers) -> Numbers:
+        """Returns the values of the kept clusters' centres, in the order of their labels."""
+        labels = self.centres.labels
+        return per_centre[np.argsort(labels, kind="stable")[np.count_nonzero(labels == NOISE) :]]
+
+    def clustering(self, labels: Ints, core: Flags | None = None) -> Clustering:
+        """Returns new points' labels as a clustering that has the model's clusters and centres."""
+        centres = self.by_cluster(self.centres.coords)
+        return Clustering(labels, len(centres), core, {"centre": centres})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Method(ABC):
-    """A method with its parameters. Each field is named after the option that sets it."""
+    """A clustering method. Each field is a parameter, set by the option of the same name and saved in models."""
 
     name: ClassVar[str]  # as --method takes it
     title: ClassVar[str]  # as summaries show it
-    supports: ClassVar[frozenset[Feature]]
+    supports: ClassVar[frozenset[Feature]] = frozenset()
+    # What `compare` runs when it is given no lists: these multiples of the suggested eps, at this min-samples.
+    compared_eps_factors: ClassVar[tuple[float, ...]] = ()
+    compared_min_samples: ClassVar[int] = DEFAULT_MIN_SAMPLES
 
     min_cluster_size: int | None = None
+    # Every method has these two attributes. One that takes them as parameters declares them again.
+    eps: float | None = field(default=None, init=False)
+    min_samples: int | None = field(default=None, init=False)
+
+    @classmethod
+    def parameter_names(cls) -> list[str]:
+        return [each.name for each in fields(cls) if each.init and not each.metadata.get("internal")]
 
     @abstractmethod
     def fit(self, index: NeighborIndex) -> "Fit":
-        """Clusters the index's cloud, which may be empty."""
+        """Clusters the points of `index.cloud`, of which there may be none."""
+
+    def predict(self, trained: Trained, new: Cloud) -> "Fit":
+        """Labels new points with a saved model. By default each joins the nearest core point within eps."""
+        return self._predict_by_core_points(trained, new, Border.NEAREST)
+
+    def _predict_by_core_points(self, trained: Trained, new: Cloud, border: Border) -> "Prediction":
+        surroundings = Surroundings.in_model(trained.cloud, trained.points.labels, new)
+        labels = label_by_core_points(surroundings, self.eps or 0, border)
+        return Prediction(self, trained.clustering(labels, np.zeros(len(new), bool)), NeighborIndex(new), surroundings)
+
+    def check(self, cloud: Cloud) -> None:  # noqa: B027
+        """Raises an error if the parameters cannot work for these points."""
+
+    def report(self) -> dict[str, Any]:
+        """Returns the report's keys for the parameters."""
+        return {"method": self.name, "eps": self.eps, "min_samples": self.min_samples}
+
+    def advice(self, run: RunSummary) -> str | None:
+        """Returns a warning if the result is probably not what the user wanted."""
+        return None
+
+    def for_tracking(self) -> Self:
+        """Returns the method whose `predict` shows which earlier cluster a new core point continues."""
+        return self
+
+    def continuing(self, earlier: "Method", per_group: Arrays) -> Self:
+        """Returns the method for a tracked run: sizes that were not given are those of the earlier run."""
+        if self.min_cluster_size is None:
+            return replace(self, min_cluster_size=earlier.min_cluster_size)
+        return self
 
 
 @dataclass(frozen=True, kw_only=True)
 class DensityMethod(Method):
     """A method that counts neighbours."""
-
-    least_min_samples: ClassVar[int] = 1
-    # What `compare` runs when it is given no lists: multiples of the suggested eps, at this min-samples.
-    compared_eps_factors: ClassVar[tuple[float, ...]] = ()
-    compared_min_samples: ClassVar[int] = DEFAULT_MIN_SAMPLES
 
     eps: float | None = None  # None until it is known
     min_samples: int = DEFAULT_MIN_SAMPLES
@@ -58,32 +161,104 @@ class DensityMethod(Method):
             raise ValueError(f"{self.title} needs an eps")
         return self.eps
 
+    def report(self) -> dict[str, Any]:
+        own = {"eps_auto": False, "border_rule": None, "min_cluster_size": self.min_cluster_size or 1}
+        return super().report() | own
+
+    def advice(self, run: RunSummary) -> str | None:
+        if run.noise >= 0.9 * run.points and not run.expects_noise:
+            if run.points < self.min_samples and not run.is_weighted:
+                return f"There are fewer rows than min-samples ({self.min_samples}), so all are noise. Lower -m."
+            return (
+                f"{run.noise / run.points:.0%} of the rows are noise. Try an --eps above {run.eps_text}, or a lower -m."
+            )
+        if run.largest >= 0.95 * run.points and not run.expects_one_cluster:
+            return (
+                f"One cluster holds {run.largest / run.points:.0%} of the rows. To split it, try an --eps below "
+                f"{run.eps_text}."
+            )
+        return None
+
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """The result of a method. One that has more to tell returns a subclass."""
+    """The result of a method. A method that has more to report or to save returns a subclass."""
 
     method: Method
-    unfiltered: Clustering  # with the clusters that were too small or too brief
-    weights: Floats | None
-    chosen: Ints | None = field(default=None, kw_only=True)  # see `keeping`
+    unfiltered: Clustering  # still with the clusters that are too small or too brief
+    index: NeighborIndex
+    chosen: Ints | None = field(default=None, kw_only=True)  # if set, the value of `kept`
 
     @cached_property
     def kept(self) -> Ints:
-        """The cluster of `unfiltered` that each cluster of the result is."""
+        """For each cluster of the result, its number in `unfiltered`."""
         if self.chosen is not None:
             return self.chosen
-        return self.unfiltered.clusters_from(self.method.min_cluster_size or 1, self.weights)
+        return self.unfiltered.clusters_from(self.method.min_cluster_size or 1, self.index.cloud.weights)
 
     @cached_property
     def clustering(self) -> Clustering:
         return self.unfiltered.only(self.kept)
 
-    def keeping(self, clusters: Ints) -> "Fit":
-        """Returns the fit with only these of its clusters, numbered in this order."""
+    def keeping(self, clusters: Ints) -> Self:
+        """Returns the fit with only these of its clusters, numbered in this order. The others become noise."""
         return replace(self, chosen=self.kept[clusters])
+
+    @cached_property
+    def surroundings(self) -> Surroundings:
+        """Finds each point's nearest core point or cluster. Only for a method with roles."""
+        assert self.clustering.core is not None
+        return Surroundings(self.index, self.clustering.labels, self.clustering.core)
+
+    def outlier_scores(self, wanted: Flags) -> Floats:
+        """Returns the wanted points' outlier scores: by default, the distance to the nearest core point over eps."""
+        core = self.clustering.core
+        assert core is not None
+        scores = self.surroundings.core_distances(wanted & ~core)
+        scores[core] = 0
+        with np.errstate(over="ignore"):
+            scores /= self.method.eps or 1
+        # A border point may lie beyond eps by the tolerance for ties.
+        return np.minimum(scores, 1, out=scores, where=self.clustering.labels != NOISE)
+
+    def probabilities(self) -> Floats:
+        """Returns how strongly each point belongs to its cluster, from 0 to 1."""
+        return (self.clustering.labels != NOISE).astype(np.float64)
+
+    def neighbour_distances(self) -> Floats | None:
+        """Returns how far apart neighbours lie in each cluster, for its outline. None if the method cannot say."""
+        return None if self.method.eps is None else np.full(self.clustering.count, self.method.eps)
+
+    def model_data(self) -> ModelData:
+        """Returns what `Method.predict` will need: by default, the core points."""
+        core = self.unfiltered.core
+        return ModelData(np.empty(0, np.intp) if core is None else np.flatnonzero(core))
+
+    def report(self, source: SourceRows) -> dict[str, Any]:
+        """Returns the report's keys for the parameters, and for what only this method finds."""
+        return self.method.report()
+
+    def advice(self, run: RunSummary, source: SourceRows) -> str | None:
+        """Returns a warning if the result is probably not what the user wanted."""
+        return self.method.advice(run)
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction(Fit):
+    """New points as a model labelled them. Their nearest core points are the model's."""
+
+    in_model: Surroundings | None = None
+
+    @cached_property
+    def kept(self) -> Ints:
+        return np.arange(self.unfiltered.count)  # the model's clusters stay, however few new rows they get
+
+    @cached_property
+    def surroundings(self) -> Surroundings:
+        assert self.in_model is not None
+        return self.in_model
 
 
 def no_points() -> Clustering:
-    """Returns what a density method makes of an empty cloud."""
+    """Returns the clustering of an empty cloud, for a method with roles."""
     return Clustering(np.empty(0, np.int32), 0, np.empty(0, bool))

@@ -1,24 +1,38 @@
-"""HDBSCAN* (Campello, Moulavi and Sander): the most stable clusters over every eps."""
+"""HDBSCAN* (Campello, Moulavi and Sander): selects the most stable clusters from DBSCAN's clusters at every eps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.arrays import Flags, Floats, Ints, Numbers
 from dbscan_cli.engine.cloud import WEIGHT_TOLERANCE, Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering, first_rows
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.base import DensityMethod, Feature, Fit, no_points
+from dbscan_cli.engine.methods.base import (
+    Arrays,
+    DensityMethod,
+    Feature,
+    Fit,
+    Method,
+    ModelData,
+    Prediction,
+    RunSummary,
+    SourceRows,
+    Trained,
+    no_points,
+)
 from dbscan_cli.engine.search import in_row_order
+from dbscan_cli.engine.surroundings import Surroundings
 from dbscan_cli.progress import status
 
 if TYPE_CHECKING:
     from dbscan_cli.engine.graph.condensed_tree import CondensedTree
 
-_LEAST_DEFAULT_SIZE = 5
-_EQUAL_STABILITY = 1e-9  # relative, so that the order of adding never decides
+_SMALLEST_DEFAULT_SIZE = 5
+_STABILITY_TOLERANCE = 1e-9  # relative, so that the order of summation never decides
+_SHARE_IN_OUTLINE = 0.95  # of a cluster's rows set its outline's margin. The last few may have joined from far away
 
 
 class ClusterSelection(StrEnum):
@@ -26,52 +40,9 @@ class ClusterSelection(StrEnum):
     LEAF = "leaf"
 
 
-@dataclass(frozen=True, eq=False)
-class HDBSCANFit(Fit):
-    tree: "CondensedTree"  # with its points by row
-    branches: Ints  # [cluster of `unfiltered`]: its cluster in the tree
-    reaches: Floats  # [the same]: where it was born; for a root under an eps, how far it takes rows in
-    min_sizes: Ints  # [group]
-
-    @property
-    def selected(self) -> Ints:
-        """The cluster of the tree that each cluster of the result is."""
-        return self.branches[self.kept]
-
-    def probabilities(self) -> Floats:
-        """Returns the share of its cluster's final density that each row stays for; 0 for noise."""
-        labels = self.clustering.labels
-        deaths = np.append(self.tree.deaths[self.selected], 0).take(labels)
-        return np.where(labels == NOISE, 0, _ratio(deaths, self.tree.exits))
-
-    def densest_distances(self) -> Floats:
-        """Returns, for each cluster of the tree, the distance at which the last of its descendants vanishes."""
-        densest = self.tree.deaths.tolist()
-        for cluster, parent in enumerate(self.tree.parents.tolist()):
-            if parent >= 0:
-                densest[parent] = min(densest[parent], densest[cluster])
-        return np.array(densest, np.float64)
-
-    def outlier_scores(self) -> Floats:
-        """Returns GLOSH: how far each row's density falls short of the densest place of its last cluster."""
-        return glosh(self.densest_by_row(), self.tree.exits)
-
-    def densest_by_row(self) -> Floats:
-        return np.append(self.densest_distances(), 0).take(self.tree.last_clusters)
-
-
-def glosh(densest: Floats, exits: Floats) -> Floats:
-    return 1 - _ratio(densest, exits)
-
-
-def _ratio(least: Floats, distances: Floats) -> Floats:
-    """Returns least / distances, and 1 where the distance is no greater."""
-    return np.divide(least, distances, out=np.ones(len(distances)), where=distances > least)
-
-
 @dataclass(frozen=True, kw_only=True)
 class HDBSCAN(DensityMethod):
-    """Selects clusters from the hierarchy. Its eps is optional: clusters are not split below it."""
+    """HDBSCAN. Its eps is optional, like scikit-learn's `cluster_selection_epsilon`: no cluster is split below it."""
 
     name = "hdbscan"
     title = "HDBSCAN"
@@ -80,14 +51,15 @@ class HDBSCAN(DensityMethod):
     selection: ClusterSelection = ClusterSelection.EOM
     max_cluster_size: int | None = None
     allow_single_cluster: bool = False
-    earlier_min_sizes: Ints | None = None  # [group]: those above 0 take the place of the default
+    # Each group's minimum cluster size in the earlier tracked run, or 0 for a new group.
+    earlier_min_sizes: Numbers | None = field(default=None, metadata={"internal": True})
 
     def fit(self, index: NeighborIndex) -> Fit:
         from dbscan_cli.engine.graph.condensed_tree import condense
 
         cloud = index.cloud
         if not len(cloud):
-            return Fit(self, no_points(), None)
+            return Fit(self, no_points(), index)
         spanning, min_sizes = index.spanning_tree(self.min_samples), self._min_sizes(cloud)
         status.begin("Selecting clusters")
         tree = condense(spanning, min_sizes)
@@ -96,7 +68,7 @@ class HDBSCAN(DensityMethod):
             exits=in_row_order(spanning.search, tree.exits),
         )
         is_root = _is_root(tree)
-        owners = self._owners(tree, is_root, cloud)
+        owners = self._selected_ancestors(tree, is_root, cloud)
         selected = np.flatnonzero(owners == np.arange(len(owners)))
         labels = np.append(np.where(owners < 0, NOISE, np.searchsorted(selected, owners)), NOISE).astype(np.int32)
         labels = labels.take(tree.last_clusters)
@@ -109,31 +81,32 @@ class HDBSCAN(DensityMethod):
             reaches = np.minimum(reaches, limits)
         order = np.argsort(first_rows(labels, len(selected)))
         clustering = Clustering(labels, len(selected), labels != NOISE).only(order)
+        method = self if cloud.groups is not None else replace(self, min_cluster_size=int(min_sizes[0]))
         every_cluster = np.arange(len(selected))  # the tree holds none that is too small
         return HDBSCANFit(
-            self, clustering, cloud.weights, tree, selected[order], reaches[order], min_sizes, chosen=every_cluster
+            method, clustering, index, tree, selected[order], reaches[order], min_sizes, chosen=every_cluster
         )
 
     def _min_sizes(self, cloud: Cloud) -> Ints:
-        """Returns the least size of a cluster in each group: by default, the square root of the group's weight."""
+        """Returns each group's minimum cluster size: by default, the square root of the group's weight."""
         groups = np.zeros(len(cloud), np.int8) if cloud.groups is None else cloud.groups
         if self.min_cluster_size is not None:
             return np.full(int(groups.max()) + 1, self.min_cluster_size)
         roots = np.sqrt(np.bincount(groups, cloud.weights))
-        sizes = np.rint(np.clip(roots, _LEAST_DEFAULT_SIZE, 2.0**62)).astype(np.int64)
+        sizes = np.rint(np.clip(roots, _SMALLEST_DEFAULT_SIZE, 2.0**62)).astype(np.int64)
         if self.earlier_min_sizes is None:
             return sizes
         earlier = self.earlier_min_sizes[: len(sizes)]
         return np.where(earlier > 0, earlier, sizes)
 
-    def _owners(self, tree: "CondensedTree", is_root: Flags, cloud: Cloud) -> Ints:
-        """Returns, for each cluster of the tree, the selected one that it is or lies in; -1 if there is none."""
+    def _selected_ancestors(self, tree: "CondensedTree", is_root: Flags, cloud: Cloud) -> Ints:
+        """Returns, for each cluster of the tree, the selected cluster that it is or lies in; -1 if there is none."""
         allowed = np.ones(len(is_root), bool) if self.allow_single_cluster else ~is_root
-        fits = allowed & (tree.sizes * (1 - WEIGHT_TOLERANCE) <= (self.max_cluster_size or np.inf))
+        eligible = allowed & (tree.sizes * (1 - WEIGHT_TOLERANCE) <= (self.max_cluster_size or np.inf))
         if self.selection is ClusterSelection.LEAF:
-            chosen = fits & ~np.isin(np.arange(len(fits)), tree.parents)
+            chosen = eligible & ~np.isin(np.arange(len(eligible)), tree.parents)
         else:
-            chosen = _beats_descendants(tree, fits)
+            chosen = _beats_descendants(tree, eligible)
         parents, is_chosen = tree.parents.tolist(), chosen.tolist()
         if self.eps:
             radius = cloud.radius(self.eps)
@@ -147,17 +120,128 @@ class HDBSCAN(DensityMethod):
             owners[cluster] = cluster if inherited < 0 and is_chosen[cluster] else inherited
         return np.array(owners[:-1], np.intp)
 
+    def predict(self, trained: Trained, new: Cloud) -> Fit:
+        """Gives each new point the label of the nearest training point, if that is within its cluster's reach."""
+        surroundings = Surroundings.in_model(trained.cloud, trained.points.labels, new)
+        cloud, none = surroundings.cloud, np.empty(0)  # a model of no rows has no values
+        is_trained = np.arange(len(cloud)) < surroundings.start
+        nearest, distances = surroundings.nearest_among(is_trained, np.ones(len(new), bool))
+        labels = np.append(trained.points.labels, np.int32(NOISE)).take(nearest)
+        lengths = cloud.to_length(distances)
+        reaches = cloud.to_length(trained.by_cluster(trained.centres.values.get("birth", none)))
+        labels[lengths + cloud.slack(lengths) >= np.append(reaches, 0).take(labels)] = NOISE
+        densest, exits = (np.append(trained.points.values.get(name, none), 0)[nearest] for name in ("densest", "exit"))
+        glosh = 1 - _ratio(densest, np.maximum(exits, distances))
+        clustering = trained.clustering(labels, labels != NOISE)
+        return HDBSCANPrediction(self, clustering, NeighborIndex(new), surroundings, glosh=glosh)
+
+    def report(self) -> dict[str, Any]:
+        return super().report() | {"selection": str(self.selection)}
+
+    def advice(self, run: RunSummary) -> str | None:
+        size = "enough" if self.min_cluster_size is None else self.min_cluster_size
+        if not run.clusters:
+            return (
+                f"No split leaves two clusters of {size} rows. "
+                "Lower --min-cluster-size, or pass --allow-single-cluster."
+            )
+        if run.noise > 0.8 * run.points and not run.expects_noise:
+            return (
+                f"{run.noise / run.points:.0%} of the rows are in no cluster of {size} rows. "
+                "To find smaller ones, lower --min-cluster-size."
+            )
+        return None
+
+    def continuing(self, earlier: Method, per_group: Arrays) -> Self:
+        return replace(super().continuing(earlier, per_group), earlier_min_sizes=per_group.get("min_size"))
+
+
+@dataclass(frozen=True, eq=False)
+class HDBSCANFit(Fit):
+    tree: "CondensedTree"  # with its points in row order
+    branches: Ints  # for each cluster of `unfiltered`, its index in the tree
+    reaches: Floats  # for the same, how far from it `predict` accepts a point
+    min_sizes: Ints  # for each group
+
+    @property
+    def selected(self) -> Ints:
+        """For each cluster of the result, its index in the tree."""
+        return self.branches[self.kept]
+
+    def probabilities(self) -> Floats:
+        """Returns the density at which each point leaves its cluster, as a share of that at which the cluster ends."""
+        labels = self.clustering.labels
+        deaths = np.append(self.tree.deaths[self.selected], 0).take(labels)
+        return np.where(labels == NOISE, 0, _ratio(deaths, self.tree.exits))
+
+    def outlier_scores(self, wanted: Flags | None = None) -> Floats:
+        """Returns GLOSH: how far each point's density falls short of the highest in the last cluster that held it."""
+        return 1 - _ratio(self._densest(), self.tree.exits)
+
+    def _densest(self) -> Floats:
+        """Returns, for each point, the distance at which the last descendant of its last cluster vanishes."""
+        densest = self.tree.deaths.tolist()
+        for cluster, parent in enumerate(self.tree.parents.tolist()):
+            if parent >= 0:
+                densest[parent] = min(densest[parent], densest[cluster])
+        return np.append(densest, 0.0).take(self.tree.last_clusters)
+
+    def neighbour_distances(self) -> Floats:
+        return _usual_distances(self, self.tree.exits)
+
+    def model_data(self) -> ModelData:
+        per_point: Arrays = {"exit": self.tree.exits, "densest": self._densest()}
+        per_group: Arrays = {}
+        if (groups := self.index.cloud.groups) is not None:
+            per_group["min_size"] = np.where(np.bincount(groups) > 0, self.min_sizes, 0)
+        return ModelData(np.arange(len(self.index.cloud)), per_point, {"birth": self.reaches}, per_group)
+
+    def report(self, source: SourceRows) -> dict[str, Any]:
+        groups = self.index.cloud.groups
+        sizes = self.min_sizes if groups is None else self.min_sizes[np.bincount(groups) > 0]
+        report = self.method.report() | {"min_cluster_size": int(sizes.max())}
+        if sizes.min() < sizes.max():
+            report["min_cluster_size_range"] = [int(sizes.min()), int(sizes.max())]
+        return report
+
+
+@dataclass(frozen=True, eq=False)
+class HDBSCANPrediction(Prediction):
+    glosh: Floats = field(kw_only=True)
+
+    def outlier_scores(self, wanted: Flags) -> Floats:
+        return self.glosh
+
+    def neighbour_distances(self) -> Floats:
+        # The new points may be too few to show a scale, so the model's count as their neighbours too.
+        k_distances = self.surroundings.index.k_distances(self.method.min_samples or 1)
+        return _usual_distances(self, k_distances[self.surroundings.start :])
+
+
+def _usual_distances(fit: Fit, needed: Floats) -> Floats:
+    """Returns, for each cluster, the eps at which nearly all of its points are in it. `needed` is each point's own."""
+    ordered = np.append(fit.clustering.sorted_by_cluster(np.where(np.isfinite(needed), needed, 0)), 0)
+    sizes = fit.clustering.sizes
+    lasts = np.cumsum(sizes) - 1
+    usual = ordered[lasts - (sizes * (1 - _SHARE_IN_OUTLINE)).astype(np.int64)]
+    return np.maximum(np.where(usual > 0, usual, ordered[lasts]), fit.method.eps or 0)
+
+
+def _ratio(least: Floats, distances: Floats) -> Floats:
+    """Returns least / distances, and 1 where the distance is no greater."""
+    return np.divide(least, distances, out=np.ones(len(distances)), where=distances > least)
+
 
 def _is_root(tree: "CondensedTree") -> Flags:
-    """Returns the clusters that hold all of their group's others. Where time parts a group, it has no such cluster."""
+    """Flags each cluster that contains all the others of its group. A group that time separates has none."""
     is_top = tree.parents < 0
     return is_top & (np.bincount(tree.groups, is_top)[tree.groups] == 1)
 
 
-def _beats_descendants(tree: "CondensedTree", fits: Flags) -> Flags:
-    """Returns the clusters that are at least as stable as the best choice among their descendants."""
-    best_below, beats = [0.0] * (len(fits) + 1), fits.tolist()
+def _beats_descendants(tree: "CondensedTree", eligible: Flags) -> Flags:
+    """Flags the eligible clusters that are at least as stable as the best selection among their descendants."""
+    best_below, beats = [0.0] * (len(eligible) + 1), eligible.tolist()
     for cluster, (parent, stability) in enumerate(zip(tree.parents.tolist(), tree.stabilities.tolist(), strict=True)):
-        beats[cluster] = beats[cluster] and stability >= best_below[cluster] * (1 - _EQUAL_STABILITY)
+        beats[cluster] = beats[cluster] and stability >= best_below[cluster] * (1 - _STABILITY_TOLERANCE)
         best_below[parent] += stability if beats[cluster] else best_below[cluster]
     return np.array(beats, bool)

@@ -11,23 +11,32 @@ import numpy as np
 from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.centres import assign, squared_distances, squared_distances_to_own
-from dbscan_cli.engine.clustering import Clustering, numbered_by_first_row, numbers_for, sums_by_label
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.clustering import NOISE, Clustering, numbered_by_first_row, numbers_for, sums_by_label
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.base import Feature, Fit, Method
-from dbscan_cli.errors import CompileError
+from dbscan_cli.engine.methods.base import Feature, Fit, Method, Prediction, RunSummary, SourceRows, Trained
+from dbscan_cli.errors import CompileError, DataError, counted
 from dbscan_cli.progress import status
 from dbscan_cli.threads import in_parallel, serial_blas
 
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 20_000, 1000
-_SMALL_TABLE = 2000  # rows that can afford to go on until none moves
+_SMALL_TABLE = 2000  # up to this many rows, iterations go on until no label changes
 _MANY_GROUPS, _SMALL_GROUP_WORK = 50, 2**20  # the latter in rows × clusters × axes
-# The centres have settled when their squared shifts are below both shares: of the table's variance, and the clusters'.
+# Converged: the centres' squared shifts are below both of these shares, of the table's variance and of the clusters'.
 _OF_TOTAL_VARIANCE, _OF_CLUSTER_VARIANCE = 1e-4, 1e-2
 
 
 @dataclass(frozen=True, eq=False)
 class KMeansFit(Fit):
     inertia: float
+
+    def report(self, source: SourceRows) -> dict[str, Any]:
+        return self.method.report() | {"inertia": self.inertia if np.isfinite(self.inertia) else None}
+
+    def advice(self, run: RunSummary, source: SourceRows) -> str | None:
+        if self.unfiltered.count < self.method.report()["n_clusters"]:
+            return f"The distinct points with any weight make only {counted(self.unfiltered.count, 'cluster')}."
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,7 +51,7 @@ class KMeans(Method):
     seed: int = 0
 
     def fit(self, index: NeighborIndex) -> KMeansFit:
-        """Gives each group clusters of its own, at most one per distinct point."""
+        """Clusters each group separately. There is at most one cluster per distinct point."""
         status.begin("Running K-Means")
         cloud = index.cloud
         points = cloud.positions(slice(None))
@@ -57,10 +66,31 @@ class KMeans(Method):
                 count += len(best.centres)
                 inertia += best.inertia
         clustering = numbered_by_first_row(Clustering(labels, count, None, {"centre": np.concatenate(centres)}))
-        return KMeansFit(self, clustering, cloud.weights, inertia)
+        return KMeansFit(self, clustering, index, inertia)
+
+    def predict(self, trained: Trained, new: Cloud) -> Fit:
+        """Gives each new point the nearest centre of its own group."""
+        centres, labels = trained.centres, np.full(len(new), NOISE, np.int32)
+        groups = np.zeros(len(centres.coords), int) if centres.groups is None else centres.groups
+        order = np.argsort(groups, kind="stable")
+        ordered = groups[order]
+        with serial_blas():
+            for rows in new.rows_by_group() if len(new) else []:
+                group = 0 if new.groups is None else new.groups[rows][0]
+                own = order[np.searchsorted(ordered, group) : np.searchsorted(ordered, group, side="right")]
+                if len(own):
+                    labels[rows] = centres.labels[own[assign(new.positions(rows), centres.coords[own]).labels]]
+        return Prediction(self, trained.clustering(labels), NeighborIndex(new))
+
+    def check(self, cloud: Cloud) -> None:
+        if 0 < len(cloud) < self.n_clusters:
+            raise DataError(f"--n-clusters {self.n_clusters} is more than the table's {counted(len(cloud), 'row')}.")
+
+    def report(self) -> dict[str, Any]:
+        return super().report() | {"n_clusters": self.n_clusters}
 
     def _solutions(self, points: Floats, weights: Floats, groups: Ints | None) -> Iterator[tuple[Any, _Solution]]:
-        """Yields rows with their clusters. Small groups come all at once, if they are enough to pay for a kernel."""
+        """Yields each group's rows and clusters. Many small groups are solved together, by a compiled kernel."""
         if not len(points):
             return
         if groups is None:
@@ -167,7 +197,7 @@ def _trials(count: int) -> int:
 
 
 def _coreset(points: Floats, weights: Floats, count: int, size: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """Returns about `size` rows, with weights that make them stand for all.
+    """Returns a coreset: a weighted sample of about `size` rows that represents them all.
 
     A third is drawn evenly, a third by weight and a third by the cost under rough centres. So neither a heavy row nor
     a far pile crowds out the rest, and a small, distant cluster is not missed.
@@ -204,9 +234,10 @@ def _kmeans_plusplus(points: Floats, weights: Floats, count: int, rng: np.random
 
 
 def lloyd(points: Floats, weights: Floats, centres: Floats, max_iter: int, tolerance: float) -> _Solution:
-    """Moves each centre to the mean of its points until they settle.
+    """Moves each centre to the mean of its points until they converge.
 
-    A point is looked at again only when the centres have moved by as much as its margin.
+    As in Hamerly's algorithm, a point is reassigned only after the centres have moved by its margin to the second
+    nearest.
     """
     count, origins = len(centres), centres
     labels, margins = assign(points, centres)
@@ -223,7 +254,7 @@ def lloyd(points: Floats, weights: Floats, centres: Floats, max_iter: int, toler
         masses = np.bincount(labels, weights, count)
         moved = origins + sums / np.where(masses > 0, masses, 1)[:, None]
         if not masses.all():
-            # An empty cluster starts again on the point that is worst served.
+            # An empty cluster restarts on the point that is farthest from its centre.
             worst = np.argsort(-weights * squared_distances_to_own(points, centres, labels))
             moved[masses == 0] = points[worst[: np.count_nonzero(masses == 0)]]
         shifts, centres = np.linalg.norm(moved - centres, axis=1), moved

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,9 @@ from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.clustering import Clustering, numbered_by_first_row, numbers_for
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.base import DensityMethod, Feature, Fit, no_points
+from dbscan_cli.engine.methods.base import DensityMethod, Feature, Fit, RunSummary, SourceRows, no_points
 from dbscan_cli.engine.search import Search, in_row_order
+from dbscan_cli.errors import UsageError
 from dbscan_cli.progress import status
 
 if TYPE_CHECKING:
@@ -22,35 +23,60 @@ THRESHOLD_FLOOR = 4
 _MOST_INTERPRETED_VALUES = 50_000  # coordinates; more take about as long as the compile
 
 
-class Densest(NamedTuple):
-    row: int
+class DensestPoint(NamedTuple):
+    point: int
     neighbours: float
 
 
 @dataclass(frozen=True, eq=False)
 class MultiDensityFit(Fit):
-    densest: Densest
+    densest: DensestPoint
+
+    def report(self, source: SourceRows) -> dict[str, Any]:
+        at = source.unscaled[self.densest.point]
+        return self.method.report() | {
+            "densest": {
+                "neighbors": self.densest.neighbours,
+                "row": int(source.rows_of(np.array(self.densest.point))) + 1,
+                "at": at.tolist() if len(at) <= 3 else None,
+            },
+            "thresholds": self.clustering.per_cluster["threshold"].tolist(),
+        }
+
+    def advice(self, run: RunSummary, source: SourceRows) -> str | None:
+        on_the_floor = np.count_nonzero(self.clustering.per_cluster["threshold"] <= THRESHOLD_FLOOR)
+        if self.method.min_samples == THRESHOLD_FLOOR or 2 * on_the_floor <= self.clustering.count:
+            return self.method.advice(run)
+        densest = self.report(source)["densest"]
+        return (
+            f"Most thresholds sit on the floor of {THRESHOLD_FLOOR}, as all are relative to the densest place "
+            f"({densest['neighbors']:.10g} neighbours, row {densest['row']:,}). If that is a pile of duplicates, "
+            "remove them; else raise -m."
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
 class MultiDensity(DensityMethod):
     name = "multi-density"
     title = "multi-density"
-    supports = frozenset({Feature.FIXED_EPS, Feature.ROLES, Feature.TIME})
-    least_min_samples = THRESHOLD_FLOOR
+    supports = frozenset({Feature.FIXED_EPS, Feature.ROLES, Feature.BORDER, Feature.TIME})
     compared_eps_factors = (1, 1.4)
     compared_min_samples = 10  # it is the threshold of the densest place only. At 5, all others sit on the floor
+
+    def __post_init__(self) -> None:
+        if self.min_samples < THRESHOLD_FLOOR:
+            raise UsageError(f"--method {self.name} needs --min-samples of at least {THRESHOLD_FLOOR}.")
 
     def fit(self, index: NeighborIndex) -> Fit:
         cloud = index.cloud
         if not len(cloud):
-            return Fit(self, no_points(), None)
+            return Fit(self, no_points(), index)
         eps = self.required_eps()
         clustering, densest = multi_density(index.search(eps, len(cloud)), eps, self.min_samples)
-        return MultiDensityFit(self, clustering, cloud.weights, densest)
+        return MultiDensityFit(self, clustering, index, densest)
 
 
-def multi_density(search: Search, eps: float, min_samples: int) -> tuple[Clustering, Densest]:
+def multi_density(search: Search, eps: float, min_samples: int) -> tuple[Clustering, DensestPoint]:
     cloud = search.cloud
     radius = cloud.radius(eps)
     status.begin("Counting neighbours")
@@ -87,8 +113,8 @@ def _as_tree(search: Search, radius: Radius) -> "KDTreeSearch":
 
 def _grow(
     cloud: Cloud, search: "KDTreeSearch", radius: Radius, counts: Floats, min_samples: int
-) -> tuple[Clustering, Densest]:
-    """Grows clusters from the densest free point down. `counts` are by slot."""
+) -> tuple[Clustering, DensestPoint]:
+    """Grows clusters from the unlabelled points, densest first. `counts` are by slot."""
     from dbscan_cli.engine.kdtree.grow import Grower
 
     growth = Grower(search.tree, radius.reduced, counts)
@@ -113,7 +139,7 @@ def _grow(
         in_row_order(search, growth.core),
         {"threshold": thresholds(np.flatnonzero(is_seed))},
     )
-    densest = Densest(int(search.rows[counts == most.max()].min()), float(most.max()))
+    densest = DensestPoint(int(search.rows[counts == most.max()].min()), float(most.max()))
     return numbered_by_first_row(clustering), densest
 
 
@@ -133,7 +159,10 @@ def _stable_falling_order(counts: Floats) -> Ints:
 
 
 def _by_falling_count(counts: Floats, least: float) -> Iterator[Ints]:
-    """Yields slots in batches that never part equal counts. Most of a batch is claimed before its turn, unsorted."""
+    """Yields slots by falling count, in batches that keep equal counts together.
+
+    Earlier clusters claim most of a batch's points, so only the rest need be sorted by their coordinates.
+    """
     slots = np.flatnonzero(counts >= least)
     slots = slots[_stable_falling_order(counts[slots])]
     rising, start = -counts[slots], 0

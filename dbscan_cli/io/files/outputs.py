@@ -147,6 +147,10 @@ class Output:
                     path.unlink(missing_ok=True)
                 self._temporary.replace(self._final)
 
+    def cancel(self) -> None:
+        """Leaves the file as it is, although the other outputs are committed."""
+        self._temporary = None
+
     def clean_up(self) -> None:
         """Deletes the temporary files that were not committed."""
         self._cleanup.close()

@@ -7,11 +7,12 @@ from hypothesis import given
 from memory import peak_megabytes
 from problems import cloud_of, problems
 
-from dbscan_cli.engine import predict
+from dbscan_cli.engine.borders import label_by_core_points
 from dbscan_cli.engine.brute.search import BruteForceSearch
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.methods.dbscan import Border, dbscan
+from dbscan_cli.engine.surroundings import Surroundings
 
 
 @given(problems())
@@ -22,9 +23,9 @@ def test_the_training_rows_get_their_labels_again_on_both_searches(problem):
         whole = dbscan(BruteForceSearch(cloud), eps, problem.min_samples, border)
         labels, cores = whole.only(whole.clusters_from(7)).labels, np.flatnonzero(whole.core)
         for kind in (KDTreeSearch, BruteForceSearch):
-            surroundings = predict.surroundings_in(bare.take(cores), labels[cores], bare)
+            surroundings = Surroundings.in_model(bare.take(cores), labels[cores], bare)
             surroundings = replace(surroundings, index=NeighborIndex(surroundings.cloud, kind(surroundings.cloud)))
-            assert (predict.by_core_points(surroundings, eps, border) == labels).all()
+            assert (label_by_core_points(surroundings, eps, border) == labels).all()
 
 
 @pytest.mark.parametrize(("border", "label"), [("nearest", 1), ("first", 0), ("noise", -1)])
