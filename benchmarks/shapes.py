@@ -38,11 +38,13 @@ def uneven_blobs(rows, dims, rng):
 
 
 def _embedded(plane, dims, spread, rng):
+    """Adds Gaussian noise to a 2-D shape, and rotates it at random in `dims` dimensions."""
     points = np.pad(plane, [(0, 0), (0, dims - 2)]) + rng.normal(size=(len(plane), dims)) * spread
     return points @ np.linalg.qr(rng.normal(size=(dims, dims)))[0]
 
 
 def labelled_set(shape, seed, rows=(500, 20_000), dims=(2, 12), noise=(0.01, 0.05)):
+    """Points and labels of a shape plus uniform noise. The size, dimensions and noise are drawn from the ranges."""
     rng = np.random.default_rng(seed)
     size = int(np.exp(rng.uniform(*np.log(rows))))
     width = dims[0] if rng.random() < 0.4 else int(rng.integers(dims[0], dims[1] + 1))

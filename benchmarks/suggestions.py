@@ -1,4 +1,4 @@
-"""How good the choices made with no options are, as the adjusted Rand index against the truth.
+"""Scores the default parameters by the adjusted Rand index (ARI) against known labels.
 
 DBSCAN_LABELLED_SETS may name a folder of CSV files with a column `label`, such as a public benchmark's.
 """
@@ -40,7 +40,7 @@ def by_hdbscan(index, truth):
     return adjusted_rand_score(truth, HDBSCAN().fit(index).clustering.labels)
 
 
-def _seeded_cell(shape, sizes):
+def _mean_scores(shape, sizes):
     scores = []
     for seed in SEEDS:
         points, truth = shapes.labelled_set(shape, seed, **sizes)
@@ -50,18 +50,21 @@ def _seeded_cell(shape, sizes):
 
 
 def _steady_share(index, rng):
-    """The share of trials in which dropping 1% of the rows moves eps by under a quarter, or to a named scale."""
+    """The share of trials in which dropping 1% of the rows moves eps by under a quarter, or to one of the alternatives."""
     whole, steady = rule.suggest_eps(index, 5), 0
     for _ in range(_TRIALS):
         kept = np.sort(rng.permutation(len(index.cloud))[len(index.cloud) // 100 :])
         eps = rule.suggest_eps(NeighborIndex(index.cloud.take(kept)), 5).eps
-        steady += any(abs(eps / scale.eps - 1) < 0.25 for scale in (whole, *whole.alternatives))
+        steady += any(abs(eps / other.eps - 1) < 0.25 for other in (whole, *whole.alternatives))
     return steady / _TRIALS
 
 
 def _labelled_rows(folder):
     frames = [pd.read_csv(path) for path in sorted(Path(folder).glob("*.csv"))]
-    sets = [(NeighborIndex(Cloud(f.drop(columns="label").to_numpy(float))), f["label"].astype(str)) for f in frames]
+    sets = []
+    for frame in frames:
+        points = frame.filter(regex="^(?!label)").to_numpy(float)  # also drops label_alt1 etc.
+        sets.append((NeighborIndex(Cloud(points)), frame["label"].astype(str)))
 
     def mean(score):
         return f"{np.mean([score(*labelled) for labelled in sets]):.3f}"
@@ -80,7 +83,7 @@ def _labelled_rows(folder):
 
 
 def run():
-    rows = ([name, *(_seeded_cell(shape, sizes) for shape in SHAPES)] for name, sizes in FAMILIES.items())
+    rows = ([name, *(_mean_scores(shape, sizes) for shape in SHAPES)] for name, sizes in FAMILIES.items())
     table(["DBSCAN, HDBSCAN", *(shape.__name__.replace("_", " ") for shape in SHAPES)], rows)
 
 

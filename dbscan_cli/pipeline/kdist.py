@@ -8,9 +8,10 @@ import pyarrow as pa
 from dbscan_cli.engine.histograms import count_histogram, distance_histogram, suggest_min_samples
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.dbscan import DBSCAN
-from dbscan_cli.engine.suggest.curve import noise_shares
+from dbscan_cli.engine.suggest.curve import eps_curve, noise_shares
 from dbscan_cli.engine.suggest.ladder import around
 from dbscan_cli.engine.suggest.rule import Suggestion
+from dbscan_cli.engine.suggest.subsets import thinned, with_fewer_weightless_rows
 from dbscan_cli.io.table import Table
 from dbscan_cli.options.kdist import KdistOptions
 from dbscan_cli.options.points import PointOptions
@@ -38,7 +39,7 @@ class KdistResult:
 def measure_k_distances(
     table: Table, options: KdistOptions, point_options: PointOptions, run: RunOptions, adds_column: bool, explains: bool
 ) -> KdistResult:
-    """Suggests an eps. With `explains`, it also makes the charts and the rest of the report."""
+    """Suggests an eps. `adds_column` adds each row's k-distance, and `explains` adds the charts and full report."""
     stopwatch, min_samples = Stopwatch(), options.chosen_min_samples()
     with stopwatch.timing("read"):
         given = options.given_eps()
@@ -87,10 +88,21 @@ def _explain(
         neighbours = index.neighbour_counts(counted_eps)
         report["counted_eps"], report["suggested_min_samples"] = counted_eps, suggest_min_samples(neighbours)
         counts = count_histogram(neighbours)
-    report["lasting"] = [
-        Stretch(eps=scale.eps, low=scale.low, high=scale.high, clusters=scale.clusters) for scale in suggestion.lasting
-    ]
-    curve, measured = suggestion.curve, suggestion.measured
-    noise = noise_shares(measured.search(None, min_samples), measured.cores(suggestion.min_samples), curve.eps)
-    by_eps = EpsChart(curve.eps, curve.clusters, noise, measured is not index or not curve.is_measured.all())
+    by_eps = _eps_chart(index, min_samples, suggestion)
+    report["lasting"] = []
+    for plateau in suggestion.lasting:
+        clusters = round(float(np.interp(plateau.eps, by_eps.eps, by_eps.clusters)))
+        report["lasting"].append(Stretch(eps=plateau.eps, low=plateau.low, high=plateau.high, clusters=clusters))
     return KdistCharts(finite, distance_histogram(index.nearest_distances()), counts, by_eps)
+
+
+def _eps_chart(index: NeighborIndex, min_samples: int, suggestion: Suggestion) -> EpsChart:
+    """Returns the number of clusters and the share of noise at each eps."""
+    curve, measured, measured_min_samples = suggestion.curve, suggestion.measured, suggestion.min_samples
+    # The suggestion ignores duplicates, but the chart must show what DBSCAN finds with them.
+    if suggestion.skipped_duplicates:
+        measured, measured_min_samples = thinned(with_fewer_weightless_rows(index), min_samples)
+        tree = measured.spanning_tree(measured_min_samples)
+        curve = eps_curve(tree, np.sort(tree.cores), curve.eps)
+    noise = noise_shares(measured.search(None, min_samples), measured.cores(measured_min_samples), curve.eps)
+    return EpsChart(curve.eps, curve.clusters, noise, measured is not index or not curve.is_measured.all())

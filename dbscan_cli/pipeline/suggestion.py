@@ -1,25 +1,30 @@
-"""The suggested eps, with words for when there is none or it is doubtful."""
+"""Chooses eps when none is given, with a warning if the choice is doubtful and an error if there is none."""
+
+from fractions import Fraction
 
 import numpy as np
 
 from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.suggest.noise import eps_for_noise
 from dbscan_cli.engine.suggest.rule import Doubt, Suggestion, suggest_eps
 from dbscan_cli.errors import DataError, UsageError, counted
 from dbscan_cli.results.report import Alternative
 
 _DOUBTS = {
-    Doubt.NO_CLUSTERS: "No eps gives clusters that last longer than chance gaps do, so the suggested one keeps the "
-    "rows together.",
-    Doubt.WEAK_CLUSTERS: "The clusters at the suggested eps last little longer than chance gaps do. Check them with "
-    "--plot, or raise -m.",
-    Doubt.MANY_DENSITIES: "No one eps fits: the dense clusters part only at an eps that loses the sparse ones. "
-    "Try --method hdbscan.",
-    Doubt.DUPLICATES: "Most rows are duplicates, and core at any eps. Check the suggested one with --plot.",
+    Doubt.NO_CLUSTERS: "No eps splits the rows more clearly than it would split random points, so the suggested one "
+    "keeps nearby rows together.",
+    Doubt.WEAK_CLUSTERS: "The clusters at the suggested eps are little clearer than those in random points. Check "
+    "them with --plot, or raise -m.",
+    Doubt.MANY_DENSITIES: "No one eps fits: an eps that separates the dense clusters turns the sparse ones into "
+    "noise. Try --method hdbscan.",
+    Doubt.DUPLICATES: "Most rows are duplicates or heavy enough to be core alone, so a single place can be a cluster "
+    "at any eps. Check the result with --plot, or raise -m.",
 }
 
 
 def suggest(index: NeighborIndex, min_samples: int) -> Suggestion:
+    """Returns the suggested eps, and warns if it is doubtful."""
     cloud = index.cloud
     if min_samples == 1 and cloud.weights is None:
         raise UsageError(
@@ -35,14 +40,38 @@ def suggest(index: NeighborIndex, min_samples: int) -> Suggestion:
     suggestion = suggest_eps(index, min_samples)
     if suggestion is None:
         if np.isfinite(index.cores(min_samples)).any():
-            cause, mend = "every k-distance is 0, as duplicates or weights alone make each row core", "Raise -m"
+            cause, fix = "every k-distance is 0, as duplicates or weights alone make each row core", "Raise -m"
         else:
-            cause, mend = f"no row has {min_samples} neighbours in its group, time and weight at any eps", "Lower -m"
-        raise DataError(f"No eps can be suggested: {cause}. {mend}, or give `cluster` an --eps.")
+            cause, fix = f"no row has {min_samples} neighbours in its group, time and weight at any eps", "Lower -m"
+        raise DataError(f"No eps can be suggested: {cause}. {fix}, or give `cluster` an --eps.")
     if suggestion.doubt:
         warn(_DOUBTS[suggestion.doubt])
     return suggestion
 
 
 def describe_alternatives(suggestion: Suggestion) -> list[Alternative]:
-    return [Alternative(eps=scale.eps, clusters=scale.clusters, score=scale.score) for scale in suggestion.alternatives]
+    return [Alternative(eps=other.eps, clusters=other.clusters, score=other.score) for other in suggestion.alternatives]
+
+
+def eps_for_noise_share(
+    index: NeighborIndex, min_samples: int, share: Fraction, border_is_noise: bool = False
+) -> float:
+    """Returns the smallest eps that leaves at most `share` of the rows (or of their weight) as noise."""
+    problem = f"Cannot choose eps for {float(100 * share):g}% noise"
+    if not len(index.cloud):
+        raise DataError(f"{problem}: the table has no valid rows.")
+    if min_samples == 1 and index.cloud.weights is None:
+        raise UsageError(f"{problem}: at min-samples 1 no row is noise. Raise -m.")
+    eps = eps_for_noise(index, min_samples, share, border_is_noise)
+    if eps is None:
+        cause = "their group or time window" if index.cloud.axis_limits else "the table"
+        raise DataError(
+            f"{problem}: more rows than that are noise at any eps, because {cause} holds less than min-samples "
+            f"({min_samples}). Lower -m{', or raise --noise' if index.cloud.axis_limits else ''}."
+        )
+    if eps == 0:
+        raise DataError(
+            f"{problem}: even the smallest eps leaves no more than that, because duplicates or weights alone reach "
+            f"min-samples ({min_samples}). Raise -m, or lower --noise."
+        )
+    return eps

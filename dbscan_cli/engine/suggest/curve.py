@@ -1,4 +1,4 @@
-"""What DBSCAN finds at every eps: read from the spanning tree, or on a huge table run at a few and interpolated."""
+"""What DBSCAN finds at every eps: exact from the spanning tree, or for a huge table interpolated between runs."""
 
 from typing import NamedTuple
 
@@ -8,35 +8,49 @@ from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.graph.dendrogram import Dendrogram, inherit, single_linkage
 from dbscan_cli.engine.graph.spanning_tree import SpanningTree
+from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.metrics import SMALLEST_EPS
 from dbscan_cli.engine.search import Search
-from dbscan_cli.engine.suggest.ladder import STEP, ladder
+from dbscan_cli.engine.suggest.ladder import LOG_STEP, ladder
+from dbscan_cli.engine.suggest.noise import reach_distances
+from dbscan_cli.engine.suggest.subsets import draw
+from dbscan_cli.progress import status
 
-ONE_CLUSTER = 0.02  # in diversity
-# The runs of an interpolated curve: at these shares of core points, then at growing multiples of the last.
+ONE_CLUSTER = 0.02  # a diversity below this counts as a single cluster
+_MAX_EXACT_ROWS, _FEW_DIMS = 1_500_000, 3  # in more dimensions, ten runs cost more than the spanning tree
+# An interpolated curve runs DBSCAN at these quantiles of the k-distances, then at these multiples of the last one.
 _RUN_SHARES, _RUN_FACTORS = (0.3, 0.7, 0.85, 0.93), (1.4, 2, 3, 5, 10, 30)
 _COUNTED_POINTS = 2**18
 
 
 class EpsCurve(NamedTuple):
-    """What DBSCAN finds, by rising eps: from about the least k-distance, to where nothing more can join."""
+    """What DBSCAN finds, at each eps, from about the smallest k-distance up to where no more clusters can merge."""
 
     eps: Floats
     core_share: Floats
     clusters: Ints
-    # The logarithm of the effective number of clusters: of one over the chance that two core points share one.
-    # Only pairs count that some eps joins, so groups and time do not raise it.
+    # The log of the effective number of clusters (the inverse Simpson index): -log P(two core points share a cluster).
+    # Pairs that groups or time keep apart at every eps are left out.
     diversity: Floats
-    is_measured: Flags  # and not interpolated
+    is_measured: Flags  # False where the values are interpolated
 
 
-def eps_curve(tree: SpanningTree, sorted_cores: Floats) -> EpsCurve:
-    """Returns the exact curve. Some core distance must be above 0 and finite."""
+def measure_curve(index: NeighborIndex, min_samples: int, sorted_cores: Floats, min_eps: float) -> EpsCurve:
+    """Returns the exact curve, or an interpolated one that reaches past `min_eps` if the table is huge."""
+    if len(index.cloud) > _MAX_EXACT_ROWS and index.cloud.dims <= _FEW_DIMS:
+        status.begin("Choosing eps")
+        return _interpolated_curve(index.search(None, min_samples), index.cores(min_samples), sorted_cores, min_eps)
+    return eps_curve(index.spanning_tree(min_samples), sorted_cores)
+
+
+def eps_curve(tree: SpanningTree, sorted_cores: Floats, eps: Floats | None = None) -> EpsCurve:
+    """Returns the exact curve at the given `eps`. Without those, some k-distance must be above 0 and finite."""
     cloud = tree.search.cloud
     dendrogram = single_linkage(len(cloud), tree.edges)
-    least, greatest = _quantiles(cloud, sorted_cores, (0.005, 1))
-    longest = cloud.from_length(cloud.metric.reduced_to_length(dendrogram.lengths.max(initial=0)))
-    eps = ladder(least, max(greatest, float(longest)))
+    if eps is None:
+        smallest, largest = _quantiles(cloud, sorted_cores, (0.005, 1))
+        longest = cloud.from_length(cloud.metric.reduced_to_length(dendrogram.lengths.max(initial=0)))
+        eps = ladder(smallest, max(largest, float(longest)))
     radii = _reduced_radii(cloud, eps)
     cores, joins = (np.searchsorted(values, radii, side="right") for values in (sorted_cores, dendrogram.lengths))
     # An edge adds this many ordered pairs to those that share a cluster. Each core point is a pair with itself.
@@ -48,46 +62,52 @@ def eps_curve(tree: SpanningTree, sorted_cores: Floats) -> EpsCurve:
     return EpsCurve(eps, cores / len(cloud), cores - joins, diversity, np.ones(len(eps), bool))
 
 
-def interpolated_curve(search: Search, cores: Floats, sorted_cores: Floats, least_eps: float) -> EpsCurve:
-    """Returns the curve through up to ten runs, for a fraction of the spanning tree's time. Core shares are exact."""
+def _interpolated_curve(search: Search, cores: Floats, sorted_cores: Floats, min_eps: float) -> EpsCurve:
+    """Interpolates between up to ten runs, in a fraction of the spanning tree's time. Core shares are exact."""
     cloud = search.cloud
-    least, *quantiles = _quantiles(cloud, sorted_cores, (0.005, *_RUN_SHARES))
-    last = max(quantiles[-1], least_eps)
-    eps = ladder(least, last * _RUN_FACTORS[-1])
-    sample = np.flatnonzero(np.random.default_rng(0).random(len(cloud), np.float32) < _COUNTED_POINTS / len(cloud))
+    smallest, *quantiles = _quantiles(cloud, sorted_cores, (0.005, *_RUN_SHARES))
+    last = max(quantiles[-1], min_eps)
+    eps = ladder(smallest, last * _RUN_FACTORS[-1])
+    sample = np.flatnonzero(draw(len(cloud), _COUNTED_POINTS / len(cloud)))
 
     def pairs(labels: Ints) -> float:
         """Estimates the ordered pairs of core points that share a cluster, from the sample's labels."""
         sizes, scale = np.unique(labels, return_counts=True)[1], len(cloud) / len(sample)
         return max(float(sizes @ (sizes - 1)) * scale**2 + len(labels) * scale, 1)
 
-    trees = np.zeros(len(sample), np.int32)
-    if cloud.axis_limits:
-        trees = search.connect(cloud.radius(1e153), cores < np.inf)[sample]
-    places: list[int] = []
+    trees = final_clusters(search, cores)[sample]
+    positions: list[int] = []
     clusters, diversities = [], []
-    for place in np.searchsorted(eps, sorted([*quantiles, last, *(last * factor for factor in _RUN_FACTORS)])).tolist():
-        if places and (place - places[-1]) * STEP < 0.1:
+    runs = sorted([*quantiles, last, *(last * factor for factor in _RUN_FACTORS)])
+    for position in np.searchsorted(eps, runs).tolist():
+        if positions and (position - positions[-1]) * LOG_STEP < 0.1:
             continue
-        radius = cloud.radius(float(eps[place]))
+        radius = cloud.radius(float(eps[position]))
         first_rows = search.connect(radius, cores <= radius.reduced)
         labels = first_rows[sample]
-        places.append(place)
+        positions.append(position)
         clusters.append(np.count_nonzero(first_rows == search.rows))
         diversities.append(np.log(pairs(trees[labels >= 0]) / pairs(labels[labels >= 0])))
-        if diversities[-1] < ONE_CLUSTER and eps[place] >= last:
+        if diversities[-1] < ONE_CLUSTER and eps[position] >= last:
             break
     every = np.arange(len(eps))
     shares = np.searchsorted(sorted_cores, _reduced_radii(cloud, eps), side="right") / len(cloud)
-    counts = np.rint(np.exp(np.interp(every, places, np.log(clusters)))).astype(np.int64)
-    # Nothing is known below the first run, so that is no candidate.
-    is_measured = np.isin(every, places[1:] or places)
-    return EpsCurve(eps, shares, counts, np.interp(every, places, diversities), is_measured)
+    counts = np.rint(np.exp(np.interp(every, positions, np.log(clusters)))).astype(np.int64)
+    # Nothing is known below the first run, so it cannot be suggested.
+    is_measured = np.isin(every, positions[1:] or positions)
+    return EpsCurve(eps, shares, counts, np.interp(every, positions, diversities), is_measured)
+
+
+def final_clusters(search: Search, cores: Floats) -> Ints:
+    """Labels the clusters at an unlimited eps, where only groups and time keep points apart."""
+    if not search.cloud.axis_limits:
+        return np.zeros(len(cores), np.int32)
+    return search.connect(search.cloud.radius(1e153), cores < np.inf)
 
 
 def noise_shares(search: Search, cores: Floats, eps: Floats) -> Floats:
     """Returns the share of the points that are neither core nor border, at each eps."""
-    reached = np.sort(np.minimum(cores, search.reach_distances(cores)))
+    reached = np.sort(reach_distances(search, cores))
     return 1 - np.searchsorted(reached, _reduced_radii(search.cloud, eps), side="right") / len(reached)
 
 
@@ -104,12 +124,12 @@ def _reduced_radii(cloud: Cloud, eps: Floats) -> Floats:
 
 
 def _pairs_within_trees(tree: SpanningTree, dendrogram: Dendrogram, radii: Floats) -> Floats:
-    """Returns the sum, over the trees of the forest, of their number of core points squared."""
+    """Counts, at each radius, the ordered pairs of core points that are in the same tree of the spanning forest."""
     tops = np.where(dendrogram.parents < 0, np.arange(len(dendrogram.parents)), -1).astype(np.int32)
     inherit(dendrogram.parents, tops)
     steps = len(radii) + 1
     keys = np.sort(tops[: dendrogram.points].astype(np.int64) * steps + np.searchsorted(radii, tree.cores))
     trees, first_steps = np.divmod(keys, steps)
-    places = np.arange(len(keys))
-    earlier = places - np.maximum.accumulate(np.where(np.diff(trees, prepend=-1) != 0, places, 0))
+    positions = np.arange(len(keys))
+    earlier = positions - np.maximum.accumulate(np.where(np.diff(trees, prepend=-1) != 0, positions, 0))
     return np.cumsum(np.bincount(first_steps, 2 * earlier + 1, steps))[:-1].astype(float)

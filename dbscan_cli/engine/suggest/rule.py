@@ -1,4 +1,4 @@
-"""Scores every eps by how many clusters it finds, how many rows they hold, and how long they last."""
+"""Suggests an eps: scores each one by how many clusters it finds, how many rows they hold, and how long they last."""
 
 from enum import Enum, auto
 from math import log
@@ -6,40 +6,43 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Flags, Floats
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.suggest.curve import ONE_CLUSTER, EpsCurve, eps_curve, interpolated_curve
-from dbscan_cli.engine.suggest.ladder import STEP
-from dbscan_cli.engine.suggest.steps import largest_step
-from dbscan_cli.progress import status
+from dbscan_cli.engine.suggest.curve import ONE_CLUSTER, EpsCurve, final_clusters, measure_curve
+from dbscan_cli.engine.suggest.ladder import LOG_STEP, largest_step
+from dbscan_cli.engine.suggest.subsets import thinned, with_fewer_weightless_rows, without_duplicates
 
-# The constants that choose eps. `benchmarks/run.py suggestions` moves each by a quarter.
-DIVERSITY_SCALE = 0.5  # clusterings count as alike within about this much diversity
-EPS_SCALE = 0.5  # and values of eps as near within about this much of their logarithm
+# The main constants of the score. `benchmarks/run.py labelled` changes each by a quarter.
+DIVERSITY_SCALE = 0.5  # two clusterings are similar if their diversities differ by less than about this
+EPS_SCALE = 0.5  # two values of eps are near if their logarithms differ by less than about this
 AS_GOOD = 0.01  # of the scores within this share of the best, the smallest eps wins
 CHANCE = 0.18  # about the evidence that uniform noise gives, times the square of its dimensions
 
-# The constants that only decide what is said about it.
 _CLEAR_EVIDENCE = 2  # times chance
-_NEARLY_AS_GOOD = 0.88
-_SAME_CLUSTERS = 0.1  # in diversity
-_MOST_SCALES = 4
+_FRINGE_EVIDENCE = 1.6  # times chance. The fringe of one Gaussian cluster gives up to about 1.4
+_FRAGMENT = 0.1  # with less evidence, clusters under this share of the largest are fragments of its fringe
+_FRINGE_FACTOR = 4  # how far eps may grow to absorb them
+_FAR_FACTOR = 10  # clusters are far apart if this many times eps does not join them
 
-_LEAST_THINNED_MIN_SAMPLES, _LEAST_THINNED_ROWS = 20, 30_000
-_MOST_EXACT_ROWS, _FEW_DIMS = 1_500_000, 3  # in more dimensions, ten runs cost more than the spanning tree
+# These only affect the notes and the report.
+_NEARLY_AS_GOOD = 0.88
+_SAME_CLUSTERS = 0.1  # a difference in diversity
+_MAX_PLATEAUS = 4
 
 
 class Doubt(Enum):
-    NO_CLUSTERS = auto()  # none beats chance, so the suggestion makes one
+    """Why a suggestion comes with a warning."""
+
+    NO_CLUSTERS = auto()  # no eps beats chance, so the suggestion keeps the rows together
     WEAK_CLUSTERS = auto()
     MANY_DENSITIES = auto()
     DUPLICATES = auto()
 
 
-class Scale(NamedTuple):
-    """An eps with a good score, and the stretch around it over which its clusters last."""
+class Plateau(NamedTuple):
+    """An eps with a good score, and the range around it in which the clusters stay the same."""
 
     eps: float
     low: float
@@ -50,94 +53,123 @@ class Scale(NamedTuple):
 
 class Suggestion(NamedTuple):
     eps: float
-    knee: float
+    knee: float  # of the sorted k-distances
     doubt: Doubt | None
-    alternatives: list[Scale]  # that score nearly as well
-    lasting: list[Scale]  # all with clear evidence, best first
+    alternatives: list[Plateau]  # others that score nearly as well
+    lasting: list[Plateau]  # all with clear evidence, best first
     curve: EpsCurve
-    measured: NeighborIndex  # that the curve is of, which may be a sample
-    min_samples: int  # in that index
+    measured: NeighborIndex  # the rows that the curve describes: no duplicates, and perhaps a sample
+    min_samples: int  # for those rows
+    skipped_duplicates: bool
 
 
 def suggest_eps(index: NeighborIndex, min_samples: int) -> Suggestion | None:
-    """Returns None if no k-distance is above 0 and finite."""
+    """Suggests an eps from the distinct rows. Returns None if every k-distance is 0 or infinite."""
+    distinct = without_duplicates(index)
+    suggestion = _best_eps(distinct, min_samples)
+    if distinct is index:
+        return suggestion
+    if suggestion is None:  # too few distinct rows for any to be core
+        return _best_eps(index, min_samples)
+
+    # Duplicates form clusters of their own, so the notes need the counts for all the rows.
+    alternatives = []
+    for plateau in suggestion.alternatives:
+        labels = _core_labels(index, min_samples, plateau.eps)
+        alternatives.append(plateau._replace(clusters=len(np.unique(labels[labels >= 0]))))
+    doubt = Doubt.DUPLICATES if 2 * len(distinct.cloud) < len(index.cloud) else suggestion.doubt
+    return suggestion._replace(doubt=doubt, alternatives=alternatives, skipped_duplicates=True)
+
+
+def _best_eps(index: NeighborIndex, min_samples: int) -> Suggestion | None:
     cloud = index.cloud
-    index, min_samples = _thinned(_with_fewer_weightless_rows(index), min_samples)
+    index, min_samples = thinned(with_fewer_weightless_rows(index), min_samples)
     cores = np.sort(index.cores(min_samples))
     zeros, finite = np.searchsorted(cores, 0, side="right"), np.searchsorted(cores, np.inf)
     if zeros == finite:
         return None
     step = largest_step(cloud)
-    if len(cores) > _MOST_EXACT_ROWS and cloud.dims <= _FEW_DIMS:
-        status.begin("Choosing eps")
-        curve = interpolated_curve(index.search(None, min_samples), index.cores(min_samples), cores, step)
-    else:
-        curve = eps_curve(index.spanning_tree(min_samples), cores)
+    curve = measure_curve(index, min_samples, cores, step)
     knee, outlying = _knee_and_99th_percentile(cloud, cores[zeros:finite])
 
     allowed = curve.eps * (1 + 1e-6) >= min(step, curve.eps[-1])
+    settled = _first_settled(curve, allowed & (curve.eps >= min(2 * knee, outlying)))
     shares = curve.core_share * len(cores) / finite
     persistence = np.where(allowed & curve.is_measured, _persistence(curve.diversity, shares), 0)
     scores = np.log1p(curve.diversity) * shares * persistence
     best = int(np.argmax(scores >= scores.max() * (1 - AS_GOOD)))
-    # Unlike the score, this does not grow with the number of chance fragments.
+    # Unlike the score, the evidence does not grow with the number of chance fragments.
     evidence = -np.expm1(-curve.diversity) * shares**2 * persistence / _chance(cloud, min_samples)
-    if evidence[best] < 1:
-        whole = allowed & (curve.eps >= min(2 * knee, outlying)) & (curve.diversity < ONE_CLUSTER)
-        whole[-1] = True
-        reason = Doubt.DUPLICATES if 2 * zeros > finite else Doubt.NO_CLUSTERS
-        return Suggestion(float(curve.eps[whole.argmax()]), knee, reason, [], [], curve, index, min_samples)
 
-    doubt = None
-    if 2 * zeros > finite:
-        doubt = Doubt.DUPLICATES
-    elif evidence[best] < _CLEAR_EVIDENCE:
-        doubt = Doubt.WEAK_CLUSTERS
-    elif _hides_clusters(curve, best, allowed & curve.is_measured, len(cores) / min_samples):
-        doubt = Doubt.MANY_DENSITIES
-    first, *others = _scales(curve, scores, best)
+    doubt, plateaus = None, []
+    if evidence[best] < 1 or (
+        evidence[best] < _FRINGE_EVIDENCE and _is_one_cluster_with_fringe(index, min_samples, float(curve.eps[best]))
+    ):
+        doubt, best = Doubt.NO_CLUSTERS, settled
+    else:
+        if evidence[best] < _CLEAR_EVIDENCE:
+            doubt = Doubt.WEAK_CLUSTERS
+        elif _hides_clusters(curve, best, allowed & curve.is_measured, len(cores) / min_samples):
+            doubt = Doubt.MANY_DENSITIES
+        # Beside a far group the score keeps rising as eps swallows outliers, although the clusters stay the same.
+        if np.ptp(curve.diversity[[settled, best, _times(curve, _FAR_FACTOR)[best]]]) < ONE_CLUSTER:
+            best = min(best, settled)
+        plateaus = _plateaus(curve, scores, best)
     clear = set(curve.eps[evidence >= _CLEAR_EVIDENCE].tolist())
     return Suggestion(
-        eps=first.eps,
+        eps=float(curve.eps[best]),
         knee=knee,
-        doubt=doubt,
-        alternatives=[scale for scale in others if scale.score >= _NEARLY_AS_GOOD],
-        lasting=[scale for scale in (first, *others) if scale.eps in clear and scale.high > 1.1 * scale.low],
+        doubt=Doubt.DUPLICATES if 2 * zeros > finite else doubt,
+        alternatives=[plateau for plateau in plateaus[1:] if plateau.score >= _NEARLY_AS_GOOD],
+        lasting=[plateau for plateau in plateaus if plateau.eps in clear and plateau.high > 1.1 * plateau.low],
         curve=curve,
         measured=index,
         min_samples=min_samples,
+        skipped_duplicates=False,
     )
 
 
-def _with_fewer_weightless_rows(index: NeighborIndex) -> NeighborIndex:
-    """Returns all the rows that have weight and a sample of the others, if those are most. No k-distance changes."""
-    cloud = index.cloud
-    if cloud.weights is None:
-        return index
-    weighted = int(np.count_nonzero(cloud.weights))
-    wanted = max(_LEAST_THINNED_ROWS, 4 * weighted)
-    if len(cloud) - weighted < 2 * wanted:
-        return index
-    is_drawn = np.random.default_rng(0).random(len(cloud), np.float32) < wanted / (len(cloud) - weighted)
-    return NeighborIndex(cloud.take(np.flatnonzero(is_drawn | (cloud.weights > 0))))
+def _core_labels(index: NeighborIndex, min_samples: int, eps: float) -> Ints:
+    """Returns each core point's cluster by slot, and -1 for the other points."""
+    search, radius = index.search(eps, min_samples), index.cloud.radius(eps)
+    min_weight = index.cloud.min_weight(min_samples)
+    return search.connect(radius, search.count(radius, min_weight) >= min_weight)
 
 
-def _thinned(index: NeighborIndex, min_samples: int) -> tuple[NeighborIndex, int]:
-    """Returns a sample with as much lower a min-samples, if that is large. Its k-distances are about the same."""
-    cloud = index.cloud
-    heaviest = 1.0 if cloud.weights is None else max(float(cloud.weights.max()), 1.0)
-    share = max(_LEAST_THINNED_MIN_SAMPLES * heaviest / min_samples, _LEAST_THINNED_ROWS / len(cloud))
-    if share > 0.5:
-        return index, min_samples
-    fewer = round(share * min_samples)
-    rows = np.flatnonzero(np.random.default_rng(0).random(len(cloud), np.float32) < fewer / min_samples)
-    return NeighborIndex(cloud.take(rows)), fewer
+def _is_one_cluster_with_fringe(index: NeighborIndex, min_samples: int, eps: float) -> bool:
+    """Returns whether the second-largest cluster is a mere fragment beside the largest, summed over the groups."""
+    labels = _core_labels(index, min_samples, eps)
+    groups = final_clusters(index.search(eps, min_samples), index.cores(min_samples))
+    sizes = np.bincount(labels[labels >= 0])
+    group_of = np.zeros(len(sizes), np.int32)
+    group_of[labels[labels >= 0]] = groups[labels >= 0]
+    clusters = np.flatnonzero(sizes)
+    clusters = clusters[np.lexsort((-sizes[clusters], group_of[clusters]))]
+    ranks = np.arange(len(clusters)) - np.searchsorted(group_of[clusters], group_of[clusters])  # within each group
+    return bool(sizes[clusters[ranks == 1]].sum() < _FRAGMENT * sizes[clusters[ranks == 0]].sum())
+
+
+def _first_settled(curve: EpsCurve, allowed: Flags) -> int:
+    """Returns the position of an eps that joins nearby rows, but leaves far groups apart.
+
+    It starts at the first allowed eps from which doubling merges almost nothing. It then grows by up to
+    `_FRINGE_FACTOR` to where the clusters are fewest, which absorbs chance clusters in the fringe.
+    """
+    is_settled = allowed & (curve.diversity - curve.diversity[_times(curve, 2)] < ONE_CLUSTER)
+    is_settled[-1] = True
+    first = int(is_settled.argmax())
+    return first + int(curve.clusters[first : _times(curve, _FRINGE_FACTOR)[first] + 1].argmin())
+
+
+def _times(curve: EpsCurve, factor: float) -> Ints:
+    """Returns, for each eps, the position of that eps times `factor`, or the last position."""
+    return np.minimum(np.searchsorted(curve.eps, factor * curve.eps), len(curve.eps) - 1)
 
 
 def _persistence(diversity: Floats, values: Floats) -> Floats:
-    """Returns, for each eps, a mean of the values at nearby eps, each counted as far as its diversity is alike."""
-    reach = round(6 * EPS_SCALE / STEP)
-    nearness = np.exp(-np.abs(np.arange(-reach, reach + 1)) * STEP / EPS_SCALE)
+    """Averages the values around each eps, weighted by how near each eps is and how similar its diversity."""
+    reach = round(6 * EPS_SCALE / LOG_STEP)
+    nearness = np.exp(-np.abs(np.arange(-reach, reach + 1)) * LOG_STEP / EPS_SCALE)
 
     def nearby(values: Floats) -> Floats:
         return np.lib.stride_tricks.sliding_window_view(np.pad(values, reach, "edge"), 2 * reach + 1)
@@ -147,31 +179,35 @@ def _persistence(diversity: Floats, values: Floats) -> Floats:
 
 
 def _chance(cloud: Cloud, min_samples: int) -> float:
-    """Returns the evidence for clusters that noise gives. Chance gaps are rarer with more dimensions and neighbours."""
+    """Returns the evidence that uniform noise gives. Chance gaps are rarer with more dimensions and neighbours."""
     dims = cloud.dims - 1 if cloud.metric in (Metric.HAVERSINE, Metric.COSINE) else cloud.dims
     return CHANCE / min(dims, 5) ** 2 * (5 / np.clip(min_samples, 2, 20)) ** 0.5
 
 
-def _scales(curve: EpsCurve, scores: Floats, best: int) -> list[Scale]:
-    """Returns the best eps, and then the best that differ from all before them both in size and in their clusters."""
-    scales: list[Scale] = []
-    remaining, place = scores.copy(), best
-    while len(scales) < _MOST_SCALES and remaining[place] > 0:
-        differences = np.abs(curve.diversity - curve.diversity[place])
-        same = (differences < _SAME_CLUSTERS) & (curve.core_share > curve.core_share[place] / 2)
+def _plateaus(curve: EpsCurve, scores: Floats, best: int) -> list[Plateau]:
+    """Returns the best plateau, then the next best that differ from all earlier ones in both eps and diversity."""
+    plateaus: list[Plateau] = []
+    remaining, position = scores.copy(), best
+    while len(plateaus) < _MAX_PLATEAUS and remaining[position] > 0:
+        differences = np.abs(curve.diversity - curve.diversity[position])
+        same = (differences < _SAME_CLUSTERS) & (curve.core_share > curve.core_share[position] / 2)
         breaks = np.flatnonzero(~np.pad(same, 1)) - 1
-        low, high = curve.eps[breaks[breaks < place].max() + 1], curve.eps[breaks[breaks > place].min() - 1]
-        share = float(scores[place] / scores.max())
-        scales.append(Scale(float(curve.eps[place]), float(low), float(high), int(curve.clusters[place]), share))
-        remaining[(np.abs(np.log(curve.eps / curve.eps[place])) < log(1.25)) | (differences < 2 * _SAME_CLUSTERS)] = 0
-        place = int(remaining.argmax())
-    return scales
+        low, high = curve.eps[breaks[breaks < position].max() + 1], curve.eps[breaks[breaks > position].min() - 1]
+        share = float(scores[position] / scores.max())
+        plateaus.append(
+            Plateau(float(curve.eps[position]), float(low), float(high), int(curve.clusters[position]), share)
+        )
+        remaining[
+            (np.abs(np.log(curve.eps / curve.eps[position])) < log(1.25)) | (differences < 2 * _SAME_CLUSTERS)
+        ] = 0
+        position = int(remaining.argmax())
+    return plateaus
 
 
 def _hides_clusters(curve: EpsCurve, best: int, allowed: Flags, neighbourhoods: float) -> bool:
-    """Returns whether several times as many clusters, large and lasting, part only where many rows are left out.
+    """Returns whether a smaller eps finds several times as many large, lasting clusters, but loses many rows.
 
-    `neighbourhoods` is the rows over min-samples.
+    `neighbourhoods` is the number of rows divided by min-samples.
     """
     share = curve.core_share / curve.core_share[best]
     more = allowed & (curve.diversity > curve.diversity[best] + 1) & (share > 0.2) & (share < 0.75)
@@ -180,7 +216,7 @@ def _hides_clusters(curve: EpsCurve, best: int, allowed: Flags, neighbourhoods: 
 
 
 def _knee_and_99th_percentile(cloud: Cloud, cores: Floats) -> tuple[float, float]:
-    """Returns two k-distances. The knee is farthest below the chord from the median to the other, on a log scale."""
+    """Returns both k-distances. On a log scale, the knee is farthest below the line from median to 99th percentile."""
     stop = max(int(0.99 * len(cores)), 1)
     upper = cores[min(len(cores) // 2, stop - 1) : stop]
     upper = cloud.from_length(cloud.metric.reduced_to_length(upper[:: 1 + len(upper) // 2**14]))

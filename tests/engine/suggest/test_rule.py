@@ -10,7 +10,7 @@ from sklearn.preprocessing import scale
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.dbscan import DBSCAN
-from dbscan_cli.engine.suggest import rule
+from dbscan_cli.engine.suggest import curve
 from dbscan_cli.engine.suggest.rule import Doubt, suggest_eps
 
 
@@ -86,7 +86,7 @@ def test_a_large_min_samples_is_estimated_from_a_sample():
 @pytest.mark.parametrize("name", ["moons", "rings", "many small blobs", "one column"])
 @pytest.mark.parametrize("groups", [1, 2])
 def test_the_interpolated_curve_of_a_huge_table_finds_them_too(monkeypatch, name, groups):
-    monkeypatch.setattr(rule, "_MOST_EXACT_ROWS", 0)
+    monkeypatch.setattr(curve, "_MAX_EXACT_ROWS", 0)
     points, truth = SHAPES[name]
     numbers = np.repeat(np.arange(groups), len(points))
     suggestion, clustering = suggested(np.tile(points, (groups, 1)), groups=numbers if groups > 1 else None)
