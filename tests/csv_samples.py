@@ -2,6 +2,7 @@
 
 import io
 
+from dbscan_cli.diagnostics import collecting_warnings, skipping_invalid
 from dbscan_cli.io.files.sources import Opened
 from dbscan_cli.io.formats import CSV
 from dbscan_cli.io.formats.csv.load import load_csv
@@ -13,7 +14,11 @@ OPTIONS = "--eps 0.3 -m 2"
 SEMICOLONS = CLEAN.replace(",", ";")
 
 
-def read(content, **options):
+def read(content, skip_invalid=False, **options):
+    """Returns the table, with its warnings as text in `warnings`."""
     content = content.encode() if isinstance(content, str) else content
     options = ReadOptions(likely_names=frozenset("xyz"), **options)
-    return CsvTable([load_csv("in", Opened(CSV, b"", io.BytesIO(content)), options)], options)
+    with skipping_invalid(skip_invalid), collecting_warnings() as warnings:
+        table = CsvTable([load_csv("in", Opened(CSV, b"", io.BytesIO(content)), options)], options)
+    table.warnings = list(map(str, warnings))
+    return table

@@ -1,4 +1,4 @@
-"""Recognises a spreadsheet's row of totals, which would otherwise pass for a point."""
+"""Recognises a spreadsheet's row of totals, which would otherwise be clustered as a point."""
 
 import re
 from typing import NamedTuple
@@ -24,7 +24,10 @@ class Sums(NamedTuple):
 
 
 def totals_row(table: Table, rows: range, coords: Floats, earlier: Sums | None = None) -> int | None:
-    """Returns the row near the end of one file's `rows` that is labelled as totals and holds the sums above it."""
+    """Returns the row near the end of one file's `rows` that is labelled as totals and holds the sums above it.
+
+    `earlier` has the sums of any rows that came before `rows`.
+    """
     for row in _last_filled(rows[1:] if earlier is None else rows, coords):
         cells = table.cells(row)
         labelled = any(_LABEL.fullmatch(cell.strip()) for cell in cells)
@@ -54,7 +57,7 @@ def _last_filled(rows: range, coords: Floats) -> list[int]:
 
 
 def _holds_sums(cells: list[str], point: Floats, above: Sums) -> bool:
-    """Tells whether every coordinate that the row has is its column's sum, to the precision that it is printed with."""
+    """Returns whether each coordinate of the row equals its column's sum, to the printed precision."""
     for axis in np.flatnonzero(~np.isnan(point)):
         unit = printed_precision(cells, float(point[axis]))
         if unit is None:

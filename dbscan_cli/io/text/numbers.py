@@ -1,4 +1,4 @@
-"""Numbers written as text."""
+"""Recognises and parses numbers in text, with either decimal mark and with thousands separators."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -27,17 +27,29 @@ def other_mark(mark: str) -> str:
     return "," if mark == "." else "."
 
 
-def spelling(mark: str) -> str:
+def number_pattern(mark: str) -> str:
+    """Returns a regular expression for any number with this decimal mark."""
     return f"{_plain(mark)}|{_grouped(mark)}"
 
 
-_SPELLINGS = {mark: re.compile(spelling(mark), re.ASCII) for mark in ".,"}
-_ANY = re.compile(rf"{spelling('.')}|{spelling(',')}|(?i:[+-]?inf(?:inity)?)", re.ASCII)
+_NUMBERS = {mark: re.compile(number_pattern(mark), re.ASCII) for mark in ".,"}
+_ANY = re.compile(rf"{number_pattern('.')}|{number_pattern(',')}|(?i:[+-]?inf(?:inity)?)", re.ASCII)
+_POINT = re.compile(r"\s*(?:(?:SRID=\d+;)?POINT\s*[ZM]*\s*\(|[\[({])[\s+.-]*\d", re.IGNORECASE)
 
 
 def is_number(cell: str) -> bool:
-    """Tells whether a cell is a number, with either decimal mark."""
+    """Returns whether a cell is a number, with either decimal mark."""
     return bool(_ANY.fullmatch(cell.strip(PADDING)))
+
+
+def is_point(cell: str) -> bool:
+    """Returns whether a cell starts like a vector or a WKT point."""
+    return bool(_POINT.match(cell))
+
+
+def is_value(cell: str) -> bool:
+    """Returns whether a cell could hold coordinates: a number, a vector or a WKT point."""
+    return is_number(cell) or is_point(cell)
 
 
 def is_missing(cell: str) -> bool:
@@ -50,13 +62,13 @@ def mostly_numbers(cells: Iterable[str]) -> bool:
 
 
 def printed_precision(cells: Iterable[str], value: float) -> float | None:
-    """Returns the unit of the last digit in the cell that spells `value`, such as 0.01 for 1.50. None if none does."""
+    """Returns the unit of the last digit in the cell that holds `value`, such as 0.01 for 1.50, or None."""
     from decimal import Decimal
 
     units = []
     for cell in (cell.strip(PADDING) for cell in cells):
         for mark in ".,":
-            if _SPELLINGS[mark].fullmatch(cell):
+            if _NUMBERS[mark].fullmatch(cell):
                 plain = re.sub(f"[{other_mark(mark)}{_GROUPERS}]", "", cell).replace(",", ".")
                 if float(plain) == value:
                     units.append(float(f"1e{Decimal(plain).as_tuple().exponent}"))
@@ -64,10 +76,10 @@ def printed_precision(cells: Iterable[str], value: float) -> float | None:
 
 
 def proven_mark(cells: Iterable[str]) -> str | None:
-    """Returns the decimal mark that some cell cannot do without. A point, if there are cells of both kinds."""
+    """Returns the decimal mark of a cell that can be read in only one way. If both marks occur, the point wins."""
     cells = [cell.strip(PADDING) for cell in cells if "," in cell or "." in cell]
     for mark in ".,":
-        if any(_SPELLINGS[mark].fullmatch(cell) and not _SPELLINGS[other_mark(mark)].fullmatch(cell) for cell in cells):
+        if any(_NUMBERS[mark].fullmatch(cell) and not _NUMBERS[other_mark(mark)].fullmatch(cell) for cell in cells):
             return mark
     return None
 
@@ -75,7 +87,7 @@ def proven_mark(cells: Iterable[str]) -> str | None:
 def to_floats(text: pa.Array, mark: str, grouped: bool = False) -> np.ndarray:
     """Parses text, with NaN for whatever is not a number under this decimal mark."""
     text = arrow.trimmed(text, PADDING)
-    text = arrow.where(arrow.matches(text, f"^(?:{spelling(mark) if grouped else _plain(mark)})$"), text)
+    text = arrow.where(arrow.matches(text, f"^(?:{number_pattern(mark) if grouped else _plain(mark)})$"), text)
     if grouped:
         for separator in other_mark(mark) + _GROUPERS:
             text = arrow.replace(text, separator, "")
@@ -88,14 +100,14 @@ def read_floats(
     place: Callable[[int], Place],
     points_usual: bool = True,
 ) -> np.ndarray:
-    """Parses a whole column. With no mark given, its own cells must show which it uses.
+    """Parses a whole column. If no decimal mark is given, the cells must show which one they use.
 
-    Where points are usual, 1.000 is doubted only beside a number such as 999.
+    With `points_usual`, 1.000 counts as ambiguous only if the column also has a number such as 999.
     """
     if mark:
         return to_floats(text, mark, grouped=True)
     text = arrow.trimmed(text, PADDING)
-    fits = {mark: arrow.matches(text, f"^(?:{spelling(mark)})$") for mark in ".,"}
+    fits = {mark: arrow.matches(text, f"^(?:{number_pattern(mark)})$") for mark in ".,"}
     proofs = {mark: np.flatnonzero(fits[mark] & ~fits[other_mark(mark)]) for mark in ".,"}
     proven = [mark for mark in ".," if len(proofs[mark])]
 
@@ -104,7 +116,7 @@ def read_floats(
         return f"{quoted(cell)} {problem}. Pass --decimal , or --decimal .", place(int(rows[0]))
 
     if len(proven) == 2:
-        odd = min(proofs.values(), key=len)
+        odd = min(proofs.values(), key=lambda rows: (len(rows), -rows[0]))  # the rarer mark, or else the later
         raise DataError(*message(odd, "has a decimal mark unlike the rest of its column"))
     if proven:
         return to_floats(text, proven[0], grouped=True)
@@ -120,14 +132,14 @@ def read_column(
     given_mark: str | None,
     place: Callable[[int], Place],
 ) -> np.ndarray:
-    """Parses a column quickly under the usual mark, and again with care if it has other spellings."""
+    """Parses a column with the usual decimal mark, and again more slowly if it has numbers in another format."""
     values = to_floats(text, usual_mark)
-    if spelled_otherwise(text, values):
+    if has_other_format(text, values):
         return read_floats(text, given_mark, place)
     return values
 
 
-def spelled_otherwise(text: pa.Array, values: np.ndarray) -> bool:
-    """Tells whether any of the cells that failed is a number under another mark, or with separators."""
+def has_other_format(text: pa.Array, values: np.ndarray) -> bool:
+    """Returns whether a cell that failed to parse is a number with the other mark or with thousands separators."""
     failed = arrow.trimmed(arrow.select(text, np.isnan(values)), PADDING)
-    return bool(arrow.matches(failed, f"^(?:{spelling('.')}|{spelling(',')})$").any())
+    return bool(arrow.matches(failed, f"^(?:{number_pattern('.')}|{number_pattern(',')})$").any())

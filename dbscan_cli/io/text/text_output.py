@@ -1,4 +1,4 @@
-"""Writes the bytes of a text format, compressed if the name asks for it."""
+"""Writes the bytes of a text format, compressed if the file name ends in .gz, .bz2 or .zst."""
 
 import codecs
 from collections.abc import Iterable, Iterator
@@ -15,12 +15,12 @@ _BATCH_BYTES = 2**21
 
 
 def batches_of(data: pa.Table) -> list[slice]:
-    """Returns runs of rows that suit a thread which spells them."""
+    """Splits the rows into slices of about 2 MB, for threads to format."""
     return slices(len(data), max(1024, len(data) * _BATCH_BYTES // max(data.get_total_buffer_size(), 1)))
 
 
 def refuse_to_drop_lines(target: Target, table: Table) -> None:
-    """Refuses to replace an input with its rows alone, if it has other lines."""
+    """Refuses to overwrite an input if its titles, comments or empty lines would be lost."""
     if target.output.replaces_input and table.lines_left_out:
         raise UsageError(
             f"Writing over {target.output.name} in another format would lose "
@@ -38,13 +38,13 @@ def write_text(target: Target, parts: Iterable[Any], encoding: str | None = None
         with target.output.writing() as file:
             for part in parts:
                 file.write(part)
-                file.flush()  # the next part of a stream may be long in coming
+                file.flush()  # a reader may be waiting for this part
     except UnicodeError as error:
         raise DataError(f"A new column's name cannot be written in {encoding}. Change --label-column.") from error
 
 
 def _compressed(parts: Iterable[Any], codec: str) -> Iterable[pa.Buffer]:
-    """Compresses the parts side by side, since all three formats allow one stream after another."""
+    """Compresses the parts in parallel. All three formats allow concatenated streams."""
     import bz2
 
     def compress(part: bytes) -> Any:

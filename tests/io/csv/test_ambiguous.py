@@ -3,7 +3,7 @@
 import pytest
 from csv_samples import CLEAN, OPTIONS
 
-# The content, words of the message, and the option that mends it.
+# The content, words of the message, and the option that fixes it.
 AMBIGUOUS = {
     "thousands or decimals": ("x;y\n1,500;2\n1,750;2\n9,500;9\n", ["line 2", "'1,500'", "--decimal"], "--decimal ,"),
     "0,1 as a header": ("0,1\n1.5,2\n1.75,2\n9.5,9\n", ["line 1", "--header"], "--header"),
@@ -40,8 +40,8 @@ AMBIGUOUS = {
 }
 
 
-@pytest.mark.parametrize(("content", "words", "mend"), AMBIGUOUS.values(), ids=AMBIGUOUS)
-def test_a_message_and_the_option_that_mends_it(shell, content, words, mend):
+@pytest.mark.parametrize(("content", "words", "fix"), AMBIGUOUS.values(), ids=AMBIGUOUS)
+def test_a_message_and_the_option_that_fixes_it(shell, content, words, fix):
     shell.fails(f"cluster {OPTIONS}", content, 1, *words)
-    shell(f"cluster {OPTIONS} {mend} -o out.parquet", content)
+    shell(f"cluster {OPTIONS} {fix} -o out.parquet", content)
     assert shell.parquet("out.parquet")["cluster"].to_pylist() == [0, 0, -1]

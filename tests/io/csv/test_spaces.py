@@ -1,4 +1,4 @@
-"""Columns apart by runs of spaces."""
+"""Columns separated by runs of spaces."""
 
 import random
 import shlex
@@ -61,7 +61,7 @@ def test_a_file_named_csv_gets_commas(shell):
         ("# made by hand, at noon\n#   x   y\n", ["x", "y"]),
         ("// x y\n2\n", ["x", "y"]),
         ("2\n# x y\n", ["x", "y"]),
-        ("//X Y\n2\n", ["//X", "Y"]),
+        ("//X Y\n2\n", ["X", "Y"]),
         ("Scan of the north wall\nx [nm]  y (nm)\n", ["x [nm]", "y (nm)"]),
     ],
 )

@@ -41,7 +41,7 @@ def test_a_header_in_one_pair_of_quotes_is_refused(shell):
 
 def test_a_title_that_may_be_the_header_is_pointed_out(shell):
     content = "# id x y\n1,1.5,2\n2,1.75,2\n"
-    assert "'# id x y' is taken for a title" in " ".join(shell("cluster -c 2,3 --eps 1", content).err.split())
+    assert "'# id x y' is read as a title" in " ".join(shell("cluster -c 2,3 --eps 1", content).err.split())
     assert not read(content, header=False).warnings
     assert "line 1" in read("# x y\n# east north\n1.5 2\n2.5 2\n").warnings[0]
     assert not read("Survey\n" + CLEAN).warnings

@@ -33,14 +33,14 @@ def test_in_place_another_format_may_not_drop_lines(shell, other):
 
 
 @given(st.integers(0, 2**32), st.integers(64, 200))
-def test_asides_return_to_their_places_across_block_edges(seed, block_size):
+def test_skipped_lines_return_to_their_places_across_block_edges(seed, block_size):
     rng = random.Random(seed)
     end = rng.choice(["\n", "\r\n", "\r"])
     given_lines, expected = ["x,y"], ["x,y,n"]
     for row in range(60):
-        asides = rng.choices(["", " ", ",", "# note"], k=rng.choice([0, 0, 1, 40 if row > 20 else 2]))
-        given_lines += [f"{row}.5,1", *asides]
-        expected += [f"{row}.5,1,{row}", *asides]
+        skipped = rng.choices(["", " ", ",", "# note"], k=rng.choice([0, 0, 1, 40 if row > 20 else 2]))
+        given_lines += [f"{row}.5,1", *skipped]
+        expected += [f"{row}.5,1,{row}", *skipped]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(load, "BLOCK_SIZE", block_size)
         table = read(end.join(given_lines) + end)

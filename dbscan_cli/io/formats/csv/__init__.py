@@ -1,4 +1,4 @@
-"""Delimited text: CSV, TSV, and columns apart by spaces."""
+"""Delimited text: CSV, TSV, and columns separated by spaces."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -31,13 +31,13 @@ def write_table(target: Target, data: pa.Table) -> None:
 
 
 def write_records(target: Target, table: CsvTable, added: pa.Table, keep: np.ndarray | None) -> None:
-    write_text(target, spelled_records(target, table, added, keep), table.dialect.encoding)
+    write_text(target, _output_records(target, table, added, keep), table.dialect.encoding)
 
 
-def spelled_records(
+def _output_records(
     target: Target, table: CsvTable, added: pa.Table, keep: np.ndarray | None
 ) -> Iterator[bytes | pa.Buffer]:
-    """Returns the input's own records or, under another delimiter, its cells."""
+    """Returns the input's records with the added fields. They are reformatted only if the delimiter changes."""
     delimiter = _delimiter(target, table.dialect)
     if delimiter == table.dialect.delimiter:
         return appended_records(table, added, keep, every_line=target.output.replaces_input)
@@ -50,7 +50,7 @@ def spelled_records(
 
 
 def _delimiter(target: Target, own: Dialect) -> str:
-    """Returns the delimiter that is asked for, or else the input's. Nobody expects tabs or runs of spaces in a .csv."""
+    """Returns the requested delimiter, or else the input's. A .csv file never gets tabs or runs of spaces."""
     if target.suffix == ".tsv":
         return "\t"
     if target.is_asked:

@@ -1,4 +1,4 @@
-"""How a text file spells its records, and a parser for a few of them at a time."""
+"""The dialect of a delimited file, and a parser for small numbers of records."""
 
 import csv
 import re
@@ -17,7 +17,7 @@ LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 class Dialect:
     delimiter: str = ","
     aligned: bool = False  # the delimiter is a space, and stands for any run of spaces and tabs
-    decimal: str | None = None  # None if the first rows do not show it
+    decimal: str | None = None  # the decimal mark, if it is known
     line_end: bytes = b"\n"
     bom: bytes = b""
     encoding: str | None = None
@@ -34,15 +34,22 @@ class Dialect:
 
     @property
     def missing(self) -> bytes:
-        """The field that has no value. Among runs of spaces an empty one would vanish."""
+        """The text of a missing value. Between runs of spaces an empty field would disappear."""
         return b"NaN" if self.aligned else b""
 
-    def reader(self, lines: list[bytes]) -> Any:
+    def reader(self, lines: list[bytes], strict: bool = False) -> Any:
         """Returns a `csv.reader` over the lines."""
         if self.aligned:
             lines = LINE.findall(single_spaced(np.frombuffer(b"".join(lines), np.uint8)).tobytes())
         csv.field_size_limit(2**31 - 1)
-        return csv.reader(map(decode, lines), delimiter=self.delimiter)
+        return csv.reader(map(decode, lines), delimiter=self.delimiter, strict=strict)
+
+    def is_well_quoted(self, lines: list[bytes]) -> bool:
+        try:
+            list(self.reader(lines, strict=True))
+        except csv.Error:
+            return False
+        return True
 
     def cells(self, record: bytes) -> list[str]:
         return next(self.reader([record]), [])

@@ -1,4 +1,4 @@
-"""Reads a text stream into pieces of whole records, which threads can parse apart."""
+"""Reads a delimited file into pieces of whole records, which threads can parse independently."""
 
 import codecs
 import io
@@ -12,10 +12,10 @@ import numpy as np
 from dbscan_cli.diagnostics import skips_invalid
 from dbscan_cli.errors import DataError, Place, counted, printable
 from dbscan_cli.io.files.sources import Opened
-from dbscan_cli.io.formats.csv.asides import set_aside
-from dbscan_cli.io.formats.csv.misfits import settle_footer
+from dbscan_cli.io.formats.csv.layout import OPEN_QUOTE, Layout, detect_layout
 from dbscan_cli.io.formats.csv.piece import Piece
-from dbscan_cli.io.formats.csv.sniff import OPEN_QUOTE, Start, sniff
+from dbscan_cli.io.formats.csv.ragged_rows import footer_to_rows
+from dbscan_cli.io.formats.csv.skipped_lines import separate_rows
 from dbscan_cli.io.formats.csv.split import CR, LF, split_records
 from dbscan_cli.io.table import ReadOptions, check_size
 from dbscan_cli.threads import submit
@@ -23,18 +23,18 @@ from dbscan_cli.threads import submit
 LONGEST_RECORD = 64 * 2**20
 BLOCK_SIZE = 8 * 2**20
 PIECE_SIZE = 2**20
-_HEADROOM = 2**14  # before a block, for the unfinished record of the last
+_HEADROOM = 2**14  # free bytes before each block, for the previous block's unfinished record
 
 
 class CsvFile(NamedTuple):
     name: str
-    start: Start
+    layout: Layout
     pieces: list[Piece]
-    asides: list[Piece]  # the empty lines and comments among the rows
+    skipped_lines: list[Piece]  # the comments and empty lines between the rows
 
     @property
     def names(self) -> list[str]:
-        return self.start.names
+        return self.layout.names
 
     @property
     def rows(self) -> int:
@@ -42,11 +42,11 @@ class CsvFile(NamedTuple):
 
     @property
     def lines_left_out(self) -> int:
-        return len(self.start.titles) + len(self.start.under_header) + sum(map(len, self.asides))
+        return len(self.layout.titles) + len(self.layout.under_header) + sum(map(len, self.skipped_lines))
 
 
 def load_csv(name: str, file: Opened, options: ReadOptions) -> CsvFile:
-    """Reads a whole file, and sets aside the lines that are not rows. No field is parsed yet."""
+    """Reads a whole file, and separates the rows from the other lines. No field is parsed yet."""
     rest, stream = file.head, file.stream
     if options.encoding:
         with decoding(name, options.encoding):
@@ -56,69 +56,65 @@ def load_csv(name: str, file: Opened, options: ReadOptions) -> CsvFile:
     while not final and not re.search(rb"[\r\n]", data.data):
         check_length(name, 1, len(data))
         data, final = blocks.next(data.tobytes())
-    start = sniff(name, data.tobytes() + b"\n" if final and data[-1:].tobytes() not in b"\r\n" else data.data, options)
-    loaded = CsvFile(name, start, [], [])
-    splitter = Splitter(name, start, options)
-    data = data[start.offset :]
+    is_unterminated = final and data[-1:].tobytes() not in b"\r\n"
+    layout = detect_layout(name, data.tobytes() + b"\n" if is_unterminated else data.data, options)
+    loaded, splitter = CsvFile(name, layout, [], []), CsvSplitter(name, layout)
+    data = data[layout.offset :]
     while True:
-        rows, asides = splitter.split(data, final)
+        rows, skipped = splitter.split(data, final)
         loaded.pieces.extend(rows)
-        loaded.asides.extend(asides)
+        loaded.skipped_lines.extend(skipped)
         check_size(name, loaded.rows)
         if final:
             break
         data, final = blocks.next(splitter.rest)
-    splitter.check_closed()
-    footer_lines = settle_footer(loaded.pieces, start.dialect, start.names)
-    check_count(name, start, loaded.rows - footer_lines)
+    footer_lines = footer_to_rows(loaded.pieces, layout.dialect, layout.names)
+    check_count(name, layout, loaded.rows - footer_lines)
     return loaded
 
 
-class Splitter:
-    """Cuts a file's bytes below its start into records, block by block."""
+class CsvSplitter:
+    """Splits the bytes below the header into records, block by block."""
 
-    def __init__(self, name: str, start: Start, options: ReadOptions) -> None:
-        self.start, self.rest = start, b""  # `rest` is the unfinished record, with which the next block must begin
-        self._name, self._line, self._keeps_empty_rows = name, start.lines + 1, skips_invalid()
+    def __init__(self, name: str, layout: Layout) -> None:
+        self._name, self._layout, self._line = name, layout, layout.lines + 1
+        self.rest = b""  # the unfinished record, with which the next block must begin
 
     def split(self, data: np.ndarray, final: bool) -> tuple[list[Piece], list[Piece]]:
-        """Returns a block's rows, and its other lines."""
-        dialect, width, line = self.start.dialect, len(self.start.names), self._line
+        """Returns a block's rows, and its comments and empty lines."""
+        dialect, names, line = self._layout.dialect, self._layout.names, self._line
         if final and len(data) and data[-1] not in (LF, CR):
             data = np.append(data, np.frombuffer(dialect.line_end, np.uint8))
         # A CR at the end of a block may be half of a CRLF.
         split = split_records(data if final or data[-1:].tobytes() != b"\r" else data[:-1], dialect.separators)
         lines = range(line, line + len(split.ends)) if isinstance(split.lines, range) else split.lines + line
         block = Piece(data, np.concatenate([[0], split.ends], dtype=np.int32), self._name, lines)
-        rows, asides = set_aside(block, dialect, width, self._keeps_empty_rows)
+        rows, skipped = separate_rows(block, dialect, names, keep_empty_rows=skips_invalid())
         self._line += split.line_count
         self.rest = data[block.offsets[-1] :].tobytes()
         check_length(self._name, self._line, len(self.rest))
-        return rows.cut(max(PIECE_SIZE, 2**13 * width)), [] if asides is None else [asides]
-
-    def check_closed(self) -> None:
-        """Refuses what is left after the final block."""
-        if self.rest:
+        if final and self.rest:
             raise DataError(f"{OPEN_QUOTE}. Is the file cut off?", Place(self._name, self._line))
+        return rows.cut(max(PIECE_SIZE, 2**13 * len(names))), [] if skipped is None else [skipped]
 
 
-def check_count(name: str, start: Start, rows: int) -> None:
+def check_count(name: str, layout: Layout, rows: int) -> None:
     """Refuses a count line that is wrong: either it is a broken row, or rows are missing."""
-    count_line = start.count_line
+    count_line = layout.count_line
     if count_line is None or int(count_line.cells[0]) == rows:
         return
     line = count_line.lines.stop
-    mend = f"pass --skip-rows {line}" if start.header is None else "mend or remove that line"
+    fix = f"pass --skip-rows {line}" if layout.header is None else "fix or remove that line"
     raise DataError(
-        f"{int(count_line.cells[0])} stands alone like a count of the rows, but the "
-        f"table has {counted(rows, 'row')}. Is the file or that line cut off? If not, {mend}.",
+        f"{int(count_line.cells[0])} looks like a count of the rows, but the "
+        f"table has {counted(rows, 'row')}. Is the file or that line cut off? If not, {fix}.",
         Place(name, line),
     )
 
 
 @contextmanager
 def decoding(name: str, encoding: str) -> Iterator[None]:
-    """Turns a failure to decode into a message."""
+    """Turns a decoding error into a DataError."""
     try:
         yield
     except UnicodeError as error:
@@ -151,4 +147,4 @@ class _Blocks:
 
 def check_length(name: str, line: int, length: int) -> None:
     if length > LONGEST_RECORD:
-        raise DataError("a record is past the limit of 64 MiB. Is a quote left open?", Place(name, line))
+        raise DataError("a record is longer than the limit of 64 MiB. Is a quote left open?", Place(name, line))

@@ -1,4 +1,4 @@
-"""A run of whole records, which one thread can parse."""
+"""Consecutive whole records, which one thread can parse."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,10 +13,10 @@ from dbscan_cli.io import arrow
 
 @dataclass
 class Piece:
-    data: np.ndarray  # records end to end, each with its line end
-    offsets: np.ndarray  # where each starts, and where the last ends
+    data: np.ndarray  # the bytes of the records, with their line ends
+    offsets: np.ndarray  # where each record starts, and where the last one ends
     file: str
-    lines: np.ndarray | range  # on which each starts in the file
+    lines: np.ndarray | range  # the line of the file on which each record starts
 
     @classmethod
     def from_records(cls, records: pa.Array, file: str, lines: np.ndarray | range) -> "Piece":

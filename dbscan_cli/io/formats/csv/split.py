@@ -21,36 +21,36 @@ class Split(NamedTuple):
 
 
 def _scanned(data: np.ndarray, find: Callable[[slice], np.ndarray]) -> np.ndarray:
-    """Returns all the places that `find` gives, from parts that fit the processor's cache."""
+    """Runs `find` on cache-sized parts in parallel, and joins the positions that it returns."""
     return np.concatenate([np.empty(0, np.intp), *in_parallel(find, slices(len(data), 2**20))])
 
 
 def line_ends(data: np.ndarray) -> np.ndarray:
-    """Returns the places one past each LF, CRLF and lone CR."""
+    """Returns the position after each LF, CRLF and lone CR."""
 
     def find(part: slice) -> np.ndarray:
-        places = np.flatnonzero(data[part] <= CR) + part.start
-        found = data.take(places)
+        positions = np.flatnonzero(data[part] <= CR) + part.start
+        found = data.take(positions)
         is_end = found == LF
         if not is_end.all():
-            is_end |= (found == CR) & (data.take(places + 1, mode="clip") != LF)
-            places = places[is_end]
-        return places + 1
+            is_end |= (found == CR) & (data.take(positions + 1, mode="clip") != LF)
+            positions = positions[is_end]
+        return positions + 1
 
     return _scanned(data, find)
 
 
-def unquoted(data: np.ndarray, separators: bytes, places: np.ndarray) -> np.ndarray:
-    """Tells whether each of the sorted places is outside quotes. `data` must start at a record's start."""
+def unquoted(data: np.ndarray, separators: bytes, positions: np.ndarray) -> np.ndarray:
+    """Flags the sorted positions that are outside quotes. `data` must start at a record's start."""
     quotes = _scanned(data, lambda part: np.flatnonzero(data[part] == QUOTE) + part.start)
     if not len(quotes):
-        return np.ones(len(places), bool)
+        return np.ones(len(positions), bool)
     starts_field = np.zeros(256, bool)
     starts_field[[*separators, LF, CR]] = True
     # In well-formed text every other quote opens a field or is the second of a doubled pair.
     before = data[quotes[2 if quotes[0] == 0 else 0 :: 2] - 1]
     if (starts_field[before] | (before == QUOTE)).all():
-        return np.searchsorted(quotes, places) & 1 == 0
+        return np.searchsorted(quotes, positions) & 1 == 0
     # Otherwise look at runs of quotes. An even run changes nothing. An odd one at the start of a field
     # opens or closes; anywhere else it closes or is literal, and so always leaves us outside.
     firsts = np.flatnonzero(np.diff(quotes, prepend=-2) != 1)
@@ -58,7 +58,7 @@ def unquoted(data: np.ndarray, separators: bytes, places: np.ndarray) -> np.ndar
     toggles = starts_field[data[odd_runs - 1]] | (odd_runs == 0)
     toggled = np.cumsum(toggles)
     outside = (toggled - np.maximum.accumulate(np.where(toggles, 0, toggled))) & 1 == 0
-    return np.append(True, outside)[np.searchsorted(odd_runs, places)]
+    return np.append(True, outside)[np.searchsorted(odd_runs, positions)]
 
 
 def split_records(data: np.ndarray, separators: bytes) -> Split:
@@ -81,8 +81,8 @@ def body_ends(data: np.ndarray, ends: np.ndarray) -> np.ndarray:
 def field_counts(data: np.ndarray, separators: bytes, offsets: np.ndarray, aligned: bool) -> np.ndarray:
     """Counts each record's fields. If `aligned`, a run of spaces and tabs is one separator."""
     if not aligned:
-        places = np.flatnonzero(data == separators[0])
-        return np.diff(np.searchsorted(places[unquoted(data, separators, places)], offsets)) + 1
+        positions = np.flatnonzero(data == separators[0])
+        return np.diff(np.searchsorted(positions[unquoted(data, separators, positions)], offsets)) + 1
     is_gap = _blanks(data) | (data == LF) | (data == CR)
     starts = np.flatnonzero(~is_gap & np.append(True, is_gap[:-1]))
     # What follows a line break in quotes is not a new field.
@@ -94,8 +94,8 @@ def _blanks(data: np.ndarray) -> np.ndarray:
     """Flags the spaces and tabs that are outside quotes."""
     is_blank = (data == SPACE) | (data == TAB)
     if (data == QUOTE).any():
-        places = np.flatnonzero(is_blank)
-        is_blank[places] = unquoted(data, b" \t", places)
+        positions = np.flatnonzero(is_blank)
+        is_blank[positions] = unquoted(data, b" \t", positions)
     return is_blank
 
 

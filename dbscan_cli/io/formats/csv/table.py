@@ -10,29 +10,32 @@ import pyarrow as pa
 import pyarrow.csv
 
 from dbscan_cli.diagnostics import warn
-from dbscan_cli.errors import CompileError, DataError, Place, quoted
+from dbscan_cli.errors import DataError, Place, quoted
 from dbscan_cli.io import arrow
-from dbscan_cli.io.formats.csv.dialect import BOM, Dialect, decode
+from dbscan_cli.io.formats.csv.dialect import BOM, decode
 from dbscan_cli.io.formats.csv.load import CsvFile
-from dbscan_cli.io.formats.csv.misfits import evened, swallowed_rows
+from dbscan_cli.io.formats.csv.ragged_rows import fix_trailing_separators, stray_quote_warning
 from dbscan_cli.io.formats.csv.split import single_spaced
 from dbscan_cli.io.table import Kind, ReadOptions, Table
 from dbscan_cli.io.text import numbers
 from dbscan_cli.threads import in_parallel
 
 _SAMPLE_CELLS = 8000
-_MANY_ROWS = 200_000  # pay for loading a kernel
+_FIRST_CELLS, _FIRST_ROWS = 600, 30  # the decimal mark is detected from at least this many of both
 
 
-def _common_dialect(files: list[CsvFile]) -> Dialect:
-    """Returns the first file's dialect, with what only the others show. They must not contradict it."""
-    _agreed("separator", {file.name: file.start.dialect.delimiter for file in files})
-    decimal = _agreed("decimal mark", {file.name: file.start.dialect.decimal for file in files})
-    aligned = any(file.start.dialect.aligned for file in files)
-    return replace(files[0].start.dialect, decimal=decimal, aligned=aligned)
+def _first_cells(file: CsvFile) -> list[str]:
+    """Returns the cells that show a file's decimal mark. Between commas, each column is left to show its own."""
+    dialect = file.layout.dialect
+    if dialect.delimiter == ",":
+        return []
+    records = (piece.record(row) for piece in file.pieces for row in range(len(piece)))
+    count = max(_FIRST_ROWS, _FIRST_CELLS // len(file.names))
+    return [cell for cells in dialect.reader(list(islice(records, count))) for cell in cells]
 
 
 def _agreed(trait: str, by_file: dict[str, str | None]) -> str | None:
+    """Returns the one value that the files have, or fails if they have several."""
     first_with: dict[str, str] = {}
     for name, value in by_file.items():
         if value:
@@ -45,24 +48,33 @@ def _agreed(trait: str, by_file: dict[str, str | None]) -> str | None:
 
 class CsvTable(Table):
     def __init__(self, files: list[CsvFile], options: ReadOptions) -> None:
-        self.files = files
-        self.names, self.header, self.dialect = files[0].names, files[0].start.header, _common_dialect(files)
-        self._has_doubtful_points = not self.dialect.decimal and any(file.start.has_doubtful_points for file in files)
-        self._mark = self.dialect.decimal or "."
+        self.files, layout = files, files[0].layout
+        self.names, self.header = layout.names, layout.header
+        if layout.is_point_cloud:
+            self.own_coordinates = range(3)
+        delimiter = _agreed("separator", {file.name: file.layout.dialect.delimiter for file in files})
+        cells = {file.name: _first_cells(file) for file in files}
+        decimal = layout.dialect.decimal or _agreed(
+            "decimal mark", {name: numbers.proven_mark(own) for name, own in cells.items()}
+        )
+        aligned = any(file.layout.dialect.aligned for file in files)
+        self.dialect = replace(layout.dialect, decimal=decimal, aligned=aligned)
+        self._mark, self._given_mark = decimal or ".", options.decimal
+        # Between semicolons, 1.000 may well be a thousand.
+        has_points = any("." in cell and numbers.is_number(cell) for own in cells.values() for cell in own)
+        self._has_ambiguous_points = delimiter == ";" and not decimal and has_points
         self.pieces = [piece for file in files for piece in file.pieces]
         self.starts = np.cumsum([0, *map(len, self.pieces)])
         self.rows = int(self.starts[-1])
         self.lines_left_out = sum(file.lines_left_out for file in files)
-        dropped_headers = filter(None, (file.start.warning for file in files))
-        stray_quotes = filter(None, (swallowed_rows(piece, self.dialect) for piece in self.pieces))
-        for warning in (*islice(dropped_headers, 1), *islice(stray_quotes, 1)):
-            warn(warning)
-        self._given_mark = options.decimal
-        self._tries_decimals = self.rows >= _MANY_ROWS
+        titles = filter(None, (file.layout.warning for file in files))
+        stray_quotes = filter(None, (stray_quote_warning(piece, self.dialect) for piece in self.pieces))
+        for warning in (*islice(titles, 1), *islice(stray_quotes, 1)):
+            warn(warning.text, warning.place)
         self._read_as_numbers: set[int] = set()
 
     def _parse(self, number: int, columns: Sequence[int], kind: pa.DataType) -> pa.Table:
-        """Parses columns of one piece. That is one block to Arrow, so no quoted line break can meet a block's edge."""
+        """Parses columns of one piece, as a single Arrow block so that quoted line breaks are safe."""
         wanted, names = list(map(str, columns)), list(map(str, range(len(self.names))))
 
         def parse() -> pa.Table:
@@ -88,7 +100,7 @@ class CsvTable(Table):
         except pa.ArrowInvalid as error:
             if "CSV parse error" not in str(error):
                 raise
-            self.pieces[number] = evened(self.pieces[number], self.dialect, self.names)
+            self.pieces[number] = fix_trailing_separators(self.pieces[number], self.dialect, self.names)
             return parse()
 
     def numbers(self, columns: Sequence[int]) -> np.ndarray:
@@ -97,9 +109,7 @@ class CsvTable(Table):
         values = np.empty((self.rows, len(columns)), order="C" if wide else "F")
 
         def fill(number: int) -> set[int]:
-            """Fills in a piece's rows. Returns the places of the columns that hold numbers in another spelling."""
-            if self._read_plain_decimals(number, columns, values):
-                return set()
+            """Fills in a piece's rows. Returns the positions of the columns with numbers in another format."""
             part = values[self.starts[number] : self.starts[number + 1]]
             try:
                 (batch,) = self._parse(number, columns, pa.float64()).combine_chunks().to_batches()
@@ -109,37 +119,16 @@ class CsvTable(Table):
                 texts = self._parse(number, columns, pa.binary()).columns
             for place, text in enumerate(texts):
                 part[:, place] = numbers.to_floats(text, self._mark)
-            return {place for place, text in enumerate(texts) if numbers.spelled_otherwise(text, part[:, place])}
+            return {place for place, text in enumerate(texts) if numbers.has_other_format(text, part[:, place])}
 
-        unsettled = set().union(*in_parallel(fill, range(len(self.pieces))))
-        if self._has_doubtful_points:
-            unsettled = set(range(len(columns)))
+        to_reparse = set().union(*in_parallel(fill, range(len(self.pieces))))
+        if self._has_ambiguous_points:
+            to_reparse = set(range(len(columns)))
         for place, column in enumerate(columns):
-            if place in unsettled:
+            if place in to_reparse:
                 where = partial(self._cell_place, column)
                 values[:, place] = numbers.read_floats(self.column(column), self._given_mark, where, self._mark == ".")
         return values
-
-    def _read_plain_decimals(self, number: int, columns: Sequence[int], values: np.ndarray) -> bool:
-        """Fills in a piece's rows by the quick way, if the table is large enough for it and the piece is plain."""
-        dialect = self.dialect
-        if (
-            not self._tries_decimals
-            or dialect.aligned
-            or dialect.delimiter == self._mark
-            or len(set(columns)) < len(columns)
-        ):
-            return False
-        from dbscan_cli.io.formats.csv.decimals import read_decimals
-
-        piece, width = self.pieces[number], len(self.names)
-        try:
-            return read_decimals(
-                piece, dialect.delimiter, self._mark, width, list(columns), values, self.starts[number]
-            )
-        except CompileError:
-            self._tries_decimals = False
-            return False
 
     def _cell_place(self, column: int, row: int) -> Place:
         return self.place(row).in_column(self.names[column])
@@ -171,7 +160,7 @@ class CsvTable(Table):
 
     def _cells_of(self, rows: list[int]) -> list[list[str]]:
         records = [self.pieces[number].record(index) for number, index in map(self._locate, rows)]
-        # With one line end for all, a CR and a blank line after it cannot pass for a CRLF.
+        # Use one kind of line end, so that a CR followed by a blank line is not read as a CRLF.
         parsed = self.dialect.reader([record.rstrip(b"\r\n") + b"\n" for record in records])
         width = len(self.names)
         return [(cells + [""] * width)[:width] for cells in parsed]
@@ -180,7 +169,7 @@ class CsvTable(Table):
         return [range(*ends) for ends in pairwise(accumulate((file.rows for file in self.files), initial=0))]
 
     def kinds(self) -> list[Kind]:
-        """Judges each column by rows from all over the table. In a table with no rows, any column may be numeric."""
+        """Infers each column's kind from evenly spaced rows. In a table with no rows, any column may be numeric."""
         size = min(self.rows, max(20, min(400, _SAMPLE_CELLS // len(self.names))))
         sample = self._cells_of(np.linspace(0, self.rows - 1, size).astype(int).tolist())
         kinds = []

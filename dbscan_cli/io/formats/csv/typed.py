@@ -1,4 +1,4 @@
-"""Gives CSV columns types for Parquet. A column becomes numeric only where nothing is lost."""
+"""Infers the types of CSV columns for typed outputs. A column becomes numeric only if nothing is lost."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,7 +13,7 @@ from dbscan_cli.io.formats.csv.dialect import Dialect
 from dbscan_cli.io.table import distinct_names
 from dbscan_cli.threads import in_parallel
 
-# No leading zeros and no plus sign, as in codes and telephone numbers.
+# A leading zero or a plus sign marks a code or a telephone number, which must stay text.
 _WHOLE = r"-?(?:0|[1-9]\d*)"
 _MEASURE = r"^[+-]?(?:0|[1-9]\d{0,14}|(?:0|[1-9]\d*)?\.\d+|\d+\.)(?:[eE][+-]?\d+)?$"
 _SHORTEST = rf"^{_WHOLE}(?:\.0|\.\d*[1-9])?$|^-?[1-9](?:\.\d+)?[eE][+-]\d+$"
@@ -21,7 +21,7 @@ _DIGITS_KEPT = 15
 
 
 def typed_table(names: list[str], texts: list[pa.ChunkedArray], dialect: Dialect, measures: set[int]) -> pa.Table:
-    """Returns the columns with types. `measures` were read as numbers, so their spelling does not matter."""
+    """Returns the columns with types. `measures` were clustered as numbers, so their format does not matter."""
     if names[-1] == "" and len(names) > 1 and not any(_filled(chunk).any() for chunk in texts[-1].chunks):
         names, texts = names[:-1], texts[:-1]  # a trailing separator
     columns = [_typed(text, dialect, place in measures) for place, text in enumerate(texts)]
@@ -86,7 +86,7 @@ def _measures(cells: pa.Array) -> pa.Array:
 
 
 def _floats(cells: pa.Array, decimals: int | None = None) -> pa.Array:
-    """Converts cells that are all written the shortest way, or all with `decimals`: 1.10 beside 1.1 is a version."""
+    """Converts cells that are all in shortest form, or all have `decimals` digits. 1.10 next to 1.1 stays text."""
     values = arrow.cast(cells, pa.float64())
     _require(arrow.matches(cells, _SHORTEST if decimals is None else rf"^{_WHOLE}\.\d{{{min(decimals, 99)}}}$"), cells)
     floats = arrow.to_numpy(values)

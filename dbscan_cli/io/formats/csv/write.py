@@ -1,4 +1,4 @@
-"""Writes delimited text: the input's own records with more fields, or any Arrow table."""
+"""Formats delimited text: the input's records with added fields, or any Arrow table."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -19,7 +19,7 @@ _MOST_COMBINATIONS = 2**17
 
 
 def _fields(values: pa.Array, dialect: Dialect, as_hex: bool = False, empty_is_null: bool = False) -> pa.Array:
-    """Returns values as fields, quoted where they must be. An empty string is quoted too, to tell it from a null."""
+    """Returns values as fields, quoted where necessary. An empty string is quoted too, unlike a null."""
     if pa.types.is_dictionary(values.type):
         text = arrow.call("take", _fields(values.dictionary, dialect, as_hex, empty_is_null), values.indices)
     elif pa.types.is_floating(values.type) and dialect.decimal == ",":
@@ -59,9 +59,9 @@ def _is_all_quoted(header: bytes, dialect: Dialect) -> bool:
 
 
 def _appender(added: pa.Table, dialect: Dialect) -> Callable[[pa.Array, list[pa.Array]], pa.Array]:
-    """Returns a function that puts the added columns' fields after records.
+    """Returns a function that appends the added columns' fields to records.
 
-    The usual two columns, a small number and a word, have few combinations. Those are spelled once and then only
+    The usual two columns, cluster and role, have few combinations. Each is formatted once and then
     copied, which is three times as fast.
     """
     delimiter = dialect.delimiter.encode()
@@ -93,48 +93,48 @@ def appended_records(
 ) -> Iterator[bytes | pa.Buffer]:
     """Yields the input with the added fields. Each record's bytes are copied, so no value can change.
 
-    With `every_line`, which is for one whole file, the lines that are not rows stay where they were.
+    With `every_line`, which needs a single input file, titles, comments and empty lines are kept too.
     """
     dialect, file = table.dialect, table.files[0]
     yield dialect.bom
     if every_line:
-        yield from file.start.titles
+        yield from file.layout.titles
     if table.header is not None:
         # Some readers, such as PDAL, refuse a header in which only some names are quoted.
         names = _header(added.column_names, dialect, _is_all_quoted(table.header, dialect))
         yield table.header + dialect.delimiter.encode() + names + dialect.line_end
     if every_line:
-        yield from file.start.under_header
-    asides = _Asides(file.asides if every_line else [], table.pieces)
+        yield from file.layout.under_header
+    skipped = _SkippedLines(file.skipped_lines if every_line else [], table.pieces)
     append = _appender(added, dialect)
 
     def extended(number: int) -> tuple[bytes | pa.Buffer, ...]:
         piece, rows = table.pieces[number], slice(*table.starts[number : number + 2])
         columns = [arrow.whole(column[rows]) for column in added.columns]
-        if keep is not None:
+        if keep is not None and not keep[rows].all():
             piece, columns = piece.only(keep[rows]), [arrow.select(column, keep[rows]) for column in columns]
         if not len(piece):
             return ()
-        data, row_ends = asides.put_back(piece, number)
-        # Cut just before each row's line end, and every span ends in one bare record.
+        data, row_ends = skipped.put_back(piece, number)
+        # Cut just before each row's line end, so that the new fields can be appended to each span.
         cuts = np.append(0, body_ends(data, row_ends))
         return arrow.contents(append(arrow.spans(data, cuts), columns)), data[cuts[-1] :].tobytes()
 
     for parts in in_parallel(extended, range(len(table.pieces))):
         yield from parts
-    yield asides.below_the_rows()
+    yield skipped.below_the_rows()
 
 
-class _Asides:
+class _SkippedLines:
     """The comments and empty lines among a file's rows, each assigned to the piece that has the next row."""
 
-    def __init__(self, asides: list[Piece], pieces: list[Piece]) -> None:
-        self._records = pa.concat_arrays([arrow.from_bytes([]), *(aside.records for aside in asides)])
-        self._lines = np.concatenate([np.empty(0, np.int64), *(aside.lines for aside in asides)])
+    def __init__(self, skipped: list[Piece], pieces: list[Piece]) -> None:
+        self._records = pa.concat_arrays([arrow.from_bytes([]), *(piece.records for piece in skipped)])
+        self._lines = np.concatenate([np.empty(0, np.int64), *(piece.lines for piece in skipped)])
         self._starts = np.searchsorted(self._lines, [0, *(piece.lines[-1] for piece in pieces)]).tolist()
 
     def put_back(self, piece: Piece, number: int) -> tuple[np.ndarray, np.ndarray]:
-        """Returns a piece's bytes with its asides in their places, and where its rows then end."""
+        """Returns a piece's bytes with its skipped lines put back, and where its rows then end."""
         own = slice(*self._starts[number : number + 2])
         if own.start == own.stop:
             return piece.data, piece.offsets[1:].astype(np.int64)
@@ -150,7 +150,7 @@ class _Asides:
 def formatted_records(
     data: pa.Table, names: list[str] | None, dialect: Dialect, from_text: bool = False
 ) -> Iterator[bytes | pa.Buffer]:
-    """Yields any table as text. With `from_text`, bytes are text in some encoding, and an empty cell is just empty."""
+    """Yields any table as text. With `from_text`, binary columns hold text, and empty cells are not quoted."""
     yield dialect.bom + (_header(names, dialect) + dialect.line_end if names else b"")
     as_hex = [not from_text and is_opaque(column) for column in data.columns]
 
