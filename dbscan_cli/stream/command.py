@@ -4,42 +4,46 @@ import codecs
 import io
 import re
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
+import numpy as np
+
+from dbscan_cli.display.terminal.messages import say
 from dbscan_cli.errors import printable
+from dbscan_cli.io.files.outputs import Output
 from dbscan_cli.io.files.sources import Opened, opened
 from dbscan_cli.io.formats import CSV, JSON_LINES
 from dbscan_cli.io.formats.csv.load import decoding
+from dbscan_cli.io.formats.csv.table import CsvTable
 from dbscan_cli.io.read import table_of
 from dbscan_cli.io.table import Table
 from dbscan_cli.io.targets import target_for
 from dbscan_cli.io.text.text_output import write_text
-from dbscan_cli.io.write import storable
-from dbscan_cli.model.matching import has_model_columns
+from dbscan_cli.io.write import write_rows
 from dbscan_cli.model.model import Model
 from dbscan_cli.options.results import ResultOptions
-from dbscan_cli.pipeline.noise_limit import exceeds
 from dbscan_cli.pipeline.result import Result
 from dbscan_cli.results.report import ClusterReport
 from dbscan_cli.runner.invocation import Invocation
 from dbscan_cli.runner.labelled_output import LabelledFiles, show_summary
-from dbscan_cli.stream.batches import Batches
-from dbscan_cli.stream.feed import Arrival, Feed
-from dbscan_cli.stream.labeller import BatchLabeller, needs_all_rows
-from dbscan_cli.stream.tally import Tally
+from dbscan_cli.stream.batches import Batches, CsvBatches, JsonLinesBatches
+from dbscan_cli.stream.feed import Feed
+from dbscan_cli.stream.labeller import BatchLabeller
+from dbscan_cli.stream.tally import Batch, Predictor, needs_all_rows
 
 FIRST_BYTES = 8 * 2**20  # an input that ends within these, and without a pause, is read whole
 _READ_BYTES = 2**20
 _BATCH_ROWS, _BATCH_BYTES = 2**19, 2**24  # at most, for a small model
-_ROWS_PER_MODEL_POINT = 1.5  # each batch is indexed together with the model, so it should be the greater part
+_ROWS_PER_MODEL_POINT = 1.5  # each batch is indexed together with the model, so it should be larger than the model
 _CONTROLS = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|\xc2[\x80-\x9f]|\r(?!\n)")
 
 
 class Stream:
-    """One run on a pipe. `start` returns the whole table if it is not to be streamed after all; else call `run`."""
+    """One run on a pipe. Call `start`, and then `run` unless `start` returned the whole table."""
 
     def __init__(self, invocation: Invocation, files: LabelledFiles, options: ResultOptions, model: Model) -> None:
         self._invocation, self._options, self._model = invocation, options, model
@@ -47,16 +51,17 @@ class Stream:
         self._target = target_for(invocation.outputs["-o"], files.format)
         self._is_preview = files.output is None and files.format is None and self._target.output.is_terminal
         self._is_allowed = files.cluster_table is None and invocation.display.plot is None
-        self._tally = Tally(model, lists_worst=not invocation.display.quiet or invocation.display.report is not None)
+        self._written_decimal: str | None = None
 
     @property
     def is_possible(self) -> bool:
-        """Whether the outputs and options allow for batches."""
+        """Whether the outputs and options allow streaming."""
         if not self._is_allowed or needs_all_rows(self._options) or len(self._invocation.sources) > 1:
             return False
         return not self._is_preview or bool(self._options.roles())
 
     def start(self) -> Table | None:
+        """Reads the first bytes. Returns the whole table if the input has ended, or its format cannot be streamed."""
         with self._invocation.stopwatch.timing("read"), ExitStack() as stack:
             file = stack.enter_context(opened(self._source))
             # In another format, the columns and their types would depend on all the rows.
@@ -69,89 +74,100 @@ class Stream:
             whole = Opened(file.format, b"", io.BytesIO(b"".join(self._first.blocks)))
             return table_of(self._source, whole, self._read_options)
 
-    def run(self, label: Callable[[Table], Result], model_path: str) -> ClusterReport:
+    def run(self, label: Callable[..., Result], model_path: str) -> ClusterReport:
         """Writes the rows, and then the report and the summary."""
         invocation, encoding = self._invocation, None
+        lists_worst = not invocation.display.quiet or invocation.display.report is not None
+        predictor = Predictor(self._model, self._options, label, lists_worst)
+        reader = CsvBatches if self._file.format is CSV else JsonLinesBatches
+        batches = reader(self._source, self._read_options, predictor.has_columns)
         with closing(self._feed), invocation.stopwatch.timing("write"):
-            batches = self._batches()
             if not self._target.output.is_file:
                 invocation.hide_progress()
-            parts = self._parts(batches, label)
+            parts = self._parts(batches, predictor)
             if self._is_preview:
                 parts = (_CONTROLS.sub(lambda found: printable(found[0]).encode(), bytes(part)) for part in parts)
             elif self._file.format is CSV:
                 encoding = self._read_options.encoding
             write_text(self._target, parts, encoding)
-        report = self._tally.report(batches.lines_left_out)
-        if self._tally.no_point and not exceeds(self._options.max_noise, report["rows"], report["rows"]):
-            raise self._tally.no_point
+        report = predictor.report(batches.lines_left_out)
         report["model"] = model_path
         with invocation.writing(report, self._selection):
             show_summary(invocation, report)
         return report
 
-    def _batches(self) -> Batches:
-        from dbscan_cli.stream.csv import CsvBatches
-
-        arguments = self._source.name, self._read_options, partial(has_model_columns, self._model)
-        if self._file.format is CSV:
-            return CsvBatches(*arguments)
-        from dbscan_cli.stream.jsonl import JsonLinesBatches
-
-        return JsonLinesBatches(*arguments)
-
-    def _parts(self, batches: Batches, label: Callable[[Table], Result]) -> Iterator[Any]:
-        """Yields the output, and waits for input only when all that can be written is."""
-        invocation, labeller, has_doubted = self._invocation, BatchLabeller(batches, label), False
-        add, arrival = self._adder(batches), self._first
+    def _parts(self, batches: Batches, predictor: Predictor) -> Iterator[Any]:
+        """Yields the output. It waits for more input only after yielding every row that can be labelled."""
+        timing, labeller = self._invocation.stopwatch.timing, BatchLabeller(batches, predictor)
+        encoding = self._read_options.encoding if self._file.format is CSV else None
+        decoder = _decoder(encoding, self._file.head) if encoding else None
+        arrival, has_warned = self._first, False
         while True:
-            with invocation.stopwatch.timing("read"):
-                add(arrival)
+            with timing("read"), decoding(self._source.name, str(encoding)):
+                for data in arrival.drained():
+                    batches.add(decoder.decode(data).encode() if decoder else data, final=False)
+                if arrival.is_last:
+                    batches.add(decoder.decode(b"", final=True).encode() if decoder else b"", final=True)
             self._feed.resize(self._next_size(batches))
-            if result := labeller.next_result():
-                table, self._selection = result.labelled.points.table, result.labelled.points.selection
-                yield from batches.spelled(self._target, table, storable(result.added, table.format), result.keep)
-                with invocation.stopwatch.timing("cluster"):
-                    for warning in self._tally.add(result):
-                        invocation.warn_now(warning)
-                batches.drop(table)
-                del result, table  # or two batches would be in memory
+            if batch := labeller.next_batch():
+                self._selection = batch.points.selection
+                yield from self._formatted(batch)
+                with timing("cluster"):
+                    if note := predictor.count(batch):
+                        self._warn(note)
+                del batch  # or two batches would be in memory
             if arrival.is_last:
                 return
-            if labeller.doubt and not arrival.is_full and not has_doubted:
-                invocation.warn_now(f"The rows from here on wait for a later one to settle this. {labeller.doubt}")
-                has_doubted = True
-            if labeller.doubt and batches.size > FIRST_BYTES:  # they are read again with each arrival
-                self._feed.resize(batches.size)
-            with invocation.stopwatch.timing("read"):
+            if labeller.ambiguity and not arrival.is_full and not has_warned:
+                self._warn(f"The rows from here on wait for a later one to settle this. {labeller.ambiguity}")
+                has_warned = True
+            if labeller.ambiguity:  # waiting rows are parsed again for each arrival, so let the arrivals grow with them
+                self._feed.resize(max(FIRST_BYTES, sum(len(piece.data) for piece in batches.waiting)))
+            with timing("read"):
                 arrival = self._feed.take()
 
-    def _adder(self, batches: Batches) -> Callable[[Arrival], None]:
-        """Returns a function that gives an arrival's bytes to the batches, in UTF-8."""
-        encoding = self._read_options.encoding if self._file.format is CSV else None
-        decoder = None if encoding is None else _decoder(encoding, self._file.head)
+    def _formatted(self, batch: Batch) -> list[Any]:
+        """Returns the output for a batch's new rows, in UTF-8."""
+        table, keep, buffer = batch.points.table, batch.result.keep, _Buffer()
+        if batch.first_row:
+            keep = (np.arange(table.rows) >= batch.first_row) & (True if keep is None else keep)
+        if isinstance(table, CsvTable):
+            table.dialect = replace(table.dialect, encoding=None)
+            if batch.first_row:
+                table.header, table.dialect = None, replace(table.dialect, bom=b"", decimal=self._written_decimal)
+            self._written_decimal = table.dialect.decimal
+        write_rows(self._target._replace(output=cast(Output, buffer), codec=None), table, batch.result.added, keep)
+        return buffer.parts
 
-        def add(arrival: Arrival) -> None:
-            for data in arrival.drained():
-                if decoder is not None:
-                    with decoding(batches.name, str(encoding)):
-                        data = decoder.decode(data).encode()
-                batches.add(data)
-            if arrival.is_last:
-                if decoder is not None:
-                    with decoding(batches.name, str(encoding)):
-                        batches.add(decoder.decode(b"", final=True).encode())
-                batches.end()
-
-        return add
+    def _warn(self, text: str) -> None:
+        """Shows a warning that is only of use while the stream runs, and so stays out of the report."""
+        self._invocation.hide_progress()
+        say("Warning", text)
 
     def _next_size(self, batches: Batches) -> int:
-        """Returns the bytes that the next batch should have, going by the length of the waiting rows."""
-        if not batches.rows:
+        """Returns the size of the next batch in bytes, estimated from the length of the waiting rows."""
+        if not batches.waiting:
             return FIRST_BYTES
-        row_bytes, points = batches.size / batches.rows, self._model.points.coords
+        row_bytes, points = len(batches.waiting[0].data) / len(batches.waiting[0]), self._model.points.coords
         for_model = min(_ROWS_PER_MODEL_POINT * len(points) * row_bytes, 4 * points.nbytes)
         return int(max(min(_BATCH_ROWS * row_bytes, _BATCH_BYTES), for_model))
+
+
+class _Buffer:
+    """Stands in for an Output, and collects what a writer writes."""
+
+    replaces_input = False
+
+    def __init__(self) -> None:
+        self.parts: list[Any] = []
+        self.write = self.parts.append
+
+    @contextmanager
+    def writing(self) -> Iterator["_Buffer"]:
+        yield self
+
+    def flush(self) -> None:
+        pass
 
 
 def _blocks(file: Opened, holder: ExitStack) -> Generator[bytes, None, None]:
@@ -161,7 +177,7 @@ def _blocks(file: Opened, holder: ExitStack) -> Generator[bytes, None, None]:
 
 
 def _decoder(encoding: str, head: bytes) -> codecs.IncrementalDecoder:
-    # Unlike a whole read, these two incremental decoders insist on a byte order mark.
+    # Unlike `bytes.decode`, these two incremental decoders require a byte order mark.
     if encoding in ("utf-16", "utf-32") and not head.startswith((codecs.BOM_LE, codecs.BOM_BE, codecs.BOM_UTF32_BE)):
         encoding += "-le"
     return codecs.getincrementaldecoder(encoding)()

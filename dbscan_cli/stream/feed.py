@@ -1,4 +1,4 @@
-"""Reads a stream on a thread of its own, and hands over what has arrived."""
+"""Reads a pipe on a background thread, and hands over the bytes that have arrived."""
 
 import threading
 from collections import deque
@@ -7,17 +7,17 @@ from time import monotonic
 from typing import NamedTuple
 
 _RUN_BYTES = 8 * 2**20
-_QUIET_SECONDS = 0.1  # without a byte, after which the writer counts as pausing
-_LONGEST_WAIT = 0.25  # seconds, for the bytes of a writer that never pauses
+_QUIET_SECONDS = 0.1  # this long without input counts as a pause
+_LONGEST_WAIT = 0.25  # seconds to collect input from a writer that never pauses
 
 
 class Arrival(NamedTuple):
     blocks: deque[bytes]
     is_last: bool
-    is_full: bool  # so it was ended by its size, and not by the clock
+    is_full: bool  # it reached its size before any pause
 
     def drained(self) -> Iterator[bytes]:
-        """Yields the bytes in runs of some megabytes, and lets go of them."""
+        """Yields the bytes in chunks of a few megabytes, releasing each one."""
         while self.blocks:
             run, size = [], 0
             while self.blocks and size < _RUN_BYTES:
@@ -28,14 +28,14 @@ class Arrival(NamedTuple):
 
 class Feed:
     def __init__(self, blocks: Generator[bytes, None, None], size: int) -> None:
-        """Starts reading. It stays `size` bytes ahead at most."""
+        """Starts reading, at most `size` bytes ahead of the caller."""
         self._size, self._waiting_bytes = size, 0
         self._waiting: deque[bytes] = deque()
         self._first_time = self._last_time = 0.0
         self._has_ended = self._is_closed = False
         self._error: Exception | None = None
         self._changed = threading.Condition()
-        # A read from a pipe cannot be called off, so nothing may ever wait for this thread.
+        # A read from a pipe cannot be cancelled, so nothing may wait for this thread.
         threading.Thread(target=self._read, args=[blocks], daemon=True).start()
 
     def _read(self, blocks: Generator[bytes, None, None]) -> None:
@@ -64,7 +64,7 @@ class Feed:
             self._changed.notify_all()
 
     def take(self) -> Arrival:
-        """Waits for some bytes or the end, and then a moment for more."""
+        """Waits for some bytes or the end, and then briefly for more."""
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._has_ended)
             while self._waiting_bytes < self._size and not self._has_ended:

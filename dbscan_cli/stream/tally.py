@@ -1,19 +1,27 @@
-"""Adds the reports of a stream's batches up to that of a whole read."""
+"""Labels one batch with the model, and adds up the batches' reports to the report of a whole file.
 
-import re
+This is the only part of streaming that uses the internals of the pipeline, the results and the model.
+"""
+
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
+from dbscan_cli.diagnostics import Notice, warn
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.clustering import Clustering
+from dbscan_cli.engine.clustering import NOISE, Clustering
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.base import DensityMethod, Fit
-from dbscan_cli.model.matching import known_groups, unseen_names
+from dbscan_cli.engine.methods.base import Feature, Fit
+from dbscan_cli.io.table import Kind, Table
+from dbscan_cli.model.matching import has_model_columns, select_model_columns, unseen_groups
 from dbscan_cli.model.model import Model
+from dbscan_cli.options.results import ResultOptions
+from dbscan_cli.pipeline.noise_limit import exceeds
 from dbscan_cli.pipeline.predict import report_unseen, unseen_warning
 from dbscan_cli.pipeline.result import Result
 from dbscan_cli.pipeline.stopwatch import Stopwatch
@@ -23,109 +31,158 @@ from dbscan_cli.points.points import Points
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.outliers import WORST_SHOWN, describe_worst
 from dbscan_cli.results.report import ClusterReport, OddRow, describe_counts
+from dbscan_cli.results.roles import Role
 from dbscan_cli.results.traits import has_traits, traits
 from dbscan_cli.threads import submit
 
 _SMALL_MODEL = 2**18  # points
 _SAMPLE_VALUES = 2**21
-_GROUP_WARNINGS = 10  # while the stream runs
+_MAX_WARNINGS = 20
+_MAX_GROUP_WARNINGS = 10  # while the stream runs
+MAX_UNSEEN_GROUPS = 100_000  # that are remembered, to count each one once
 
 
-class Tally:
-    def __init__(self, model: Model, lists_worst: bool) -> None:
-        self._model, self._lists_worst = model, lists_worst and isinstance(model.method, DensityMethod)
+def needs_all_rows(options: ResultOptions) -> bool:
+    """Returns whether some row's result, or some figure of the report, cannot be computed batch by batch."""
+    if options.truth or options.propagate or options.aggregate or options.outline:
+        return True
+    return Role.REPRESENTATIVE in options.roles() or any(column.needs_all_rows for column in options.added_columns())
+
+
+class Batch(NamedTuple):
+    result: Result
+    first_row: int  # the rows before it are examples from earlier batches
+    warnings: list[Notice]
+
+    @property
+    def points(self) -> Points:
+        return self.result.labelled.points
+
+
+class Predictor:
+    """Labels batches, and keeps the running totals for the report."""
+
+    def __init__(self, model: Model, options: ResultOptions, label: Callable[..., Result], lists_worst: bool) -> None:
+        self._model, self._options, self._label = model, options, label
+        self._lists_worst = lists_worst and Feature.ROLES in model.method.supports
         self._report: ClusterReport | None = None  # the last batch's
-        self._rows = self._skipped = self._core = self._noise = self._assigned = 0
+        self._rows = self._points = self._core = self._noise = 0
         self._sizes = np.zeros(len(model.ids), np.int64)
         self._worst: list[OddRow] = []
         self._search: Future[None] | None = None
         self._has_points: dict[Key, bool] = {}  # by group, in the order of arrival
         self._group_warnings = 0
-        self._warnings: dict[tuple[str, ...], str] = {}
+        self._warned_of: set[str] = set()
         self._sample: _Sample | None = None
-        self.no_point: Exception | None = None  # the error to raise if no row is valid in the end
+        self._no_points: Exception | None = None  # the error to raise if no row is ever valid
 
-    def add(self, result: Result) -> list[str]:
-        """Counts a batch, and returns the warnings that are new."""
-        report, labelled = result.report, result.labelled
-        if report["rows"] > report["skipped"]:
-            self.no_point = None
-        elif report["rows"] and not self._rows:
-            self.no_point = every_row_skipped(labelled.points)
+    def has_columns(self, names: list[str]) -> bool:
+        return has_model_columns(self._model, names)
+
+    def number_columns(self, table: Table) -> list[int]:
+        """Returns the columns of the coordinates, or none if they are vectors or geometries."""
+        return select_model_columns(table, self._model).coordinates if self._model.kind is Kind.NUMBER else []
+
+    def label(self, table: Table, first_row: int) -> Batch:
+        # Under a noise limit, a table of only invalid rows is not an error. Later batches may have valid rows.
+        options = replace(self._options, max_noise="0")
+        return Batch(self._label(table, options=options, lists_worst=False), first_row, [])
+
+    def count(self, batch: Batch) -> str | None:
+        """Adds a batch's new rows to the totals, and passes on its new warnings. Returns a note on unseen groups."""
+        labelled, points, first_row = batch.result.labelled, batch.points, batch.first_row
+        new = slice(first_row if points.valid is None else np.count_nonzero(points.valid[:first_row]), None)
+        labels, core = labelled.written.labels[new], labelled.clustering.core
+        if points.table.rows and not self._rows and not len(labels):
+            self._no_points = every_row_skipped(points)
         if self._lists_worst:
-            self._seek_worst(labelled)
-        self._rows += report["rows"]
-        self._skipped += report["skipped"]
-        self._core += report["core"] or 0
-        self._noise += report["noise"]
-        self._assigned += report.get("assigned", 0)
-        self._sizes += labelled.clustering.sizes
-        self._report = report
-        if self._sample is None and has_traits(labelled.points):
-            self._sample = _Sample()
-        if self._sample is not None:
-            self._sample.add(labelled)
-        return self._new_warnings(report["warnings"]) + self._add_groups(labelled.points)
+            self._find_worst(labelled, first_row)
+        self._report = batch.result.report
+        self._rows += points.table.rows - first_row
+        self._points += len(labels)
+        self._core += 0 if core is None else int(np.count_nonzero(core[new]))
+        self._noise += int(np.count_nonzero(labelled.clustering.labels[new] == NOISE))
+        self._sizes += np.bincount(labels + 1, minlength=len(self._sizes) + 1)[1:]
+        if has_traits(points):
+            self._sample = self._sample or _Sample(labelled)
+            self._sample.add(points.unscaled[new], labels)
+        self._warn_once(batch)
+        return self._count_groups(points)
 
-    def _seek_worst(self, labelled: Labelled) -> None:
-        """Searches beside the work on the next batch, unless that would keep a large model indexed twice."""
+    def _find_worst(self, labelled: Labelled, first_row: int) -> None:
+        """Searches while the next batch is read, unless that would keep two indexes of a large model in memory."""
         self._await_worst()
         if len(self._model.points.coords) > _SMALL_MODEL:
-            self._add_worst(labelled, self._rows)
+            self._add_worst(labelled, first_row, self._rows)
         else:
-            self._search = submit(self._add_worst, labelled, self._rows)
+            self._search = submit(self._add_worst, labelled, first_row, self._rows)
 
     def _await_worst(self) -> None:
         if self._search is not None:
             self._search.result()
 
-    def _add_worst(self, labelled: Labelled, rows_before: int) -> None:
+    def _add_worst(self, labelled: Labelled, first_row: int, rows_before: int) -> None:
         above = _score(self._worst[-1]) if len(self._worst) == WORST_SHOWN else -inf
         if above == inf:
             return
         for odd in describe_worst(labelled, above):
-            odd["row"] += rows_before
-            self._worst.append(odd)
+            if odd["row"] > first_row:
+                odd["row"] += rows_before - first_row
+                self._worst.append(odd)
         self._worst = sorted(self._worst, key=_score, reverse=True)[:WORST_SHOWN]
 
-    def _new_warnings(self, warnings: list[str]) -> list[str]:
-        """Returns the first of each kind. Those of one kind differ only in the line and cell that they start with."""
-        known = len(self._warnings)
-        for warning in warnings:
-            self._warnings.setdefault((*re.findall("column '.*?'", warning)[:1], warning[-40:]), warning)
-        return list(self._warnings.values())[known:]
+    def _warn_once(self, batch: Batch) -> None:
+        """Passes on the first warning about each column. Unseen groups are reported for the stream as a whole."""
+        unseen = [] if batch.points.groups is None else unseen_groups(self._model, batch.points.groups.keys())
+        for warning in batch.warnings:
+            subject = warning.text if warning.place is None else str(warning.place.column)
+            is_new = subject not in self._warned_of and len(self._warned_of) < _MAX_WARNINGS
+            if is_new and warning != Notice(unseen_warning(unseen)):
+                self._warned_of.add(subject)
+                warn(warning.text, warning.place, urgent=True)
 
-    def _add_groups(self, points: Points) -> list[str]:
+    def _count_groups(self, points: Points) -> str | None:
         if points.groups is None or points.cloud.groups is None:
-            return []
+            return None
         keys = points.groups.keys()
-        new = [key for key in keys if key not in self._has_points]
+        new = [key for key in keys if key not in self._has_points][: self._room_for_groups()]
         self._has_points.update(dict.fromkeys(new, False))
         for group in np.flatnonzero(np.bincount(points.cloud.groups)).tolist():
-            self._has_points[keys[group]] = True
-        if self._group_warnings == _GROUP_WARNINGS or not (unseen := self._unseen(new)):
-            return []
+            if keys[group] in self._has_points:
+                self._has_points[keys[group]] = True
+        if self._group_warnings == _MAX_GROUP_WARNINGS or not (unseen := self._unseen(new)):
+            return None
         self._group_warnings += 1
-        return [unseen_warning(unseen)]
+        return unseen_warning(unseen)
+
+    def _room_for_groups(self) -> int:
+        return len(self._model.groups) + MAX_UNSEEN_GROUPS - len(self._has_points)
 
     def _unseen(self, keys: list[Key]) -> list[str]:
-        in_order = sorted(keys, key=lambda key: key == (b"",))  # as a whole read numbers them
-        return unseen_names(in_order, known_groups(keys, self._model))
+        in_order = sorted(keys, key=lambda key: key == (b"",))  # the empty group comes last, as in a whole file
+        return unseen_groups(self._model, in_order)
 
     def report(self, lines_left_out: int) -> ClusterReport:
+        """Returns the report of all batches."""
+        if self._no_points and not self._points and not exceeds(self._options.max_noise, self._rows, self._rows):
+            raise self._no_points
         assert self._report is not None
-        counts = describe_counts(self._sizes, None if self._report["core"] is None else self._core, self._noise)
-        report: ClusterReport = {**self._report, **counts}
-        report["rows"], report["skipped"], report["lines_left_out"] = self._rows, self._skipped, lines_left_out
-        report["warnings"], report["seconds"] = list(self._warnings.values()), Stopwatch().seconds
+        core = None if self._report["core"] is None else self._core
+        report: ClusterReport = {**self._report, **describe_counts(self._sizes, core, self._noise)}
+        assigned = int(self._sizes.sum()) + self._noise - self._points
+        report["border"] = None if core is None else self._points - self._noise - core
+        report["rows"], report["skipped"] = self._rows, self._rows - self._points
+        report["lines_left_out"], report["seconds"] = lines_left_out, Stopwatch().seconds
         if self._lists_worst:
             self._await_worst()
             report["worst"] = self._worst
         if "assigned" in report:
-            report["assigned"] = self._assigned
+            report["assigned"] = assigned
         if self._model.by:
             report["groups"] = sum(self._has_points.values())
             report_unseen(report, self._unseen(list(self._has_points)))
+            if not self._room_for_groups():
+                warn(f"Only the first {len(self._has_points):,} groups were counted. All rows were labelled.")
         clusters = [entry["cluster"] for entry in report["largest"]]
         marks = None if self._sample is None else self._sample.traits(clusters)
         for entry, cluster in zip(report["largest"], clusters, strict=True):
@@ -140,38 +197,30 @@ def _score(odd: OddRow) -> float:
 
 
 class _Sample:
-    """The points that the clusters' traits are judged by: all of a short stream, and a random share of a long one."""
+    """The points from which the clusters' traits are computed: all of a short stream, a random share of a long one."""
 
-    def __init__(self) -> None:
-        self._coords: list[Floats] = []
-        self._labels: list[Ints] = []
+    def __init__(self, labelled: Labelled) -> None:
+        self._points, self._method, self._clusters = labelled.points, labelled.fit.method, labelled.clustering.count
+        self._coords, self._labels = [labelled.points.unscaled[:0]], [labelled.clustering.labels[:0]]
         self._values, self._share, self._random = 0, 1.0, np.random.default_rng(0)
 
-    def add(self, labelled: Labelled) -> None:
-        if not self._coords:
-            self._points, self._method = labelled.points, labelled.fit.method
-            self._clusters = labelled.clustering.count
-        self._keep(labelled.points.unscaled, labelled.clustering.labels, self._share)
-        while self._values > _SAMPLE_VALUES:
+    def add(self, coords: Floats, labels: Ints) -> None:
+        rows = np.flatnonzero(self._random.random(len(labels)) < self._share)
+        self._coords.append(coords[rows])
+        self._labels.append(labels[rows])
+        self._values += self._coords[-1].size
+        if self._values > _SAMPLE_VALUES or len(self._coords) > 1000:
             coords, labels = np.concatenate(self._coords), np.concatenate(self._labels)
-            self._coords, self._labels, self._values = [], [], 0
-            self._share /= 2
-            self._keep(coords, labels, 0.5)
-
-    def _keep(self, coords: Floats, labels: Ints, share: float) -> None:
-        rows = np.flatnonzero(self._random.random(len(labels)) < share)
-        if len(rows) or not self._coords:
-            self._coords.append(coords[rows])
-            self._labels.append(labels[rows])
-            self._values += self._coords[-1].size
-        if len(self._coords) > 1000:  # of a row or two each
-            self._coords, self._labels = [np.concatenate(self._coords)], [np.concatenate(self._labels)]
+            while coords.size > _SAMPLE_VALUES:
+                half = np.flatnonzero(self._random.random(len(labels)) < 0.5)
+                coords, labels, self._share = coords[half], labels[half], self._share / 2
+            self._coords, self._labels, self._values = [coords], [labels], coords.size
 
     def traits(self, clusters: list[int]) -> dict[int, str]:
         coords = np.concatenate(self._coords)
         points = replace(self._points, cloud=Cloud(coords), unscaled=coords)
         clustering = Clustering(np.concatenate(self._labels), self._clusters)
-        fit = Fit(self._method, clustering, None, chosen=np.arange(self._clusters))
-        labelled = Labelled(points, fit, NeighborIndex(points.cloud), seed=0)
+        fit = Fit(self._method, clustering, NeighborIndex(points.cloud), chosen=np.arange(self._clusters))
+        labelled = Labelled(points, fit, seed=0)
         sampled = [cluster for cluster in clusters if clustering.sizes[cluster]]
         return dict(zip(sampled, traits(labelled, np.array(sampled, np.intp)), strict=True))

@@ -14,6 +14,7 @@ from command import FIXTURES
 from dbscan_cli.cli.app import run
 from dbscan_cli.io.files.sources import Source
 from dbscan_cli.stream import command as streaming
+from dbscan_cli.stream import tally
 from dbscan_cli.stream.feed import Arrival
 
 SKIP = "--on-invalid skip"
@@ -22,12 +23,12 @@ _random = np.random.default_rng(0)
 POINTS = (_random.normal(0, 1.2, (60, 2)) + 10 * _random.integers(0, 3, (60, 1))).round(2).tolist()
 
 
-def lines(header, spell, count=60):
-    return header + "".join(spell(row, *point) for row, point in enumerate(POINTS[:count]))
+def lines(header, format_row, count=60):
+    return header + "".join(format_row(row, *point) for row, point in enumerate(POINTS[:count]))
 
 
-def timed(spell):
-    return lines("a,b,t\n", lambda row, a, b: f"{a},{b},{spell(START + timedelta(hours=15 * row))}\n")
+def timed(format_time):
+    return lines("a,b,t\n", lambda row, a, b: f"{a},{b},{format_time(START + timedelta(hours=15 * row))}\n")
 
 
 PLAIN = lines("a,b\n", lambda _, a, b: f"{a},{b}\n")
@@ -96,8 +97,10 @@ CASES = {
     "one format": ("local", DAY_FIRST + "1,1,20.01.2024 10:00\n", "--time-format %d/%m/%Y\\ %H:%M", 0),
     "some without a zone": ("zoned", ZONED + "1,1,2024-01-20T10:00:00\n", "", 0),
     "numbers as times": ("counted", COUNTED + "1,1,2024-01-20\n1,1,7.5\n", SKIP, 0),
+    "an offset and later none": ("zoned", ZONED + "1,1,2024-01-20T10:00+02:00\n" * 2 + "1,1,2024-01-20T10:00\n", "", 1),
     "wkt": ("wkt", WKT + "POINT (1 1)\n", "", 0),
     "json lines": ("plain", '{"a": 1}\n' + RECORDS + '\n{"b": 1, "c": [2]}\n{"a": "2.5", "b": 1}\n{}', SKIP, 0),
+    "json lines with a warning": ("degrees", "\n".join([RECORDS, '{"a": 91, "b": 1}', '{"a": 92, "b": 1}']), SKIP, 0),
     "missing key": ("plain", RECORDS + '{"b": 1}\n', "--add outlier", 1),
     "broken json": ("plain", RECORDS + '{"a": 1, "b": }\n' + RECORDS, "", 1),
 }
@@ -205,7 +208,7 @@ def test_files_as_people_save_them(predict, name):
             "plain",
             "a\tb\n1.500\t1\n2.250\t1\n",
             "1\t1\n2,5\t1\n",
-            "line 5, column 'a': '2,5' has a decimal mark unlike",
+            "line 5: this row has a decimal mark",
         ),
         ("wkt", WKT, "SRID=32632;POINT (1 1)\nSRID=32633;POINT (1 1)\n", "line 63"),
         ("wkt", WKT, "POINT (1 1)\nSRID=32633;POINT (1 1)\n", "line 63"),
@@ -221,3 +224,12 @@ def test_files_as_people_save_them(predict, name):
 def test_a_row_that_contradicts_earlier_ones_is_an_error_at_its_line(predict, model, first, later, words):
     code, errors = predict(*MODELS[model])(first + later, "", [len(first)])
     assert code == 1 and words in errors
+
+
+def test_only_a_bounded_number_of_unseen_groups_is_remembered(predict, monkeypatch):
+    monkeypatch.setattr(tally, "MAX_UNSEEN_GROUPS", 5)
+    outcome, content = predict(*MODELS["grouped"]), GROUPED + "".join(f"1,1,new{group}\n" for group in range(50))
+    _, output, report = outcome(content, "", list(range(100, len(content), 100)))
+    assert output == outcome(content, "")[1]
+    assert report["unseen_groups"] == [f"new{group}" for group in range(5)]
+    assert "Only the first 7 groups were counted" in report["warnings"][-1]

@@ -5,7 +5,7 @@ import re
 from dbscan_cli.errors import DataError
 from dbscan_cli.io.formats.csv.dialect import Dialect
 from dbscan_cli.io.formats.csv.sample import Row, Sample
-from dbscan_cli.io.text.numbers import is_number, is_point
+from dbscan_cli.io.text.numbers import is_number, is_point, is_value
 
 DELIMITERS = "\t;|,"  # a tie goes to the earlier one, which is less likely to occur by chance
 _ALIGNED = Dialect(" ", aligned=True)
@@ -34,13 +34,13 @@ def best_sample(name: str, lines: list[bytes], first: int, delimiter: str | None
 
 
 def _score(sample: Sample) -> tuple[bool, bool, bool, float]:
-    """Ranks a delimiter by: rows of equal width, any numbers, a header, and then the share of numbers."""
+    """Ranks a delimiter by: rows of equal width, any values, a header, and then the share of values."""
     if sample.width < 2:
         return False, False, False, 0
     rows = [row for row in sample.rows[sample.top(()) :] if not sample.is_comment(row)] or sample.rows
     cells = [cell for row in rows[-12:] for cell in row.filled]
     is_even = 2 * sum(len(row.cells) == sample.width for row in rows) >= len(rows)
-    share = sum(map(is_number, cells)) / len(cells)
+    share = sum(map(is_value, cells)) / len(cells)
     return is_even, share > 0, sample.could_be_header(rows[0]), share or sample.width
 
 
