@@ -17,7 +17,7 @@ from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import Feature, Fit
-from dbscan_cli.io.table import Kind, Table
+from dbscan_cli.io.table import MOST_COLUMNS, Kind, Table
 from dbscan_cli.model.matching import has_model_columns, select_model_columns, unseen_groups
 from dbscan_cli.model.model import Model
 from dbscan_cli.options.results import ResultOptions
@@ -68,6 +68,7 @@ class Predictor:
         self._report: ClusterReport | None = None  # the last batch's
         self._rows = self._points = self._core = self._noise = 0
         self._sizes = np.zeros(len(model.ids), np.int64)
+        self._left_out: list[str] = []  # JSON Lines may have other keys in each batch
         self._worst: list[OddRow] = []
         self._search: Future[None] | None = None
         self._has_points: dict[Key, bool] = {}  # by group, in the order of arrival
@@ -92,17 +93,18 @@ class Predictor:
         """Adds a batch's new rows to the totals, and passes on its new warnings. Returns a note on unseen groups."""
         labelled, points, first_row = batch.result.labelled, batch.points, batch.first_row
         new = slice(first_row if points.valid is None else np.count_nonzero(points.valid[:first_row]), None)
-        labels, core = labelled.written.labels[new], labelled.clustering.core
+        labels, core = labelled.clustering.labels[new], labelled.clustering.core
         if points.table.rows and not self._rows and not len(labels):
             self._no_points = every_row_skipped(points)
         if self._lists_worst:
             self._find_worst(labelled, first_row)
-        self._report = batch.result.report
+        self._report, known = batch.result.report, set(self._left_out)
+        self._left_out += [name for name in self._report["left_out"] if name not in known][: MOST_COLUMNS - len(known)]
         self._rows += points.table.rows - first_row
         self._points += len(labels)
         self._core += 0 if core is None else int(np.count_nonzero(core[new]))
-        self._noise += int(np.count_nonzero(labelled.clustering.labels[new] == NOISE))
-        self._sizes += np.bincount(labels + 1, minlength=len(self._sizes) + 1)[1:]
+        self._noise += int(np.count_nonzero(labels == NOISE))
+        self._sizes += np.bincount(labelled.written.labels[new] + 1, minlength=len(self._sizes) + 1)[1:]
         if has_traits(points):
             self._sample = self._sample or _Sample(labelled)
             self._sample.add(points.unscaled[new], labels)
@@ -172,7 +174,8 @@ class Predictor:
         assigned = int(self._sizes.sum()) + self._noise - self._points
         report["border"] = None if core is None else self._points - self._noise - core
         report["rows"], report["skipped"] = self._rows, self._rows - self._points
-        report["lines_left_out"], report["seconds"] = lines_left_out, Stopwatch().seconds
+        report["lines_left_out"], report["left_out"] = lines_left_out, self._left_out
+        report["seconds"] = Stopwatch().seconds
         if self._lists_worst:
             self._await_worst()
             report["worst"] = self._worst
