@@ -1,4 +1,4 @@
-"""Ends the program promptly on a signal, after removing what it was in the middle of making."""
+"""Handles termination signals: removes unfinished files, then exits promptly."""
 
 import os
 import signal
@@ -10,7 +10,7 @@ _cleanups: list[Callable[[], None]] = []
 
 @contextmanager
 def on_interrupt(cleanup: Callable[[], None]) -> Iterator[None]:
-    """Has `cleanup` called if a signal ends the program inside the block."""
+    """Registers `cleanup` to run if a signal ends the program inside the block."""
     _cleanups.append(cleanup)
     try:
         yield
@@ -25,10 +25,11 @@ def _stop(number: int, _frame: object) -> None:
     # A shell stops its loop or script only if the signal itself ended the command.
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
-    os._exit(128 + number)  # a container's first process is immune to that
+    os._exit(128 + number)  # reached only as PID 1 in a container, which ignores the default action
 
 
 def handle_signals() -> None:
+    """Installs the handler for SIGINT, SIGTERM and SIGHUP, except where the signal is being ignored."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _stop)

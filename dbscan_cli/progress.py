@@ -1,4 +1,4 @@
-"""Tells whoever started a run what it is doing now. Any layer writes to `status`; a progress bar reads a `Status`."""
+"""Progress reporting. Any layer writes to `status`, and a progress bar reads the run's `Status`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -34,7 +34,7 @@ def reporting(watched: Status) -> Iterator[Status]:
 
 
 class _CurrentStatus:
-    """Stands for the `Status` of the run that the calling thread works for."""
+    """A proxy for the `Status` of the calling thread's run."""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(_current.get(), name)

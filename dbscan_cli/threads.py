@@ -1,6 +1,6 @@
-"""Runs work on a pool of threads. The work is numpy, Arrow and compiled kernels, which all release the GIL.
+"""Runs work on a thread pool. The work is numpy, Arrow and compiled kernels, which all release the GIL.
 
-Any number of threads may call in at once, each with its own limit, and a forked child starts with a pool of its own.
+Several threads may use this module at once, each with its own limit. A forked child gets a new pool.
 """
 
 import os
@@ -50,7 +50,7 @@ def thread_count() -> int:
 
 @cache
 def cpu_quota(root: Path = Path("/")) -> int | None:
-    """Returns the cores' worth of time, rounded up, that Linux's control groups allow the process, or None."""
+    """Returns the process's cgroup CPU quota in cores, rounded up, or None if it has none."""
     try:
         memberships = os.fsdecode((root / "proc/self/cgroup").read_bytes()).splitlines()
     except OSError:
@@ -82,17 +82,17 @@ def _pool(size: int) -> "ThreadPoolExecutor":
 
 
 def is_pool_thread() -> bool:
-    """Returns whether the caller runs on the pool. If so it must not wait for the pool, which could be for ever."""
+    """Returns whether the caller is a pool thread. Such a thread must not wait for the pool: it could deadlock."""
     return threading.current_thread().name.startswith(_POOL_NAME)
 
 
 def submit(function: Callable[..., Result], *args: Any) -> "Future[Result]":
-    """Starts the function on the pool, with the caller's limit and status."""
+    """Starts the function on the pool, with the caller's context variables, such as its thread limit."""
     return _pool(thread_count()).submit(copy_context().run, lambda: function(*args))
 
 
 def in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Yields the function's results in order. Only a few are computed ahead, so a slow consumer bounds the memory."""
+    """A parallel, ordered `map`. It computes only a few results ahead, so a slow consumer does not fill memory."""
     total, waiting = length_hint(items), iter(items)
     if total == 1 or is_pool_thread():
         yield from map(function, waiting)
@@ -123,9 +123,9 @@ def slices(length: int, size: int) -> list[slice]:
 
 
 class cached_property(Generic[Result]):
-    """Computes an attribute on first use.
+    """A lock-free `functools.cached_property`.
 
-    In Python 3.11 functools's version holds one lock for all instances, which stalls other callers and hangs a fork.
+    In Python 3.11 the standard one shares a lock among all instances, which stalls threads and can hang a fork.
     """
 
     def __init__(self, compute: Callable[[Any], Result]) -> None:
@@ -145,14 +145,14 @@ def _blas() -> Any:
 
 
 _blas_lock = threading.RLock()  # the garbage collector may close a generator that is inside `serial_blas`
-_blas_users: dict[object, Any] = {}  # all map to the first one's limiter, which remembers the original setting
+_blas_users: dict[object, Any] = {}  # every user maps to the first user's limiter, which holds the original setting
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """Keeps BLAS to one thread, since matrix products already run side by side on the pool.
+    """Limits BLAS to one thread, since matrix products already run in parallel on the pool.
 
-    BLAS has one setting for the whole process, so the last caller to leave restores what the first one found.
+    The setting is process-wide, so the last caller to leave restores the value that the first one found.
     """
     if os.environ.get("OPENBLAS_NUM_THREADS") == os.environ.get("OMP_NUM_THREADS") == "1":
         yield

@@ -1,4 +1,4 @@
-"""Runs the command in a folder of its own: in scripts and on terminals the installed one, else as `forks.py` says."""
+"""Runs the command in a temporary folder: the installed one for scripts and terminals, else a fork (`forks.py`)."""
 
 import csv
 import io
@@ -68,6 +68,7 @@ class Shell:
         return pq.read_table(self.folder / name)
 
     def _run(self, arguments, stdin, code, **options):
+        uses_own_environment = "env" in options
         stdin = stdin.encode() if isinstance(stdin, str) else stdin
         # Dask starts processes of its own, which a forked one must not.
         if arguments[0] != DBSCAN or options or "--scheduler" in arguments or "SPAWN" in os.environ:
@@ -77,6 +78,7 @@ class Shell:
             done = run_forked(arguments, stdin, self.folder, ENVIRONMENT, timeout=240)
         result = Result(done)
         assert "Traceback" not in result.err and "RuntimeWarning" not in result.err, result.err
+        assert uses_own_environment or "Cannot compile" not in result.err, result.err
         assert done.returncode == code, result.err
         return result
 
@@ -90,14 +92,14 @@ class Shell:
         return self(f"{line} -q -o /dev/null --report -", stdin).json
 
     def fails(self, line, stdin, code, *words):
-        """With a short message that has these words, and nothing written."""
+        """Asserts that the command fails with a short message that contains these words, and writes nothing."""
         before = self.files()
         result = self(line, stdin, code)
         assert not result.out and self.files() == before and len(result.err.splitlines()) <= 2, result.err
         assert all(word in result.err for word in words), result.err
 
     def on_terminal(self, line, **variables):
-        """The exit code, and all that an 80-column terminal received."""
+        """Runs the command on an 80-column terminal, and returns its exit code and output."""
         ours, theirs = pty.openpty()
         environment = {**ENVIRONMENT, "TERM": "xterm", "COLUMNS": "80", **variables}
         process = subprocess.Popen(

@@ -1,5 +1,6 @@
 import os
 
+import kernel_cache
 import pytest
 from command import ENVIRONMENT, Shell
 from hypothesis import HealthCheck, settings
@@ -13,6 +14,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    kernel_cache.use_and_fill()
+    ENVIRONMENT["XDG_CACHE_HOME"] = str(kernel_cache.FOLDER)
+    # Otherwise a kernel that no longer compiles would pass its tests through the fallback.
+    config.addinivalue_line("filterwarnings", "error:Cannot compile")
 
 
 @pytest.fixture

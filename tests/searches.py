@@ -7,7 +7,7 @@ from dbscan_cli.engine.kdtree.search import KDTreeSearch
 
 
 def streaming_brute_force(cloud):
-    """Tiny blocks, and no room to keep pairs: the path that crowded tables take."""
+    """Brute force with tiny blocks and no cache of pairs, as on a table with too many neighbours to store."""
     search = BruteForceSearch(cloud)
     search.finder.block_size, search._crowded_radius = 24, 0
     return search

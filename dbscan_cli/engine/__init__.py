@@ -1,1 +1,1 @@
-"""Arrays in, arrays out: no tables, options or terminal."""
+"""The clustering algorithms and neighbour searches. They work on arrays, and know nothing of files or options."""

@@ -1,4 +1,4 @@
-"""Names for the kinds of array that the engine passes around."""
+"""Type aliases for numpy arrays."""
 
 from typing import Any, TypeAlias
 
@@ -7,4 +7,4 @@ import numpy as np
 Floats: TypeAlias = np.ndarray[Any, np.dtype[np.floating[Any]]]
 Ints: TypeAlias = np.ndarray[Any, np.dtype[np.signedinteger[Any]]]
 Flags: TypeAlias = np.ndarray[Any, np.dtype[np.bool_]]
-Numbers: TypeAlias = np.ndarray[Any, np.dtype[Any]]  # either whole or not, such as times
+Numbers: TypeAlias = np.ndarray[Any, np.dtype[Any]]  # integers or floats, such as times

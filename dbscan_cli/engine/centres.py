@@ -1,7 +1,7 @@
-"""Euclidean distances from many points to a few centres.
+"""Euclidean distances from many points to a few centres, for K-Means.
 
-A matrix product gives |p|² + |c|² - 2p·c, which cancels where p and c are close together and far from the origin.
-Those pairs are measured again by their differences.
+A matrix product gives |p|² + |c|² - 2p·c, which suffers catastrophic cancellation where p and c are close together and
+far from the origin. Those pairs are recomputed from their coordinate differences.
 """
 
 from collections.abc import Callable
@@ -12,26 +12,26 @@ import numpy as np
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.threads import for_each, in_parallel, slices
 
-_CANCELLED = 2.0**-19  # a squared distance below this share of |p|² has lost 20 of its 53 bits
+_CANCELLED = 2.0**-19  # a squared distance below this fraction of |p|² has lost 20 of its 53 bits
 
 
 class Assignment(NamedTuple):
-    labels: Ints  # the nearest centre
-    margins: Floats  # how much farther the next one is
+    labels: Ints  # the index of the nearest centre
+    margins: Floats  # the distance to the second nearest centre, minus that to the nearest
 
 
 def _squared_norms(vectors: Floats) -> Floats:
     return np.einsum("ij,ij->i", vectors, vectors)
 
 
-def _middle(points: Floats) -> Floats:
-    """Returns the median of a sample. One far row would drag the mean away from all the others."""
+def _sample_median(points: Floats) -> Floats:
+    """Returns the median of a sample, to use as the origin. Unlike the mean, it is robust to outliers."""
     sample = points[:: 1 + len(points) // 1000]
     return np.sort(sample, axis=0)[len(sample) // 2]
 
 
-def _measure_again(squares: Floats, limits: Floats, left: Floats, right: Floats) -> None:
-    """Replaces the entries of squares[left, right] that are below their row's limit."""
+def _recompute_small(squares: Floats, limits: Floats, left: Floats, right: Floats) -> None:
+    """Recomputes, in place, the squared distances that are below their row's limit."""
     rows, columns = np.divmod(np.flatnonzero(squares < limits[:, None]), squares.shape[1])
     for part in slices(len(rows), max(1, 2**17 // left.shape[1])):
         squares[rows[part], columns[part]] = _squared_norms(left[rows[part]] - right[columns[part]])
@@ -39,12 +39,12 @@ def _measure_again(squares: Floats, limits: Floats, left: Floats, right: Floats)
 
 def squared_distances(points: Floats) -> Callable[[Ints], Floats]:
     """Returns a function that gives the squared distances from some of the rows to all of them."""
-    centred = points - _middle(points)
+    centred = points - _sample_median(points)
     norms = _squared_norms(centred)
 
     def from_rows(rows: Ints) -> Floats:
         squares = (-2 * centred[rows]) @ centred.T + norms + norms[rows, None]
-        _measure_again(squares, _CANCELLED * norms[rows], points[rows], points)
+        _recompute_small(squares, _CANCELLED * norms[rows], points[rows], points)
         return squares
 
     return from_rows
@@ -53,19 +53,19 @@ def squared_distances(points: Floats) -> Callable[[Ints], Floats]:
 def assign(points: Floats, centres: Floats) -> Assignment:
     """Finds each point's nearest centre."""
     labels, margins = np.empty(len(points), np.int32), np.empty(len(points))
-    origin = _middle(centres)
+    origin = _sample_median(centres)
     doubled, centre_norms = -2 * (centres - origin).T, _squared_norms(centres - origin)
 
     def assign_part(part: slice) -> None:
         centred = points[part] - origin
         rows, norms = np.arange(len(centred)), _squared_norms(centred)
-        scores = centred @ doubled  # squared distances, less the point's own norm
+        scores = centred @ doubled  # squared distances, minus the point's own squared norm
         scores += centre_norms
         nearest = scores.argmin(axis=1)
         cancelled = np.flatnonzero(scores[rows, nearest] + norms < _CANCELLED * norms)
         if len(cancelled):
             squares = scores[cancelled] + norms[cancelled, None]
-            _measure_again(squares, _CANCELLED * norms[cancelled], points[part][cancelled], centres)
+            _recompute_small(squares, _CANCELLED * norms[cancelled], points[part][cancelled], centres)
             scores[cancelled], norms[cancelled], nearest[cancelled] = squares, 0, squares.argmin(axis=1)
         first = scores[rows, nearest] + norms
         scores[rows, nearest] = np.inf
@@ -77,6 +77,8 @@ def assign(points: Floats, centres: Floats) -> Assignment:
 
 
 def squared_distances_to_own(points: Floats, centres: Floats, labels: Ints) -> Floats:
+    """Returns each point's squared distance to its assigned centre."""
+
     def measure(part: slice) -> Floats:
         return _squared_norms(points[part] - centres.take(labels[part], axis=0))
 

@@ -21,15 +21,15 @@ WEIGHT_TOLERANCE = 1e-9
 
 
 class Radius(NamedTuple):
-    """eps as the searches use it."""
+    """eps, converted to the searched space. `metrics.py` defines length and reduced distance."""
 
-    length: float  # a length in the searched space, slack included
-    slack: float  # the allowance for rounding, so that a point exactly eps away is a neighbour
-    reduced: float  # the same as a reduced distance: squared under the L2 norm
+    length: float  # includes the slack
+    slack: float  # the rounding tolerance, which makes a point exactly eps away a neighbour
+    reduced: float  # `length` as a reduced distance: squared under the L2 norm
 
 
 class AxisLimit(NamedTuple):
-    """An axis beside the coordinates, along which neighbours differ by at most `max_difference`."""
+    """A constraint on neighbours: their `values` differ by at most `max_difference`. Used for groups and time."""
 
     values: Floats
     max_difference: float
@@ -37,9 +37,9 @@ class AxisLimit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Cloud:
-    """Points, their metric, and what else limits their neighbours.
+    """A point cloud: coordinates, a metric, and optional weights, groups and times.
 
-    Values that cannot be searched raise ValueError. The arrays may be strided or read-only, and are never written to.
+    Invalid values raise ValueError. The arrays may be strided or read-only, and are never modified.
     """
 
     coords: Floats  # one row per point; latitude and longitude in degrees for haversine
@@ -47,8 +47,8 @@ class Cloud:
     weights: Floats | None = None
     groups: Ints | None = None  # numbered from 0
     times: Numbers | None = None  # int64 or float64
-    time_eps: float = 0  # in the units of `times`, with its slack if those are floats
-    known_magnitude: float | None = None  # for points that were scaled, or are part of a larger table
+    time_eps: float = 0  # in the units of `times`; includes the rounding tolerance if those are floats
+    known_magnitude: float | None = None  # overrides `magnitude`, for scaled points or part of a larger table
     known_extent: InitVar[float | None] = None  # `largest_magnitude(coords)`, to save a scan; `replace` drops it
     sphere_radius: float = EARTH_RADIUS  # sets the unit of haversine distances
     _largest: float = field(init=False, repr=False)
@@ -59,7 +59,7 @@ class Cloud:
         if self.metric is Metric.HAVERSINE and self.coords.shape[1] != 2:
             raise ValueError("Haversine needs two columns: latitude and longitude.")
         if self.metric is Metric.COSINE:
-            # The lengths are needed anyway, and show a bad value as well as a scan would.
+            # The vector lengths are needed later anyway, and reveal NaN or infinity without another pass.
             largest = self._lengths.max(initial=0) / (2 * self.dims)
         else:
             largest = largest_magnitude(self.coords) if known_extent is None else known_extent
@@ -100,7 +100,7 @@ class Cloud:
 
     @property
     def magnitude(self) -> float:
-        """The size of the numbers as they were written, which sets the slack for ties."""
+        """The largest absolute coordinate in the original input, which determines the rounding tolerance."""
         return self.extent if self.known_magnitude is None or self.metric.is_angular else self.known_magnitude
 
     @cached_property
@@ -108,7 +108,7 @@ class Cloud:
         return vector_lengths(self.coords)
 
     def positions(self, rows: Ints | slice) -> Floats:
-        """Returns where the rows lie in the searched space. Made on demand, so wide float32 data is held once."""
+        """Returns the rows' float64 coordinates in the searched space. Not cached, so wide data is held only once."""
         if self.metric is Metric.HAVERSINE:
             return to_unit_vectors(self.coords[rows])
         if self.metric is Metric.COSINE:
@@ -116,10 +116,11 @@ class Cloud:
         return self.coords[rows].astype(np.float64, copy=False)
 
     def chunks(self, length: int | None = None) -> list[slice]:
-        """Returns slices of rows whose positions fit the processor's cache."""
+        """Returns slices of rows whose positions fit in the CPU cache."""
         return slices(len(self) if length is None else length, max(1, 2**17 // self.dims))
 
     def reduced_distances_between(self, first: Ints, second: Ints) -> Floats:
+        """Returns the exact reduced distance of each pair of rows."""
         result = np.empty(len(first))
         for chunk in self.chunks(len(first)):
             differences = self.positions(first[chunk]) - self.positions(second[chunk])
@@ -135,7 +136,7 @@ class Cloud:
         return self.metric.from_length(length, self.sphere_radius)
 
     def slack(self, length: Any) -> Any:
-        """Returns the allowance for rounding at this length."""
+        """Returns the rounding tolerance at this length. Lengths that differ by less are tied."""
         return tie_slack(length, self.dims, self.magnitude)
 
     def radius(self, eps: float) -> Radius:
@@ -146,17 +147,17 @@ class Cloud:
         return Radius(length, slack, self.metric.length_to_reduced(length))
 
     def min_weight(self, count: Any) -> Any:
-        """Returns the least sum of weights that passes for `count`, allowing for rounding."""
+        """Returns the smallest sum of weights that counts as reaching `count`, allowing for rounding."""
         return count * (1.0 if self.weights is None else 1 - WEIGHT_TOLERANCE)
 
     @cached_property
     def axis_limits(self) -> list[AxisLimit]:
-        """The limits that groups and then time put on neighbours."""
+        """The constraints on neighbours from groups and from time, in that order."""
         axis_limits = [] if self.groups is None else [AxisLimit(self.groups.astype(np.float64), 0.0)]
         if self.times is not None and self.times.dtype.kind == "f":
             axis_limits.append(AxisLimit(self.times, float(self.time_eps)))
         elif self.times is not None:
-            axis_limits.append(_whole_number_limit(self.times, int(self.time_eps)))
+            axis_limits.append(_integer_time_limit(self.times, int(self.time_eps)))
         return axis_limits
 
     def in_coordinate_order(self, rows: Ints) -> Ints:
@@ -171,14 +172,14 @@ class Cloud:
         return np.lexsort(keys[::-1])
 
     def rows_by_group(self) -> list[Any]:
-        """Returns an index of each group's rows."""
+        """Returns, for each group, an indexer that selects its rows."""
         if self.groups is None:
             return [slice(None)]
         order = np.argsort(self.groups, kind="stable")
         return np.split(order, np.flatnonzero(np.diff(self.groups[order])) + 1)
 
     def followed_by(self, other: "Cloud") -> "Cloud":
-        """Returns a cloud of both sets of points, without weights, and with this one's slack and time window."""
+        """Concatenates two clouds. The result has no weights, and keeps this cloud's tolerance and time window."""
 
         def joined(first: Any, second: Any) -> Any:
             return None if first is None or second is None else np.concatenate([first, second])
@@ -193,7 +194,7 @@ class Cloud:
         )
 
     def take(self, rows: Ints, coords: Floats | None = None) -> "Cloud":
-        """Returns a cloud of these rows, with the same slack for ties, and with other coordinates if given."""
+        """Returns a cloud of these rows with the same rounding tolerance, optionally with other coordinates."""
 
         def part(values: Any) -> Any:
             return None if values is None else values[rows]
@@ -218,8 +219,8 @@ def largest_magnitude(coords: Floats) -> float:
     return float(np.max([0, *in_parallel(largest_in, parts)]))
 
 
-def _whole_number_limit(times: Ints, width: int) -> AxisLimit:
-    """Returns a limit on whole-number times that is exact in float64, even for nanoseconds over many years."""
+def _integer_time_limit(times: Ints, width: int) -> AxisLimit:
+    """Returns a limit on integer times that is exact in float64, even for nanoseconds over many years."""
     offsets = times.view(np.uint64) - (times.min(keepdims=True) if len(times) else times).view(np.uint64)
     span = int(offsets.max(initial=0))
     if span < 2**53 or width >= span:

@@ -13,10 +13,12 @@ NOISE = -1
 
 @dataclass(frozen=True, eq=False)
 class Clustering:
+    """A cluster label for each row."""
+
     labels: Ints  # [row]: from 0 to count - 1, or NOISE
     count: int
-    core: Flags | None = None  # [row]; None for a method without roles
-    per_cluster: dict[str, Floats] = field(default_factory=dict)  # what the method knows of each cluster
+    core: Flags | None = None  # [row]: whether it is a core point; None for methods without core points
+    per_cluster: dict[str, Floats] = field(default_factory=dict)  # extra values by name, such as K-Means centres
 
     @cached_property
     def sizes(self) -> Ints:
@@ -32,7 +34,7 @@ class Clustering:
 
     def extremes(self, values: Numbers, pick: np.ufunc) -> Numbers:
         """Returns each cluster's `np.minimum` or `np.maximum` of a value per row, and 0 if it has no rows."""
-        extremes = np.zeros(self.count + 1, values.dtype)  # the extra entry takes the noise
+        extremes = np.zeros(self.count + 1, values.dtype)  # the extra last entry collects the noise, whose label is -1
         extremes[self.labels] = values
         with np.errstate(invalid="ignore"):
             pick.at(extremes, self.labels, values)
@@ -40,13 +42,13 @@ class Clustering:
 
     @cached_property
     def rows_by_cluster(self) -> Ints:
-        """Returns the rows that are not noise, cluster by cluster."""
+        """Returns the indices of the clustered rows, sorted by cluster."""
         # numpy sorts 16-bit numbers in linear time.
         keys = self.labels.astype(np.int16) if self.count < 2**15 else self.labels
         return np.argsort(keys, kind="stable")[self.noise :]
 
     def sorted_by_cluster(self, values: Numbers) -> Numbers:
-        """Returns a value per row that is not noise, cluster by cluster, and rising within each."""
+        """Returns the clustered rows' values, sorted by cluster and then by value."""
         ordered = values[self.rows_by_cluster]
         for size, stop in zip(self.sizes.tolist(), np.cumsum(self.sizes).tolist(), strict=True):
             ordered[stop - size : stop].sort()
@@ -63,7 +65,7 @@ class Clustering:
         return np.flatnonzero(large_enough(self.sizes if weights is None else self.weighed(weights), size))
 
     def only(self, kept: Ints) -> "Clustering":
-        """Returns the clustering with these clusters numbered in this order, and the others turned into noise."""
+        """Keeps only the given clusters, renumbered in that order. The rows of the others become noise."""
         if np.array_equal(kept, np.arange(self.count)):
             return self
         numbers = np.full(self.count + 1, NOISE, np.int32)
@@ -79,11 +81,12 @@ class Clustering:
 
 
 def large_enough(sizes: Numbers, size: int) -> Flags:
+    """Returns which sizes or total weights reach `size`, allowing for rounding."""
     return (sizes >= size * (1 - WEIGHT_TOLERANCE)) | (size <= 1)
 
 
 def numbers_for(kept: Flags) -> Ints:
-    """Returns a table from old labels to new. Its extra last entry takes NOISE to NOISE."""
+    """Returns a lookup table from old labels to new. Its extra last entry maps NOISE to NOISE."""
     return np.append(np.where(kept, np.cumsum(kept) - 1, NOISE), NOISE).astype(np.int32)
 
 
@@ -109,5 +112,5 @@ def first_rows(labels: Ints, count: int, among: Flags | None = None) -> Ints:
 
 
 def numbered_by_first_row(clustering: Clustering) -> Clustering:
-    """Renumbers the clusters in order of their first row, or their first core row if there are roles."""
+    """Renumbers the clusters in order of their first core row, or first row if the method has no core points."""
     return clustering.only(np.argsort(first_rows(clustering.labels, clustering.count, clustering.core)))

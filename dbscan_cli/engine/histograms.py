@@ -7,7 +7,7 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Floats
 
-_LARGEST_COUNT = 1e9  # that a histogram tells apart; weights can add up to far more
+_LARGEST_COUNT = 1e9  # counts are clipped to this, since weights can add up to far more
 
 
 class Histogram(NamedTuple):
@@ -26,7 +26,7 @@ def distance_histogram(distances: Floats) -> Histogram:
 
 
 def count_histogram(counts: Floats) -> Histogram:
-    """Bins the counts up to their 99th percentile, in bins of a whole width."""
+    """Bins the counts up to their 99th percentile, in bins of integer width."""
     top = max(1, ceil(min(float(np.quantile(counts, 0.99)), _LARGEST_COUNT)))
     width = ceil(top / 34)
     edges = np.arange(floor(min(counts.min(), 1)), top + width + 1, width)
@@ -34,8 +34,8 @@ def count_histogram(counts: Floats) -> Histogram:
 
 
 def suggest_min_samples(counts: Floats) -> int | None:
-    """Returns the first valley of the neighbour counts: noise lies to its left, and clusters to its right."""
-    # Bins widen with the count, as the scatter of a count does.
+    """Returns the first significant valley in the histogram of neighbour counts, separating noise from clusters."""
+    # Bins widen as the square root of the count, like the standard deviation of a Poisson count.
     bins = np.floor(2 * np.sqrt(np.minimum(counts, _LARGEST_COUNT)) + 1e-9).astype(np.intp)
     heights = np.bincount(bins).astype(float)
     firsts = np.ceil((np.arange(len(heights) + 1) / 2) ** 2)

@@ -1,4 +1,4 @@
-"""Answers questions about one cloud's neighbours. All that is run on the cloud shares one search."""
+"""`NeighborIndex`: one cloud's neighbour search and cached results, shared by everything that runs on the cloud."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class NeighborIndex:
+    """Builds the search on first use, and caches the latest core distances and spanning tree."""
+
     def __init__(self, cloud: Cloud, search: Search | None = None) -> None:
         self.cloud, self._search = cloud, search
         self._cores: dict[int, Floats] = {}
@@ -34,7 +36,7 @@ class NeighborIndex:
         self._cores, self._trees = {}, {}
 
     def cores(self, min_samples: int) -> Floats:
-        """Returns the k-distances as the search has them: reduced, and by slot. The last are kept."""
+        """Returns the core distances (k-distances) as reduced distances, in slot order."""
         if min_samples not in self._cores:
             search = self.search(None, min_samples)
             status.begin("Measuring k-distances")
@@ -42,7 +44,7 @@ class NeighborIndex:
         return self._cores[min_samples]
 
     def spanning_tree(self, min_samples: int) -> "SpanningTree":
-        """Returns the minimum spanning tree under mutual reachability. The last is kept."""
+        """Returns the minimum spanning tree under mutual reachability distance."""
         from dbscan_cli.engine.graph.spanning_tree import spanning_tree
 
         if min_samples not in self._trees:
@@ -50,10 +52,11 @@ class NeighborIndex:
         return self._trees[min_samples]
 
     def known_spanning_tree(self, min_samples: int) -> "SpanningTree | None":
+        """Returns the spanning tree if it is cached, else None."""
         return self._trees.get(min_samples)
 
     def k_distances_by_slot(self, min_samples: int) -> Floats:
-        """Returns the k-distances in the search's own order."""
+        """Returns the k-distances in the units of eps, in slot order."""
         return as_distances(self.cloud, self.cores(min_samples))
 
     def k_distances(self, min_samples: int) -> Floats:
@@ -63,7 +66,7 @@ class NeighborIndex:
         return in_row_order(self.search(None, min_samples), self.k_distances_by_slot(min_samples))
 
     def nearest_distances(self) -> Floats:
-        """Returns each point's distance to the nearest other, whatever that weighs, in no particular order."""
+        """Returns each point's distance to its nearest neighbour, ignoring weights, in no particular order."""
         index = self if self.cloud.weights is None else NeighborIndex(replace(self.cloud, weights=None))
         return index.k_distances_by_slot(2)
 

@@ -8,20 +8,20 @@ from dbscan_cli.threads import for_each, slices
 
 
 def as_distances(cloud: Cloud, reduced: Floats) -> Floats:
-    """Converts reduced distances to the least eps that reaches each."""
+    """Converts reduced distances to the units of eps: each becomes the smallest eps that includes it."""
     distances = np.empty(len(reduced))
 
     def convert(part: slice) -> None:
-        distances[part] = _as_written(cloud, cloud.metric.reduced_to_length(reduced[part]))
+        distances[part] = _shortest_decimals(cloud, cloud.metric.reduced_to_length(reduced[part]))
 
     for_each(convert, slices(len(reduced), 2**14))
     return distances
 
 
-def _as_written(cloud: Cloud, lengths: Floats) -> Floats:
-    """Converts lengths to distances, rounded to the shortest decimal within the slack.
+def _shortest_decimals(cloud: Cloud, lengths: Floats) -> Floats:
+    """Converts lengths to distances, rounded to the shortest decimal within the rounding tolerance.
 
-    0.4 - 0.3 is a little over 0.1 in float64, yet it is within an eps of 0.1. So its k-distance is 0.1.
+    For example, 0.4 - 0.3 is a little over 0.1 in float64, but is within an eps of 0.1, so it is reported as 0.1.
     """
     distances = cloud.from_length(lengths)
     with np.errstate(all="ignore"):

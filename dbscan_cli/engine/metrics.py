@@ -1,8 +1,8 @@
 """Defines the metrics, and the three forms that a distance takes.
 
-A "distance" is in the metric's own units. A "length" is the same in the space that is searched, where cosine and
-haversine become chords between unit vectors. A "reduced distance", as in scikit-learn, is a length before its square
-root is taken: it is cheaper, and sorts the same.
+- A "distance" is in the metric's own units, as eps is.
+- A "length" is measured in the searched space, where cosine and haversine become chords between unit vectors.
+- A "reduced distance", as in scikit-learn, is a length without the square root: cheaper, and with the same order.
 """
 
 from enum import StrEnum
@@ -13,7 +13,7 @@ import numpy as np
 from dbscan_cli.engine.arrays import Floats
 
 EARTH_RADIUS = 6_371_008.8
-# Within these limits a sum of squares neither overflows nor vanishes.
+# Within these limits a sum of squares neither overflows nor underflows.
 LARGEST_COORDINATE = 1e150
 SMALLEST_EPS = 1e-150
 
@@ -62,7 +62,7 @@ class Metric(StrEnum):
 
 
 def tie_slack(length: Any, dims: int, magnitude: float) -> Any:
-    """Returns the most that rounding to float64 can add to a length, and never more than a millionth of it."""
+    """Returns the rounding tolerance: a bound on a length's float64 error, capped at a millionth of the length."""
     return np.minimum(2 * dims * 2.0**-52 * (magnitude + length), 1e-6 * length)
 
 
@@ -93,7 +93,7 @@ def to_degrees(vectors: Floats) -> Floats:
 
 
 def vector_lengths(vectors: Floats) -> Floats:
-    """Returns each row's Euclidean length, even where its square would vanish."""
+    """Returns each row's Euclidean norm, even where its square would underflow."""
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
     tiny = lengths < SMALLEST_EPS
     lengths[tiny] = np.hypot.reduce(vectors[tiny], axis=1, initial=0.0)

@@ -1,4 +1,8 @@
-"""The label of the nearest labelled point. A tie, within the slack, goes to the lowest coordinates."""
+"""Finds the label of the nearest labelled point, with any search.
+
+This is the one rule for ties: among points equally near, within the rounding tolerance, the one with the lowest
+coordinates wins. So results do not depend on the order of the rows.
+"""
 
 import numpy as np
 
@@ -9,7 +13,7 @@ from dbscan_cli.engine.search import Search
 
 
 def nearest_labels(search: Search, labels: Ints, queries: Flags, radius: Radius) -> Ints:
-    """Returns the nearest label within the radius, or NOISE, for each query in the order of the slots."""
+    """Returns the nearest label within the radius, or NOISE, for each query point in slot order."""
     return labels_at(search, labels, queries, search.nearest_distances(radius.reduced, labels, queries), radius)
 
 
@@ -27,13 +31,13 @@ def labels_at(search: Search, labels: Ints, queries: Flags, nearest: Floats, rad
     lowest = search.next_label(radii, labels, slots, above=no_label)
     tied = search.next_label(radii, labels, slots, above=lowest) != NOISE
     if tied.any():
-        # Only the labelled points around the ties are sorted. Their ranks then serve as labels.
+        # Sort the labelled points near the ties by coordinates, and query again with their ranks as labels.
         around = radius or Radius(float(lengths[tied].max()), 0, float(radii[tied].max()))
-        rivals = _labelled_around(search, labels, slots[tied], around)
-        rivals = rivals[cloud.in_coordinate_order(search.rows[rivals])]
+        candidates = _labelled_around(search, labels, slots[tied], around)
+        candidates = candidates[cloud.in_coordinate_order(search.rows[candidates])]
         ranks = np.full(len(labels), NOISE, np.int32)
-        ranks[rivals] = np.arange(len(rivals))
-        lowest[tied] = labels[rivals[search.next_label(radii[tied], ranks, slots[tied], above=no_label[tied])]]
+        ranks[candidates] = np.arange(len(candidates))
+        lowest[tied] = labels[candidates[search.next_label(radii[tied], ranks, slots[tied], above=no_label[tied])]]
     result = np.full(len(found), NOISE, np.int32)
     result[found] = lowest
     return result

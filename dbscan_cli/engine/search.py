@@ -1,7 +1,7 @@
-"""What the methods ask of a neighbour search.
+"""The `Search` protocol: the neighbour queries that the clustering methods are built from.
 
-A search reorders the points so that neighbours lie together in memory. A "slot" is a place in that order, as a "row"
-is a place in the cloud. `search.rows[slot]` gives the row, and `in_row_order` converts a whole array.
+A search reorders the points so that neighbours are close in memory. A "slot" is an index in that order, and a "row" is
+an index in the cloud. `search.rows[slot]` gives the row, and `in_row_order` converts a whole array.
 """
 
 from typing import Any, Protocol
@@ -10,45 +10,43 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud, Radius
-from dbscan_cli.engine.graph.edges import Edges
+from dbscan_cli.engine.graph.components import Edges
 from dbscan_cli.threads import for_each, slices
 
 
 class Search(Protocol):
-    """Answers questions about the neighbours of all points at once. Arrays are indexed by slot; labels are int32."""
+    """Runs neighbour queries for all points at once. Arrays are indexed by slot. Labels are int32, -1 for none."""
 
     cloud: Cloud
     rows: Ints  # the row in each slot
 
     def count(self, radius: Radius, min_weight: float) -> Floats:
-        """Returns the weight of each point's neighbours, itself included. Exact if `min_weight` is infinite.
+        """Returns the total weight within the radius of each point, including its own.
 
-        Otherwise a count is only on the right side of `min_weight`, and those below it are never too low.
+        Counts are exact if `min_weight` is infinite. Otherwise the search may stop early: a count reaches `min_weight`
+        exactly when the true count does, and a count below it is an upper bound.
         """
 
     def connect(self, radius: Radius, core: Flags) -> Ints:
-        """Returns, for each core point, the first row among the core points connected to it; -1 for the others."""
+        """Finds the connected components of the core points. Labels each with its lowest row, and other points -1."""
 
     def lowest_label(self, radius: Radius, labels: Ints, border_candidates: Flags) -> tuple[Ints, Flags]:
-        """Returns `labels` with each candidate given the lowest in its radius, and which candidates had several."""
+        """Gives each candidate the lowest label within its radius. Also returns which ones saw several labels."""
 
     def nearest_distances(self, limit: float, labels: Ints, queries: Flags) -> Floats:
-        """Returns, for each query in the order of the slots, the reduced distance to the nearest labelled point.
-
-        It is `limit`, which may be infinite, if none is nearer.
-        """
+        """Returns each query point's reduced distance to the nearest labelled point, capped at `limit`."""
 
     def next_label(self, reduced_radii: Floats, labels: Ints, slots: Ints, above: Ints) -> Ints:
-        """Returns, for each of `slots`, the lowest label in its own radius that is above its `above`, or -1."""
+        """Returns, for each of `slots`, the lowest label greater than `above` within its own radius, or -1."""
 
     def k_distances(self, min_weight: float) -> Floats:
-        """Returns the least reduced distance within which each point's neighbours weigh `min_weight`, or infinity."""
+        """Returns the smallest reduced radius around each point that holds `min_weight`, or infinity."""
 
-    def spanning_tree(self, cores: Floats) -> Edges:
-        """Returns a minimum spanning forest under max(cores[a], cores[b], d(a, b)), all as reduced distances."""
+    def spanning_tree(self, core_dists: Floats) -> Edges:
+        """Returns the minimum spanning forest under mutual reachability: max(core(a), core(b), d(a, b)), reduced."""
 
-    def reach_distances(self, cores: Floats) -> Floats:
-        """Returns, for each point a, the least max(cores[b], d(a, b)) over the others: where it stops being noise."""
+    def reach_distances(self, core_dists: Floats) -> Floats:
+        """Returns, for each point a, the minimum over b ≠ a of max(core(b), d(a, b)): when a core point reaches it."""
 
 
 def in_row_order(search: Search, values: Any) -> Any:

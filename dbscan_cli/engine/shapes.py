@@ -20,12 +20,13 @@ class Shapes:
 
     @cached_property
     def means(self) -> Floats:
+        """The weighted mean of each cluster in the searched space."""
         if "centre" in self.clustering.per_cluster:
             return self.clustering.per_cluster["centre"]
         cloud, labels, count = self.cloud, self._labels, self.clustering.count
         weights = np.ones(len(labels)) if cloud.weights is None else cloud.weights[self._members]
         weights = np.where(np.bincount(labels, weights, count)[labels] > 0, weights, 1.0)
-        # Offsets from a row of the cluster keep the digits that a large sum would lose.
+        # Summing offsets from one of the cluster's rows avoids losing precision far from the origin.
         origins = cloud.positions(first_rows(self.clustering.labels, count))
         sums = np.zeros(origins.shape)
         for part in cloud.chunks(len(labels)):
@@ -74,11 +75,12 @@ class Shapes:
         return self.cloud.from_length(self._lengths_to(rows, np.full(len(rows), cluster)))
 
     def radii(self) -> Floats:
+        """Returns the distance from each cluster's centre to its farthest row."""
         return self.cloud.from_length(self._of_members.extremes(self._lengths, np.maximum))
 
     @cached_property
     def representatives(self) -> Ints:
-        """Returns the row nearest each centre: the first, among those that only rounding sets apart."""
+        """The row nearest each centre. Among rows tied within rounding error, the first wins."""
         if not len(self._members):
             return np.zeros(self.clustering.count, np.intp)
         nearest = self._of_members.extremes(self._lengths, np.minimum)
@@ -86,7 +88,7 @@ class Shapes:
         return self._members[self._first(tied)]
 
     def _rounding_errors(self, lengths: Floats) -> Floats:
-        """Returns how far rounding can move a length from each centre. Only the cluster's own numbers count."""
+        """Returns a bound on the rounding error of a length from each centre, based on that cluster's coordinates."""
         cloud = self.cloud
         if cloud.metric.is_angular:
             magnitudes = np.ones(len(lengths))
@@ -95,15 +97,15 @@ class Shapes:
         errors = 4 * cloud.dims * 2.0**-52 * (magnitudes + lengths)
         if cloud.known_magnitude is None:
             return errors
-        # Scaled points were rounded before they were centred, and only the whole table's size then is known.
+        # Scaled points were rounded before centring, and only the whole table's original magnitude is known.
         return np.maximum(errors, 2 * cloud.slack(lengths))
 
     def _first(self, chosen: Flags) -> Ints:
-        """Returns each cluster's first chosen member. An empty cluster gets any."""
+        """Returns the index of each cluster's first chosen member. It is arbitrary for an empty cluster."""
         return first_rows(self._labels, self.clustering.count, chosen) % len(chosen)
 
     def ranges(self, values: Floats) -> tuple[Floats, Floats]:
-        """Returns each cluster's least and greatest of a value per row."""
+        """Returns the minimum and maximum of a per-row value in each cluster."""
         return self.clustering.extremes(values, np.minimum), self.clustering.extremes(values, np.maximum)
 
     def longitude_ranges(self) -> tuple[Floats, Floats]:

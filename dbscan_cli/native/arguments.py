@@ -5,10 +5,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-# `int`, `float`, the name of an array's dtype, or a tuple's class with a list of its fields' signatures.
+# An argument's type: `int`, `float`, an array's dtype name, or a tuple's class and its fields' signatures.
 Signature: TypeAlias = Any
 
-# Places in the block of words that the threads of one call share. A task count of 0 tells them to stop.
+# Indices into the argument block, which all threads of a call share. A task count of 0 cancels the call.
 NEXT_TASK, TASK_COUNT, ARGUMENTS = 0, 1, 2
 
 _DTYPES = {np.dtype(name): name for name in ("int8", "int16", "int32", "int64", "float32", "float64")}

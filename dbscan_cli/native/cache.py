@@ -1,4 +1,4 @@
-"""Keeps compiled kernels between runs, only in folders that no other user can write."""
+"""The on-disk cache of compiled kernels. It uses only folders that no other user can write to."""
 
 import os
 import stat
@@ -25,7 +25,7 @@ def _checksum(code: bytes) -> bytes:
 
 
 def fetch(name: str) -> bytes | None:
-    """Returns the stored code, if it is whole and private."""
+    """Returns the cached machine code, or None if it is missing, corrupt or writable by other users."""
     for folder in _folders():
         with suppress(OSError), (folder / name).open("rb") as file:
             if _is_private(folder.lstat()) and _is_private(os.fstat(file.fileno())):
@@ -43,9 +43,9 @@ def holds(prefix: str) -> bool:
 
 
 def keep(name: str, code: bytes) -> None:
-    """Stores the code.
+    """Writes machine code to the first usable cache folder.
 
-    Where nothing is writable, the next run compiles again. A half-written file fails its checksum.
+    If none is writable, the next run compiles again. A half-written file is harmless, because it fails its checksum.
     """
     for folder in _folders():
         with suppress(OSError):

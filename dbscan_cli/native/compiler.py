@@ -1,7 +1,7 @@
-"""Compiles a kernel with numba into an object file that needs nothing of numba to run.
+"""Compiles a kernel with numba into an object file that runs without numba.
 
-numba turns the Python into LLVM code without optimising it; LLVM then inlines and optimises the whole kernel once.
-Only the process of `compiler_process.py` imports this.
+numba translates the Python to unoptimised LLVM IR; LLVM then inlines and optimises the whole kernel once. Only the
+compiler's child process (`compiler_main.py`) imports this module.
 """
 
 from collections.abc import Callable, Iterator
@@ -48,7 +48,7 @@ def _numba_type(signature: Signature) -> Any:
 
 
 def _unpack(context: Any, builder: Any, signature: Signature, block: Any, words: Iterator[Any]) -> Any:
-    """Emits the reverse of `arguments.pack`."""
+    """Emits IR that reads an argument from the block: the inverse of `arguments.pack`."""
     numba_type = _numba_type(signature)
     if signature is int or signature is float:
         return builder.bitcast(next(words), context.get_value_type(numba_type))
@@ -64,7 +64,7 @@ def _unpack(context: Any, builder: Any, signature: Signature, block: Any, words:
 
 @intrinsic
 def _next_task(_typing: Any, block: Any) -> Any:
-    """Takes the next task number, or returns -1 if none is left."""
+    """Atomically claims the next task number, or returns -1 if none is left."""
 
     def emit(_context: Any, builder: Any, _call: Any, args: Any) -> Any:
         task = builder.atomic_rmw("add", args[0], INT64(1), "monotonic")

@@ -1,7 +1,7 @@
-"""Runs the compiler in a process of its own.
+"""Starts the compiler in a child process, and sends it requests.
 
-numba reads its settings once per process and keeps its extensions in global tables. Apart, the caller's numba and ours
-cannot disturb each other, and a compiler that crashes is only an error.
+numba reads its settings once per process and registers extensions globally. A separate process keeps our use of numba
+from interfering with the caller's, and turns a compiler crash into an ordinary error.
 """
 
 import os
@@ -17,7 +17,6 @@ from typing import Any
 from dbscan_cli.errors import CompileError
 from dbscan_cli.native.arguments import Signature
 
-_IDLE_SECONDS = 20  # kernels come in bursts, and share the functions that are already compiled
 _SETTINGS = {
     "NUMBA_OPT": "0",  # each kernel is optimised once as a whole, so numba need not optimise every function in it
     "OPENBLAS_NUM_THREADS": "1",
@@ -32,7 +31,7 @@ def compile_kernel(function: Callable[..., None], signature: Signature, symbol: 
     request = (function.__module__, function.__name__, signature, symbol)
     with _lock:
         answer = None if _connection is None else _ask(request)
-        if answer is None:  # there was no process yet, or it had left for lack of work
+        if answer is None:  # the process has not been started, or has exited after being idle
             _start()
             answer = _ask(request)
     if isinstance(answer, bytes):
@@ -48,7 +47,7 @@ def _start() -> None:
     with theirs:
         try:
             process = subprocess.Popen(
-                [sys.executable or "python3", "-P", "-m", __name__, str(theirs.fileno())],
+                [sys.executable or "python3", "-P", "-m", "dbscan_cli.native.compiler_main", str(theirs.fileno())],
                 env=environment,
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
@@ -62,9 +61,9 @@ def _start() -> None:
 
 
 def _ask(request: tuple[Any, ...]) -> bytes | str | None:
-    """Returns machine code, the reason for a failure, or None if the process has gone."""
+    """Sends one request. Returns machine code, an error message, or None if the process has exited."""
     global _connection
-    # It is put back only after a whole exchange: after Ctrl-C, the next request must not get this one's answer.
+    # The connection is restored only after a full exchange, so that after Ctrl-C no request gets a stale reply.
     connection, _connection = _connection, None
     if connection is None:
         return None
@@ -76,32 +75,9 @@ def _ask(request: tuple[Any, ...]) -> bytes | str | None:
     return None
 
 
-def _serve(connection: Connection) -> None:
-    """Answers requests until the caller has gone or is quiet."""
-    import gc
-
-    gc.disable()  # numba makes millions of objects, and the process is short-lived
-    while connection.poll(_IDLE_SECONDS):
-        request = connection.recv()
-        answer: bytes | str
-        try:
-            from dbscan_cli.native.compiler import compile_named
-
-            answer = compile_named(*request)
-        except Exception as error:
-            answer = f"{type(error).__name__}: {error}"
-        connection.send(answer)
-
-
 def _reset_in_child() -> None:
     global _lock, _connection
     _lock, _connection = threading.Lock(), None
 
 
 os.register_at_fork(after_in_child=_reset_in_child)
-
-if __name__ == "__main__":
-    try:
-        _serve(Connection(int(sys.argv[1])))
-    finally:
-        os._exit(0)  # without freeing those objects one by one

@@ -1,4 +1,4 @@
-"""Sums up all that a kernel's machine code is made from, so that the cache never serves stale code."""
+"""Computes cache keys from everything that affects a kernel's machine code, so stale code is never loaded."""
 
 import zlib
 from collections.abc import Callable
@@ -29,7 +29,7 @@ def _of_compiler() -> int:
 def _describe(value: Any, seen: set[FunctionType]) -> Any:
     """Returns nested lists whose repr is the same in every process."""
     if isinstance(value, FunctionType):
-        if value in seen or value.__module__.startswith(__package__):  # the primitives are in the compiler's source
+        if value in seen or value.__module__.startswith(__package__):  # native/ is hashed as source
             return value.__name__
         seen.add(value)
         names = value.__code__.co_names

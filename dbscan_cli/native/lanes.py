@@ -1,13 +1,16 @@
-"""The primitives that kernels may call. They work on "lanes", 32 numbers at once, and on bit masks of lanes.
+"""The SIMD and bit-mask primitives that kernels may call.
 
-The bodies here say what each one means, and run when a kernel is interpreted. `lowering.py` turns them into vector
-instructions. Lanes also take `+`, `-`, `*` and `/`, with each other or with a number.
+A `Lanes` value is a vector of 32 numbers, one per lane. Comparisons return a mask: an integer whose bit i is set if
+lane i passed. Lanes also support `+`, `-`, `*` and `/`, with each other or with a number.
+
+The bodies here define each primitive, and run when a kernel is interpreted. `lowering.py` has the compiled versions.
 """
 
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from dbscan_cli.native.interpreter import CheckedArray
 from dbscan_cli.native.runtime import inline
 
 LANES = 32
@@ -17,7 +20,7 @@ _LANE_BITS = 1 << np.arange(LANES)
 
 
 def load(array: np.ndarray, row: int, start: int) -> Lanes:
-    """Reads LANES values of a row. Compiled code checks no bounds, so such arrays end in LANES spare columns."""
+    """Reads LANES values of a row. Compiled code checks no bounds, so pad such arrays with LANES extra columns."""
     return array[row, start : start + LANES].copy()
 
 
@@ -85,7 +88,7 @@ def count_bits(mask: int) -> int:
 
 
 def lowest_bit(mask: int) -> int:
-    """Returns the first lane of a mask that is not empty. `mask &= mask - 1` then removes it."""
+    """Returns the lowest set bit of a non-zero mask. Loops then clear it with `mask &= mask - 1`."""
     return int(mask & -mask).bit_length() - 1
 
 
@@ -103,29 +106,5 @@ def compare_and_swap(array: np.ndarray, index: int, expected: int, value: int) -
 
 
 def is_cancelled(argument: tuple[Any, ...]) -> bool:
-    """Returns whether the caller has given up, as after Ctrl-C. It takes any named tuple that the kernel was given."""
+    """Returns whether the call was cancelled, as by Ctrl-C. Pass any named tuple that the kernel received."""
     return False
-
-
-class CheckedArray:
-    """An array as interpreted kernels see it: no index is negative or past the end, and elements are Python numbers."""
-
-    def __init__(self, array: np.ndarray) -> None:
-        self._array, self._holds_integers = array, array.dtype.kind == "i"
-
-    def _check(self, index: Any) -> bool:
-        """Raises IndexError for what numpy would let pass. Returns whether the index is of lanes."""
-        row, column = index if type(index) is tuple else (0, index)
-        is_lanes = type(column) is slice
-        first = column.start if is_lanes else column
-        if row < 0 or first < 0 or (is_lanes and column.stop > self._array.shape[1]):
-            raise IndexError(f"index {index} is outside an array of shape {self._array.shape}")
-        return is_lanes
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._array[index] if self._check(index) else self._array.item(index)
-
-    def __setitem__(self, index: Any, value: Any) -> None:
-        self._check(index)
-        # A mask of 32 lanes wraps around in an int32, as it does in machine code.
-        self._array[index] = np.int64(value).astype(self._array.dtype) if self._holds_integers else value

@@ -15,7 +15,7 @@ from dbscan_cli.native.arguments import Signature
 from dbscan_cli.progress import status
 
 _addresses: dict[str, int] = {}  # of the kernels that are linked, by symbol
-# A fork waits for it, so that no child inherits a half-linked kernel or LLVM's own lock.
+# A fork waits for this lock, so that no child inherits a half-linked kernel or a held LLVM lock.
 _linking = threading.Lock()
 os.register_at_fork(before=_linking.acquire, after_in_parent=_linking.release, after_in_child=_linking.release)
 
@@ -53,11 +53,11 @@ def load(function: Callable[..., None], signature: Signature) -> Callable[[int],
         code = compile_kernel(function, signature, symbol)
         kernel_cache.keep(symbol, code)
     with _linking:
-        if symbol not in _addresses:  # another thread may have been quicker
+        if symbol not in _addresses:  # another thread may have linked it already
             _linker().add_object_file(llvm.ObjectFileRef.from_data(code))
             _linker().finalize_object()
             _addresses[symbol] = _linker().get_function_address(symbol)
     entry = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)(_addresses[symbol])
-    # numba's calling convention starts with a place for the result and one for an exception.
+    # numba's calling convention starts with pointers for the result and for an exception.
     unused = (ctypes.c_void_p * 2)()
     return lambda block: entry(unused, unused, block)

@@ -1,4 +1,4 @@
-"""Teaches numba the types and primitives of `lanes.py`. Imported only in order to compile."""
+"""Implements the types and primitives of `lanes.py` for numba, as LLVM IR. Only the compiler imports this."""
 
 import operator
 from collections.abc import Callable
@@ -90,7 +90,7 @@ def make_record(builder: Any, fields: list[Any], block: Any) -> Any:
 
 
 def task_count(builder: Any, block: Any) -> Any:
-    """Reads the number of tasks afresh, since the caller may set it to 0 at any time."""
+    """Emits an atomic load of the task count, which the caller sets to 0 to cancel the call."""
     return builder.load_atomic(builder.gep(block, [INT64(TASK_COUNT)]), "monotonic", 8)
 
 
@@ -124,9 +124,9 @@ def _widened(numba_type: Any) -> Any:
 
 
 def _define(function: Any, typer: Callable[..., Any], emit: Callable[..., Any], *accepts: Any) -> None:
-    """Teaches numba one function.
+    """Registers a function with numba.
 
-    `typer` maps argument types to a signature, and `emit` maps a builder and values to a value.
+    `typer` maps argument types to a signature, `emit` generates the IR, and `accepts` lists the argument type classes.
     """
 
     def typed(first: Any, second: Any = None, third: Any = None, fourth: Any = None) -> Any:
@@ -143,7 +143,7 @@ def _define(function: Any, typer: Callable[..., Any], emit: Callable[..., Any], 
 
 
 def _primitive(function: Any, result: Any, emit: Callable[..., Any], *accepts: Any) -> None:
-    """Defines a function with a fixed result type. None means lanes as precise as the lanes or buffer given."""
+    """Registers a function with a fixed result type. None means lanes of the same dtype as the arguments."""
 
     def typer(*args: Any) -> Any:
         return (result or LanesType(next(arg.dtype for arg in args if hasattr(arg, "dtype"))))(*args)
@@ -181,7 +181,7 @@ def _on_pairs(function: Any, result: Any, emit: Callable[[Any, Any, Any], Any]) 
 
 
 def _arithmetic(name: str) -> Callable[[Any, Any, Any], Any]:
-    """Returns an emitter of one operation. float32 only filters, so it may fuse multiply and add; float64 must not."""
+    """Returns an emitter of one operation. Fused multiply-add is allowed only in float32, which only prefilters."""
     return lambda b, x, y: getattr(b, name)(x, y, flags=() if x.type == VECTOR else ("contract",))
 
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from dbscan_cli.errors import CompileError
 from dbscan_cli.native import cache as kernel_cache
-from dbscan_cli.native import fingerprint
+from dbscan_cli.native import fallback, fingerprint
 from dbscan_cli.native.arguments import NEXT_TASK, TASK_COUNT, Signature, pack
 from dbscan_cli.progress import status
 from dbscan_cli.threads import is_pool_thread, submit, thread_count
@@ -26,14 +26,14 @@ _is_interpreted = ContextVar("is_interpreted", default=False)
 
 
 def inline(function: Function) -> Function:
-    """Lets kernels call the function."""
+    """Marks a helper function that kernels may call. It is inlined into them."""
     COMPILED_FUNCTIONS.add(function)
     return function
 
 
 @contextmanager
 def interpreted() -> Iterator[None]:
-    """Runs the kernels that this thread calls as plain Python: slowly, with no compile, and checking every index."""
+    """Runs kernels as plain Python inside the block: slowly, but with bounds checks and without compiling."""
     token = _is_interpreted.set(True)
     try:
         yield
@@ -46,43 +46,44 @@ class Kernel(Generic[Parameters]):
 
     def __init__(self, function: Callable[Concatenate[int, Parameters], None]) -> None:
         self.function = inline(function)
-        self._loaded: dict[str, Callable[[int], None]] = {}
+        self._loaded: dict[str, Callable[[int], None] | None] = {}  # by signature; None if it failed
 
     def __call__(self, tasks: int, /, *args: Parameters.args, **_: Parameters.kwargs) -> None:
         """Runs the function for each task number below `tasks`, in any order."""
         words = [0, tasks]
         signature = pack(args, words)
-        if _is_interpreted.get():
+        entry = None if _is_interpreted.get() else self._entry(signature)
+        if entry is None:
             from dbscan_cli.native.interpreter import interpret
 
             interpret(self.function, tasks, args)
         else:
-            _run(self._entry(signature), np.array(words, np.int64), args)
-
-    @property
-    def is_loaded(self) -> bool:
-        return bool(self._loaded)
+            _run(entry, np.array(words, np.int64), args)
 
     @property
     def is_compiled(self) -> bool:
-        """Whether some variant is loaded or in the cache."""
+        """Whether the kernel is loaded or in the cache, for any argument types."""
         prefix = f"{self.function.__name__}_{fingerprint.of_function(self.function)}"
-        return self.is_loaded or kernel_cache.holds(prefix)
+        return any(self._loaded.values()) or kernel_cache.holds(prefix)
 
-    def _entry(self, signature: Signature) -> Callable[[int], None]:
+    def _entry(self, signature: Signature) -> Callable[[int], None] | None:
+        """Returns the machine code's entry point, or None if the kernel must be interpreted."""
         key = repr(signature)
         if key not in self._loaded:
             try:
                 from dbscan_cli.native.loader import load
 
                 self._loaded[key] = load(self.function, signature)
-            except (ImportError, OSError) as error:  # llvmlite is broken, or the system forbids new machine code
-                raise CompileError(str(error)) from error
+            except (CompileError, ImportError, OSError) as error:  # also a broken llvmlite, or a ban on JIT code
+                fallback.record_failure(error)
+                self._loaded[key] = None
+        if self._loaded[key] is None:
+            fallback.fall_back()
         return self._loaded[key]
 
 
 def _run(entry: Callable[[int], None], block: np.ndarray, args: object) -> None:
-    """Has the threads take tasks until none is left. On Ctrl-C it tells them to stop, and does not wait."""
+    """Runs all tasks on the pool. On Ctrl-C it cancels them, and returns without waiting."""
     from concurrent.futures import wait
 
     def work(_kept_alive: object) -> None:
@@ -93,7 +94,7 @@ def _run(entry: Callable[[int], None], block: np.ndarray, args: object) -> None:
         return
     tasks = int(block[TASK_COUNT])
     try:
-        # The calling thread only waits, so it is free to take Ctrl-C and to show progress.
+        # The calling thread only waits, so that it can handle Ctrl-C and report progress.
         threads = [submit(work, args) for _ in range(min(thread_count(), tasks))]
         while wait(threads, timeout=0.1).not_done:
             status.fraction = max(0, block[NEXT_TASK] - len(threads)) / tasks

@@ -7,11 +7,13 @@ from searches import falling_spectrum, lumpy
 from dbscan_cli.engine.brute import search as brute_search
 from dbscan_cli.engine.choose_search import choose_search
 from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.kdtree import search as tree_search
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.methods.dbscan import dbscan
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.engine.wide.search import WideSearch
 from dbscan_cli.native.runtime import Kernel
+from dbscan_cli.threads import limit
 
 
 @pytest.fixture(scope="module")
@@ -19,11 +21,34 @@ def cloud():
     return Cloud(lumpy(19_000, 10))  # with its noise, too many rows to spare the compile
 
 
-@pytest.mark.parametrize("eps", [1.5, None])
-def test_both_estimates_are_finite(cloud, eps):
-    radius = None if eps is None else cloud.radius(eps)
-    assert 0 < brute_search.likely_seconds(cloud, radius) < np.inf
-    assert 0 < KDTreeSearch(cloud).likely_seconds(radius, 5) < np.inf
+@pytest.mark.parametrize(("eps", "whole_run"), [(1.5, 1.4), (None, 1)])
+def test_the_trees_estimate_scales_a_sample_up_to_all_leaves(cloud, monkeypatch, eps, whole_run):
+    clock = [0.0]
+
+    def take_a_second_per_leaf(tree, *_):
+        clock[0] += len(tree.task_roots)
+
+    monkeypatch.setattr(tree_search, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(tree_search, "_counts" if eps else "_k_distances", take_a_second_per_leaf)
+    search = KDTreeSearch(cloud)
+    leaves = (len(search.tree.start) + 1) // 2
+    assert search.likely_seconds(eps and cloud.radius(eps), 5) == pytest.approx(leaves * whole_run)
+
+
+@pytest.mark.parametrize(("eps", "seconds"), [(None, 50), (1e9, 13), (1e-9, 2.585)])
+def test_brute_forces_estimate_counts_the_pairs_that_it_cannot_skip(monkeypatch, eps, seconds):
+    # 20,000 rows cost 100,000 units each, and a pair 120 for k-distances or 27.5 for DBSCAN. A tiny eps leaves
+    # only the pairs within a block: 1024 / 20,000 of them, plus the sample's diagonal of 1 / 512.
+    unit = 1e-9
+    monkeypatch.setattr(brute_search, "repeat", lambda *_, **__: [unit * 512**2 * 32])
+    cloud = Cloud(np.random.default_rng(0).random((20_000, 10)))
+    with limit(1):
+        assert brute_search.likely_seconds(cloud, eps and cloud.radius(eps)) == pytest.approx(seconds, rel=1e-3)
+
+
+@pytest.mark.parametrize(("rows", "expected"), [(2500, brute_search.BruteForceSearch), (2501, KDTreeSearch)])
+def test_with_the_tests_full_cache_only_tiny_tables_get_brute_force(rows, expected):
+    assert type(choose_search(Cloud(lumpy(rows, 2)[:rows]), 0.1, 5)) is expected
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Finds the pairs of neighbours, one pair of blocks at a time."""
+"""Radius queries by brute force: finds all pairs of neighbours, one tile at a time."""
 
 from collections.abc import Callable, Iterator
 
@@ -11,35 +11,39 @@ from dbscan_cli.threads import in_parallel, serial_blas, slices
 
 Pairs = tuple[Ints, Ints]
 
-# What one pair costs, in units of one axis of one pair in a float32 matrix product.
-_TO_SCAN, _TO_ESTIMATE_ALONE, _EXACT_OVER_DOUBLE = 45, 40, 100
+# Costs per pair, relative to one multiply-add in a float32 matrix product.
+_COST_TO_SCAN, _COST_UNBATCHED, _COST_OF_EXACT = 45, 40, 100
 
 
 def _without_shared_key(block: Ints, other: Ints, skip_keys: Ints) -> Ints:
-    """Drops from `block` the points whose key all of `other` has."""
+    """If all of `other` share one key, drops the points with that key from `block`."""
     if len(other) and (skip_keys[other] == skip_keys[other[0]]).all():
         return block[skip_keys[block] != skip_keys[other[0]]]
     return block
 
 
 def _most_varied_axis(cloud: Cloud) -> Floats:
-    """Returns the positions along the axis on which they vary most."""
+    """Returns the points' coordinates along the axis with the highest variance."""
     axis = np.argmax(cloud.positions(slice(0, None, 1 + len(cloud) // 256)).var(axis=0))
     return np.concatenate([cloud.positions(chunk)[:, axis].copy() for chunk in cloud.chunks()])
 
 
-class PairFinder:
-    """Finds neighbours in tiles, each a block of points against another.
+def sorted_rows(cloud: Cloud, key: Floats | Ints) -> Ints:
+    """Returns the rows sorted by group, then by time, then by `key`."""
+    return np.lexsort([key, *(limit.values for limit in reversed(cloud.axis_limits))]).astype(np.int32)
 
-    Slots are sorted by group, then by time or else along one axis, so most tiles can be passed over.
+
+class PairFinder:
+    """Finds neighbours tile by tile. A tile is one block of slots against another.
+
+    By default slots are sorted by group, time and one coordinate, so most tiles can be skipped by their ranges.
     """
 
-    def __init__(self, cloud: Cloud, ranks: Ints | None = None) -> None:
-        """Sorts the rows into slots: by `ranks`, if given, in place of one axis."""
+    def __init__(self, cloud: Cloud, rows: Ints | None = None, along: Floats | None = None) -> None:
+        """`rows` overrides the slot order, and `along` the coordinate by which tiles are skipped."""
         self.cloud = cloud
-        along = _most_varied_axis(cloud) if ranks is None else np.zeros(len(cloud))
-        keys = [along if ranks is None else ranks, *(limit.values for limit in reversed(cloud.axis_limits))]
-        self.rows = np.lexsort(keys).astype(np.int32)
+        along = _most_varied_axis(cloud) if along is None else along
+        self.rows = sorted_rows(cloud, along) if rows is None else rows
         self.axis_limits = [AxisLimit(limit.values[self.rows], limit.max_difference) for limit in cloud.axis_limits]
         self.screens = Screens(cloud, self.rows)
         self.block_size = 256 if cloud.dims < 8 or cloud.groups is not None else 1024
@@ -49,7 +53,7 @@ class PairFinder:
         return [slots[part] for part in slices(len(slots), self.block_size)]
 
     def overlapping(self, lefts: list[Ints], rights: list[Ints], length: float) -> Iterator[Ints]:
-        """Yields, for each left block, the numbers of the right blocks that it may have neighbours in."""
+        """Yields, for each left block, the indices of the right blocks that could hold its neighbours."""
         axis_limits = [*self.axis_limits, AxisLimit(self._along, length * (1 + 1e-9))]
         values = np.stack([limit.values for limit in axis_limits], axis=1)
         widths = np.array([limit.max_difference for limit in axis_limits])
@@ -60,7 +64,7 @@ class PairFinder:
             yield np.flatnonzero((gaps <= widths).all(axis=1))
 
     def share_in_overlap(self, length: float) -> float:
-        """Returns the share of all pairs that the order of the slots cannot keep apart. Quadratic, so for a sample."""
+        """Returns the fraction of pairs that the sort order cannot prune. Quadratic, so use it on a sample."""
         axis_limits = self.axis_limits or [AxisLimit(self._along, length)]
         return float(
             np.all([np.abs(values[:, None] - values) <= width for values, width in axis_limits], axis=0).mean()
@@ -95,7 +99,7 @@ class PairFinder:
             yield from in_parallel(search, tiles)
 
     def plan(self, radius: Radius) -> tuple[int, float]:
-        """Returns how many axes the first screen should take, and what a pair then costs. Judged on a sample."""
+        """Chooses from a sample how many axes to screen on. Returns that width and the estimated cost per pair."""
         dims = self.cloud.dims
         costs = {dims: float(dims)}
         if dims >= 24 and len(self.rows) >= 512:
@@ -106,11 +110,12 @@ class PairFinder:
             for width in sorted({dims * sixteenths // 16 for sixteenths in (1, 2, 3, 4, 5, 6, 8, 10, 12)}):
                 # True neighbours pass at any width.
                 share = self.screens.sampled(width, left, right, beyond) - neighbours
-                costs[width] = width + share * dims * _TO_ESTIMATE_ALONE
+                costs[width] = width + share * dims * _COST_UNBATCHED
         width = min(costs, key=costs.__getitem__)
-        return width, costs[width] + _TO_SCAN
+        return width, costs[width] + _COST_TO_SCAN
 
     def _in_tile(self, radius: Radius, screen: Screen, left: Ints, right: Ints, skip_keys: Ints | None) -> Pairs:
+        """Returns the neighbours in one tile. If too many pairs pass the screen, it retries with a more precise one."""
         if skip_keys is not None:
             right = _without_shared_key(right, left, skip_keys)
             left = _without_shared_key(left, right, skip_keys)
@@ -123,36 +128,36 @@ class PairFinder:
         if left is right:
             maybe &= left[:, None] < right
         partial = screen.width < self.cloud.dims
-        if partial and np.count_nonzero(maybe) * _TO_ESTIMATE_ALONE > maybe.size:
+        if partial and np.count_nonzero(maybe) * _COST_UNBATCHED > maybe.size:
             return self._in_tile(radius, self.screens.float32(), left, right, skip_keys)
-        places = np.flatnonzero(maybe)
+        indices = np.flatnonzero(maybe)
         for limit in self.axis_limits:
-            row, column = np.divmod(places, len(right))
-            places = places[np.abs(limit.values[left[row]] - limit.values[right[column]]) <= limit.max_difference]
-        row = places // len(right)
-        first, second = left[row], right[places - row * len(right)]
+            row, column = np.divmod(indices, len(right))
+            indices = indices[np.abs(limit.values[left[row]] - limit.values[right[column]]) <= limit.max_difference]
+        row = indices // len(right)
+        first, second = left[row], right[indices - row * len(right)]
         if partial:
             return self.among(radius, first, second)
-        near, undecided = self._judge(radius, screen, first, second, estimates.ravel()[places])
-        if screen.dtype is np.float32 and len(undecided) * _EXACT_OVER_DOUBLE > maybe.size:
+        near, undecided = self._classify(radius, screen, first, second, estimates.ravel()[indices])
+        if screen.dtype is np.float32 and len(undecided) * _COST_OF_EXACT > maybe.size:
             return self._in_tile(radius, self.screens.float64(), left, right, skip_keys)
-        return self._settle(radius, first, second, near, undecided)
+        return self._resolve(radius, first, second, near, undecided)
 
     def among(self, radius: Radius, first: Ints, second: Ints) -> Pairs:
         """Returns those of the given pairs that are within the radius."""
         screen = self.screens.float32()
-        judged = self._judge(radius, screen, first, second, screen.between_pairs(first, second))
-        return self._settle(radius, first, second, *judged)
+        judged = self._classify(radius, screen, first, second, screen.between_pairs(first, second))
+        return self._resolve(radius, first, second, *judged)
 
-    def _judge(
+    def _classify(
         self, radius: Radius, screen: Screen, first: Ints, second: Ints, estimates: Floats
     ) -> tuple[Flags, Ints]:
-        """Returns which pairs are surely within the radius, and the places of those that are undecided."""
+        """Returns which pairs are certainly within the radius, and the indices of those that are too close to call."""
         within, beyond = map(float, self.screens.bounds(radius.length))
         near = estimates + 2 * (screen.margins[first] + screen.margins[second]) <= within
         return near, np.flatnonzero(~near & (estimates <= beyond))
 
-    def _settle(self, radius: Radius, first: Ints, second: Ints, near: Flags, undecided: Ints) -> Pairs:
+    def _resolve(self, radius: Radius, first: Ints, second: Ints, near: Flags, undecided: Ints) -> Pairs:
         """Decides the undecided pairs exactly, and returns all that are within the radius."""
         near[undecided] = self.exact(first[undecided], second[undecided]) <= radius.reduced
         return first[near], second[near]

@@ -1,9 +1,9 @@
-"""Estimates many distances at once by a matrix product, with a proven bound on the error.
+"""Screens pairs: computes lower bounds on many distances at once by a matrix product.
 
-For centred points a and b, half their squared distance is |a|²/2 + |b|²/2 - a·b. With w axes and unit
-roundoff u, rounding the points moves that by at most 2u·S, where S = |a|² + |b|²; the squared lengths
-add w·u·S/2, and the product (w + 2)·u·S. The margin allows (2w + 16)·u·S, and is taken off in advance.
-So an estimate is never too high, and is too low by at most twice the margin.
+For centred points a and b, half their squared distance is |a|²/2 + |b|²/2 - a·b. With w axes and unit roundoff u,
+rounding the points changes that by at most 2u·S, where S = |a|² + |b|²; the squared norms add w·u·S/2, and the product
+(w + 2)·u·S. A margin of (2w + 16)·u·S is subtracted in advance. So an estimate is never too high, and is too low by at
+most twice the margin.
 """
 
 from collections.abc import Callable
@@ -30,29 +30,30 @@ class Screen:
             squares[part] = np.einsum("ij,ij->i", block, block)
         precision = np.finfo(dtype)
         self.margins = (width + 8) * (precision.eps * squares + 16 * precision.smallest_normal)
-        self._halves = squares / 2 - self.margins
+        self._half_norms = squares / 2 - self.margins
 
     def _extended(self, slots: Ints, half_at: int) -> Floats:
-        """Returns the points with two more axes, which make the product add the half squared lengths as well."""
+        """Returns the points with two extra columns, which make the matrix product add both half squared norms."""
         block = np.ones((len(slots), self.width + 2), self.dtype)
         block[:, : self.width] = self.points(slots)
-        block[:, self.width + half_at] = self._halves[slots]
+        block[:, self.width + half_at] = self._half_norms[slots]
         return block
 
     def between_blocks(self, left: Ints, right: Ints, out: Floats | None = None) -> Floats:
+        """Returns the matrix of estimates between two sets of slots."""
         negated = self._extended(left, 0)
         negated[:, : self.width] *= -1
         return np.matmul(negated, self._extended(right, 1).T, out=out)
 
     def between_pairs(self, first: Ints, second: Ints) -> Floats:
-        estimates = self._halves[first] + self._halves[second]
+        estimates = self._half_norms[first] + self._half_norms[second]
         for part in slices(len(first), max(1, 2**16 // self.width)):
             estimates[part] -= np.vecdot(self.points(first[part]), self.points(second[part]))
         return estimates
 
 
 class Screens:
-    """Makes screens over the cloud, centred, scaled into the unit cube, and with its most varied axes first."""
+    """Creates and caches a cloud's screens. Points are centred, scaled into the unit cube, and widest axes first."""
 
     def __init__(self, cloud: Cloud, rows: Ints) -> None:
         self._cloud, self._rows = cloud, rows
@@ -88,13 +89,13 @@ class Screens:
         return self._screen(self._centred, self._cloud.dims, np.float64)
 
     def sampled(self, width: int, left: Ints, right: Ints, beyond: float) -> float:
-        """Returns the share of these blocks' pairs that a screen of this width lets through."""
+        """Returns the fraction of the pairs between two blocks that pass a screen of this width."""
         points = self.points32[np.concatenate([left, right]), :width]
         screen, slots = Screen(points.__getitem__, len(points), width, np.float32), np.arange(len(points))
         return float(np.mean(screen.between_blocks(slots[: len(left)], slots[len(left) :]) <= beyond))
 
     def bounds(self, length: Any) -> tuple[Any, Any]:
-        """Returns two half squared distances: up to the first a pair is surely within `length`, past the second not."""
+        """Returns two half squared distances: below the first a pair is within `length`, above the second it is not."""
         dims, norm = self._cloud.dims, self._cloud.metric.norm
         half_square = np.minimum(np.minimum(length, 1e154) * self.scale, 4.0 * dims) ** 2 / 2
         within = half_square / dims if norm == L1 else half_square

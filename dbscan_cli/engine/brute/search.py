@@ -1,4 +1,4 @@
-"""Answers the `Search` protocol by blocked brute force: each question is a sum or a filter over batches of pairs."""
+"""Implements the `Search` protocol by brute force: each query aggregates or filters batches of neighbour pairs."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -7,29 +7,27 @@ from timeit import repeat
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.brute import boruvka, nearest
-from dbscan_cli.engine.brute.kdist import k_distances
+from dbscan_cli.engine.brute import boruvka, knn
 from dbscan_cli.engine.brute.pairs import PairFinder, Pairs
 from dbscan_cli.engine.cloud import Cloud, Radius
-from dbscan_cli.engine.graph.components import lowest_in_set, merged
-from dbscan_cli.engine.graph.edges import Edges
+from dbscan_cli.engine.graph.components import Edges, lowest_in_set, merged
 from dbscan_cli.threads import in_parallel, serial_blas, slices, thread_count
 
 _PAIRS_KEPT_PER_POINT, _PAIRS_KEPT_ANYWAY = 64, 2**19
 _BATCH = 2**17
 _SAMPLE = 512
-# In the units of `PairFinder.plan`: a pair in a strip of k-distances, and preparing and following up a row.
-_TO_SELECT, _PER_ROW, _PER_VALUE = 110, 80_000, 2000
+# Costs in the units of `PairFinder.plan`: per pair of a k-NN query, per row, and per coordinate.
+_COST_TO_SELECT, _PER_ROW, _PER_VALUE = 110, 80_000, 2000
 
 
-def likely_seconds(cloud: Cloud, radius: Radius | None, is_scanned: bool = False) -> float:
+def likely_seconds(cloud: Cloud, radius: Radius | None, is_wide: bool = False) -> float:
     """Estimates the time for DBSCAN, or without a radius for k-distances, from a sample at this machine's speed."""
     sample = PairFinder(cloud.take(np.linspace(0, len(cloud) - 1, _SAMPLE).astype(np.intp)))
     share = sample.share_in_overlap(np.inf if radius is None else radius.length) + sample.block_size / len(cloud)
-    if is_scanned:
+    if is_wide:
         per_pair = cloud.dims / 2
     else:
-        per_pair = cloud.dims + _TO_SELECT if radius is None else sample.plan(radius)[1] / 2
+        per_pair = cloud.dims + _COST_TO_SELECT if radius is None else sample.plan(radius)[1] / 2
     block = np.ones((_SAMPLE, 64), np.float32)
     with serial_blas():
         unit = min(repeat(partial(np.matmul, block[::2], block.T.copy()), number=1, repeat=4)) / (_SAMPLE**2 * 32)
@@ -38,21 +36,23 @@ def likely_seconds(cloud: Cloud, radius: Radius | None, is_scanned: bool = False
 
 
 class BruteForceSearch:
+    """A `Search` that tests blocks of points against each other. Its memory is linear in the rows."""
+
     def __init__(self, cloud: Cloud, finder: PairFinder | None = None) -> None:
         self.cloud = cloud
         self.finder = finder or PairFinder(cloud)
         self.rows = self.finder.rows
         self._slots = np.arange(len(cloud), dtype=np.int32)
         self._weights = np.ones(len(cloud)) if cloud.weights is None else cloud.weights[self.rows]
-        # Every pair within some radius, if they fit the budget: later questions then need no products.
-        self._kept: list[Pairs] = []
-        self._kept_radius, self._crowded_radius = -1.0, np.inf
+        # A cache of all pairs within one radius, if they fit the memory budget. Later queries then reuse them.
+        self._cached: list[Pairs] = []
+        self._cached_radius, self._crowded_radius = -1.0, np.inf
 
-    def _kept_pairs(self, radius: Radius) -> list[Pairs] | None:
+    def _cached_pairs(self, radius: Radius) -> list[Pairs] | None:
         """Returns every pair of neighbours, in batches, or None if they would not fit the budget."""
-        if radius.length < self._kept_radius:
-            self._kept = list(in_parallel(lambda pairs: self.finder.among(radius, *pairs), self._kept))
-        elif radius.length > self._kept_radius:
+        if radius.length < self._cached_radius:
+            self._cached = list(in_parallel(lambda pairs: self.finder.among(radius, *pairs), self._cached))
+        elif radius.length > self._cached_radius:
             if radius.length >= self._crowded_radius:
                 return None
             batches = [(self._slots[:0], self._slots[:0])]
@@ -64,13 +64,13 @@ class BruteForceSearch:
                     self._crowded_radius = radius.length
                     return None
             first, second = map(np.concatenate, zip(*batches, strict=True))
-            self._kept = [(first[part], second[part]) for part in slices(len(first), _BATCH)]
-        self._kept_radius = radius.length
-        return self._kept
+            self._cached = [(first[part], second[part]) for part in slices(len(first), _BATCH)]
+        self._cached_radius = radius.length
+        return self._cached
 
     def _within(self, radius: Radius, chosen: Flags, skip_keys: Callable[[], Ints]) -> Iterator[Pairs]:
         """Yields the pairs of neighbours among the chosen points. See `PairFinder.find` for `skip_keys`."""
-        kept = self._kept_pairs(radius)
+        kept = self._cached_pairs(radius)
         if kept is None:
             yield from self.finder.find(radius, self._slots[chosen], skip_keys=skip_keys)
             return
@@ -80,10 +80,10 @@ class BruteForceSearch:
 
     def _between(self, radius: Radius, left: Flags, right: Flags) -> Iterator[Pairs]:
         """Yields the pairs of a left point and a right point that are neighbours."""
-        if radius.length != self._kept_radius:
+        if radius.length != self._cached_radius:
             yield from self.finder.find(radius, self._slots[left], self._slots[right])
             return
-        for pairs in self._kept:
+        for pairs in self._cached:
             for first, second in (pairs, pairs[::-1]):
                 both = left[first] & right[second]
                 yield first[both], second[both]
@@ -93,7 +93,7 @@ class BruteForceSearch:
         for pairs in self._within(radius, np.ones(len(counts), bool), lambda: skip_keys):
             for first, second in (pairs, pairs[::-1]):
                 np.add.at(counts, first, self._weights[second])
-                skip_keys[first[counts[first] >= min_weight]] = -1  # two such points need not be compared
+                skip_keys[first[counts[first] >= min_weight]] = -1  # two core points need not be compared
         return counts
 
     def connect(self, radius: Radius, core: Flags) -> Ints:
@@ -111,16 +111,17 @@ class BruteForceSearch:
         return np.where(highest >= 0, lowest, labels), lowest < highest
 
     def nearest_distances(self, limit: float, labels: Ints, queries: Flags) -> Floats:
-        return np.minimum(nearest.distances(self.finder, labels >= 0, self._slots[queries]), limit)
+        return np.minimum(knn.k_distances(self.finder, self._slots[queries], (labels >= 0).astype(float), 1), limit)
 
     def next_label(self, reduced_radii: Floats, labels: Ints, slots: Ints, above: Ints) -> Ints:
-        return nearest.next_labels(self.finder, reduced_radii, labels, slots, above)
+        return knn.next_labels(self.finder, reduced_radii, labels, slots, above)
 
     def k_distances(self, min_weight: float) -> Floats:
-        return k_distances(self.finder, self._weights, min_weight)
+        return knn.k_distances(self.finder, self._slots, self._weights, min_weight)
 
-    def spanning_tree(self, cores: Floats) -> Edges:
-        return boruvka.spanning_tree(boruvka.EdgeLists(self.finder, cores))
+    def spanning_tree(self, core_dists: Floats) -> Edges:
+        return boruvka.spanning_tree(boruvka.EdgeLists(self.finder, core_dists))
 
-    def reach_distances(self, cores: Floats) -> Floats:
-        return boruvka.reach_distances(self.finder, cores)
+    def reach_distances(self, core_dists: Floats) -> Floats:
+        can_be_core = np.isfinite(core_dists).astype(float)
+        return knn.k_distances(self.finder, self._slots, can_be_core, 1, knn.Reachability(self._slots, core_dists))

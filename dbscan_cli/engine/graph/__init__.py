@@ -1,1 +1,1 @@
-"""Graphs as arrays of edges."""
+"""Graph algorithms on edge arrays: connected components, single linkage and HDBSCAN's condensed tree."""

@@ -1,12 +1,23 @@
-"""Connected components over arrays of edges."""
+"""Edge lists and their connected components."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Ints
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
+
+
+class Edges(NamedTuple):
+    first: Ints
+    second: Ints
+    lengths: Floats
+
+    def select(self, chosen: Flags | Ints | slice) -> "Edges":
+        return Edges(self.first[chosen], self.second[chosen], self.lengths[chosen])
 
 
 def merged(roots: Ints, first: Ints, second: Ints) -> Ints:
-    """Returns `roots`, which maps each item to the lowest of its set, with the edges `first`–`second` added."""
+    """A vectorised union-find. Adds edges to `roots`, which maps each item to the lowest item of its component."""
     while len(first):
         first, second = roots[first], roots[second]
         apart = first != second
@@ -20,7 +31,7 @@ def merged(roots: Ints, first: Ints, second: Ints) -> Ints:
 
 
 def lowest_in_set(roots: Ints, values: Ints) -> Ints:
-    """Returns, for each item, the lowest of its set's values."""
+    """Returns, for each item, the minimum of `values` over its component."""
     lowest = values.copy()
     np.minimum.at(lowest, roots, values)
     return lowest[roots]

@@ -1,4 +1,4 @@
-"""HDBSCAN's condensed tree: the clusters that appear as eps falls, less the splits that only shed a few points."""
+"""HDBSCAN's condensed tree: the single-linkage hierarchy without the splits that are below the minimum size."""
 
 from typing import NamedTuple
 
@@ -11,30 +11,30 @@ from dbscan_cli.engine.graph.spanning_tree import SpanningTree
 
 
 class CondensedTree(NamedTuple):
-    """The tree's clusters, each after its children. Distances are in the metric's units, and points are slots."""
+    """The clusters, children before parents. Distances are in the metric's units, and points are indexed by slot."""
 
-    parents: Ints  # [cluster]: -1 at the top
-    births: Floats  # [cluster]: the distance at which its parent splits; infinite at the top
+    parents: Ints  # [cluster]: -1 for a root
+    births: Floats  # [cluster]: the distance at which its parent splits; infinite for a root
     deaths: Floats  # [cluster]: the distance at which it splits or vanishes
     sizes: Floats  # [cluster]: its weight at birth
-    stabilities: Floats  # [cluster]: its weight, summed over 1 / distance from birth to death
+    stabilities: Floats  # [cluster]: its excess of mass: weight integrated over λ = 1 / distance
     groups: Ints  # [cluster]
-    last_clusters: Ints  # [point]: the last that it is in; -1 if it is in none
-    exits: Floats  # [point]: the distance below which it is in no cluster
+    last_clusters: Ints  # [point]: the deepest cluster that contains it, or -1
+    exits: Floats  # [point]: the distance at which it falls out of that cluster
 
 
 def condense(tree: SpanningTree, min_sizes: Ints) -> CondensedTree:
-    """Returns the condensed tree. `min_sizes` is the least weight of a cluster, by group."""
+    """Returns the condensed tree. `min_sizes` is the minimum cluster weight for each group."""
     cloud, rows = tree.search.cloud, tree.search.rows
     dendrogram = single_linkage(len(cloud), tree.edges)
-    nodes, parents, lengths, sizes = _large_components(tree, dendrogram, min_sizes)
-    # From here on, a component is a place in `nodes`.
+    nodes, parents, lengths, sizes = _large_nodes(tree, dendrogram, min_sizes)
+    # From here on, a component is an index into `nodes`.
     components = np.full(len(dendrogram.parents) + 1, -1, np.int32)  # the extra entry stands for no parent
     components[nodes] = np.arange(len(nodes), dtype=np.int32)
     inherit(dendrogram.parents, components)
     above = components.take(parents)
     children = np.bincount(above + 1, minlength=len(nodes) + 1)
-    children[0] = 2  # the top of a tree starts a cluster, as a split does
+    children[0] = 2  # a root starts a cluster, as the child of a split does
     starts = np.flatnonzero(children.take(above + 1) > 1)
     ends = np.flatnonzero(children[1:] != 1)
     clusters = np.full(len(nodes) + 1, -1, np.int32)
@@ -61,15 +61,15 @@ def condense(tree: SpanningTree, min_sizes: Ints) -> CondensedTree:
     )
 
 
-class _Components(NamedTuple):
+class _LargeNodes(NamedTuple):
     nodes: Ints
     parents: Ints  # in the dendrogram
-    lengths: Floats  # below which each falls apart
+    lengths: Floats  # the length below which each node splits
     sizes: Numbers
 
 
-def _large_components(tree: SpanningTree, dendrogram: Dendrogram, min_sizes: Ints) -> _Components:
-    """Returns the nodes that weigh enough, and that last: one whose parent has the same length never stands alone."""
+def _large_nodes(tree: SpanningTree, dendrogram: Dendrogram, min_sizes: Ints) -> _LargeNodes:
+    """Returns the nodes that reach the minimum size. Tied edges are removed together, so a tie leaves one node."""
     cloud, rows, points = tree.search.cloud, tree.search.rows, dendrogram.points
     point_sizes: Numbers = np.ones(1, np.int32)
     edge_sizes: Numbers = dendrogram.sizes
@@ -79,7 +79,7 @@ def _large_components(tree: SpanningTree, dendrogram: Dendrogram, min_sizes: Int
     if cloud.groups is not None:
         point_needs = needed[cloud.groups[rows]]
         edge_needs = point_needs[dendrogram.members]
-    # A point can be a cluster by itself, for as long as it is core.
+    # A single heavy point can be a cluster, at distances where it is a core point.
     heavy = np.flatnonzero((point_sizes >= point_needs) & (tree.cores < np.inf))
     edges = np.flatnonzero(edge_sizes >= edge_needs)
 
@@ -88,14 +88,14 @@ def _large_components(tree: SpanningTree, dendrogram: Dendrogram, min_sizes: Int
     lengths = np.concatenate([cloud.metric.reduced_to_length(tree.cores[heavy]), levels[edges]])
     sizes = np.concatenate([np.broadcast_to(point_sizes, points)[heavy], edge_sizes[edges]])
     parents = dendrogram.parents.take(nodes)
-    lasts = levels.take(np.maximum(parents - points, -1)) > lengths + cloud.slack(lengths)
-    if lasts.all():
-        return _Components(nodes, parents, lengths, sizes)
-    return _Components(nodes[lasts], parents[lasts], lengths[lasts], sizes[lasts])
+    is_distinct = levels.take(np.maximum(parents - points, -1)) > lengths + cloud.slack(lengths)
+    if is_distinct.all():
+        return _LargeNodes(nodes, parents, lengths, sizes)
+    return _LargeNodes(nodes[is_distinct], parents[is_distinct], lengths[is_distinct], sizes[is_distinct])
 
 
 def _levels(cloud: Cloud, reduced: Floats) -> Floats:
-    """Returns rising edges' lengths, with each run of those within the slack for ties set to its first."""
+    """Converts sorted edges to lengths, and gives each run of tied lengths the value of its first."""
     lengths = cloud.metric.reduced_to_length(reduced).copy()
     is_tied = lengths[1:] <= lengths[:-1] + cloud.slack(lengths[:-1])
     lengths[1:][is_tied] = 0

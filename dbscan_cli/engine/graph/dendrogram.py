@@ -1,25 +1,23 @@
-"""The order in which a spanning tree's edges join the points, as a binary tree."""
+"""Builds the single-linkage dendrogram from a spanning tree."""
 
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
-from dbscan_cli.engine.graph.edges import Edges
-from dbscan_cli.errors import CompileError
+from dbscan_cli.engine.graph.components import Edges
+from dbscan_cli.native.fallback import if_compilable
 from dbscan_cli.native.runtime import Kernel, inline
-from dbscan_cli.threads import for_each, slices
 
-_SMALL = 20_000  # points that plain Python gets through in the time that loading the kernels takes
+_MAX_PYTHON_SIZE = 40_000  # up to this size, a plain Python loop finishes before a kernel would have loaded
 _PARENT, _NODE = 0, 1
 
 
 class Dendrogram(NamedTuple):
     """A binary tree with a node for each point, and then one for each edge. A parent follows its children."""
 
-    parents: Ints  # [node]: -1 at the top
-    lengths: Floats  # [edge]: rising
+    parents: Ints  # [node]: -1 for a root
+    lengths: Floats  # [edge]: in increasing order
     members: Ints  # [edge]: one of the points that it joins
     sizes: Ints  # [edge]: how many points it joins
     smaller: Ints  # [edge]: how many of those are on its smaller side
@@ -30,40 +28,18 @@ class Dendrogram(NamedTuple):
 
 
 def single_linkage(points: int, edges: Edges) -> Dendrogram:
-    edges = _sorted(edges)
+    edges = edges.select(np.argsort(edges.lengths))
     count = len(edges.lengths)
-    sets = np.empty((points, 2), np.int32)  # side by side, since a lookup wants both
+    sets = np.empty((points, 2), np.int32)  # a union-find; interleaved, since a lookup reads both columns
     sets[:, _PARENT], sets[:, _NODE] = -1, np.arange(points, dtype=np.int32)
-    parents, sizes, smaller = (
-        np.full(points + count, -1, np.int32),
-        np.empty(count, np.int32),
-        np.empty(count, np.int32),
-    )
+    parents = np.full(points + count, -1, np.int32)
+    sizes, smaller = np.empty(count, np.int32), np.empty(count, np.int32)
     _run(_link, points, count, edges.first, edges.second, sets, parents, sizes, smaller)
     return Dendrogram(parents, edges.lengths, edges.first, sizes, smaller)
 
 
-def _sorted(edges: Edges) -> Edges:
-    """Sorts by length. Sorting numbers is several times as fast as finding their order, so each carries its index."""
-    index_bits = max(len(edges.lengths) - 1, 1).bit_length()
-    keys = edges.lengths.view(np.int64) >> index_bits << index_bits  # such floats sort as their bits do
-    keys |= np.arange(len(keys))
-    keys.sort()
-    keys &= (1 << index_bits) - 1
-    result = Edges(np.empty_like(edges.first), np.empty_like(edges.second), np.empty_like(edges.lengths))
-
-    def gather(part: slice) -> None:
-        for source, target in zip(edges, result, strict=True):
-            target[part] = source.take(keys[part])
-
-    for_each(gather, slices(len(keys), 2**17))
-    if (result.lengths[1:] < result.lengths[:-1]).any():  # some differed only in the bits that the index took
-        return result.select(np.argsort(result.lengths, kind="stable"))
-    return result
-
-
 def inherit(parents: Ints, values: Ints) -> None:
-    """Gives each node whose value is -1 that of its nearest ancestor with one. A parent must follow its children."""
+    """Replaces each value of -1 with that of the nearest ancestor that has one. Parents must follow their children."""
     _run(_inherit, len(parents), parents, values)
 
 
@@ -75,9 +51,9 @@ def subtree_sums(dendrogram: Dendrogram, weights: Floats) -> Floats:
 
 
 def _run(kernel: Kernel[...], size: int, *args: Any) -> None:
-    """Runs a kernel that is one loop. It runs as Python on a small tree, or where it cannot be compiled."""
-    if size > 2 * _SMALL or kernel.is_loaded:
-        with suppress(CompileError):
+    """Runs a sequential kernel: compiled for a large tree, else as a plain Python loop over memoryviews."""
+    if size > _MAX_PYTHON_SIZE:
+        with if_compilable():
             kernel(1, size, *args)
             return
     kernel.function(0, size, *(arg.data if isinstance(arg, np.ndarray) else arg for arg in args))
@@ -85,7 +61,7 @@ def _run(kernel: Kernel[...], size: int, *args: Any) -> None:
 
 @inline
 def _root(sets: Ints, point: int) -> int:
-    """Finds a point's root, whose parent is minus the size of its set."""
+    """Union-find lookup with path halving. A root's parent entry holds minus the size of its set."""
     while sets[point, _PARENT] >= 0:
         parent = sets[point, _PARENT]
         if sets[parent, _PARENT] < 0:
@@ -107,6 +83,7 @@ def _link(
     sizes: Ints,
     smaller: Ints,
 ) -> None:
+    """Merges the sets along each sorted edge, by size, and records the new dendrogram node."""
     for edge in range(edges):
         large, small = _root(sets, first[edge]), _root(sets, second[edge])
         if sets[large, _PARENT] > sets[small, _PARENT]:

@@ -6,8 +6,7 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Radius
-from dbscan_cli.engine.graph.components import lowest_in_set, merged
-from dbscan_cli.engine.graph.edges import Edges
+from dbscan_cli.engine.graph.components import Edges, lowest_in_set, merged
 from dbscan_cli.engine.search import Search
 from dbscan_cli.progress import status
 
@@ -16,11 +15,11 @@ class SpanningTree(NamedTuple):
     """A tree over the search's slots, with reduced distances as lengths. Groups and time may make it a forest."""
 
     search: Search
-    cores: Floats  # [slot]: the k-distances
+    cores: Floats  # [slot]: the core distances
     edges: Edges
 
     def cut(self, radius: Radius) -> tuple[Flags, Ints]:
-        """Returns the core points at a radius, and what `Search.connect` would for them."""
+        """Cuts the tree at a radius. Returns the core flags, and the same components as `Search.connect`."""
         core, kept = self.cores <= radius.reduced, self.edges.select(self.edges.lengths <= radius.reduced)
         roots = merged(np.arange(len(core), dtype=np.int32), kept.first, kept.second)
         return core, np.where(core, lowest_in_set(roots, self.search.rows), np.int32(-1))

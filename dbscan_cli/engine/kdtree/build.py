@@ -1,4 +1,4 @@
-"""Builds the k-d tree: sorts the points in place by repeated splits, then describes the nodes."""
+"""Builds the k-d tree: partitions the points in place recursively, then computes the nodes' boxes and links."""
 
 from math import ceil, inf
 from typing import NamedTuple
@@ -24,25 +24,25 @@ from dbscan_cli.native.lanes import (
     where,
 )
 from dbscan_cli.native.runtime import Kernel, inline
-from dbscan_cli.threads import for_each, in_parallel, slices, thread_count
+from dbscan_cli.threads import for_each, slices, thread_count
 
-_MOST_POINTS_PER_TASK, _LEAST_SHARED_SPAN, _NODES_PER_TASK = 2**15, 2**11, 2**12
-_FLOAT32_DIMS = range(6, 4096)  # past that, the rounding of the sum would need more than a thousandth
+_MAX_POINTS_PER_TASK, _MIN_PARALLEL_SPAN, _NODES_PER_TASK = 2**15, 2**11, 2**12
+_FLOAT32_DIMS = range(6, 4096)  # with more dimensions, the float32 sum's relative error could exceed 0.1%
 
 
-class Builder(NamedTuple):
-    """The points while they are being sorted."""
+class TreeBuilder(NamedTuple):
+    """The points while they are being partitioned. A "span" is a range of slots that becomes one subtree."""
 
     columns: Floats
     rows: Ints
     axes: int
-    axis_scale: Floats  # [axis]: makes sides of different units comparable
+    axis_scale: Floats  # [axis]: makes lengths in different units, such as time, comparable
     split_first_above: Floats  # [axis]: a side longer than this is split before any other
-    nodes_starting: Ints  # [slot]: how many nodes start here. This alone gives the tree's shape
+    nodes_starting: Ints  # [slot]: how many nodes start here, which determines the tree's shape
 
 
 def build_tree(cloud: Cloud, radius: float | None) -> KDTree:
-    """Builds the tree. `radius` only tunes how time is weighed against space: the tree is right for any."""
+    """Builds the tree. `radius` only tunes how time is scaled against space; any radius can be queried."""
     size, dims = len(cloud), cloud.dims
     axes = dims + len(cloud.axis_limits)
     max_differences = np.array([0.0] * dims + [limit.max_difference for limit in cloud.axis_limits])
@@ -52,13 +52,13 @@ def build_tree(cloud: Cloud, radius: float | None) -> KDTree:
             axis_scale[axis] = min(radius / max_differences[axis], 1e100)
         else:
             axis_scale[axis], split_first_above[axis] = 1e-100, max_differences[axis]
-    builder = Builder(*_lay_out(cloud, axes), axes, axis_scale, split_first_above, np.zeros(size, np.int16))
+    builder = TreeBuilder(*_to_columns(cloud, axes), axes, axis_scale, split_first_above, np.zeros(size, np.int16))
     builder.nodes_starting[0] = 1
     firsts = np.zeros(1, np.int32)
-    # The first rounds make enough spans to keep every thread busy in the last.
+    # Early rounds split only the top levels, to make enough spans to keep every thread busy in the last round.
     for largest in _span_limits(size):
         split_spans(len(firsts), builder, np.append(firsts, size), largest)
-        firsts = _places_where(builder.nodes_starting)
+        firsts = np.flatnonzero(builder.nodes_starting != 0).astype(np.int32)
     start = np.repeat(firsts, builder.nodes_starting[firsts])
     nodes = len(start)
     tree = KDTree(
@@ -72,7 +72,7 @@ def build_tree(cloud: Cloud, radius: float | None) -> KDTree:
         norm=cloud.metric.norm,
         weighted=cloud.weights is not None,
         start=start,
-        stop=np.append(start[1:], np.int32(size)),  # right for the leaves; `link_nodes` mends the rest
+        stop=np.append(start[1:], np.int32(size)),  # correct for leaves; `link_nodes` fixes the others
         subtree_end=np.empty(nodes, np.int32),
         parent=np.zeros(nodes, np.int32),
         node_weight=np.empty(nodes),
@@ -86,21 +86,14 @@ def build_tree(cloud: Cloud, radius: float | None) -> KDTree:
 
 
 def _span_limits(size: int) -> list[int]:
-    """Returns the longest span after each round of splits. Every round has about four times the spans of the last."""
+    """Returns the maximum span length after each round of splits. Each round makes about four times as many spans."""
     limits = [size * 3 // 4]
-    while limits[-1] > size // (4 * thread_count()) and limits[-1] > _LEAST_SHARED_SPAN:
+    while limits[-1] > size // (4 * thread_count()) and limits[-1] > _MIN_PARALLEL_SPAN:
         limits.append(limits[-1] // 4)
-    return [limit for limit in limits if limit > _LEAST_SHARED_SPAN] + [LANES]
+    return [limit for limit in limits if limit > _MIN_PARALLEL_SPAN] + [LANES]
 
 
-def _places_where(counts: Ints) -> Ints:
-    def find(part: slice) -> Ints:
-        return (np.flatnonzero(counts[part] != 0) + part.start).astype(np.int32)
-
-    return np.concatenate(list(in_parallel(find, slices(len(counts), 2**19))))
-
-
-def _lay_out(cloud: Cloud, axes: int) -> tuple[Floats, Ints]:
+def _to_columns(cloud: Cloud, axes: int) -> tuple[Floats, Ints]:
     """Returns the points as [axis, slot], and the row in each slot."""
     columns = np.empty((axes, len(cloud) + LANES))
     columns[:, len(cloud) :] = 0
@@ -113,13 +106,13 @@ def _lay_out(cloud: Cloud, axes: int) -> tuple[Floats, Ints]:
             for axis, limit in enumerate(cloud.axis_limits, cloud.dims):
                 columns[axis, chunk] = limit.values[chunk]
 
-    # Long runs, or two threads would wait on each other for the same huge page.
+    # Give each thread a long stretch, or two threads would contend for the same huge page.
     for_each(fill, slices(len(chunks), 8))
     return columns, rows
 
 
 def _in_float32(cloud: Cloud, columns: Floats) -> tuple[Floats, float]:
-    """Returns a float32 copy of the points and its error, or nothing and infinity where it would not help."""
+    """Returns a float32 copy of the points and its error bound, or an empty array and infinity if it would not help."""
     if cloud.dims not in _FLOAT32_DIMS or cloud.axis_limits or not 1e-9 < cloud.extent < 1e15:
         return np.empty((0, 0), np.float32), inf
     # Rounding moves a difference by at most this. For squares, (r + e)² ≤ r²·1.001 + e²·1001.
@@ -128,8 +121,8 @@ def _in_float32(cloud: Cloud, columns: Floats) -> tuple[Floats, float]:
 
 
 def _task_roots(tree: KDTree, size: int) -> Ints:
-    """Returns the roots of the largest subtrees that are small enough to share out among the threads."""
-    small = tree.stop - tree.start <= np.clip(size // (16 * thread_count()), LANES, _MOST_POINTS_PER_TASK)
+    """Returns the roots of the subtrees that threads process as separate tasks."""
+    small = tree.stop - tree.start <= np.clip(size // (16 * thread_count()), LANES, _MAX_POINTS_PER_TASK)
     if small[0]:
         return np.zeros(1, np.int32)
     return np.flatnonzero(small & ~small[tree.parent]).astype(np.int32)
@@ -137,7 +130,7 @@ def _task_roots(tree: KDTree, size: int) -> Ints:
 
 @inline
 def _extent(columns: Floats, axis: int, start: int, stop: int) -> tuple[float, float]:
-    """Returns the least and the greatest value of some slots along one axis."""
+    """Returns the minimum and maximum along one axis of a range of slots."""
     if stop - start < LANES:
         low = high = where(first_lanes(stop - start), load(columns, axis, start), columns[axis, start])
     else:
@@ -150,7 +143,7 @@ def _extent(columns: Floats, axis: int, start: int, stop: int) -> tuple[float, f
 
 
 @inline
-def _widest_side(builder: Builder, start: int, stop: int) -> tuple[int, float, float]:
+def _widest_side(builder: TreeBuilder, start: int, stop: int) -> tuple[int, float, float]:
     """Returns the axis to split, and the range of the points along it."""
     widest, widest_low, widest_high, longest = 0, 0.0, 0.0, -1.0
     for axis in range(builder.axes):
@@ -166,16 +159,12 @@ def _widest_side(builder: Builder, start: int, stop: int) -> tuple[int, float, f
 def _sampled_pivot(columns: Floats, axis: int, start: int, stop: int) -> float:
     """Returns the median of three of the points."""
     quarter = (stop - start) >> 2
-    a, b, c = (
-        columns[axis, start + quarter],
-        columns[axis, start + 2 * quarter],
-        columns[axis, stop - quarter],
-    )
+    a, b, c = columns[axis, start + quarter], columns[axis, start + 2 * quarter], columns[axis, stop - quarter]
     return max(min(a, b), min(max(a, b), c))
 
 
 @inline
-def _swap(builder: Builder, left: int, right: int) -> None:
+def _swap(builder: TreeBuilder, left: int, right: int) -> None:
     columns, rows = builder.columns, builder.rows
     rows[left], rows[right] = rows[right], rows[left]
     for axis in range(builder.axes):
@@ -183,10 +172,10 @@ def _swap(builder: Builder, left: int, right: int) -> None:
 
 
 @inline
-def _partition(builder: Builder, axis: int, pivot: float, start: int, stop: int) -> int:
+def _partition(builder: TreeBuilder, axis: int, pivot: float, start: int, stop: int) -> int:
     """Moves the points at or below the pivot to the front, and returns where the rest start.
 
-    Masks find the misplaced points without branching.
+    Misplaced points are found 32 at a time with bit masks, which avoids unpredictable branches.
     """
     columns, middle = builder.columns, start
     for block in range(start, stop, LANES):
@@ -208,7 +197,7 @@ def _partition(builder: Builder, axis: int, pivot: float, start: int, stop: int)
 
 
 @inline
-def _split(builder: Builder, start: int, stop: int, by_sample: bool) -> int:
+def _split(builder: TreeBuilder, start: int, stop: int, by_sample: bool) -> int:
     """Splits a span of slots in two, and returns where the second part starts."""
     axis, low, high = _widest_side(builder, start, stop)
     if low == high:
@@ -220,34 +209,34 @@ def _split(builder: Builder, start: int, stop: int, by_sample: bool) -> int:
 
 
 @Kernel
-def split_spans(span: int, builder: Builder, edges: Ints, largest: int) -> None:
-    """Splits one span of slots until no part is longer than `largest`.
+def split_spans(span: int, builder: TreeBuilder, edges: Ints, largest: int) -> None:
+    """Splits one span recursively until no part is longer than `largest`.
 
-    Midpoints keep boxes compact. On exponentially spaced points they would only peel off a few at a time, so after
-    many lopsided splits the pivot comes from the points instead.
+    Splitting at the midpoint keeps boxes compact, but makes a very deep tree from exponentially spaced points. So after
+    many unbalanced splits the pivot is a median of three instead.
     """
-    waiting = stack_array(64, 3)  # the larger side waits, so 31 rows would do
-    depth, start, stop, lopsided = 0, edges[span], edges[span + 1], 0
+    stack = stack_array(64, 3)  # only the larger half is pushed, so the depth stays below 32
+    depth, start, stop, unbalanced = 0, edges[span], edges[span + 1], 0
     while stop - start > largest or depth:
         if stop - start <= largest:
             depth -= 1
-            start, stop, lopsided = int(waiting[depth, 0]), int(waiting[depth, 1]), int(waiting[depth, 2])
+            start, stop, unbalanced = int(stack[depth, 0]), int(stack[depth, 1]), int(stack[depth, 2])
             continue
-        middle = _split(builder, start, stop, lopsided > 4 * builder.axes)
+        middle = _split(builder, start, stop, unbalanced > 4 * builder.axes)
         builder.nodes_starting[start] += 1
         builder.nodes_starting[middle] = 1
-        lopsided += 8 * min(middle - start, stop - middle) < stop - start
+        unbalanced += 8 * min(middle - start, stop - middle) < stop - start
         if middle - start < stop - middle:
-            waiting[depth, 0], waiting[depth, 1], stop = middle, stop, middle
+            stack[depth, 0], stack[depth, 1], stop = middle, stop, middle
         else:
-            waiting[depth, 0], waiting[depth, 1], start = start, middle, middle
-        waiting[depth, 2] = lopsided
+            stack[depth, 0], stack[depth, 1], start = start, middle, middle
+        stack[depth, 2] = unbalanced
         depth += 1
 
 
 @Kernel
 def describe_leaves(task: int, tree: KDTree, nodes: int) -> None:
-    """Fills in the weight and the box of each leaf among some nodes."""
+    """Computes the weight and bounding box of each leaf in one task's range of nodes."""
     for node in range(task * _NODES_PER_TASK, min(nodes, (task + 1) * _NODES_PER_TASK)):
         if tree.stop[node] > tree.start[node]:
             tree.subtree_end[node] = node + 1
@@ -259,7 +248,7 @@ def describe_leaves(task: int, tree: KDTree, nodes: int) -> None:
 
 @Kernel
 def link_nodes(_task: int, tree: KDTree, nodes: int) -> None:
-    """Fills in the other nodes' links, weights and boxes. It goes backward, so that children come before parents."""
+    """Computes the inner nodes' links, weights and boxes. It runs backwards, so children come before parents."""
     for node in range(nodes - 1, -1, -1):
         if tree.stop[node] > tree.start[node]:
             continue

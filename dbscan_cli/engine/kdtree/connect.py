@@ -1,7 +1,7 @@
-"""Connects core points with union-find, from the leaves up.
+"""Finds the connected components of the core points with a lock-free union-find, from the leaves up.
 
-Each node notes whether its core points are all connected. Two such nodes in one set are never compared,
-so the inside of a dense cluster costs almost nothing.
+Each node records whether all its core points are connected. Two such nodes in the same set are never compared, so the
+inside of a dense cluster costs almost nothing.
 """
 
 from typing import NamedTuple
@@ -18,16 +18,16 @@ NO_CORES, MIXED = -1, -2
 class UnionFind(NamedTuple):
     """Disjoint sets of core points, with summaries by leaf and by node."""
 
-    parents: Ints  # [slot]: towards the root of its set, which is always the set's lowest slot
-    leaf_component_mask: Ints  # [slot]: the lanes of its leaf that were connected to it within the leaf
-    cores: Ints  # [leaf]: its core lanes
+    parents: Ints  # [slot]: leads to the set's root, which is always its lowest slot
+    leaf_component_mask: Ints  # [slot]: mask of the points connected to it within its own leaf
+    core_mask: Ints  # [leaf]: mask of its core points
     representative: Ints  # [node]: one core point if all are known to be connected, else NO_CORES or MIXED
-    first_row: Ints  # [slot]: of its component within the leaf; set only for the component's lowest slot
+    first_row: Ints  # [slot]: the lowest row of a within-leaf component, stored at that component's lowest slot
 
 
 @inline
 def find(parents: Ints, slot: int) -> int:
-    """Returns the root of a slot's set, and halves the path to it."""
+    """Returns the root of a slot's set, with path halving."""
     while True:
         parent = parents[slot]
         grandparent = parents[parent]
@@ -39,9 +39,9 @@ def find(parents: Ints, slot: int) -> int:
 
 @inline
 def union(parents: Ints, first: int, second: int) -> int:
-    """Joins two points' sets. Returns the root that ceases to be one, or -1 if they were one set already.
+    """Merges two points' sets. Returns the root that was absorbed, or -1 if they were already in one set.
 
-    It is safe among threads: links only ever lead down, and a root is changed by compare-and-swap.
+    Thread-safe: links always point to a lower slot, and a root changes only by compare-and-swap.
     """
     while True:
         first, second = find(parents, first), find(parents, second)
@@ -60,8 +60,8 @@ def _connected(sets: UnionFind, node: int, other: int) -> bool:
 
 
 @inline
-def _flood(tree: KDTree, leaf: int, reduced_radius: float, unreached: int) -> int:
-    """Returns the lanes that the lowest of `unreached` is connected to within the leaf."""
+def _flood_fill(tree: KDTree, leaf: int, reduced_radius: float, unreached: int) -> int:
+    """Flood-fills within a leaf from the lowest lane of `unreached`, and returns the mask of the lanes reached."""
     reached = frontier = unreached & -unreached
     while frontier and reached != unreached:
         found = neighbours(tree, tree.start[leaf] + lowest_bit(frontier), leaf, reduced_radius) & unreached & ~reached
@@ -72,15 +72,14 @@ def _flood(tree: KDTree, leaf: int, reduced_radius: float, unreached: int) -> in
 
 @inline
 def _connect_leaf(tree: KDTree, sets: UnionFind, leaf: int, reduced_radius: float, core: Flags) -> None:
-    """Makes a set of each connected component within a leaf."""
+    """Creates a set for each connected component of a leaf's core points."""
     start, unreached = tree.start[leaf], flagged_lanes(tree, leaf, core)
-    sets.cores[leaf], sets.representative[leaf] = unreached, NO_CORES
+    sets.core_mask[leaf], sets.representative[leaf] = unreached, NO_CORES
     while unreached:
-        reached = (
-            unreached
-            if max_box_distance(tree, leaf, leaf) <= reduced_radius
-            else _flood(tree, leaf, reduced_radius, unreached)
-        )
+        if max_box_distance(tree, leaf, leaf) <= reduced_radius:
+            reached = unreached
+        else:
+            reached = _flood_fill(tree, leaf, reduced_radius, unreached)
         root, lanes = start + lowest_bit(reached), reached
         first_row = tree.rows[root]
         while lanes:
@@ -89,16 +88,16 @@ def _connect_leaf(tree: KDTree, sets: UnionFind, leaf: int, reduced_radius: floa
             sets.parents[slot], sets.leaf_component_mask[slot] = root, reached
             first_row = min(first_row, tree.rows[slot])
         sets.first_row[root] = first_row
-        sets.representative[leaf] = root if reached == sets.cores[leaf] else MIXED
+        sets.representative[leaf] = root if reached == sets.core_mask[leaf] else MIXED
         unreached &= ~reached
 
 
 @inline
-def _review_leaf(tree: KDTree, sets: UnionFind, leaf: int) -> None:
-    """Notices when a leaf's parts have become connected through other leaves."""
+def _refresh_leaf(tree: KDTree, sets: UnionFind, leaf: int) -> None:
+    """Gives a leaf a representative if its components have since been connected through other leaves."""
     if sets.representative[leaf] != MIXED:
         return
-    start, lanes = tree.start[leaf], sets.cores[leaf]
+    start, lanes = tree.start[leaf], sets.core_mask[leaf]
     root = find(sets.parents, start + lowest_bit(lanes))
     while lanes and find(sets.parents, start + lowest_bit(lanes)) == root:
         lanes &= ~sets.leaf_component_mask[start + lowest_bit(lanes)]
@@ -112,12 +111,11 @@ def _join_leaves(tree: KDTree, sets: UnionFind, leaf: int, other: int, near: int
     while near:
         slot = tree.start[leaf] + lowest_bit(near)
         near &= near - 1
-        if sets.representative[other] >= 0 and find(sets.parents, slot) == find(
-            sets.parents, sets.representative[other]
-        ):
+        representative = sets.representative[other]
+        if representative >= 0 and find(sets.parents, slot) == find(sets.parents, representative):
             near &= ~sets.leaf_component_mask[slot]
             continue
-        found = neighbours(tree, slot, other, reduced_radius) & sets.cores[other]
+        found = neighbours(tree, slot, other, reduced_radius) & sets.core_mask[other]
         while found:
             neighbour = tree.start[other] + lowest_bit(found)
             found &= ~sets.leaf_component_mask[neighbour]
@@ -131,17 +129,17 @@ def _join_leaf(tree: KDTree, sets: UnionFind, leaf: int, subtree: int, reduced_r
     while node < tree.subtree_end[subtree]:
         near = 0
         if sets.representative[node] != NO_CORES and not _connected(sets, leaf, node):
-            near = sets.cores[leaf] & lanes_near(tree, leaf, node, reduced_radius)
+            near = sets.core_mask[leaf] & lanes_near(tree, leaf, node, reduced_radius)
         if near and is_leaf(tree, node):
             _join_leaves(tree, sets, leaf, node, near, reduced_radius)
-            _review_leaf(tree, sets, leaf)
-            _review_leaf(tree, sets, node)
+            _refresh_leaf(tree, sets, leaf)
+            _refresh_leaf(tree, sets, node)
         node = node + 1 if near else tree.subtree_end[node]
 
 
 @inline
 def _join(tree: KDTree, sets: UnionFind, subtree: int, other: int, reduced_radius: float) -> None:
-    """Joins the core points of two subtrees."""
+    """Merges the sets of all neighbouring core points between two subtrees."""
     node = subtree
     while node < tree.subtree_end[subtree] and sets.representative[other] != NO_CORES and not is_cancelled(tree):
         near = sets.representative[node] != NO_CORES and min_box_distance(tree, node, other) <= reduced_radius
@@ -175,7 +173,7 @@ def connect_within(task: int, tree: KDTree, sets: UnionFind, reduced_radius: flo
             _summarise(tree, sets, node)
     for node in range(tree.subtree_end[top] - 1, top - 1, -1):
         if is_leaf(tree, node):
-            _review_leaf(tree, sets, node)
+            _refresh_leaf(tree, sets, node)
         else:
             _summarise(tree, sets, node)
 
@@ -189,9 +187,9 @@ def connect_across(task: int, tree: KDTree, sets: UnionFind, reduced_radius: flo
 
 @Kernel
 def find_first_rows(task: int, tree: KDTree, sets: UnionFind) -> None:
-    """Leaves at each set's root the first row of the whole set."""
+    """Stores each set's lowest row at its root, by an atomic minimum."""
     for leaf in range(tree.task_roots[task], tree.subtree_end[tree.task_roots[task]]):
-        lanes = sets.cores[leaf] if is_leaf(tree, leaf) else 0
+        lanes = sets.core_mask[leaf] if is_leaf(tree, leaf) else 0
         while lanes:
             slot = tree.start[leaf] + lowest_bit(lanes)
             lanes &= ~sets.leaf_component_mask[slot]

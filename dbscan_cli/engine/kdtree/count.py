@@ -1,4 +1,4 @@
-"""Counts neighbours, for all the points of a leaf in one walk."""
+"""Counts the neighbours within a radius, with one traversal for all the points of a leaf."""
 
 from math import inf
 
@@ -8,12 +8,12 @@ from dbscan_cli.engine.kdtree.nodes import KDTree, all_lanes, is_leaf, step, wal
 from dbscan_cli.native.lanes import LANES, broadcast, less, load, lowest_bit, stack_array, store
 from dbscan_cli.native.runtime import Kernel, inline
 
-_MANY = 400  # from here on, weighing whole nodes first saves more than it costs
+_LARGE_MIN_WEIGHT = 400  # from this `min_weight` up, a first pass over bounding boxes saves more than it costs
 
 
 @inline
 def _bounds_for_leaf(tree: KDTree, leaf: int, reduced_radius: float, min_weight: float) -> tuple[float, float]:
-    """Returns the least and the most that any of the leaf's points can count, by boxes alone."""
+    """Returns a lower and an upper bound on the counts of the leaf's points, from bounding boxes alone."""
     sure = unsure = 0.0
     walk = walk_from(leaf)
     while sure < min_weight and walk.node >= 0:
@@ -29,8 +29,8 @@ def _bounds_for_leaf(tree: KDTree, leaf: int, reduced_radius: float, min_weight:
 
 @inline
 def _count_for_leaf(tree: KDTree, leaf: int, reduced_radius: float, min_weight: float, sums: Floats) -> None:
-    """Leaves in `sums` the count of each of the leaf's points. A point stops counting at `min_weight`."""
-    if _MANY <= min_weight < inf:
+    """Writes to `sums` the count of each point in the leaf. A point stops counting once it reaches `min_weight`."""
+    if _LARGE_MIN_WEIGHT <= min_weight < inf:
         lower_bound, upper_bound = _bounds_for_leaf(tree, leaf, reduced_radius, min_weight)
         if not lower_bound < min_weight <= upper_bound:
             store(sums, 0, 0, broadcast(upper_bound))
@@ -50,15 +50,15 @@ def _count_for_leaf(tree: KDTree, leaf: int, reduced_radius: float, min_weight: 
             while near:
                 lane = lowest_bit(near)
                 near &= near - 1
-                sums[0, lane] += weight_of(
-                    tree, node, neighbours(tree, tree.start[leaf] + lane, node, reduced_radius) & present
-                )
+                found = neighbours(tree, tree.start[leaf] + lane, node, reduced_radius) & present
+                sums[0, lane] += weight_of(tree, node, found)
                 counting ^= int(sums[0, lane] >= min_weight) << lane
         walk = step(tree, walk, near != 0)
 
 
 @Kernel
 def count_neighbours(task: int, tree: KDTree, reduced_radius: float, min_weight: float, counts: Floats) -> None:
+    """Implements `Search.count` for one task's subtree."""
     sums = stack_array(1, LANES)
     for leaf in range(tree.task_roots[task], tree.subtree_end[tree.task_roots[task]]):
         if is_leaf(tree, leaf):

@@ -1,7 +1,7 @@
-"""Measures reduced distances between points, leaves and the boxes of nodes.
+"""Reduced distances between points, and bounds on them from the nodes' bounding boxes.
 
-Bounds add up their axes in the same order as distances do. Rounding is monotonic, so they hold exactly. What an axis
-limit keeps apart is at a distance of NaN, which no comparison finds near.
+Bounds sum their axes in the same order as distances do, and rounding is monotonic, so the bounds hold exactly. Pairs
+that an axis limit (group or time) excludes get a distance of NaN, which fails every comparison.
 """
 
 from math import nan
@@ -66,7 +66,7 @@ def max_box_distance(tree: KDTree, node: int, other: int) -> float:
 
 @inline
 def point_box_distances(tree: KDTree, slot: int, node: int) -> tuple[float, float]:
-    """Returns the least and the greatest distance from one point to a node's box."""
+    """Returns the minimum and maximum distance from one point to a node's box."""
     gap = span = 0.0
     for axis in range(tree.dims + tree.limited_axes):
         under = tree.low[node, axis] - tree.columns[axis, slot]
@@ -82,25 +82,26 @@ def point_box_distances(tree: KDTree, slot: int, node: int) -> tuple[float, floa
 
 
 @inline
-def _lane_sides(tree: KDTree, columns: Floats, leaf: int, node: int, axis: int) -> Lanes:
+def _lane_offsets(tree: KDTree, columns: Floats, leaf: int, node: int, axis: int) -> Lanes:
+    """Returns the signed offset along one axis from a node's box to each point of a leaf; 0 inside the box."""
     values = load(columns, axis, tree.start[leaf])
     return values - minimum(maximum(values, tree.low[node, axis]), tree.high[node, axis])
 
 
 @inline
 def _lane_box_distances(tree: KDTree, columns: Floats, leaf: int, node: int) -> Lanes:
-    reduced = _first_term(tree.norm, _lane_sides(tree, columns, leaf, node, 0))
+    reduced = _first_term(tree.norm, _lane_offsets(tree, columns, leaf, node, 0))
     for axis in range(1, tree.dims):
-        reduced = add_lanes(tree.norm, reduced, _lane_sides(tree, columns, leaf, node, axis))
+        reduced = add_lanes(tree.norm, reduced, _lane_offsets(tree, columns, leaf, node, axis))
     return reduced
 
 
 @inline
 def lane_box_distances(tree: KDTree, leaf: int, node: int) -> Lanes:
-    """Returns the distance from each point of a leaf to a node's box. Lanes past the leaf's end hold anything."""
+    """Returns the distance from each point of a leaf to a node's box. Lanes past the leaf's end are garbage."""
     reduced = _lane_box_distances(tree, tree.columns, leaf, node)
     for axis in range(tree.dims, tree.dims + tree.limited_axes):
-        reduced = _apply_axis_limit(tree, axis, reduced, _lane_sides(tree, tree.columns, leaf, node, axis))
+        reduced = _apply_axis_limit(tree, axis, reduced, _lane_offsets(tree, tree.columns, leaf, node, axis))
     return reduced
 
 
@@ -114,7 +115,7 @@ def _leaf_distances(tree: KDTree, columns: Floats, slot: int, start: int) -> Lan
 
 @inline
 def leaf_distances(tree: KDTree, slot: int, leaf: int) -> Lanes:
-    """Returns the distance from a point to each point of a leaf. Lanes past the leaf's end hold anything."""
+    """Returns the distance from a point to each point of a leaf. Lanes past the leaf's end are garbage."""
     reduced = _leaf_distances(tree, tree.columns, slot, tree.start[leaf])
     for axis in range(tree.dims, tree.dims + tree.limited_axes):
         reduced = _apply_axis_limit(
@@ -130,13 +131,13 @@ def _apply_axis_limit(tree: KDTree, axis: int, reduced: Lanes, differences: Lane
 
 @inline
 def _float32_radius(tree: KDTree, reduced_radius: float) -> float:
-    """Returns a float32 radius that surely holds all within `reduced_radius`, or -1 where float32 is too coarse."""
+    """Returns the radius widened by float32's rounding error, or -1 if float32 is too coarse to be useful."""
     return 1.002 * reduced_radius + tree.float32_error if 16 * tree.float32_error < reduced_radius else -1.0
 
 
 @inline
 def may_have_neighbours(tree: KDTree, slot: int, leaf: int, reduced_radius: float) -> bool:
-    """Returns False if float32 alone shows that a point has no neighbour in a leaf."""
+    """A float32 prefilter: returns False only if the point certainly has no neighbour in the leaf."""
     radius32 = _float32_radius(tree, reduced_radius)
     if radius32 < 0:
         return True
@@ -147,11 +148,9 @@ def may_have_neighbours(tree: KDTree, slot: int, leaf: int, reduced_radius: floa
 @inline
 def neighbours(tree: KDTree, slot: int, leaf: int, reduced_radius: float) -> int:
     """Returns the mask of a point's neighbours in a leaf. Lanes past the leaf's end may be set too."""
-    return (
-        less_equal(leaf_distances(tree, slot, leaf), reduced_radius)
-        if may_have_neighbours(tree, slot, leaf, reduced_radius)
-        else 0
-    )
+    if not may_have_neighbours(tree, slot, leaf, reduced_radius):
+        return 0
+    return less_equal(leaf_distances(tree, slot, leaf), reduced_radius)
 
 
 @inline
@@ -160,8 +159,6 @@ def lanes_near(tree: KDTree, leaf: int, node: int, reduced_radius: float) -> int
     radius32 = _float32_radius(tree, reduced_radius)
     if radius32 >= 0:
         return less_equal(_lane_box_distances(tree, tree.columns32, leaf, node), radius32)
-    return (
-        less_equal(lane_box_distances(tree, leaf, node), reduced_radius)
-        if min_box_distance(tree, leaf, node) <= reduced_radius
-        else 0
-    )
+    if min_box_distance(tree, leaf, node) <= reduced_radius:
+        return less_equal(lane_box_distances(tree, leaf, node), reduced_radius)
+    return 0

@@ -1,4 +1,4 @@
-"""Grows clusters one after another, each claiming only points that no earlier one has."""
+"""Grows multi-density clusters one at a time from seeds. Each claims only points that are still free."""
 
 from typing import NamedTuple
 
@@ -12,16 +12,18 @@ from dbscan_cli.native.runtime import Kernel, inline
 
 
 class Growth(NamedTuple):
+    """The state of the growth. A point is "free" until a cluster claims it."""
+
     counts: Floats  # [slot]: the weight of its neighbours
     labels: Ints  # [slot]: the slot of its cluster's seed, or -1 while it is free
     core: Flags  # [slot]
-    free: Ints  # [node]: a leaf's free lanes; for other nodes, not 0 while any point is free
-    frontier: Ints  # [leaf]: its lanes that are claimed and core, and have not yet claimed their neighbours
-    waiting: Ints  # a stack of the leaves with a frontier
+    free: Ints  # [node]: for a leaf, the mask of its free points; otherwise non-zero while any point is free
+    frontier: Ints  # [leaf]: mask of the claimed core points that have not been expanded yet
+    stack: Ints  # a stack of the leaves with a non-empty frontier
 
 
 class Grower:
-    """Clusters that claim only free points, and grow only through those whose count reaches their threshold."""
+    """Grows clusters that expand only through points whose neighbour count reaches the cluster's threshold."""
 
     def __init__(self, tree: KDTree, reduced_radius: float, counts: Floats) -> None:
         self.labels, self.core = np.full(len(counts), -1, np.int32), np.zeros(len(counts), bool)
@@ -32,22 +34,22 @@ class Grower:
             self.core,
             free=(1 << np.minimum(tree.stop - tree.start, LANES).astype(np.int64)) - 1,
             frontier=np.zeros(len(tree.start), np.int64),
-            waiting=np.empty(len(tree.start) + 1, np.int32),
+            stack=np.empty(len(tree.start) + 1, np.int32),
         )
 
     def grow(self, seeds: Ints, thresholds: Floats) -> None:
-        """Lets each seed in turn start a cluster, if it is free and its free neighbours weigh its threshold."""
+        """Starts a cluster at each seed in turn, if it is free and has enough free neighbours."""
         grow_from_seeds(1, self._tree, self._growth, self._limit, seeds, thresholds, len(seeds))
 
 
-class Seed(NamedTuple):
+class ClusterSeed(NamedTuple):
     slot: int
     threshold: float
 
 
 @inline
-def _has_enough_free(tree: KDTree, growth: Growth, seed: Seed, leaf: int, reduced_radius: float) -> bool:
-    """Returns whether a seed's free neighbours weigh its threshold."""
+def _has_enough_free(tree: KDTree, growth: Growth, seed: ClusterSeed, leaf: int, reduced_radius: float) -> bool:
+    """Returns whether the weight of a seed's free neighbours reaches its threshold."""
     weight = 0.0
     walk = walk_from(leaf)
     while walk.node >= 0 and weight < seed.threshold:
@@ -60,9 +62,9 @@ def _has_enough_free(tree: KDTree, growth: Growth, seed: Seed, leaf: int, reduce
 
 
 @inline
-def _claim(tree: KDTree, growth: Growth, seed: Seed, leaf: int, lanes: int, waiting: int) -> int:
-    """Gives some lanes of a leaf to the seed's cluster, and returns the new height of the stack."""
-    was_waiting = growth.frontier[leaf] != 0
+def _claim(tree: KDTree, growth: Growth, seed: ClusterSeed, leaf: int, lanes: int, stack_size: int) -> int:
+    """Assigns the given lanes of a leaf to the seed's cluster, and returns the new size of the stack."""
+    was_stacked = growth.frontier[leaf] != 0
     growth.free[leaf] &= ~lanes
     while lanes:
         slot = tree.start[leaf] + lowest_bit(lanes)
@@ -73,8 +75,8 @@ def _claim(tree: KDTree, growth: Growth, seed: Seed, leaf: int, lanes: int, wait
     while node and not growth.free[node]:
         node = tree.parent[node]
         growth.free[node] = growth.free[node + 1] | growth.free[right_child(tree, node)]
-    growth.waiting[waiting] = leaf
-    return waiting + int(growth.frontier[leaf] != 0 and not was_waiting)
+    growth.stack[stack_size] = leaf
+    return stack_size + int(growth.frontier[leaf] != 0 and not was_stacked)
 
 
 @inline
@@ -88,13 +90,14 @@ def _reached(tree: KDTree, leaf: int, sources: int, other: int, free: int, reduc
 
 
 @inline
-def _expand(tree: KDTree, growth: Growth, seed: Seed, leaf: int, reduced_radius: float, waiting: int) -> int:
-    """Claims the free neighbours of a leaf's frontier, and returns the new height of the stack."""
-    # The leaf is finished first, so that one walk serves all that it gains.
+def _expand(tree: KDTree, growth: Growth, seed: ClusterSeed, leaf: int, reduced_radius: float, stack_size: int) -> int:
+    """Claims the free neighbours of a leaf's frontier, and returns the new size of the stack."""
+    # Expand within the leaf first, so that one traversal serves all of its new core points.
     sources = 0
     while growth.frontier[leaf] != sources:
         fresh, sources = growth.frontier[leaf] & ~sources, growth.frontier[leaf]
-        _claim(tree, growth, seed, leaf, _reached(tree, leaf, fresh, leaf, growth.free[leaf], reduced_radius), waiting)
+        found = _reached(tree, leaf, fresh, leaf, growth.free[leaf], reduced_radius)
+        _claim(tree, growth, seed, leaf, found, stack_size)
     growth.frontier[leaf] = 0
     walk = step(tree, walk_from(leaf), False)
     while walk.node >= 0:
@@ -102,21 +105,22 @@ def _expand(tree: KDTree, growth: Growth, seed: Seed, leaf: int, reduced_radius:
         near = sources & lanes_near(tree, leaf, node, reduced_radius) if growth.free[node] else 0
         if near and is_leaf(tree, node):
             found = _reached(tree, leaf, near, node, growth.free[node], reduced_radius)
-            waiting = _claim(tree, growth, seed, node, found, waiting)
+            stack_size = _claim(tree, growth, seed, node, found, stack_size)
         walk = step(tree, walk, near != 0)
-    return waiting
+    return stack_size
 
 
 @Kernel
 def grow_from_seeds(
     _task: int, tree: KDTree, growth: Growth, reduced_radius: float, slots: Ints, thresholds: Floats, size: int
 ) -> None:
+    """Implements `Grower.grow`. It is a single task, because each cluster depends on those before it."""
     for index in range(size):
-        seed = Seed(slots[index], thresholds[index])
+        seed = ClusterSeed(slots[index], thresholds[index])
         if growth.labels[seed.slot] >= 0:
             continue
         leaf = leaf_of(tree, seed.slot)
         if _has_enough_free(tree, growth, seed, leaf, reduced_radius):
-            waiting = _claim(tree, growth, seed, leaf, 1 << (seed.slot - tree.start[leaf]), 0)
-            while waiting:
-                waiting = _expand(tree, growth, seed, growth.waiting[waiting - 1], reduced_radius, waiting - 1)
+            stack_size = _claim(tree, growth, seed, leaf, 1 << (seed.slot - tree.start[leaf]), 0)
+            while stack_size:
+                stack_size = _expand(tree, growth, seed, growth.stack[stack_size - 1], reduced_radius, stack_size - 1)

@@ -1,4 +1,4 @@
-"""Defines the k-d tree's layout, and how to walk it."""
+"""The k-d tree's memory layout, and a stackless traversal."""
 
 from typing import NamedTuple
 
@@ -8,11 +8,11 @@ from dbscan_cli.native.runtime import inline
 
 
 class KDTree(NamedTuple):
-    """A k-d tree as flat arrays. Nodes are numbered in preorder, so a subtree is a range and no walk needs a stack."""
+    """A k-d tree as flat arrays. Nodes are in preorder: a subtree is a range, and a left child is `node + 1`."""
 
     columns: Floats  # [axis, slot]: the coordinates, then the values of the axis limits
-    columns32: Floats  # the same in float32, which rules out most pairs at a third of the cost in many dimensions
-    float32_error: float  # the most that its rounding adds to a reduced distance, past a thousandth; inf if not kept
+    columns32: Floats  # a float32 copy, to prefilter pairs cheaply in many dimensions; may be empty
+    float32_error: float  # bounds its error in a reduced distance, beyond a relative 0.1%; inf without a copy
     rows: Ints  # [slot]
     weights: Floats  # [slot], if `weighted`
     max_differences: Floats  # [axis]: of the axis limits
@@ -25,17 +25,17 @@ class KDTree(NamedTuple):
     subtree_end: Ints  # [node]: the first node past its subtree
     parent: Ints  # [node]
     node_weight: Floats  # [node]: the weight of its points
-    low: Floats  # [node, axis]: the corners of its tight box
+    low: Floats  # [node, axis]: `low` and `high` are the corners of its bounding box
     high: Floats
-    task_roots: Ints  # the roots of the subtrees that threads take one at a time, each as one task
+    task_roots: Ints  # [task]: the root of the subtree that one task processes
 
 
 class Walk(NamedTuple):
-    """A place in a tour from a leaf outward: the leaf itself, then the sibling of each ancestor."""
+    """The state of a traversal outward from a leaf: the leaf itself, then the sibling subtree of each ancestor."""
 
-    node: int  # -1 at the end
-    stop: int  # the end of the subtree being toured
-    done: int  # the ancestor whose whole subtree is toured when `stop` is reached
+    node: int  # the current node; -1 at the end
+    stop: int  # the end of the sibling subtree being traversed
+    done: int  # the ancestor whose whole subtree has been visited once `stop` is reached
 
 
 @inline
@@ -86,13 +86,13 @@ def leaf_of(tree: KDTree, slot: int) -> int:
 
 @inline
 def walk_from(leaf: int) -> Walk:
-    """Starts a walk over the whole tree, nearest parts first."""
+    """Starts a traversal of the whole tree that visits the subtrees nearest to the leaf first."""
     return Walk(leaf, leaf + 1, leaf)
 
 
 @inline
 def step(tree: KDTree, walk: Walk, descend: bool) -> Walk:
-    """Moves into the node's children if it has any and `descend` is set, else past them. Ctrl-C ends the walk."""
+    """Advances into the node's children if `descend` is set, else skips its subtree. Cancelling ends the walk."""
     node = walk.node + 1 if descend else tree.subtree_end[walk.node]
     if node < walk.stop:
         return Walk(node, walk.stop, walk.done)

@@ -1,4 +1,4 @@
-"""K-Means for many small groups, each as one task of a kernel. It draws and iterates as `kmeans.py` does."""
+"""K-Means for many small groups, one kernel task per group. It follows the same steps as `kmeans.py`."""
 
 from math import inf
 from typing import NamedTuple
@@ -8,39 +8,44 @@ from dbscan_cli.native.lanes import is_cancelled
 from dbscan_cli.native.runtime import Kernel, inline
 
 
-class Groups(NamedTuple):
-    """The points group by group, and room for each group's centres."""
+class GroupedPoints(NamedTuple):
+    """The points sorted by group, and each group's range of rows and of centres."""
 
     points: Floats  # [row, axis]
     weights: Floats  # [row]
     dims: int
-    row_starts: Ints  # [group], and then the end
-    centre_starts: Ints  # the same
-    tolerances: Floats  # [group]: for the squared shifts of the centres
+    row_starts: Ints  # [group]: its first row; one more entry holds the total
+    centre_starts: Ints  # [group]: its first centre, likewise
+    tolerances: Floats  # [group]: convergence threshold on the sum of the centres' squared shifts
+
+
+Groups = GroupedPoints
 
 
 class Starts(NamedTuple):
-    draws: Floats  # [start, draw]: uniform, one for the first centre and then `trials` for each other
+    """The settings and random numbers for the `n_init` restarts."""
+
+    draws: Floats  # [start, draw]: uniform numbers, one for the first centre and `trials` for each later one
     n_init: int
     trials: int
     max_iter: int
-    of_cluster_variance: float
+    of_cluster_variance: float  # the threshold is at most this fraction of the within-cluster variance
 
 
 class Work(NamedTuple):
-    """A start in progress, and the best so far."""
+    """The state of the current restart, and the best result so far."""
 
     costs: Floats  # [row]: the squared distance to the nearest centre
     labels: Ints  # [row]: that centre
     centres: Floats  # [centre, axis]
-    sums: Floats  # [centre, axis]: of weighted offsets, and last of the weights
+    sums: Floats  # [centre, axis]: weighted offsets from the centre; the last column holds the total weight
     best_labels: Ints
     best_centres: Floats
     inertias: Floats  # [group]
 
 
 @inline
-def _squared_distance(groups: Groups, row: int, others: Floats, other: int) -> float:
+def _squared_distance(groups: GroupedPoints, row: int, others: Floats, other: int) -> float:
     total = 0.0
     for axis in range(groups.dims):
         side = groups.points[row, axis] - others[other, axis]
@@ -49,8 +54,8 @@ def _squared_distance(groups: Groups, row: int, others: Floats, other: int) -> f
 
 
 @inline
-def _drawn_row(groups: Groups, work: Work, group: int, target: float) -> int:
-    """Returns the row at which the weighted costs add up to more than the target."""
+def _sample_row(groups: GroupedPoints, work: Work, group: int, target: float) -> int:
+    """Samples a row in proportion to its weighted cost: the first whose cumulative cost exceeds `target`."""
     last = groups.row_starts[group + 1] - 1
     for row in range(groups.row_starts[group], last):
         target -= work.costs[row] * groups.weights[row]
@@ -60,17 +65,19 @@ def _drawn_row(groups: Groups, work: Work, group: int, target: float) -> int:
 
 
 @inline
-def _place_centre(groups: Groups, work: Work, centre: int, row: int) -> None:
+def _place_centre(groups: GroupedPoints, work: Work, centre: int, row: int) -> None:
     for axis in range(groups.dims):
         work.centres[centre, axis] = groups.points[row, axis]
 
 
 @inline
-def _best_of_trials(groups: Groups, starts: Starts, work: Work, group: int, start: int, draw: int, total: float) -> int:
-    """Returns the drawn row that would leave the least cost as one more centre."""
+def _best_of_trials(
+    groups: GroupedPoints, starts: Starts, work: Work, group: int, start: int, draw: int, total: float
+) -> int:
+    """Greedy k-means++: samples several rows, and returns the one that reduces the cost most as a new centre."""
     best, least = groups.row_starts[group], inf
     for trial in range(starts.trials):
-        drawn, cost = _drawn_row(groups, work, group, starts.draws[start, draw + trial] * total), 0.0
+        drawn, cost = _sample_row(groups, work, group, starts.draws[start, draw + trial] * total), 0.0
         for row in range(groups.row_starts[group], groups.row_starts[group + 1]):
             cost += groups.weights[row] * min(work.costs[row], _squared_distance(groups, row, groups.points, drawn))
         if cost < least:
@@ -79,12 +86,12 @@ def _best_of_trials(groups: Groups, starts: Starts, work: Work, group: int, star
 
 
 @inline
-def _kmeans_plusplus(groups: Groups, starts: Starts, work: Work, group: int, start: int, mass: float) -> int:
-    """Picks the starting centres, and returns the end of their range."""
+def _kmeans_plusplus(groups: GroupedPoints, starts: Starts, work: Work, group: int, start: int, mass: float) -> int:
+    """Picks the initial centres by k-means++, and returns the end of their range."""
     first = groups.centre_starts[group]
     for row in range(groups.row_starts[group], groups.row_starts[group + 1]):
         work.costs[row] = 1.0
-    chosen = _drawn_row(groups, work, group, starts.draws[start, 0] * mass)
+    chosen = _sample_row(groups, work, group, starts.draws[start, 0] * mass)
     for centre in range(first, groups.centre_starts[group + 1]):
         _place_centre(groups, work, centre, chosen)
         total = 0.0
@@ -99,7 +106,7 @@ def _kmeans_plusplus(groups: Groups, starts: Starts, work: Work, group: int, sta
 
 
 @inline
-def _assign(groups: Groups, work: Work, group: int, stop: int) -> tuple[int, float]:
+def _assign(groups: GroupedPoints, work: Work, group: int, stop: int) -> tuple[int, float]:
     """Gives each row its nearest centre. Returns how many rows changed, and the inertia."""
     changes, inertia = 0, 0.0
     for row in range(groups.row_starts[group], groups.row_starts[group + 1]):
@@ -114,7 +121,8 @@ def _assign(groups: Groups, work: Work, group: int, stop: int) -> tuple[int, flo
 
 
 @inline
-def _restart_on_worst_row(groups: Groups, work: Work, group: int, centre: int) -> None:
+def _reseed_empty_cluster(groups: GroupedPoints, work: Work, group: int, centre: int) -> None:
+    """Moves an empty cluster's centre to the row with the highest weighted cost."""
     worst = groups.row_starts[group]
     for row in range(worst, groups.row_starts[group + 1]):
         if work.costs[row] * groups.weights[row] > work.costs[worst] * groups.weights[worst]:
@@ -124,7 +132,7 @@ def _restart_on_worst_row(groups: Groups, work: Work, group: int, centre: int) -
 
 
 @inline
-def _move_centres(groups: Groups, work: Work, group: int, stop: int) -> float:
+def _move_centres(groups: GroupedPoints, work: Work, group: int, stop: int) -> float:
     """Moves each centre to the mean of its rows, and returns the sum of the squared shifts."""
     for centre in range(groups.centre_starts[group], stop):
         for axis in range(groups.dims + 1):
@@ -137,7 +145,7 @@ def _move_centres(groups: Groups, work: Work, group: int, stop: int) -> float:
     shifts = 0.0
     for centre in range(groups.centre_starts[group], stop):
         if work.sums[centre, groups.dims] == 0:
-            _restart_on_worst_row(groups, work, group, centre)
+            _reseed_empty_cluster(groups, work, group, centre)
             shifts = inf
             continue
         for axis in range(groups.dims):
@@ -148,8 +156,8 @@ def _move_centres(groups: Groups, work: Work, group: int, stop: int) -> float:
 
 
 @inline
-def _lloyd(groups: Groups, starts: Starts, work: Work, group: int, stop: int, mass: float) -> float:
-    """Iterates until the centres settle, and returns the inertia."""
+def _lloyd(groups: GroupedPoints, starts: Starts, work: Work, group: int, stop: int, mass: float) -> float:
+    """Runs Lloyd's algorithm until it converges, and returns the inertia."""
     inertia = _assign(groups, work, group, stop)[1]
     for _ in range(starts.max_iter):
         shifts = _move_centres(groups, work, group, stop)
@@ -161,8 +169,8 @@ def _lloyd(groups: Groups, starts: Starts, work: Work, group: int, stop: int, ma
 
 
 @Kernel
-def cluster_groups(group: int, groups: Groups, starts: Starts, work: Work) -> None:
-    """Keeps the best of a group's starts."""
+def cluster_groups(group: int, groups: GroupedPoints, starts: Starts, work: Work) -> None:
+    """Runs K-Means `n_init` times on one group, and keeps the result with the lowest inertia."""
     mass = 0.0
     for row in range(groups.row_starts[group], groups.row_starts[group + 1]):
         mass += groups.weights[row]

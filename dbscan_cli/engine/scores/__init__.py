@@ -1,1 +1,1 @@
-"""How good a clustering is: against known labels, and by its own geometry."""
+"""Clustering scores: external ones against known labels, and internal ones from the geometry."""

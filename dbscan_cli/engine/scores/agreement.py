@@ -1,4 +1,4 @@
-"""Scores one labelling against another. Noise is one more label."""
+"""Compares two labellings: homogeneity, completeness, V-measure, ARI and AMI. Noise counts as one more label."""
 
 from typing import NamedTuple
 
@@ -18,8 +18,8 @@ class Agreement(NamedTuple):
 def agreement(truth: Ints, labels: Ints) -> Agreement:
     """Returns the five scores. Both labellings are codes from -1 up, and not empty."""
     truth, labels = truth.astype(np.int64) + 1, labels.astype(np.int64) + 1
-    classes, clusters = _tally(truth), _tally(labels)
-    cells = _tally(truth * (labels.max() + 1) + labels)
+    classes, clusters = _counts(truth), _counts(labels)
+    cells = _counts(truth * (labels.max() + 1) + labels)
     size = len(truth)
     class_entropy, cluster_entropy = _entropy(classes), _entropy(clusters)
     shared = max(class_entropy + cluster_entropy - _entropy(cells), 0.0)
@@ -28,7 +28,7 @@ def agreement(truth: Ints, labels: Ints) -> Agreement:
     both = homogeneity + completeness
     v_measure = 2 * homogeneity * completeness / both if both else 0.0
     if len(cells) == len(classes) == len(clusters):
-        return Agreement(1.0, 1.0, 1.0, 1.0, 1.0)  # the same grouping, where chance may leave 0/0
+        return Agreement(1.0, 1.0, 1.0, 1.0, 1.0)  # identical partitions, where ARI and AMI can be 0/0
 
     together, by_class, by_cluster = (int(counts @ (counts - 1)) for counts in (cells, classes, clusters))
     pairs = size * (size - 1)
@@ -38,7 +38,7 @@ def agreement(truth: Ints, labels: Ints) -> Agreement:
     return Agreement(homogeneity, completeness, v_measure, ari, ami)
 
 
-def _tally(codes: Ints) -> Ints:
+def _counts(codes: Ints) -> Ints:
     if codes.max() > 4 * len(codes):
         return np.unique(codes, return_counts=True)[1]
     counts = np.bincount(codes)
@@ -51,11 +51,11 @@ def _entropy(counts: Ints) -> float:
 
 
 def _expected_information(classes: Ints, clusters: Ints, size: int) -> float:
-    """Returns the mutual information of shuffled labels. It depends only on the sizes, and few of those differ."""
+    """Returns the expected mutual information of random labellings, computed once per distinct pair of sizes."""
     (firsts, first_repeats), (seconds, second_repeats) = (np.unique(c, return_counts=True) for c in (classes, clusters))
     first, second = (sizes.ravel().astype(float) for sizes in np.meshgrid(firsts, seconds, indexing="ij"))
     repeats = np.outer(first_repeats, second_repeats).ravel()
-    # An overlap is hypergeometric, and all but 1e-15 of it lies this near its mean.
+    # An overlap is hypergeometric, and all but 1e-15 of its probability lies this close to the mean.
     half_widths = 2 ** np.ceil(np.log2(9 * np.sqrt(first * second / size) + 15)).astype(int)
     total = 0.0
     for half_width in np.unique(half_widths):
@@ -66,9 +66,9 @@ def _expected_information(classes: Ints, clusters: Ints, size: int) -> float:
 
 
 def _expected_terms(first: Floats, second: Floats, size: int, half_width: int) -> Floats:
-    """Returns the expected information of each pair of a class size and a cluster size.
+    """Returns each pair of class size and cluster size's contribution to the expected mutual information.
 
-    Probabilities come from the ratios of successive ones, which keeps digits that log-factorials would lose.
+    Probabilities are built from ratios of successive terms, which is more precise than log-factorials.
     """
     lowest = np.maximum(np.maximum(first + second - size, 0), np.floor(first * second / size) - half_width)
     overlap = lowest + np.arange(2 * half_width + 1)

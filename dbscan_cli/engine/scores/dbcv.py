@@ -14,8 +14,8 @@ from dbscan_cli.engine.clustering import Clustering, sums_by_label
 from dbscan_cli.engine.metrics import L2
 from dbscan_cli.engine.scores.members import (
     EXACT_ROWS,
-    Layout,
-    Members,
+    ClusterLayout,
+    PackedClusters,
     blocks_of,
     own_and_rival_lanes,
     reduced_distances_to,
@@ -39,18 +39,18 @@ from dbscan_cli.native.lanes import (
 )
 from dbscan_cli.native.runtime import Kernel, inline
 
-_SAMPLED_ROWS, _LEAST_PER_CLUSTER = 6000, 24
+_SAMPLED_ROWS, _MIN_PER_CLUSTER = 6000, 24
 _SAMPLED_CLUSTERS, _RIVALS = 48, 4
 
 
-class _Spanning(NamedTuple):
-    """The clusters' spanning trees: each member but the first of its cluster hangs from a parent by an edge."""
+class _ClusterTrees(NamedTuple):
+    """Each cluster's minimum spanning tree. Every member but the cluster's first has a parent and an edge to it."""
 
-    cores: Floats  # [0, index]: its core distance
-    edges: Floats  # [0, index]
+    core_dists: Floats  # [0, index]: its core distance
+    edges: Floats  # [0, index]: the weight of the edge to its parent
     parents: Floats  # [0, index]
-    keys: Floats  # [0, place]: scratch, with LANES spare places after each cluster
-    sources: Floats
+    keys: Floats  # [0, index + padding]: Prim's best edge so far, with LANES padding after each cluster
+    sources: Floats  # the other end of that edge
 
 
 def dbcv(cloud: Cloud, clustering: Clustering, seed: int) -> float | None:
@@ -58,7 +58,9 @@ def dbcv(cloud: Cloud, clustering: Clustering, seed: int) -> float | None:
     rows = np.flatnonzero(np.append(clustering.sizes > 1, False).take(clustering.labels))
     if not len(rows):
         return None
-    layout = Layout(cloud if len(rows) == len(cloud) else cloud.take(rows), clustering.labels[rows], clustering.count)
+    layout = ClusterLayout(
+        cloud if len(rows) == len(cloud) else cloud.take(rows), clustering.labels[rows], clustering.count
+    )
     shares: Floats = layout.sizes / len(cloud)
     known = np.arange(len(rows))
     if len(rows) > EXACT_ROWS:
@@ -66,13 +68,13 @@ def dbcv(cloud: Cloud, clustering: Clustering, seed: int) -> float | None:
     known, members = layout.members(known)
     labels = layout.labels[known]
 
-    spanning = _Spanning(
+    spanning = _ClusterTrees(
         *np.zeros((3, 1, members.size + LANES)), *np.zeros((2, 1, members.size + LANES * layout.count))
     )
     span_clusters(layout.count, members, spanning)
     sparseness, inner = _inner_trees(spanning, labels, layout.count)
     gaps = np.empty((1, members.size + LANES))
-    find_gaps(blocks_of(members), members, np.where(np.pad(inner, (0, LANES)), spanning.cores, inf), gaps)
+    find_gaps(blocks_of(members), members, np.where(np.pad(inner, (0, LANES)), spanning.core_dists, inf), gaps)
     separation = np.full(layout.count, inf)
     np.minimum.at(separation, labels, gaps[0, : members.size])
 
@@ -84,12 +86,12 @@ def dbcv(cloud: Cloud, clustering: Clustering, seed: int) -> float | None:
     return float(np.average(validity, weights=shares[judged]) * shares.sum())
 
 
-def _sampled(layout: Layout, shares: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
-    """Thins the clusters. If there are many, scores some of them, each beside its likeliest rivals."""
+def _sampled(layout: ClusterLayout, shares: Floats, rng: np.random.Generator) -> tuple[Floats, Ints]:
+    """Subsamples each cluster. With many clusters, it scores a random subset, each with its nearest clusters."""
     sizes, draws = layout.sizes, rng.random(len(layout.labels), np.float32)
     if np.count_nonzero(sizes) > _SAMPLED_CLUSTERS * _RIVALS:
         shares = rng.multinomial(_SAMPLED_CLUSTERS, shares / shares.sum()) / _SAMPLED_CLUSTERS * shares.sum()
-        rows = layout.thinned(sizes, 0, _LEAST_PER_CLUSTER, draws)
+        rows = layout.sample_rows(sizes, 0, _MIN_PER_CLUSTER, draws)
         labels = layout.labels[rows]
         centroids = sums_by_label(labels, layout.count, layout.cloud.positions(rows))
         centroids /= np.maximum(np.bincount(labels, minlength=layout.count), 1)[:, None]
@@ -99,15 +101,18 @@ def _sampled(layout: Layout, shares: Floats, rng: np.random.Generator) -> tuple[
             distances = np.square(centroids[others] - centroids[cluster]).sum(axis=1)
             wanted[others[np.argpartition(distances, min(_RIVALS, len(others) - 1))[: _RIVALS + 1]]] = True
         sizes = sizes * wanted
-    return shares, layout.thinned(sizes, _SAMPLED_ROWS, _LEAST_PER_CLUSTER, draws)
+    return shares, layout.sample_rows(sizes, _SAMPLED_ROWS, _MIN_PER_CLUSTER, draws)
 
 
-def _inner_trees(spanning: _Spanning, labels: Ints, count: int) -> tuple[Floats, Ints]:
-    """Returns each cluster's longest edge between inner members, and which those are. Tiny clusters use them all."""
+def _inner_trees(spanning: _ClusterTrees, labels: Ints, count: int) -> tuple[Floats, Ints]:
+    """Returns each cluster's density sparseness (its longest internal edge), and which members are internal nodes.
+
+    A cluster too small to have internal edges or nodes uses all of them.
+    """
     parents, edges = spanning.parents[0, : len(labels)].astype(np.intp), spanning.edges[0, : len(labels)]
-    hangs = parents != np.arange(len(labels))
-    inner = np.bincount(parents[hangs], minlength=len(labels)) + hangs > 1
-    counted = hangs & inner & inner[parents]
+    has_parent = parents != np.arange(len(labels))
+    inner = np.bincount(parents[has_parent], minlength=len(labels)) + has_parent > 1
+    counted = has_parent & inner & inner[parents]
     counted |= (np.bincount(labels, counted, count) == 0)[labels]
     sparseness = np.zeros(count)
     np.maximum.at(sparseness, labels[counted], edges[counted])
@@ -115,7 +120,7 @@ def _inner_trees(spanning: _Spanning, labels: Ints, count: int) -> tuple[Floats,
 
 
 @inline
-def _squares(members: Members, start: int, index: int) -> Lanes:
+def _squares(members: PackedClusters, start: int, index: int) -> Lanes:
     reduced = reduced_distances_to(members, start, members.columns, index)
     return reduced if members.norm == L2 else reduced * reduced
 
@@ -130,10 +135,10 @@ def _power(base: Lanes, exponent: int) -> Lanes:
 
 
 @inline
-def _core_distance(members: Members, index: int, first: int, stop: int) -> float:
-    """Returns a power mean of the distances to the cluster's other points, duplicates aside.
+def _core_distance(members: PackedClusters, index: int, first: int, stop: int) -> float:
+    """Returns the all-points core distance: a power mean of the distances within the cluster, ignoring duplicates.
 
-    It is taken relative to the nearest, so that high powers do not overflow.
+    Distances are divided by the smallest, so that high powers do not overflow.
     """
     closest, terms = broadcast(inf), broadcast(0.0)
     for start in range(first, stop, LANES):
@@ -150,13 +155,13 @@ def _core_distance(members: Members, index: int, first: int, stop: int) -> float
 
 
 @inline
-def _relax(members: Members, tree: _Spanning, newest: int, first: int, stop: int, shift: int) -> int:
-    """Takes one step of Prim's algorithm, and returns the next member to join. A key of NaN marks one that has."""
+def _prim_step(members: PackedClusters, tree: _ClusterTrees, newest: int, first: int, stop: int, shift: int) -> int:
+    """Runs one step of Prim's algorithm, and returns the next member to add. Added members have a key of NaN."""
     best, shortest = -1, inf
     for start in range(first, stop, LANES):
         keys = load(tree.keys, 0, start + shift)
         reachability = maximum(
-            maximum(_squares(members, start, newest), load(tree.cores, 0, start)), tree.cores[0, newest]
+            maximum(_squares(members, start, newest), load(tree.core_dists, 0, start)), tree.core_dists[0, newest]
         )
         shorter = less(reachability, keys)
         if shorter:
@@ -172,23 +177,23 @@ def _relax(members: Members, tree: _Spanning, newest: int, first: int, stop: int
 
 
 @Kernel
-def span_clusters(cluster: int, members: Members, tree: _Spanning) -> None:
+def span_clusters(cluster: int, members: PackedClusters, tree: _ClusterTrees) -> None:
     """Builds a cluster's minimum spanning tree of mutual reachability. Among equal edges, the earlier row wins."""
     first, stop, shift = members.starts[cluster], members.starts[cluster + 1], cluster * LANES
     for index in range(first, stop):
-        tree.cores[0, index] = _core_distance(members, index, first, stop)
+        tree.core_dists[0, index] = _core_distance(members, index, first, stop)
     for index in range(first, stop + LANES):
         tree.keys[0, index + shift], tree.sources[0, index + shift] = inf if index < stop else nan, first
     newest = first if first < stop else -1
     while newest >= 0:
         tree.edges[0, newest] = tree.keys[0, newest + shift] if newest > first else 0.0
         tree.parents[0, newest], tree.keys[0, newest + shift] = tree.sources[0, newest + shift], nan
-        newest = _relax(members, tree, newest, first, stop, shift)
+        newest = _prim_step(members, tree, newest, first, stop, shift)
 
 
 @Kernel
-def find_gaps(block: int, members: Members, cores: Floats, gaps: Floats) -> None:
-    """Finds each member's least mutual reachability to a rival cluster. Outer members have infinite cores."""
+def find_gaps(block: int, members: PackedClusters, core_dists: Floats, gaps: Floats) -> None:
+    """Finds each member's smallest mutual reachability to another cluster. Leaf nodes have infinite core distances."""
     start, nearest = block * LANES, broadcast(inf)
     first, last = rival_range(members, start)
     for cluster in range(first, last):
@@ -198,7 +203,7 @@ def find_gaps(block: int, members: Members, cores: Floats, gaps: Floats) -> None
         if not rivals:
             continue
         for index in range(members.starts[cluster], members.starts[cluster + 1]):
-            if cores[0, index] < inf:
-                reachability = minimum(reachability, maximum(_squares(members, start, index), cores[0, index]))
+            if core_dists[0, index] < inf:
+                reachability = minimum(reachability, maximum(_squares(members, start, index), core_dists[0, index]))
         nearest = where(rivals, minimum(reachability, nearest), nearest)
-    store(gaps, 0, start, maximum(nearest, load(cores, 0, start)))
+    store(gaps, 0, start, maximum(nearest, load(core_dists, 0, start)))

@@ -1,4 +1,4 @@
-"""The number of clusters past which K-Means gains little."""
+"""The elbow method for choosing the number of K-Means clusters."""
 
 import numpy as np
 

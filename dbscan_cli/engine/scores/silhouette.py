@@ -12,8 +12,8 @@ from dbscan_cli.engine.kdtree.geometry import add_lanes
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.engine.scores.members import (
     EXACT_ROWS,
-    Layout,
-    Members,
+    ClusterLayout,
+    PackedClusters,
     blocks_of,
     own_and_rival_lanes,
     own_range,
@@ -39,9 +39,9 @@ from dbscan_cli.native.runtime import Kernel, inline
 from dbscan_cli.progress import status
 
 SAMPLED_ROWS = 2000
-_LEAST_PER_CLUSTER = 16
+_MIN_PER_CLUSTER = 16
 _CLUSTERS_PER_LEAF = 8
-# How a reduced distance becomes a distance. A constant factor changes no silhouette.
+# How to convert a reduced distance to a distance. Constant factors are omitted, since they cancel.
 _AS_IS, _ROOT, _ARC = 0, 1, 2
 _OWN_SUM, _NEAREST_MEAN, _NOISE_MEAN = 0, 1, 2
 
@@ -53,21 +53,21 @@ class Silhouettes(NamedTuple):
     with_noise: Floats
 
 
-class _Clusters(NamedTuple):
-    members: Members
+class _ClusterBoxes(NamedTuple):
+    members: PackedClusters
     centroids: Floats  # [axis, cluster]
     is_noise: Flags
     size: int
-    # A binary tree over runs of clusters. The children of node n are 2n and 2n + 1, and the root is 1.
+    # An implicit binary tree over ranges of clusters. The root is 1, and node n has children 2n and 2n + 1.
     first_leaf: int
     low: Floats  # [axis, node]: the box around the centroids, and then the range of each axis limit
     high: Floats
 
 
 def silhouettes(cloud: Cloud, clustering: Clustering, seed: int, every_row: bool = False) -> Silhouettes:
-    """Returns the rows' silhouettes. Past EXACT_ROWS, samples stand in for the clusters and for the rows scored.
+    """Returns the rows' silhouettes. Above EXACT_ROWS, both the clusters and the scored rows are sampled.
 
-    With `every_row`, the rows scored are all but the noise.
+    With `every_row`, all rows except noise are scored.
     """
     status.begin("Scoring")
     # The noise of each group is a cluster of its own.
@@ -77,11 +77,11 @@ def silhouettes(cloud: Cloud, clustering: Clustering, seed: int, every_row: bool
     samples = None
     if every_row and clustering.count > LANES:
         samples = cloud.positions(np.minimum(first_rows(labels, count), len(cloud) - 1))
-    layout = Layout(cloud, labels, count, samples)
+    layout = ClusterLayout(cloud, labels, count, samples)
     rng = np.random.default_rng(seed)
     known = query_rows = np.arange(len(cloud))
     if len(cloud) > EXACT_ROWS:
-        known = layout.thinned(layout.sizes, EXACT_ROWS, _LEAST_PER_CLUSTER, rng.random(len(cloud), np.float32))
+        known = layout.sample_rows(layout.sizes, EXACT_ROWS, _MIN_PER_CLUSTER, rng.random(len(cloud), np.float32))
         query_rows = rng.choice(len(cloud), SAMPLED_ROWS, replace=False)
     if every_row:
         query_rows = np.flatnonzero(clustering.labels != NOISE)
@@ -90,7 +90,7 @@ def silhouettes(cloud: Cloud, clustering: Clustering, seed: int, every_row: bool
     centroids = (
         sums_by_label(layout.labels[known], layout.count, cloud.positions(known)) / np.maximum(sizes, 1)[:, None]
     )
-    clusters = _in_tree(members, np.ascontiguousarray(centroids.T), layout.order >= clustering.count)
+    clusters = _box_tree(members, np.ascontiguousarray(centroids.T), layout.order >= clustering.count)
     found = np.empty((3, len(query_rows) + LANES))
     conversion = {Metric.EUCLIDEAN: _ROOT, Metric.HAVERSINE: _ARC}.get(cloud.metric, _AS_IS)
     mean_distances(blocks_of(queries), queries, clusters, conversion, found)
@@ -115,12 +115,13 @@ def silhouettes(cloud: Cloud, clustering: Clustering, seed: int, every_row: bool
     return Silhouettes(scored(nearest, ~clusters.is_noise[own]), scored(np.minimum(nearest, to_noise), True))
 
 
-def _in_tree(members: Members, centroids: Floats, is_noise: Flags) -> _Clusters:
+def _box_tree(members: PackedClusters, centroids: Floats, is_noise: Flags) -> _ClusterBoxes:
+    """Builds a tree of bounding boxes over the centroids, which prunes the search for the nearest cluster."""
     count = len(is_noise)
     first_leaf = 1 << ((count - 1) // _CLUSTERS_PER_LEAF).bit_length()
 
     def corners(pick: np.ufunc, nothing: float, limits: Floats) -> Floats:
-        # Noise is everywhere, since every row needs its distance from it.
+        # Noise gets an infinite box, so it is never pruned: every row needs its mean distance to the noise.
         by_cluster = np.concatenate([np.where(is_noise, -nothing, centroids), limits])
         leaves = pick.reduceat(by_cluster, np.arange(0, count, _CLUSTERS_PER_LEAF), axis=1)
         levels = [np.pad(leaves, [(0, 0), (0, first_leaf - leaves.shape[1])], constant_values=nothing)]
@@ -129,7 +130,7 @@ def _in_tree(members: Members, centroids: Floats, is_noise: Flags) -> _Clusters:
         return np.ascontiguousarray(np.concatenate([levels[0], *levels], axis=1))
 
     low, high = corners(np.minimum, inf, members.low), corners(np.maximum, -inf, members.high)
-    return _Clusters(members, centroids, is_noise, count, first_leaf, low, high)
+    return _ClusterBoxes(members, centroids, is_noise, count, first_leaf, low, high)
 
 
 def mean_silhouette(values: Floats) -> float | None:
@@ -149,7 +150,9 @@ def _converted(reduced: Lanes, conversion: int) -> Lanes:
 
 
 @inline
-def _may_lower(queries: Members, start: int, clusters: _Clusters, node: int, conversion: int, found: Floats) -> bool:
+def _may_be_nearer(
+    queries: PackedClusters, start: int, clusters: _ClusterBoxes, node: int, conversion: int, found: Floats
+) -> bool:
     """Returns whether a node may hold noise, or a cluster nearer than the nearest so far, for any of LANES rows."""
     reduced, lanes = broadcast(0.0), first_lanes(queries.size - start)
     for axis in range(queries.dims + queries.limited_axes):
@@ -165,8 +168,10 @@ def _may_lower(queries: Members, start: int, clusters: _Clusters, node: int, con
 
 
 @inline
-def _measure(queries: Members, start: int, clusters: _Clusters, cluster: int, conversion: int, found: Floats) -> None:
-    """Takes one cluster into account for LANES rows."""
+def _measure(
+    queries: PackedClusters, start: int, clusters: _ClusterBoxes, cluster: int, conversion: int, found: Floats
+) -> None:
+    """Updates `found` with the distances from LANES rows to one cluster."""
     members, nearest = clusters.members, load(found, _NEAREST_MEAN, start)
     own, rivals = own_and_rival_lanes(queries, start, cluster)
     if rivals and not clusters.is_noise[cluster]:
@@ -187,20 +192,22 @@ def _measure(queries: Members, start: int, clusters: _Clusters, cluster: int, co
 
 
 @Kernel
-def mean_distances(block: int, queries: Members, clusters: _Clusters, conversion: int, found: Floats) -> None:
-    """Finds LANES rows' summed distance to their own cluster, and the mean to the nearest other and to noise."""
+def mean_distances(
+    block: int, queries: PackedClusters, clusters: _ClusterBoxes, conversion: int, found: Floats
+) -> None:
+    """Finds LANES rows' total distance to their own cluster, and the mean to the nearest other and to noise."""
     start = block * LANES
     store(found, _OWN_SUM, start, broadcast(0.0))
     store(found, _NEAREST_MEAN, start, broadcast(inf))
     store(found, _NOISE_MEAN, start, broadcast(inf))
-    # The rows' own clusters come first, with those next to them, which rule out most others.
+    # Start with the rows' own and adjacent clusters, whose distances prune most of the others.
     first, last = own_range(queries, start)
     first, last = max(first - _CLUSTERS_PER_LEAF, 0), min(last + _CLUSTERS_PER_LEAF, clusters.size)
     for cluster in range(first, last):
         _measure(queries, start, clusters, cluster, conversion, found)
     node = 1
     while node:
-        is_near = _may_lower(queries, start, clusters, node, conversion, found)
+        is_near = _may_be_nearer(queries, start, clusters, node, conversion, found)
         if is_near and node < clusters.first_leaf:
             node *= 2
             continue

@@ -1,4 +1,4 @@
-"""Cuts a question about wide vectors into tiles, and runs the kernel on them."""
+"""Splits a wide-search query into tiles, and runs the kernel on them in parallel."""
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
@@ -7,26 +7,26 @@ from typing import NamedTuple
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.brute.kdist import Reachability
-from dbscan_cli.engine.brute.pairs import PairFinder, Pairs
+from dbscan_cli.engine.brute.knn import Reachability
+from dbscan_cli.engine.brute.pairs import PairFinder, Pairs, sorted_rows
 from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.metrics import L2
 from dbscan_cli.engine.wide.axes import nearby_ranks, principal_components
-from dbscan_cli.engine.wide.filter import Block, Run
-from dbscan_cli.engine.wide.kernel import NO_KEY, Found, Lists, Rules, scan
-from dbscan_cli.engine.wide.vectors import BOXED_AXES, Vectors, prepared
+from dbscan_cli.engine.wide.filter import LeftBlock, RightBatch
+from dbscan_cli.engine.wide.kernel import NO_KEY, FoundPairs, Heaps, PairRules, scan
+from dbscan_cli.engine.wide.vectors import BOXED_AXES, WideVectors, prepared
 from dbscan_cli.native.lanes import LANES
 from dbscan_cli.threads import for_each, in_parallel, serial_blas, slices
 
 _BLOCK, _LONGEST_TILE = 32 * LANES, 1024 * LANES
 _BATCH = 2**16  # pairs
 _CACHE_LINE = 64
-_CONVERSION = 1e-12  # more than converting a length rounds it by
-_NO_LISTS = Lists(0, np.empty((0, 0), np.int32), np.empty((0, 0)), np.empty(0, np.int32))
+_ROUNDING_MARGIN = 1e-12  # a relative margin for the rounding error of converting a length
+_NO_HEAPS = Heaps(0, np.empty((0, 0), np.int32), np.empty((0, 0)), np.empty(0, np.int32))
 
 
-class Tile(NamedTuple):
-    """A block of places on the left, and the places `start` to `stop` on the right."""
+class ScanTile(NamedTuple):
+    """A block of the left points against the right points from `start` to `stop`."""
 
     block: slice
     start: int
@@ -34,30 +34,30 @@ class Tile(NamedTuple):
 
 
 class Shortlists(NamedTuple):
-    """Some points' seemingly nearest others. Each true reduced distance is between its low and its high."""
+    """Candidate nearest neighbours of some points. Each true reduced distance lies between `lows` and `highs`."""
 
     slots: Ints  # [row]
     targets: Ints  # [row, entry]
     lows: Floats  # [row, entry]: infinite where there is no entry
     highs: Floats
-    bounds: Floats  # [row]: no point that is not listed is nearer
+    bounds: Floats  # [row]: a lower bound on the distance to every unlisted point
 
     def select(self, rows: Flags | Ints | slice) -> "Shortlists":
         return Shortlists(self.slots[rows], self.targets[rows], self.lows[rows], self.highs[rows], self.bounds[rows])
 
 
 class Scanner(PairFinder):
-    """Finds pairs with the kernel. Slots are in an order that keeps near points together."""
+    """A `PairFinder` that uses the kernel. Its slot order keeps nearby points together."""
 
     def __init__(self, cloud: Cloud) -> None:
         with serial_blas():
             components = principal_components(cloud)
-            super().__init__(cloud, nearby_ranks(cloud, components))
+            super().__init__(cloud, sorted_rows(cloud, nearby_ranks(cloud, components)), along=np.zeros(len(cloud)))
             self._scale = self.screens.scale
             if components is not None:
                 components = components[self.screens.axes]
             self._vectors = prepared(cloud, self.screens.points32, self._scale, components)
-        self.shortlists(np.arange(1), None, 1, np.ones(1))  # so that a compile fails here, if it does
+        self.shortlists(np.arange(1), None, 1, np.ones(1))  # loads the kernel now, while another search can be chosen
 
     def find(
         self, radius: Radius, left: Ints, right: Ints | None = None, skip_keys: Callable[[], Ints] | None = None
@@ -70,15 +70,15 @@ class Scanner(PairFinder):
         """Yields batches of neighbours as `find` does, but with a reduced radius for each slot on the left."""
         lefts = left.astype(np.int32)
         rights = lefts if right is None else right.astype(np.int32)
-        rules = self._rules(right is None, self._reaches(radii))
+        rules = self._rules(right is None, self._cutoffs(radii))
 
-        def search(tile: Tile) -> tuple[Pairs, Tile]:
+        def search(tile: ScanTile) -> tuple[Pairs, ScanTile]:
             keyed = rules if skip_keys is None else rules._replace(keys=skip_keys())
-            found = self._scan(keyed, lefts, rights, tile, _NO_LISTS)
+            found = self._scan(keyed, lefts, rights, tile, _NO_HEAPS)
             count, reached = found.progress.tolist()
             first, second = found.first[:count], found.second[:count]
-            highs = self._highs(first, second, found.lows[:count])
-            return self.settled(radii, first, second, highs), tile._replace(start=reached)
+            highs = self._upper_bounds(first, second, found.lows[:count])
+            return self.within_radii(radii, first, second, highs), tile._replace(start=reached)
 
         tiles = self._tiles(lefts, rights)
         while tiles:
@@ -88,8 +88,8 @@ class Scanner(PairFinder):
                 if rest.start < rest.stop:
                     tiles.append(rest)
 
-    def settled(self, radii: Floats, first: Ints, second: Ints, highs: Floats) -> Pairs:
-        """Returns the pairs within the first point's reduced radius, measuring those that their highs leave open."""
+    def within_radii(self, radii: Floats, first: Ints, second: Ints, highs: Floats) -> Pairs:
+        """Returns the pairs within the first point's reduced radius. Exact distances decide where the bounds cannot."""
         near = highs <= radii[first]
         near[~near] = self.exact(first[~near], second[~near]) <= radii[first[~near]]
         return first[near], second[near]
@@ -97,58 +97,58 @@ class Scanner(PairFinder):
     def shortlists(
         self, left: Ints, right: Ints | None, size: int, caps: Floats, reachability: Reachability | None = None
     ) -> Shortlists:
-        """Lists, for each of `left`, up to `size` points of `right` that may be within its cap, a reduced distance.
+        """Finds, for each left point, up to `size` nearest candidates in `right` within its cap, a reduced distance.
 
-        Without `right` the points list each other, and each pair is met once.
+        If `right` is None, the left points are searched among themselves and each pair is visited once.
         """
         lefts = left.astype(np.int32)
         rights = lefts if right is None else right.astype(np.int32)
         rules = self._rules(right is None, np.zeros(len(self.rows)))
-        rules.reaches[lefts] = self._reaches(caps)
+        rules.cutoffs[lefts] = self._cutoffs(caps)
         if reachability is not None:
-            floors = self._lengths(reachability.cores) * (1 - _CONVERSION)
+            floors = self._lengths(reachability.core_dists) * (1 - _ROUNDING_MARGIN)
             rules = rules._replace(keys=reachability.components.astype(np.int32), floors=floors)
-        lows = np.repeat(rules.reaches[lefts, None], size, axis=1)
-        lists = Lists(size, np.full(lows.shape, -1, np.int32), lows, np.zeros(len(left), np.int32))
+        lows = np.repeat(rules.cutoffs[lefts, None], size, axis=1)
+        lists = Heaps(size, np.full(lows.shape, -1, np.int32), lows, np.zeros(len(left), np.int32))
         if right is None and reachability is None:
             lists.targets[:, -1], lows[:, -1] = lefts, 0
         for_each(lambda tile: self._scan(rules, lefts, rights, tile, lists), self._tiles(lefts, rights))
 
         is_empty = lists.targets < 0
-        highs = self._highs(lefts[:, None], lists.targets, lows)
-        lows = self._reduced(lows * (1 - _CONVERSION))
+        highs = self._upper_bounds(lefts[:, None], lists.targets, lows)
+        lows = self._reduced(lows * (1 - _ROUNDING_MARGIN))
         bounds = np.where(is_empty.any(axis=1), caps, lows[:, 0])
         if reachability is not None:
-            cores = reachability.cores[lists.targets]
-            lows, highs = np.maximum(lows, cores), np.maximum(highs, cores)
+            core_dists = reachability.core_dists[lists.targets]
+            lows, highs = np.maximum(lows, core_dists), np.maximum(highs, core_dists)
         lows[is_empty] = highs[is_empty] = np.inf
         return Shortlists(lefts, lists.targets, lows, highs, bounds)
 
     def _lengths(self, reduced: Floats | float) -> Floats:
         return self.cloud.metric.reduced_to_length(reduced) * self._scale
 
-    def _reaches(self, reduced: Floats | float) -> Floats:
-        """Returns scaled lengths just above these reduced distances, or above all that there are."""
-        return np.minimum(self._lengths(reduced) * (1 + _CONVERSION) + 2.0**-60, 4.0 * self._vectors.dims)
+    def _cutoffs(self, reduced: Floats | float) -> Floats:
+        """Converts reduced distances to the kernel's scaled lengths, rounding up. Infinity becomes a finite maximum."""
+        return np.minimum(self._lengths(reduced) * (1 + _ROUNDING_MARGIN) + 2.0**-60, 4.0 * self._vectors.dims)
 
     def _reduced(self, lengths: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return np.square(lengths / self._scale) if self._vectors.norm == L2 else lengths / self._scale
 
-    def _highs(self, first: Ints, second: Ints, lows: Floats) -> Floats:
-        """Returns reduced distances that the pairs are surely within, given the kernel's lower bounds."""
+    def _upper_bounds(self, first: Ints, second: Ints, lows: Floats) -> Floats:
+        """Returns upper bounds on the pairs' reduced distances, given the kernel's lower bounds."""
         errors = self._vectors.errors
         return self._reduced((lows + 2 * (errors[first] + errors[second])) * (1 + 3 * self._vectors.precision))
 
-    def _rules(self, is_mutual: bool, reaches: Floats) -> Rules:
+    def _rules(self, is_symmetric: bool, cutoffs: Floats) -> PairRules:
         limits = self.axis_limits
-        values = np.array([limit.values for limit in limits]).reshape(len(limits), len(reaches))
+        values = np.array([limit.values for limit in limits]).reshape(len(limits), len(cutoffs))
         widths = np.array([limit.max_difference for limit in limits], np.float64)
-        keys = np.full(len(reaches), NO_KEY, np.int32)
-        return Rules(is_mutual, reaches, np.zeros(len(reaches)), keys, len(limits), values, widths)
+        keys = np.full(len(cutoffs), NO_KEY, np.int32)
+        return PairRules(is_symmetric, cutoffs, np.zeros(len(cutoffs)), keys, len(limits), values, widths)
 
-    def _tiles(self, left: Ints, right: Ints) -> list[Tile]:
-        """Returns the tiles, those near the diagonal first: they hold the near pairs, which make the rest cheaper."""
+    def _tiles(self, left: Ints, right: Ints) -> list[ScanTile]:
+        """Returns the tiles, those near the diagonal first: their close pairs shrink the radii for the rest."""
         if not len(right):
             return []
         blocks = slices(len(left), _BLOCK)
@@ -166,33 +166,34 @@ class Scanner(PairFinder):
             for near, far in pairwise(steps):
                 for start, stop in ((middle + near, middle + far), (middle - far, middle - near)):
                     if max(start, first) < min(stop, last):
-                        found.append((near, Tile(block, max(start, first), min(stop, last))))
+                        found.append((near, ScanTile(block, max(start, first), min(stop, last))))
         return [tile for _, tile in sorted(found, key=lambda each: each[0])]
 
-    def _scan(self, rules: Rules, left: Ints, right: Ints, tile: Tile, lists: Lists) -> Found:
+    def _scan(self, rules: PairRules, left: Ints, right: Ints, tile: ScanTile, lists: Heaps) -> FoundPairs:
         block = _block(self._vectors, left[tile.block], tile.block.start, rules.keys)
-        run = Run(
+        batch = RightBatch(
             np.empty(LANES, np.int32), *(np.zeros((rows, LANES), np.float32) for rows in (BOXED_AXES, 1, 1, 1, 1))
         )
         room = 0 if lists.size else _BATCH + _BLOCK * LANES
-        found = Found(
+        found = FoundPairs(
             _BATCH, np.array([0, tile.start]), np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room)
         )
-        scan(1, self._vectors, rules, block, run, right, tile.stop, lists, found)
+        scan(1, self._vectors, rules, block, batch, right, tile.stop, lists, found)
         return found
 
 
-def _block(vectors: Vectors, slots: Ints, start: int, keys: Ints) -> Block:
+def _block(vectors: WideVectors, slots: Ints, start: int, keys: Ints) -> LeftBlock:
+    """Packs the left points into panels, repeating the last point to fill the last panel."""
     panels = np.pad(slots, (0, -len(slots) % LANES), "edge").reshape(-1, LANES)
     leading, errors = vectors.leading[panels], 3 * vectors.errors[panels].max(axis=1, keepdims=True)
     keys = keys[panels]
-    return Block(
+    return LeftBlock(
         start,
         len(slots),
         slots,
         columns=_packed(leading),
-        halves=vectors.halves[panels],
-        rests=_packed(vectors.rests[panels]),
+        half_norms=vectors.half_norms[panels],
+        tail_norms=_packed(vectors.tail_norms[panels]),
         low=(leading[:, :, :BOXED_AXES].min(axis=1) - errors).astype(np.float32),
         high=(leading[:, :, :BOXED_AXES].max(axis=1) + errors).astype(np.float32),
         keys=np.where((keys == keys[:, :1]).all(axis=1), keys[:, 0], np.int32(NO_KEY)),
@@ -202,7 +203,7 @@ def _block(vectors: Vectors, slots: Ints, start: int, keys: Ints) -> Block:
 
 
 def _packed(values: Floats) -> Floats:
-    """Turns [panel, lane, axis] into [panel, axis * LANES + lane], aligned with the cache's lines for speed."""
+    """Transposes [panel, lane, axis] to [panel, axis * LANES + lane], aligned to a cache line for speed."""
     spare = np.empty(values.size + _CACHE_LINE, np.float32)
     start = -spare.ctypes.data % _CACHE_LINE // spare.itemsize
     packed = spare[start : start + values.size].reshape(len(values), -1, LANES)

@@ -1,4 +1,4 @@
-"""Answers the `Search` protocol as brute force does, but with the kernel in place of matrix products."""
+"""Implements the `Search` protocol like `brute/search.py`, but with the kernel in place of matrix products."""
 
 from collections.abc import Iterator
 
@@ -6,16 +6,16 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.brute import boruvka
-from dbscan_cli.engine.brute.kdist import Reachability
+from dbscan_cli.engine.brute.knn import Reachability
 from dbscan_cli.engine.brute.pairs import Pairs
 from dbscan_cli.engine.brute.search import BruteForceSearch
 from dbscan_cli.engine.cloud import Cloud, Radius
-from dbscan_cli.engine.graph.edges import Edges
+from dbscan_cli.engine.graph.components import Edges
 from dbscan_cli.engine.wide.edges import ScannedEdgeLists
 from dbscan_cli.engine.wide.scanner import Scanner, Shortlists
-from dbscan_cli.engine.wide.shortlists import Question, k_distances
+from dbscan_cli.engine.wide.shortlists import KnnQuery, k_distances
 
-_FOR_THE_NEAREST = 4  # entries in a list
+_NEAREST_LIST_SIZE = 4  # the initial shortlist length when only the nearest point is needed
 
 
 class WideSearch(BruteForceSearch):
@@ -25,32 +25,32 @@ class WideSearch(BruteForceSearch):
 
     def __init__(self, cloud: Cloud) -> None:
         super().__init__(cloud, Scanner(cloud))
-        self._shortlists: Shortlists | None = None  # of all points, from the last k-distances
+        self._shortlists: Shortlists | None = None  # for all points, from the latest k-distance query
 
     def _between(self, radius: Radius, left: Flags, right: Flags) -> Iterator[Pairs]:
-        if radius.length == self._kept_radius:
+        if radius.length == self._cached_radius:
             return super()._between(radius, left, right)
         return self._pairs(np.full(len(left), radius.reduced), left, right)
 
     def _pairs(self, radii: Floats, left: Flags, right: Flags) -> Iterator[Pairs]:
-        """Yields the right points within each left point's reduced radius, from its shortlist where that will do."""
+        """Yields the right points within each left point's reduced radius, reusing shortlists that cover the radius."""
         if (known := self._shortlists) is not None:
             is_listed = left & (radii < known.bounds)
             lists, left = known.select(is_listed), left & ~is_listed
             rows, entries = np.nonzero((lists.lows <= radii[is_listed, None]) & right[lists.targets])
-            yield self.finder.settled(
+            yield self.finder.within_radii(
                 radii, lists.slots[rows], lists.targets[rows, entries], lists.highs[rows, entries]
             )
         yield from self.finder.within(radii, self._slots[left], self._slots[right])
 
     def nearest_distances(self, limit: float, labels: Ints, queries: Flags) -> Floats:
         result = np.full(len(labels), limit, np.float64)
-        question = Question(self.finder, (labels >= 0).astype(float), 1, result)
+        query = KnnQuery(self.finder, (labels >= 0).astype(float), 1, result)
         if (known := self._shortlists) is None:
-            answers = question.answers(self._slots[queries], _FOR_THE_NEAREST)
+            solve = query.solve(self._slots[queries], _NEAREST_LIST_SIZE)
         else:
-            answers = question.answers_from(known.select(queries))
-        for lists, nearest in answers:
+            solve = query.solve_from(known.select(queries))
+        for lists, nearest in solve:
             result[lists.slots] = nearest
         return result[queries]
 
@@ -68,19 +68,21 @@ class WideSearch(BruteForceSearch):
         result, self._shortlists = k_distances(self.finder, self._weights, min_weight)
         return result
 
-    def spanning_tree(self, cores: Floats) -> Edges:
-        return boruvka.spanning_tree(ScannedEdgeLists(self.finder, cores, self._shortlists))
+    def spanning_tree(self, core_dists: Floats) -> Edges:
+        return boruvka.spanning_tree(ScannedEdgeLists(self.finder, core_dists, self._shortlists))
 
-    def reach_distances(self, cores: Floats) -> Floats:
-        result = np.full(len(cores), np.inf)
-        question = Question(self.finder, np.isfinite(cores).astype(float), 1, result, Reachability(self._slots, cores))
+    def reach_distances(self, core_dists: Floats) -> Floats:
+        result = np.full(len(core_dists), np.inf)
+        query = KnnQuery(
+            self.finder, np.isfinite(core_dists).astype(float), 1, result, Reachability(self._slots, core_dists)
+        )
         if (known := self._shortlists) is None:
-            answers = question.answers(self._slots, _FOR_THE_NEAREST)
+            solve = query.solve(self._slots, _NEAREST_LIST_SIZE)
         else:
-            floors = np.where(known.targets == known.slots[:, None], np.inf, cores[known.targets])
-            answers = question.answers_from(
+            floors = np.where(known.targets == known.slots[:, None], np.inf, core_dists[known.targets])
+            solve = query.solve_from(
                 known._replace(lows=np.maximum(known.lows, floors), highs=np.maximum(known.highs, floors))
             )
-        for lists, nearest in answers:
+        for lists, nearest in solve:
             result[lists.slots] = nearest
         return result

@@ -1,7 +1,7 @@
 """Marching squares on a sparse grid.
 
-Contouring libraries take a full array, and a cluster along a road fills next to none of its bounding box.
-A node is one number, row * stride + column.
+Contouring libraries need a dense array, but a cluster along a road fills almost none of its bounding box. A grid node
+is encoded as one integer, row * stride + column.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
 
-_CLEARANCE = 0.02  # of a cell, between a vertex and a node, so that rings never touch
+_CLEARANCE = 0.02  # the minimum gap between a vertex and a node, in cells, so that rings never touch
 _EAST, _NORTH, _WEST, _SOUTH = range(4)
 _COLUMN_STEPS, _ROW_STEPS = np.array([1, 0, -1, 0]), np.array([0, 1, 0, -1])
 
@@ -18,10 +18,10 @@ _COLUMN_STEPS, _ROW_STEPS = np.array([1, 0, -1, 0]), np.array([0, 1, 0, -1])
 class Rings(NamedTuple):
     """Closed contours: shells anticlockwise and holes clockwise. The first vertex is not repeated."""
 
-    nodes: Ints  # [vertex]: the node inside that it lies next to
+    nodes: Ints  # [vertex]: the adjacent inside node
     offsets: Floats  # [vertex, axis]: from that node, in columns and rows
     starts: Ints  # [ring]: its first vertex
-    shells: Ints  # [ring]: the ring around its polygon, which is itself or an earlier one
+    shells: Ints  # [ring]: its polygon's exterior ring, which is itself or an earlier ring
 
 
 def trace(nodes: Ints, values: Floats, level: float, stride: int) -> Rings:
@@ -31,13 +31,13 @@ def trace(nodes: Ints, values: Floats, level: float, stride: int) -> Rings:
     """
     is_inside = values < level
     firsts, stops = np.flatnonzero(is_inside[1:] != is_inside[:-1]).reshape(-1, 2).T + 1
-    # In `nodes`, each run inside a row has its neighbours side by side too, so one shift finds them all.
+    # For a horizontal run of inside nodes, the neighbours on each side are consecutive too, at a fixed offset.
     shifts = np.ones((len(firsts), 4), np.intp)
     shifts[:, _WEST] = -1
     for side in (_NORTH, _SOUTH):
         shifts[:, side] = np.searchsorted(nodes, nodes[firsts] + stride * _ROW_STEPS[side]) - firsts
 
-    # A vertex lies on each edge from a node inside to one outside. It is known as 4 * node + side.
+    # A vertex lies on each edge from an inside node to an outside one. It is encoded as 4 * node + side.
     inside, crossings = np.flatnonzero(is_inside), [4 * firsts + _WEST, 4 * (stops - 1) + _EAST]
     for side in (_NORTH, _SOUTH):
         crossings.append(4 * inside[~is_inside[inside + np.repeat(shifts[:, side], stops - firsts)]] + side)
@@ -47,7 +47,7 @@ def trace(nodes: Ints, values: Floats, level: float, stride: int) -> Rings:
     outer = inner + shifts[runs, sides]
     shares = np.clip((level - values[inner]) / (values[outer] - values[inner]), _CLEARANCE, 1 - _CLEARANCE)
 
-    # With the inside on its left, a ring turns right if it can, else goes on, else turns left.
+    # Keeping the inside on its left, a ring turns right if it can, else goes straight, else turns left.
     heading = (sides + 1) & 3
     ahead = inner + shifts[runs, heading]
     diagonal = ahead + outer - inner
@@ -64,10 +64,10 @@ def trace(nodes: Ints, values: Floats, level: float, stride: int) -> Rings:
 
 
 def _follow(successors: Ints, west_ends: Ints, east_ends: Ints) -> tuple[Ints, Ints, Ints]:
-    """Returns the vertices ring by ring, where each ring starts, and its shell.
+    """Follows the successors to form rings. Returns the vertices in ring order, each ring's start, and its shell.
 
-    The ends are those of each run of nodes inside, row by row. In that order a shell is first met at a west end, and
-    a hole at an east end, whose run belongs to the same polygon.
+    The ends are those of each run of inside nodes, row by row. In that order a shell is first met at a west end, and a
+    hole at an east end, whose run belongs to the same polygon.
     """
     following, shell_of = successors.tolist(), [-1] * len(successors)
     order: list[int] = []

@@ -1,4 +1,4 @@
-"""Convex hulls, which are points or lines where a cluster has no breadth."""
+"""Convex hulls of clusters. A degenerate hull is a point or a line."""
 
 from typing import Any
 
@@ -7,13 +7,13 @@ import shapely
 
 from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.geo.outlines.globe import wrapped
-from dbscan_cli.geo.outlines.members import Members
+from dbscan_cli.geo.outlines.members import ClusterPoints
 
 _POLAR = 80  # degrees of latitude
-_HAIR = 1e-9  # of a coordinate's size
+_MARGIN = 1e-9  # relative to the coordinates' magnitude
 
 
-def convex_hulls(members: Members) -> Any:
+def convex_hulls(members: ClusterPoints) -> Any:
     """Returns each cluster's hull in the plane."""
     # A line needs two points, so each cluster's first is doubled. Lines are far quicker to make than multipoints.
     plane, starts = np.stack([members.x, members.y], axis=1), members.starts
@@ -21,8 +21,8 @@ def convex_hulls(members: Members) -> Any:
     return shapely.convex_hull(shapely.linestrings(np.insert(plane, starts, plane[starts], axis=0), indices=clusters))
 
 
-def convex_hulls_on_globe(members: Members, centres: Floats | None) -> Any:
-    """Returns the hulls on a map from -180 to 180. Those near a pole take in their centre, if those are given."""
+def convex_hulls_on_globe(members: ClusterPoints, centres: Floats | None) -> Any:
+    """Returns the hulls in longitudes from -180 to 180. Near a pole, a hull also covers its centre, if given."""
     members = members._replace(x=wrapped(members.x))
     hulls, starts = convex_hulls(members), members.starts
     west, south, east, north = shapely.bounds(hulls).T
@@ -38,7 +38,7 @@ def convex_hulls_on_globe(members: Members, centres: Floats | None) -> Any:
 
 
 def _around_the_globe(plane: Floats) -> Any:
-    """Returns a cap for a cluster that surrounds a pole, and cuts one that lies across the antimeridian."""
+    """Returns a polar cap for a cluster around a pole, and splits a hull that crosses the antimeridian."""
     longitudes, south, north = np.sort(plane[:, 0]), plane[:, 1].min(), plane[:, 1].max()
     gaps = np.diff(longitudes, append=longitudes[0] + 360)
     if south == north and abs(south) == 90:
@@ -56,6 +56,6 @@ def _around_the_globe(plane: Floats) -> Any:
 
 
 def widened(shapes: Any) -> Any:
-    """Returns the shapes with a hair's margin, which makes polygons of points and lines, and outweighs rounding."""
+    """Buffers the shapes by a tiny margin, which turns points and lines into polygons and covers rounding errors."""
     magnitudes = np.abs(shapely.bounds(shapes)).max(axis=1, initial=0)
-    return shapely.buffer(shapes, _HAIR * np.where(magnitudes > 0, magnitudes, 1), quad_segs=1)
+    return shapely.buffer(shapes, _MARGIN * np.where(magnitudes > 0, magnitudes, 1), quad_segs=1)

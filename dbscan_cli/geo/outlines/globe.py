@@ -1,4 +1,4 @@
-"""Shapes in longitude and latitude: cutting them to the map's edges, and their areas."""
+"""Shapes in longitude and latitude: clipping at the antimeridian and the poles, and geodesic areas."""
 
 from typing import Any
 
@@ -44,13 +44,13 @@ def _joined(pieces: Any) -> Any:
 
 
 def longitudes_within(degrees: Floats, latitudes: Floats) -> Floats:
-    """Returns how far east and west a circle of this radius goes, in degrees: 180 if it holds a pole."""
+    """Returns a circle's half-width in degrees of longitude, given its radius in degrees; 180 if it covers a pole."""
     sines = np.sin(np.radians(degrees)) / np.maximum(np.cos(np.radians(latitudes)), 1e-30)
     return np.where(sines < 1, np.degrees(np.arcsin(np.minimum(sines, 1))), 180)
 
 
 def _on_equal_area_map(degrees: Floats) -> Floats:
-    """Returns places on a map whose whole area is 1."""
+    """Projects to a cylindrical equal-area map whose total area is 1."""
     return np.stack([degrees[:, 0] / 360, np.sin(np.radians(degrees[:, 1])) / 2], axis=1)
 
 
@@ -73,7 +73,7 @@ def geodesic_areas(shapes: Any, in_degrees: bool) -> Floats:
 
     signed = np.concatenate([[], *in_parallel(measure, slices(len(rings), 256))])
     areas: Floats = np.bincount(polygon_of, signed, len(polygons)).astype(np.float64)
-    # Areas are known only up to whole globes: a ring around more than half of it is taken for the rest.
+    # pyproj gives areas modulo the globe's: for a ring around more than half of it, it measures the outside.
     globe = 2 * geod.polygon_area_perimeter([0, 90, 180, 270], [0, 0, 0, 0])[0]
     large = np.flatnonzero(shapely.area(polygons) > _WORLD.area / 8)
     shares = shapely.area(shapely.transform(polygons[large], _on_equal_area_map))

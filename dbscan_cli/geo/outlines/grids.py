@@ -8,11 +8,11 @@ import numpy as np
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.metrics import L2, L_INF
 from dbscan_cli.geo.outlines.globe import longitudes_within
-from dbscan_cli.geo.outlines.members import Members
+from dbscan_cli.geo.outlines.members import ClusterPoints
 
-MOST_CELLS = 2**23  # along one side of a cluster
-_FINEST = 2.0**-38  # of a coordinate's size: float64 must still tell a cell's vertices apart
-_WIDEST_DEGREES = 2.0  # so that a parallel around a pole is round
+MAX_CELLS = 2**23  # along one side of a cluster
+_FINEST = 2.0**-38  # the smallest cell, relative to the coordinates, whose vertices float64 can separate
+_WIDEST_DEGREES = 2.0  # the widest cell, so that an outline around a pole still looks round
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +26,11 @@ class Grids:
     norm: int
 
     @staticmethod
-    def over(members: Members, cells: Floats, norm: int, magnitude: float) -> "Grids":
-        """Returns grids with cells of these sizes, or the least that the precision of the coordinates allows."""
+    def over(members: ClusterPoints, cells: Floats, norm: int, magnitude: float) -> "Grids":
+        """Returns grids with these cell sizes, enlarged where the coordinates' precision requires it."""
         (west, east), (south, north) = members.ranges(members.x), members.ranges(members.y)
         largest = np.abs([west, east, south, north]).max(axis=0) + magnitude
-        least = np.maximum(np.maximum(east - west, north - south) / MOST_CELLS, _FINEST * largest)
+        least = np.maximum(np.maximum(east - west, north - south) / MAX_CELLS, _FINEST * largest)
         cells = np.maximum(cells, np.maximum(least, 1e-150))
         return Grids(west, south, cells, cells, norm)
 
@@ -51,12 +51,12 @@ class GlobeGrids(Grids):
     """Grids of longitude and latitude. A cell is square where its cluster is nearest the equator, else narrower."""
 
     @staticmethod
-    def around(members: Members, degrees: Floats) -> "GlobeGrids":
+    def around(members: ClusterPoints, degrees: Floats) -> "GlobeGrids":
         """Returns grids whose cells are this many degrees high."""
         (west, east), (south, north) = members.ranges(members.x), members.ranges(members.y)
         nearest_equator = np.maximum(south, -north)
         breadth = np.maximum((east - west) * np.cos(np.radians(np.maximum(nearest_equator, 0))), north - south)
-        height = np.maximum(degrees, np.maximum(breadth / MOST_CELLS, _FINEST * 360))
+        height = np.maximum(degrees, np.maximum(breadth / MAX_CELLS, _FINEST * 360))
         width = height / np.cos(np.radians(np.maximum(nearest_equator - height, 0)))
         return GlobeGrids(west, south, np.minimum(width, _WIDEST_DEGREES), height, L2)
 

@@ -1,4 +1,4 @@
-"""The rows of each cluster, side by side."""
+"""The input of the outline functions: points grouped by cluster."""
 
 from typing import NamedTuple
 
@@ -7,8 +7,8 @@ import numpy as np
 from dbscan_cli.engine.arrays import Floats, Ints
 
 
-class Members(NamedTuple):
-    """The points of some clusters, none of them empty, one cluster after another."""
+class ClusterPoints(NamedTuple):
+    """The points of some non-empty clusters, stored one cluster after another."""
 
     x: Floats  # or longitude
     y: Floats  # or latitude
@@ -19,15 +19,18 @@ class Members(NamedTuple):
         return np.cumsum(self.sizes) - self.sizes
 
     def ranges(self, values: Floats) -> tuple[Floats, Floats]:
-        """Returns each cluster's least and greatest of a value per point."""
+        """Returns the minimum and maximum of a per-point value in each cluster."""
         return np.minimum.reduceat(values, self.starts), np.maximum.reduceat(values, self.starts)
 
-    def batches(self, points: int) -> list[tuple[slice, "Members"]]:
-        """Returns runs of whole clusters, each of about this many points, with their places."""
+    def batches(self, points: int) -> list[tuple[slice, "ClusterPoints"]]:
+        """Splits into batches of whole clusters, each of about this many points. Each comes with its range."""
         edges = np.append(self.starts, len(self.x))
         firsts = np.flatnonzero(np.diff(edges[:-1] // points, prepend=-1)).tolist()
         batches = []
         for first, stop in zip(firsts, [*firsts[1:], len(self.sizes)], strict=True):
             own = slice(edges[first], edges[stop])
-            batches.append((slice(first, stop), Members(self.x[own], self.y[own], self.sizes[first:stop])))
+            batches.append((slice(first, stop), ClusterPoints(self.x[own], self.y[own], self.sizes[first:stop])))
         return batches
+
+
+Members = ClusterPoints

@@ -1,7 +1,7 @@
-"""Tight outlines: the places that are near one of a cluster's points.
+"""Tight (concave) outlines: the area within a set distance of a cluster's points.
 
-The distance to the nearest point is measured on a grid, and its contour is traced. All the points in one cell count as
-their mean. That is nearer than the contour to each of the cell's corners, so the whole cell is covered.
+The distance to the nearest point is computed on a grid, and its contour is traced. The points in a cell are replaced by
+their mean. The contour's radius exceeds a cell's diagonal, so the whole cell is still covered.
 """
 
 from typing import Any, NamedTuple
@@ -14,13 +14,13 @@ from dbscan_cli.engine.metrics import L1, L2
 from dbscan_cli.geo.outlines.contours import Rings, trace
 from dbscan_cli.geo.outlines.globe import cropped, longitudes_within, within_the_map, wrapped
 from dbscan_cli.geo.outlines.grids import GlobeGrids, Grids
-from dbscan_cli.geo.outlines.members import Members
+from dbscan_cli.geo.outlines.members import ClusterPoints
 from dbscan_cli.threads import in_parallel, slices
 
-_RADIUS = 0.62  # of the reach. Above a half, neighbours join; the rest is left for the grid's error
-_SMALLEST_HOLE = 0.5  # in squares of the radius. No place in a smaller one is much farther than the reach
-_BATCH = 2**15  # points. With MOST_CELLS, it keeps a node's number within 64 bits
-_MOST_POINTS_DRAWN_FINELY = 250_000
+_RADIUS = 0.62  # as a fraction of the reach. Over 0.5 joins neighbours; the rest allows for the grid's error
+_SMALLEST_HOLE = 0.5  # in units of the radius squared. Smaller holes are filled
+_BATCH = 2**15  # points per batch. With MOST_CELLS, this keeps node numbers within 64 bits
+_MAX_POINTS_ON_FINE_GRID = 250_000
 
 
 class _Cells(NamedTuple):
@@ -31,63 +31,64 @@ class _Cells(NamedTuple):
     rows: Floats
 
 
-def tight_outlines(members: Members, reaches: Floats, norm: int, magnitude: float = 0) -> Any:
-    """Returns a polygon or multipolygon for each cluster, which goes at most about its reach beyond the points.
+def tight_outlines(members: ClusterPoints, reaches: Floats, norm: int, magnitude: float = 0) -> Any:
+    """Returns a polygon or multipolygon per cluster, extending at most about its reach beyond the points.
 
-    `magnitude` is the size of what will be added to the coordinates, and so limits their precision.
+    `magnitude` is the size of any offset that will be added to the coordinates, which limits their precision.
     """
     radius = _radius_in_cells(members, norm)
     cells = reaches * _RADIUS / radius
 
-    def outline(batch: tuple[slice, Members]) -> Any:
+    def outline(batch: tuple[slice, ClusterPoints]) -> Any:
         clusters, own = batch
         return _outlines(own, Grids.over(own, cells[clusters], norm, magnitude), radius)
 
     return np.concatenate(list(in_parallel(outline, members.batches(_BATCH))))
 
 
-def tight_outlines_on_globe(members: Members, degrees: Floats) -> Any:
+def tight_outlines_on_globe(members: ClusterPoints, degrees: Floats) -> Any:
     """Returns tight outlines under great-circle distances. They are cut at the antimeridian and the poles."""
     radius = _radius_in_cells(members, L2)
     cells = degrees * _RADIUS / radius
-    members, goes_round = _unrolled(members, degrees)
+    members, circles_globe = _unwrapped(members, degrees)
 
-    def outline(batch: tuple[slice, Members]) -> Any:
+    def outline(batch: tuple[slice, ClusterPoints]) -> Any:
         clusters, own = batch
         return _outlines(own, GlobeGrids.around(own, cells[clusters]), radius)
 
     outlines = np.concatenate(list(in_parallel(outline, members.batches(_BATCH))))
-    for cluster in np.flatnonzero(goes_round):
+    for cluster in np.flatnonzero(circles_globe):
         outlines[cluster] = cropped(outlines[cluster])
     return within_the_map(outlines)
 
 
-def _unrolled(members: Members, degrees: Floats) -> tuple[Members, Flags]:
-    """Returns the points with no jump in longitude inside a cluster, and the clusters that may go round the globe.
+def _unwrapped(members: ClusterPoints, degrees: Floats) -> tuple[ClusterPoints, Flags]:
+    """Unwraps longitudes so that no cluster has a 360° jump, and flags the clusters that may circle the globe.
 
-    Those keep the map's longitudes, and their points near one edge are copied past the other.
+    Those keep their longitudes, and their points near the antimeridian are duplicated on its other side.
     """
     firsts = np.repeat(members.x[members.starts], members.sizes)
     x = members.x - 360 * np.round((members.x - firsts) / 360)
     west, east = members.ranges(x)
-    goes_round = east - west > 180
-    places = np.flatnonzero(np.repeat(goes_round, members.sizes))
-    clusters = np.repeat(np.flatnonzero(goes_round), members.sizes[goes_round])
+    circles_globe = east - west > 180
+    places = np.flatnonzero(np.repeat(circles_globe, members.sizes))
+    clusters = np.repeat(np.flatnonzero(circles_globe), members.sizes[circles_globe])
     x[places] = wrapped(members.x[places])
     is_near = np.abs(x[places]) + longitudes_within(degrees[clusters], members.y[places]) >= 180
     near = places[is_near]
     x, y = np.insert(x, near, x[near] - np.copysign(360, x[near])), np.insert(members.y, near, members.y[near])
-    return Members(x, y, members.sizes + np.bincount(clusters[is_near], minlength=len(degrees))), goes_round
+    return ClusterPoints(x, y, members.sizes + np.bincount(clusters[is_near], minlength=len(degrees))), circles_globe
 
 
-def _radius_in_cells(members: Members, norm: int) -> float:
-    """Returns how finely to draw. The radius must exceed a cell's diagonal."""
-    if len(members.x) <= _MOST_POINTS_DRAWN_FINELY:
+def _radius_in_cells(members: ClusterPoints, norm: int) -> float:
+    """Returns the contour's radius in cells: larger is finer and slower. It must exceed a cell's diagonal."""
+    if len(members.x) <= _MAX_POINTS_ON_FINE_GRID:
         return 2.9
     return 2.1 if norm == L1 else 1.6
 
 
-def _outlines(members: Members, grids: Grids, radius: float) -> Any:
+def _outlines(members: ClusterPoints, grids: Grids, radius: float) -> Any:
+    """Returns the outlines of one batch of clusters. `radius` is in cells."""
     clusters = np.repeat(np.arange(len(members.sizes)), members.sizes)
     columns = (members.x - grids.west[clusters]) / grids.width[clusters]
     rows = (members.y - grids.south[clusters]) / grids.height[clusters]
@@ -123,7 +124,7 @@ def _outlines(members: Members, grids: Grids, radius: float) -> Any:
 
 
 def _occupied(clusters: Ints, columns: Floats, rows: Floats) -> _Cells:
-    """Returns the cells by cluster, row and column."""
+    """Returns the occupied cells, sorted by cluster, row and column."""
     whole_columns, whole_rows = columns.astype(np.int64), rows.astype(np.int64)
     keys = (clusters * (whole_rows.max() + 1) + whole_rows) * (whole_columns.max() + 1) + whole_columns
     order = np.argsort(keys)

@@ -25,8 +25,16 @@ def test_wide_vectors_with_piles_of_near_duplicates(eps, monkeypatch):
     assert (NeighborIndex(cloud, brute).k_distances(4) == NeighborIndex(cloud, tree).k_distances(4)).all()
 
 
-def test_pairs_are_reused_for_a_smaller_eps():
+def test_pairs_are_reused_for_a_smaller_eps(monkeypatch):
     cloud = Cloud(lumpy(3000, 3))
     tree, brute = KDTreeSearch(cloud), BruteForceSearch(cloud)
+    searched, find = set(), brute.finder.find
+
+    def recording_find(radius, *args, **kwargs):
+        searched.add(round(radius.length, 6))
+        return find(radius, *args, **kwargs)
+
+    monkeypatch.setattr(brute.finder, "find", recording_find)
     for eps in (0.3, 0.5, 0.4, 0.2, 4.0, 0.1):
         assert outcome(dbscan(brute, eps, 6)) == outcome(dbscan(tree, eps, 6))
+    assert searched == {0.3, 0.5, 4.0}

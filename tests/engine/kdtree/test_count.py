@@ -16,4 +16,8 @@ def test_a_large_min_samples_weighs_whole_nodes(min_samples, weight):
     eps = (min_samples / (weight or 1) / 600) ** 0.5
     expected = KDTree(points).query_radius(points, eps, count_only=True) * (weight or 1) >= min_samples
     assert 0.02 < expected.mean() < 0.98
-    assert (dbscan(KDTreeSearch(Cloud(points, weights=weights)), eps, min_samples).core == expected).all()
+    search = KDTreeSearch(Cloud(points, weights=weights))
+    assert (dbscan(search, eps, min_samples).core == expected).all()
+    # Counting point by point is exact below the threshold. Only the bounds from whole nodes overshoot.
+    radius = search.cloud.radius(eps)
+    assert (search.count(radius, min_samples) > search.count(radius, np.inf)).any()

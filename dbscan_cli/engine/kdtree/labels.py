@@ -1,0 +1,213 @@
+"""Kernels that find labels near unlabelled points: the lowest label in a radius, and the nearest labelled point."""
+
+from math import inf
+from typing import NamedTuple
+
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.kdtree.geometry import (
+    lane_box_distances,
+    lanes_near,
+    leaf_distances,
+    min_box_distance,
+    neighbours,
+    point_box_distances,
+)
+from dbscan_cli.engine.kdtree.nodes import KDTree, flagged_lanes, is_leaf, leaf_of, right_child, step, walk_from
+from dbscan_cli.native.lanes import (
+    LANES,
+    broadcast,
+    less,
+    less_equal,
+    load,
+    lowest_bit,
+    reduce_min,
+    stack_array,
+    store,
+    where,
+)
+from dbscan_cli.native.runtime import Kernel, inline
+
+NO_LABEL = 2**31 - 1
+_LOWEST, _HIGHEST = 0, 1
+QUERIES_PER_TASK = 256
+_LARGE_SUBTREE = 32  # nodes
+
+
+class LabelSummary(NamedTuple):
+    """The points' labels, with per-node summaries that let a traversal skip subtrees."""
+
+    of_slot: Ints  # [slot]: negative if unlabelled
+    lanes: Ints  # [leaf]: mask of its labelled points
+    lowest: Ints  # [node]: the lowest label in its subtree
+    highest: Ints  # [node]: the highest; negative if there is none
+
+
+@inline
+def _summarise_node(tree: KDTree, labels: LabelSummary, node: int) -> None:
+    if is_leaf(tree, node):
+        lanes, lowest, highest = 0, NO_LABEL, -1
+        for slot in range(tree.start[node], tree.stop[node]):
+            label = labels.of_slot[slot]
+            lanes |= int(label >= 0) << (slot - tree.start[node])
+            lowest, highest = min(lowest, label & NO_LABEL), max(highest, label)
+        labels.lanes[node], labels.lowest[node], labels.highest[node] = lanes, lowest, highest
+    else:
+        left, right = node + 1, right_child(tree, node)
+        labels.lowest[node] = min(labels.lowest[left], labels.lowest[right])
+        labels.highest[node] = max(labels.highest[left], labels.highest[right])
+
+
+@Kernel
+def summarise_labels(task: int, tree: KDTree, labels: LabelSummary) -> None:
+    """Fills in the summaries of one task's subtree, children before parents."""
+    for node in range(tree.subtree_end[tree.task_roots[task]] - 1, tree.task_roots[task] - 1, -1):
+        _summarise_node(tree, labels, node)
+
+
+@inline
+def _find_label_ranges(
+    tree: KDTree, labels: LabelSummary, leaf: int, candidate_lanes: int, reduced_radius: float, ranges: Floats
+) -> None:
+    """Writes to `ranges` the lowest and highest label within the radius of each candidate in a leaf.
+
+    A point skips any node whose labels all lie within the range that it has already seen.
+    """
+    store(ranges, _LOWEST, 0, broadcast(inf))
+    store(ranges, _HIGHEST, 0, broadcast(-1.0))
+    walk = walk_from(leaf)
+    while walk.node >= 0:
+        node, near = walk.node, 0
+        if labels.highest[node] >= 0:
+            near = candidate_lanes & lanes_near(tree, leaf, node, reduced_radius)
+        if near:
+            has_lower = ~less_equal(load(ranges, _LOWEST, 0), float(labels.lowest[node]))
+            near &= has_lower | less(load(ranges, _HIGHEST, 0), float(labels.highest[node]))
+        while near and is_leaf(tree, node):
+            lane = lowest_bit(near)
+            near &= near - 1
+            found = neighbours(tree, tree.start[leaf] + lane, node, reduced_radius) & labels.lanes[node]
+            while found:
+                label = float(labels.of_slot[tree.start[node] + lowest_bit(found)])
+                found = found & (found - 1) if labels.lowest[node] < labels.highest[node] else 0
+                ranges[_LOWEST, lane] = min(ranges[_LOWEST, lane], label)
+                ranges[_HIGHEST, lane] = max(ranges[_HIGHEST, lane], label)
+        walk = step(tree, walk, near != 0)
+
+
+@Kernel
+def take_lowest_label(
+    task: int,
+    tree: KDTree,
+    labels: LabelSummary,
+    reduced_radius: float,
+    border_candidates: Flags,
+    result: Ints,
+    contested: Flags,
+) -> None:
+    """Implements `Search.lowest_label` for one task's subtree."""
+    ranges = stack_array(2, LANES)
+    for leaf in range(tree.task_roots[task], tree.subtree_end[tree.task_roots[task]]):
+        candidate_lanes = flagged_lanes(tree, leaf, border_candidates) if is_leaf(tree, leaf) else 0
+        if candidate_lanes:
+            _find_label_ranges(tree, labels, leaf, candidate_lanes, reduced_radius, ranges)
+            candidate_lanes &= ~less(load(ranges, _HIGHEST, 0), 0.0)
+        while candidate_lanes:
+            lane = lowest_bit(candidate_lanes)
+            candidate_lanes &= candidate_lanes - 1
+            result[tree.start[leaf] + lane] = int(ranges[_LOWEST, lane])
+            contested[tree.start[leaf] + lane] = ranges[_LOWEST, lane] < ranges[_HIGHEST, lane]
+
+
+class LabelQueries(NamedTuple):
+    """The arguments and the result of `Search.next_label`."""
+
+    size: int
+    slots: Ints  # [query]
+    reduced_radii: Floats  # [query]
+    above: Ints  # [query]
+    result: Ints  # [query]
+
+
+@inline
+def _likely_leaf(tree: KDTree, labels: LabelSummary, leaf: int, node: int) -> int:
+    """Descends greedily from `node` to a leaf that probably holds the labelled points nearest to `leaf`."""
+    while not is_leaf(tree, node):
+        left, right = node + 1, right_child(tree, node)
+        right_distance = min_box_distance(tree, leaf, right)
+        may_go_right = labels.highest[right] >= 0 and right_distance >= 0  # false for NaN
+        goes_left = labels.highest[left] >= 0 and min_box_distance(tree, leaf, left) <= right_distance
+        node = right if may_go_right and not goes_left else left
+    return node
+
+
+@inline
+def _update_nearest(tree: KDTree, labels: LabelSummary, leaf: int, lanes: int, other: int, best: Floats) -> None:
+    """Updates `best` with the distances from the given lanes of `leaf` to the labelled points of `other`."""
+    while lanes:
+        lane = lowest_bit(lanes)
+        lanes &= lanes - 1
+        reduced = leaf_distances(tree, tree.start[leaf] + lane, other)
+        nearer = less(reduced, best[0, lane]) & labels.lanes[other]
+        if nearer:
+            best[0, lane] = reduce_min(where(nearer, reduced, best[0, lane]))
+
+
+@inline
+def _search_from_leaf(tree: KDTree, labels: LabelSummary, leaf: int, lanes: int, best: Floats) -> None:
+    """Lowers each lane of `best` to the distance of its nearest labelled point."""
+    walk = walk_from(leaf)
+    while walk.node >= 0:
+        node, near = walk.node, 0
+        if labels.highest[node] >= 0:
+            near = lanes & less(lane_box_distances(tree, leaf, node), load(best, 0, 0))
+        # The traversal may enter a large subtree at its far end. Trying a likely leaf first tightens the bound.
+        if near and (is_leaf(tree, node) or tree.subtree_end[node] - node > _LARGE_SUBTREE):
+            _update_nearest(tree, labels, leaf, near, _likely_leaf(tree, labels, leaf, node), best)
+        walk = step(tree, walk, near != 0)
+
+
+@Kernel
+def find_nearest_distances(
+    task: int, tree: KDTree, labels: LabelSummary, limit: float, queries: Flags, result: Floats
+) -> None:
+    """Implements `Search.nearest_distances` for one task's subtree. The result is indexed by slot."""
+    best = stack_array(1, LANES)
+    for leaf in range(tree.task_roots[task], tree.subtree_end[tree.task_roots[task]]):
+        lanes = flagged_lanes(tree, leaf, queries) if is_leaf(tree, leaf) else 0
+        if lanes:
+            store(best, 0, 0, broadcast(limit))
+            _search_from_leaf(tree, labels, leaf, lanes, best)
+        while lanes:
+            result[tree.start[leaf] + lowest_bit(lanes)] = best[0, lowest_bit(lanes)]
+            lanes &= lanes - 1
+
+
+@inline
+def _lowest_label_above(tree: KDTree, labels: LabelSummary, slot: int, reduced_radius: float, above: int) -> int:
+    """Returns the lowest label greater than `above` within the radius of a point, or -1.
+
+    Nodes that cannot improve on the best so far are pruned, so many duplicates cost only one leaf.
+    """
+    best = NO_LABEL
+    walk = walk_from(leaf_of(tree, slot))
+    while walk.node >= 0:
+        node = walk.node
+        near = labels.highest[node] > above and labels.lowest[node] < best
+        near = near and point_box_distances(tree, slot, node)[0] <= reduced_radius
+        if near and is_leaf(tree, node):
+            lanes = neighbours(tree, slot, node, reduced_radius) & labels.lanes[node]
+            while lanes:
+                label = labels.of_slot[tree.start[node] + lowest_bit(lanes)]
+                lanes &= lanes - 1
+                if above < label < best:
+                    best = label
+        walk = step(tree, walk, near)
+    return best if best < NO_LABEL else -1
+
+
+@Kernel
+def find_next_labels(task: int, tree: KDTree, labels: LabelSummary, queries: LabelQueries) -> None:
+    """Implements `Search.next_label` for one batch of queries."""
+    for query in range(task * QUERIES_PER_TASK, min(queries.size, (task + 1) * QUERIES_PER_TASK)):
+        slot, reduced_radius = queries.slots[query], queries.reduced_radii[query]
+        queries.result[query] = _lowest_label_above(tree, labels, slot, reduced_radius, queries.above[query])
