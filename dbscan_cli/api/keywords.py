@@ -19,7 +19,7 @@ from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.points.scaling import Scale
 from dbscan_cli.results.added import ADDED_COLUMNS
-from dbscan_cli.results.roles import Role
+from dbscan_cli.results.labelled import Role
 
 _GROUPS = MethodOptions, TuningOptions, PointOptions, ResultOptions, RunOptions
 _OPTIONS = {flag: option for group in _GROUPS for option in fields(group) for flag in flag_of(option).names}

@@ -9,7 +9,7 @@ from dbscan_cli.api.keywords import option_groups, python_messages
 from dbscan_cli.engine.arrays import Ints
 from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.pipeline.cluster import ClusterOptions, cluster_rows
-from dbscan_cli.pipeline.noise_limit import check_noise
+from dbscan_cli.pipeline.limits import check_noise
 from dbscan_cli.pipeline.result import Result
 from dbscan_cli.results.report import ClusterReport
 from dbscan_cli.threads import cached_property

@@ -1,1 +1,1 @@
-"""A short file per subcommand: it reads the files, calls the pipeline, and writes and shows the result."""
+"""The command line: the typer app, and one module per subcommand that reads, runs the pipeline and writes."""

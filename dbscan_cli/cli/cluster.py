@@ -12,11 +12,10 @@ from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.cluster import ClusterOptions, cluster_rows
-from dbscan_cli.pipeline.noise_limit import check_noise
-from dbscan_cli.runner.display_options import DisplayOptions
-from dbscan_cli.runner.file_options import InputOptions
+from dbscan_cli.pipeline.limits import check_noise
 from dbscan_cli.runner.invocation import Invocation
 from dbscan_cli.runner.labelled_output import LabelledFiles, whole_input, write_result
+from dbscan_cli.runner.options import DisplayOptions, InputOptions
 
 if TYPE_CHECKING:
     from dbscan_cli.pipeline.track import Track

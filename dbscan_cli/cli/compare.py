@@ -12,11 +12,10 @@ from dbscan_cli.options.method import TuningOptions
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.compare import compare_runs
-from dbscan_cli.results.comparison import CompareReport, best_run, runs_table
 from dbscan_cli.results.labelled import as_table, point_column
-from dbscan_cli.runner.display_options import DisplayOptions
-from dbscan_cli.runner.file_options import InputOptions, format_flag, output_flag
+from dbscan_cli.results.scores import CompareReport, best_run, runs_table
 from dbscan_cli.runner.invocation import Invocation
+from dbscan_cli.runner.options import DisplayOptions, InputOptions, format_flag, output_flag
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,16 +7,14 @@ from dbscan_cli.errors import UsageError, shell_words
 from dbscan_cli.io.files.outputs import STANDARD_OUTPUT, Output
 from dbscan_cli.io.write import Format, target_for, write_rows
 from dbscan_cli.options.flags import OptionGroup, as_arguments
-from dbscan_cli.options.kdist import KdistOptions
+from dbscan_cli.options.method import KdistOptions
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.kdist import measure_k_distances
 from dbscan_cli.points.units import format_eps
-from dbscan_cli.results.charts import KdistCharts
-from dbscan_cli.results.report import KdistReport, eps_text
-from dbscan_cli.runner.display_options import KdistDisplayOptions
-from dbscan_cli.runner.file_options import InputOptions, format_flag, output_flag
+from dbscan_cli.results.report import KdistCharts, KdistReport, eps_text
 from dbscan_cli.runner.invocation import Invocation
+from dbscan_cli.runner.options import InputOptions, KdistDisplayOptions, format_flag, output_flag
 
 
 @dataclass(frozen=True, kw_only=True)

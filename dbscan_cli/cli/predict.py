@@ -16,14 +16,13 @@ from dbscan_cli.model.model import Model
 from dbscan_cli.options.points import time_format_flag
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
-from dbscan_cli.pipeline.noise_limit import check_noise
+from dbscan_cli.pipeline.limits import check_noise
 from dbscan_cli.pipeline.predict import check_predict_options, predict_rows
 from dbscan_cli.pipeline.result import Result
 from dbscan_cli.results.report import ClusterReport
-from dbscan_cli.runner.display_options import DisplayOptions
-from dbscan_cli.runner.file_options import InputOptions
 from dbscan_cli.runner.invocation import Invocation
 from dbscan_cli.runner.labelled_output import LabelledFiles, whole_input, write_result
+from dbscan_cli.runner.options import DisplayOptions, InputOptions
 
 
 @dataclass(frozen=True, kw_only=True)

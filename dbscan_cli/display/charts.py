@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from dbscan_cli.display.scene import COLOURS
 from dbscan_cli.engine.arrays import Numbers
+from dbscan_cli.results.report import Report
 
 BLUE, ORANGE, GREEN, RED = COLOURS[:4]
 GREY = "#7b828c"
@@ -52,3 +53,28 @@ class Chart:
     series: list[Series]
     rules: list[Rule] = field(default_factory=list)
     labels: list[Label] = field(default_factory=list)
+
+
+class DistanceUnit(NamedTuple):
+    suffix: str = ""  # as --eps takes it
+    size: float = 1  # in the report's unit
+
+    @staticmethod
+    def of(report: Report, typical: float) -> "DistanceUnit":
+        """Returns the unit that suits distances near a typical one."""
+        if report["eps_unit"] == "m" and typical >= 1000:
+            return DistanceUnit("km", 1000)
+        return DistanceUnit(report["eps_unit"] or "")
+
+    def format(self, distance: float) -> str:
+        return short_number(distance / self.size, 3) + self.suffix
+
+    def axis_name(self, name: str) -> str:
+        return f"{name} ({self.suffix})" if self.suffix else name
+
+
+def short_number(value: float, digits: int) -> str:
+    """Returns a number with so many digits, and with no exponent unless it would be long."""
+    if 10 ** (digits - 1) <= abs(value) < 1e7:
+        return f"{value:,.0f}"
+    return f"{value:.{digits}g}"

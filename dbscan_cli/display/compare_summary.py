@@ -23,8 +23,8 @@ from dbscan_cli.display.summary import (
 )
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.errors import shortened
-from dbscan_cli.results.comparison import LABEL_COLUMN, ComparedRun, CompareReport, best_run, inertias
 from dbscan_cli.results.report import eps_text
+from dbscan_cli.results.scores import LABEL_COLUMN, ComparedRun, CompareReport, best_run, inertias
 
 MOST_PANELS = 36
 _DROPPED_FIRST = (
@@ -113,7 +113,7 @@ def result_columns(report: CompareReport) -> dict[str, list[str]]:
 
 
 def results_table(report: CompareReport, console: Console) -> Table:
-    """Draws as many columns as fit, the most telling first. The CSV has them all."""
+    """Draws the table of runs, dropping the least useful columns until it fits. The CSV output has them all."""
     columns = result_columns(report)
     for key in _DROPPED_FIRST:
         if sum(max(map(len, cells)) + 2 for cells in columns.values()) - 2 > console.width:

@@ -4,13 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbscan_cli.display.charts import GREEN, GREY, ORANGE, RED, Chart, ChartAxis, Rule, Series
-from dbscan_cli.display.distances import DistanceUnit
+from dbscan_cli.display.charts import GREEN, GREY, ORANGE, RED, Chart, ChartAxis, DistanceUnit, Rule, Series
 from dbscan_cli.display.summary import eps_text
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.histograms import Histogram
-from dbscan_cli.results.charts import EpsChart, KdistCharts
-from dbscan_cli.results.report import KdistReport
+from dbscan_cli.results.report import EpsChart, KdistCharts, KdistReport
 
 _MOSTLY_NOISE, _LITTLE_NOISE = 0.9, 0.005
 

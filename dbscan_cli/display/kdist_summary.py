@@ -3,13 +3,12 @@
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
-from dbscan_cli.display.distances import DistanceUnit
+from dbscan_cli.display.charts import DistanceUnit
 from dbscan_cli.display.kdist_charts import Curve, cropped, distance_unit
 from dbscan_cli.display.summary import Line, input_lines, labelled_lines, number_table, time_line
 from dbscan_cli.display.terminal.sketches import curve_sketch, eps_sketch, histogram_sketch
 from dbscan_cli.errors import counted
-from dbscan_cli.results.charts import KdistCharts
-from dbscan_cli.results.report import KdistReport, eps_text, point_count
+from dbscan_cli.results.report import KdistCharts, KdistReport, eps_text, point_count
 
 
 def kdist_sketches(report: KdistReport, charts: KdistCharts, console: Console) -> RenderableType:
@@ -46,7 +45,7 @@ def finding_lines(report: KdistReport) -> list[Line]:
     lines, unit = [], distance_unit(report)
     stretches = [
         f"{counted(stretch['clusters'], 'cluster')} at {eps_text(stretch['eps'], report)}, "
-        f"the main ones from {unit.spell(stretch['low'])} to {unit.spell(stretch['high'])}"
+        f"the main ones from {unit.format(stretch['low'])} to {unit.format(stretch['high'])}"
         for stretch in report["lasting"]
     ]
     if stretches:
@@ -64,7 +63,7 @@ def finding_lines(report: KdistReport) -> list[Line]:
 
 def kdist_summary(report: KdistReport, charts: KdistCharts, console: Console) -> RenderableType:
     quantiles = number_table("quantile", *report["quantiles"], left=("quantile",))
-    quantiles.add_row("k-distance", *map(distance_unit(report).spell, report["quantiles"].values()))
+    quantiles.add_row("k-distance", *map(distance_unit(report).format, report["quantiles"].values()))
     headers, *rows = zip(*candidate_columns(report).values(), strict=True)
     candidates = number_table(*headers, "", left=("",))
     for entry, cells in zip(report["candidates"], rows, strict=True):

@@ -197,7 +197,7 @@ def _largest(report: ClusterReport, console: Console) -> Table:
     }
     words = {header: texts for header, texts in words.items() if any(texts)}
 
-    # The bars take what room the words leave.
+    # The bars get the width that the text columns leave.
     taken = 8 + sum(2 + max(map(cell_len, [header, *texts])) for header, texts in (numbers | words).items())
     width = min(_BAR_WIDTH, console.width - taken - 2)
     columns: dict[str, list[Any]] = {"cluster": [str(entry["cluster"]) for entry in entries], **numbers}

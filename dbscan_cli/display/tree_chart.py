@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from dbscan_cli.display.charts import Chart, ChartAxis, Label, Series
-from dbscan_cli.display.distances import DistanceUnit
+from dbscan_cli.display.charts import Chart, ChartAxis, DistanceUnit, Label, Series
 from dbscan_cli.display.scene import Scene
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.graph.condensed_tree import CondensedTree
@@ -79,7 +78,7 @@ def _tags(
 
 
 def _middles(tree: CondensedTree, branches: Ints) -> dict[int, float]:
-    """Returns where each branch stands. Children stand side by side under the middle of their parent."""
+    """Returns the x position of each branch. Children are placed side by side, centred under their parent."""
     totals = np.bincount(tree.parents + 1, tree.sizes, len(tree.sizes) + 1)
     middles, next_free = {}, {-1: 0.0}
     for branch in branches.tolist():

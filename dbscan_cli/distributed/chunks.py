@@ -8,10 +8,9 @@ import pyarrow as pa
 
 from dbscan_cli.errors import DataError, UsageError
 from dbscan_cli.io.columnar.parts import Part
-from dbscan_cli.io.files.changes import Snapshot
-from dbscan_cli.io.files.sources import Source, opened
+from dbscan_cli.io.files.sources import Snapshot, Source, opened
 from dbscan_cli.io.formats.parquet.read import ParquetReader
-from dbscan_cli.io.formats.parquet.table import ParquetTable, parquet_schema
+from dbscan_cli.io.formats.parquet.storage import ParquetTable, parquet_schema
 from dbscan_cli.io.table import check_same_columns
 
 _CHUNK_ROWS, _CHUNK_BYTES = 2_000_000, 2**27

@@ -17,21 +17,19 @@ from dbscan_cli.io.files.outputs import STANDARD_OUTPUT
 from dbscan_cli.io.targets import Format
 from dbscan_cli.options.flags import OptionGroup, flag_of
 from dbscan_cli.pipeline.cluster import ClusterOptions
-from dbscan_cli.pipeline.noise_limit import check_noise, exceeds
+from dbscan_cli.pipeline.limits import EVERY_ROW_SKIPPED, check_noise, exceeds
 from dbscan_cli.pipeline.result import ResultPlan
 from dbscan_cli.pipeline.stopwatch import Stopwatch
-from dbscan_cli.pipeline.valid_points import EVERY_ROW_SKIPPED
 from dbscan_cli.points.advice import warn_of_dominant_column
 from dbscan_cli.points.columns import select_columns
 from dbscan_cli.points.points import read_points
 from dbscan_cli.points.scaling import Divisors, Scale, parse_scale
-from dbscan_cli.points.time_formats import NO_INFERENCE
+from dbscan_cli.points.times import NO_INFERENCE
+from dbscan_cli.results.labelled import Role
 from dbscan_cli.results.report import ClusterReport, MethodReport, describe_input
-from dbscan_cli.results.roles import Role
-from dbscan_cli.runner.display_options import DisplayOptions
-from dbscan_cli.runner.file_options import InputOptions
 from dbscan_cli.runner.invocation import Invocation
 from dbscan_cli.runner.labelled_output import LabelledFiles, show_summary
+from dbscan_cli.runner.options import DisplayOptions, InputOptions
 
 # Any other option of `cluster` is refused, so a new one cannot be silently ignored.
 SUPPORTED_OPTIONS = {

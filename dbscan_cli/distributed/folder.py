@@ -4,12 +4,13 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from dbscan_cli.errors import UsageError, printable
 from dbscan_cli.interrupts import on_interrupt
 from dbscan_cli.io.files.access import access_of, create, grant
+from dbscan_cli.io.files.locks import temporary_path
 from dbscan_cli.io.files.outputs import failures_named
 
 MARKER = "_DBSCAN_CLI"  # lists the run's files. Parquet readers ignore names that start with _
@@ -38,18 +39,18 @@ def check_folder(name: str, inputs: Sequence[str], other_outputs: Sequence[str])
 @contextmanager
 def staged(folder: Path, files: int) -> Iterator[list[str]]:
     """Yields the paths to write, whose names sort in row order, and replaces the folder on success."""
-    staging, old = (folder.with_name(f".dbscan-{os.urandom(6).hex()}.tmp") for _ in range(2))
+    old = folder.with_name(f".dbscan-{os.urandom(6).hex()}.old")  # holds the user's data, so no later run deletes it
     names = [f"part-{number:07d}.parquet" for number in range(files)]
 
     def clean_up() -> None:
         if old.exists() and not folder.exists():
             old.rename(folder)
-        for leftover in (staging, old):
-            shutil.rmtree(leftover, ignore_errors=True)
+        shutil.rmtree(old, ignore_errors=True)
 
     try:
-        with on_interrupt(clean_up):
+        with on_interrupt(clean_up), ExitStack() as stack:
             with failures_named(printable(str(folder))):
+                staging = stack.enter_context(temporary_path(folder.parent))
                 _make_staging(staging, folder, names)
             yield [str(staging / name) for name in names]
             with failures_named(printable(str(folder))):

@@ -19,7 +19,7 @@ from dbscan_cli.distributed.space import Partitioning, cut_space, halo_widths
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.errors import DataError, quoted
-from dbscan_cli.io.files.changes import unchanged
+from dbscan_cli.io.files.sources import unchanged
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.points.scaling import Moments, Scale, Scaling
 from dbscan_cli.progress import status

@@ -36,8 +36,7 @@ from dbscan_cli.points.categories import Groups
 from dbscan_cli.points.columns import Selection
 from dbscan_cli.points.points import Points, Preprocessing, read_points
 from dbscan_cli.points.scaling import Moments
-from dbscan_cli.results.labelled import as_table
-from dbscan_cli.results.roles import ROLES, Role, has_role, role_codes, role_column
+from dbscan_cli.results.labelled import ROLES, Role, as_table, has_role, role_codes, role_column
 
 Batch = dict[str, Any]  # numpy arrays, or Arrow arrays of bytes, all of one length
 

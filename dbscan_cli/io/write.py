@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from dbscan_cli.errors import UsageError
 from dbscan_cli.io import arrow
-from dbscan_cli.io.columnar.pandas_metadata import with_index_stored, with_text_names
+from dbscan_cli.io.columnar.metadata import with_index_stored, with_text_names
 from dbscan_cli.io.formats import CSV, GEOJSON, JSON_LINES, LAS, SHAPEFILE, FileFormat
 from dbscan_cli.io.table import Locations, Table
 from dbscan_cli.io.targets import Format, Target, target_for

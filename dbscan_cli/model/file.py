@@ -22,11 +22,11 @@ from dbscan_cli.engine.methods.base import Arrays, Method, SavedRows
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import DataError
 from dbscan_cli.io import arrow
-from dbscan_cli.io.columnar.vectors import vectors_of
 from dbscan_cli.io.files.sources import Source, opened
 from dbscan_cli.io.formats import PARQUET
 from dbscan_cli.io.formats.parquet import load_parquet
 from dbscan_cli.io.table import Kind
+from dbscan_cli.io.text.text_points import vectors_of
 from dbscan_cli.model.model import Model, Sleeping, TimeAxis
 from dbscan_cli.points.categories import Categories, Groups, combined
 from dbscan_cli.points.scaling import Scale, Scaling

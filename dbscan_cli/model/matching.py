@@ -24,7 +24,7 @@ def has_model_columns(model: Model, names: list[str]) -> bool:
 
 
 def coordinate_names(table: Table, model: Model) -> list[str]:
-    """Returns what the table calls the model's coordinates. Each format has its own name for a layer's geometry."""
+    """Returns the names of the model's coordinate columns in this table. Each format has its own name for a layer's geometry."""
     if model.kind is Kind.GEOMETRY and not ColumnFinder(table.names).named(model.columns[0]):
         geometries = [name for column, name in enumerate(table.names) if table.declared_kind(column) is Kind.GEOMETRY]
         if len(geometries) == 1:
@@ -116,7 +116,7 @@ def predict(model: Model, points: Points, new: Cloud) -> Fit:
 
 
 def _in_one_unit(axis: TimeAxis, own: Numbers, times: Times, new: Numbers) -> tuple[Numbers, Numbers, float]:
-    """Returns the model's ticks, the new ones, and the time window, all in the finer of their two units."""
+    """Converts the model's times, the new times and --time-eps to integers in the finer of the two time units."""
     kind, new_unit = pa.int64(), getattr(times.type, "unit", None)
     if axis.unit is not None:
         unit = max(axis.unit, new_unit or axis.unit, key=PER_SECOND.__getitem__)

@@ -58,7 +58,7 @@ class CompareOptions(OptionGroup):
         return _counts(self.n_clusters, "--n-clusters")
 
     def methods(self, tuning: TuningOptions, points: PointOptions) -> list[type[Method]]:
-        """Returns the methods to run, once it is known that the other options fit them."""
+        """Returns the methods to run. Refuses options that do not apply to them."""
         kinds = [METHODS[name] for name in choices(list(METHODS), self.method, "--method")] or self._implied(points)
         if self.n_clusters and KMeans not in kinds:
             kinds.append(KMeans)

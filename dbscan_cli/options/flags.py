@@ -1,4 +1,4 @@
-"""How an option is declared: as a dataclass field that also says how the command spells and explains it."""
+"""Declares options: each is a dataclass field whose metadata holds its flags and its help text."""
 
 from collections.abc import Sequence
 from dataclasses import Field, dataclass, field, fields
@@ -17,7 +17,7 @@ class Flag(NamedTuple):
     section: str
     names: tuple[str, ...]  # none for a positional argument
     metavar: str | None
-    help: str  # gives the default and the choices in its own words, which leaves it more of the 80 columns
+    help: str  # states the default and the choices itself, which is shorter than typer's way
     limits: range | None = None
     only_once: bool = False
 
@@ -51,7 +51,7 @@ class OptionGroup:
         self.check()
 
     def check(self) -> None:
-        """Raises a UsageError if the options do not fit each other."""
+        """Raises a UsageError if the options contradict each other."""
 
 
 def as_arguments(group: OptionGroup) -> list[str]:

@@ -1,4 +1,4 @@
-"""The options that choose a method and set its parameters."""
+"""The options that choose a method and set its parameters, for `cluster` and for `kdist`."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import MISSING, dataclass, fields
@@ -6,11 +6,11 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
 from dbscan_cli.engine.methods import METHODS
-from dbscan_cli.engine.methods.base import Feature, Method
+from dbscan_cli.engine.methods.base import DEFAULT_MIN_SAMPLES, Feature, Method
 from dbscan_cli.engine.methods.dbscan import Border
 from dbscan_cli.engine.methods.hdbscan import ClusterSelection
 from dbscan_cli.errors import UsageError, either
-from dbscan_cli.options.flags import GROUPS, HIERARCHY, KMEANS, METHOD, OptionGroup, count_flag, flag
+from dbscan_cli.options.flags import GROUPS, HIERARCHY, KMEANS, METHOD, OUTPUT, OptionGroup, count_flag, flag
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.points.units import Quantity, parse_duration, parse_eps
 
@@ -27,7 +27,7 @@ def min_samples_flag() -> Any:
 
 @dataclass(frozen=True, kw_only=True)
 class TuningOptions(OptionGroup):
-    """The parameters of which `compare` takes one value too. Each is named as the methods' field that it sets."""
+    """The method parameters that `cluster` and `compare` share. Each sets the methods' field of the same name."""
 
     border: Border | None = flag(
         METHOD,
@@ -44,7 +44,7 @@ class TuningOptions(OptionGroup):
         HIERARCHY, "--selection", metavar="RULE", help="eom (default), the most stable clusters, or leaf, the finest."
     )
     max_cluster_size: int | None = count_flag(
-        HIERARCHY, "--max-cluster-size", help="A larger cluster gives way to those inside it."
+        HIERARCHY, "--max-cluster-size", help="A larger cluster is split into its subclusters."
     )
     allow_single_cluster: bool = flag(
         HIERARCHY, "--allow-single-cluster", help="The whole table may be the one cluster.", default=False
@@ -111,7 +111,7 @@ def methods_with(feature: Feature) -> str:
 
 
 def check_methods(kinds: Sequence[type[Method]], given: Collection[str], points: PointOptions) -> None:
-    """Refuses a parameter that none of the methods takes, and a time axis unless all of them do."""
+    """Refuses a parameter that none of the methods takes, and --time unless all of them support it."""
     for parameter in given:
         takers = [kind for kind in METHODS.values() if parameter in kind.parameter_names()]
         if len(takers) < len(METHODS) and not set(takers) & set(kinds):
@@ -124,8 +124,35 @@ def check_methods(kinds: Sequence[type[Method]], given: Collection[str], points:
 
 
 def build_method(kind: type[Method], values: dict[str, Any]) -> Method:
-    """Returns the method with those of the values that it takes."""
+    """Creates the method from the values of its parameters. The other values are ignored."""
     for parameter in fields(kind):
         if parameter.default is MISSING and parameter.name not in values:
             raise UsageError(f"--method {kind.name} needs {option_name(parameter.name)}.")
     return kind(**{name: values[name] for name in kind.parameter_names() if name in values})
+
+
+@dataclass(frozen=True, kw_only=True)
+class KdistOptions(OptionGroup):
+    min_samples: int | None = min_samples_flag()
+    k: int | None = count_flag(METHOD, "-k", least=0, help="Other neighbours: -k 4 is -m 5.")
+    eps: str | None = flag(
+        METHOD,
+        "--eps",
+        "-e",
+        metavar="DIST",
+        help="Also count the neighbours within this distance, and suggest min-samples.",
+    )
+    label_column: str = flag(OUTPUT, "--label-column", metavar="NAME", help="In place of 'kdist'.", default="kdist")
+
+    def check(self) -> None:
+        if self.k is not None and self.min_samples is not None:
+            raise UsageError("Give either -k or --min-samples: -k 4 is the same as -m 5.")
+        self.given_eps()
+
+    def given_eps(self) -> Quantity | None:
+        return None if self.eps is None else parse_eps(self.eps)
+
+    def chosen_min_samples(self) -> int:
+        if self.k is not None:
+            return self.k + 1
+        return self.min_samples or DEFAULT_MIN_SAMPLES

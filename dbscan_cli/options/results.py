@@ -1,4 +1,4 @@
-"""The options that say what `cluster` and `predict` give back."""
+"""The options that choose the rows, columns and tables that `cluster` and `predict` return."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,9 +7,8 @@ from dbscan_cli.errors import UsageError
 from dbscan_cli.options.flags import OUTPUT, OptionGroup, choices, column_flag, flag
 from dbscan_cli.points.units import parse_noise_limit
 from dbscan_cli.results.added import ADDED_COLUMNS, AddedColumn
-from dbscan_cli.results.functions import Function, parse_aggregates
-from dbscan_cli.results.labelled import Outline
-from dbscan_cli.results.roles import Role
+from dbscan_cli.results.aggregates import AggregateFunction, parse_aggregates
+from dbscan_cli.results.labelled import Outline, Role
 
 
 def label_column_flag() -> Any:
@@ -37,7 +36,7 @@ class ResultOptions(OptionGroup):
         OUTPUT,
         "--aggregate",
         metavar="COL:FN",
-        help=f"More for the cluster table: {', '.join(Function)}. The summary shows top as a name.",
+        help=f"More for the cluster table: {', '.join(AggregateFunction)}. The summary shows top as a name.",
     )
     outline: Outline | None = flag(
         OUTPUT, "--outline", metavar="KIND", help="Shapes and areas in the cluster table: tight or convex."

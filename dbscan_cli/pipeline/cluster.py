@@ -12,18 +12,16 @@ from dbscan_cli.options.method import MethodOptions, TuningOptions
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
-from dbscan_cli.pipeline.noise_limit import exceeds
+from dbscan_cli.pipeline.limits import exceeds, read_valid_points
 from dbscan_cli.pipeline.result import Result, ResultPlan, check_result_options
 from dbscan_cli.pipeline.stopwatch import Stopwatch
-from dbscan_cli.pipeline.valid_points import read_valid_points
 from dbscan_cli.points.advice import warn_of_null_island
 from dbscan_cli.points.columns import Selection, select_columns
 from dbscan_cli.points.points import Points
 from dbscan_cli.progress import status
 from dbscan_cli.results.durations import least_duration, without_brief_clusters
-from dbscan_cli.results.labelled import Labelled
+from dbscan_cli.results.labelled import Labelled, Role
 from dbscan_cli.results.report import ClusterReport, describe_clustering, describe_input, eps_text, point_count
-from dbscan_cli.results.roles import Role
 
 if TYPE_CHECKING:
     from dbscan_cli.model.ids import Tracked

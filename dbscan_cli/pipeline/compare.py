@@ -17,14 +17,14 @@ from dbscan_cli.options.flags import as_arguments
 from dbscan_cli.options.method import TuningOptions, build_method, option_name
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.run import RunOptions
+from dbscan_cli.pipeline.limits import read_valid_points
 from dbscan_cli.pipeline.stopwatch import Stopwatch
 from dbscan_cli.pipeline.suggestion import suggest
-from dbscan_cli.pipeline.valid_points import read_valid_points
 from dbscan_cli.points.columns import Selection, check_new_columns, find_column, find_columns, select_columns
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.units import format_eps
-from dbscan_cli.results.comparison import CompareReport, Comparison
 from dbscan_cli.results.report import describe_input
+from dbscan_cli.results.scores import CompareReport, Comparison
 
 _CLUSTER_COUNTS = range(2, 11)
 

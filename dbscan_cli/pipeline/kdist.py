@@ -13,17 +13,24 @@ from dbscan_cli.engine.suggest.ladder import around
 from dbscan_cli.engine.suggest.rule import Suggestion
 from dbscan_cli.engine.suggest.subsets import thinned, with_fewer_weightless_rows
 from dbscan_cli.io.table import Table
-from dbscan_cli.options.kdist import KdistOptions
+from dbscan_cli.options.method import KdistOptions
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.run import RunOptions
+from dbscan_cli.pipeline.limits import read_valid_points
 from dbscan_cli.pipeline.stopwatch import Stopwatch
 from dbscan_cli.pipeline.suggestion import describe_alternatives, suggest
-from dbscan_cli.pipeline.valid_points import read_valid_points
 from dbscan_cli.points.columns import check_new_columns, select_columns
 from dbscan_cli.points.points import Points
-from dbscan_cli.results.charts import EpsChart, KdistCharts
 from dbscan_cli.results.labelled import as_table, point_column
-from dbscan_cli.results.report import Candidate, KdistReport, Stretch, describe_input, describe_outcome
+from dbscan_cli.results.report import (
+    Candidate,
+    EpsChart,
+    KdistCharts,
+    KdistReport,
+    Stretch,
+    describe_input,
+    describe_outcome,
+)
 
 _QUANTILES = {"min": 0, "25%": 0.25, "50%": 0.5, "75%": 0.75, "90%": 0.9, "99%": 0.99, "max": 1}
 

@@ -11,10 +11,9 @@ from dbscan_cli.model.matching import check_comparable, predict, select_model_co
 from dbscan_cli.model.model import Model
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
-from dbscan_cli.pipeline.noise_limit import exceeds
+from dbscan_cli.pipeline.limits import exceeds, read_valid_points
 from dbscan_cli.pipeline.result import Result, ResultPlan, check_result_options
 from dbscan_cli.pipeline.stopwatch import Stopwatch
-from dbscan_cli.pipeline.valid_points import read_valid_points
 from dbscan_cli.points.points import Points, Preprocessing
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.outliers import describe_worst
@@ -24,7 +23,7 @@ _GROUPS_REPORTED = 100
 
 
 def check_predict_options(model: Model, options: ResultOptions) -> None:
-    """Refuses what the model cannot give. This needs no table."""
+    """Refuses options that the model cannot support, before any table is read."""
     for column in options.added_columns():
         if column.needs_training_rows:
             raise UsageError(f"--add {column.name} needs all the training rows, and a model keeps only some.")

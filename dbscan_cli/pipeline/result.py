@@ -19,10 +19,9 @@ from dbscan_cli.points.categories import read_categories
 from dbscan_cli.points.columns import check_new_columns, find_column
 from dbscan_cli.points.points import Points
 from dbscan_cli.results.added import ROLE, AddedColumn, propagated
-from dbscan_cli.results.functions import Function, parse_aggregates
-from dbscan_cli.results.labelled import Labelled, as_table, point_column
+from dbscan_cli.results.aggregates import AggregateFunction, parse_aggregates
+from dbscan_cli.results.labelled import Labelled, Role, as_table, point_column
 from dbscan_cli.results.report import ClusterReport, LargeCluster, rank_clusters
-from dbscan_cli.results.roles import Role
 from dbscan_cli.results.traits import has_traits, traits
 from dbscan_cli.threads import cached_property
 
@@ -158,13 +157,13 @@ class ResultPlan:
         roles = self._options.roles()
         keep = labelled.rows_with(roles) if roles else None
         aggregates = [(each, each.by_cluster(labelled.points, labelled.written)) for each in self._aggregates]
-        tops = [values for each, values in aggregates if each.function is Function.TOP]
+        tops = [values for each, values in aggregates if each.function is AggregateFunction.TOP]
         report["largest"] = _describe_largest(labelled, tops)
         named = [(each.name, values) for each, values in aggregates]
         return Result(labelled, as_table(columns), keep, report, self._options, named, tracked)
 
     def _add_scores(self, labelled: Labelled, report: ClusterReport) -> None:
-        from dbscan_cli.results.scoring import geometry_scores, is_sampled, truth_scores
+        from dbscan_cli.results.scores import geometry_scores, is_sampled, truth_scores
 
         points, clustering = labelled.points, labelled.clustering
         if self._truth is not None:

@@ -8,10 +8,10 @@ from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.errors import DataError, UsageError, quoted
 from dbscan_cli.geo.crs import LON_LAT, crs_name, degrees_per_unit, is_geographic, largest_distortion, with_degrees
 from dbscan_cli.io import arrow
-from dbscan_cli.io.columnar.vectors import vectors_of
 from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.io.text import text_points
 from dbscan_cli.io.text.formatting import as_text
+from dbscan_cli.io.text.text_points import vectors_of
 from dbscan_cli.points.checks import without_excluded
 from dbscan_cli.points.columns import Selection
 from dbscan_cli.points.names import Axis, axis_name, is_longitude_first

@@ -1,1 +1,1 @@
-"""What a run yields beside the labels: added columns, the cluster table, scores and the report."""
+"""Everything that is computed from the labels: added columns, the cluster table, scores and the report."""

@@ -1,4 +1,4 @@
-"""The columns that a run adds to the table. One for `--add` is a function here and an entry in `ADDED_COLUMNS`."""
+"""The columns that a run adds to the table. To extend `--add`, write a function and list it in `ADDED_COLUMNS`."""
 
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -9,16 +9,15 @@ import pyarrow as pa
 from dbscan_cli.engine.methods.base import Feature
 from dbscan_cli.io import arrow
 from dbscan_cli.points.categories import read_categories
-from dbscan_cli.results.labelled import Labelled, point_column
-from dbscan_cli.results.roles import role_column
+from dbscan_cli.results.labelled import Labelled, point_column, role_column
 
 
 class AddedColumn(NamedTuple):
     name: str  # follows the label column's name, as in cluster_size
     compute: Callable[[Labelled], list[pa.Array]]
-    needs: Feature | None = None  # of the method
-    needs_training_rows: bool = False  # so `predict` cannot give it
-    needs_all_rows: bool = False  # so `predict` cannot give it batch by batch
+    needs: Feature | None = None  # what the method must support
+    needs_training_rows: bool = False  # if so, `predict` cannot compute it
+    needs_all_rows: bool = False  # if so, a row's value depends on the other rows
     per_cluster: bool = False  # a column for each cluster, numbered
 
     def names(self, label_column: str, numbers: Iterable[int]) -> list[str]:
@@ -83,7 +82,7 @@ def _reason(labelled: Labelled) -> list[pa.Array]:
 
 
 def propagated(column: int) -> AddedColumn:
-    """Returns the column that holds the commonest value of another in each row's cluster, in that column's type."""
+    """Returns the column for --propagate: the most frequent value of `column` in each row's cluster."""
 
     def compute(labelled: Labelled) -> list[pa.Array]:
         from dbscan_cli.results.aggregates import commonest

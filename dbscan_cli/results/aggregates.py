@@ -1,6 +1,8 @@
-"""--aggregate: sums up any column by cluster. Empty cells do not count, nor do skipped rows."""
+"""--aggregate: summarises any column by cluster, like SQL's GROUP BY. Empty cells and skipped rows are ignored."""
 
+import re
 from collections.abc import Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -8,38 +10,64 @@ import pyarrow as pa
 
 from dbscan_cli.engine.arrays import Ints, Numbers
 from dbscan_cli.engine.clustering import NOISE, Clustering, first_rows
-from dbscan_cli.errors import UsageError, quoted
+from dbscan_cli.errors import UsageError, either, quoted
 from dbscan_cli.io import arrow
 from dbscan_cli.points.categories import dense_codes
 from dbscan_cli.points.points import Points
 from dbscan_cli.results.cells import CellReader, Cells
-from dbscan_cli.results.functions import Function
+
+
+class AggregateFunction(StrEnum):
+    SUM = "sum"
+    MEAN = "mean"
+    MEDIAN = "median"
+    MIN = "min"
+    MAX = "max"
+    DISTINCT = "distinct"
+    TOP = "top"
+
+
+_ENTRY = re.compile(rf"(.+?):\s*({'|'.join(AggregateFunction)})\s*(?:,|$)", re.IGNORECASE | re.ASCII)
+
+
+def parse_aggregates(entries: Sequence[str]) -> list[tuple[str, AggregateFunction]]:
+    """Parses the values of --aggregate. A column's name may hold commas and colons."""
+    for entry in entries:
+        if not entry or _ENTRY.sub("", entry):
+            raise UsageError(
+                f"--aggregate takes COL:FN, where FN is {either(AggregateFunction)}. It cannot be {quoted(entry)}."
+            )
+    return [(column, AggregateFunction(name.lower())) for entry in entries for column, name in _ENTRY.findall(entry)]
 
 
 class Aggregate(NamedTuple):
     name: str
     column: int
-    function: Function
+    function: AggregateFunction
     cells: Cells
 
     def by_cluster(self, points: Points, clustering: Clustering) -> pa.Array:
         return _aggregated(self, points, clustering)
 
 
-def read_aggregates(points: Points, asked: Sequence[tuple[int, Function]]) -> list[Aggregate]:
-    """Reads the columns, and refuses those that a function cannot take."""
-    counting = (Function.DISTINCT, Function.TOP)
+def read_aggregates(points: Points, asked: Sequence[tuple[int, AggregateFunction]]) -> list[Aggregate]:
+    """Reads the columns to aggregate. Refuses a function that does not suit its column, such as the sum of text."""
+    counting = (AggregateFunction.DISTINCT, AggregateFunction.TOP)
     reader = CellReader(points, [column for column, each in asked if each not in counting])
     aggregates = []
     for column, function in asked:
         name = points.table.names[column]
         if function in counting:
             cells = reader.codes(column)
-        elif function in (Function.MIN, Function.MAX):
+        elif function in (AggregateFunction.MIN, AggregateFunction.MAX):
             cells = reader.order(column)
         else:
             cells = reader.amounts(column)
-        if function is Function.SUM and cells.time_type is not None and not pa.types.is_duration(cells.time_type):
+        if (
+            function is AggregateFunction.SUM
+            and cells.time_type is not None
+            and not pa.types.is_duration(cells.time_type)
+        ):
             raise UsageError(f"--aggregate: column {quoted(name)} holds times, which have no sum.")
         aggregates.append(Aggregate(f"{name}_{function}", column, function, cells))
     return aggregates
@@ -48,29 +76,29 @@ def read_aggregates(points: Points, asked: Sequence[tuple[int, Function]]) -> li
 def _aggregated(aggregate: Aggregate, points: Points, clustering: Clustering) -> pa.Array:
     """Returns a value for each cluster."""
     function, cells, count = aggregate.function, aggregate.cells, clustering.count
-    if function is Function.TOP:
+    if function is AggregateFunction.TOP:
         return _cells_at(points, aggregate, commonest(clustering, cells.values, points.cloud.weights))
     if not cells.filled.all():
         clustering = Clustering(np.where(cells.filled, clustering.labels, NOISE), count)
-    if function is Function.DISTINCT:
+    if function is AggregateFunction.DISTINCT:
         rows, pairs = _pairs(clustering, cells.values)
         clusters = np.full(pairs.max(initial=-1) + 1, NOISE)
         clusters[pairs] = clustering.labels[rows]
         return arrow.from_numpy(np.bincount(clusters, minlength=count))
-    if function is Function.SUM:
+    if function is AggregateFunction.SUM:
         sums = _sums(clustering, cells.values)
         if cells.decimals:
             return arrow.cast(sums, pa.decimal128(38)).view(pa.decimal128(38, cells.decimals))
         return _as_times(sums, cells)
     has_any = clustering.sizes > 0
-    if function in (Function.MIN, Function.MAX):
-        extremes = clustering.extremes(cells.values, np.minimum if function is Function.MIN else np.maximum)
+    if function in (AggregateFunction.MIN, AggregateFunction.MAX):
+        extremes = clustering.extremes(cells.values, np.minimum if function is AggregateFunction.MIN else np.maximum)
         if not cells.are_ranks:
             return arrow.from_numpy(extremes, has_any)
         is_extreme = (clustering.labels != NOISE) & (cells.values == np.append(extremes, 0)[clustering.labels])
         firsts = first_rows(clustering.labels, count, is_extreme)
         return _cells_at(points, aggregate, np.where(has_any, firsts, -1))
-    average = _means if function is Function.MEAN else _medians
+    average = _means if function is AggregateFunction.MEAN else _medians
     if cells.time_type is None:
         averages = average(clustering, cells.values) / 10**cells.decimals
         return arrow.from_numpy(averages, has_any & ~np.isnan(averages))
@@ -89,7 +117,7 @@ def _as_times(values: pa.Array, cells: Cells) -> pa.Array:
 
 
 def without_empty_fractions(times: pa.Array) -> pa.Array:
-    """Returns timestamps in whole seconds, if they have no fractions to show."""
+    """Converts timestamps to whole seconds if none has a fraction, so that they are written without `.000`."""
     if not pa.types.is_timestamp(times.type):
         return times
     try:
@@ -140,13 +168,13 @@ def _medians(clustering: Clustering, values: Numbers) -> Numbers:
 
 
 def _pairs(clustering: Clustering, codes: Ints) -> tuple[Ints, Ints]:
-    """Returns the clustered points that have a code, and a number for each one's cluster and code together."""
+    """Returns the clustered points that have a value, and for each a number that identifies its (cluster, value)."""
     rows = np.flatnonzero((clustering.labels != NOISE) & (codes >= 0))
     return rows, dense_codes(clustering.labels[rows] * (np.int64(codes.max(initial=0)) + 1) + codes[rows])
 
 
 def commonest(clustering: Clustering, codes: Ints, weights: Numbers | None = None) -> Ints:
-    """Returns each cluster's first point that has its commonest code, or -1. Negative codes do not count."""
+    """Returns each cluster's mode, as the index of the first point that has it, or -1. Negative codes are ignored."""
     rows, pairs = _pairs(clustering, codes)
     votes = np.bincount(pairs, None if weights is None else weights[rows])
     firsts = rows[first_rows(pairs, len(votes))]

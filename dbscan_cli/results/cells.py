@@ -1,4 +1,4 @@
-"""Reads any column of the table, for the points alone, as something that can be summed, ordered or counted."""
+"""Reads a column for --aggregate: as numbers to add up, as values to sort, or as categories to count."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from dbscan_cli.diagnostics import skips_invalid, warn
 from dbscan_cli.engine.arrays import Flags, Floats, Ints, Numbers
-from dbscan_cli.errors import DataError, Failure, UsageError, counted, printable, quoted
+from dbscan_cli.errors import DataError, Failure, InvalidRow, UsageError, counted, printable, quoted
 from dbscan_cli.io import arrow
 from dbscan_cli.io.formats import CSV
 from dbscan_cli.io.table import Kind
@@ -28,19 +28,21 @@ _SAMPLE_ROWS = 200
 
 
 class Cells(NamedTuple):
-    values: Numbers  # [point]
+    """A column's values for the clustered points."""
+
+    values: Numbers
     filled: Flags
-    time_type: pa.DataType | None = None  # if the values are its ticks
-    decimals: int = 0  # the values are whole numbers of this decimal place
-    are_ranks: bool = False  # the values only order the cells
-    names: pa.Array | None = None  # [value]: for a column of text
+    time_type: pa.DataType | None = None  # set if the values are times of this type, as integers
+    decimals: int = 0  # the values are integers, to be divided by 10**decimals
+    are_ranks: bool = False  # the values serve only for sorting, so results are copied from the cells
+    names: pa.Array | None = None  # for a text column, the text of each value
 
 
 class CellReader:
-    """Reads each column once, since every reading of a text file goes through all of it."""
+    """Reads and caches columns. Parsing one column of a text file costs a pass over the whole file."""
 
     def __init__(self, points: Points, amounts: Sequence[int]) -> None:
-        """Parses together the columns of numbers among `amounts`: those whose amounts or order will be asked for."""
+        """Parses the numeric columns among `amounts` in one pass, ahead of the calls to `amounts` and `order`."""
         self._points, self._table = points, points.table
         self._kinds = self._table.kinds()
         written = [c for c in dict.fromkeys(amounts) if self._is_text(c) and self._kinds[c] is Kind.NUMBER]
@@ -49,7 +51,7 @@ class CellReader:
         self._known_codes: dict[int, Cells] = {}
 
     def codes(self, column: int) -> Cells:
-        """Returns a number for each distinct value, and -1 for empty cells. NA is empty only among numbers."""
+        """Returns a code for each distinct value, and -1 for empty cells. `NA` is empty only in a numeric column."""
         if column not in self._known_codes:
             codes, names = read_categories(self._table, column)
             text = names.view(pa.large_string())
@@ -74,7 +76,7 @@ class CellReader:
     def order(self, column: int) -> Cells:
         """Returns values that sort as the cells do: by amount, by time, or else by their characters' codes."""
         if cells := self._amounts(column):
-            # A date keeps its spelling, and a decimal its digits.
+            # Copying the cell keeps a date's format and a decimal's digits.
             return cells._replace(are_ranks=cells.time_type is not None or not self._is_text(column))
         cells = self.codes(column)
         if cells.names is None:
@@ -90,7 +92,7 @@ class CellReader:
         return quoted(self._table.names[column])
 
     def _amounts(self, column: int) -> Cells | None:
-        """Returns None for a column of words, or of anything else that is no amount."""
+        """Returns the column as numbers or times, or None if it holds neither."""
         if column not in self._known_amounts:
             times = self._points.times
             if times is not None and self._points.selection.time_columns == [column]:
@@ -104,7 +106,7 @@ class CellReader:
         return Cells(self._points.by_point(times.ticks), self._points.by_point(times.valid), time_type)
 
     def _stored(self, column: int) -> Cells | None:
-        """Returns the amounts of a column that has a type."""
+        """Converts a column that the file stores with a type."""
         stored, by_point = arrow.whole(arrow.plain(self._table.column(column))), self._points.by_point
         kind = stored.type
         if pa.types.is_temporal(kind) and not pa.types.is_interval(kind):
@@ -123,7 +125,7 @@ class CellReader:
         return Cells(floats, ~np.isnan(floats))
 
     def _parsed(self, column: int) -> Cells | None:
-        """Returns the amounts of a column of text."""
+        """Parses a text column as numbers, booleans or dates."""
         if column in self._floats:
             floats = self._points.by_point(self._floats[column])
             return self._checked(column, Cells(self._whole_if_all_are(column, floats), ~np.isnan(floats)), "a number")
@@ -175,7 +177,7 @@ class CellReader:
         return floats
 
     def _checked(self, column: int, cells: Cells, expected: str) -> Cells:
-        """Returns the cells, but stops at one that is neither read nor empty, or warns that such are left out."""
+        """Fails on a filled cell that could not be parsed, or under --on-invalid skip warns that it is ignored."""
         bad: Ints = np.flatnonzero(~cells.filled)
         if len(bad):
             bad = bad[_is_filled(arrow.take(self._text(column), bad))]
@@ -183,10 +185,10 @@ class CellReader:
             return cells
         row = int(self._points.rows_of(bad[:1])[0])
         cell = quoted(self._table.cells(row)[column])
-        fault = f"{self._table.place(row)}, column {self._name(column)}: {cell} is not {expected}."
+        place = self._table.place(row).in_column(self._table.names[column])
         if not skips_invalid():
-            raise DataError(f"{fault} Mend it, or pass --on-invalid skip to leave it out of --aggregate.")
-        warn(f"{fault} --aggregate leaves out {counted(len(bad), 'such cell')}.")
+            raise InvalidRow(f"{cell} is not {expected}, so --aggregate cannot use it.", place)
+        warn(f"{cell} is not {expected}. --aggregate leaves out {counted(len(bad), 'such cell')}.", place)
         return cells
 
 

@@ -35,7 +35,7 @@ def least_duration(points: Points, given: Quantity | None) -> float | None:
 
 
 def without_brief_clusters(fit: Fit, points: Points, least: float | None) -> Fit:
-    """Returns the fit with the clusters that last less turned into noise."""
+    """Turns the clusters that last less than --min-duration into noise."""
     if least is None:
         return fit
     return fit.keeping(np.flatnonzero(durations(points, fit.clustering) >= least))

@@ -14,11 +14,35 @@ from dbscan_cli.engine.methods.base import Fit
 from dbscan_cli.io import arrow
 from dbscan_cli.io.table import Kind
 from dbscan_cli.points.points import Points
-from dbscan_cli.results.roles import ROLES, Role, has_role, role_codes
 from dbscan_cli.threads import cached_property
 
 if TYPE_CHECKING:
     from dbscan_cli.engine.shapes import Shapes
+
+
+class Role(StrEnum):
+    CORE = "core"
+    BORDER = "border"
+    NOISE = "noise"
+    SKIPPED = "skipped"  # invalid, under --on-invalid skip
+    EXCLUDED = "excluded"  # left out on purpose
+    REPRESENTATIVE = "representative"  # only for choosing rows: it is also core or border
+
+
+ROLES = [Role.NOISE, Role.BORDER, Role.CORE, Role.SKIPPED, Role.EXCLUDED]  # by code
+
+
+def role_codes(labels: Ints, core: Flags | None) -> Ints:
+    codes = (labels != NOISE).view(np.int8)
+    return codes if core is None else codes + core.view(np.int8)
+
+
+def role_column(codes: Ints) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(arrow.from_numpy(codes), arrow.from_strings(ROLES), safe=False)
+
+
+def has_role(codes: Ints, roles: Sequence[Role]) -> Flags:
+    return np.array([role in roles for role in ROLES]).take(codes)
 
 
 class Outline(StrEnum):
@@ -32,7 +56,7 @@ class Labelled:
 
     points: Points
     fit: Fit
-    seed: int  # for what is estimated from a sample
+    seed: int  # for scores that are estimated from a sample
     assigns_noise: bool = False
     ids: Ints | None = None  # of the clusters, in ascending order, if they come from a model
     model_medians: Floats | None = None  # if a model labelled the points
@@ -80,7 +104,7 @@ class Labelled:
 
     @cached_property
     def roles(self) -> Ints:
-        """Returns each row's role, as a place in ROLES."""
+        """Returns each row's role, as an index into ROLES."""
         codes = self.points.by_row(role_codes(self.clustering.labels, self.clustering.core), ROLES.index(Role.SKIPPED))
         if self.points.excluded is not None:
             codes[self.points.excluded] = ROLES.index(Role.EXCLUDED)

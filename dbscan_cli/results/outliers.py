@@ -44,7 +44,7 @@ def reason_column(labelled: Labelled) -> pa.Array:
 
 
 def describe_worst(labelled: Labelled, above: float = -np.inf) -> list[OddRow]:
-    """Returns the noise rows with the highest scores, if those are `above` another. A tie goes to the earlier row."""
+    """Returns the noise rows with the highest outlier scores, among those over `above`. Earlier rows win ties."""
     is_noise = labelled.clustering.labels == NOISE
     noise = np.flatnonzero(is_noise)
     if not len(noise):

@@ -58,7 +58,7 @@ def _widened(points: Points, shapes: Any) -> Any:
 
 
 def areas_of(points: Points, shapes: Any) -> Floats:
-    """Returns square metres on the Earth, square degrees on the sky, and elsewhere the coordinates' own units."""
+    """Returns the shapes' areas: in m² on the Earth, in square degrees on the sky, else in the coordinates' units."""
     if _is_on_globe(points):
         return geodesic_areas(shapes, in_degrees=points.selection.in_degrees and points.crs is None)
     return shapely.area(shapes)
@@ -95,7 +95,7 @@ def _tight(labelled: Labelled, reaches: Floats) -> Any:
     if cloud.metric is Metric.HAVERSINE:
         degrees = np.minimum(np.degrees(reaches / cloud.sphere_radius), _FARTHEST_DEGREES)
         return tight_outlines_on_globe(members, degrees)
-    # An eps far beyond the table's breadth would draw one disc, whatever the shape.
+    # An eps much larger than the table's extent would make every outline a disc.
     axes = _plane_axes(points)
     reaches = np.minimum(reaches, 10 * max(np.ptp(cloud.coords[:, axis]) for axis in axes) or 1)
     if points.scaling is None:

@@ -1,11 +1,12 @@
 """The report of a run. `--report` writes it as JSON, and the summary is drawn from it. See docs/commands.md."""
 
-from typing import NotRequired, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Flags, Ints, Numbers
+from dbscan_cli.engine.arrays import Flags, Floats, Ints, Numbers
 from dbscan_cli.engine.clustering import Clustering
+from dbscan_cli.engine.histograms import Histogram
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.units import format_eps
 
@@ -15,7 +16,7 @@ Scores = dict[str, float | None]
 
 
 class Report(TypedDict):
-    """What every run reports."""
+    """The keys that every command's report has."""
 
     inputs: list[str]
     rows: int
@@ -54,7 +55,7 @@ class Alternative(TypedDict):
 
 
 class Stretch(TypedDict):
-    """A range of eps over which the clusters last, and the best eps in it."""
+    """A range of eps over which the main clusters are stable, and the best eps in it."""
 
     eps: float
     low: float
@@ -101,7 +102,7 @@ Regrouping = TypedDict("Regrouping", {"from": list[int], "to": list[int]})
 
 
 class Changes(TypedDict):
-    """What became of the ids since the last run."""
+    """How the tracked cluster ids have changed since the last run."""
 
     new: list[int]
     returned: list[int]
@@ -134,7 +135,7 @@ class ClusterReport(Report, MethodReport, CountReport):
 
 
 class Outcome(TypedDict):
-    """A clustering in brief, for a table of several."""
+    """The main counts of a clustering, for a table that compares several."""
 
     clusters: int
     noise: int
@@ -197,7 +198,7 @@ def point_count(report: Report) -> int:
 
 
 def largest_first(totals: Numbers, has_rows: Flags) -> Ints:
-    """Returns the few clusters that have the highest totals. A tie goes to the lower number."""
+    """Returns the `LARGEST_SHOWN` clusters with the highest totals. A tie goes to the lower number."""
     cutoff = np.sort(totals)[-LARGEST_SHOWN:].min(initial=totals.max(initial=0))
     contenders = np.flatnonzero((totals >= cutoff) & has_rows)
     return contenders[np.argsort(-totals[contenders], kind="stable")[:LARGEST_SHOWN]]
@@ -232,3 +233,19 @@ def describe_clustering(clustering: Clustering) -> CountReport:
 def describe_outcome(clustering: Clustering) -> Outcome:
     share = int(clustering.sizes.max(initial=0)) / max(len(clustering.labels), 1)
     return Outcome(clusters=clustering.count, noise=clustering.noise, largest_share=share)
+
+
+class EpsChart(NamedTuple):
+    """What DBSCAN finds at each eps, in steps of about 2%."""
+
+    eps: Floats
+    clusters: Ints
+    noise_share: Floats
+    is_sampled: bool  # or interpolated
+
+
+class KdistCharts(NamedTuple):
+    k_distances: Floats  # the finite ones
+    nearest: Histogram
+    counts: Histogram | None  # with --eps
+    by_eps: EpsChart

@@ -1,4 +1,4 @@
-"""Says what sets each cluster of a table of features apart, as in `spend high; age low`.
+"""Describes what sets each cluster apart from the whole table, as in `spend high; age low`.
 
 A column is judged by the mean percentile of the cluster's rows in the whole table, which skew and outliers do not move.
 """
@@ -25,7 +25,7 @@ _GRID_NAME = re.compile(r"easting|northing", re.IGNORECASE)
 
 
 def has_traits(points: Points) -> bool:
-    """Tells whether the coordinates are features, and not a place or a vector."""
+    """Returns whether the coordinates are features, as opposed to a position or an embedding."""
     selection = points.selection
     if selection.kind is not Kind.NUMBER or selection.geographic or selection.metric is Metric.COSINE:
         return False
@@ -77,16 +77,16 @@ def _mean_percentiles(labelled: Labelled, clusters: Ints) -> Floats:
 
 
 def _sample(rows: Ints, sizes: Ints, most: int, weights: Floats | None) -> tuple[Ints, Floats, Ints]:
-    """Returns at most so many rows of each run of rows, with their weights and their runs.
+    """Samples up to `most` rows from each consecutive segment of `rows`. Also returns their weights and segments.
 
-    A run that is too long is drawn from in proportion to weight, so that no heavy row is missed.
+    A long segment is sampled in proportion to weight, so that no heavy row is missed.
     """
     starts, counts = np.cumsum(sizes) - sizes, np.minimum(sizes, most)
     runs = np.repeat(np.arange(len(sizes)), counts)
     firsts = np.cumsum(counts) - counts
     chosen = rows[starts[runs] + np.arange(len(runs)) - firsts[runs]]
     chosen_weights = np.ones(len(chosen)) if weights is None else weights[chosen]
-    # Multiples of the golden ratio spread evenly, and fall in step with no pattern in the rows' order.
+    # Multiples of the golden ratio spread evenly, and do not alias with periodic patterns in the rows' order.
     spread = np.arange(most) * (5**0.5 - 1) / 2 % 1
     for run in np.flatnonzero(sizes > most).tolist():
         own, target = rows[starts[run] : starts[run] + sizes[run]], slice(firsts[run], firsts[run] + most)

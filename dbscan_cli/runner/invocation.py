@@ -1,4 +1,4 @@
-"""The files and the terminal of one run of a command."""
+"""Manages one run of a command: its input and output files, its progress bar and its messages."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -18,8 +18,7 @@ from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.stopwatch import Stopwatch
 from dbscan_cli.points.columns import USUAL_NAMES, Selection
 from dbscan_cli.results.report import Alternative, Report, eps_text
-from dbscan_cli.runner.display_options import DisplayOptions
-from dbscan_cli.runner.file_options import InputOptions
+from dbscan_cli.runner.options import DisplayOptions, InputOptions
 
 
 class Invocation:
@@ -35,7 +34,11 @@ class Invocation:
         whole_input: str | None,
         also_read: Sequence[Source] = (),
     ) -> None:
-        """Checks the files. `targets` are the outputs by option, and `whole_input` any that gets all of the input."""
+        """Checks the files.
+
+        `targets` maps each output option to its file. `whole_input` is the option, if any, whose file receives all of
+        the input's rows and columns, and so may replace the input.
+        """
         self.display, self._inputs, self._run = display, inputs, run
         self.sources = find_sources(inputs.inputs or [])
         if not inputs.inputs and (sys.stdin is None or sys.stdin.isatty()):

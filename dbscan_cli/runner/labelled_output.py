@@ -18,11 +18,11 @@ from dbscan_cli.options.flags import OUTPUT, OptionGroup, flag
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.pipeline.result import Result, has_plane
 from dbscan_cli.points.points import Points
-from dbscan_cli.results.functions import Function, parse_aggregates
+from dbscan_cli.results.aggregates import AggregateFunction, parse_aggregates
 from dbscan_cli.results.labelled import Outline
 from dbscan_cli.results.report import ClusterReport
-from dbscan_cli.runner.file_options import format_flag, output_flag
 from dbscan_cli.runner.invocation import Invocation
+from dbscan_cli.runner.options import format_flag, output_flag
 
 _PREVIEW_ROWS = 5
 
@@ -70,7 +70,7 @@ def _cluster_target(outputs: Outputs) -> Target:
 
 
 def whole_input(options: ResultOptions) -> str | None:
-    """Returns the option whose file gets all of the input, and so may replace it."""
+    """Returns the option whose file receives all of the input's rows, and so may replace the input."""
     return None if options.roles() else "-o"
 
 
@@ -112,10 +112,10 @@ def _write_cluster_table(target: Target, result: Result) -> None:
 
 
 def _warn_of_unused_options(result: Result) -> None:
-    """Warns of options that show only in the cluster table or on the page, when there is neither."""
+    """Warns of options that affect only the cluster table or a plot, when the run makes neither."""
     if result.options.outline is not None:
         warn("--outline has no effect without --cluster-table.")
-    if any(function is not Function.TOP for _, function in parse_aggregates(result.options.aggregate or ())):
+    if any(function is not AggregateFunction.TOP for _, function in parse_aggregates(result.options.aggregate or ())):
         warn("The summary shows only top. For the rest of --aggregate, pass --cluster-table.")
 
 

@@ -9,7 +9,7 @@ from dbscan_cli.io.files.locks import locked
 from dbscan_cli.io.files.outputs import Output, Outputs
 from dbscan_cli.io.files.sources import Source
 from dbscan_cli.model.file import load_model, save_model
-from dbscan_cli.pipeline.noise_limit import noise_error
+from dbscan_cli.pipeline.limits import noise_error
 from dbscan_cli.pipeline.result import Result
 from dbscan_cli.pipeline.track import Track
 

@@ -8,7 +8,7 @@ from browser import contents_of
 from command import table_of
 
 from dbscan_cli.errors import DataError
-from dbscan_cli.runner.display_options import DisplayOptions
+from dbscan_cli.runner.options import DisplayOptions
 
 
 def page_of(shell, line, stdin=b""):

@@ -12,7 +12,15 @@ OPTIONS = "--eps 1 -m 3 --add outlier,reason,size"
 def test_scores_reasons_and_assigned_labels(shell):
     result = shell(f"cluster {OPTIONS} --assign-noise --save-model m --cluster-table t.csv --report r.json", TABLE)
     scores = [1, 0, 0, 1, 1, 0, 1, 6, math.hypot(6, 1), 9]
-    reasons = ["age low", None, None, "age high for its neighbours", "spend, net low", None, "spend, net high"]
+    reasons = [
+        "age low",
+        None,
+        None,
+        "age high for its neighbours",
+        "spend, net low for its neighbours",
+        None,
+        "spend, net high",
+    ]
     reasons += ["spend, net low", "age high", "age high"]
     assert result.column("cluster_outlier", float) == pytest.approx(scores)
     assert result.column("cluster_reason") == reasons

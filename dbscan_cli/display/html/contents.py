@@ -11,8 +11,8 @@ from dbscan_cli.display.kdist_summary import candidate_columns, finding_lines
 from dbscan_cli.display.scene import Scene
 from dbscan_cli.display.summary import eps_text, input_lines, method_lines, method_title, score_lines
 from dbscan_cli.errors import listed
-from dbscan_cli.results.comparison import CompareReport
 from dbscan_cli.results.report import ClusterReport, KdistReport, Report
+from dbscan_cli.results.scores import CompareReport
 
 _MAX_LABELS = 600_000  # rows times runs, in a comparison
 

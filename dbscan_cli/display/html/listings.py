@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from dbscan_cli.display.distances import DistanceUnit, short_number
+from dbscan_cli.display.charts import DistanceUnit, short_number
 from dbscan_cli.display.html.document import Json
 from dbscan_cli.display.html.view import View, texts
 from dbscan_cli.display.scene import Scene
@@ -86,7 +86,7 @@ def _formatted_column(name: str, values: pa.ChunkedArray, report: Report) -> Jso
         return column(shortened(name, 40), texts(values))
     numbers = arrow.to_floats(values)
     if name == "radius" and len(numbers):
-        cells = list(map(DistanceUnit.of(report, float(np.median(numbers))).spell, numbers.tolist()))
+        cells = list(map(DistanceUnit.of(report, float(np.median(numbers))).format, numbers.tolist()))
     elif name == "area" and report["eps_unit"] == "m":
         size, unit = (1e6, "km²") if np.median(numbers) >= 1e5 else (1, "m²")
         cells = [f"{_amount(number / size)} {unit}" for number in numbers.tolist()]

@@ -17,7 +17,7 @@ from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.io.text.formatting import as_text, is_opaque
 from dbscan_cli.points.names import Axis, axis_name
 from dbscan_cli.points.points import Points
-from dbscan_cli.results.roles import ROLES, role_codes
+from dbscan_cli.results.labelled import ROLES, role_codes
 
 _MAX_BYTES = 8_000_000  # of cells
 _MAX_PARSED = 4_000_000  # CSV cells, since reading one cell of a row parses them all

@@ -8,8 +8,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from dbscan_cli.display.charts import GREY, Chart, ChartAxis
-from dbscan_cli.display.distances import short_number
+from dbscan_cli.display.charts import GREY, Chart, ChartAxis, short_number
 from dbscan_cli.display.scene import COLOURS, NOISE_COLOUR, Scene
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.clustering import NOISE

@@ -7,15 +7,14 @@ import numpy as np
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
-from dbscan_cli.display.distances import DistanceUnit
+from dbscan_cli.display.charts import DistanceUnit
 from dbscan_cli.display.kdist_charts import Curve
 from dbscan_cli.display.projection import bins
 from dbscan_cli.display.scene import Scene
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.histograms import Histogram
-from dbscan_cli.results.charts import EpsChart
-from dbscan_cli.results.report import KdistReport
+from dbscan_cli.results.report import EpsChart, KdistReport
 
 _MARGIN = 9
 _STYLES = [
@@ -145,7 +144,7 @@ def curve_sketch(
     rule, note = "-" if console.options.ascii_only else "┄", f" suggested eps {label}"
     cells = [(rule, "red") if char == " " else (char, "blue") for char in rows[marked][: width - len(note)]]
     texts[marked] = Text.assemble(*cells, (note, "bold red"))
-    side = {0: unit.spell(curve.top), height - 1: unit.spell(0), marked: unit.spell(eps)}
+    side = {0: unit.format(curve.top), height - 1: unit.format(0), marked: unit.format(eps)}
     return _framed(title, texts, side, ("1", "rows, farthest first", f"{curve.ranks[-1]:,}"), console)
 
 
@@ -177,7 +176,7 @@ def eps_sketch(by_eps: EpsChart, report: KdistReport, unit: DistanceUnit, consol
     rows = [*(Text(row, "blue") for row in clusters), *(Text(row, "yellow") for row in noise), Text.assemble(*marks)]
     side = {0: f"{most:,}", 2: "clusters", high - 1: "1", high: "100%", high + 1: "noise", high + low - 1: "0%"}
     title = "Clusters (log scale) and noise at each eps" + (", from a sample" if by_eps.is_sampled else "")
-    foot = unit.spell(by_eps.eps[0]), "eps (log scale)", unit.spell(by_eps.eps[-1])
+    foot = unit.format(by_eps.eps[0]), "eps (log scale)", unit.format(by_eps.eps[-1])
     return Group(_framed(title, rows, side, foot, console), Text(" " * (_MARGIN + 2) + "   ".join(keys), "dim"))
 
 
@@ -192,5 +191,5 @@ def histogram_sketch(
     styles = ["yellow" if mark is not None and edge < mark else "blue" for edge in edges[:-1]]
     levels = np.clip(eighths - 8 * np.arange(height)[::-1, None], 0, 8).tolist()
     rows = [Text.assemble(*zip((blocks[level] * each for level in row), styles, strict=True)) for row in levels]
-    foot = unit.spell(edges[0]), name, unit.spell(edges[-1])
+    foot = unit.format(edges[0]), name, unit.format(edges[-1])
     return _framed(title, rows, {0: f"{heights.max():,}", height - 1: "0"}, foot, console)

@@ -10,8 +10,8 @@ from dbscan_cli.errors import UsageError
 from dbscan_cli.io import arrow
 from dbscan_cli.io.columnar.geo_metadata import geometry_columns, primary_geometry, with_geo, wkb_field
 from dbscan_cli.io.columnar.metadata import GEO_KEY
-from dbscan_cli.io.columnar.vectors import vectors_of
 from dbscan_cli.io.table import Locations, distinct_names
+from dbscan_cli.io.text.text_points import vectors_of
 
 TYPE_NAMES = {
     0: "Point",

@@ -10,8 +10,7 @@ import pyarrow as pa
 from dbscan_cli.errors import DataError, printable
 from dbscan_cli.io import arrow
 from dbscan_cli.io.columnar.geo_metadata import merged_geo
-from dbscan_cli.io.columnar.metadata import GEO_KEY, SPARK_KEY, STORAGE_KEY
-from dbscan_cli.io.columnar.pandas_metadata import with_index_stored, without_dtypes
+from dbscan_cli.io.columnar.metadata import GEO_KEY, SPARK_KEY, STORAGE_KEY, with_index_stored, without_dtypes
 from dbscan_cli.io.files.sources import Opened, Partition, Source
 from dbscan_cli.io.table import check_same_columns
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from dbscan_cli.errors import Place, printable
 from dbscan_cli.io import arrow
 from dbscan_cli.io.columnar.geo_metadata import geometry_columns
-from dbscan_cli.io.columnar.pandas_metadata import stored_index
+from dbscan_cli.io.columnar.metadata import stored_index
 from dbscan_cli.io.columnar.parts import Part, common_schema, conformed
 from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.io.text import numbers

@@ -11,9 +11,8 @@ from typing import BinaryIO
 
 from dbscan_cli.errors import DataError, UsageError, printable
 from dbscan_cli.io.files.access import Access, access_of, create
-from dbscan_cli.io.files.changes import Snapshot
 from dbscan_cli.io.files.locks import failures_named, temporary_path
-from dbscan_cli.io.files.sources import Source
+from dbscan_cli.io.files.sources import Snapshot, Source
 from dbscan_cli.io.formats import SHAPEFILE
 
 STANDARD_OUTPUT = "-"

@@ -1,6 +1,7 @@
 """Formats values of any Arrow type as JSON, a column at a time."""
 
 import json
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -54,10 +55,12 @@ def _strings(text: pa.Array) -> pa.Array:
 def _one_line(cell: str) -> bytes:
     """Returns JSON without line breaks, and with null for NaN. What is not JSON becomes a string."""
     try:
-        value = json.loads(cell, parse_constant=lambda _: None)
+        json.loads(cell)
     except ValueError:
-        value = cell
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "backslashreplace")
+        return _quoted(cell)
+    # The text is edited, since parsing and writing it again would round long numbers.
+    tokens = r'("(?:[^"\\]|\\.)*")|(NaN|-?Infinity)|\s+'
+    return re.sub(tokens, lambda found: found[1] or ("null" if found[2] else ""), cell).encode()
 
 
 def _reformatted(text: pa.Array, chosen: np.ndarray, reformat: Callable[[str], bytes]) -> pa.Array:
@@ -86,6 +89,3 @@ class ObjectFormatter:
         for key, column, as_hex in zip(self._keys, self._columns, self._as_hex, strict=True):
             parts += [b"," + key if parts else key, json_values(arrow.whole(column[rows]), as_hex)]
         return parts
-
-
-Members = ObjectFormatter

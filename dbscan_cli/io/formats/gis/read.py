@@ -16,8 +16,7 @@ from dbscan_cli.io.columnar.geo_metadata import wkb_field
 from dbscan_cli.io.columnar.metadata import FEATURE_ID_KEY
 from dbscan_cli.io.columnar.parts import Part, comparable
 from dbscan_cli.io.columnar.table import ArrowTable
-from dbscan_cli.io.files.changes import Snapshot, unchanged
-from dbscan_cli.io.files.sources import Opened, Source
+from dbscan_cli.io.files.sources import Opened, Snapshot, Source, unchanged
 from dbscan_cli.io.formats import FLATGEOBUF, GEOPACKAGE, SHAPEFILE
 from dbscan_cli.io.table import ReadOptions, check_size, distinct_names
 

@@ -14,8 +14,8 @@ from dbscan_cli.geo.crs import LON_LAT, parsed
 from dbscan_cli.io import arrow
 from dbscan_cli.io.columnar.geometry import Geometries, layer_parts, plain_points, shapes_of, type_names, with_shapes
 from dbscan_cli.io.columnar.metadata import FEATURE_ID_KEY
-from dbscan_cli.io.files.changes import Snapshot
 from dbscan_cli.io.files.outputs import SIDECAR_SUFFIXES, Output
+from dbscan_cli.io.files.sources import Snapshot
 from dbscan_cli.io.formats import FLATGEOBUF, GEOPACKAGE, SHAPEFILE, FileFormat
 from dbscan_cli.io.formats.gis.fields import fitted
 from dbscan_cli.io.formats.gis.read import gdal_messages

@@ -8,7 +8,7 @@ from dbscan_cli.errors import DataError, printable
 from dbscan_cli.io.columnar.parts import Part, comparable
 from dbscan_cli.io.files.sources import Opened, Source
 from dbscan_cli.io.formats.parquet.read import load_parquet
-from dbscan_cli.io.formats.parquet.table import ParquetTable, parquet_schema
+from dbscan_cli.io.formats.parquet.storage import ParquetTable, parquet_schema
 from dbscan_cli.io.formats.parquet.write import write_parquet
 from dbscan_cli.io.table import ReadOptions
 from dbscan_cli.io.targets import Target

@@ -8,8 +8,11 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from dbscan_cli.diagnostics import warn
 from dbscan_cli.errors import quoted
 from dbscan_cli.io.columnar.metadata import STORAGE_KEY, with_entry
+from dbscan_cli.io.columnar.parts import Part, common_schema
+from dbscan_cli.io.columnar.table import ArrowTable
 
 _CODECS = {"UNCOMPRESSED": "none", "GZIP": "gzip", "BROTLI": "brotli", "ZSTD": "zstd", "LZ4": "lz4", "LZ4_RAW": "lz4"}
 # pyarrow shows the logical type of a group only in the printed schema.
@@ -80,3 +83,15 @@ def storage_of(schema: pa.Schema) -> Storage:
 
 def with_storage(schema: pa.Schema, storage: Storage) -> pa.Schema:
     return with_entry(schema, STORAGE_KEY, json.dumps(storage))
+
+
+def parquet_schema(parts: Sequence[Part]) -> pa.Schema:
+    """Returns the parts' common schema, with the storage of them all."""
+    return with_storage(common_schema(parts), common_storage([storage_of(part.data.schema) for part in parts]))
+
+
+class ParquetTable(ArrowTable):
+    def typed(self) -> pa.Table:
+        for warning in storage_of(self.schema).warnings():
+            warn(warning)
+        return self.data

@@ -1,4 +1,4 @@
-"""Scores runs and label columns, and finds the best."""
+"""Scores clusterings, for --truth and for `compare`, and picks the best of several."""
 
 from itertools import combinations
 from typing import Any, Literal, NotRequired, TypedDict, cast
@@ -7,23 +7,47 @@ import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.diagnostics import warn
+from dbscan_cli.engine.arrays import Ints
+from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering, numbers_for
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import Fit
 from dbscan_cli.engine.methods.kmeans import KMeans
+from dbscan_cli.engine.scores.agreement import Agreement, agreement
+from dbscan_cli.engine.scores.dbcv import dbcv
 from dbscan_cli.engine.scores.elbow import elbow
+from dbscan_cli.engine.scores.members import EXACT_ROWS
+from dbscan_cli.engine.scores.silhouette import mean_silhouette, silhouettes
 from dbscan_cli.io import arrow
 from dbscan_cli.io.table import distinct_names
 from dbscan_cli.points.categories import dense_codes, read_categories
 from dbscan_cli.points.points import Points
 from dbscan_cli.results.report import Outcome, Report, Scores, describe_outcome
-from dbscan_cli.results.scoring import geometry_scores, is_sampled, truth_scores
 
 LABEL_COLUMN = "labels"  # in place of a method's name
 _WEAK_DBCV = 0.1
 _MOST_NOISE, _MOST_IN_ONE_CLUSTER = 0.5, 0.9  # for a sound run: shares of all rows, and of those in clusters
 _TEXTS = ("method", "column", "options")
 _DTYPES: dict[str, type] = {"best": bool} | dict.fromkeys(("run", "min_samples", "clusters", "noise"), np.int64)
+
+
+def is_sampled(cloud: Cloud) -> bool:
+    return len(cloud) > EXACT_ROWS
+
+
+def geometry_scores(cloud: Cloud, clustering: Clustering, seed: int) -> Scores:
+    if not clustering.count or not len(cloud):
+        return dict.fromkeys(["silhouette", "silhouette_with_noise", "dbcv"])
+    without_noise, with_noise = map(mean_silhouette, silhouettes(cloud, clustering, seed))
+    return {"silhouette": without_noise, "silhouette_with_noise": with_noise, "dbcv": dbcv(cloud, clustering, seed)}
+
+
+def truth_scores(truth: Ints, labels: Ints) -> Scores:
+    """Scores labels against the truth. Rows with no truth, whose code is negative, are left out."""
+    known = truth >= 0
+    if not np.any(known):
+        return dict.fromkeys(Agreement._fields)
+    return agreement(truth[known], labels[known])._asdict()
 
 
 class ComparedRun(Outcome):
@@ -119,7 +143,7 @@ class Comparison:
         return run
 
     def _split_by_group(self, clustering: Clustering) -> Clustering:
-        """Gives each group clusters of its own, since a label column may use one name in several."""
+        """Splits each cluster by --by group, since a label column may use the same name in several groups."""
         groups, labels = self._points.cloud.groups, clustering.labels.copy()
         if groups is not None:
             member = labels != NOISE

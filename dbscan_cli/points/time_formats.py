@@ -1,1 +1,0 @@
-from dbscan_cli.points.times import NO_INFERENCE as NO_INFERENCE
