@@ -24,7 +24,7 @@ def has_model_columns(model: Model, names: list[str]) -> bool:
 
 
 def coordinate_names(table: Table, model: Model) -> list[str]:
-    """Returns the names of the model's coordinate columns in this table. Each format has its own name for a layer's geometry."""
+    """Returns this table's names for the model's coordinates. Each GIS format names its geometry differently."""
     if model.kind is Kind.GEOMETRY and not ColumnFinder(table.names).named(model.columns[0]):
         geometries = [name for column, name in enumerate(table.names) if table.declared_kind(column) is Kind.GEOMETRY]
         if len(geometries) == 1:

@@ -75,7 +75,8 @@ def eps_in(metric: Metric, eps: Quantity, in_degrees: bool = False, unit_metres:
         return float(eps.value * _METRES[eps.unit]) / unit_metres
     if metric is not Metric.HAVERSINE:
         raise UsageError(
-            f"--eps {eps.digits}{eps.unit} has a unit, but the metric is {metric}, and the coordinates have no known unit. "
+            f"--eps {eps.digits}{eps.unit} has a unit, but the metric is {metric}, and the coordinates have no "
+            "known unit. "
             "Leave the unit off, or name latitude and longitude with --lat and --lon."
         )
     if eps.is_angle:

@@ -68,7 +68,7 @@ JSON_LINES = FileFormat(
     "JSON Lines", "jsonl", (".jsonl", ".ndjson"), JSON_START + rb'\s*["}]', is_text=True, keeps_records=True
 )
 GEOJSON = FileFormat(
-    "GeoJSON", "geojson", (".geojson",), JSON_START + rb"(?s:.*?)" + _FEATURES, is_text=True, is_gis=True, extra="geo"
+    "GeoJSON", "geojson", (".geojson",), JSON_START + rb"(?s:.*?)" + _FEATURES, is_text=True, is_gis=True
 )
 GEOPACKAGE = FileFormat("GeoPackage", "gis", (".gpkg",), rb"SQLite for", is_gis=True, extra="geo")
 SHAPEFILE = FileFormat("Shapefile", "gis", (".shp",), rb"\0\0\x27\x0a", is_gis=True, extra="geo")
