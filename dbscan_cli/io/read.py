@@ -4,16 +4,42 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import import_module
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
 
 from dbscan_cli.errors import DataError
 from dbscan_cli.io.files.sources import Opened, Source, opened
 from dbscan_cli.io.formats import CSV, GEOJSON, GEOPACKAGE, JSON_LINES, FileFormat
 from dbscan_cli.io.formats.unsupported import refuse_unsupported
 from dbscan_cli.io.table import ReadOptions, Table, check_size
+from dbscan_cli.io.targets import Target
 from dbscan_cli.progress import status
 
 _SIGNATURE_BYTES = 2**13
 _LONGEST_FEATURE = 2**24
+
+
+class FormatModule(Protocol):
+    """The functions of a module in `formats/`."""
+
+    def read_file(self, source: Source, file: Opened, options: ReadOptions) -> Any:
+        """Reads one file."""
+
+    def join_files(self, files: Sequence[Any], options: ReadOptions) -> Table:
+        """Returns the files that `read_file` read as one table, or fails if they do not fit together."""
+
+    def write_table(self, target: Target, data: pa.Table) -> None:
+        """Writes any table."""
+
+    def write_records(self, target: Target, table: Any, added: pa.Table, keep: np.ndarray | None) -> None:
+        """Writes a table of this format from its own records. Only a format that `keeps_records` has this."""
+
+
+def module_of(file_format: FileFormat) -> FormatModule:
+    return import_module(f"dbscan_cli.io.formats.{file_format.module_name}")
 
 
 def read_table(sources: Sequence[Source], options: ReadOptions) -> Table:
@@ -57,11 +83,11 @@ def _read_file(source: Source, file: Opened, options: ReadOptions) -> object:
         file = file._replace(head=file.head + file.stream.read(_SIGNATURE_BYTES))
         refuse_unsupported(source.name, file.head[:_SIGNATURE_BYTES])
     file.format.check_installed()
-    return file.format.module.read_file(source, file, options)
+    return module_of(file.format).read_file(source, file, options)
 
 
 def _joined(common: FileFormat, files: list[object], options: ReadOptions) -> Table:
-    table = common.module.join_files(files, options)
+    table = module_of(common).join_files(files, options)
     table.format = common
     check_size("The input", table.rows)
     return table

@@ -10,6 +10,7 @@ from dbscan_cli.errors import UsageError
 from dbscan_cli.io import arrow
 from dbscan_cli.io.columnar.metadata import with_index_stored, with_text_names
 from dbscan_cli.io.formats import CSV, GEOJSON, JSON_LINES, LAS, SHAPEFILE, FileFormat
+from dbscan_cli.io.read import module_of
 from dbscan_cli.io.table import Locations, Table
 from dbscan_cli.io.targets import Format, Target, target_for
 from dbscan_cli.io.text.text_output import refuse_to_drop_lines
@@ -34,7 +35,7 @@ def write_table(target: Target, data: pa.Table, geometries: "Geometries | None" 
             data = geometry.with_wkt(data)
     elif written.is_gis:
         raise UsageError(f"{target.output.option} has no geometries to write as {written.name}. Use .csv or .parquet.")
-    written.module.write_table(target, data)
+    module_of(written).write_table(target, data)
 
 
 def write_rows(
@@ -50,7 +51,7 @@ def write_rows(
     written = _format_for_rows(target, table)
     added = storable(added, written)
     if written is table.format and written.keeps_records:
-        written.module.write_records(target, table, added, keep)
+        module_of(written).write_records(target, table, added, keep)
         return
     refuse_to_drop_lines(target, table)
     data = table.typed()
@@ -61,7 +62,7 @@ def write_rows(
         from dbscan_cli.io.columnar import geometry
 
         data = geometry.as_layer(data, locate) if written.is_gis else geometry.with_wkt(data)
-    written.module.write_table(target, data if keep is None else arrow.select(data, keep))
+    module_of(written).write_table(target, data if keep is None else arrow.select(data, keep))
 
 
 def storable(added: pa.Table, written: FileFormat | None) -> pa.Table:

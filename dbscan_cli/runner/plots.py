@@ -22,7 +22,7 @@ from dbscan_cli.pipeline.compare import CompareResult
 from dbscan_cli.pipeline.result import Result
 from dbscan_cli.points.columns import find_column, find_columns
 from dbscan_cli.progress import status
-from dbscan_cli.results.functions import parse_aggregates
+from dbscan_cli.results.aggregates import parse_aggregates
 from dbscan_cli.results.report import KdistCharts, KdistReport
 from dbscan_cli.runner.invocation import Invocation
 

@@ -21,17 +21,15 @@ from dbscan_cli.io.table import MOST_COLUMNS, Kind, Table
 from dbscan_cli.model.matching import has_model_columns, select_model_columns, unseen_groups
 from dbscan_cli.model.model import Model
 from dbscan_cli.options.results import ResultOptions
-from dbscan_cli.pipeline.noise_limit import exceeds
+from dbscan_cli.pipeline.limits import every_row_skipped, exceeds
 from dbscan_cli.pipeline.predict import report_unseen, unseen_warning
 from dbscan_cli.pipeline.result import Result
 from dbscan_cli.pipeline.stopwatch import Stopwatch
-from dbscan_cli.pipeline.valid_points import every_row_skipped
 from dbscan_cli.points.categories import Key
 from dbscan_cli.points.points import Points
-from dbscan_cli.results.labelled import Labelled
+from dbscan_cli.results.labelled import Labelled, Role
 from dbscan_cli.results.outliers import WORST_SHOWN, describe_worst
 from dbscan_cli.results.report import ClusterReport, OddRow, describe_counts
-from dbscan_cli.results.roles import Role
 from dbscan_cli.results.traits import has_traits, traits
 from dbscan_cli.threads import submit
 

@@ -63,7 +63,7 @@ def scan_with_keys(path, keys):
 @pytest.mark.parametrize("keys", [{3072: 32767, 2048: 4269}, {3072: 32632, 3076: 9002}], ids=["custom", "feet"])
 def test_a_crs_that_the_header_contradicts_is_unknown(shell, keys):
     scan_with_keys(shell / "in.las", keys)
-    shell.fails("cluster in.las --eps 1m", "", 2, "CRS")
+    shell.fails("cluster in.las --eps 1m", "", 2, "no known unit")
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The file formats. A new one is a module with the functions of `FormatModule`, and a line in `FORMATS`."""
+"""The file formats. A new one is a module with the functions of `read.FormatModule`, and a line in `FORMATS`."""
 
 import re
 from collections.abc import Sequence
@@ -9,29 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from dbscan_cli.errors import missing_extra
 
-if TYPE_CHECKING:
-    import numpy as np
-    import pyarrow as pa
-
-    from dbscan_cli.io.files.sources import Opened, Source
-    from dbscan_cli.io.table import ReadOptions, Table
-    from dbscan_cli.io.targets import Target
-
 _LIBRARIES = {"geo": "pyogrio", "lidar": "laspy"}  # by extra
-
-
-class FormatModule(Protocol):
-    def read_file(self, source: "Source", file: "Opened", options: "ReadOptions") -> Any:
-        """Reads one file."""
-
-    def join_files(self, files: Sequence[Any], options: "ReadOptions") -> "Table":
-        """Returns the files that `read_file` read as one table, or fails if they do not fit together."""
-
-    def write_table(self, target: "Target", data: "pa.Table") -> None:
-        """Writes any table."""
-
-    def write_records(self, target: "Target", table: Any, added: "pa.Table", keep: "np.ndarray | None") -> None:
-        """Writes a table of this format from its own records. Only a format that `keeps_records` has this."""
 
 
 class FileFormat(NamedTuple):
@@ -43,10 +21,6 @@ class FileFormat(NamedTuple):
     is_gis: bool = False  # every row has a geometry
     keeps_records: bool = False
     extra: str | None = None
-
-    @property
-    def module(self) -> FormatModule:
-        return import_module(f"{__name__}.{self.module_name}")
 
     def names(self, path: Path) -> bool:
         """Returns whether the path ends in one of the format's suffixes."""
