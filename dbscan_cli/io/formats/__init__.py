@@ -1,11 +1,9 @@
 """The file formats. A new one is a module with the functions of `read.FormatModule`, and a line in `FORMATS`."""
 
 import re
-from collections.abc import Sequence
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import NamedTuple
 
 from dbscan_cli.errors import missing_extra
 
