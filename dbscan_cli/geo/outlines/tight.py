@@ -20,7 +20,7 @@ from dbscan_cli.threads import in_parallel, slices
 _RADIUS = 0.62  # as a fraction of the reach. Over 0.5 joins neighbours; the rest allows for the grid's error
 _SMALLEST_HOLE = 0.5  # in units of the radius squared. Smaller holes are filled
 _BATCH = 2**15  # points per batch. With MOST_CELLS, this keeps node numbers within 64 bits
-_MAX_POINTS_ON_FINE_GRID = 250_000
+_MOST_POINTS_DRAWN_FINELY = 250_000
 
 
 class _Cells(NamedTuple):
@@ -82,7 +82,7 @@ def _unwrapped(members: ClusterPoints, degrees: Floats) -> tuple[ClusterPoints, 
 
 def _radius_in_cells(members: ClusterPoints, norm: int) -> float:
     """Returns the contour's radius in cells: larger is finer and slower. It must exceed a cell's diagonal."""
-    if len(members.x) <= _MAX_POINTS_ON_FINE_GRID:
+    if len(members.x) <= _MOST_POINTS_DRAWN_FINELY:
         return 2.9
     return 2.1 if norm == L1 else 1.6
 
