@@ -8,6 +8,7 @@ from dbscan_cli.engine.arrays import Floats, Ints, Numbers
 from dbscan_cli.engine.cloud import WEIGHT_TOLERANCE, Cloud
 from dbscan_cli.engine.graph.dendrogram import Dendrogram, inherit, single_linkage, subtree_sums
 from dbscan_cli.engine.graph.spanning_tree import SpanningTree
+from dbscan_cli.engine.metrics import Metric
 
 
 class CondensedTree(NamedTuple):
@@ -85,7 +86,7 @@ def _large_nodes(tree: SpanningTree, dendrogram: Dendrogram, min_sizes: Ints) ->
 
     levels = np.append(_levels(cloud, dendrogram.lengths), np.inf)
     nodes = np.concatenate([heavy, points + edges])
-    lengths = np.concatenate([cloud.metric.reduced_to_length(tree.cores[heavy]), levels[edges]])
+    lengths = np.concatenate([_lengths(cloud, tree.cores[heavy]), levels[edges]])
     sizes = np.concatenate([np.broadcast_to(point_sizes, points)[heavy], edge_sizes[edges]])
     parents = dendrogram.parents.take(nodes)
     is_distinct = levels.take(np.maximum(parents - points, -1)) > lengths + cloud.slack(lengths)
@@ -94,9 +95,18 @@ def _large_nodes(tree: SpanningTree, dendrogram: Dendrogram, min_sizes: Ints) ->
     return _LargeNodes(nodes[is_distinct], parents[is_distinct], lengths[is_distinct], sizes[is_distinct])
 
 
+def _lengths(cloud: Cloud, reduced: Floats) -> Floats:
+    """Converts reduced distances to a new array of lengths."""
+    lengths = cloud.metric.reduced_to_length(reduced).copy()
+    if cloud.metric is Metric.COSINE:
+        # Normalising leaves parallel vectors a few bits apart, but they are duplicates.
+        lengths[lengths < 2.0**-50] = 0
+    return lengths
+
+
 def _levels(cloud: Cloud, reduced: Floats) -> Floats:
     """Converts sorted edges to lengths, and gives each run of tied lengths the value of its first."""
-    lengths = cloud.metric.reduced_to_length(reduced).copy()
+    lengths = _lengths(cloud, reduced)
     is_tied = lengths[1:] <= lengths[:-1] + cloud.slack(lengths[:-1])
     lengths[1:][is_tied] = 0
     return np.maximum.accumulate(lengths)
