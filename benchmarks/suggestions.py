@@ -50,7 +50,7 @@ def _mean_scores(shape, sizes):
 
 
 def _steady_share(index, rng):
-    """The share of trials in which dropping 1% of the rows moves eps by under a quarter, or to one of the alternatives."""
+    """The share of trials in which dropping 1% of the rows moves eps by under a quarter, or to an alternative."""
     whole, steady = rule.suggest_eps(index, 5), 0
     for _ in range(_TRIALS):
         kept = np.sort(rng.permutation(len(index.cloud))[len(index.cloud) // 100 :])

@@ -21,7 +21,9 @@ AS_GOOD = 0.01  # of the scores within this share of the best, the smallest eps 
 CHANCE = 0.18  # about the evidence that uniform noise gives, times the square of its dimensions
 
 _CLEAR_EVIDENCE = 2  # times chance
-_FRINGE_EVIDENCE = 1.6  # times chance. The fringe of one Gaussian cluster gives up to about 1.4
+_FRINGE_EVIDENCE = (
+    1.6  # times chance. The fringe of one Gaussian cluster gives up to about 1.4, and more below min-samples 5
+)
 _FRAGMENT = 0.1  # with less evidence, clusters under this share of the largest are fragments of its fringe
 _FRINGE_FACTOR = 4  # how far eps may grow to absorb them
 _FAR_FACTOR = 10  # clusters are far apart if this many times eps does not join them
@@ -102,9 +104,8 @@ def _best_eps(index: NeighborIndex, min_samples: int) -> Suggestion | None:
     evidence = -np.expm1(-curve.diversity) * shares**2 * persistence / _chance(cloud, min_samples)
 
     doubt, plateaus = None, []
-    if evidence[best] < 1 or (
-        evidence[best] < _FRINGE_EVIDENCE and _is_one_cluster_with_fringe(index, min_samples, float(curve.eps[best]))
-    ):
+    may_be_fringe = evidence[best] < _FRINGE_EVIDENCE * max(1, 5 / min_samples)
+    if evidence[best] < 1 or (may_be_fringe and _is_one_cluster_with_fringe(index, min_samples, curve.eps[best])):
         doubt, best = Doubt.NO_CLUSTERS, settled
     else:
         if evidence[best] < _CLEAR_EVIDENCE:

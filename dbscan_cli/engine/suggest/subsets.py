@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from dbscan_cli.engine.arrays import Flags, Ints
+from dbscan_cli.engine.arrays import Flags
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.threads import for_each
@@ -38,7 +39,7 @@ def without_duplicates(index: NeighborIndex) -> NeighborIndex:
     return NeighborIndex(cloud.take(np.flatnonzero(is_kept)))
 
 
-def _row_hashes(cloud: Cloud) -> Ints:
+def _row_hashes(cloud: Cloud) -> NDArray[np.uint64]:
     """Returns 64 bits per row, equal for duplicates. A chance collision only leaves one row out of the estimate."""
     windows = [values // width if width else values for values, width in cloud.axis_limits]
     multipliers = np.random.default_rng(0).integers(2**64, size=cloud.coords.shape[1] + len(windows), dtype=np.uint64)
