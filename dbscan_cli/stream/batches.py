@@ -12,7 +12,7 @@ from dbscan_cli.diagnostics import warn
 from dbscan_cli.errors import DataError, Place
 from dbscan_cli.io.files.sources import Opened, Source
 from dbscan_cli.io.formats import CSV, JSON_LINES
-from dbscan_cli.io.formats.csv.layout import SAMPLE_LINES, Layout, detect_layout
+from dbscan_cli.io.formats.csv.layout import SAMPLE_LINES, CsvLayout, detect_layout
 from dbscan_cli.io.formats.csv.load import BLOCK_SIZE, CsvFile, CsvSplitter, check_count, check_length
 from dbscan_cli.io.formats.csv.piece import Piece
 from dbscan_cli.io.formats.csv.ragged_rows import find_footer, footer_to_rows
@@ -115,7 +115,7 @@ class CsvBatch(CsvTable):
 
 
 class CsvBatches(Batches):
-    _layout: Layout
+    _layout: CsvLayout
     _splitter: CsvSplitter | None = None
     _head, _rows = b"", 0
 
@@ -139,7 +139,7 @@ class CsvBatches(Batches):
             self.waiting, self.has_ended = pieces[len(self.examples) :], True
             check_count(self._source.name, self._layout, self._rows - footer_lines)
 
-    def _detect_layout(self, final: bool) -> Layout | None:
+    def _detect_layout(self, final: bool) -> CsvLayout | None:
         """Returns the layout, or None while the lines so far may all be titles and a header."""
         head = self._head + b"\n" if final and not self._head.endswith((b"\n", b"\r")) else self._head
         text = head[: max(head.rfind(b"\n"), head.rfind(b"\r", 0, None if final else -1)) + 1]

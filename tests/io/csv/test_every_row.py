@@ -44,6 +44,7 @@ def test_an_option_may_name_the_first_column_with_or_without_its_mark(shell, fir
 
 def test_comments_with_values_above_a_header_and_a_repeated_comment_header():
     assert read("# version,2\n# gain,1.5\na,b\n1.5,2\n2.5,2\n").rows == 2
+    assert read("# made,today\n# a,b\n1.5,2\n2.5,2\n").names == ["a", "b"]
     assert read("# a,b\n1.5,2\n# a,b\n2.5,2\n").rows == 2
 
 

@@ -26,7 +26,7 @@ _SEP_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t|]*\s*', re.IGNORECASE)
 _SCANNER_FILE = re.compile(r"\.(pts|xyz)(\.(gz|bz2|zst))?$", re.IGNORECASE)
 
 
-class Layout(NamedTuple):
+class CsvLayout(NamedTuple):
     """A file's dialect, and everything above its first row."""
 
     dialect: Dialect
@@ -41,11 +41,11 @@ class Layout(NamedTuple):
     warning: Notice | None
 
 
-def detect_layout(name: str, head: bytes | memoryview, options: ReadOptions) -> Layout:
+def detect_layout(name: str, head: bytes | memoryview, options: ReadOptions) -> CsvLayout:
     """Reads the layout from a file's first megabytes. If `head` is the whole file, it must end with a line end."""
     opening = bytes(head[:64])
     if opening.startswith((b"\xff\xfe", b"\xfe\xff")) or b"\0" in opening:
-        raise DataError(f"{name} is not CSV or Parquet. If it is text in UTF-16, pass --encoding utf-16.")
+        raise DataError(f"{name} is not CSV in UTF-8, or has NUL bytes. If it is UTF-16, pass --encoding utf-16.")
     bom = BOM if opening.startswith(BOM) else b""
     lines, first, delimiter = _first_lines(head, len(bom), options)
     sample = best_sample(name, lines, first, delimiter)
@@ -78,7 +78,7 @@ def detect_layout(name: str, head: bytes | memoryview, options: ReadOptions) -> 
         table_start = rows_start = next(empty_rows, rows_start)
     is_from_scanner = count_line is not None or bool(_SCANNER_FILE.search(name))
     may_have_missed_header = options.skip_rows is None and options.header is not False
-    return Layout(
+    return CsvLayout(
         replace(sample.dialect, decimal=options.decimal, line_end=line_end, bom=bom, encoding=options.encoding),
         names,
         titles=lines[:table_start],

@@ -12,7 +12,7 @@ import numpy as np
 from dbscan_cli.diagnostics import skips_invalid
 from dbscan_cli.errors import DataError, Place, counted, printable
 from dbscan_cli.io.files.sources import Opened
-from dbscan_cli.io.formats.csv.layout import OPEN_QUOTE, Layout, detect_layout
+from dbscan_cli.io.formats.csv.layout import OPEN_QUOTE, CsvLayout, detect_layout
 from dbscan_cli.io.formats.csv.piece import Piece
 from dbscan_cli.io.formats.csv.ragged_rows import footer_to_rows
 from dbscan_cli.io.formats.csv.skipped_lines import separate_rows
@@ -28,7 +28,7 @@ _HEADROOM = 2**14  # free bytes before each block, for the previous block's unfi
 
 class CsvFile(NamedTuple):
     name: str
-    layout: Layout
+    layout: CsvLayout
     pieces: list[Piece]
     skipped_lines: list[Piece]  # the comments and empty lines between the rows
 
@@ -76,7 +76,7 @@ def load_csv(name: str, file: Opened, options: ReadOptions) -> CsvFile:
 class CsvSplitter:
     """Splits the bytes below the header into records, block by block."""
 
-    def __init__(self, name: str, layout: Layout) -> None:
+    def __init__(self, name: str, layout: CsvLayout) -> None:
         self._name, self._layout, self._line = name, layout, layout.lines + 1
         self.rest = b""  # the unfinished record, with which the next block must begin
 
@@ -98,7 +98,7 @@ class CsvSplitter:
         return rows.cut(max(PIECE_SIZE, 2**13 * len(names))), [] if skipped is None else [skipped]
 
 
-def check_count(name: str, layout: Layout, rows: int) -> None:
+def check_count(name: str, layout: CsvLayout, rows: int) -> None:
     """Refuses a count line that is wrong: either it is a broken row, or rows are missing."""
     count_line = layout.count_line
     if count_line is None or int(count_line.cells[0]) == rows:

@@ -101,12 +101,13 @@ class Sample:
         candidates = [index for index in headers if index < limit]
         most_names = max((len(rows[index].filled) for index in candidates), default=0)
 
-        def rank(index: int) -> tuple[int, bool, bool, bool]:
+        def rank(index: int) -> tuple[int, bool, bool, int]:
+            """Prefers likely names, then no padding, then no comment mark. Of several comments, the last wins."""
             row = rows[index]
             likely = len({cell.strip().casefold() for cell in row.cells}.intersection(likely_names))
             is_title = self._is_padded(row) and len(row.filled) < most_names
             follows_gap = index > candidates[0] and row.lines.start > rows[index - 1].lines.stop
-            return likely, not is_title, not row.has_mark, follows_gap
+            return likely, not is_title, not row.has_mark, index if row.has_mark else follows_gap
 
         if candidates:
             return max(candidates, key=rank)

@@ -88,7 +88,14 @@ def _starts_unlike_a_row(block: Piece, dialect: Dialect) -> np.ndarray:
 
 
 def _are_comments(piece: Piece, dialect: Dialect, names: list[str]) -> np.ndarray:
-    found = arrow.matches(piece.records, r"^[ \t]*(?:#|//)" if dialect.aligned else "^(?:#|//)").copy()
+    # Rule out most rows in bulk first: every row of a large file may start with a colour such as #f00.
+    if dialect.aligned:
+        found = arrow.matches(piece.records, r"^[ \t]*(?:#|//)") & ~arrow.matches(piece.records, r"^\s*#[0-9a-fA-F]+\s")
+    else:
+        has_no_separator = ~arrow.matches(piece.records, dialect.separator_pattern)
+        found = arrow.matches(piece.records, r"^(?:#+|//) ") | (
+            arrow.matches(piece.records, "^#|^//") & has_no_separator
+        )
     for index in np.flatnonzero(found).tolist():
         record = piece.record(index)
         cells = dialect.cells(record)
