@@ -1,9 +1,10 @@
-"""Progress reporting. Any layer writes to `status`, and a progress bar reads the run's `Status`."""
+"""Progress and timing. Any layer writes to `status`, and the progress bar and the report read the run's `Status`."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from time import perf_counter
 from typing import Any, cast
 
 
@@ -13,10 +14,18 @@ class Status:
 
     stage: str = ""
     fraction: float | None = None  # of the stage, if known
+    seconds: dict[str, float] = field(default_factory=lambda: {"read": 0.0, "cluster": 0.0, "write": 0.0})
     on_compile: Callable[[], None] = lambda: None  # called before each wait for the compiler
 
     def begin(self, stage: str) -> None:
         self.stage, self.fraction = stage, None
+
+    @contextmanager
+    def timing(self, phase: str) -> Iterator[None]:
+        """Adds the block's time to one of `seconds`, less the time that inner blocks add."""
+        started = perf_counter() - sum(self.seconds.values())
+        yield
+        self.seconds[phase] += perf_counter() - sum(self.seconds.values()) - started
 
 
 _UNWATCHED = Status()

@@ -57,6 +57,35 @@ class Problem:
     def weigh(self, rows):
         return sum(self.weights[row] if self.weights else 1 for row in rows)
 
+    def stops(self, min_duration, max_gap):
+        """Each row's stop, numbered by first core row, and whether it is core."""
+        groups = self.groups or [0] * len(self.points)
+        order = sorted(self.rows, key=lambda row: (groups[row], self.times[row], self.points[row]))
+        limit = separation_at(self.metric, self.eps)
+
+        def extends(centre, last, further):
+            row, before = order[further], order[last]
+            is_unbroken = max_gap is None or abs(self.times[row] - self.times[before]) <= max_gap
+            is_near = separation(self.metric, self.points[order[centre]], self.points[row]) <= limit
+            return groups[row] == groups[before] and is_unbroken and is_near
+
+        core, stops = set(), []
+        for centre in self.rows:
+            first = last = centre
+            while first > 0 and extends(centre, first, first - 1):
+                first -= 1
+            while last < len(order) - 1 and extends(centre, last, last + 1):
+                last += 1
+            if self.times[order[last]] - self.times[order[first]] >= min_duration:
+                core.add(order[centre])
+                run = set(order[first : last + 1])
+                stops = [stop for stop in stops if not stop & run] + [
+                    run.union(*(stop for stop in stops if stop & run))
+                ]
+        stops.sort(key=lambda stop: min(stop & core))
+        labels = [next((number for number, stop in enumerate(stops) if row in stop), -1) for row in self.rows]
+        return labels, [row in core for row in self.rows]
+
     def may_meet(self, i, j):
         same_group = not self.groups or self.groups[i] == self.groups[j]
         return same_group and (not self.times or abs(self.times[i] - self.times[j]) <= self.time_eps)

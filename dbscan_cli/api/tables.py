@@ -11,6 +11,7 @@ from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.pipeline.cluster import ClusterOptions, cluster_rows
 from dbscan_cli.pipeline.limits import check_noise
 from dbscan_cli.pipeline.result import Result
+from dbscan_cli.progress import Status, reporting
 from dbscan_cli.results.report import ClusterReport
 from dbscan_cli.threads import cached_property
 
@@ -64,6 +65,7 @@ def cluster(
     data: Any,
     *,
     eps: Distance = None,
+    noise: float | str | None = None,
     min_samples: int | None = None,
     method: str | None = None,
     border: str | None = None,
@@ -110,7 +112,7 @@ def cluster(
     frame = frame_for(data)
     with python_messages() as warnings:
         options = ClusterOptions(*option_groups(frame.default_keywords(keywords)))
-        with options.run.applied():
+        with options.run.applied(), reporting(Status()):
             result = cluster_rows(frame.table(), options)
         check_noise(options.results.max_noise, result.report)
     result.report["warnings"] = warnings

@@ -69,7 +69,6 @@ def predict(
             check=check,
             time_format=files.time_format,
             lists_worst=explains,
-            stopwatch=invocation.stopwatch,
         )
         report = _labelled(invocation, files, results, model, label, model_path)
     check_noise(results.max_noise, report)

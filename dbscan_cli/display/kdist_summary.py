@@ -68,7 +68,7 @@ def kdist_summary(report: KdistReport, charts: KdistCharts, console: Console) ->
     candidates = number_table(*headers, "", left=("",))
     for entry, cells in zip(report["candidates"], rows, strict=True):
         if entry["eps"] == report["eps"]:
-            candidates.add_row(*cells, "suggested", style="bold green")
+            candidates.add_row(*cells, "chosen" if "noise_share" in report else "suggested", style="bold green")
         else:
             candidates.add_row(*cells, "")
     return Group(

@@ -95,7 +95,9 @@ def _distance_text(report: Report) -> str:
         parts.append(f"{shortened(report['scale'])} scaling")
     if report["weight"] is not None:
         parts.append(f"weighted by {shortened(report['weight'])}")
-    if report["time"] is not None:
+    if report["time"] is not None and report["time_eps"] is None:
+        parts.append(f"in order of {shortened(report['time'])}")
+    elif report["time"] is not None:
         parts.append(f"within {report['time_eps']} in {shortened(report['time'])}")
     if report["by"]:
         groups = f" ({counted(report['groups'], 'group')})" if report["groups"] else ""
@@ -112,7 +114,10 @@ def time_line(report: Report) -> Line:
 def method_lines(report: ClusterReport) -> Iterator[Line]:
     parts = [METHODS[report["method"]].title]
     if report["eps"] is not None:
-        parts.append(f"eps {eps_text(report['eps'], report)}" + (" (auto)" if report["eps_auto"] else ""))
+        origin = " (auto)" if report["eps_auto"] else ""
+        if "noise_share" in report:
+            origin = f" (for {100 * report['noise_share']:g}% noise)"
+        parts.append(f"eps {eps_text(report['eps'], report)}{origin}")
     if report["min_samples"] is not None:
         parts.append(f"min-samples {report['min_samples']}")
     if report.get("border_rule") not in (None, "nearest"):

@@ -19,12 +19,12 @@ from dbscan_cli.options.flags import OptionGroup, flag_of
 from dbscan_cli.pipeline.cluster import ClusterOptions
 from dbscan_cli.pipeline.limits import EVERY_ROW_SKIPPED, check_noise, exceeds
 from dbscan_cli.pipeline.result import ResultPlan
-from dbscan_cli.pipeline.stopwatch import Stopwatch
 from dbscan_cli.points.advice import warn_of_dominant_column
 from dbscan_cli.points.columns import select_columns
 from dbscan_cli.points.points import read_points
 from dbscan_cli.points.scaling import Divisors, Scale, parse_scale
 from dbscan_cli.points.times import NO_INFERENCE
+from dbscan_cli.progress import status
 from dbscan_cli.results.labelled import Role
 from dbscan_cli.results.report import ClusterReport, MethodReport, describe_input
 from dbscan_cli.runner.invocation import Invocation
@@ -82,8 +82,8 @@ def cluster_on_dask(
 
 
 def _run(invocation: Invocation, address: str, options: ClusterOptions, folder: Path) -> ClusterReport:
-    stopwatch, results = Stopwatch(), options.results
-    with stopwatch.timing("read"):
+    results = options.results
+    with status.timing("read"):
         dataset = open_dataset(invocation.sources)
         ResultPlan(results, options.chosen_method(), dataset.head.names)  # fails if an added column's name is taken
         columns = options.points.column_options((), results.label_column, [options.method.given_eps()])
@@ -109,18 +109,18 @@ def _run(invocation: Invocation, address: str, options: ClusterOptions, folder: 
         scale = head.scaling or Scale.NONE
     preprocessing = replace(preprocessing, scale=Scale.NONE, axes=head.unscaled.shape[1])
     reader = tasks.ChunkReader(dataset.head.names, selection, preprocessing, dataset.schema, skips_invalid())
-    with staged(folder, len(dataset.chunks)) as paths, stopwatch.timing("read"), connect.connected(address) as client:
+    with staged(folder, len(dataset.chunks)) as paths, status.timing("read"), connect.connected(address) as client:
         connect.check_cluster(client, sorted({chunk.path for chunk in dataset.chunks}), str(Path(paths[0]).parent))
         plan = run.make_plan(client, dataset, reader, scale, in_metres.required_eps())
         if dataset.rows and not plan.points and not exceeds(results.max_noise, dataset.rows, dataset.rows):
             raise DataError(f"{EVERY_ROW_SKIPPED} Leave out --on-invalid skip to see why.")
-        with stopwatch.timing("cluster"):
+        with status.timing("cluster"):
             clustered = run.cluster_parts(client, dataset, plan, in_metres)
-        with stopwatch.timing("write"):
+        with status.timing("write"):
             run.write(client, dataset, clustered, results, paths)
 
     report: ClusterReport = {
-        **describe_input(head, options.points.time_eps, stopwatch.seconds),
+        **describe_input(head, options.points.time_eps),
         **cast(MethodReport, method.report()),
         **clustered.counts,
         "rows": dataset.rows,

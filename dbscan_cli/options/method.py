@@ -6,13 +6,13 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
 from dbscan_cli.engine.methods import METHODS
-from dbscan_cli.engine.methods.base import DEFAULT_MIN_SAMPLES, Feature, Method
-from dbscan_cli.engine.methods.dbscan import Border
+from dbscan_cli.engine.methods.base import Feature, Method
+from dbscan_cli.engine.methods.dbscan import DBSCAN, Border
 from dbscan_cli.engine.methods.hdbscan import ClusterSelection
 from dbscan_cli.errors import UsageError, either
 from dbscan_cli.options.flags import GROUPS, HIERARCHY, KMEANS, METHOD, OUTPUT, OptionGroup, count_flag, flag
 from dbscan_cli.options.points import PointOptions
-from dbscan_cli.points.units import Quantity, parse_duration, parse_eps
+from dbscan_cli.points.units import Quantity, parse_duration, parse_eps, parse_share
 
 if TYPE_CHECKING:
     MethodName = str
@@ -23,6 +23,11 @@ else:
 def min_samples_flag() -> Any:
     help = "Neighbours that make a point core, itself included. Default 5."
     return count_flag(METHOD, "--min-samples", "--min-pts", "-m", help=help)
+
+
+def noise_flag() -> Any:
+    help = "Choose eps so that this share is noise: 90% for hotspots, 1% for anomalies."
+    return flag(METHOD, "--noise", metavar="SHARE", help=help)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,14 +75,18 @@ class MethodOptions(OptionGroup):
         help="How near neighbours are: 0.3, or 50m, 2km, 1mi, 0.1deg for lat,lon. Default auto. "
         "Larger merges clusters; smaller makes noise.",
     )
+    noise: str | None = noise_flag()
     min_samples: int | None = min_samples_flag()
     method: MethodName = flag(
         METHOD, "--method", metavar="NAME", help=f"{either(METHODS)}. Default dbscan.", default="dbscan"
     )
     n_clusters: int | None = count_flag(KMEANS, "--n-clusters", help="How many clusters to make.")
     min_duration: str | None = flag(
-        GROUPS, "--min-duration", metavar="SPAN", help="With --time: clusters that last less become noise."
+        GROUPS, "--min-duration", metavar="SPAN", help="With --time: the shortest stop, or cluster, that counts."
     )
+
+    def check(self) -> None:
+        check_noise_option(self.noise, self.eps)
 
     def given_min_duration(self) -> Quantity | None:
         if self.min_duration is None:
@@ -91,14 +100,24 @@ class MethodOptions(OptionGroup):
     def build(self, tuning: TuningOptions, points: PointOptions, seed: int) -> Method:
         """Returns the method without its eps, whose unit depends on the columns."""
         own = {"eps": self.eps, "min_samples": self.min_samples, "n_clusters": self.n_clusters}
+        own["min_duration"] = self.min_duration
         given = tuning.given() | {name: value for name, value in own.items() if value is not None}
         kind = METHODS[self.method]
         check_methods([kind], given, points)
         if self.given_min_duration() is not None and points.time is None:
             raise UsageError("--min-duration needs --time and --time-eps.")
         if self.given_eps() is None and self.eps is not None and Feature.FIXED_EPS not in kind.supports:
-            raise UsageError(f"{kind.title} tries every eps itself. Leave --eps out, or give a distance.")
+            raise UsageError(f"--method {kind.name} cannot choose an eps. Give --eps a distance.")
+        if self.noise is not None and kind is not DBSCAN:
+            raise UsageError("--noise applies only to --method dbscan.")
         return build_method(kind, given | {"eps": None, "seed": seed})
+
+
+def check_noise_option(noise: str | None, eps: object) -> None:
+    if noise is not None:
+        parse_share(noise)
+        if eps is not None:
+            raise UsageError("--noise chooses eps, so give either --noise or --eps.")
 
 
 def option_name(parameter: str) -> str:
@@ -114,13 +133,18 @@ def check_methods(kinds: Sequence[type[Method]], given: Collection[str], points:
     """Refuses a parameter that none of the methods takes, and --time unless all of them support it."""
     for parameter in given:
         takers = [kind for kind in METHODS.values() if parameter in kind.parameter_names()]
-        if len(takers) < len(METHODS) and not set(takers) & set(kinds):
+        if 0 < len(takers) < len(METHODS) and not set(takers) & set(kinds):
             raise UsageError(
                 f"{option_name(parameter)} applies only to --method {either(kind.name for kind in takers)}."
             )
     for kind in kinds:
         if points.time is not None and Feature.TIME not in kind.supports:
             raise UsageError(f"{kind.title} does not take --time. Use --method dbscan.")
+        available = [*given, *(["time"] if points.time else [])]
+        if missing := [option_name(name) for name in kind.requires if name not in available]:
+            raise UsageError(f"--method {kind.name} needs {' and '.join(missing)}.")
+    if not kinds or any(Feature.TRACKS not in kind.supports for kind in kinds):
+        points.check_time_window()
 
 
 def build_method(kind: type[Method], values: dict[str, Any]) -> Method:
@@ -134,6 +158,7 @@ def build_method(kind: type[Method], values: dict[str, Any]) -> Method:
 @dataclass(frozen=True, kw_only=True)
 class KdistOptions(OptionGroup):
     min_samples: int | None = min_samples_flag()
+    noise: str | None = noise_flag()
     k: int | None = count_flag(METHOD, "-k", least=0, help="Other neighbours: -k 4 is -m 5.")
     eps: str | None = flag(
         METHOD,
@@ -148,11 +173,10 @@ class KdistOptions(OptionGroup):
         if self.k is not None and self.min_samples is not None:
             raise UsageError("Give either -k or --min-samples: -k 4 is the same as -m 5.")
         self.given_eps()
+        check_noise_option(self.noise, self.eps)
 
     def given_eps(self) -> Quantity | None:
         return None if self.eps is None else parse_eps(self.eps)
 
-    def chosen_min_samples(self) -> int:
-        if self.k is not None:
-            return self.k + 1
-        return self.min_samples or DEFAULT_MIN_SAMPLES
+    def given_min_samples(self) -> int | None:
+        return self.min_samples if self.k is None else self.k + 1

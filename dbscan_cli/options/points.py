@@ -60,11 +60,16 @@ class PointOptions(OptionGroup):
             raise UsageError("--lat and --lon go together. Give both.")
         if self.lat is not None and self.columns:
             raise UsageError("Give either --columns, or --lat and --lon.")
-        if (self.time is None) != (self.time_eps is None):
-            raise UsageError("--time and --time-eps go together, as in --time seen_at --time-eps 5min.")
+        if self.time is None and self.time_eps is not None:
+            raise UsageError("--time-eps needs --time, as in --time seen_at --time-eps 5min.")
         if self.time_format is not None and self.time is None:
             raise UsageError("--time-format needs --time.")
         self.preprocessing()
+
+    def check_time_window(self) -> None:
+        """Refuses --time without --time-eps. Only a method for tracks can do without."""
+        if self.time is not None and self.time_eps is None:
+            raise UsageError("--time needs --time-eps, as in --time seen_at --time-eps 5min.")
 
     @property
     def named_columns(self) -> list[str]:

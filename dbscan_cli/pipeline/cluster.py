@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, cast
 
 from dbscan_cli.diagnostics import warn
+from dbscan_cli.engine.borders import Border
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import Feature, Fit, Method, RunSummary
 from dbscan_cli.io.table import Table
@@ -14,12 +15,12 @@ from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.limits import exceeds, read_valid_points
 from dbscan_cli.pipeline.result import Result, ResultPlan, check_result_options
-from dbscan_cli.pipeline.stopwatch import Stopwatch
 from dbscan_cli.points.advice import warn_of_null_island
 from dbscan_cli.points.columns import Selection, select_columns
 from dbscan_cli.points.points import Points
+from dbscan_cli.points.units import parse_share
 from dbscan_cli.progress import status
-from dbscan_cli.results.durations import least_duration, without_brief_clusters
+from dbscan_cli.results.durations import least_duration, warn_of_moving_stops, without_brief_clusters
 from dbscan_cli.results.labelled import Labelled, Role
 from dbscan_cli.results.report import ClusterReport, describe_clustering, describe_input, eps_text, point_count
 
@@ -61,7 +62,7 @@ class ClusterOptions:
             largest=report["largest"][0]["size"] if report["largest"] else 0,
             is_weighted=report["weight"] is not None,
             eps_text=eps_text(report["eps"] or 0, report),
-            expects_noise=Role.REPRESENTATIVE in roles,  # removing near-duplicates
+            expects_noise=Role.REPRESENTATIVE in roles or self.method.noise is not None,  # near-duplicates, hotspots
             expects_one_cluster=seeks_anomalies or report.get("eps_auto", False),
         )
 
@@ -70,20 +71,20 @@ def cluster_rows(
     table: Table, options: ClusterOptions, check: Callable[[Points], None] | None = None, track: "Track | None" = None
 ) -> Result:
     """Clusters a table. `check` may refuse the points before the work begins. `track` is what an earlier run left."""
-    stopwatch = Stopwatch()
-    with stopwatch.timing("read"):
+    with status.timing("read"):
         plan = ResultPlan(options.results, options.chosen_method(), table.names)
         points, method = _read_points(table, options, plan, track)
         method.check(points.cloud)
         plan.prepare(points, check)
         min_duration = least_duration(points, options.method.given_min_duration())
-    with stopwatch.timing("cluster"):
+        points, method = _along_tracks(points, method, options, min_duration)
+    with status.timing("cluster"):
         index = NeighborIndex(points.cloud)
-        method, eps_report = _choose_eps(method, index)
+        method, eps_report = _choose_eps(method, index, options, track)
         fit = without_brief_clusters(method.fit(index), points, min_duration)
         labelled, tracked = _number_clusters(points, fit, options, track)
-        report = _report(labelled, options, tracked, eps_report, stopwatch)
-        _warn_of_poor_result(labelled, options.summary(report))
+        report = _report(labelled, options, tracked, eps_report)
+        _warn_of_poor_result(labelled, options, report)
         result = plan.result(labelled, report, tracked)
         index.release()
     return result
@@ -107,14 +108,37 @@ def _read_points(
     return track.checked(points), track.method(method, options.method, points)
 
 
-def _choose_eps(method: Method, index: NeighborIndex) -> tuple[Method, dict[str, Any]]:
-    """Gives the suggested eps to a method that needs one and has none. Also returns the report's keys about that."""
+def _along_tracks(
+    points: Points, method: Method, options: ClusterOptions, min_duration: float | None
+) -> tuple[Points, Method]:
+    """Gives a method for tracks its two durations. Its outlier scores and models then look --min-duration around."""
+    if Feature.TRACKS not in method.supports or min_duration is None:
+        return points, method
+    durations: dict[str, Any] = {"min_duration": min_duration}
+    if options.points.time_eps is not None:
+        durations["max_gap"] = points.cloud.time_eps
+    preprocessing = replace(points.preprocessing, time_eps=options.method.given_min_duration())
+    points = replace(points, cloud=replace(points.cloud, time_eps=min_duration), preprocessing=preprocessing)
+    return points, replace(method, **durations)
+
+
+def _choose_eps(
+    method: Method, index: NeighborIndex, options: ClusterOptions, track: "Track | None"
+) -> tuple[Method, dict[str, Any]]:
+    """Chooses eps for a method that needs one and has none. Also returns the report's keys about the choice."""
     if Feature.FIXED_EPS not in method.supports or method.eps is not None:
         return method, {}
     if not len(index.cloud):
         return method, {"eps_auto": True}
-    from dbscan_cli.pipeline.suggestion import describe_alternatives, suggest
+    from dbscan_cli.pipeline.suggestion import choose_for_noise, describe_alternatives, suggest
 
+    if (noise := options.method.noise) is not None:
+        given = options.method.min_samples if track is None or track.model.is_blank else method.min_samples
+        eps, min_samples = choose_for_noise(index, noise, given, options.tuning.border is Border.NOISE)
+        return replace(method, eps=eps, min_samples=min_samples), {
+            "eps_auto": True,
+            "noise_share": float(parse_share(noise)),
+        }
     suggestion = suggest(index, method.min_samples or 1)
     return replace(method, eps=suggestion.eps), {"eps_auto": True, "alternatives": describe_alternatives(suggestion)}
 
@@ -138,10 +162,9 @@ def _report(
     options: ClusterOptions,
     tracked: "Tracked | None",
     eps_report: dict[str, Any],
-    stopwatch: Stopwatch,
 ) -> ClusterReport:
     report = {
-        **describe_input(labelled.points, options.points.time_eps, stopwatch.seconds),
+        **describe_input(labelled.points, options.points.time_eps),
         **labelled.fit.report(labelled.points),
         **eps_report,
         **describe_clustering(labelled.clustering),
@@ -153,7 +176,9 @@ def _report(
     return cast(ClusterReport, report)
 
 
-def _warn_of_poor_result(labelled: Labelled, summary: RunSummary) -> None:
+def _warn_of_poor_result(labelled: Labelled, options: ClusterOptions, report: ClusterReport) -> None:
     warn_of_null_island(labelled.points, labelled.clustering.labels, labelled.numbers)
-    if summary.points and (advice := labelled.fit.advice(summary, labelled.points)):
+    if point_count(report) and (advice := labelled.fit.advice(options.summary(report), labelled.points)):
         warn(advice)
+    if options.method.min_duration is not None and Feature.FIXED_EPS in labelled.fit.method.supports:
+        warn_of_moving_stops(labelled)

@@ -6,23 +6,25 @@ from functools import cache
 from time import perf_counter
 
 from dbscan_cli.diagnostics import collecting_warnings
+from dbscan_cli.engine.borders import Border
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import DEFAULT_MIN_SAMPLES, Feature, Method
+from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.suggest.ladder import around
 from dbscan_cli.errors import shell_words
 from dbscan_cli.io.table import Table
 from dbscan_cli.options.compare import CompareOptions
-from dbscan_cli.options.flags import as_arguments
+from dbscan_cli.options.flags import as_arguments, entries
 from dbscan_cli.options.method import TuningOptions, build_method, option_name
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.limits import read_valid_points
-from dbscan_cli.pipeline.stopwatch import Stopwatch
-from dbscan_cli.pipeline.suggestion import suggest
+from dbscan_cli.pipeline.suggestion import choose_for_noise, suggest
 from dbscan_cli.points.columns import Selection, check_new_columns, find_column, find_columns, select_columns
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.units import format_eps
+from dbscan_cli.progress import status
 from dbscan_cli.results.report import describe_input
 from dbscan_cli.results.scores import CompareReport, Comparison
 
@@ -45,8 +47,7 @@ def compare_runs(
     adds_columns: bool,
     keeps_clusterings: bool,
 ) -> CompareResult:
-    stopwatch = Stopwatch()
-    with stopwatch.timing("read"):
+    with status.timing("read"):
         truth = None if options.truth is None else find_column(table.names, options.truth, "--truth")
         label_columns = find_columns(table.names, options.labels or (), "--labels")
         spoken_for = label_columns if truth is None else [truth, *label_columns]
@@ -54,7 +55,7 @@ def compare_runs(
         selection = select_columns(table, point_options.column_options(spoken_for, options.label_column, given))
         points = read_valid_points(table, selection, point_options.preprocessing())
 
-    with stopwatch.timing("cluster"):
+    with status.timing("cluster"):
         index = NeighborIndex(points.cloud)
         shared = tuning.given() | {"seed": run.seed}
         methods = _methods(index, options, options.methods(tuning, point_options), shared, selection)
@@ -71,7 +72,7 @@ def compare_runs(
             seconds = perf_counter() - started
             comparison.add_fit(fit, seconds, shell_words([*_arguments(method, points), *shared_arguments]))
         comparison.add_label_columns()
-        report = comparison.report(describe_input(points, point_options.time_eps, stopwatch.seconds))
+        report = comparison.report(describe_input(points, point_options.time_eps))
     return CompareResult(points, report, dict(zip(names, comparison.clusterings, strict=False)))
 
 
@@ -117,6 +118,14 @@ def _methods(
             return [{"n_clusters": count} for count in counts]
         if "min_samples" not in kind.parameter_names():
             return [{}]
+        if options.noise and kind is DBSCAN:
+            given: Sequence[int | None] = options.min_samples_values() or [None]
+            chosen = (
+                choose_for_noise(index, share, each, shared.get("border") is Border.NOISE)
+                for share in entries(options.noise)
+                for each in given
+            )
+            return [{"eps": eps, "min_samples": min_samples} for eps, min_samples in chosen]
         placed = [
             (place, eps, min_samples)
             for min_samples in options.min_samples_values() or [kind.compared_min_samples]

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from dbscan_cli.diagnostics import collecting_warnings
 from dbscan_cli.engine.histograms import count_histogram, distance_histogram, suggest_min_samples
 from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.methods.base import DEFAULT_MIN_SAMPLES
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.suggest.curve import eps_curve, noise_shares
 from dbscan_cli.engine.suggest.ladder import around
@@ -17,10 +19,11 @@ from dbscan_cli.options.method import KdistOptions
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.limits import read_valid_points
-from dbscan_cli.pipeline.stopwatch import Stopwatch
-from dbscan_cli.pipeline.suggestion import describe_alternatives, suggest
+from dbscan_cli.pipeline.suggestion import choose_for_noise, describe_alternatives, suggest
 from dbscan_cli.points.columns import check_new_columns, select_columns
 from dbscan_cli.points.points import Points
+from dbscan_cli.points.units import parse_share
+from dbscan_cli.progress import status
 from dbscan_cli.results.labelled import as_table, point_column
 from dbscan_cli.results.report import (
     Candidate,
@@ -47,8 +50,9 @@ def measure_k_distances(
     table: Table, options: KdistOptions, point_options: PointOptions, run: RunOptions, adds_column: bool, explains: bool
 ) -> KdistResult:
     """Suggests an eps. `adds_column` adds each row's k-distance, and `explains` adds the charts and full report."""
-    stopwatch, min_samples = Stopwatch(), options.chosen_min_samples()
-    with stopwatch.timing("read"):
+    point_options.check_time_window()
+    min_samples = options.given_min_samples() or DEFAULT_MIN_SAMPLES
+    with status.timing("read"):
         given = options.given_eps()
         selection = select_columns(table, point_options.column_options((), options.label_column, [given]))
         if adds_column:
@@ -56,14 +60,26 @@ def measure_k_distances(
         counted_eps = None if given is None else selection.eps(given)
         points = read_valid_points(table, selection, point_options.preprocessing())
 
-    with stopwatch.timing("cluster"):
+    with status.timing("cluster"):
         index, added, charts = NeighborIndex(points.cloud), None, None
         report: KdistReport = {
-            **describe_input(points, point_options.time_eps, stopwatch.seconds),
+            **describe_input(points, point_options.time_eps),
             "eps": None,
             "min_samples": min_samples,
         }
-        if table.rows or not adds_column:
+        if options.noise is not None:
+            eps, min_samples = choose_for_noise(index, options.noise, options.given_min_samples())
+            report["eps"], report["min_samples"], report["noise_share"] = (
+                eps,
+                min_samples,
+                float(parse_share(options.noise)),
+            )
+            if explains:
+                with collecting_warnings():  # the suggestion only supplies the curves
+                    suggestion = suggest(index, min_samples)._replace(eps=eps)
+                report["knee"], report["alternatives"] = suggestion.knee, []
+                charts = _explain(index, report, suggestion, None)
+        elif table.rows or not adds_column:
             suggestion = suggest(index, min_samples)
             report["eps"], report["knee"] = suggestion.eps, suggestion.knee
             report["alternatives"] = describe_alternatives(suggestion)

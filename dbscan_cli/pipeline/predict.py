@@ -13,8 +13,8 @@ from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.limits import exceeds, read_valid_points
 from dbscan_cli.pipeline.result import Result, ResultPlan, check_result_options
-from dbscan_cli.pipeline.stopwatch import Stopwatch
 from dbscan_cli.points.points import Points, Preprocessing
+from dbscan_cli.progress import status
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.outliers import describe_worst
 from dbscan_cli.results.report import ClusterReport, describe_clustering, describe_input
@@ -38,15 +38,9 @@ def predict_rows(
     check: Callable[[Points], None],
     time_format: str | None = None,
     lists_worst: bool = True,
-    stopwatch: Stopwatch | None = None,
 ) -> Result:
-    """Labels a table, or a batch of one. `check` may refuse the points, before the work begins.
-
-    What only all the batches can tell is left to `Tally`. The time goes to `stopwatch` or else into the report.
-    """
-    own_stopwatch = Stopwatch()
-    stopwatch = stopwatch or own_stopwatch
-    with stopwatch.timing("read"):
+    """Labels a table. `check` may refuse the points before the work begins."""
+    with status.timing("read"):
         selection = select_model_columns(table, model)
         plan = ResultPlan(options, model.method, table.names)
         if time_format is None and model.time is not None:
@@ -56,13 +50,13 @@ def predict_rows(
         points = read_valid_points(table, selection, preprocessing, may_skip_all=fails_later)
         check_comparable(points, model)
         plan.prepare(points, check)
-    with stopwatch.timing("cluster"):
+    with status.timing("cluster"):
         fit = predict(model, points, points.cloud)
         labelled = Labelled(points, fit, run.seed, options.assign_noise, model.ids, model.medians)
         report = cast(
             ClusterReport,
             {
-                **describe_input(points, model.time.eps if model.time else None, own_stopwatch.seconds),
+                **describe_input(points, model.time.eps if model.time else None),
                 **model.method.report(),
                 **describe_clustering(fit.clustering),
             },

@@ -66,9 +66,10 @@ class Result:
 
         more: list[tuple[str, Any]] = list(self.aggregates)
         if with_area:
-            from dbscan_cli.results.outlines import areas_of
+            from dbscan_cli.results.outlines import areas_of, densities
 
-            more.append(("area", areas_of(self.labelled.points, self.outlines)))
+            areas = areas_of(self.labelled.points, self.outlines)
+            more += [("area", areas), ("density", densities(self.labelled, areas))]
         return cluster_table(self.labelled, self.options.label_column, more)
 
     def geometries(self, of_one_type: bool = False) -> "Geometries":

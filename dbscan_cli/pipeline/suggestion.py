@@ -1,25 +1,25 @@
 """Chooses eps when none is given, with a warning if the choice is doubtful and an error if there is none."""
 
-from fractions import Fraction
-
 import numpy as np
 
 from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.methods.base import DEFAULT_MIN_SAMPLES
 from dbscan_cli.engine.suggest.noise import eps_for_noise
 from dbscan_cli.engine.suggest.rule import Doubt, Suggestion, suggest_eps
 from dbscan_cli.errors import DataError, UsageError, counted
+from dbscan_cli.points.units import parse_share
 from dbscan_cli.results.report import Alternative
 
 _DOUBTS = {
     Doubt.NO_CLUSTERS: "No eps splits the rows more clearly than it would split random points, so the suggested one "
     "keeps nearby rows together.",
     Doubt.WEAK_CLUSTERS: "The clusters at the suggested eps are little clearer than those in random points. Check "
-    "them with --plot, or raise -m.",
+    "them in a plot, or raise -m.",
     Doubt.MANY_DENSITIES: "No one eps fits: an eps that separates the dense clusters turns the sparse ones into "
     "noise. Try --method hdbscan.",
     Doubt.DUPLICATES: "Most rows are duplicates or heavy enough to be core alone, so a single place can be a cluster "
-    "at any eps. Check the result with --plot, or raise -m.",
+    "at any eps. Check the result in a plot, or raise -m.",
 }
 
 
@@ -43,7 +43,7 @@ def suggest(index: NeighborIndex, min_samples: int) -> Suggestion:
             cause, fix = "every k-distance is 0, as duplicates or weights alone make each row core", "Raise -m"
         else:
             cause, fix = f"no row has {min_samples} neighbours in its group, time and weight at any eps", "Lower -m"
-        raise DataError(f"No eps can be suggested: {cause}. {fix}, or give `cluster` an --eps.")
+        raise DataError(f"No eps can be suggested: {cause}. {fix}, or choose an eps yourself.")
     if suggestion.doubt:
         warn(_DOUBTS[suggestion.doubt])
     return suggestion
@@ -53,13 +53,18 @@ def describe_alternatives(suggestion: Suggestion) -> list[Alternative]:
     return [Alternative(eps=other.eps, clusters=other.clusters, score=other.score) for other in suggestion.alternatives]
 
 
-def eps_for_noise_share(
-    index: NeighborIndex, min_samples: int, share: Fraction, border_is_noise: bool = False
-) -> float:
-    """Returns the smallest eps that leaves at most `share` of the rows (or of their weight) as noise."""
+def choose_for_noise(
+    index: NeighborIndex, noise: str, min_samples: int | None, border_is_noise: bool = False
+) -> tuple[float, int]:
+    """Returns the smallest eps that leaves at most the share `noise` as noise, and min-samples with its default."""
+    cloud, share = index.cloud, parse_share(noise)
     problem = f"Cannot choose eps for {float(100 * share):g}% noise"
-    if not len(index.cloud):
+    if not len(cloud):
         raise DataError(f"{problem}: the table has no valid rows.")
+    if min_samples is None and share > 0.5:  # hotspots: at a low count, any repeated address would be one
+        mean_weight = 1 if cloud.weights is None else float(cloud.weights.mean())
+        min_samples = max(1, int(len(cloud) ** 0.5 * mean_weight))
+    min_samples = min_samples or DEFAULT_MIN_SAMPLES
     if min_samples == 1 and index.cloud.weights is None:
         raise UsageError(f"{problem}: at min-samples 1 no row is noise. Raise -m.")
     eps = eps_for_noise(index, min_samples, share, border_is_noise)
@@ -74,4 +79,4 @@ def eps_for_noise_share(
             f"{problem}: even the smallest eps leaves no more than that, because duplicates or weights alone reach "
             f"min-samples ({min_samples}). Raise -m, or lower --noise."
         )
-    return eps
+    return eps, min_samples

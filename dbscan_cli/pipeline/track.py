@@ -90,7 +90,7 @@ class Track:
     def method(self, method: Method, given: MethodOptions, points: Points) -> Method:
         """Returns the method, with the earlier eps and minimum sizes unless they are given."""
         model, earlier = self.model, self.model.method
-        if given.eps is None and earlier.eps is not None:
+        if given.eps is None and given.noise is None and earlier.eps is not None:
             self._check_unit_of_eps(points)
             method = replace(method, eps=earlier.eps)
         if given.min_samples is None and earlier.min_samples is not None:

@@ -1,8 +1,9 @@
 """Parses and converts numbers with units: eps, durations and percentages."""
 
 import re
+from collections.abc import Callable
 from fractions import Fraction
-from math import degrees, isclose, isfinite, radians
+from math import degrees, floor, isclose, isfinite, radians
 from typing import NamedTuple
 
 from dbscan_cli.engine.metrics import EARTH_RADIUS, SMALLEST_EPS, Metric
@@ -107,10 +108,19 @@ def parse_duration(text: str, option: str = "--time-eps") -> Quantity:
     return duration
 
 
-def whole_ticks(duration: Quantity, per_second: int) -> int:
-    """Returns a duration in ticks, rounded down. A bare number is in ticks already."""
+def whole_ticks(duration: Quantity, per_second: int, rounding: Callable[[Fraction], int] = floor) -> int:
+    """Returns a duration in ticks. A bare number is in ticks already."""
     ticks_per_unit = Fraction(_MILLISECONDS[duration.unit] * per_second, 1000) if duration.unit else 1
-    return int(duration.value * ticks_per_unit)
+    return rounding(duration.value * ticks_per_unit)
+
+
+def parse_share(text: str) -> Fraction:
+    """Parses the value of --noise: a percentage, or a number below 1."""
+    if (given := _quantity(text)) and given.unit in ("%", ""):
+        share = given.value / (100 if given.unit else 1)
+        if share < 1:
+            return share
+    raise UsageError(f"--noise must be a share below 100%, such as 90% or 0.9, not {quoted(text)}.")
 
 
 def parse_noise_limit(text: str) -> Quantity:

@@ -102,7 +102,7 @@ ADDED_COLUMNS = {
     for column in (
         AddedColumn("size", _size, needs_all_rows=True),
         AddedColumn("neighbors", _neighbors, needs=Feature.FIXED_EPS, needs_training_rows=True),
-        AddedColumn("kdist", _kdist, needs=Feature.ROLES, needs_training_rows=True),
+        AddedColumn("kdist", _kdist, needs=Feature.K_DISTANCES, needs_training_rows=True),
         AddedColumn("silhouette", _silhouette, needs_all_rows=True),
         AddedColumn("distance", _distance),
         AddedColumn("distances", _distances, needs=Feature.CENTRES, per_cluster=True),

@@ -1,41 +1,65 @@
 """How long each cluster lasts, and --min-duration."""
 
+from math import ceil
+
 import numpy as np
 
+from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.arrays import Numbers
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.methods.base import Fit
-from dbscan_cli.engine.metrics import tie_slack
+from dbscan_cli.errors import counted
 from dbscan_cli.points.points import Points
+from dbscan_cli.points.times import PER_SECOND
 from dbscan_cli.points.units import Quantity, whole_ticks
+from dbscan_cli.results.labelled import Labelled
+
+_MOVING_RADIUS, _MOVING_SHARE = 4, 0.1  # in eps, and as a share of the clusters
+
+
+def _spans(points: Points, clustering: Clustering) -> Numbers:
+    """Returns the time from each cluster's first row to its last, in the ticks of the time column."""
+    assert points.cloud.times is not None
+    starts, ends = (clustering.extremes(points.cloud.times, pick) for pick in (np.minimum, np.maximum))
+    spans = ends - starts
+    return spans.view(np.uint64) if spans.dtype.kind == "i" and spans.min(initial=0) < 0 else spans  # past 63 bits
 
 
 def durations(points: Points, clustering: Clustering) -> Numbers:
-    """Returns the time from each cluster's first row to its last: in seconds, or in the column's own numbers."""
-    assert points.times is not None and points.cloud.times is not None
-    starts, ends = (clustering.extremes(points.cloud.times, pick) for pick in (np.minimum, np.maximum))
-    spans = ends - starts
-    if spans.dtype.kind == "i" and spans.min(initial=0) < 0:  # past 63 bits
-        spans = spans.view(np.uint64)
-    unit = getattr(points.times.type, "unit", None)
-    return spans if unit is None else spans / (np.timedelta64(1, "s") / np.timedelta64(1, unit))
+    """Returns how long each cluster lasts: in seconds, or in the column's own numbers."""
+    assert points.times is not None
+    spans, unit = _spans(points, clustering), getattr(points.times.type, "unit", None)
+    return spans if unit is None else spans / PER_SECOND[unit]
 
 
 def least_duration(points: Points, given: Quantity | None) -> float | None:
-    """Returns --min-duration in the units of `durations`. Refuses a unit that does not fit the column."""
+    """Converts --min-duration to the ticks of the time column. Refuses a unit that does not suit the column."""
     if given is None:
         return None
-    times, time = points.times, points.selection.time
-    assert times is not None and time is not None
-    times.window(given, points.table.names[time], option="--min-duration")
-    if given.unit:
-        return min(whole_ticks(given, 10**9), 10**100) / 10**9
-    least = float(given.digits)
-    return least - float(tie_slack(least, 1, times.magnitude())) if times.ticks.dtype.kind == "f" else least
+    times, name = points.times, points.table.names[points.selection.time_columns[0]]
+    assert times is not None
+    widened = times.window(given, name, option="--min-duration")
+    if times.ticks.dtype.kind == "f":
+        return max(0, 2 * float(given.digits) - widened)  # the tolerance for ties shortens it, where it widens a window
+    return min(whole_ticks(given, PER_SECOND[getattr(times.type, "unit", "s")], ceil), 2**64 - 1)
 
 
 def without_brief_clusters(fit: Fit, points: Points, least: float | None) -> Fit:
     """Turns the clusters that last less than --min-duration into noise."""
     if least is None:
         return fit
-    return fit.keeping(np.flatnonzero(durations(points, fit.clustering) >= least))
+    return fit.keeping(np.flatnonzero(_spans(points, fit.clustering) >= least))
+
+
+def warn_of_moving_stops(labelled: Labelled) -> None:
+    """Warns if many clusters are far wider than eps. DBSCAN chains the positions of a slow walk into one cluster."""
+    count, eps = labelled.clustering.count, labelled.fit.method.eps
+    if (
+        count
+        and eps
+        and (wide := np.count_nonzero(labelled.shapes.radii() > _MOVING_RADIUS * eps)) >= _MOVING_SHARE * count
+    ):
+        warn(
+            f"{wide:,} of {counted(count, 'cluster')} reach over {_MOVING_RADIUS} times eps from their centres, as "
+            "slow movement does. To find only the places where a track stays, use --method stops."
+        )

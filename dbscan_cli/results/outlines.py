@@ -3,14 +3,16 @@
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import shapely
 
 from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.engine.metrics import LARGEST_COORDINATE, Metric
 from dbscan_cli.geo.outlines.convex import convex_hulls, convex_hulls_on_globe, widened
 from dbscan_cli.geo.outlines.globe import geodesic_areas, within_the_map
-from dbscan_cli.geo.outlines.members import Members
+from dbscan_cli.geo.outlines.members import ClusterPoints
 from dbscan_cli.geo.outlines.tight import tight_outlines, tight_outlines_on_globe
+from dbscan_cli.io import arrow
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.scaling import Scaling
 from dbscan_cli.progress import status
@@ -60,8 +62,21 @@ def _widened(points: Points, shapes: Any) -> Any:
 def areas_of(points: Points, shapes: Any) -> Floats:
     """Returns the shapes' areas: in m² on the Earth, in square degrees on the sky, else in the coordinates' units."""
     if _is_on_globe(points):
-        return geodesic_areas(shapes, in_degrees=points.selection.in_degrees and points.crs is None)
+        return geodesic_areas(shapes, in_degrees=_is_on_sky(points))
     return shapely.area(shapes)
+
+
+def densities(labelled: Labelled, areas: Floats) -> pa.Array:
+    """Returns each cluster's rows, or weight, per km² on the Earth, and elsewhere per unit of `areas`."""
+    points, clustering = labelled.points, labelled.clustering
+    amounts = clustering.sizes if points.cloud.weights is None else clustering.weighed(points.cloud.weights)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        values = amounts / (areas / 1e6 if _is_on_globe(points) and not _is_on_sky(points) else areas)
+    return arrow.from_numpy(values, np.isfinite(values))
+
+
+def _is_on_sky(points: Points) -> bool:
+    return points.selection.in_degrees and points.crs is None
 
 
 def _is_on_globe(points: Points) -> bool:
@@ -73,10 +88,10 @@ def _plane_axes(points: Points) -> list[int]:
     return [1, 0] if points.selection.geographic else [0, 1]
 
 
-def _members(labelled: Labelled, coords: Floats) -> Members:
+def _members(labelled: Labelled, coords: Floats) -> ClusterPoints:
     rows, sizes = labelled.clustering.rows_by_cluster, labelled.clustering.sizes
     x, y = (coords[:, axis][rows].astype(np.float64, copy=False) for axis in _plane_axes(labelled.points))
-    return Members(x, y, sizes[sizes > 0])
+    return ClusterPoints(x, y, sizes[sizes > 0])
 
 
 def _convex(labelled: Labelled) -> Any:

@@ -9,6 +9,7 @@ from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.histograms import Histogram
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.units import format_eps
+from dbscan_cli.progress import status
 
 LARGEST_SHOWN = 8
 
@@ -70,6 +71,7 @@ class MethodReport(TypedDict):
     eps: float | None
     min_samples: int | None
     eps_auto: NotRequired[bool]
+    noise_share: NotRequired[float]
     border_rule: NotRequired[str | None]
     min_cluster_size: NotRequired[int]
     min_cluster_size_range: NotRequired[list[int]]  # where it differs between groups
@@ -149,6 +151,7 @@ class Candidate(Outcome):
 class KdistReport(Report):
     eps: float | None  # None for a table with no rows
     min_samples: int
+    noise_share: NotRequired[float]
     knee: NotRequired[float]
     alternatives: NotRequired[list[Alternative]]
     lasting: NotRequired[list[Stretch]]
@@ -159,7 +162,7 @@ class KdistReport(Report):
     suggested_min_samples: NotRequired[int | None]
 
 
-def describe_input(points: Points, time_eps: str | None, seconds: dict[str, float]) -> Report:
+def describe_input(points: Points, time_eps: str | None) -> Report:
     """Returns the common part of a report. The caller fills in `inputs` and `warnings`."""
     names, selection, groups = points.table.names, points.selection, points.cloud.groups
     used = set(selection.used)
@@ -183,7 +186,7 @@ def describe_input(points: Points, time_eps: str | None, seconds: dict[str, floa
         time=None if selection.time is None else ",".join(names[column] for column in selection.time_columns),
         time_eps=time_eps,
         warnings=[],
-        seconds=seconds,
+        seconds=status.seconds,
     )
 
 

@@ -15,8 +15,8 @@ from dbscan_cli.io.read import read_table
 from dbscan_cli.io.table import ReadOptions, Table
 from dbscan_cli.options.flags import as_arguments
 from dbscan_cli.options.run import RunOptions
-from dbscan_cli.pipeline.stopwatch import Stopwatch
 from dbscan_cli.points.columns import USUAL_NAMES, Selection
+from dbscan_cli.progress import status
 from dbscan_cli.results.report import Alternative, Report, eps_text
 from dbscan_cli.runner.options import DisplayOptions, InputOptions
 
@@ -50,7 +50,6 @@ class Invocation:
             _check_last_is_an_input(self.sources)
         targets = {**targets, "--report": display.report, "--plot": display.plot_file}
         self.outputs = Outputs(targets, self.sources, whole_input, also_read)
-        self.stopwatch = Stopwatch()
         self.column_names: list[str] = []  # of the input, once it is read
         # Raised between reading and writing, so they concern only the columns that the run uses.
         self.result_warnings: list[Notice] = []
@@ -75,7 +74,7 @@ class Invocation:
         return replace(self._inputs.read_options(), likely_names=likely_names)
 
     def read(self, named_columns: Sequence[str]) -> Table:
-        with self.stopwatch.timing("read"):
+        with status.timing("read"):
             table = read_table(self.sources, self.read_options(named_columns))
         self.column_names, self._read_warnings = table.names, collected_warnings()
         self.display.shown_columns(table.names)  # refuses an unknown name before the clustering
@@ -91,10 +90,8 @@ class Invocation:
             self._bar.stop()
         report["inputs"] = self._input_names()
         self.result_warnings = [warning for warning in collected_warnings() if warning not in self._read_warnings]
-        with self.stopwatch.timing("write"):
+        with status.timing("write"):
             yield
-        for stage, seconds in self.stopwatch.seconds.items():
-            report["seconds"][stage] += seconds
         report["warnings"] = [str(warning) for warning in collected_warnings()]
         self._write_report(report)
         if selection.guessed and self.display.quiet:

@@ -27,6 +27,7 @@ from dbscan_cli.io.write import write_rows
 from dbscan_cli.model.model import Model
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.pipeline.result import Result
+from dbscan_cli.progress import status
 from dbscan_cli.results.report import ClusterReport
 from dbscan_cli.runner.invocation import Invocation
 from dbscan_cli.runner.labelled_output import LabelledFiles, show_summary
@@ -62,7 +63,7 @@ class Stream:
 
     def start(self) -> Table | None:
         """Reads the first bytes. Returns the whole table if the input has ended, or its format cannot be streamed."""
-        with self._invocation.stopwatch.timing("read"), ExitStack() as stack:
+        with status.timing("read"), ExitStack() as stack:
             file = stack.enter_context(opened(self._source))
             # In another format, the columns and their types would depend on all the rows.
             if file.format not in (CSV, JSON_LINES) or self._target.format not in (None, file.format):
@@ -81,7 +82,7 @@ class Stream:
         predictor = Predictor(self._model, self._options, label, lists_worst)
         reader = CsvBatches if self._file.format is CSV else JsonLinesBatches
         batches = reader(self._source, self._read_options, predictor.has_columns)
-        with closing(self._feed), invocation.stopwatch.timing("write"):
+        with closing(self._feed), status.timing("write"):
             if not self._target.output.is_file:
                 invocation.hide_progress()
             parts = self._parts(batches, predictor)
@@ -98,7 +99,7 @@ class Stream:
 
     def _parts(self, batches: Batches, predictor: Predictor) -> Iterator[Any]:
         """Yields the output. It waits for more input only after yielding every row that can be labelled."""
-        timing, labeller = self._invocation.stopwatch.timing, BatchLabeller(batches, predictor)
+        timing, labeller = status.timing, BatchLabeller(batches, predictor)
         encoding = self._read_options.encoding if self._file.format is CSV else None
         decoder = _decoder(encoding, self._file.head) if encoding else None
         arrival, has_warned = self._first, False

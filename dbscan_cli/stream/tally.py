@@ -24,7 +24,6 @@ from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.pipeline.limits import every_row_skipped, exceeds
 from dbscan_cli.pipeline.predict import report_unseen, unseen_warning
 from dbscan_cli.pipeline.result import Result
-from dbscan_cli.pipeline.stopwatch import Stopwatch
 from dbscan_cli.points.categories import Key
 from dbscan_cli.points.points import Points
 from dbscan_cli.results.labelled import Labelled, Role
@@ -173,7 +172,6 @@ class Predictor:
         report["border"] = None if core is None else self._points - self._noise - core
         report["rows"], report["skipped"] = self._rows, self._rows - self._points
         report["lines_left_out"], report["left_out"] = lines_left_out, self._left_out
-        report["seconds"] = Stopwatch().seconds
         if self._lists_worst:
             self._await_worst()
             report["worst"] = self._worst

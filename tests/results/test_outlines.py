@@ -12,7 +12,7 @@ from sklearn.metrics import pairwise_distances
 from dbscan_cli import cluster
 from dbscan_cli.engine.metrics import L2
 from dbscan_cli.geo.outlines import tight
-from dbscan_cli.geo.outlines.members import Members
+from dbscan_cli.geo.outlines.members import ClusterPoints
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning")
 SEEDS = st.integers(0, 2**32)
@@ -156,7 +156,7 @@ def test_rings_have_holes():
 def test_an_island_in_a_hole_keeps_its_own_hole():
     angles = np.linspace(0, 2 * np.pi, 200)
     x, y = (np.concatenate([20 * wave(angles), 8 * wave(angles)]) for wave in (np.cos, np.sin))
-    (shape,) = tight.tight_outlines(Members(x, y, np.array([400])), np.ones(1), L2)
+    (shape,) = tight.tight_outlines(ClusterPoints(x, y, np.array([400])), np.ones(1), L2)
     assert shape.is_valid and [len(part.interiors) for part in shape.geoms] == [1, 1]
 
 

@@ -5,5 +5,6 @@ from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.methods.hdbscan import HDBSCAN
 from dbscan_cli.engine.methods.kmeans import KMeans
 from dbscan_cli.engine.methods.multi_density import MultiDensity
+from dbscan_cli.engine.methods.stops import Stops
 
-METHODS: dict[str, type[Method]] = {method.name: method for method in (DBSCAN, HDBSCAN, MultiDensity, KMeans)}
+METHODS: dict[str, type[Method]] = {method.name: method for method in (DBSCAN, HDBSCAN, MultiDensity, KMeans, Stops)}

@@ -33,6 +33,8 @@ class Feature(Enum):
     CENTRES = auto()  # every row belongs to its nearest centre
     HIERARCHY = auto()  # clusters are selected from a tree, which gives each row a membership probability
     TIME = auto()  # --time
+    TRACKS = auto()  # the rows are positions along tracks, so --time needs no --time-eps
+    K_DISTANCES = auto()  # --add kdist
     DASK = auto()  # --scheduler
 
 
@@ -101,6 +103,7 @@ class Method(ABC):
     name: ClassVar[str]  # as --method takes it
     title: ClassVar[str]  # as summaries show it
     supports: ClassVar[frozenset[Feature]] = frozenset()
+    requires: ClassVar[tuple[str, ...]] = ()  # options that must be given, besides the parameters that have no default
     # What `compare` runs when it is given no lists: these multiples of the suggested eps, at this min-samples.
     compared_eps_factors: ClassVar[tuple[float, ...]] = ()
     compared_min_samples: ClassVar[int] = DEFAULT_MIN_SAMPLES

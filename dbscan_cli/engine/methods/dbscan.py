@@ -26,7 +26,9 @@ _FEW_DIMS, _FEW_ROWS = 3, 20_000
 class DBSCAN(DensityMethod):
     name = "dbscan"
     title = "DBSCAN"
-    supports = frozenset({Feature.FIXED_EPS, Feature.ROLES, Feature.BORDER, Feature.TIME, Feature.DASK})
+    supports = frozenset(
+        {Feature.FIXED_EPS, Feature.ROLES, Feature.BORDER, Feature.TIME, Feature.K_DISTANCES, Feature.DASK}
+    )
     compared_eps_factors = (0.5, 0.7, 1, 1.4, 2)
 
     border: Border = Border.NEAREST

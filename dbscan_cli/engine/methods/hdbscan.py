@@ -46,7 +46,7 @@ class HDBSCAN(DensityMethod):
 
     name = "hdbscan"
     title = "HDBSCAN"
-    supports = frozenset({Feature.ROLES, Feature.TIME, Feature.HIERARCHY})
+    supports = frozenset({Feature.ROLES, Feature.TIME, Feature.K_DISTANCES, Feature.HIERARCHY})
 
     selection: ClusterSelection = ClusterSelection.EOM
     max_cluster_size: int | None = None

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.centres import assign, squared_distances, squared_distances_to_own
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering, numbered_by_first_row, numbers_for, sums_by_label
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import Feature, Fit, Method, Prediction, RunSummary, SourceRows, Trained
-from dbscan_cli.errors import CompileError, DataError, counted
+from dbscan_cli.errors import DataError, counted
+from dbscan_cli.native.fallback import if_compilable
 from dbscan_cli.progress import status
 from dbscan_cli.threads import in_parallel, serial_blas
 
@@ -103,11 +103,13 @@ class KMeans(Method):
             is_small[:] = False
         else:
             rows = order[np.repeat(is_small, sizes)]
-            try:
-                yield rows, _solve_small_groups(points.take(rows, axis=0), weights[rows], sizes[is_small], self)
-            except CompileError as error:
-                warn(f"{error} This run clusters the groups one by one.", urgent=True)
+            solution = None
+            with if_compilable():
+                solution = _solve_small_groups(points.take(rows, axis=0), weights[rows], sizes[is_small], self)
+            if solution is None:
                 is_small[:] = False
+            else:
+                yield rows, solution
         for stop, size in zip(np.cumsum(sizes)[~is_small].tolist(), sizes[~is_small].tolist(), strict=True):
             rows = order[stop - size : stop]
             yield rows, _best_solution(points.take(rows, axis=0), weights[rows], self)
@@ -149,7 +151,7 @@ def _best_solution(points: Floats, weights: Floats, method: KMeans) -> _Solution
 
 def _solve_small_groups(points: Floats, weights: Floats, sizes: Ints, method: KMeans) -> _Solution:
     """Returns the clusters of all the groups, whose rows come one group after another."""
-    from dbscan_cli.engine.methods.kmeans_groups import Groups, Starts, Work, cluster_groups
+    from dbscan_cli.engine.methods.kmeans_groups import GroupedPoints, Starts, Work, cluster_groups
 
     (rows, dims), row_starts = points.shape, np.append(0, np.cumsum(sizes))
     centre_starts = np.append(0, np.cumsum(np.minimum(sizes, method.n_clusters)))
@@ -176,7 +178,7 @@ def _solve_small_groups(points: Floats, weights: Floats, sizes: Ints, method: KM
         inertias=np.empty(len(sizes)),
     )
     starts = Starts(draws, method.n_init, trials, method.max_iter, _OF_CLUSTER_VARIANCE)
-    cluster_groups(len(sizes), Groups(points, shares, dims, row_starts, centre_starts, tolerances), starts, work)
+    cluster_groups(len(sizes), GroupedPoints(points, shares, dims, row_starts, centre_starts, tolerances), starts, work)
     with np.errstate(over="ignore"):
         return _without_empty_clusters(_Solution(centres, work.best_labels, float(work.inertias @ masses)))
 

@@ -19,9 +19,6 @@ class GroupedPoints(NamedTuple):
     tolerances: Floats  # [group]: convergence threshold on the sum of the centres' squared shifts
 
 
-Groups = GroupedPoints
-
-
 class Starts(NamedTuple):
     """The settings and random numbers for the `n_init` restarts."""
 

@@ -59,7 +59,7 @@ class MultiDensityFit(Fit):
 class MultiDensity(DensityMethod):
     name = "multi-density"
     title = "multi-density"
-    supports = frozenset({Feature.FIXED_EPS, Feature.ROLES, Feature.BORDER, Feature.TIME})
+    supports = frozenset({Feature.FIXED_EPS, Feature.ROLES, Feature.BORDER, Feature.TIME, Feature.K_DISTANCES})
     compared_eps_factors = (1, 1.4)
     compared_min_samples = 10  # it is the threshold of the densest place only. At 5, all others sit on the floor
 

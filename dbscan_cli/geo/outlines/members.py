@@ -31,6 +31,3 @@ class ClusterPoints(NamedTuple):
             own = slice(edges[first], edges[stop])
             batches.append((slice(first, stop), ClusterPoints(self.x[own], self.y[own], self.sizes[first:stop])))
         return batches
-
-
-Members = ClusterPoints
