@@ -19,11 +19,11 @@ from dbscan_cli.display.summary import (
     labelled_lines,
     method_title,
     number_table,
+    short_eps,
     time_line,
 )
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.errors import shortened
-from dbscan_cli.results.report import eps_text
 from dbscan_cli.results.scores import LABEL_COLUMN, ComparedRun, CompareReport, best_run, inertias
 
 MOST_PANELS = 36
@@ -84,7 +84,7 @@ def result_columns(report: CompareReport) -> dict[str, list[str]]:
     """Returns the header and the cells of each column that has any, by its key in a run."""
     score = "{:.3f}".format
     formats: dict[str, tuple[str, Callable[[Any], str]]] = {
-        "eps": ("eps", lambda eps: eps_text(eps, report)),
+        "eps": ("eps", lambda eps: short_eps(eps, report)),
         "min_samples": ("m", str),
         "clusters": ("clusters", "{:,}".format),
         "noise": ("noise", "{:,}".format),

@@ -5,10 +5,10 @@ from rich.text import Text
 
 from dbscan_cli.display.charts import DistanceUnit
 from dbscan_cli.display.kdist_charts import Curve, cropped, distance_unit
-from dbscan_cli.display.summary import Line, input_lines, labelled_lines, number_table, time_line
+from dbscan_cli.display.summary import Line, input_lines, labelled_lines, number_table, short_eps, time_line
 from dbscan_cli.display.terminal.sketches import curve_sketch, eps_sketch, histogram_sketch
 from dbscan_cli.errors import counted
-from dbscan_cli.results.report import KdistCharts, KdistReport, eps_text, point_count
+from dbscan_cli.results.report import KdistCharts, KdistReport, point_count
 
 
 def kdist_sketches(report: KdistReport, charts: KdistCharts, console: Console) -> RenderableType:
@@ -17,12 +17,12 @@ def kdist_sketches(report: KdistReport, charts: KdistCharts, console: Console) -
     unit = distance_unit(report)
     title = f"k-distances at min-samples {report['min_samples']}"
     parts = [
-        curve_sketch(curve, eps, eps_text(eps, report), unit, title, console),
+        curve_sketch(curve, eps, short_eps(eps, report), unit, title, console),
         eps_sketch(cropped(charts.by_eps, report), report, unit, console),
         histogram_sketch(charts.nearest, None, unit, "Nearest neighbours", "distance", console),
     ]
     if charts.counts:
-        title = f"Neighbours within {eps_text(report['counted_eps'], report)}"
+        title = f"Neighbours within {short_eps(report['counted_eps'], report)}"
         valley = report["suggested_min_samples"]
         parts.append(histogram_sketch(charts.counts, valley, DistanceUnit(), title, "neighbours", console))
     return Group(*parts)
@@ -32,7 +32,7 @@ def candidate_columns(report: KdistReport) -> dict[str, list[str]]:
     """Returns the header and the cells of each column of the table of candidates."""
     entries, rows = report["candidates"], point_count(report)
     return {
-        "eps": ["eps", *(eps_text(entry["eps"], report) for entry in entries)],
+        "eps": ["eps", *(short_eps(entry["eps"], report) for entry in entries)],
         "clusters": ["clusters", *(f"{entry['clusters']:,}" for entry in entries)],
         "noise": ["noise", *(f"{entry['noise']:,}" for entry in entries)],
         "noise_share": ["share", *(f"{entry['noise'] / rows:.1%}" for entry in entries)],
@@ -44,14 +44,14 @@ def finding_lines(report: KdistReport) -> list[Line]:
     """Returns the summary's lines about stable ranges of eps, min-samples, and rows that are never core."""
     lines, unit = [], distance_unit(report)
     stretches = [
-        f"{counted(stretch['clusters'], 'cluster')} at {eps_text(stretch['eps'], report)}, "
+        f"{counted(stretch['clusters'], 'cluster')} at {short_eps(stretch['eps'], report)}, "
         f"the main ones from {unit.format(stretch['low'])} to {unit.format(stretch['high'])}"
         for stretch in report["lasting"]
     ]
     if stretches:
         lines.append(("Stable", "\n".join(stretches)))
     if "counted_eps" in report:
-        given, valley = eps_text(report["counted_eps"], report), report["suggested_min_samples"]
+        given, valley = short_eps(report["counted_eps"], report), report["suggested_min_samples"]
         if valley:
             lines.append(("Valley", f"at eps {given}, the counts' first valley suggests min-samples {valley}"))
         else:

@@ -31,10 +31,15 @@ _BAR_WIDTH, _NARROWEST_BAR = 30, 10
 _LONGEST_NAME = 32
 
 
+def short_eps(eps: float, report: Report) -> str:
+    """Formats an eps to be read, not pasted: --noise gives one of up to 17 digits."""
+    return eps_text(float(f"{eps:.7g}") if len(repr(eps)) > 12 and not report["unit_metres"] else eps, report)
+
+
 def method_title(method: str, eps: float | None, min_samples: int | None, report: Report) -> str:
     parts = [METHODS[method].title]
     if eps is not None:
-        parts.append(f"eps {eps_text(eps, report)}")
+        parts.append(f"eps {short_eps(eps, report)}")
     if min_samples is not None:
         parts.append(f"m {min_samples}")
     return ", ".join(parts)
@@ -117,7 +122,7 @@ def method_lines(report: ClusterReport) -> Iterator[Line]:
         origin = " (auto)" if report["eps_auto"] else ""
         if "noise_share" in report:
             origin = f" (for {100 * report['noise_share']:g}% noise)"
-        parts.append(f"eps {eps_text(report['eps'], report)}{origin}")
+        parts.append(f"eps {short_eps(report['eps'], report)}{origin}")
     if report["min_samples"] is not None:
         parts.append(f"min-samples {report['min_samples']}")
     if report.get("border_rule") not in (None, "nearest"):
