@@ -10,9 +10,9 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.errors import DataError
+from dbscan_cli.errors import DataError, UsageError
 from dbscan_cli.io.files.sources import Opened, Source, opened
-from dbscan_cli.io.formats import CSV, GEOJSON, GEOPACKAGE, JSON_LINES, FileFormat
+from dbscan_cli.io.formats import CSV, GEOJSON, GEOPACKAGE, GPX, JSON_LINES, WORKBOOK, ZIP_START, FileFormat
 from dbscan_cli.io.formats.unsupported import refuse_unsupported
 from dbscan_cli.io.table import ReadOptions, Table, check_size
 from dbscan_cli.io.targets import Target
@@ -23,7 +23,7 @@ _LONGEST_FEATURE = 2**24
 
 
 class FormatModule(Protocol):
-    """The functions of a module in `formats/`."""
+    """The functions of a module in `formats/`. A read-only format has the first two."""
 
     def read_file(self, source: Source, file: Opened, options: ReadOptions) -> Any:
         """Reads one file."""
@@ -49,7 +49,7 @@ def read_table(sources: Sequence[Source], options: ReadOptions) -> Table:
     common = CSV
     for source in sources:
         with opened(source) as found:
-            file = _detect_single_feature(found)
+            file = _detect_single_feature(_detect_in_archive(source, found))
             if files and file.format is not common:
                 raise DataError(
                     f"{sources[0].name} is {common.name} and {source.name} is {file.format.name}. "
@@ -62,7 +62,18 @@ def read_table(sources: Sequence[Source], options: ReadOptions) -> Table:
 
 def table_of(source: Source, file: Opened, options: ReadOptions) -> Table:
     """Reads one input that is already open."""
+    file = _detect_in_archive(source, file)
     return _joined(file.format, [_read_file(source, file, options)], options)
+
+
+def _detect_in_archive(source: Source, file: Opened) -> Opened:
+    """Returns a ZIP archive with the format of its contents. Its list of members is at its end."""
+    if not file.head.startswith(ZIP_START):
+        return file
+    from dbscan_cli.io.formats.archive import format_inside
+
+    content = file.read()
+    return Opened(format_inside(source.name, content), content, file.stream)
 
 
 def _detect_single_feature(file: Opened) -> Opened:
@@ -82,6 +93,10 @@ def _read_file(source: Source, file: Opened, options: ReadOptions) -> object:
     if may_be_sqlite or (file.format is CSV and not options.skip_rows):
         file = file._replace(head=file.head + file.stream.read(_SIGNATURE_BYTES))
         refuse_unsupported(source.name, file.head[:_SIGNATURE_BYTES])
+    if options.layer is not None and not (
+        file.format in (GEOPACKAGE, GPX, WORKBOOK) or file.head.startswith(ZIP_START)
+    ):
+        raise UsageError(f"{source.name} is {file.format.name}, which has no layers or sheets.", option="--layer")
     file.format.check_installed()
     return module_of(file.format).read_file(source, file, options)
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.errors import DataError, Place, listed, printable, shell_words
+from dbscan_cli.errors import DataError, Place, UsageError, listed, printable, quoted, shell_words
 from dbscan_cli.geo.crs import is_geographic
 from dbscan_cli.io.formats import FileFormat
 
@@ -26,13 +26,14 @@ class Kind(Enum):
 
 @dataclass(frozen=True, eq=False)
 class ReadOptions:
-    """Options for reading text. None means that the setting is detected."""
+    """Options for reading. None means that the setting is detected."""
 
     delimiter: str | None = None
     decimal: str | None = None
     header: bool | None = None
     skip_rows: int | None = None
     encoding: str | None = None
+    layer: str | None = None
     likely_names: frozenset[str] = frozenset()  # in lower case; they help to tell the header from a title line
 
 
@@ -127,6 +128,18 @@ def check_same_columns(files: Sequence[Any]) -> None:
                 f"{other.name} has the columns {listed(other.names)}, but {first.name} has {listed(first.names)}. "
                 f"Inputs must have the same columns in the same order.{hint}"
             )
+
+
+def chosen_layer(file_name: str, noun: str, asked: str | None, names: list[str], likely: list[str]) -> str:
+    """Returns the layer that --layer names, or else the only likely one. If none is likely, all are considered."""
+    if not names:
+        raise DataError(f"{file_name} has no {noun} to read.")
+    if asked is not None and asked not in names:
+        raise UsageError(f"{file_name} has no {noun} {quoted(asked)}. It has {listed(names, 50)}.", option="--layer")
+    candidates = (likely or names) if asked is None else [asked]
+    if len(candidates) > 1:
+        raise DataError(f"{file_name} has several {noun}s: {listed(candidates, 50)}. Choose one with --layer.")
+    return candidates[0]
 
 
 def check_size(name: str, rows: int = 0, columns: int = 0) -> None:

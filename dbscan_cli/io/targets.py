@@ -8,6 +8,7 @@ from dbscan_cli.errors import UsageError, either
 from dbscan_cli.io.files.outputs import Output
 from dbscan_cli.io.formats import FORMATS, GEOJSON, FileFormat
 
+_WRITABLE = [candidate for candidate in FORMATS if not candidate.is_read_only]
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 # Suffixes of formats that we cannot write. Writing CSV under such a name would mislead.
 _UNSUPPORTED_SUFFIXES = frozenset(
@@ -62,11 +63,11 @@ def target_for(output: Output, asked: Format | None = None, for_clusters: bool =
     if asked:
         path = Path(f"table.{asked}")
     suffix = path.suffix.lower()
-    found = next((candidate for candidate in FORMATS if candidate.names(path)), None)
+    found = next((candidate for candidate in _WRITABLE if candidate.names(path)), None)
     if suffix == ".json" and for_clusters:
         found = GEOJSON
     elif found is None and suffix in _UNSUPPORTED_SUFFIXES and not (suffix == ".json" and output.replaces_input):
-        known = either(sorted(candidate.suffixes[0] for candidate in FORMATS))
+        known = either(sorted(candidate.suffixes[0] for candidate in _WRITABLE))
         raise UsageError(f"{output.option} cannot write {path.suffix} files. Use {known}.")
     if found and not found.is_text:  # text formats need no optional library
         found.check_installed()

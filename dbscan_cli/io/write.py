@@ -9,7 +9,7 @@ import pyarrow as pa
 from dbscan_cli.errors import UsageError
 from dbscan_cli.io import arrow
 from dbscan_cli.io.columnar.metadata import with_index_stored, with_text_names
-from dbscan_cli.io.formats import CSV, GEOJSON, JSON_LINES, LAS, SHAPEFILE, FileFormat
+from dbscan_cli.io.formats import CSV, GEOJSON, JSON_LINES, LAS, SHAPEFILE, WORKBOOK, FileFormat
 from dbscan_cli.io.read import module_of
 from dbscan_cli.io.table import Locations, Table
 from dbscan_cli.io.targets import Format, Target, target_for
@@ -50,7 +50,8 @@ def write_rows(
     check_rows_target(target, table)
     written = _format_for_rows(target, table)
     added = storable(added, written)
-    if written is table.format and written.keeps_records:
+    records_format = CSV if table.format is WORKBOOK else table.format
+    if written is records_format and written.keeps_records:
         module_of(written).write_records(target, table, added, keep)
         return
     refuse_to_drop_lines(target, table)
@@ -90,6 +91,10 @@ def check_rows_target(target: Target, table: Table) -> None:
     """Fails if this table's rows cannot be written to the target."""
     if target.format is LAS and table.format is not LAS:
         raise UsageError("LAS and LAZ are written only from LAS or LAZ. Use .csv or .parquet.")
+    if target.output.replaces_input and table.format and table.format.is_read_only:
+        raise UsageError(
+            f"Cannot write over {target.output.name}: {table.format.name} is read-only. Name another file."
+        )
     if target.output.replaces_input and table.format and table.format.is_gis:
         raise UsageError(f"Writing over {target.output.name} could lose its layer's metadata. Name another file.")
 

@@ -28,7 +28,7 @@ class InputOptions(OptionGroup):
     inputs: list[str] | None = flag(
         READING,
         metavar="[INPUT]...",
-        help="CSV, Parquet, JSON Lines, Arrow, GIS or LAS files. None, or -, is standard input.",
+        help="CSV, Parquet, JSON Lines, Arrow, Excel, .npy, GIS or LAS files. None, or -, is standard input.",
     )
     delimiter: str | None = flag(
         READING, "--delimiter", "-d", metavar="CHAR", help="The separator, such as ';' or tab."
@@ -37,6 +37,7 @@ class InputOptions(OptionGroup):
     header: bool | None = flag(READING, "--header/--no-header", help="Is the first row names?")
     skip_rows: int | None = count_flag(READING, "--skip-rows", least=0, help="Lines above the header.")
     encoding: str | None = flag(READING, "--encoding", metavar="NAME", help="Such as utf-16 or cp1252.")
+    layer: str | None = flag(READING, "--layer", metavar="NAME", help="The sheet or GIS layer, if there are several.")
 
     def check(self) -> None:
         self.read_options()
@@ -44,7 +45,7 @@ class InputOptions(OptionGroup):
     def read_options(self) -> ReadOptions:
         if self.decimal not in (None, ".", ","):
             raise UsageError(f"--decimal must be . or , not {quoted(self.decimal or '')}.")
-        return ReadOptions(self._delimiter(), self.decimal, self.header, self.skip_rows, self._encoding())
+        return ReadOptions(self._delimiter(), self.decimal, self.header, self.skip_rows, self._encoding(), self.layer)
 
     def _delimiter(self) -> str | None:
         if self.delimiter is None:

@@ -7,7 +7,6 @@ import pickle
 import sqlite3
 from contextlib import closing
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -33,13 +32,12 @@ UNSUPPORTED = {
     "PCD": b"# .PCD v0.7 - Point Cloud Data file format\nVERSION 0.7\nFIELDS x y z\nSIZE 4 4 4\n",
     "FCS": b"FCS3.1         256    1024\0\0",
     "ARFF": b"% Iris\n%\n\n@RELATION iris\n\n@ATTRIBUTE x REAL\n@DATA\n1\n",
-    "NumPy": saved(lambda file: np.save(file, np.ones(3))),
     "pickle": pickle.dumps(FRAME),
     "Stata": saved(FRAME.to_stata),
     "ORC": saved(FRAME.to_orc),
     "HDF5": b"\x89HDF\r\n\x1a\n\0\0",
     "R data": gzip.compress(b"X\n\0\0\0\x03\0\x04"),
-    "KML or GPX": b'<?xml version="1.0"?>\n<!-- walk -->\n<gpx version="1.1">\n',
+    "KML": b'<?xml version="1.0"?>\n<!-- walk -->\n<kml xmlns="">\n',
     "XML": b'\xef\xbb\xbf<?xml version="1.0"?>\n<rows>\n',
     "HTML": b"\n<!DOCTYPE html>\n<html>\n",
     "PDF": b"%PDF-1.7\n%\xe2\xe3\n",

@@ -18,12 +18,13 @@ import pyarrow as pa
 
 from dbscan_cli.errors import DataError, UsageError, printable
 from dbscan_cli.io.files.folders import files_in, refuse_table_format
-from dbscan_cli.io.formats import GEOJSON, JSON_LINES, JSON_START, PARQUET, FileFormat, format_of
+from dbscan_cli.io.formats import GEOJSON, JSON_LINES, JSON_START, PARQUET, XML_START, FileFormat, format_of
 from dbscan_cli.io.formats.unsupported import refuse_unsupported
 
 _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh\d(1AY&SY|\x17rE8)": "bz2", rb"\x28\xb5\x2f\xfd|.\x2a\x4d\x18": "zstd"}
 _MAGIC_BYTES = 10
 _JSON_HEAD_BYTES = 2**16
+_XML_HEAD_BYTES = 2**13
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 Partition = tuple[tuple[str, str | None], ...]  # the keys and values of folders named key=value
@@ -167,6 +168,8 @@ def _recognised(source: Source, file: Any) -> Opened:
         if re.match(magic, head):
             unpacked = pa.CompressedInputStream(pa.PythonFile(_Unseekable(file, head), "r"), codec)
             return _recognised(source, io.BufferedReader(_Unseekable(unpacked)))
+    if re.match(XML_START, head):
+        head += file.read(_XML_HEAD_BYTES)  # far enough to see the root element
     found = format_of(head)
     return Opened(JSON_LINES if found is GEOJSON and _starts_with_record(head) else found, head, file)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dbscan_cli.errors import missing_extra
 
-_LIBRARIES = {"geo": "pyogrio", "lidar": "laspy"}  # by extra
+_LIBRARIES = {"excel": "python_calamine", "geo": "pyogrio", "lidar": "laspy"}  # by extra
 
 
 class FileFormat(NamedTuple):
@@ -18,6 +18,7 @@ class FileFormat(NamedTuple):
     is_text: bool = False  # it may be compressed, or shown on a terminal
     is_gis: bool = False  # every row has a geometry
     keeps_records: bool = False
+    is_read_only: bool = False
     extra: str | None = None
 
     def names(self, path: Path) -> bool:
@@ -31,6 +32,9 @@ class FileFormat(NamedTuple):
 
 _FEATURES = rb'(?:"type"\s*:\s*"FeatureCollection"|"features"\s*:\s*\[\s*\{\s*"(?:type|geometry|properties)")'
 JSON_START = rb"(?:\xef\xbb\xbf)?\s*\{"
+XML_START = rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|!--|gpx)"
+XML_PROLOG = rb"\s*+(?:<\?[^>]*+>\s*+|<!--(?s:.*?)-->\s*+)*+"
+ZIP_START = b"PK\x03\x04"
 
 CSV = FileFormat("CSV", "csv", (".csv", ".tsv"), b"", is_text=True, keeps_records=True)
 # A CSV header may start with PAR1 or LASF too, but continues as text.
@@ -46,9 +50,23 @@ GEOPACKAGE = FileFormat("GeoPackage", "gis", (".gpkg",), rb"SQLite for", is_gis=
 SHAPEFILE = FileFormat("Shapefile", "gis", (".shp",), rb"\0\0\x27\x0a", is_gis=True, extra="geo")
 FLATGEOBUF = FileFormat("FlatGeobuf", "gis", (".fgb",), rb"fgb\x03fgb", is_gis=True, extra="geo")
 LAS = FileFormat("LAS", "las", (".las", ".laz"), rb"LASF(?s:.{0,4})[\0-\x08]", keeps_records=True, extra="lidar")
+GPX = FileFormat(
+    "GPX",
+    "gis.gpx",
+    (".gpx",),
+    rb"(?:\xef\xbb\xbf)?" + XML_PROLOG + rb"<gpx\s",
+    is_gis=True,
+    is_read_only=True,
+    extra="geo",
+)
+NPY = FileFormat("NumPy", "npy", (".npy",), rb"\x93NUMPY", is_read_only=True)
+# Any ZIP archive counts as a workbook until its members are known.
+WORKBOOK = FileFormat(
+    "Excel", "workbook", (".xlsx", ".xls", ".ods"), ZIP_START + rb"|\xd0\xcf\x11\xe0", is_read_only=True, extra="excel"
+)
 
 # In the order of detection.
-FORMATS = (PARQUET, ARROW, GEOJSON, JSON_LINES, GEOPACKAGE, SHAPEFILE, FLATGEOBUF, LAS, CSV)
+FORMATS = (PARQUET, ARROW, GEOJSON, JSON_LINES, GEOPACKAGE, SHAPEFILE, FLATGEOBUF, LAS, GPX, NPY, WORKBOOK, CSV)
 
 
 def format_of(head: bytes) -> FileFormat:

@@ -6,11 +6,11 @@ A signature must never match a CSV header, so each includes a control byte or mo
 import re
 
 from dbscan_cli.errors import DataError
+from dbscan_cli.io.formats import XML_PROLOG
 
 _PANDAS = "Load it with {}, and save it with pandas' to_parquet"
 _PDAL = "Convert it with: pdal translate INPUT points.laz"
 _COMMENTS = rb"(?:\s*+(?:#|//|%)[^\n]*+\n)"
-_XML = rb"\s*+(?:<\?xml[^>]*+>\s*+)?(?:<!--.*?-->\s*+)*+"
 
 # The signature, what the file is, and what to do. The first match wins.
 _SIGNATURES = (
@@ -19,8 +19,6 @@ _SIGNATURES = (
     (rb"ASTM-E57\x01\0", "an E57 point cloud", _PDAL),
     (rb"FCS\d\.\d {4}[ \d]{8}", "flow cytometry data (FCS)", _PANDAS.format("fcsparser")),
     (_COMMENTS + rb"*+\s*(?i:@relation\s.*\n\s*@attribute\s)", "an ARFF file", _PANDAS.format("scipy.io.arff")),
-    (rb"PK\x03\x04|\xd0\xcf\x11\xe0", "a workbook or a ZIP archive", "Save the sheet as CSV, or unpack it"),
-    (rb"\x93NUMPY", "a NumPy array (.npy)", "Load it with numpy.load, and save it with numpy.savetxt"),
     (rb"MATLAB \d\.\d MAT-file", "a MATLAB file", "Save the table from MATLAB with writetable"),
     (rb"\x89HDF\r\n", "an HDF5 or NetCDF-4 file", _PANDAS.format("h5py or xarray")),
     (rb"CDF[\x01\x02\x05]", "a NetCDF file", _PANDAS.format("xarray")),
@@ -34,8 +32,12 @@ _SIGNATURES = (
     (rb"ORC.{0,15}[\0-\x08]", "an ORC file", _PANDAS.format("pandas.read_orc")),
     (rb"SQLite format 3\0.{52}(?!GP)", "an SQLite database", "Pipe a table in from: sqlite3 -csv -header INPUT QUERY"),
     (rb".{8}DUCK.\0\0\0", "a DuckDB database", "Pipe a table in from: duckdb -csv INPUT QUERY"),
-    (_XML + rb"<(?:kml|gpx)[\s>]", "a KML or GPX file", "Convert it with: ogr2ogr points.gpkg INPUT"),
-    (_XML + rb"(?i:<!doctype html|<html[^<>,]*>\s*<)", "an HTML page", "If it is a failed download, fetch it again"),
+    (XML_PROLOG + rb"<kml[\s>]", "a KML file", "Convert it with: ogr2ogr points.gpkg INPUT"),
+    (
+        XML_PROLOG + rb"(?i:<!doctype html|<html[^<>,]*>\s*<)",
+        "an HTML page",
+        "If it is a failed download, fetch it again",
+    ),
     (rb"\s*<\?xml\s[^>]*>", "an XML file", _PANDAS.format("pandas.read_xml")),
     (rb"%PDF-\d\.\d\s", "a PDF document", "Export its table as CSV"),
     (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a.{0,8}\0|RIFF.{4}WEBP", "an image", "Save its pixels or features as a table"),

@@ -10,15 +10,15 @@ from warnings import catch_warnings, simplefilter
 import pyarrow as pa
 
 from dbscan_cli.diagnostics import warn
-from dbscan_cli.errors import DataError, listed, printable, shortened
+from dbscan_cli.errors import DataError, printable, shortened
 from dbscan_cli.io import arrow
 from dbscan_cli.io.columnar.geo_metadata import wkb_field
 from dbscan_cli.io.columnar.metadata import FEATURE_ID_KEY
 from dbscan_cli.io.columnar.parts import Part, comparable
 from dbscan_cli.io.columnar.table import ArrowTable
 from dbscan_cli.io.files.sources import Opened, Snapshot, Source, unchanged
-from dbscan_cli.io.formats import FLATGEOBUF, GEOPACKAGE, SHAPEFILE
-from dbscan_cli.io.table import ReadOptions, check_size, distinct_names
+from dbscan_cli.io.formats import FLATGEOBUF, GEOPACKAGE, GPX, SHAPEFILE, ZIP_START
+from dbscan_cli.io.table import ReadOptions, check_size, chosen_layer, distinct_names
 
 _LONGEST_MESSAGE = 200
 _MOST_WARNINGS = 3
@@ -44,9 +44,18 @@ def gdal_messages(action: str, name: str) -> Iterator[None]:
 
 
 def read_file(source: Source, file: Opened, options: ReadOptions) -> Part:
+    if file.head.startswith(ZIP_START):
+        from dbscan_cli.io.formats.archive import unpacked_shapefile
+
+        with unpacked_shapefile(source.name, file.read(), options.layer) as unpacked:
+            return _read_layer(source, file, unpacked, options)
+    path = source.path.absolute() if source.path is not None and file.stream.seekable() else None
+    return _read_layer(source, file, path, options)
+
+
+def _read_layer(source: Source, file: Opened, path: Path | None, options: ReadOptions) -> Part:
     import pyogrio
 
-    path = source.path.absolute() if source.path is not None and file.stream.seekable() else None
     sidecars = _sidecars(source.name, path) if file.format is SHAPEFILE else {}
     # GDAL picks its driver by the suffix, and pyogrio reads ! as a path inside an archive.
     is_by_path = path is not None and file.format.names(path) and "!" not in str(path)
@@ -57,7 +66,7 @@ def read_file(source: Source, file: Opened, options: ReadOptions) -> Part:
     snapshots = [Snapshot(printable(other.name), other) for other in sidecars.values()]
     has_ids = file.format is GEOPACKAGE
     with unchanged(snapshots), gdal_messages("read", source.name):
-        layer = _point_layer(source.name, pyogrio.list_layers(content)) if file.format is GEOPACKAGE else None
+        layer = _point_layer(source.name, content, options.layer) if file.format in (GEOPACKAGE, GPX) else None
         about, data = pyogrio.read_arrow(content, layer=layer, return_fids=has_ids, datetime_as_string=True, **settings)
         rows = pyogrio.read_info(content, layer=layer)["features"]
         if len(data) < rows and sidecars:
@@ -109,18 +118,16 @@ def _deleted_records(dbf: Path) -> int:
     return content[header_size :: record_size or 1].count(b"*")
 
 
-def _point_layer(name: str, layers: Any) -> str:
-    """Returns the name of the only point layer, or else of the only layer with geometries."""
-    spatial = {layer: kind for layer, kind in layers if kind}
+def _point_layer(name: str, content: Any, asked: str | None) -> str:
+    """Returns the layer asked for, or else the only one that has points, or else the only one with geometries."""
+    import pyogrio
+
+    spatial = {layer: kind for layer, kind in pyogrio.list_layers(content) if kind}
     of_points = [layer for layer, kind in spatial.items() if "Point" in kind or kind == "Unknown"]
-    candidates = of_points or list(spatial)
-    if not candidates:
-        raise DataError(f"{name} has no layer with geometries.")
-    if len(candidates) > 1:
-        raise DataError(
-            f"{name} has several layers: {listed(candidates)}. Export one, as with: ogr2ogr one.gpkg FILE LAYER"
-        )
-    return candidates[0]
+    if asked is None and len(of_points) > 1:  # GDAL lists all three kinds of points for any GPX file
+        counts = {layer: pyogrio.read_info(content, layer, force_feature_count=True)["features"] for layer in of_points}
+        of_points = [layer for layer in of_points if counts[layer]] or of_points[:1]
+    return chosen_layer(name, "layer", asked, list(spatial), of_points)
 
 
 def _with_times(data: pa.Table) -> pa.Table:
