@@ -3,6 +3,8 @@
 `cli/app.py` turns an error into a message and an exit code, and the Python interface into a ValueError.
 """
 
+import re
+import sys
 from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import NamedTuple
@@ -104,7 +106,9 @@ def listed(names: Iterable[str], most: int = 12, longest: int = _LONGEST_QUOTE) 
 
 
 def shell_words(words: Iterable[str]) -> str:
-    """Joins the words of a command, quoted so that a shell reads them back as they are."""
+    """Joins the words of a command, quoted so that a shell reads them back as they are. On Windows it is PowerShell."""
+    if sys.platform == "win32":
+        return " ".join(map(_powershell_word, words))
     import shlex
 
     def escaped(word: str) -> str:
@@ -116,6 +120,16 @@ def shell_words(words: Iterable[str]) -> str:
         )
 
     return " ".join(shlex.quote(word) if word.isprintable() else escaped(word) for word in words)
+
+
+def _powershell_word(word: str) -> str:
+    if re.fullmatch(r"[\w./:=+-]+(,[a-zA-Z_]\w*)*", word, re.ASCII) and not re.match(r"-[^-].*[.:]", word):
+        return word
+    if word.isprintable():
+        return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"  # curly quotes end a string too
+    return (
+        '"' + "".join(char if char.isalnum() or ord(char) > 0xFFFF else f"$([char]{ord(char)})" for char in word) + '"'
+    )
 
 
 def counted(count: int, noun: str) -> str:

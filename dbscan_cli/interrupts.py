@@ -2,9 +2,12 @@
 
 import os
 import signal
+import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+_CONTROL_C_EXIT = 0xC000013A - 2**32  # the status with which Windows ends a program on Ctrl-C
 _cleanups: list[Callable[[], None]] = []
 
 
@@ -19,9 +22,12 @@ def on_interrupt(cleanup: Callable[[], None]) -> Iterator[None]:
 
 
 def _stop(number: int, _frame: object) -> None:
+    threading.excepthook = lambda _: None  # the command's thread may fail once its files are closed
     for cleanup in _cleanups[::-1]:
         with suppress(Exception):
             cleanup()
+    if sys.platform == "win32":
+        os._exit(_CONTROL_C_EXIT)
     # A shell stops its loop or script only if the signal itself ended the command.
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
@@ -29,7 +35,7 @@ def _stop(number: int, _frame: object) -> None:
 
 
 def handle_signals() -> None:
-    """Installs the handler for SIGINT, SIGTERM and SIGHUP, except where the signal is being ignored."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+    """Installs the handler for SIGINT, SIGTERM and SIGHUP (on Windows, Ctrl-Break), unless ignored, as under nohup."""
+    for number in signal.Signals:
+        if number.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") and signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)

@@ -26,6 +26,7 @@ Result = TypeVar("Result")
 
 _POOL_NAME = "dbscan-pool"
 _limit: ContextVar[int | None] = ContextVar("thread_limit", default=None)
+register_at_fork = getattr(os, "register_at_fork", lambda **_: None)  # Windows has no fork
 
 
 @contextmanager
@@ -179,4 +180,4 @@ def _reset_in_child() -> None:
         _blas_users.clear()
 
 
-os.register_at_fork(after_in_child=_reset_in_child)
+register_at_fork(after_in_child=_reset_in_child)

@@ -68,6 +68,7 @@ def _run_app(arguments: list[str]) -> int:
     # Only the command that was asked for is loaded.
     names = tuple(name for name in COMMANDS if arguments[:1] == [name]) or COMMANDS
     try:
+        # Given the arguments, Typer leaves wildcards alone on Windows. Only input paths are expanded, later.
         return make_app(names)(arguments, prog_name="dbscan", standalone_mode=False) or 0
     except typer.TyperException as error:
         if message := printable(error.format_message()).rstrip("."):

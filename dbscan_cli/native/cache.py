@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -10,13 +11,17 @@ from pathlib import Path
 
 def _folders() -> Iterator[Path]:
     """Yields the user's cache, then a temporary folder for accounts that have no home."""
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (never raises)
-    if home.startswith("/"):
-        yield Path(home, "dbscan-cli")
-    yield Path(os.environ.get("TMPDIR") or "/tmp", f"dbscan-cli-{os.geteuid()}")
+    default = "~/AppData/Local" if sys.platform == "win32" else "~/.cache"
+    home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser(default))  # noqa: PTH111 (never raises)
+    if home.is_absolute():
+        yield home / "dbscan-cli"
+    if sys.platform != "win32":
+        yield Path(os.environ.get("TMPDIR") or "/tmp", f"dbscan-cli-{os.geteuid()}")
 
 
 def _is_private(info: os.stat_result) -> bool:
+    if sys.platform == "win32":
+        return True  # `stat` shows no owner there, and a user's profile is private
     return info.st_uid == os.geteuid() and not info.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 

@@ -1,7 +1,6 @@
 """Loads a kernel's machine code into the process, from the cache or else from the compiler."""
 
 import ctypes
-import os
 import threading
 from collections.abc import Callable
 from functools import cache
@@ -13,11 +12,12 @@ from dbscan_cli.native import cache as kernel_cache
 from dbscan_cli.native import fingerprint
 from dbscan_cli.native.arguments import Signature
 from dbscan_cli.progress import status
+from dbscan_cli.threads import register_at_fork
 
 _addresses: dict[str, int] = {}  # of the kernels that are linked, by symbol
 # A fork waits for this lock, so that no child inherits a half-linked kernel or a held LLVM lock.
 _linking = threading.Lock()
-os.register_at_fork(before=_linking.acquire, after_in_parent=_linking.release, after_in_child=_linking.release)
+register_at_fork(before=_linking.acquire, after_in_parent=_linking.release, after_in_child=_linking.release)
 
 
 @cache

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, Any, TextIO
 
 from dbscan_cli.interrupts import on_interrupt
+from dbscan_cli.io.files.windows import is_terminal
 from dbscan_cli.progress import Status, reporting
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def make_console(stream: TextIO) -> "Console":
     """Returns a console with markup off, so that users' text is never interpreted."""
     from rich.console import Console
 
-    terminal = stream.isatty()
+    terminal = is_terminal(stream)
     colours = "auto" if terminal and not os.environ.get("NO_COLOR") else None
     return Console(
         file=stream,
@@ -31,6 +32,7 @@ def make_console(stream: TextIO) -> "Console":
         emoji=False,
         highlight=False,
         force_terminal=terminal,
+        legacy_windows=False,
         color_system=colours,  # type: ignore[arg-type]
         width=None if terminal else 80,
     )
@@ -51,7 +53,7 @@ def say(kind: str, message: str) -> None:
     line = f"{kind}: {message}"
     if kind == "Next":  # a command, which would not survive being wrapped and pasted
         line = f"{kind:10}{message}"
-    elif sys.stderr.isatty():
+    elif is_terminal(sys.stderr):
         from textwrap import fill
 
         width = os.get_terminal_size(2).columns or 80
@@ -76,7 +78,7 @@ class ProgressBar:
     @contextmanager
     def showing(self) -> Iterator[None]:
         with reporting(self._status), ExitStack() as stack:
-            if not self._quiet and sys.stderr.isatty():
+            if not self._quiet and is_terminal(sys.stderr):
                 self._thread.start()
                 stack.enter_context(on_interrupt(self.stop))
                 stack.callback(self.stop)

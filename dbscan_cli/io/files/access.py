@@ -3,9 +3,12 @@
 import os
 import stat
 import struct
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
+
+from dbscan_cli.io.files import windows
 
 _ACL, _DEFAULT_ACL = "system.posix_acl_access", "system.posix_acl_default"
 _CONTENT_ATTRIBUTES = ("security.capability", "security.ima", "security.evm")  # valid only for the old bytes
@@ -29,6 +32,8 @@ def access_of(path: Path) -> Access | None:
     except FileNotFoundError:
         return None
     attributes = {}
+    if sys.platform == "win32":
+        attributes[_ACL] = windows.read_access_list(path)
     for name in _attribute_names(path):
         if name not in _CONTENT_ATTRIBUTES:
             with suppress(PermissionError):
@@ -41,12 +46,15 @@ def create(path: Path, access: Access | None) -> BinaryIO:
     mode = 0o666 if access is None else 0o600
     file = os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb")
     if access is not None:
-        grant(file.fileno(), access)
+        grant(path if sys.platform == "win32" else file.fileno(), access)
     return file
 
 
 def grant(target: Path | int, access: Access) -> None:
     """Sets the owner, group and extended attributes where allowed, and then the ACL and the mode."""
+    if sys.platform == "win32":
+        windows.write_access_list(target, access.attributes.get(_ACL, b""))
+        return
     for owner, group in ((-1, access.group), (access.owner, -1)):
         with suppress(OSError):
             os.chown(target, owner, group)

@@ -1,11 +1,12 @@
 """Lock files, which show that a run is alive: the operating system releases a lock even if the run is killed."""
 
-import fcntl
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from dbscan_cli.errors import DataError, printable
 from dbscan_cli.interrupts import on_interrupt
@@ -19,7 +20,10 @@ def failures_named(name: str) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise DataError(f"Cannot write {name}: {error.strerror or printable(str(error))}.") from error
+        cause = error.strerror or printable(str(error))
+        may_be_open = sys.platform == "win32" and isinstance(error, PermissionError)
+        hint = " If another program has it open, close it there." if may_be_open else ""
+        raise DataError(f"Cannot write {name}: {cause}.{hint}") from error
 
 
 @contextmanager
@@ -52,6 +56,17 @@ def temporary_path(folder: Path) -> Iterator[Path]:
 @contextmanager
 def _holding(lock: Path, wait: bool = False) -> Iterator[None]:
     """Creates and locks the file, and deletes it at the end. Unless `wait`, raises BlockingIOError if it is held."""
+    if sys.platform == "win32":  # an open file cannot be deleted there, so keeping it open is the lock
+        try:
+            lock.unlink(missing_ok=True)
+            file = lock.open("xb")
+        except OSError as error:
+            raise BlockingIOError if lock.exists() else error from None
+        with _deleting(lock), discarding(file):
+            yield
+        return
+    import fcntl
+
     while True:
         with os.fdopen(os.open(lock, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666), "rb") as file:
             fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
@@ -67,6 +82,13 @@ def _is_at(path: Path, descriptor: int) -> bool:
         return os.path.samestat(os.fstat(descriptor), path.stat())
     except FileNotFoundError:
         return False
+
+
+@contextmanager
+def discarding(file: Any) -> Iterator[None]:
+    """Closes a file unflushed when the block or the program ends, since Windows cannot delete an open file."""
+    with on_interrupt(file.raw.close), file.raw:
+        yield
 
 
 @contextmanager

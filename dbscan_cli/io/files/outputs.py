@@ -1,18 +1,20 @@
 """Writes output files atomically, and refuses outputs that would overwrite an input or each other."""
 
-import io
+import errno
 import os
 import re
 import stat
+import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from dbscan_cli.errors import DataError, UsageError, printable
 from dbscan_cli.io.files.access import Access, access_of, create
-from dbscan_cli.io.files.locks import failures_named, temporary_path
+from dbscan_cli.io.files.locks import discarding, failures_named, temporary_path
 from dbscan_cli.io.files.sources import Snapshot, Source
+from dbscan_cli.io.files.windows import is_terminal
 from dbscan_cli.io.formats import SHAPEFILE
 
 STANDARD_OUTPUT = "-"
@@ -22,11 +24,13 @@ SIDECAR_SUFFIXES = (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qp
 
 def _identity(path: Path | int) -> object:
     """Returns a key that is equal for two names of one file, whether or not it exists yet."""
-    try:
+    with suppress(OSError):
         info = os.stat(path)  # noqa: PTH116 (also takes a descriptor)
-    except OSError:
-        return path if isinstance(path, int) else os.path.realpath(path)
-    return object() if stat.S_ISCHR(info.st_mode) else (info.st_dev, info.st_ino)
+        if stat.S_ISCHR(info.st_mode):
+            return object()
+        if info.st_ino:  # on Windows, pipes and some network drives have none
+            return info.st_dev, info.st_ino
+    return path if isinstance(path, int) else os.path.normcase(os.path.realpath(path))
 
 
 def _sidecars(path: Path | None) -> list[Path]:
@@ -47,7 +51,7 @@ class Output:
     """One output. A regular file is written to a temporary file and renamed. A pipe or device is written directly."""
 
     def __init__(self, option: str, target: str) -> None:
-        self.option, self.path = option, Path(target)
+        self.option, self.path = option, Path(os.devnull if target == "/dev/null" else target)
         # Opening these by name would truncate a file that the shell is appending to.
         numbered = re.fullmatch(r"(?:/dev|/proc/self)/fd/(\d{1,9})", target)
         self._descriptor = int(numbered[1]) if numbered else _DESCRIPTORS.get(target)
@@ -59,7 +63,7 @@ class Output:
         self.holds_state = False  # the next run depends on it, so it is synced to disk and committed last
         self._file: BinaryIO | None = None
         self._temporary: Path | None = None
-        self._names_folder = target.endswith("/")
+        self._names_folder = target.endswith(("/", os.sep))
         self._sidecars: list[Output] = []
         self._stale_sidecars: list[Path] = []
         self._default_access: Access | None = None  # used if no file is replaced
@@ -77,13 +81,13 @@ class Output:
 
     @property
     def is_terminal(self) -> bool:
-        return self._file is not None and self._file.isatty()
+        return self._file is not None and is_terminal(self._file)
 
     def prepare(self) -> None:
         """Opens the output, so that an unwritable path fails before any work is done."""
         with failures_named(self.name):
             if self._descriptor is not None:
-                self._file = io.BufferedWriter(io.FileIO(self._descriptor, "w", closefd=False))
+                self._file = os.fdopen(self._descriptor, "wb", closefd=False)
             elif self.path.is_dir() or self._names_folder:
                 raise DataError(f"Cannot write {self.name}: it is a folder. Give {self.option} a file's name.")
             elif self.path.exists() and not os.access(self.path, os.W_OK):
@@ -95,15 +99,23 @@ class Output:
 
     def _open_temporary(self) -> None:
         self._final = Path(os.path.realpath(self.path))
+        if sys.platform == "win32" and self._final.exists():
+            self._final.open("r+b").close()  # fails now, and not after the work, if Excel has the file open
         self._temporary = self._cleanup.enter_context(temporary_path(self._final.parent))
         self._file = create(self._temporary, access_of(self._final) or self._default_access)
+        self._cleanup.enter_context(discarding(self._file))
 
     @contextmanager
     def writing(self) -> Iterator[BinaryIO]:
         with failures_named(self.name):
             self._file = self._file or self.path.open("wb")
-            yield self._file
-            self._file.flush()
+            try:
+                yield self._file
+                self._file.flush()
+            except OSError as error:
+                if sys.platform == "win32" and error.errno == errno.EINVAL and not self.is_file:
+                    raise BrokenPipeError(errno.EPIPE, "Broken pipe") from error  # how Windows reports one
+                raise
             if self.original or self.holds_state:
                 os.fsync(self._file.fileno())
             if self._descriptor is None:
@@ -140,8 +152,9 @@ class Output:
             self.original.check()
         for sidecar in self._sidecars:
             sidecar.commit()
-        if self._temporary:
+        if self._temporary and self._file:
             with failures_named(self.name):
+                self._file.close()
                 for path in self._stale_sidecars:
                     path.unlink(missing_ok=True)
                 self._temporary.replace(self._final)

@@ -1,6 +1,5 @@
 """Finds and opens the inputs, detects their formats from their first bytes, and notices if they change."""
 
-import fcntl
 import io
 import json
 import os
@@ -10,6 +9,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -18,6 +18,7 @@ import pyarrow as pa
 
 from dbscan_cli.errors import DataError, UsageError, printable
 from dbscan_cli.io.files.folders import files_in, refuse_table_format
+from dbscan_cli.io.files.windows import expand_wildcards
 from dbscan_cli.io.formats import GEOJSON, JSON_LINES, JSON_START, PARQUET, XML_START, FileFormat, format_of
 from dbscan_cli.io.formats.unsupported import refuse_unsupported
 
@@ -102,7 +103,7 @@ def find_sources(inputs: Sequence[str]) -> list[Source]:
     """Returns the files that the arguments name. No argument means standard input."""
     sources: list[Source] = []
     named_files = []
-    for name in inputs or ["-"]:
+    for name in chain.from_iterable(map(expand_wildcards, inputs or ["-"])):
         if not name:
             raise UsageError("An input's name is empty. Is a variable not set?")
         if name == "-":
@@ -147,7 +148,9 @@ def opened(source: Source) -> Iterator[Opened]:
     place = source.path or sys.__stdin__.fileno()  # type: ignore[union-attr]
     try:
         with unchanged([Snapshot(source.name, place)]), open(place, "rb", closefd=source.path is not None) as file:
-            with suppress(OSError, AttributeError):
+            with suppress(OSError, AttributeError, ImportError):  # only Linux has this, and only for a pipe
+                import fcntl
+
                 fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, 2**20)  # a larger pipe buffer means fewer context switches
             yield _recognised(source, file)
     except (OSError, pa.ArrowException) as error:
