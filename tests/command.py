@@ -4,22 +4,24 @@ import csv
 import io
 import json
 import os
-import pty
 import shlex
+import shutil
 import subprocess
 import sys
+import sysconfig
 from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
-from forks import run_forked
+from forks import run_forked, run_in_process
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "sample_data"
 FIXTURES = ROOT / "tests" / "fixtures"
-BIN = Path(sys.executable).parent
-DBSCAN = str(BIN / "dbscan")
+WINDOWS = sys.platform == "win32"
+BIN = Path(sysconfig.get_path("scripts"))
+DBSCAN = str(BIN / ("dbscan.exe" if WINDOWS else "dbscan"))
 ENVIRONMENT = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
 ENVIRONMENT.pop("PYTHONDONTWRITEBYTECODE", None)  # or every command would compile the package again
 
@@ -47,7 +49,10 @@ class Result:
 class Shell:
     def __init__(self, folder):
         self.folder = folder
-        (folder / "sample_data").symlink_to(SAMPLES)
+        if WINDOWS:  # where a symbolic link needs a privilege
+            shutil.copytree(SAMPLES, folder / "sample_data", copy_function=shutil.copyfile)
+        else:
+            (folder / "sample_data").symlink_to(SAMPLES)
 
     def __truediv__(self, name):
         return self.folder / name
@@ -74,6 +79,8 @@ class Shell:
         if arguments[0] != DBSCAN or options or "--scheduler" in arguments or "SPAWN" in os.environ:
             options = {"env": ENVIRONMENT, **options}
             done = subprocess.run(arguments, input=stdin, capture_output=True, cwd=self.folder, timeout=240, **options)
+        elif WINDOWS:
+            done = run_in_process(arguments, stdin, self.folder)
         else:
             done = run_forked(arguments, stdin, self.folder, ENVIRONMENT, timeout=240)
         result = Result(done)
@@ -86,6 +93,10 @@ class Shell:
         return self._run([DBSCAN, *shlex.split(line)], stdin, code, **options)
 
     def bash(self, script, code=0):
+        """Runs a script. On Windows it must be one call of python or dbscan; other scripts need the `posix` marker."""
+        if WINDOWS:
+            program, *arguments = shlex.split(script)
+            return self._run([{"python": sys.executable, "dbscan": DBSCAN}[program], *arguments], b"", code)
         return self._run(["bash", "-eo", "pipefail", "-c", script], b"", code)
 
     def report(self, line, stdin=b""):
@@ -100,6 +111,8 @@ class Shell:
 
     def on_terminal(self, line, **variables):
         """Runs the command on an 80-column terminal, and returns its exit code and output."""
+        import pty
+
         ours, theirs = pty.openpty()
         environment = {**ENVIRONMENT, "TERM": "xterm", "COLUMNS": "80", **variables}
         process = subprocess.Popen(

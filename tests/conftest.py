@@ -1,4 +1,5 @@
 import os
+import sys
 
 import kernel_cache
 import pytest
@@ -21,6 +22,12 @@ def pytest_configure(config):
     ENVIRONMENT["XDG_CACHE_HOME"] = str(kernel_cache.FOLDER)
     # Otherwise a kernel that no longer compiles would pass its tests through the fallback.
     config.addinivalue_line("filterwarnings", "error:Cannot compile")
+    config.addinivalue_line("markers", "posix: needs a POSIX system (bash, signals, modes, links), so Windows skips it")
+
+
+def pytest_runtest_setup(item):
+    if sys.platform == "win32" and item.get_closest_marker("posix"):
+        pytest.skip("needs a POSIX system")
 
 
 @pytest.fixture

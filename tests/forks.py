@@ -1,20 +1,22 @@
 """Runs the program's `main` in a fresh process that has its libraries imported already, which saves most of a test.
 
 Such a process has pipes, a folder and an exit code like any other. SPAWN=1 starts the installed command instead.
+Windows cannot fork, so there the command runs in the tests' own process, with real pipes as its standard streams.
 """
 
 import multiprocessing
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, chdir, suppress
 from subprocess import CompletedProcess
 from unittest.mock import patch
 
 _LIBRARIES = "pytest unittest.mock typer rich.table pyarrow.csv pyarrow.parquet pandas shapely pyproj llvmlite.binding"
 _OURS = "__main__ cli.cluster cli.predict display.summary io.formats.csv engine.brute.search"
-_context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload([*_LIBRARIES.split(), *(f"dbscan_cli.{name}" for name in _OURS.split())])
+if sys.platform != "win32":
+    _context = multiprocessing.get_context("forkserver")
+    _context.set_forkserver_preload([*_LIBRARIES.split(), *(f"dbscan_cli.{name}" for name in _OURS.split())])
 
 
 def _be_the_command(arguments, folder, environment, pipes):
@@ -33,7 +35,7 @@ def _be_the_command(arguments, folder, environment, pipes):
 
 
 def _feed(pipe, data):
-    with pipe, suppress(BrokenPipeError), os.fdopen(pipe.fileno(), "wb", closefd=False) as file:
+    with pipe, suppress(OSError), os.fdopen(pipe.fileno(), "wb", closefd=False) as file:
         file.write(data)
 
 
@@ -57,3 +59,27 @@ def run_forked(arguments, stdin, folder, environment, timeout):
         process.join(timeout)
         process.kill()
         return CompletedProcess(arguments, process.exitcode, out.result(), err.result())
+
+
+def run_in_process(arguments, stdin, folder):
+    from dbscan_cli.cli.app import run
+
+    pipes = ((open(read, "rb"), open(write, "wb")) for read, write in (os.pipe() for _ in range(3)))  # noqa: PTH123, SIM115
+    (their_in, our_in), (our_out, their_out), (our_err, their_err) = pipes
+    with ThreadPoolExecutor(3) as threads, ExitStack() as stack:
+        for descriptor, (name, pipe) in enumerate(
+            {"stdin": their_in, "stdout": their_out, "stderr": their_err}.items()
+        ):
+            original = os.dup(descriptor)
+            stack.callback(os.close, original)
+            stack.callback(os.dup2, original, descriptor)
+            with pipe:
+                os.dup2(pipe.fileno(), descriptor)
+            text = {"encoding": "utf-8", "errors": "backslashreplace", "newline": "\n", "closefd": False}
+            stream = stack.enter_context(os.fdopen(descriptor, "w" if descriptor else "r", **text))
+            stack.enter_context(patch.multiple(sys, **{name: stream, f"__{name}__": stream}))
+        threads.submit(_feed, our_in, stdin)
+        out, err = threads.submit(_drain, our_out), threads.submit(_drain, our_err)
+        with chdir(folder), patch.object(sys, "argv", arguments):
+            code = run(arguments[1:])
+    return CompletedProcess(arguments, code, out.result(), err.result())

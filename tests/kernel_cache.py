@@ -4,10 +4,10 @@ Which search a small table gets depends on the kernels in the cache. With all of
 code. The folder is kept between runs; DBSCAN_TEST_CACHE moves it, for example to share it among checkouts.
 """
 
-import fcntl
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +36,10 @@ def use_and_fill():
     FOLDER.mkdir(parents=True, exist_ok=True)
     if not is_filled():
         with (FOLDER / "lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # runs that start together compile once
+            with suppress(ImportError):  # runs that start together compile once, except on Windows
+                import fcntl
+
+                fcntl.flock(lock, fcntl.LOCK_EX)
             subprocess.run([sys.executable, "-W", "error::UserWarning", __file__], check=True)
 
 
