@@ -111,9 +111,7 @@ class Shell:
 
     def on_terminal(self, line, **variables):
         """Runs the command on an 80-column terminal, and returns its exit code and output."""
-        import pty
-
-        ours, theirs = pty.openpty()
+        ours, theirs = os.openpty()
         environment = {**ENVIRONMENT, "TERM": "xterm", "COLUMNS": "80", **variables}
         process = subprocess.Popen(
             [DBSCAN, *shlex.split(line)], stdin=theirs, stdout=theirs, stderr=theirs, cwd=self.folder, env=environment

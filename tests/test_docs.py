@@ -17,6 +17,7 @@ def runnable(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(runnable(page))], ids=lambda page: page.name)
+@pytest.mark.posix
 def test_commands_run_as_written(shell, page):
     for script in runnable(page):
         result = shell.bash(script)

@@ -8,6 +8,7 @@ import pytest
 from command import DBSCAN, table_of
 
 
+@pytest.mark.posix
 def test_a_broken_pipe(shell):
     shell.write("in.csv", table_of("x,y", *((n, n) for n in range(15_000))))
     result = shell.bash("dbscan cluster in.csv --eps 1 --report r.json | head -1", code=141)
@@ -15,6 +16,7 @@ def test_a_broken_pipe(shell):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.posix
 def test_a_signal_leaves_nothing_behind_and_sets_the_exit_status(shell, number):
     def restore_sigint():
         signal.signal(signal.SIGINT, signal.SIG_DFL)

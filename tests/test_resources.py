@@ -1,6 +1,5 @@
 """Running out of disk or memory."""
 
-import resource
 import sys
 
 import pytest
@@ -21,7 +20,10 @@ def test_exhausted_memory(shell):
     assert "Out of memory" in result.err and "--scheduler" in result.err and shell.files() == []
 
 
+@pytest.mark.posix
 def test_a_file_size_limit(shell):
+    import resource
+
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
@@ -52,7 +54,14 @@ def test_a_lack_of_memory_is_not_blamed_on_the_file(shell, error):
     assert "Out of memory" in message and "damaged" not in message
 
 
-@pytest.mark.parametrize("name", ["out of memory.csv", "std::bad_alloc.parquet", "can't start new thread.gpkg"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "out of memory.csv",
+        pytest.param("std::bad_alloc.parquet", marks=pytest.mark.posix),
+        "can't start new thread.gpkg",
+    ],
+)
 def test_the_users_words_are_not_a_lack_of_memory(shell, name):
     missing = shell.bash(f'dbscan cluster "{name}" --eps 1', code=1).err
     shell.write(name, b"PAR1\0\0")

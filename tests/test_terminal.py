@@ -13,6 +13,7 @@ def test_markup_and_escape_codes_stay_text(shell):
     shell.fails("cluster --eps 1 -c 1", table + "[/x]\x1b[2J,1,1\n", 1, "'[/x]\\x1b[2J'")
 
 
+@pytest.mark.posix
 def test_on_a_terminal(shell):
     code, screen = shell.on_terminal("cluster sample_data/moons.csv")
     assert code == 0 and "5 of 1,040 rows" in screen and "\x1b[" in screen and screen.count("\n") < 30
@@ -26,6 +27,7 @@ def test_on_a_terminal(shell):
 @pytest.mark.parametrize(
     "line", ["cluster --help", "kdist sample_data/towns.csv --eps 20km", "compare sample_data/rings.csv --truth label"]
 )
+@pytest.mark.posix
 def test_everything_fits_80_columns(shell, line):
     code, received = shell.on_terminal(line)
     assert code == 0, received

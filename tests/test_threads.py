@@ -58,6 +58,7 @@ def test_blas_is_restored_when_the_last_caller_leaves(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.posix
 def test_a_child_forked_while_another_thread_clusters():
     expected, stop = [clustered(0), clustered(1)], threading.Event()
 

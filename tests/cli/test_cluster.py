@@ -239,6 +239,7 @@ def test_a_repeated_option_never_drops_a_column(shell, option):
     shell.fails(f"cluster --eps 1 {option} a {option} b", "x,y,a,b\n1,2,3,4\n", 2, option, "a, b")
 
 
+@pytest.mark.posix
 def test_a_pdf_plot_on_a_full_disk(shell):
     (shell / "full.pdf").symlink_to("/dev/full")
     shell.fails("cluster --eps 1 -m 1 --plot full.pdf -o /dev/null", "x,y\n1,2\n", 1, "No space left")

@@ -173,6 +173,7 @@ def test_what_does_not_fit_the_file_is_refused_and_leaves_it(shell):
     assert shell("cluster -c B,A --track m", table_of("b,a", "7,7", "2,1")).labels == [1, 0]
 
 
+@pytest.mark.posix
 def test_of_two_runs_one_fails_and_a_killed_run_changes_nothing(shell):
     line = "cluster --eps 1 -m 1 --track m"
     os.mkfifo(shell / "slow.csv")

@@ -141,6 +141,7 @@ def test_files_whose_types_differ(shell, client):
     assert pd.read_parquet(shell / "out").index.tolist() == [*range(75), *range(1000, 1075)]
 
 
+@pytest.mark.posix
 def test_a_replaced_folder_keeps_its_access(shell, client):
     shell.write("in.parquet", {"x": [1.0]})
     part = shell / shell.write("out/part-0000000.parquet", "of an earlier run")

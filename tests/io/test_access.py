@@ -10,6 +10,8 @@ ALL_CORE = "--eps 100 -m 1"
 
 ACL = "system.posix_acl_access"
 
+pytestmark = pytest.mark.posix
+
 
 def acl(user, group, mask, others):
     """Returns Linux's form of an ACL with an entry for one more user."""

@@ -4,6 +4,7 @@ import os
 import subprocess
 import time
 
+import pytest
 from command import DBSCAN
 
 APPEND_AFTER_THE_FIRST_READ = """
@@ -43,12 +44,14 @@ def test_a_file_that_grows_while_it_is_read(shell):
     assert shell.files() == ["in.csv", "run.py"]
 
 
+@pytest.mark.posix
 def test_a_row_appended_to_a_file_written_in_place_survives(shell):
     code, message = append_before_the_end(shell, "in.csv")
     assert code == 1 and "in.csv changed" in message
     assert (shell / "in.csv").read_text() == "x\n1\n2\n" and shell.files() == ["in.csv", "report"]
 
 
+@pytest.mark.posix
 def test_a_log_may_grow_once_it_is_read(shell):
     assert append_before_the_end(shell, "out.csv")[0] == 0
     assert (shell / "out.csv").read_text() == "x,cluster,cluster_role\n1,-1,noise\n"

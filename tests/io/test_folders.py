@@ -37,6 +37,7 @@ def test_table_formats_are_refused(shell, marker, inputs, kind):
     shell.fails(f"cluster {inputs} --eps 1", "", 1, kind, "Export")
 
 
+@pytest.mark.posix
 def test_links_are_followed_once(shell):
     shell.write("data/day=2/a.parquet", {"x": [1.0]})
     shell.write("archive/b.parquet", {"x": [2.0]})

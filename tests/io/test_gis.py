@@ -188,6 +188,7 @@ def test_what_a_shapefile_cuts_is_said_or_refused(tmp_path):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+@pytest.mark.posix
 def test_a_shapefile_replaces_all_of_the_old_one_and_stays_private(tmp_path):
     LAYER.to_file(tmp_path / "out.shp", SPATIAL_INDEX="YES")
     (tmp_path / "out.cpg").unlink()

@@ -38,6 +38,7 @@ def test_an_unwritable_output_is_reported_before_reading(shell):
     shell.fails("cluster --report -", "", 2, "-o FILE")
 
 
+@pytest.mark.posix
 def test_named_pipes(shell):
     os.mkfifo(shell / "in"), os.mkfifo(shell / "out")
     result = shell.bash(
@@ -46,6 +47,7 @@ def test_named_pipes(shell):
     assert pq.read_table(pa.BufferReader(result.out))["cluster"].to_pylist() == [0]
 
 
+@pytest.mark.posix
 def test_an_open_descriptor_is_appended_to(shell):
     result = shell.bash(
         f"echo old > log; printf 'x\\n1' | dbscan cluster {ALL_CORE} -o /dev/fd/3 3>>log 2>/dev/null; cat log"
@@ -53,6 +55,7 @@ def test_an_open_descriptor_is_appended_to(shell):
     assert result.out == b"old\nx,cluster,cluster_role\n1,0,core\n"
 
 
+@pytest.mark.posix
 def test_temporary_files_are_removed_only_once_their_run_is_dead(shell):
     os.mkfifo(shell / "report")  # without a reader, so the run waits with its output unfinished
     line = [DBSCAN, "cluster", shell.write("in.csv", "x\n1\n"), "--eps", "1", "-o", "a.csv", "--report", "report"]

@@ -1,6 +1,7 @@
 import os
 
 import numpy as np
+import pytest
 from command import table_of
 
 from dbscan_cli.native import cache
@@ -10,6 +11,7 @@ def many_points(rows):
     return table_of("x,y", *(np.random.default_rng(0).random((rows, 2)) * 100).round(4).tolist())
 
 
+@pytest.mark.posix
 def test_copies_started_together_on_a_cold_cache(shell, cold):
     """One of them with numba switched off, which must make no difference."""
     shell.write("in.csv", many_points(21_000))
@@ -29,6 +31,7 @@ def test_a_small_run_never_waits_for_the_compile(shell, cold):
     assert "Compiling" not in shell("cluster", many_points(6000), env=cold).err
 
 
+@pytest.mark.posix
 def test_the_cache_trusts_only_whole_and_private_files(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setenv("TMPDIR", str(tmp_path))

@@ -1,5 +1,6 @@
 """When kernels cannot be compiled, every command gives its usual result, with one warning."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -26,7 +27,7 @@ TREE_BUILDING = ("split_spans", "describe_leaves", "link_nodes")
 def broken(shell, cold):
     """An environment with an empty kernel cache, and a numba that fails to import."""
     shell.write("broken/numba/__init__.py", "raise ImportError('first\\nsecond')")
-    return {**cold, "PYTHONPATH": f"{shell / 'broken'}:{kernel_cache.ROOT}"}
+    return {**cold, "PYTHONPATH": f"{shell / 'broken'}{os.pathsep}{kernel_cache.ROOT}"}
 
 
 def copy_kernels(names, environment):

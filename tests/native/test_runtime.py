@@ -15,7 +15,7 @@ def test_ctrl_c_inside_a_kernel_stops_it_and_frees_the_pool():
     def interrupt_once_started():
         while not flags[0]:
             time.sleep(0.01)
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)
 
     with limit(1):
         submit(int).result()  # starts the pool's one thread

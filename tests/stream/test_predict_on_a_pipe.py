@@ -2,10 +2,9 @@
 
 import gzip
 import os
-import pty
-import select
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import numpy as np
@@ -34,8 +33,7 @@ def following(shell, options, stdout=subprocess.PIPE):
 def until(descriptor, ending):
     received = b""
     while not received.endswith(ending):
-        assert select.select([descriptor], [], [], _PATIENCE)[0], received
-        more = os.read(descriptor, 4096)
+        more = ThreadPoolExecutor(1).submit(os.read, descriptor, 4096).result(_PATIENCE)
         assert more, received
         received += more
     return received
@@ -53,8 +51,9 @@ def test_each_anomaly_comes_before_the_next_row_and_an_error_ends_the_run(shell,
         assert b"standard input, line 5, column 'y'" in process.stderr.read()
 
 
+@pytest.mark.posix
 def test_a_terminal_gets_the_rows_as_text(shell, model):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     with following(shell, "--only noise", stdout=theirs) as process:
         process.stdin.write(b"x,y,note\n9,9,\x1b[2J\n")
         assert until(ours, b"noise\r\n").endswith(b"9,9,\\x1b[2J,-1,noise\r\n")
@@ -72,6 +71,7 @@ def test_a_closed_pipe_ends_the_run(shell, model):
     assert shell.files() == ["model"]
 
 
+@pytest.mark.posix
 def test_held_rows_are_announced_and_an_interrupt_leaves_no_file(shell, model):
     with following(shell, "-o out.csv") as process:
         process.stdin.write(b'x,y\n9,9\n"1,500",2\n')

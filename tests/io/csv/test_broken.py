@@ -32,6 +32,7 @@ def test_broken_files(shell, content, words):
     shell.fails(f"cluster {shell.write('in.csv', content)} {OPTIONS} -o out.csv", "", 1, "in.csv", *words)
 
 
+@pytest.mark.posix
 def test_an_endless_record_is_refused(shell):
     assert "64 MiB" in shell.bash("(echo x,y; echo 1,2; echo '\"'; yes || true) | dbscan cluster --eps 1", code=1).err
 

@@ -75,6 +75,7 @@ def test_a_header_alone(shell, options):
     assert result.out.startswith(b"name,x,y,cluster") and result.out.count(b"\n") == 1
 
 
+@pytest.mark.posix
 def test_several_inputs_are_one_table(shell):
     shell.write("a.csv", "name,x,y\na,1.5,2")
     shell.write("b.csv.gz", gzip.compress(b"NAME,X,Y\nb,1.75,2\n"))
