@@ -21,6 +21,7 @@ from dbscan_cli.io.columnar.metadata import FEATURE_ID_KEY
 from dbscan_cli.io.columnar.parts import Part
 from dbscan_cli.io.files.sources import Opened, Source
 from dbscan_cli.io.formats.gis.read import join_files, layer_part
+from dbscan_cli.io.formats.jsonl.schema import fits_float
 from dbscan_cli.io.table import ReadOptions, check_size
 from dbscan_cli.io.targets import Target
 from dbscan_cli.io.text.formatting import is_opaque
@@ -126,17 +127,9 @@ def _typed(values: list[Any]) -> pa.Array:
             return pa.array(values)
     if not kinds <= {int, Decimal, float}:
         raise TypeError
-    if all(map(_fits_a_float, values)):
+    if all(fits_float(v) if isinstance(v, Decimal) else not isinstance(v, int) or abs(v) <= 2**53 for v in values):
         return pa.array([None if value is None else float(value) for value in values], pa.float64())
     return pa.array([None if value is None else Decimal(value) for value in values])
-
-
-def _fits_a_float(number: Any) -> bool:
-    """Returns whether the nearest float prints as this number, in its shortest form or with as many digits."""
-    if not isinstance(number, Decimal):
-        return not isinstance(number, int) or abs(number) <= 2**53
-    nearest = float(number)
-    return number == Decimal(repr(nearest)) or number == Decimal(f"{nearest:.{len(number.as_tuple().digits)}g}")
 
 
 def _json(value: Any) -> str:

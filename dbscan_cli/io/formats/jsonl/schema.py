@@ -62,7 +62,7 @@ class InferredType:
         elif self._kinds <= {JsonInteger, JsonFloat}:
             long = [value for value in values if value and len(value) > 15 and _is_long(value)]
             self._fits_int &= all(-(2**63) <= Decimal(value) < 2**63 for value in long)
-            self._fits_float &= all(map(_fits_float, long))
+            self._fits_float &= all(map(fits_float, long))
 
     def arrow_type(self, in_list: bool = False) -> pa.DataType | None:
         """Returns the type, or None if only text holds the values. A list becomes text as a whole or not at all."""
@@ -88,7 +88,7 @@ class InferredType:
         return sum(1 + keys for keys, _ in sizes), sum(rows + cells for _, cells in sizes)
 
 
-def _fits_float(text: str) -> bool:
+def fits_float(text: str | Decimal) -> bool:
     """Returns whether the nearest float prints as the same number, in its shortest form or with as many digits."""
     number, rounded = Decimal(text), float(text)
     digits = len(number.as_tuple().digits)
