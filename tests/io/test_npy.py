@@ -34,6 +34,7 @@ BAD = {
     "pickled": saved(np.array([{}])),
     "cut off": saved(MATRIX)[:-3],
     "not a matrix": saved(np.ones((2, 2, 2))),
+    "complex numbers": saved(np.zeros(2, [("z", "c8")])),
     "after its first array": saved(MATRIX) * 2,
 }
 

@@ -24,15 +24,21 @@ def read_file(source: Source, file: Opened, options: ReadOptions) -> Part:
             raise DataError(f"Cannot read {source.name}: {problem} ({printable(str(error))}).") from error
         if content.read(1):
             raise DataError(f"{source.name} has more data after its first array. Save each array in its own file.")
-    array = array.astype(array.dtype.newbyteorder("="), copy=False)
+    try:
+        return Part(source.name, _columns(source.name, array.astype(array.dtype.newbyteorder("="), copy=False)))
+    except pa.ArrowNotImplementedError as error:
+        raise DataError(f"{source.name} holds a type that cannot be read, such as complex numbers.") from error
+
+
+def _columns(file_name: str, array: np.ndarray) -> pa.Table:
     if array.ndim == 1 and array.dtype.names and all(array[name].ndim == 1 for name in array.dtype.names):
-        return Part(source.name, pa.table({name: array[name] for name in array.dtype.names}))
+        return pa.table({name: array[name] for name in array.dtype.names})
     if array.ndim not in (1, 2) or array.dtype.kind not in "fiub" or not array.size:
-        raise DataError(f"{source.name} holds {array.dtype.name} in the shape {array.shape}, not a matrix of numbers.")
+        raise DataError(f"{file_name} holds {array.dtype.name} in the shape {array.shape}, not a matrix of numbers.")
     matrix = array.reshape(len(array), -1)
-    check_size(source.name, *matrix.shape)
+    check_size(file_name, *matrix.shape)
     columns = [arrow.from_numpy(column) for column in np.ascontiguousarray(matrix.T)]
-    return Part(source.name, pa.table(columns, _matrix_names(len(columns))))
+    return pa.table(columns, _matrix_names(len(columns)))
 
 
 def _matrix_names(count: int) -> list[str]:

@@ -56,13 +56,19 @@ def read_file(source: Source, file: Opened, options: ReadOptions) -> Sheet:
     records = [f"{','.join(cells)}\n".encode() for cells in zip(*texts, strict=True)]
     # A cell may hold line breaks, so the CSV's lines are not the sheet's rows.
     last_lines = np.cumsum([0, *(len(record.splitlines()) for record in records)])
+
+    def in_sheet(place: Place | None) -> Place | None:
+        return place and Place(name, int(last_lines.searchsorted(place.number)), "row")
+
     skipped_lines = options.skip_rows and int(last_lines[min(options.skip_rows, len(rows))])
     as_csv = replace(options, delimiter=",", encoding=None, skip_rows=skipped_lines)
     try:
         loaded = load_csv(name, Opened(CSV, b"", io.BytesIO(b"".join(records))), as_csv)
     except DataError as error:
-        error.place = error.place and Place(name, int(last_lines.searchsorted(error.place.number)), "row")
+        error.place = in_sheet(error.place)
         raise
+    if warning := loaded.layout.warning:
+        loaded = loaded._replace(layout=loaded.layout._replace(warning=warning._replace(place=in_sheet(warning.place))))
     for piece in loaded.pieces:
         piece.lines = last_lines.searchsorted(piece.lines)
     return Sheet(loaded, [set(map(type, column)) for column in columns])
