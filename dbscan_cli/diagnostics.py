@@ -1,6 +1,6 @@
-"""How a run deals with problems that do not stop it: it collects warnings, and it may skip invalid rows.
+"""How a run deals with problems that do not stop it: it collects warnings, and it may skip or fill invalid rows.
 
-Both are context variables. They apply to the calling thread and to the work that it hands to the thread pool, so
+All are context variables. They apply to the calling thread and to the work that it hands to the thread pool, so
 any layer can use them without an extra parameter, and runs on different threads do not affect each other.
 """
 
@@ -31,6 +31,7 @@ class _Collector(NamedTuple):
 
 _collector: ContextVar[_Collector | None] = ContextVar("warning_collector", default=None)
 _skips_invalid: ContextVar[bool] = ContextVar("skips_invalid", default=False)
+_fills_missing: ContextVar[bool] = ContextVar("fills_missing", default=False)
 
 
 def warn(text: str, place: Place | None = None, urgent: bool = False) -> None:
@@ -62,14 +63,19 @@ def collected_warnings() -> list[Notice]:
 
 
 @contextmanager
-def skipping_invalid(enabled: bool) -> Iterator[None]:
-    """Sets whether invalid rows are skipped inside the block. Otherwise the first one is an error."""
-    token = _skips_invalid.set(enabled)
+def skipping_invalid(enabled: bool, fills: bool = False) -> Iterator[None]:
+    """Sets whether the block skips invalid rows, or fails on the first, and whether it fills in missing features."""
+    skip_token, fill_token = _skips_invalid.set(enabled), _fills_missing.set(fills)
     try:
         yield
     finally:
-        _skips_invalid.reset(token)
+        _skips_invalid.reset(skip_token)
+        _fills_missing.reset(fill_token)
 
 
 def skips_invalid() -> bool:
     return _skips_invalid.get()
+
+
+def fills_missing() -> bool:
+    return _fills_missing.get()

@@ -59,6 +59,8 @@ def _parsed(option: Field[Any], value: Any) -> Any:
         if str(value).lower() not in list(kind):
             raise ValueError(f"{option.name} must be {either(map(str, kind))}, not {value!r}.")
         return kind(str(value).lower())
+    if option.name == "crs" and hasattr(value, "to_wkt"):  # a pyproj or rasterio CRS
+        return value.to_wkt()
     if isinstance(value, Mapping) and option.name == "aggregate":
         value = [f"{name}:{function}" for name, functions in value.items() for function in _as_list(functions)]
     if isinstance(value, Mapping):

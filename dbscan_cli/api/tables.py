@@ -16,7 +16,7 @@ from dbscan_cli.results.report import ClusterReport
 from dbscan_cli.threads import cached_property
 
 Names = str | Sequence[str] | None
-Distance = float | str | None
+Distance = float | str | timedelta | None
 Duration = float | str | timedelta | None
 
 
@@ -81,7 +81,9 @@ def cluster(
     lat: str | None = None,
     lon: str | None = None,
     metric: str | None = None,
-    scale: str | dict[str, float] | None = None,
+    scale: Names | Mapping[str, str | float] = None,
+    where: Names = None,
+    crs: Any = None,
     weight: str | None = None,
     by: Names = None,
     time: Names = None,

@@ -13,12 +13,13 @@ from dbscan_cli.io.files.sources import Source
 from dbscan_cli.io.table import Table
 from dbscan_cli.model.file import load_model
 from dbscan_cli.model.model import Model
-from dbscan_cli.options.points import time_format_flag
+from dbscan_cli.options.points import check_where_and_crs, crs_flag, time_format_flag, where_flag
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.limits import check_noise
-from dbscan_cli.pipeline.predict import check_predict_options, predict_rows
+from dbscan_cli.pipeline.predict import check_predict_options, predict_rows, run_options_for
 from dbscan_cli.pipeline.result import Result
+from dbscan_cli.points.points import Preprocessing
 from dbscan_cli.results.report import ClusterReport
 from dbscan_cli.runner.invocation import Invocation
 from dbscan_cli.runner.labelled_output import LabelledFiles, whole_input, write_result
@@ -28,6 +29,11 @@ from dbscan_cli.runner.options import DisplayOptions, InputOptions
 @dataclass(frozen=True, kw_only=True)
 class PredictFiles(LabelledFiles):
     time_format: str | None = time_format_flag()
+    where: list[str] | None = where_flag()
+    crs: str | None = crs_flag()
+
+    def check(self) -> None:
+        check_where_and_crs(self.where, self.crs)
 
 
 def predict(
@@ -54,8 +60,9 @@ def predict(
     source = Source(Path(model_path))
     model = load_model(source, "The first argument of predict is a file from `dbscan cluster --save-model` or --track.")
     check_predict_options(model, results)
-    if files.time_format is not None and model.time is None:
+    if files.time_format is not None and not (model.time or model.is_time or model.where or files.where):
         raise UsageError("--time-format needs a model that was made with --time.")
+    run = run_options_for(model, run)
     invocation = Invocation("predict", inputs, run, display, files.targets, whole_input(results), also_read=[source])
     with invocation.running():
         files.check_formats(invocation.outputs)
@@ -67,7 +74,7 @@ def predict(
             options=results,
             run=run,
             check=check,
-            time_format=files.time_format,
+            given=Preprocessing(time_format=files.time_format, where=files.where or (), crs=files.crs),
             lists_worst=explains,
         )
         report = _labelled(invocation, files, results, model, label, model_path)

@@ -89,13 +89,19 @@ def input_lines(report: Report) -> list[Line]:
     if report["dimensions"] > len(report["columns"]) or report["dimensions"] > 12:
         columns += f" ({report['dimensions']:,} dimensions)"
     lines = [("Input", rows), ("Columns", columns)]
+    if report["categories"]:
+        lines.append(("", f"as categories: {listed(report['categories'])}"))
+    if report["where"]:
+        lines.append(("Where", " and ".join(map(shortened, report["where"]))))
+    if report["filled"]:
+        lines.append(("Filled", counted(report["filled"], "missing cell")))
     if report["left_out"]:
         lines.append(("Left out", listed(report["left_out"])))
     return [*lines, ("Distance", _distance_text(report))]
 
 
 def _distance_text(report: Report) -> str:
-    parts = [report["metric"]]
+    parts = ["time" if report["eps_unit"] == "s" else report["metric"]]
     if report["scale"] != "none":
         parts.append(f"{shortened(report['scale'])} scaling")
     if report["weight"] is not None:

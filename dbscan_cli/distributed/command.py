@@ -16,13 +16,14 @@ from dbscan_cli.errors import DataError, UsageError, missing_extra, quoted
 from dbscan_cli.io.files.outputs import STANDARD_OUTPUT
 from dbscan_cli.io.targets import Format
 from dbscan_cli.options.flags import OptionGroup, flag_of
+from dbscan_cli.options.run import OnInvalid
 from dbscan_cli.pipeline.cluster import ClusterOptions
 from dbscan_cli.pipeline.limits import EVERY_ROW_SKIPPED, check_noise, exceeds
 from dbscan_cli.pipeline.result import ResultPlan
 from dbscan_cli.points.advice import warn_of_dominant_column
 from dbscan_cli.points.columns import select_columns
 from dbscan_cli.points.points import read_points
-from dbscan_cli.points.scaling import Divisors, Scale, parse_scale
+from dbscan_cli.points.scaling import NO_SCALING, Scale, Scaling, parse_scale
 from dbscan_cli.points.times import NO_INFERENCE
 from dbscan_cli.progress import status
 from dbscan_cli.results.labelled import Role
@@ -52,7 +53,9 @@ def _check_options(options: ClusterOptions, files: LabelledFiles, *other_groups:
     unsupported_values = {
         f"--method {method.name}": Feature.DASK not in method.supports,
         "--metric cosine": options.points.metric is Metric.COSINE,
-        f"--scale {scale}": scale in (Scale.ROBUST, Scale.LOG),
+        f"--scale {scale.method}": scale.method in (Scale.ROBUST, Scale.LOG),
+        "--scale with a method and rules for single columns": scale.needs_fitting and bool(scale.by_column),
+        "--on-invalid fill": options.run.on_invalid is OnInvalid.FILL,
         "--only representative": Role.REPRESENTATIVE in options.results.roles(),
         f"--format {files.format}": files.format not in (None, Format.PARQUET),
     }
@@ -88,6 +91,10 @@ def _run(invocation: Invocation, address: str, options: ClusterOptions, folder: 
         ResultPlan(results, options.chosen_method(), dataset.head.names)  # fails if an added column's name is taken
         columns = options.points.column_options((), results.label_column, [options.method.given_eps()])
         selection = select_columns(dataset.head, columns)
+        if selection.categories or selection.is_time:
+            name = quoted(dataset.head.names[(selection.categories or selection.coordinates)[0]])
+            kind = "a time" if selection.is_time else "a category"
+            raise UsageError(f"Column {name} is {kind}, and such a coordinate does not work with --scheduler.")
         if selection.row_counters:
             raise UsageError(
                 f"Column {quoted(dataset.head.names[selection.row_counters[0]])} looks like a row number in the first "
@@ -104,10 +111,9 @@ def _run(invocation: Invocation, address: str, options: ClusterOptions, folder: 
         from dbscan_cli.distributed import connect, run, tasks
 
     warn_of_dominant_column(head)
-    scale = preprocessing.scale
-    if isinstance(scale, Divisors):
-        scale = head.scaling or Scale.NONE
-    preprocessing = replace(preprocessing, scale=Scale.NONE, axes=head.unscaled.shape[1])
+    rules = parse_scale(options.points.scale or ())
+    scale: Scale | Scaling = head.scaling if rules.by_column and head.scaling else rules.method
+    preprocessing = replace(preprocessing, scale=NO_SCALING, axes=head.unscaled.shape[1])
     reader = tasks.ChunkReader(dataset.head.names, selection, preprocessing, dataset.schema, skips_invalid())
     with staged(folder, len(dataset.chunks)) as paths, status.timing("read"), connect.connected(address) as client:
         connect.check_cluster(client, sorted({chunk.path for chunk in dataset.chunks}), str(Path(paths[0]).parent))

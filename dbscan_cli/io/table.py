@@ -50,7 +50,8 @@ class Table(ABC):
     names: list[str]
     rows: int
     lines_left_out = 0  # titles, comments, count lines and empty lines
-    excluded: np.ndarray | None = None  # the rows that the file says to ignore, such as withheld LAS points
+    excluded: np.ndarray | None = None  # the rows to ignore: those that fail --where, and withheld LAS points
+    given_crs: str | None = None  # from --crs, for coordinates to which the file gives none
     format: FileFormat | None = None  # None for a table that was passed in from Python
     own_coordinates: Sequence[int] = ()  # the columns that the format defines as coordinates
 
@@ -89,6 +90,10 @@ class Table(ABC):
     def declared_kind(self, column: int) -> Kind | None:
         """Returns the kind that the file declares: None for text, which may or may not be numbers."""
         return None
+
+    def is_categorical(self, column: int) -> bool:
+        """Returns whether the file declares the column to be boolean or categorical."""
+        return False
 
     def crs(self, columns: Sequence[int]) -> str | None:
         """Returns the CRS that the file gives a geometry column, or these coordinates. None if it is unknown."""

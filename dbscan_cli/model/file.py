@@ -29,7 +29,9 @@ from dbscan_cli.io.table import Kind
 from dbscan_cli.io.text.text_points import vectors_of
 from dbscan_cli.model.model import Model, Sleeping, TimeAxis
 from dbscan_cli.points.categories import Categories, Groups, combined
-from dbscan_cli.points.scaling import Scale, Scaling
+from dbscan_cli.points.features import Learned
+from dbscan_cli.points.scaling import NO_SCALING, Scale, ScaleRules, Scaling, parse_scale
+from dbscan_cli.points.times import Clock
 from dbscan_cli.results.labelled import as_table
 
 FORMAT_VERSION = 3
@@ -59,14 +61,19 @@ def _settings(model: Model) -> dict[str, Any]:
     if isinstance(model.scale, Scaling):
         scale = {"method": model.scale.method, "centre": model.scale.centre.tolist()}
         scale["spread"] = model.scale.spread.tolist()
-    elif model.scale is not Scale.NONE:
-        scale = {"method": model.scale, "centre": None, "spread": None}
+        scale["overrides"] = model.scale.overrides
+    elif model.scale.is_given:
+        scale = {"method": str(model.scale), "centre": None, "spread": None}
+    categories, fill_values = model.learned
+    eps_unit = "s" if model.is_time else None
+    if model.metric is Metric.HAVERSINE:
+        eps_unit = "deg" if model.in_degrees else "m"
     return {
         "version": FORMAT_VERSION,
         "method": model.method.name,
         "parameters": {name: getattr(model.method, name) for name in model.method.parameter_names()},
         "metric": model.metric,
-        "eps_unit": None if model.metric is not Metric.HAVERSINE else "deg" if model.in_degrees else "m",
+        "eps_unit": eps_unit,
         "columns": model.columns,
         "kind": model.kind.name.lower(),
         "geographic": model.geographic,
@@ -78,6 +85,15 @@ def _settings(model: Model) -> dict[str, Any]:
         "weight": model.weight,
         "by": model.by,
         "time": None if model.time is None else model.time._asdict(),
+        "time_format": model.time_format,
+        "clock": None if model.clock is None else model.clock._asdict(),
+        "categories": {
+            axis: [value.decode("utf-8", "surrogateescape") for value in values] for axis, values in categories.items()
+        },
+        "fill_values": None if fill_values is None else fill_values.tolist(),
+        "fills": model.fills,
+        "where": model.where,
+        "given_crs": model.given_crs,
         "rows": model.rows,
         "points": len(model.points.coords),
         "centres": len(model.centres.coords),
@@ -153,7 +169,9 @@ def _current_settings(source: Source, metadata: dict[bytes, bytes]) -> dict[str,
     if settings["version"] < 3:
         names = ["eps", "min_samples", "min_cluster_size", "border", "selection"]
         settings["parameters"] = {name: settings.get(name) for name in names}
-        settings |= {"weight": None, "medians": None, "sleeping": []}
+        settings |= {"weight": None, "medians": None, "sleeping": [], "categories": {}, "fills": False, "where": []}
+        settings |= dict.fromkeys(["clock", "fill_values", "given_crs"])
+        settings["time_format"] = settings["time"] and settings["time"]["format"]
     return settings
 
 
@@ -186,6 +204,7 @@ def _model(source: Source, data: pa.Table) -> Model:
     medians = settings["medians"]
     if settings["version"] < 3 and kind is not Kind.VECTOR and len(points.coords):
         medians = np.median(points.coords, axis=0)
+    learned = _learned(settings)
     return Model(
         method=_method(settings["method"], {"n_clusters": len(ids)} | settings["parameters"]),
         ids=ids,
@@ -197,12 +216,19 @@ def _model(source: Source, data: pa.Table) -> Model:
         crs=settings["crs"],
         metric=metric,
         in_degrees=settings["eps_unit"] == "deg",
-        scale=_scale(settings["scale"]),
+        scale=_scale(settings["scale"], learned, metric),
         magnitude=float(settings["magnitude"]),
         medians=None if medians is None else np.array(medians, float),
         weight=settings["weight"],
         by=settings["by"],
         time=None if settings["time"] is None else TimeAxis(**settings["time"]),
+        time_format=settings["time_format"],
+        is_time=settings["eps_unit"] == "s",
+        clock=None if settings["clock"] is None else Clock(**settings["clock"]),
+        learned=learned,
+        fills=settings["fills"],
+        where=settings["where"],
+        given_crs=settings["given_crs"],
         points=points,
         centres=saved(_CENTRES, "centre", 3 if metric is Metric.HAVERSINE else settings["axes"]),
         groups=keys,
@@ -220,12 +246,23 @@ def _method(name: str, parameters: dict[str, Any]) -> Method:
     return kind(**values)
 
 
-def _scale(scale: dict[str, Any] | None) -> Scaling | Scale:
+def _learned(settings: dict[str, Any]) -> Learned:
+    categories = {
+        int(axis): [value.encode("utf-8", "surrogateescape") for value in values]
+        for axis, values in settings["categories"].items()
+    }
+    return Learned(categories, None if settings["fill_values"] is None else np.array(settings["fill_values"], float))
+
+
+def _scale(scale: dict[str, Any] | None, learned: Learned, metric: Metric) -> Scaling | ScaleRules:
     if scale is None:
-        return Scale.NONE
+        return NO_SCALING
     if scale["centre"] is None:
-        return Scale(scale["method"])
-    return Scaling(Scale(scale["method"]), np.array(scale["centre"], float), np.array(scale["spread"], float))
+        return parse_scale([scale["method"]])
+    centre, spread = np.array(scale["centre"], float), np.array(scale["spread"], float)
+    overrides = {int(axis): Scale(method) for axis, method in scale.get("overrides", {}).items()}
+    sizes = {axis: len(values) for axis, values in learned.categories.items()}
+    return Scaling(Scale(scale["method"]), centre, spread, overrides, sizes, metric.norm)
 
 
 def _groups(data: pa.Table, count: int) -> Groups | None:

@@ -14,6 +14,7 @@ from dbscan_cli.engine.metrics import LARGEST_COORDINATE, Metric
 from dbscan_cli.engine.shapes import Shapes
 from dbscan_cli.model.matching import check_comparable, predict
 from dbscan_cli.model.model import Model, Sleeping
+from dbscan_cli.points.features import recode
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.scaling import Scaling
 from dbscan_cli.results.report import Changes, Regrouping
@@ -75,6 +76,7 @@ def _relabel(model: Model, points: Points, voters: Ints) -> tuple[Ints, Fit]:
     """Labels points with an earlier model, under its own scaling. Returns those that it can measure, and the result."""
     check_comparable(points, model)
     coords = points.unscaled.take(voters, axis=0)
+    recode(coords, points.categories, model.learned.categories)
     if isinstance(model.scale, Scaling):
         coords = model.scale.apply(coords)
     if model.scale is not points.preprocessing.scale:

@@ -12,11 +12,12 @@ from dbscan_cli.errors import DataError, UsageError, listed, quoted
 from dbscan_cli.geo.crs import crs_name, same_crs
 from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.model.model import Model, TimeAxis
-from dbscan_cli.points.categories import Key, loose_key
+from dbscan_cli.points.categories import Key, matching_codes
 from dbscan_cli.points.columns import ColumnFinder, Selection
-from dbscan_cli.points.points import Points
+from dbscan_cli.points.points import Points, Preprocessing
 from dbscan_cli.points.times import PER_SECOND, Times, kind_of_times
 from dbscan_cli.points.units import parse_duration, sphere_radius
+from dbscan_cli.points.where import parse_conditions
 
 
 def has_model_columns(model: Model, names: list[str]) -> bool:
@@ -44,9 +45,10 @@ def select_model_columns(table: Table, model: Model) -> Selection:
         return finder.find(name, "The model")
 
     columns, by = list(map(find, coordinate_names(table, model))), list(map(find, model.by))
+    categories = [columns[axis] for axis in sorted(model.learned.categories)]
     for column in columns:
         kind = table.declared_kind(column)
-        if kind is None:  # text, which is read as whatever the model needs
+        if kind is None or column in categories or model.is_time:  # these are read as whatever the model needs
             continue
         if kind is not model.kind or (kind is Kind.GEOMETRY and table.is_geographic(column) != model.geographic):
             raise UsageError(f"Column {quoted(table.names[column])} is not of the type that the model was made from.")
@@ -60,6 +62,25 @@ def select_model_columns(table: Table, model: Model) -> Selection:
         time=time,
         time_of_day=time_of_day,
         in_degrees=model.in_degrees,
+        categories=categories,
+        is_time=model.is_time,
+    )
+
+
+def with_saved_options(given: Preprocessing, model: Model, names: list[str]) -> Preprocessing:
+    """Adds the model's clock, and its --where, --crs and --time-format unless they are given."""
+    for condition in parse_conditions([] if given.where else model.where):
+        if not condition.column.isdecimal() and not ColumnFinder(names).named(condition.column):
+            raise UsageError(
+                f"The model was made with --where on the column {quoted(condition.column)}, which the input lacks. "
+                "To use every row, pass --where ''."
+            )
+    return replace(
+        given,
+        where=given.where or model.where,
+        crs=given.crs or model.given_crs,
+        time_format=given.time_format or model.time_format,
+        clock=model.clock,
     )
 
 
@@ -69,22 +90,20 @@ def check_comparable(points: Points, model: Model) -> None:
         raise UsageError(
             f"The input is in {crs_name(points.crs)}, but the model is in {crs_name(model.crs)}. Reproject the input."
         )
-    if model.time is None or points.times is None or not len(points.cloud) or not len(model.points.coords):
+    earlier = model.time or model.clock
+    if earlier is None or points.times is None or not len(points.cloud) or not len(model.points.coords):
         return
-    if (kind := kind_of_times(points.times.type)) != model.time.kind:
+    if (kind := kind_of_times(points.times.type)) != earlier.kind:
+        name = points.table.names[points.selection.times_source[0]]
         raise UsageError(
-            f"Column {quoted(model.time.columns[0])} holds {kind}, but the model was made from {model.time.kind}. "
+            f"Column {quoted(name)} holds {kind}, but the model was made from {earlier.kind}. "
             "Write the times as they were written then."
         )
 
 
 def group_numbers(model: Model, keys: list[Key]) -> Ints:
     """Returns the model's number for each of these groups, or `len(model.groups)` for one that it has not seen."""
-    known = model.group_numbers
-    if not all(key in known for key in keys):  # another format may write the same value differently, as 1.0 for 1
-        loose = {loose_key(key): number for key, number in known.items()}
-        known = {key: loose.get(loose_key(key), len(model.groups)) for key in keys} | known
-    return np.array([known[key] for key in keys], np.int32)
+    return matching_codes(model.group_numbers, keys)
 
 
 def unseen_groups(model: Model, keys: list[Key]) -> list[str]:

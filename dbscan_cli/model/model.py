@@ -13,9 +13,10 @@ from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.engine.shapes import Shapes
 from dbscan_cli.io.table import Kind
 from dbscan_cli.points.categories import Key
+from dbscan_cli.points.features import Learned, column_medians, fillable_axes
 from dbscan_cli.points.points import Points
-from dbscan_cli.points.scaling import Scale, Scaling
-from dbscan_cli.points.times import kind_of_times
+from dbscan_cli.points.scaling import NO_SCALING, ScaleRules, Scaling
+from dbscan_cli.points.times import Clock, kind_of_times
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.threads import cached_property
 
@@ -50,12 +51,19 @@ class Model:
     crs: str | None
     metric: Metric
     in_degrees: bool
-    scale: Scaling | Scale  # a Scale if there is no scaling, or there were no rows to fit it to
+    scale: Scaling | ScaleRules  # rules if there is no scaling, or there were no rows to fit it to
     magnitude: float  # sets the tolerance for ties
     medians: Floats | None  # of the training points, for `--add reason`
     weight: list[str] | None  # the --weight column, if there was one; None if an old format does not say
     by: list[str]
     time: TimeAxis | None
+    time_format: str | None  # of --time, of a coordinate that is a time, and of --where
+    is_time: bool  # the only coordinate is a time
+    clock: Clock | None  # for that time, once there have been rows
+    learned: Learned
+    fills: bool  # it was made under --on-invalid fill
+    where: list[str]
+    given_crs: str | None  # from --crs
 
     points: SavedRows  # their times, if any, are the value `time`
     centres: SavedRows
@@ -125,6 +133,13 @@ def model_of(labelled: Labelled) -> Model:
         weight=[] if selection.weight is None else [names[selection.weight]],
         by=[names[column] for column in selection.by],
         time=_time_axis_of(points),
+        time_format=points.preprocessing.time_format,
+        is_time=selection.is_time,
+        clock=points.clock,
+        learned=_learned_from(points),
+        fills=points.filled is not None,
+        where=list(filter(None, points.preprocessing.where)),
+        given_crs=points.preprocessing.crs,
         points=saved(data.points, cloud.coords.take(data.points, axis=0), times | data.per_point),
         centres=saved(one_per_cluster, Shapes(cloud, fit.unfiltered).means, data.per_cluster),
         groups=[] if points.groups is None else points.groups.keys(),
@@ -132,12 +147,17 @@ def model_of(labelled: Labelled) -> Model:
     )
 
 
-def _scale_of(points: Points) -> Scaling | Scale:
-    if points.scaling is None:
-        return Scale.NONE
-    if isinstance(points.preprocessing.scale, Scale) and not len(points.cloud):
+def _scale_of(points: Points) -> Scaling | ScaleRules:
+    if isinstance(points.preprocessing.scale, ScaleRules) and not len(points.cloud):
         return points.preprocessing.scale  # for a later tracked run to fit
-    return points.scaling
+    return points.scaling or NO_SCALING
+
+
+def _learned_from(points: Points) -> Learned:
+    """Returns the categories and medians. Filling a column in with its median has not changed that."""
+    if not len(points.cloud) or not fillable_axes(points.table, points.selection):
+        return Learned(points.categories, None)
+    return Learned(points.categories, column_medians(points.unscaled, points.cloud.weights))
 
 
 def _time_axis_of(points: Points) -> TimeAxis | None:

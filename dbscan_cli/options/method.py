@@ -72,7 +72,7 @@ class MethodOptions(OptionGroup):
         "--eps",
         "-e",
         metavar="DIST",
-        help="How near neighbours are: 0.3, or 50m, 2km, 1mi, 0.1deg for lat,lon. Default auto. "
+        help="How near neighbours are: 0.3, 50m, 2km, 0.1deg for lat,lon, or 5min for times. Default auto. "
         "Larger merges clusters; smaller makes noise.",
     )
     noise: str | None = noise_flag()
@@ -104,7 +104,7 @@ class MethodOptions(OptionGroup):
         given = tuning.given() | {name: value for name, value in own.items() if value is not None}
         kind = METHODS[self.method]
         check_methods([kind], given, points)
-        if self.given_min_duration() is not None and points.time is None:
+        if self.given_min_duration() is not None and points.time is None and not points.columns:
             raise UsageError("--min-duration needs --time and --time-eps.")
         if self.given_eps() is None and self.eps is not None and Feature.FIXED_EPS not in kind.supports:
             raise UsageError(f"--method {kind.name} cannot choose an eps. Give --eps a distance.")

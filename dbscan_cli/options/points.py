@@ -5,17 +5,37 @@ from dataclasses import dataclass
 from typing import Any
 
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.errors import UsageError
+from dbscan_cli.errors import DataError, UsageError, quoted
+from dbscan_cli.geo.crs import parsed
 from dbscan_cli.options.flags import COLUMNS, GROUPS, OptionGroup, column_flag, entries, flag
 from dbscan_cli.points.columns import ColumnOptions
 from dbscan_cli.points.points import Preprocessing
 from dbscan_cli.points.scaling import parse_scale
 from dbscan_cli.points.units import Quantity, parse_duration
+from dbscan_cli.points.where import parse_conditions
 
 
 def time_format_flag() -> Any:
     help = "day-first, month-first, year-first, %s for seconds since 1970, or a format such as '%d/%m/%Y %H:%M'."
     return flag(GROUPS, "--time-format", metavar="FORM", help=help)
+
+
+def where_flag() -> Any:
+    help = "Use only the rows that pass, as in 'class!=2,7' or 'depth<70'. The others stay in the output, unlabelled."
+    return flag(COLUMNS, "--where", metavar="TEST", help=help)
+
+
+def crs_flag() -> Any:
+    return flag(COLUMNS, "--crs", metavar="CRS", help="Such as EPSG:26910, for an input that states none.")
+
+
+def check_where_and_crs(where: list[str] | None, crs: str | None) -> None:
+    parse_conditions(where or ())
+    try:
+        if crs is not None:
+            parsed(crs)
+    except DataError as error:
+        raise UsageError(f"{quoted(str(crs))} is not known. Give a code such as EPSG:26910.", option="--crs") from error
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +45,8 @@ class PointOptions(OptionGroup):
         "--columns",
         "-c",
         metavar="COLS",
-        help="Coordinates, by name or position from 1. Default: x,y,z; else lat,lon; else a vector; else all numbers.",
+        help="Names, patterns (emb_*) or positions (3-9). Text is a category. "
+        "Default: x,y,z; else lat,lon; else a vector; else all numbers.",
     )
     exclude: list[str] | None = flag(COLUMNS, "--exclude", metavar="COLS", help="Columns that are not coordinates.")
     lat: str | None = column_flag(COLUMNS, "--lat", help="Latitude in degrees.")
@@ -40,8 +61,11 @@ class PointOptions(OptionGroup):
         COLUMNS,
         "--scale",
         metavar="NAME",
-        help="none (default), standard, minmax, robust, log, or divisors as in z=130. eps is then in scaled units.",
+        help="none (default), standard, minmax, robust or log; also per column, as in standard,income=log,z=3. "
+        "eps is then in scaled units.",
     )
+    where: list[str] | None = where_flag()
+    crs: str | None = crs_flag()
     weight: str | None = column_flag(GROUPS, "--weight", help="A row counts as that many points.")
     by: list[str] | None = flag(GROUPS, "--by", metavar="COLS", help="Cluster each group separately.")
     time: list[str] | None = flag(
@@ -62,8 +86,9 @@ class PointOptions(OptionGroup):
             raise UsageError("Give either --columns, or --lat and --lon.")
         if self.time is None and self.time_eps is not None:
             raise UsageError("--time-eps needs --time, as in --time seen_at --time-eps 5min.")
-        if self.time_format is not None and self.time is None:
+        if self.time_format is not None and not (self.time or self.columns or self.where):
             raise UsageError("--time-format needs --time.")
+        check_where_and_crs(self.where, self.crs)
         self.preprocessing()
 
     def check_time_window(self) -> None:
@@ -91,9 +116,11 @@ class PointOptions(OptionGroup):
             reserved=reserved,
             label_column=label_column,
             scale=parse_scale(self.scale or ()),
+            has_time_format=self.time_format is not None and not (self.time or self.where),
             eps=eps,
         )
 
     def preprocessing(self) -> Preprocessing:
         time_eps = None if self.time_eps is None else parse_duration(self.time_eps)
-        return Preprocessing(parse_scale(self.scale or ()), time_eps, self.time_format)
+        scale = parse_scale(self.scale or ())
+        return Preprocessing(scale, time_eps, self.time_format, where=self.where or (), crs=self.crs)

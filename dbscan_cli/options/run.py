@@ -13,16 +13,16 @@ from dbscan_cli.threads import limit
 class OnInvalid(StrEnum):
     ERROR = "error"
     SKIP = "skip"
+    FILL = "fill"
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions(OptionGroup):
-    on_invalid: OnInvalid = flag(
+    on_invalid: OnInvalid | None = flag(
         READING,
         "--on-invalid",
         metavar="WHAT",
-        help="error (default), or skip: keep bad rows unlabelled.",
-        default=OnInvalid.ERROR,
+        help="error (default); skip: keep bad rows unlabelled; fill: also give missing features their median.",
     )
     threads: int | None = count_flag(
         RUNNING, "--threads", "-j", most=1024, help="Default: all the cores that are allowed."
@@ -34,5 +34,6 @@ class RunOptions(OptionGroup):
     @contextmanager
     def applied(self) -> Iterator[None]:
         """Applies the thread limit and the rule for invalid rows to the block."""
-        with limit(self.threads), skipping_invalid(self.on_invalid is OnInvalid.SKIP):
+        fills = self.on_invalid is OnInvalid.FILL
+        with limit(self.threads), skipping_invalid(fills or self.on_invalid is OnInvalid.SKIP, fills):
             yield

@@ -20,7 +20,7 @@ from dbscan_cli.points.columns import Selection, select_columns
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.units import parse_share
 from dbscan_cli.progress import status
-from dbscan_cli.results.durations import least_duration, warn_of_moving_stops, without_brief_clusters
+from dbscan_cli.results.durations import least_duration, name_by_start, warn_of_moving_stops, without_brief_clusters
 from dbscan_cli.results.labelled import Labelled, Role
 from dbscan_cli.results.report import ClusterReport, describe_clustering, describe_input, eps_text, point_count
 
@@ -86,6 +86,8 @@ def cluster_rows(
         report = _report(labelled, options, tracked, eps_report)
         _warn_of_poor_result(labelled, options, report)
         result = plan.result(labelled, report, tracked)
+        if points.selection.is_time:
+            name_by_start(labelled, report)
         index.release()
     return result
 
@@ -96,13 +98,17 @@ def _read_points(
     """Returns the points, and the method with its eps in their units. A tracked run takes over the earlier settings."""
     results, preprocessing = options.results, options.points.preprocessing()
     columns = options.points.column_options(plan.named_columns, results.label_column, [options.method.given_eps()])
+    if track is not None:
+        preprocessing = track.preprocessing(table, preprocessing, keeps_scaling=not options.points.scale)
+    preprocessing.annotate(table)
     selection = select_columns(table, columns)
     if track is not None:
         selection = track.selection(table, selection, options.method)
-        preprocessing = track.preprocessing(preprocessing, keeps_scaling=not options.points.scale)
     method = options.chosen_method(selection)
     fails_later = exceeds(results.max_noise, table.rows, table.rows)
     points = read_valid_points(table, selection, preprocessing, may_skip_all=fails_later)
+    if table.rows and not len(points.cloud) and not points.skipped and preprocessing.where:
+        warn("No row passes --where.")
     if track is None:
         return points, method
     return track.checked(points), track.method(method, options.method, points)
@@ -180,5 +186,6 @@ def _warn_of_poor_result(labelled: Labelled, options: ClusterOptions, report: Cl
     warn_of_null_island(labelled.points, labelled.clustering.labels, labelled.numbers)
     if point_count(report) and (advice := labelled.fit.advice(options.summary(report), labelled.points)):
         warn(advice)
-    if options.method.min_duration is not None and Feature.FIXED_EPS in labelled.fit.method.supports:
+    is_track = options.method.min_duration is not None and options.points.time is not None
+    if is_track and Feature.FIXED_EPS in labelled.fit.method.supports:
         warn_of_moving_stops(labelled)

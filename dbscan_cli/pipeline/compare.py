@@ -52,6 +52,7 @@ def compare_runs(
         label_columns = find_columns(table.names, options.labels or (), "--labels")
         spoken_for = label_columns if truth is None else [truth, *label_columns]
         given = options.eps_values() if options.eps else []
+        point_options.preprocessing().annotate(table)
         selection = select_columns(table, point_options.column_options(spoken_for, options.label_column, given))
         points = read_valid_points(table, selection, point_options.preprocessing())
 

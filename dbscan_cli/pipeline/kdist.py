@@ -54,6 +54,7 @@ def measure_k_distances(
     min_samples = options.given_min_samples() or DEFAULT_MIN_SAMPLES
     with status.timing("read"):
         given = options.given_eps()
+        point_options.preprocessing().annotate(table)
         selection = select_columns(table, point_options.column_options((), options.label_column, [given]))
         if adds_column:
             check_new_columns(table.names, [options.label_column])

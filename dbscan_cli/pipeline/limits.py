@@ -16,7 +16,7 @@ def read_valid_points(
     table: Table, selection: Selection, preprocessing: Preprocessing, may_skip_all: bool = False
 ) -> Points:
     points = read_points(table, selection, preprocessing)
-    if table.rows and not len(points.cloud) and not may_skip_all:
+    if points.skipped and not len(points.cloud) and not may_skip_all:
         raise every_row_skipped(points)
     warn_of_dominant_column(points)
     return points

@@ -1,16 +1,17 @@
 """Labels a table with a saved model."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import cast
 
 from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.methods.base import Feature
 from dbscan_cli.errors import UsageError, counted, listed
 from dbscan_cli.io.table import Table
-from dbscan_cli.model.matching import check_comparable, predict, select_model_columns, unseen_groups
+from dbscan_cli.model.matching import check_comparable, predict, select_model_columns, unseen_groups, with_saved_options
 from dbscan_cli.model.model import Model
 from dbscan_cli.options.results import ResultOptions
-from dbscan_cli.options.run import RunOptions
+from dbscan_cli.options.run import OnInvalid, RunOptions
 from dbscan_cli.pipeline.limits import exceeds, read_valid_points
 from dbscan_cli.pipeline.result import Result, ResultPlan, check_result_options
 from dbscan_cli.points.points import Points, Preprocessing
@@ -30,22 +31,31 @@ def check_predict_options(model: Model, options: ResultOptions) -> None:
     check_result_options(options, model.method, is_grouped=bool(model.by))
 
 
+def run_options_for(model: Model, run: RunOptions) -> RunOptions:
+    """Returns the options with the model's --on-invalid fill, unless they give another rule."""
+    return replace(run, on_invalid=OnInvalid.FILL) if model.fills and run.on_invalid is None else run
+
+
 def predict_rows(
     table: Table,
     model: Model,
     options: ResultOptions,
     run: RunOptions,
     check: Callable[[Points], None],
-    time_format: str | None = None,
+    given: Preprocessing,
     lists_worst: bool = True,
 ) -> Result:
-    """Labels a table. `check` may refuse the points before the work begins."""
+    """Labels a table. `check` may refuse the points before the work begins. `given` overrides the model's options."""
     with status.timing("read"):
         selection = select_model_columns(table, model)
         plan = ResultPlan(options, model.method, table.names)
-        if time_format is None and model.time is not None:
-            time_format = model.time.format
-        preprocessing = Preprocessing(model.scale, None, time_format, model.points.coords.shape[1])
+        preprocessing = replace(
+            with_saved_options(given, model, table.names),
+            scale=model.scale,
+            axes=model.points.coords.shape[1],
+            learned=model.learned,
+        )
+        preprocessing.annotate(table)
         fails_later = exceeds(options.max_noise, table.rows, table.rows)
         points = read_valid_points(table, selection, preprocessing, may_skip_all=fails_later)
         check_comparable(points, model)

@@ -22,7 +22,7 @@ from dbscan_cli.results.added import ROLE, AddedColumn, propagated
 from dbscan_cli.results.aggregates import AggregateFunction, parse_aggregates
 from dbscan_cli.results.labelled import Labelled, Role, as_table, point_column
 from dbscan_cli.results.report import ClusterReport, LargeCluster, rank_clusters
-from dbscan_cli.results.traits import has_traits, traits
+from dbscan_cli.results.traits import Categorical, has_traits, traits
 from dbscan_cli.threads import cached_property
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ class Result:
     options: ResultOptions
     aggregates: list[tuple[str, pa.Array]]  # by name, with a value for every cluster
     tracked: "Tracked | None" = None
+    described: Sequence[Categorical] = ()  # the columns of --aggregate top that traits may name
 
     def model(self) -> "Model":
         """Returns the model that --save-model and --track write."""
@@ -70,7 +71,7 @@ class Result:
 
             areas = areas_of(self.labelled.points, self.outlines)
             more += [("area", areas), ("density", densities(self.labelled, areas))]
-        return cluster_table(self.labelled, self.options.label_column, more)
+        return cluster_table(self.labelled, self.options.label_column, more, self.described)
 
     def geometries(self, of_one_type: bool = False) -> "Geometries":
         """Returns the outlines for the rows of the cluster table."""
@@ -82,7 +83,11 @@ class Result:
 
 
 def has_plane(points: Points) -> bool:
-    return points.selection.kind is not Kind.VECTOR and points.unscaled.shape[1] > 1
+    return (
+        points.selection.kind is not Kind.VECTOR
+        and points.unscaled.shape[1] > 1
+        and min(points.categories, default=2) >= 2
+    )
 
 
 def _requested_clusters(method: Method) -> int:
@@ -159,9 +164,20 @@ class ResultPlan:
         keep = labelled.rows_with(roles) if roles else None
         aggregates = [(each, each.by_cluster(labelled.points, labelled.written)) for each in self._aggregates]
         tops = [values for each, values in aggregates if each.function is AggregateFunction.TOP]
-        report["largest"] = _describe_largest(labelled, tops)
+        # A page lists the traits, which must not reveal the cells of rows that --only leaves out.
+        described = self._categoricals(labelled.points) if keep is None else []
+        report["largest"] = _describe_largest(labelled, tops, described)
         named = [(each.name, values) for each, values in aggregates]
-        return Result(labelled, as_table(columns), keep, report, self._options, named, tracked)
+        return Result(labelled, as_table(columns), keep, report, self._options, named, tracked, described)
+
+    def _categoricals(self, points: Points) -> list[Categorical]:
+        """Returns the text columns of --aggregate top that are not coordinates or groups."""
+        return [
+            Categorical(points.table.names[each.column], each.cells.values, each.cells.names)
+            for each in self._aggregates
+            if each.function is AggregateFunction.TOP and each.cells.names is not None
+            if each.column not in points.selection.used
+        ]
 
     def _add_scores(self, labelled: Labelled, report: ClusterReport) -> None:
         from dbscan_cli.results.scores import geometry_scores, is_sampled, truth_scores
@@ -174,7 +190,9 @@ class ResultPlan:
         report["scores_sampled"] = is_sampled(points.cloud)
 
 
-def _describe_largest(labelled: Labelled, names: Sequence[pa.Array]) -> list[LargeCluster]:
+def _describe_largest(
+    labelled: Labelled, names: Sequence[pa.Array], described: Sequence[Categorical]
+) -> list[LargeCluster]:
     """Ranks the clusters by rows, or by weight if there is one. `names` hold the parts of each cluster's name."""
     written, own, weights = labelled.written, labelled.clustering, labelled.points.cloud.weights
     if weights is None:
@@ -183,7 +201,7 @@ def _describe_largest(labelled: Labelled, names: Sequence[pa.Array]) -> list[Lar
         entries = rank_clusters(written.sizes, written.weighed(weights), float(np.sum(weights)))
     chosen = np.array([entry["cluster"] for entry in entries], np.intp)
     parts = [as_text(arrow.take(values, chosen)).to_pylist() for values in names]
-    words = traits(labelled, chosen) if has_traits(labelled.points) else None
+    words = traits(labelled, chosen, described) if has_traits(labelled.points) else None
     for place, (cluster, entry) in enumerate(zip(chosen, entries, strict=True)):
         entry["cluster"] = int(labelled.numbers[cluster])
         if "threshold" in own.per_cluster:

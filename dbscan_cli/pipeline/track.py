@@ -10,13 +10,19 @@ from dbscan_cli.engine.methods.base import Method
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import UsageError, listed
 from dbscan_cli.io.table import Table
-from dbscan_cli.model.matching import check_comparable, coordinate_names, group_numbers, select_model_columns
+from dbscan_cli.model.matching import (
+    check_comparable,
+    coordinate_names,
+    group_numbers,
+    select_model_columns,
+    with_saved_options,
+)
 from dbscan_cli.model.model import Model
 from dbscan_cli.options.method import MethodOptions
 from dbscan_cli.points.columns import Selection
 from dbscan_cli.points.names import folded
 from dbscan_cli.points.points import Points, Preprocessing
-from dbscan_cli.points.scaling import Scale, Scaling
+from dbscan_cli.points.scaling import NO_SCALING, ScaleRules, Scaling, is_fitted
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +66,7 @@ class Track:
             self._check_columns("the columns", earlier, names(*chosen.coordinates), in_order=model.geographic)
             if chosen.metric != model.metric:
                 raise self._mismatch("--metric", model.metric, chosen.metric)
-            if (model.kind, model.geographic) != (chosen.kind, chosen.geographic):
+            if (model.kind, model.geographic, model.is_time) != (chosen.kind, chosen.geographic, chosen.is_time):
                 raise self._mismatch("the columns", listed(model.columns), "them as another kind of coordinates")
         return replace(
             select_model_columns(table, model),
@@ -70,9 +76,11 @@ class Track:
             unit_metres=chosen.unit_metres,
         )
 
-    def preprocessing(self, given: Preprocessing, keeps_scaling: bool) -> Preprocessing:
+    def preprocessing(self, table: Table, given: Preprocessing, keeps_scaling: bool) -> Preprocessing:
         """Returns how to read the points. Once there have been clusters, vectors must keep their length."""
         model = self.model
+        saved = with_saved_options(given, model, table.names)
+        given = replace(saved, time_format=given.time_format)  # each run's times may be written differently
         if isinstance(model.scale, Scaling) or len(model.centres.coords) or model.sleeping:
             given = replace(given, axes=model.points.coords.shape[1])
         return replace(given, scale=model.scale) if keeps_scaling else given
@@ -81,7 +89,7 @@ class Track:
         """Refuses points that cannot be compared with the model's. With its scaling they get its tolerance for ties."""
         model, cloud = self.model, points.cloud
         check_comparable(points, model)
-        if points.scaling is model.scale and points.scaling.method is not Scale.DIVIDE:
+        if points.preprocessing.scale is model.scale and isinstance(model.scale, Scaling) and model.scale.is_fitted:
             if points.selection.unit_metres:
                 raise UsageError(f"{self.name} keeps a scaling, which has no unit. Give a bare --eps, or --scale none.")
             return replace(points, cloud=replace(cloud, known_magnitude=max(model.magnitude, cloud.extent)))
@@ -105,14 +113,16 @@ class Track:
 
     def _check_unit_of_eps(self, points: Points) -> None:
         """Refuses to carry eps over to a run that measures distances in another unit."""
-        earlier, now = _unit(self.model.metric, self.model.scale), _unit(points.cloud.metric, points.scaling)
+        earlier, now = (
+            _unit(self.model.metric, self.model.scale),
+            _unit(points.cloud.metric, points.scaling or NO_SCALING),
+        )
         if earlier != now:
             raise UsageError(f"The eps in {self.name} is for {earlier}, and this run has {now}. Give a new --eps.")
 
 
-def _unit(metric: Metric, scale: Scaling | Scale | None) -> str:
-    """Describes the unit of distances. Dividing some columns by a number keeps the unit of the others."""
-    method = scale.method if isinstance(scale, Scaling) else scale
-    if method in (None, Scale.NONE, Scale.DIVIDE):
-        return f"unscaled {metric} distance"
-    return f"{metric} distance after --scale {method}"
+def _unit(metric: Metric, scale: Scaling | ScaleRules) -> str:
+    """Describes the unit of distances. Another rule for some of the columns keeps the unit of the others."""
+    if is_fitted(scale.method):
+        return f"{metric} distance after --scale {scale.method}"
+    return f"unscaled {metric} distance"

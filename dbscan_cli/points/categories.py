@@ -1,19 +1,22 @@
 """Encodes categorical columns, such as groups and known labels, as integer codes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.engine.arrays import Ints
+from dbscan_cli.engine.arrays import Flags, Ints
 from dbscan_cli.errors import UsageError, quoted
 from dbscan_cli.io import arrow
 from dbscan_cli.io.table import Table
 from dbscan_cli.io.text.formatting import as_text
+from dbscan_cli.io.text.numbers import MISSING, PADDING
 
 Key = tuple[bytes, ...]
+
+_MISSING = "(?i)^(" + "|".join(rf"\Q{word}\E" for word in sorted(MISSING)) + ")$"
 
 
 class Categories(NamedTuple):
@@ -37,6 +40,16 @@ def read_categories(table: Table, column: int) -> Categories:
     merged = arrow.call("dictionary_encode", arrow.where(filled, names))
     codes = np.append(arrow.to_numpy(merged.indices, -1), np.int32(-1)).take(arrow.to_numpy(encoded.indices, -1))
     return Categories(codes, merged.dictionary)
+
+
+def is_filled(text: pa.Array) -> Flags:
+    """Flags the cells that are neither null nor a marker for a missing value, such as NA."""
+    return arrow.is_valid(text) & ~arrow.matches(text, _MISSING)
+
+
+def missing_cells(table: Table, column: int, rows: Ints) -> Flags:
+    """Flags those of the rows in which a column has no value."""
+    return ~is_filled(arrow.trimmed(as_text(arrow.take(arrow.whole(table.column(column)), rows)), PADDING))
 
 
 class Groups(NamedTuple):
@@ -80,13 +93,18 @@ def dense_codes(numbers: Ints) -> Ints:
     return arrow.to_numpy(arrow.call("dictionary_encode", arrow.from_numpy(numbers)).indices)
 
 
-def loose_key(key: Key) -> Key:
-    """Returns a key that is the same for equal values, whichever type or program they were stored with."""
-    return tuple(map(_loose_name, key))
+def matching_codes(known: Mapping[Key, int], keys: list[Key]) -> Ints:
+    """Looks the keys up, with `len(known)` for an unknown one. Another format may write 1 as 1.0, or true as True."""
+    loose = {}
+    if not all(key in known for key in keys):
+        loose = {tuple(map(loose_name, key)): code for key, code in known.items()}
+    codes = [known[key] if key in known else loose.get(tuple(map(loose_name, key)), len(known)) for key in keys]
+    return np.array(codes, np.int32)
 
 
-def _loose_name(name: bytes) -> bytes:
-    if name in (b"True", b"False"):
+def loose_name(name: bytes) -> bytes:
+    """Returns text that is the same for equal values, whichever type or program they were stored with."""
+    if name in (b"True", b"False", b"TRUE", b"FALSE"):
         return name.lower()
     if re.fullmatch(rb"-?\d{1,7}\.\d{9,}(e-\d+)?", name) and float(np.float32(float(name))) == float(name):
         widened = np.array([float(name)], np.float32)

@@ -89,12 +89,14 @@ class Validity:
             hint = " Is this a row of units, or a second header (see --skip-rows)?"
         return InvalidRow(f"{_problem(cell, expected)}.{hint}", table.place(row).in_column(name))
 
+    def reject_cells(self, invalid: Flags, column: int) -> None:
+        self.reject(invalid, lambda row: self.bad_cell(row, column))
+
     def _reject_as(self, invalid: Flags, problem: str) -> None:
         self.reject(invalid, lambda row: InvalidRow(problem, self._table.place(row)))
 
     def check_coordinates(self, coords: Floats, selection: Selection) -> float:
         """Rejects the rows that have no usable point, and returns the largest absolute coordinate of all rows."""
-        self._check_totals(coords)
         largest = largest_magnitude(coords)
         if not largest <= LARGEST_COORDINATE:
             self._check_finite(coords, selection)
@@ -139,7 +141,7 @@ class Validity:
         names = listed((self._table.names[column] for column in selection.coordinates), 4)
         self._reject_as(~np.asarray(coords.any(axis=1)), f"a zero vector ({names}) has no direction for cosine.")
 
-    def _check_totals(self, coords: Floats) -> None:
+    def check_totals(self, coords: Floats) -> None:
         """Rejects a spreadsheet's row of totals, and any notes below it."""
         for rows in self._table.file_ranges():
             row = totals_row(self._table, rows, coords)
@@ -157,7 +159,7 @@ class Validity:
             row = int(negative.argmax())
             place, cell = self._table.place(row).in_column(self._table.names[column]), self._table.cells(row)[column]
             raise DataError(f"{quoted(cell)} is negative, and --weight cannot be.", place)
-        self.reject(~(np.abs(weights) <= LARGEST_COORDINATE), lambda row: self.bad_cell(row, column))
+        self.reject_cells(~(np.abs(weights) <= LARGEST_COORDINATE), column)
 
     def check_rounding(self, columns: list[int], values: Floats) -> None:
         """Rejects integers that float64 has rounded. Floats, and numbers with an exponent, may be rounded."""

@@ -1,7 +1,11 @@
 """Selects the columns that hold the coordinates, weights, groups and times, and the metric."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+
+import pyarrow as pa
 
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import UsageError, listed, quoted
@@ -10,8 +14,8 @@ from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.points import samples
 from dbscan_cli.points.defaults import Choice, default_coordinates, points_on_sphere
 from dbscan_cli.points.names import LATITUDES, LONGITUDES, Axis, folded, hinted_axis
-from dbscan_cli.points.scaling import Divisors, Scale
-from dbscan_cli.points.units import Quantity, eps_in
+from dbscan_cli.points.scaling import NO_SCALING, ScaleRules
+from dbscan_cli.points.units import Quantity, eps_in, eps_in_seconds
 
 USUAL_NAMES = ("x", "y", *LATITUDES, *LONGITUDES)
 
@@ -30,14 +34,15 @@ class ColumnOptions:
     time: Sequence[str] = ()
     reserved: Sequence[int] = ()  # columns that other options name
     label_column: str = "cluster"
-    scale: Scale | Divisors = Scale.NONE
+    scale: ScaleRules = NO_SCALING
+    has_time_format: bool = False  # --time-format is given, and can be meant only for the coordinate
     eps: Sequence[Quantity | None] = ()  # as given. Their units decide the unit of haversine distances
 
     @property
     def needs_sphere(self) -> bool:
         """Whether the metric, or else a unit on eps, calls for latitude and longitude."""
         if self.metric is None:
-            return any(eps.unit for eps in self.eps if eps is not None)
+            return any(eps.is_length or eps.is_angle for eps in self.eps if eps is not None)
         return self.metric is Metric.HAVERSINE
 
 
@@ -57,20 +62,40 @@ class Selection:
     in_degrees: bool = False  # haversine distances are degrees, not metres
     row_counters: Sequence[int] = ()  # left out of the guess because they only record the order of rows
     unit_metres: float | None = None  # of the projected CRS, if an eps is given as a length
+    categories: Sequence[int] = ()  # those of the coordinates that are categories
+    is_time: bool = False  # the only coordinate is a column of times, and distances are seconds
 
     def eps(self, given: Quantity) -> float:
         """Returns an eps in the units that distances are measured in."""
+        if self.is_time:
+            return eps_in_seconds(given)
         return eps_in(self.metric, given, self.in_degrees, self.unit_metres)
 
     @property
     def eps_unit(self) -> str | None:
         if self.metric is not Metric.HAVERSINE:
-            return None
+            return "s" if self.is_time else None
         return "deg" if self.in_degrees else "m"
 
     @property
     def time_columns(self) -> list[int]:
         return [column for column in (self.time, self.time_of_day) if column is not None]
+
+    @property
+    def times_source(self) -> list[int]:
+        """The columns that give each row its time: those of --time, or the coordinate."""
+        return self.coordinates if self.is_time else self.time_columns
+
+    @property
+    def category_axes(self) -> list[int]:
+        return [self.coordinates.index(column) for column in self.categories]
+
+    @property
+    def number_columns(self) -> list[int]:
+        """The coordinates that hold one number per cell."""
+        if self.kind is not Kind.NUMBER or self.is_time:
+            return []
+        return [column for column in self.coordinates if column not in self.categories]
 
     @property
     def used(self) -> list[int]:
@@ -86,6 +111,7 @@ class Selection:
         return replace(
             self,
             coordinates=list(map(place, self.coordinates)),
+            categories=list(map(place, self.categories)),
             by=list(map(place, self.by)),
             weight=optional(self.weight),
             time=optional(self.time),
@@ -123,21 +149,44 @@ class ColumnFinder:
         problem = f"there is no column {quoted(name)}.{hint} The columns are: {listed(self._names, 30)}."
         raise UsageError(problem, option=option)
 
+    def expand(self, name: str, option: str) -> list[int] | None:
+        """Returns the columns of a range such as 3-9 or a pattern such as emb_*. None if it is neither, or a name."""
+        if self.named(name):
+            return None
+        if ends := re.fullmatch(r"\s*(\d{1,9})-(\d{1,9})\s*", name, re.ASCII):
+            first, last = map(int, ends.groups())
+            if not 1 <= first <= last <= len(self._names):
+                problem = f"the range {quoted(name)} must rise, within the positions 1 to {len(self._names):,}."
+                raise UsageError(problem, option=option)
+            return list(range(first - 1, last))
+        if not set(name) & set("*?["):
+            return None
+        found = [place for place, own in enumerate(self._names) if fnmatchcase(folded(own), folded(name))]
+        if not found:
+            problem = f"no column matches {quoted(name)}. The columns are: {listed(self._names, 30)}."
+            raise UsageError(problem, option=option)
+        return found
+
 
 def find_column(names: list[str], name: str, option: str) -> int:
     return ColumnFinder(names).find(name, option)
 
 
 def find_columns(names: list[str], entries: Sequence[str], option: str) -> list[int]:
-    """Returns the indices of a list option's columns. An entry is a name, or several separated by commas."""
+    """Returns the indices of a list option's columns: names, ranges and patterns, separated by commas."""
     finder = ColumnFinder(names)
-    parts: list[str] = []
+    found: list[int] = []
+    named: list[int] = []
     for entry in entries:
-        parts += [entry] if finder.named(entry) else entry.split(",")
-    found = [finder.find(part, option) for part in parts]
-    if len(set(found)) < len(found):
+        for part in [entry] if finder.named(entry) else entry.split(","):
+            if (matches := finder.expand(part, option)) is None:
+                named.append(finder.find(part, option))
+                found.append(named[-1])
+            else:
+                found += matches
+    if len(set(named)) < len(named):
         raise UsageError(f"{option} names a column twice.")
-    return found
+    return list(dict.fromkeys(found))
 
 
 def check_new_columns(names: list[str], added: Sequence[str]) -> None:
@@ -158,13 +207,19 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
         raise UsageError("--time takes one column, or a column of dates and a column of times of day.")
     by = find_columns(names, options.by, "--by")
     choice = _choose_coordinates(table, options, {weight, time, time_of_day, *by, *options.reserved})
+    if options.columns and _is_time(table, choice.columns, options):
+        if time is not None or options.metric not in (None, Metric.EUCLIDEAN):
+            raise UsageError("With a column of times as the coordinate, leave out --time and --metric.")
+        return Selection(choice.columns, Kind.NUMBER, Metric.EUCLIDEAN, weight=weight, by=by, is_time=True)
+    if options.has_time_format:
+        raise UsageError("--time-format needs --time, or one column of times in -c.")
     columns, kind = choice.columns, _coordinate_kind(table, choice.columns)
 
     on_sphere = points_on_sphere(table, columns)
     geographic = _is_geographic(table, columns, kind, options, bool(on_sphere))
     if geographic and kind is not Kind.GEOMETRY and options.lat is None:
         columns = _latitude_first(table, columns)
-    if on_sphere and not geographic and options.metric is None and options.scale is Scale.NONE:
+    if on_sphere and not geographic and options.metric is None and not options.scale.is_given:
         raise UsageError(
             f"{listed(names[column] for column in on_sphere[0].columns)} are in degrees, which cannot be added to the "
             "other columns' units. Use them alone, pass --scale, or pass --metric euclidean to take degrees as lengths."
@@ -176,6 +231,9 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
             f"Haversine needs latitude and longitude in degrees, not {listed(names[c] for c in columns)}. "
             "Name them with --lat and --lon."
         )
+    categories = (
+        _categories(table, columns, metric) if options.columns and kind is Kind.NUMBER and not geographic else []
+    )
     given_eps = [eps for eps in options.eps if eps is not None]
     celestial = any(Axis.DECLINATION in point.axes for point in on_sphere)
     unit_metres = None
@@ -194,7 +252,30 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
         in_degrees=metric is Metric.HAVERSINE and (any(eps.is_angle for eps in given_eps) if given_eps else celestial),
         row_counters=choice.row_counters,
         unit_metres=unit_metres,
+        categories=categories,
     )
+
+
+def _is_time(table: Table, columns: list[int], options: ColumnOptions) -> bool:
+    """Returns whether the coordinates are one column of times: by its values, or because the options say so."""
+    if len(columns) > 1:
+        return False
+    is_asked = options.has_time_format or any(eps.is_duration for eps in options.eps if eps is not None)
+    return is_asked or samples.holds_times(table, columns[0])
+
+
+def _categories(table: Table, columns: list[int], metric: Metric) -> list[int]:
+    """Returns the columns that are categories. Refuses dates, and categories under cosine."""
+    categories = samples.category_columns(table, columns)
+    if metric is Metric.COSINE:  # true and false are the 1 and 0 of a vector
+        categories = [column for column in categories if table.column(column).type != pa.bool_()]
+    for column in categories:
+        name = quoted(table.names[column])
+        if samples.holds_times(table, column):
+            raise UsageError(f"Column {name} holds times. Give it to -c alone, or to --time.")
+        if metric is Metric.COSINE:
+            raise UsageError(f"Column {name} is not numeric, and cosine cannot compare categories.")
+    return categories
 
 
 def _choose_coordinates(table: Table, options: ColumnOptions, taken: set[int | None]) -> Choice:
@@ -211,7 +292,7 @@ def _choose_coordinates(table: Table, options: ColumnOptions, taken: set[int | N
             raise UsageError("--exclude leaves none of --columns.")
         return Choice(columns)
     free = [column for column in range(len(names)) if column not in taken and column not in excluded]
-    fits_scaling = isinstance(options.scale, Scale) and options.scale is not Scale.NONE
+    fits_scaling = options.scale.needs_fitting
     return default_coordinates(table, free, options.metric, options.needs_sphere, options.label_column, fits_scaling)
 
 
@@ -232,11 +313,15 @@ def _coordinate_kind(table: Table, columns: list[int]) -> Kind:
 def _is_geographic(table: Table, columns: list[int], kind: Kind, options: ColumnOptions, is_named: bool) -> bool:
     """Returns whether the coordinates are latitude and longitude. `is_named` says that their names suggest so."""
     if kind is not Kind.GEOMETRY:
-        if options.metric in (None, Metric.HAVERSINE) and is_geographic(table.crs(columns)):
-            return True
+        if options.metric in (None, Metric.HAVERSINE):
+            if is_geographic(table.crs(columns)):
+                return True
+            has_height = len(columns) == 3 and folded(table.names[columns[2]]) == Axis.Z.value
+            if is_geographic(table.given_crs) and (len(columns) == 2 or has_height):
+                return True
         return len(columns) == 2 and (is_named or options.lat is not None or options.metric is Metric.HAVERSINE)
     if table.declared_kind(columns[0]) is Kind.GEOMETRY:
-        return table.is_geographic(columns[0])
+        return is_geographic(samples.declared_crs(table, columns, kind))
     if options.metric is not None:
         return options.metric is Metric.HAVERSINE
     if samples.columns_of_pairs(table, columns):
@@ -248,7 +333,7 @@ def _latitude_first(table: Table, columns: list[int]) -> list[int]:
     """Returns the latitude and the longitude, by the CRS or by their names. Without a hint, the order is kept."""
     if is_geographic(table.crs(columns)):
         return sorted(columns)[1::-1]  # the file's own y and x
-    names = table.names
+    names, columns = table.names, columns[:2]
     first, second = (hinted_axis(names[column]) for column in columns)
     if first is not None and first is second:
         raise UsageError(

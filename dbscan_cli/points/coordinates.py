@@ -6,7 +6,15 @@ import pyarrow as pa
 from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.errors import DataError, UsageError, quoted
-from dbscan_cli.geo.crs import LON_LAT, crs_name, degrees_per_unit, is_geographic, largest_distortion, with_degrees
+from dbscan_cli.geo.crs import (
+    LON_LAT,
+    crs_name,
+    degrees_per_unit,
+    is_geographic,
+    largest_distortion,
+    same_crs,
+    with_degrees,
+)
 from dbscan_cli.io import arrow
 from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.io.text import text_points
@@ -22,9 +30,9 @@ _SAMPLE_POINTS = 1000
 
 
 def read_coordinates(table: Table, selection: Selection, axes: int | None) -> Floats:
-    """Returns [row, axis], with NaN for what cannot be read."""
+    """Returns [row, axis], with NaN for what cannot be read, and for categories."""
     if selection.kind is Kind.NUMBER:
-        return table.numbers(selection.coordinates)
+        return _read_numbers(table, selection)
     column = selection.coordinates[0]
     stored, name, is_text = without_excluded(table, column), table.names[column], table.declared_kind(column) is None
     if is_text and not arrow.is_text(stored.type):  # a column of nulls
@@ -56,6 +64,16 @@ def read_coordinates(table: Table, selection: Selection, axes: int | None) -> Fl
     return points[:, :axes]
 
 
+def _read_numbers(table: Table, selection: Selection) -> Floats:
+    if not selection.categories:
+        size = degrees_per_unit(table.given_crs) if selection.geographic else 1
+        return table.numbers(selection.coordinates) if size == 1 else table.numbers(selection.coordinates) * size
+    coords = np.full((table.rows, len(selection.coordinates)), np.nan, order="F")
+    if columns := selection.number_columns:
+        coords[:, np.isin(selection.coordinates, columns)] = table.numbers(columns)
+    return coords
+
+
 def names_of_axes(table: Table, selection: Selection, count: int) -> list[str]:
     names = [table.names[column] for column in selection.coordinates]
     if selection.kind is Kind.GEOMETRY:
@@ -72,6 +90,18 @@ def crs_of(table: Table, selection: Selection) -> str | None:
         return with_degrees(declared)
     first = axis_name(table.names[selection.coordinates[0]])
     return None if first and first.axis is Axis.DECLINATION else LON_LAT
+
+
+def check_given_crs(table: Table, selection: Selection, axes: int) -> None:
+    """Refuses a --crs that contradicts the input, or that the coordinates have no use for."""
+    if selection.kind is Kind.VECTOR or selection.categories or axes not in (2, 3):
+        raise UsageError("--crs needs coordinates that are x, y and perhaps z, or latitude and longitude.")
+    own = crs_of(table, selection)
+    if not same_crs(own, with_degrees(table.given_crs)):
+        raise UsageError(
+            f"The input is in {crs_name(own)}, not in {crs_name(table.given_crs)}. "
+            "--crs only names the CRS of an input that states none; it does not reproject."
+        )
 
 
 def check_true_lengths(crs: str, points: Floats) -> None:

@@ -15,6 +15,7 @@ _NOT_COORDINATES = re.compile(
     r"|unnamed: \d+|__index_level_\d+__|.*_id|index|label|label_.*|class|target|category|group|anomaly|outlier|kdist"
 )
 _ADDED_SUFFIX = r"(_(role|size|neighbors|kdist|silhouette|distance|distance_\d+|probability|outlier|reason|label|\d+))?"
+_GRID_NAME = re.compile(r"easting|northing", re.IGNORECASE)
 _AXES_OF_A_POINT = (PLANAR_AXES, (Axis.LATITUDE, Axis.LONGITUDE), (Axis.DECLINATION, Axis.RIGHT_ASCENSION))
 
 
@@ -44,6 +45,12 @@ def named_points(names: list[str], columns: Sequence[int], may_be_size: bool = F
         if found[axes[0]] and found[axes[1]]
         if Axis.DECLINATION not in axes or "nov" not in map(folded, names)  # beside nov, dec is a month
     ]
+
+
+def position_columns(table: Table, columns: Sequence[int]) -> set[int]:
+    """Finds the columns among these that are the axes of a position, by their names or by the file's format."""
+    found = {column for point in named_points(table.names, columns) for column in point.columns}
+    return found | {c for c in columns if c in table.own_coordinates or _GRID_NAME.search(table.names[c])}
 
 
 def points_on_sphere(table: Table, columns: Sequence[int]) -> list[NamedPoint]:

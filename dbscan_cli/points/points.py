@@ -1,6 +1,7 @@
 """Turns the selected columns of a table into the points that the engine clusters."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,24 +14,33 @@ from dbscan_cli.geo.crs import heights_per_unit
 from dbscan_cli.io.table import Kind, Locations, Table
 from dbscan_cli.points.categories import Groups, read_groups
 from dbscan_cli.points.checks import Validity
-from dbscan_cli.points.columns import Selection, find_column
-from dbscan_cli.points.coordinates import check_true_lengths, crs_of, names_of_axes, read_coordinates
-from dbscan_cli.points.scaling import Divisors, Scale, Scaling, fit_scaling
-from dbscan_cli.points.times import Times, check_times, read_times
+from dbscan_cli.points.columns import Selection, find_columns
+from dbscan_cli.points.coordinates import check_given_crs, check_true_lengths, crs_of, names_of_axes, read_coordinates
+from dbscan_cli.points.features import CategoryValues, Learned, encode_categories, fill_gaps, find_gaps
+from dbscan_cli.points.scaling import NO_SCALING, Rule, Scale, ScaleRules, Scaling, fit_scaling, is_fitted
+from dbscan_cli.points.times import Clock, Times, check_times, clock_for, read_times
 from dbscan_cli.points.units import Quantity, format_number, sphere_radius
+from dbscan_cli.points.where import exclude_rows
 from dbscan_cli.progress import status
-
-AnyScale = Scale | Divisors | Scaling  # a method to fit, divisors by column, or a fitted scaling
 
 
 @dataclass(frozen=True, eq=False)
 class Preprocessing:
     """How the selected columns become points."""
 
-    scale: AnyScale = Scale.NONE
+    scale: ScaleRules | Scaling = NO_SCALING  # rules to fit, or a scaling that is fitted already
     time_eps: Quantity | None = None
     time_format: str | None = None
     axes: int | None = None  # the number of coordinates that a vector or a geometry must have
+    where: Sequence[str] = ()
+    crs: str | None = None
+    learned: Learned | None = None  # a model's categories and medians, in place of the table's own
+    clock: Clock | None = None  # a model's, for a coordinate that is a time
+
+    def annotate(self, table: Table) -> None:
+        """Applies --where and --crs to the table. This comes first, since they affect how columns are selected."""
+        table.given_crs = self.crs
+        exclude_rows(table, self.where, self.time_format)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +51,15 @@ class Points:
     selection: Selection
     cloud: Cloud
     valid: Flags | None  # by row: neither skipped nor excluded. None if every row is a point
-    unscaled: Floats
+    unscaled: Floats  # one axis per column, also for a category, which has several in the cloud
     scaling: Scaling | None
     groups: Groups | None  # by row
-    times: Times | None  # by row
+    times: Times | None  # by row: of --time, or of the coordinate
     preprocessing: Preprocessing
     excluded: Flags | None = None  # by row: left out on purpose, such as withheld LAS points
+    categories: CategoryValues = field(default_factory=dict)  # what the codes in `unscaled` stand for
+    filled: Ints | None = None  # by point: how many of its cells were filled in. None without --on-invalid fill
+    clock: Clock | None = None  # if the coordinate is a time
 
     @property
     def skipped(self) -> int:
@@ -93,12 +106,15 @@ class Points:
     @property
     def scale_name(self) -> str:
         """The scaling as --scale takes it."""
-        if self.scaling is None:
+        if (scaling := self.scaling) is None:
             return Scale.NONE
-        if self.scaling.method is not Scale.DIVIDE:
-            return self.scaling.method
-        divisors = zip(self.axis_names, self.scaling.spread.tolist(), strict=True)
-        return ",".join(f"{name}={format_number(number)}" for name, number in divisors if number != 1) or Scale.NONE
+        parts: list[str] = [scaling.method] if is_fitted(scaling.method) else []
+        for axis, (name, method) in enumerate(zip(self.axis_names, scaling.methods, strict=True)):
+            if method is Scale.DIVIDE and scaling.spread[axis] != 1:
+                parts.append(f"{name}={format_number(scaling.spread[axis])}")
+            elif method is not scaling.method and axis not in self.categories:
+                parts.append(f"{name}={method if is_fitted(method) else Scale.NONE}")
+        return ",".join(parts) or Scale.NONE
 
 
 def read_points(table: Table, selection: Selection, preprocessing: Preprocessing) -> Points:
@@ -106,14 +122,27 @@ def read_points(table: Table, selection: Selection, preprocessing: Preprocessing
     status.begin("Parsing")
     _check_scale_applies(selection, preprocessing.scale)
     validity = Validity(table)
-    coords = read_coordinates(table, selection, preprocessing.axes)
-    if selection.metric is Metric.COSINE and preprocessing.axes is None:
-        _check_has_direction(table, selection, coords)
-    extent = validity.check_coordinates(coords, selection)
+    coords: Floats
+    if selection.is_time:
+        coords, gaps, extent = np.zeros((table.rows, 1)), None, None
+    else:
+        coords, gaps, extent = _read_checked_coordinates(table, selection, preprocessing, validity)
+    if table.given_crs is not None:
+        check_given_crs(table, selection, coords.shape[1])
     weights = _read_weights(table, selection, validity)
     times, time_eps = _read_time_axis(table, selection, preprocessing, validity)
+    clock = preprocessing.clock
+    if selection.is_time and times is not None and len(ticks := validity.kept(times.ticks)):
+        clock = clock_for(times, ticks, table.names[selection.coordinates[0]], clock)
+        coords[:, 0] = clock.seconds(times)
     groups = read_groups(table, selection.by) if selection.by else None
+    if gaps is not None:
+        fill_gaps(selection, coords, gaps, weights, preprocessing.learned, validity)
+    categories = encode_categories(table, selection, coords, gaps, preprocessing.learned, validity)
     scaling, magnitude = _choose_scaling(table, selection, preprocessing.scale, coords, weights, validity)
+    if scaling is not None and categories:
+        sizes = {axis: len(values) for axis, values in categories.items()}
+        scaling = scaling._replace(category_sizes=sizes, norm=selection.metric.norm)
     scaled = _apply_scaling(scaling, coords, selection, validity)
 
     unscaled = validity.kept(coords)
@@ -124,20 +153,57 @@ def read_points(table: Table, selection: Selection, preprocessing: Preprocessing
         selection.metric,
         validity.kept(weights),
         None if groups is None else validity.kept(groups.codes),
-        None if times is None else validity.kept(times.ticks),
+        None if times is None or selection.is_time else validity.kept(times.ticks),
         time_eps,
         magnitude,
         sphere_radius=sphere_radius(selection.in_degrees),
         known_extent=extent if scaling is None and validity.valid is None else None,
     )
-    valid, excluded = validity.valid, table.excluded
-    return Points(table, selection, cloud, valid, unscaled, scaling, groups, times, preprocessing, excluded)
+    return Points(
+        table,
+        selection,
+        cloud,
+        validity.valid,
+        unscaled,
+        scaling,
+        groups,
+        times,
+        preprocessing,
+        excluded=table.excluded,
+        categories=categories,
+        filled=None if gaps is None else validity.kept(gaps.sum(axis=1)),
+        clock=clock,
+    )
 
 
-def _check_scale_applies(selection: Selection, scale: AnyScale) -> None:
-    if selection.metric is Metric.HAVERSINE and scale is not Scale.NONE:
+def _read_checked_coordinates(
+    table: Table, selection: Selection, preprocessing: Preprocessing, validity: Validity
+) -> tuple[Floats, Flags | None, float | None]:
+    """Returns the coordinates, their gaps, and their largest absolute value if that is final.
+
+    Gaps and categories are 0 until it is known which rows are valid.
+    """
+    coords = read_coordinates(table, selection, preprocessing.axes)
+    if selection.metric is Metric.COSINE and preprocessing.axes is None:
+        _check_has_direction(table, selection, coords)
+    validity.check_totals(coords)
+    gaps = find_gaps(table, selection, coords, validity)
+    if gaps is not None and gaps.any():
+        coords = np.where(gaps, 0.0, coords)
+    if selection.categories:
+        coords[:, selection.category_axes] = 0
+    extent = validity.check_coordinates(coords, selection)
+    return coords, gaps, extent if gaps is None else None
+
+
+def _check_scale_applies(selection: Selection, scale: ScaleRules | Scaling) -> None:
+    if not isinstance(scale, ScaleRules) or not scale.is_given:
+        return
+    if selection.metric is Metric.HAVERSINE:
         raise UsageError("--scale does not apply to latitude and longitude. Leave it out, or pass --metric euclidean.")
-    if selection.unit_metres and isinstance(scale, Scale) and scale is not Scale.NONE:
+    if selection.is_time:
+        raise UsageError("--scale does not apply to a column of times. Leave it out.")
+    if selection.unit_metres and scale.needs_fitting:
         raise UsageError("With --scale, the coordinates have no unit. Leave it out, or give a bare --eps.")
 
 
@@ -161,23 +227,27 @@ def _read_time_axis(
     table: Table, selection: Selection, given: Preprocessing, validity: Validity
 ) -> tuple[Times | None, float]:
     """Returns the times, and --time-eps in their ticks."""
-    if selection.time is None:
+    if not (columns := selection.times_source):
         return None, 0.0
-    times = read_times(table, selection.time_columns, given.time_format)
-    check_times(table, selection.time_columns, times, given.time_format, validity)
-    return times, 0.0 if given.time_eps is None else times.window(given.time_eps, table.names[selection.time])
+    times = read_times(table, columns, given.time_format)
+    check_times(table, columns, times, given.time_format, validity)
+    return times, 0.0 if given.time_eps is None else times.window(given.time_eps, table.names[columns[0]])
 
 
 def _choose_scaling(
-    table: Table, selection: Selection, scale: AnyScale, coords: Floats, weights: Floats | None, validity: Validity
+    table: Table,
+    selection: Selection,
+    scale: ScaleRules | Scaling,
+    coords: Floats,
+    weights: Floats | None,
+    validity: Validity,
 ) -> tuple[Scaling | None, float | None]:
     """Returns the scaling, if any. One that is fitted here comes with the magnitude that sets the tie tolerance."""
     if isinstance(scale, Scaling):
         return scale, None
-    if isinstance(scale, Divisors):
-        return _dividing(table, selection, scale, coords.shape[1]), None
-    if scale is not Scale.NONE:
-        return fit_scaling(scale, validity.kept(coords), validity.kept(weights))
+    if scale.is_given or selection.categories:
+        rules = _rules_by_axis(table, selection, scale, coords.shape[1])
+        return fit_scaling(scale.method, rules, validity.kept(coords), validity.kept(weights))
     if coords.shape[1] == 3 and (heights := heights_per_unit(crs_of(table, selection))) != 1:
         return Scaling(Scale.DIVIDE, np.zeros(3), np.array([1, 1, heights])), None
     return None, None
@@ -192,20 +262,22 @@ def _apply_scaling(scaling: Scaling | None, coords: Floats, selection: Selection
     return coords
 
 
-def _dividing(table: Table, selection: Selection, divisors: Divisors, count: int) -> Scaling:
-    """Returns the scaling that divides the named coordinates, and leaves the others."""
+def _rules_by_axis(table: Table, selection: Selection, scale: ScaleRules, count: int) -> dict[int, Rule]:
+    """Returns the rule of each coordinate that --scale names, and of each category, which can only be divided."""
     axis_names = names_of_axes(table, selection, count)
     if selection.kind is Kind.NUMBER:
         names, coordinates = table.names, selection.coordinates
     else:
         names, coordinates = axis_names, list(range(count))
-    columns = [find_column(names, name, "--scale") for name in divisors.columns]
-    if len(set(columns)) < len(columns):
-        raise UsageError("--scale names a column twice.")
-    spread = np.ones(count)
-    for column, number in zip(columns, divisors.numbers, strict=True):
-        if column not in coordinates:
-            problem = f"{quoted(names[column])} is not among the coordinates, {listed(axis_names)}. Add it with -c."
+    rules: dict[int, Rule] = {}
+    for name, rule in scale.by_column:
+        columns = find_columns(names, [name], "--scale")
+        if not (axes := [coordinates.index(column) for column in columns if column in coordinates]):
+            problem = f"{quoted(names[columns[0]])} is not among the coordinates, {listed(axis_names)}. Add it with -c."
             raise UsageError(problem, option="--scale")
-        spread[coordinates.index(column)] = number
-    return Scaling(Scale.DIVIDE, np.zeros(count), spread)
+        if rules.keys() & axes:
+            raise UsageError("--scale names a column twice.")
+        if is_fitted(rule) and set(axes) & set(selection.category_axes):
+            raise UsageError(f"{quoted(name)} is a category, which takes only a divisor.", option="--scale")
+        rules |= dict.fromkeys(axes, rule)
+    return dict.fromkeys(selection.category_axes, 1.0) | rules

@@ -1,4 +1,4 @@
-"""Infers from a sample of cells whether a column holds points as text, degrees, or a row counter."""
+"""Infers from a sample of cells whether a column holds points as text, degrees, times, categories or a row counter."""
 
 import re
 from collections.abc import Sequence
@@ -11,9 +11,10 @@ from dbscan_cli.io import arrow
 from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.io.text import text_points
 from dbscan_cli.io.text.formatting import as_text
-from dbscan_cli.io.text.numbers import PADDING, is_missing
+from dbscan_cli.io.text.numbers import PADDING, is_missing, mostly_numbers
 from dbscan_cli.points.names import is_clock
 
+DATE = r"^(\d{1,4}[-/.]\w{1,9}[-/.]\d+($|[ T])|\d{1,2} [A-Za-z]{3,9}\.? \d{4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4})"
 _SAMPLE_ROWS = 40
 _MIN_COUNTER_ROWS = 5  # fewer rows may well rise by chance
 _MIN_RISING_SHARE = 0.95  # of a clock's steps. It may restart, as when recordings are concatenated
@@ -35,9 +36,42 @@ def _cells(table: Table, columns: Sequence[int], rows: list[int]) -> list[list[s
 
 
 def _filled_samples(table: Table, columns: Sequence[int]) -> list[list[str]]:
-    """Returns non-empty cells from evenly spaced rows, for each column."""
-    rows = np.linspace(0, table.rows - 1, min(table.rows, _SAMPLE_ROWS)).astype(int).tolist()
+    """Returns non-empty cells from evenly spaced rows that are not excluded, for each column."""
+    if not columns:
+        return []
+    candidates = range(table.rows) if table.excluded is None else np.flatnonzero(~table.excluded)
+    places = np.linspace(0, len(candidates) - 1, min(len(candidates), _SAMPLE_ROWS)).astype(int)
+    rows = [int(candidates[place]) for place in places]
     return [[cell.strip(PADDING) for cell in cells if not is_missing(cell)] for cells in _cells(table, columns, rows)]
+
+
+def category_columns(table: Table, columns: Sequence[int]) -> list[int]:
+    """Finds the columns among these that are boolean or categorical, or hold text that is mostly not numbers."""
+    found = {column for column in columns if table.is_categorical(column)}
+    texts = [column for column in columns if table.declared_kind(column) is None and column not in found]
+    for column, cells in zip(texts, _filled_samples(table, texts), strict=True):
+        if not mostly_numbers(cells):  # a small sample may mislead, so the whole column decides
+            stored = arrow.whole(table.column(column))
+            text = as_text(stored if table.excluded is None else arrow.select(stored, ~table.excluded))
+            sample = arrow.take(text, np.arange(0, len(text), len(text) // 1000 + 1))
+            if not (cells := _filled(sample)):
+                cells = _filled(arrow.call("unique", text)[:1000])
+            if cells and not mostly_numbers(cells):
+                found.add(column)
+    return [column for column in columns if column in found]
+
+
+def _filled(text: pa.Array) -> list[str]:
+    cells = ((cell or b"").decode("utf-8", "replace") for cell in text.to_pylist())
+    return [cell for cell in cells if not is_missing(cell)]
+
+
+def holds_times(table: Table, column: int) -> bool:
+    """Returns whether a column is stored as times, or is text that mostly looks like dates."""
+    if table.declared_kind(column) is not None:
+        return table.declared_kind(column) is Kind.OTHER and pa.types.is_temporal(table.column(column).type)
+    cells = _filled_samples(table, [column])[0]
+    return 2 * sum(1 for cell in cells if re.match(DATE, cell) and not mostly_numbers([cell])) > len(cells)
 
 
 def kinds_in_text(table: Table, columns: Sequence[int], is_guess: bool = False) -> dict[int, Kind]:
@@ -78,6 +112,11 @@ def _wkt_sample(table: Table, column: int) -> list[re.Match[str]]:
 
 
 def declared_crs(table: Table, columns: list[int], kind: Kind) -> str | None:
+    """Returns the CRS of these columns: the input's own, or else that of --crs."""
+    return _own_crs(table, columns, kind) or table.given_crs
+
+
+def _own_crs(table: Table, columns: list[int], kind: Kind) -> str | None:
     """Returns the CRS that the file gives these columns, or that the SRID of WKT points names."""
     if kind is not Kind.GEOMETRY or table.declared_kind(columns[0]) is not None:
         return table.crs(columns)

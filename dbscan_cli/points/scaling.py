@@ -1,16 +1,15 @@
-"""Feature scaling, with rows weighted by --weight."""
+"""Feature scaling, with rows weighted by --weight, and the one-hot encoding of categories."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Floats
+from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.metrics import L1, L2, L_INF
 from dbscan_cli.errors import UsageError, quoted
-
-_DIVISOR = r"(?a)(.+?)=\s*\+?((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(?:,|$)"
 
 
 class Scale(StrEnum):
@@ -22,26 +21,55 @@ class Scale(StrEnum):
     DIVIDE = "divide"  # asked for as COL=N
 
 
-class Divisors(NamedTuple):
-    """The columns and numbers of --scale COL=N."""
+Rule = Scale | float  # a method, or a divisor
 
-    columns: list[str]
-    numbers: list[float]
+_METHODS = [method for method in Scale if method is not Scale.DIVIDE]
+_RULE = re.compile(
+    rf"\s*(?:({'|'.join(_METHODS)})|(.+?)=\s*({'|'.join(_METHODS)}|\+?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?))\s*(?:,|$)",
+    re.ASCII | re.IGNORECASE,
+)
+_ONE_HOT = {L2: 0.5**0.5, L1: 0.5, L_INF: 1.0}  # the height that puts two one-hot vectors 1 apart under each norm
 
 
-def parse_scale(entries: Sequence[str]) -> Scale | Divisors:
-    """Reads the values of --scale: one method, or any number of COL=N."""
+class ScaleRules(NamedTuple):
+    """The value of --scale: a method for all columns, and other rules for those that it names."""
+
+    method: Scale = Scale.NONE
+    by_column: Sequence[tuple[str, Rule]] = ()
+
+    @property
+    def is_given(self) -> bool:
+        return self.method is not Scale.NONE or bool(self.by_column)
+
+    @property
+    def needs_fitting(self) -> bool:
+        return any(map(is_fitted, [self.method, *(rule for _, rule in self.by_column)]))
+
+    def __str__(self) -> str:
+        return ",".join([self.method, *(f"{name}={rule}" for name, rule in self.by_column)])
+
+
+NO_SCALING = ScaleRules()
+
+
+def is_fitted(rule: Rule) -> bool:
+    """Returns whether a rule depends on the rows, and so removes the column's unit."""
+    return isinstance(rule, Scale) and rule not in (Scale.NONE, Scale.DIVIDE)
+
+
+def parse_scale(entries: Sequence[str]) -> ScaleRules:
+    """Reads the values of --scale: at most one method, and any number of COL=METHOD and COL=N."""
     text = ",".join(dict.fromkeys(entries))
-    methods = [method for method in Scale if method is not Scale.DIVIDE]
-    if not entries or text.lower() in methods:
-        return Scale(text.lower() or Scale.NONE)
-    pairs = re.findall(_DIVISOR, text)
-    if not pairs or re.sub(_DIVISOR, "", text) or not all(0 < float(number) < np.inf for _, number in pairs):
+    found = _RULE.findall(text)
+    methods = {Scale(method.lower()) for method, _, _ in found if method}
+    rules = [(name, Scale(rule.lower()) if rule.isalpha() else float(rule)) for _, name, rule in found if name]
+    has_bad_divisor = any(isinstance(rule, float) and not 0 < rule < np.inf for _, rule in rules)
+    if _RULE.sub("", text) or len(methods) > 1 or has_bad_divisor:
         raise UsageError(
-            f"--scale takes one of {', '.join(methods)}, or numbers above 0 to divide columns by, "
-            f"as in z=130,t=60. It cannot be {quoted(text)}."
+            f"--scale takes one of {', '.join(_METHODS)}, and for single columns a method or a divisor above 0, "
+            f"as in standard,income=log,z=3. It cannot be {quoted(text)}."
         )
-    return Divisors([column for column, _ in pairs], [float(number) for _, number in pairs])
+    return ScaleRules(methods.pop() if methods else Scale.NONE, tuple(rules))
 
 
 def _signed_log(values: Floats) -> Floats:
@@ -49,22 +77,81 @@ def _signed_log(values: Floats) -> Floats:
 
 
 class Scaling(NamedTuple):
-    method: Scale
+    """Converts the coordinates as read, one per column, to the space that is clustered.
+
+    A category is read as a code, and becomes one axis for each of its values.
+    """
+
+    method: Scale  # of the columns that are not in `overrides`
     centre: Floats
     spread: Floats
+    overrides: Mapping[int, Scale] = {}  # by column
+    category_sizes: Mapping[int, int] = {}  # the number of values, by column
+    norm: int = L2
+
+    @property
+    def methods(self) -> list[Scale]:
+        return [self.overrides.get(column, self.method) for column in range(len(self.centre))]
+
+    @property
+    def is_fitted(self) -> bool:
+        return any(map(is_fitted, self.methods))
+
+    @property
+    def starts(self) -> Ints:
+        """The first axis of each column in the scaled space, and then the number of axes."""
+        return np.cumsum([0, *(max(1, self.category_sizes.get(column, 1)) for column in range(len(self.centre)))])
+
+    def of_columns(self, columns: list[int]) -> "Scaling":
+        """Returns the scaling of only these numeric columns."""
+        methods = self.methods
+        overrides = {place: methods[column] for place, column in enumerate(columns)}
+        return Scaling(self.method, self.centre[columns], self.spread[columns], overrides)
 
     def apply(self, coords: Floats) -> Floats:
-        if self.method is Scale.LOG:
-            coords = _signed_log(coords)
         with np.errstate(over="ignore"):
-            scaled = coords - self.centre
-            return np.divide(scaled, self.spread, out=scaled)
+            scaled = _with_logs(coords, self.methods) - self.centre
+            np.divide(scaled, self.spread, out=scaled)
+        if not self.category_sizes:
+            return scaled
+        starts = self.starts
+        encoded = np.empty((len(coords), starts[-1]), order="F")
+        for column in range(coords.shape[1]):
+            if column not in self.category_sizes:
+                encoded[:, starts[column]] = scaled[:, column]
+                continue
+            codes = coords[:, column].astype(np.intp)
+            vertices = _vertices(starts[column + 1] - starts[column], self.norm) / self.spread[column]
+            for axis, heights in enumerate(vertices.T, starts[column]):
+                encoded[:, axis] = heights.take(codes)
+        return encoded
 
     def undo(self, scaled: Floats) -> Floats:
-        values = scaled * self.spread + self.centre
-        if self.method is Scale.LOG:
-            return np.copysign(np.expm1(np.abs(values)), values)
+        """Converts back. A mean of a category's vectors becomes the code of the commonest value."""
+        starts = self.starts
+        values = scaled[:, starts[:-1]] * self.spread + self.centre
+        for column, method in enumerate(self.methods):
+            if column in self.category_sizes:
+                values[:, column] = scaled[:, starts[column] : starts[column + 1]].argmax(axis=1)
+            elif method is Scale.LOG:
+                values[:, column] = np.copysign(np.expm1(np.abs(values[:, column])), values[:, column])
         return values
+
+
+def _vertices(size: int, norm: int) -> Floats:
+    """Returns a point for each value of a category, and a last one for unseen values. Any two are 1 apart."""
+    height = _ONE_HOT[norm]
+    unseen = {L2: (height - ((size + 1) / 2) ** 0.5) / size, L1: -0.5 / size, L_INF: 0.0}[norm]
+    return np.vstack([height * np.eye(size), np.full(size, unseen)])
+
+
+def _with_logs(coords: Floats, methods: Sequence[Scale]) -> Floats:
+    columns = [column for column, method in enumerate(methods) if method is Scale.LOG]
+    if not columns:
+        return coords
+    coords = coords.astype(np.float64)
+    coords[:, columns] = _signed_log(coords[:, columns])
+    return coords
 
 
 class Moments(NamedTuple):
@@ -119,21 +206,31 @@ def _scaling(method: Scale, centre: Floats, spread: Floats) -> Scaling:
     return Scaling(method, centre, np.where(spread > 0, spread, 1.0))
 
 
-def fit_scaling(method: Scale, coords: Floats, weights: Floats | None) -> tuple[Scaling, float]:
-    """Returns the scaling, and the magnitude that sets the tie tolerance."""
-    if not len(coords):
-        return Scaling(method, np.zeros(coords.shape[1]), np.ones(coords.shape[1])), 0.0
-    moments = Moments.of(_signed_log(coords) if method is Scale.LOG else coords, weights)
-    if method is Scale.ROBUST:
-        lower, median, upper = np.array([_quartiles(column.astype(float), weights) for column in coords.T]).T
-        # A column that is mostly one value has no interquartile range, but must still lose its units.
-        scaling = _scaling(method, median, np.where(upper > lower, upper - lower, moments.deviation))
-    else:
-        scaling = moments.scaling(method)
+def fit_scaling(
+    method: Scale, rules: Mapping[int, Rule], coords: Floats, weights: Floats | None
+) -> tuple[Scaling, float | None]:
+    """Fits a method to all columns but those in `rules`. Also returns the magnitude that sets the tie tolerance."""
+    count = coords.shape[1]
+    overrides = {column: Scale(str(rule)) if is_fitted(rule) else Scale.DIVIDE for column, rule in rules.items()}
+    scaling = Scaling(method if is_fitted(method) else Scale.DIVIDE, np.zeros(count), np.ones(count), overrides)
+    for column, rule in rules.items():
+        scaling.spread[column] = rule if isinstance(rule, float) else 1
+    if not len(coords) or not scaling.is_fitted:
+        return scaling, None
+    methods = scaling.methods
+    moments = Moments.of(_with_logs(coords, methods), weights)
+    for each in filter(is_fitted, set(methods)):
+        columns = [column for column in range(count) if methods[column] is each]
+        fitted = moments.scaling(each).of_columns(columns)
+        if each is Scale.ROBUST:
+            lower, median, upper = np.array([quartiles(coords[:, c].astype(float), weights) for c in columns]).T
+            # A column that is mostly one value has no interquartile range, but must still lose its units.
+            fitted = _scaling(each, median, np.where(upper > lower, upper - lower, fitted.spread))
+        scaling.centre[columns], scaling.spread[columns] = fitted.centre, fitted.spread
     return scaling, moments.magnitude(scaling)
 
 
-def _quartiles(values: Floats, weights: Floats | None) -> Floats:
+def quartiles(values: Floats, weights: Floats | None) -> Floats:
     """Returns the three quartiles, interpolated as if each row were repeated by its weight."""
     shares = np.array([0.25, 0.5, 0.75])
     if weights is None or not weights.any():

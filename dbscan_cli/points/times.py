@@ -53,6 +53,35 @@ class Times(NamedTuple):
         return float(np.abs(self.ticks).max(initial=0, where=self.valid))
 
 
+class Clock(NamedTuple):
+    """The meaning of a coordinate that is a time: seconds since an origin near the rows, which keeps them precise."""
+
+    origin: int  # in seconds since 1970
+    kind: str  # see `kind_of_times`
+
+    def seconds(self, times: Times) -> Floats:
+        per_second = PER_SECOND[getattr(times.type, "unit", "s")]
+        whole, fraction = np.divmod(times.ticks, per_second)
+        return np.where(times.valid, whole - self.origin + fraction / per_second, 0)
+
+    def times(self, seconds: Floats, kind: pa.DataType) -> pa.Array:
+        """Converts coordinates back to times of this type."""
+        per_second = PER_SECOND[getattr(kind, "unit", "s")]
+        ticks = np.rint(np.nan_to_num(seconds) * per_second).astype(np.int64) + self.origin * per_second
+        return arrow.cast(arrow.from_numpy(ticks), kind)
+
+
+def clock_for(times: Times, valid_ticks: Numbers, name: str, earlier: Clock | None) -> Clock:
+    """Returns a clock for these times, with a model's origin if there is one, and else with their median."""
+    if not hasattr(times.type, "unit"):
+        raise UsageError(
+            f"Column {quoted(name)} holds plain numbers, not times. Give a bare --eps, or for seconds since 1970 "
+            "pass --time-format %s."
+        )
+    origin = int(np.median(valid_ticks)) // PER_SECOND[times.type.unit] if earlier is None else earlier.origin
+    return Clock(origin, kind_of_times(times.type))
+
+
 def kind_of_times(kind: pa.DataType) -> str:
     """Returns what a time column holds. Only times of one kind can be compared."""
     if pa.types.is_timestamp(kind):

@@ -31,6 +31,10 @@ class Quantity(NamedTuple):
         return self.unit in _METRES
 
     @property
+    def is_duration(self) -> bool:
+        return self.unit in _MILLISECONDS
+
+    @property
     def value(self) -> Fraction:
         return Fraction(self.digits)
 
@@ -45,10 +49,10 @@ def parse_eps(text: str) -> Quantity | None:
     if text.strip().lower() == "auto":
         return None
     eps = _quantity(text)
-    if not eps or not float(eps.digits) or (eps.unit and eps.unit not in _METRES and not eps.is_angle):
+    if not eps or not float(eps.digits) or (eps.unit and not (eps.is_length or eps.is_angle or eps.is_duration)):
         raise UsageError(
             f"--eps must be a number above 0, such as 0.3, or auto, not {quoted(text)}. "
-            "For latitude and longitude add m, km, mi, ft, deg, arcmin or arcsec."
+            "For latitude and longitude add m, km, mi, ft, deg, arcmin or arcsec, and for times ms, s, min, h or d."
         )
     if not SMALLEST_EPS <= float(eps.digits) <= 1e300:
         raise UsageError(f"--eps {quoted(text)} is outside the limits, {SMALLEST_EPS:g} to 1e+300.")
@@ -65,6 +69,11 @@ def eps_in(metric: Metric, eps: Quantity, in_degrees: bool = False, unit_metres:
 
     `unit_metres` is the length of a projected CRS's unit.
     """
+    if eps.is_duration:
+        raise UsageError(
+            f"--eps {eps.digits}{eps.unit} is a duration, so -c must name one column of times. "
+            "For seconds since 1970, also pass --time-format %s."
+        )
     if metric is Metric.HAVERSINE and not eps.unit:
         raise UsageError(
             f"The columns are latitude and longitude, so --eps needs a unit: {eps.digits}m, km, mi, ft, "
@@ -85,6 +94,13 @@ def eps_in(metric: Metric, eps: Quantity, in_degrees: bool = False, unit_metres:
     return float(eps.value * _METRES[eps.unit]) / (METRES_PER_DEGREE if in_degrees else 1)
 
 
+def eps_in_seconds(eps: Quantity) -> float:
+    """Returns the eps of a run whose only coordinate is a column of times."""
+    if not eps.is_duration:
+        raise UsageError(f"The coordinate is a time, so --eps needs a unit of time: {eps.digits}ms, s, min, h or d.")
+    return float(eps.value * _MILLISECONDS[eps.unit] / 1000)
+
+
 def format_number(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
@@ -93,6 +109,10 @@ def format_eps(eps: float, unit: str | None, unit_metres: float | None = None) -
     """Formats eps as --eps takes it."""
     if unit_metres and isclose(metres := float(f"{eps * unit_metres:.6g}"), eps * unit_metres, rel_tol=1e-14):
         eps, unit = metres, "m"  # as it was given, in a CRS whose unit may be the foot
+    if unit == "s" and eps:
+        for name in ("d", "h", "min"):
+            if eps * 1000 % _MILLISECONDS[name] == 0:
+                return format_number(eps * 1000 / _MILLISECONDS[name]) + name
     if unit == "m" and eps >= 1000 and eps == round(eps):
         return f"{format_number(eps / 1000)}km"
     return format_number(eps) + (unit or "")

@@ -16,13 +16,12 @@ from dbscan_cli.io.table import Kind
 from dbscan_cli.io.text import numbers
 from dbscan_cli.io.text.formatting import as_text
 from dbscan_cli.io.text.text_points import replace_pattern
-from dbscan_cli.points.categories import read_categories
+from dbscan_cli.points.categories import is_filled, read_categories
 from dbscan_cli.points.points import Points
+from dbscan_cli.points.samples import DATE
 from dbscan_cli.points.times import Times, read_times
 
-_DATE = r"^(\d{1,4}[-/.]\w{1,9}[-/.]\d+($|[ T])|\d{1,2} [A-Za-z]{3,9}\.? \d{4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4})"
 _TRUTH = "(?i)^(true|false)$"
-_MISSING = "(?i)^(" + "|".join(rf"\Q{word}\E" for word in sorted(numbers.MISSING)) + ")$"
 _NEEDLESS_ZEROS = r"\.0+$|(\.\d*[1-9])0+$"
 _SAMPLE_ROWS = 200
 
@@ -57,7 +56,7 @@ class CellReader:
             text = names.view(pa.large_string())
             if self._kinds[column] is Kind.NUMBER and arrow.matches(text, r"\D").any():
                 shortest = replace_pattern(replace_pattern(text, _NEEDLESS_ZEROS, r"\1"), "^-0$", "0")
-                merged = arrow.call("dictionary_encode", arrow.where(_is_filled(text), shortest))
+                merged = arrow.call("dictionary_encode", arrow.where(is_filled(text), shortest))
                 codes, names = np.append(arrow.to_numpy(merged.indices, -1), -1)[codes], merged.dictionary
             codes = self._points.by_point(codes)
             self._known_codes[column] = Cells(codes, codes >= 0, names=names if self._is_text(column) else None)
@@ -95,7 +94,7 @@ class CellReader:
         """Returns the column as numbers or times, or None if it holds neither."""
         if column not in self._known_amounts:
             times = self._points.times
-            if times is not None and self._points.selection.time_columns == [column]:
+            if times is not None and self._points.selection.times_source == [column]:
                 self._known_amounts[column] = self._ticks(times)
             else:
                 self._known_amounts[column] = self._parsed(column) if self._is_text(column) else self._stored(column)
@@ -134,7 +133,7 @@ class CellReader:
             text = self._text(column)
             truths = Cells(arrow.matches(text, "(?i)^true$").astype(np.int64), arrow.matches(text, _TRUTH))
             return self._checked(column, truths, "true or false")
-        if 2 * np.count_nonzero(arrow.matches(sample, _DATE)) <= len(sample):
+        if 2 * np.count_nonzero(arrow.matches(sample, DATE)) <= len(sample):
             return None
         try:
             dates = self._ticks(read_times(self._table, [column], None))
@@ -152,10 +151,10 @@ class CellReader:
             count = len(self._points.cloud)
             rows = self._points.rows_of(np.arange(0, count, count // _SAMPLE_ROWS + 1)).tolist()
             sample = _trimmed(arrow.from_strings([printable(self._table.cells(row)[column]) for row in rows]))
-            if _is_filled(sample).any():
-                return arrow.select(sample, _is_filled(sample))
+            if is_filled(sample).any():
+                return arrow.select(sample, is_filled(sample))
         text = self._text(column)
-        filled = np.flatnonzero(_is_filled(text))
+        filled = np.flatnonzero(is_filled(text))
         return arrow.take(text, filled[:: len(filled) // _SAMPLE_ROWS + 1])
 
     def _text(self, column: int) -> pa.Array:
@@ -180,7 +179,7 @@ class CellReader:
         """Fails on a filled cell that could not be parsed, or under --on-invalid skip warns that it is ignored."""
         bad: Ints = np.flatnonzero(~cells.filled)
         if len(bad):
-            bad = bad[_is_filled(arrow.take(self._text(column), bad))]
+            bad = bad[is_filled(arrow.take(self._text(column), bad))]
         if not len(bad):
             return cells
         row = int(self._points.rows_of(bad[:1])[0])
@@ -194,7 +193,3 @@ class CellReader:
 
 def _trimmed(text: pa.Array) -> pa.Array:
     return arrow.trimmed(text, numbers.PADDING)
-
-
-def _is_filled(text: pa.Array) -> Flags:
-    return arrow.is_valid(text) & ~arrow.matches(text, _MISSING)

@@ -11,13 +11,16 @@ from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import printable
 from dbscan_cli.io import arrow
 from dbscan_cli.io.table import Kind, distinct_names
-from dbscan_cli.results.aggregates import without_empty_fractions
+from dbscan_cli.points.times import Clock
+from dbscan_cli.results.aggregates import commonest, without_empty_fractions
 from dbscan_cli.results.durations import durations
 from dbscan_cli.results.labelled import Labelled
-from dbscan_cli.results.traits import has_traits, traits
+from dbscan_cli.results.traits import Categorical, has_traits, traits
 
 
-def cluster_table(labelled: Labelled, label_column: str, more: Sequence[tuple[str, Any]] = ()) -> pa.Table:
+def cluster_table(
+    labelled: Labelled, label_column: str, more: Sequence[tuple[str, Any]] = (), described: Sequence[Categorical] = ()
+) -> pa.Table:
     """Returns a row for each cluster that has rows. `more` are further columns, with a value for every cluster."""
     points, own, written = labelled.points, labelled.clustering, labelled.written
     present = written.sizes > 0  # a model's cluster may get none of the new rows
@@ -26,8 +29,9 @@ def cluster_table(labelled: Labelled, label_column: str, more: Sequence[tuple[st
         named.append(("core", pa.nulls(own.count, pa.int64())))
     else:
         named.append(("core", np.bincount(own.labels[own.core], minlength=own.count)))
+    shape_columns = _shape_columns(labelled, described)
     # In `predict`, a cluster may have only rows that --assign-noise added, and so no shape.
-    named += [(name, arrow.where(own.sizes > 0, _as_arrow(values))) for name, values in _shape_columns(labelled)]
+    named += [(name, arrow.where(own.sizes > 0, _as_arrow(values))) for name, values in shape_columns]
     if labelled.assigns_noise:
         named.append(("assigned", written.sizes - own.sizes))
     named += more
@@ -46,7 +50,7 @@ def _as_arrow(values: Any) -> pa.Array:
     return arrow.from_numpy(values) if isinstance(values, np.ndarray) else values
 
 
-def _shape_columns(labelled: Labelled) -> list[tuple[str, Any]]:
+def _shape_columns(labelled: Labelled, described: Sequence[Categorical]) -> list[tuple[str, Any]]:
     """Returns the columns that say where and when each cluster is, and what sets it apart."""
     points, clustering, shapes = labelled.points, labelled.clustering, labelled.shapes
     cloud, count, present = points.cloud, clustering.count, clustering.sizes > 0
@@ -57,13 +61,13 @@ def _shape_columns(labelled: Labelled) -> list[tuple[str, Any]]:
     if "threshold" in clustering.per_cluster:
         named.append(("threshold", clustering.per_cluster["threshold"]))
     named += _extents(labelled)
-    if points.times is not None and cloud.times is not None:
-        ends = arrow.cast(arrow.from_numpy(np.concatenate(shapes.ranges(cloud.times))), points.times.type)
-        ends = without_empty_fractions(ends)
+    if points.times is not None:
+        ticks = np.concatenate(shapes.ranges(points.by_point(points.times.ticks)))
+        ends = without_empty_fractions(arrow.cast(arrow.from_numpy(ticks), points.times.type))
         named += [("start", ends[:count]), ("end", ends[count:]), ("duration", durations(points, clustering))]
     if has_traits(points):
         words = np.full(count, "", object)
-        words[present] = traits(labelled, np.flatnonzero(present))
+        words[present] = traits(labelled, np.flatnonzero(present), described)
         named.append(("traits", arrow.where(words != "", arrow.from_strings(list(map(printable, words))))))
     return named
 
@@ -74,14 +78,31 @@ def _extents(labelled: Labelled) -> list[tuple[str, Any]]:
     if points.selection.kind is Kind.VECTOR:
         return []
     centres = shapes.centre_coords() if points.scaling is None else points.scaling.undo(shapes.centre_coords())
-    columns = []
+    columns: list[tuple[str, Any]] = []
     for axis, name in enumerate(_plain_names(points.axis_names)):
+        if axis in points.categories:
+            columns.append((f"center_{name}", _commonest_values(labelled, axis)))
+            continue
+        if points.selection.is_time and points.times is not None:  # `start` and `end` are its range
+            seconds = centres[:, axis] if (points.unscaled % 1).any() else centres[:, axis].round()
+            times = (points.clock or Clock(0, "")).times(seconds, points.times.type)
+            columns.append((f"center_{name}", without_empty_fractions(times)))
+            continue
         around = points.cloud.metric is Metric.HAVERSINE and axis == 1
         low, high = shapes.longitude_ranges() if around else shapes.ranges(points.unscaled[:, axis])
         if around and points.unscaled[:, axis].max(initial=0) > 180:
             centres[:, axis] %= 360  # as the table has them
         columns += [(f"center_{name}", centres[:, axis]), (f"min_{name}", low), (f"max_{name}", high)]
     return columns
+
+
+def _commonest_values(labelled: Labelled, axis: int) -> pa.Array:
+    """Returns each cluster's commonest value of a category, in the column's own type."""
+    points = labelled.points
+    winners = commonest(labelled.clustering, points.unscaled[:, axis].astype(np.intp), points.cloud.weights)
+    rows = np.append(points.rows_of(np.arange(len(points.cloud))), 0)[winners]
+    values = points.table.values(points.selection.coordinates[axis])
+    return arrow.whole(arrow.call("take", values, arrow.from_numpy(rows, winners >= 0)))
 
 
 def _plain_names(names: list[str]) -> list[str]:

@@ -8,19 +8,24 @@ from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.arrays import Numbers
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.methods.base import Fit
-from dbscan_cli.errors import counted
+from dbscan_cli.errors import UsageError, counted
+from dbscan_cli.io import arrow
+from dbscan_cli.io.text.formatting import as_text
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.times import PER_SECOND
 from dbscan_cli.points.units import Quantity, whole_ticks
+from dbscan_cli.results.aggregates import without_empty_fractions
 from dbscan_cli.results.labelled import Labelled
+from dbscan_cli.results.report import ClusterReport
 
 _MOVING_RADIUS, _MOVING_SHARE = 4, 0.1  # in eps, and as a share of the clusters
 
 
 def _spans(points: Points, clustering: Clustering) -> Numbers:
     """Returns the time from each cluster's first row to its last, in the ticks of the time column."""
-    assert points.cloud.times is not None
-    starts, ends = (clustering.extremes(points.cloud.times, pick) for pick in (np.minimum, np.maximum))
+    assert points.times is not None
+    ticks = points.by_point(points.times.ticks)
+    starts, ends = (clustering.extremes(ticks, pick) for pick in (np.minimum, np.maximum))
     spans = ends - starts
     return spans.view(np.uint64) if spans.dtype.kind == "i" and spans.min(initial=0) < 0 else spans  # past 63 bits
 
@@ -36,8 +41,9 @@ def least_duration(points: Points, given: Quantity | None) -> float | None:
     """Converts --min-duration to the ticks of the time column. Refuses a unit that does not suit the column."""
     if given is None:
         return None
-    times, name = points.times, points.table.names[points.selection.time_columns[0]]
-    assert times is not None
+    if (times := points.times) is None:
+        raise UsageError("--min-duration needs --time and --time-eps, or one column of times in -c.")
+    name = points.table.names[points.selection.times_source[0]]
     widened = times.window(given, name, option="--min-duration")
     if times.ticks.dtype.kind == "f":
         return max(0, 2 * float(given.digits) - widened)  # the tolerance for ties shortens it, where it widens a window
@@ -49,6 +55,17 @@ def without_brief_clusters(fit: Fit, points: Points, least: float | None) -> Fit
     if least is None:
         return fit
     return fit.keeping(np.flatnonzero(_spans(points, fit.clustering) >= least))
+
+
+def name_by_start(labelled: Labelled, report: ClusterReport) -> None:
+    """Names the report's largest clusters by when they start, unless --aggregate has named them."""
+    points = labelled.points
+    assert points.times is not None
+    clusters = np.searchsorted(labelled.numbers, [entry["cluster"] for entry in report["largest"]])
+    ticks = labelled.clustering.extremes(points.by_point(points.times.ticks), np.minimum)[clusters]
+    starts = as_text(without_empty_fractions(arrow.cast(arrow.from_numpy(ticks), points.times.type)))
+    for entry, start in zip(report["largest"], starts.to_pylist(), strict=True):
+        entry.setdefault("name", f"from {start.decode()}")
 
 
 def warn_of_moving_stops(labelled: Labelled) -> None:

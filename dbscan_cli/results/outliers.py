@@ -5,36 +5,54 @@ import pyarrow as pa
 
 from dbscan_cli.engine.arrays import Flags, Ints
 from dbscan_cli.engine.clustering import NOISE
+from dbscan_cli.engine.metrics import reduced_distances
 from dbscan_cli.errors import printable
 from dbscan_cli.io import arrow
+from dbscan_cli.points.categories import read_categories
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.report import OddRow
+from dbscan_cli.results.traits import category_trait
 
 WORST_SHOWN = 5
 _NO_REASON = -1
 _DIRECTIONS = ("high", "low", "high for its neighbours", "low for its neighbours")
+_TIME_DIRECTIONS = ("late", "early", "late for its neighbours", "early for its neighbours")
 
 
 def _reason_codes(labelled: Labelled, wanted: Flags) -> tuple[Ints, list[str]]:
     """Returns each wanted point's reason as an index into a list of reasons, and that list.
 
     The reason is the column in which the point differs most from its nearest core point. `spend high` also means above
-    the table's median. If the value is not, the reason is `spend high for its neighbours`.
+    the table's median. If the value is not, the reason is `spend high for its neighbours`. A category gives its value.
     """
     codes, core = np.full(len(wanted), _NO_REASON, np.int32), labelled.clustering.core
     assert core is not None
     if labelled.medians is None:
         return codes, []
+    source, cloud = labelled.points, labelled.fit.surroundings.cloud
     points, offsets = labelled.fit.surroundings.core_offsets(wanted & ~core)
-    sizes = np.abs(offsets)
+    starts = np.arange(offsets.shape[1] + 1) if source.scaling is None else source.scaling.starts
+    sizes = np.abs(offsets[:, starts[:-1]])
+    for axis in source.categories:
+        reduced = reduced_distances(offsets[:, starts[axis] : starts[axis + 1]], cloud.metric.norm)
+        sizes[:, axis] = cloud.metric.reduced_to_length(reduced)
     largest = sizes.max(axis=1)
     # Of columns that differ equally, the first is named, whichever way their differences were rounded.
-    axes = (sizes >= (largest - labelled.fit.surroundings.cloud.slack(largest))[:, None]).argmax(axis=1)
-    is_low = offsets[np.arange(len(points)), axes] < 0
-    values, medians = labelled.points.cloud.coords[points, axes], labelled.medians[axes]
+    axes = (sizes >= (largest - cloud.slack(largest))[:, None]).argmax(axis=1)
+    is_low = offsets[np.arange(len(points)), starts[axes]] < 0
+    values, medians = source.cloud.coords[points, starts[axes]], labelled.medians[starts[axes]]
     is_only_local = np.where(is_low, values >= medians, values <= medians)
-    codes[points] = np.where(largest > 0, len(_DIRECTIONS) * axes + 2 * is_only_local + is_low, _NO_REASON)
-    return codes, [f"{printable(name)} {way}" for name in labelled.points.axis_names for way in _DIRECTIONS]
+    codes[points] = len(_DIRECTIONS) * axes + 2 * is_only_local + is_low
+    names = list(map(printable, source.axis_names))
+    directions = _TIME_DIRECTIONS if source.selection.is_time else _DIRECTIONS
+    reasons = [f"{name} {way}" for name in names for way in directions]
+    for axis in source.categories:
+        if len(own := points[axes == axis]):
+            column = read_categories(source.table, source.selection.coordinates[axis])  # also has the unseen values
+            codes[own] = len(reasons) + 1 + column.codes[source.rows_of(own)]
+            reasons += [category_trait(names[axis], value) for value in [b"", *column.names.to_pylist()]]
+    codes[points[largest == 0]] = _NO_REASON
+    return codes, reasons
 
 
 def reason_column(labelled: Labelled) -> pa.Array:

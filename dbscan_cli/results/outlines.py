@@ -14,7 +14,6 @@ from dbscan_cli.geo.outlines.members import ClusterPoints
 from dbscan_cli.geo.outlines.tight import tight_outlines, tight_outlines_on_globe
 from dbscan_cli.io import arrow
 from dbscan_cli.points.points import Points
-from dbscan_cli.points.scaling import Scaling
 from dbscan_cli.progress import status
 from dbscan_cli.results.labelled import Labelled, Outline
 
@@ -116,7 +115,7 @@ def _tight(labelled: Labelled, reaches: Floats) -> Any:
     if points.scaling is None:
         shapes = tight_outlines(members, reaches, cloud.metric.norm)
     else:
-        scaling = Scaling(points.scaling.method, points.scaling.centre[axes], points.scaling.spread[axes])
+        scaling = points.scaling.of_columns(axes)
         shapes = tight_outlines(members, reaches, cloud.metric.norm, np.abs(scaling.centre / scaling.spread).max())
         with np.errstate(over="ignore"):
             limit = 100 * LARGEST_COORDINATE

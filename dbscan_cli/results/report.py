@@ -23,8 +23,11 @@ class Report(TypedDict):
     rows: int
     skipped: int
     excluded: int
+    filled: int  # cells
+    where: list[str]
     lines_left_out: int
     columns: list[str]
+    categories: list[str]
     left_out: list[str]
     dimensions: int
     metric: str
@@ -171,8 +174,11 @@ def describe_input(points: Points, time_eps: str | None) -> Report:
         rows=points.table.rows,
         skipped=points.skipped,
         excluded=points.table.rows - points.skipped - len(points.cloud),
+        filled=0 if points.filled is None else int(points.filled.sum()),
+        where=list(filter(None, points.preprocessing.where)),
         lines_left_out=points.table.lines_left_out,
         columns=[names[column] for column in selection.coordinates],
+        categories=[names[column] for column in selection.categories],
         left_out=[name for column, name in enumerate(names) if column not in used],
         dimensions=points.unscaled.shape[1],
         metric=str(selection.metric),

@@ -9,12 +9,15 @@ import numpy as np
 
 from dbscan_cli.io import arrow
 from dbscan_cli.io.table import Kind
+from dbscan_cli.points.columns import find_column
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.times import PER_SECOND
+from dbscan_cli.points.where import parse_conditions
 from dbscan_cli.stream.batches import FEW_ROWS
 
 _DECIMAL_MARK = r"""[.,](?:\d{0,2}|\d{4,})[\s"]*$|^[\s"+-]*(?:0?|\d{4,})[.,]\d|\.\d+,|,\d+\.|[.,]\d*[eE]"""
 _ANY_MARK = r"\d[.,]\d"
+_DAYS_PAST_12 = (r"^\W*(?:1[3-9]|[23]\d)[-/.]", r"^\W*\d\d?[-/.](?:1[3-9]|[23]\d)[-/.]")
 _UTC_OFFSETS = (r":\d\d.*(?:Z|UTC|GMT|[+-]\d)", r":\d\d.*[+-][0:]*[1-9]")
 
 
@@ -35,7 +38,9 @@ class Evidence:
             if not missing or not arrow.is_text((text := points.table.column(column)).type):
                 continue
             for pattern in missing:
-                matches = arrow.matches(arrow.whole(text), pattern) & (True if points.valid is None else points.valid)
+                matches = arrow.matches(arrow.whole(text), pattern)
+                if points.valid is not None and column in points.selection.used:
+                    matches = matches & points.valid
                 if matches.any():
                     found[name, pattern] = int(matches.argmax())
         rows = {row for fact, row in found.items() if fact not in self._found}
@@ -59,15 +64,16 @@ class Evidence:
 def _patterns(points: Points) -> Iterator[tuple[int, tuple[str, ...]]]:
     """Yields each column whose text matters to later rows, with a regular expression for each thing to look for."""
     selection, times = points.selection, points.times
-    for column in selection.coordinates:
-        if selection.kind is Kind.NUMBER:
-            yield column, (_DECIMAL_MARK, _ANY_MARK)
-        elif selection.kind is Kind.GEOMETRY:
-            yield column, ("(?i)SRID=0*[1-9]",)
+    for column in selection.number_columns:
+        yield column, (_DECIMAL_MARK, _ANY_MARK)
+    if selection.kind is Kind.GEOMETRY:
+        yield selection.coordinates[0], ("(?i)SRID=0*[1-9]",)
+    for condition in parse_conditions(points.preprocessing.where):
+        yield find_column(points.table.names, condition.column, "--where"), (*_DAYS_PAST_12, _DECIMAL_MARK, _ANY_MARK)
     if times is not None and times.ticks.dtype.kind == "f":
-        yield selection.time_columns[0], (_DECIMAL_MARK, _ANY_MARK)
+        yield selection.times_source[0], (_DECIMAL_MARK, _ANY_MARK)
     elif times is not None and getattr(times.type, "tz", None):
-        yield selection.time_columns[-1], _UTC_OFFSETS
+        yield selection.times_source[-1], _UTC_OFFSETS
 
 
 def values_of(points: Points, row: int) -> list[float] | None:

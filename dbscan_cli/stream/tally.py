@@ -17,7 +17,7 @@ from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import Feature, Fit
-from dbscan_cli.io.table import MOST_COLUMNS, Kind, Table
+from dbscan_cli.io.table import MOST_COLUMNS, Table
 from dbscan_cli.model.matching import has_model_columns, select_model_columns, unseen_groups
 from dbscan_cli.model.model import Model
 from dbscan_cli.options.results import ResultOptions
@@ -63,7 +63,7 @@ class Predictor:
         self._model, self._options, self._label = model, options, label
         self._lists_worst = lists_worst and Feature.ROLES in model.method.supports
         self._report: ClusterReport | None = None  # the last batch's
-        self._rows = self._points = self._core = self._noise = 0
+        self._rows = self._points = self._core = self._noise = self._excluded = self._filled = 0
         self._sizes = np.zeros(len(model.ids), np.int64)
         self._left_out: list[str] = []  # JSON Lines may have other keys in each batch
         self._worst: list[OddRow] = []
@@ -79,7 +79,7 @@ class Predictor:
 
     def number_columns(self, table: Table) -> list[int]:
         """Returns the columns of the coordinates, or none if they are vectors or geometries."""
-        return select_model_columns(table, self._model).coordinates if self._model.kind is Kind.NUMBER else []
+        return select_model_columns(table, self._model).number_columns
 
     def label(self, table: Table, first_row: int) -> Batch:
         # Under a noise limit, a table of only invalid rows is not an error. Later batches may have valid rows.
@@ -91,7 +91,7 @@ class Predictor:
         labelled, points, first_row = batch.result.labelled, batch.points, batch.first_row
         new = slice(first_row if points.valid is None else np.count_nonzero(points.valid[:first_row]), None)
         labels, core = labelled.clustering.labels[new], labelled.clustering.core
-        if points.table.rows and not self._rows and not len(labels):
+        if points.skipped and not self._points and not len(labels) and self._no_points is None:
             self._no_points = every_row_skipped(points)
         if self._lists_worst:
             self._find_worst(labelled, first_row)
@@ -99,6 +99,8 @@ class Predictor:
         self._left_out += [name for name in self._report["left_out"] if name not in known][: MOST_COLUMNS - len(known)]
         self._rows += points.table.rows - first_row
         self._points += len(labels)
+        self._excluded += 0 if points.excluded is None else int(np.count_nonzero(points.excluded[first_row:]))
+        self._filled += 0 if points.filled is None else int(points.filled[new].sum())
         self._core += 0 if core is None else int(np.count_nonzero(core[new]))
         self._noise += int(np.count_nonzero(labels == NOISE))
         self._sizes += np.bincount(labelled.written.labels[new] + 1, minlength=len(self._sizes) + 1)[1:]
@@ -170,7 +172,8 @@ class Predictor:
         report: ClusterReport = {**self._report, **describe_counts(self._sizes, core, self._noise)}
         assigned = int(self._sizes.sum()) + self._noise - self._points
         report["border"] = None if core is None else self._points - self._noise - core
-        report["rows"], report["skipped"] = self._rows, self._rows - self._points
+        report["rows"], report["skipped"] = self._rows, self._rows - self._points - self._excluded
+        report["excluded"], report["filled"] = self._excluded, self._filled
         report["lines_left_out"], report["left_out"] = lines_left_out, self._left_out
         if self._lists_worst:
             self._await_worst()

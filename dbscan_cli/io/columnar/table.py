@@ -40,6 +40,10 @@ class ArrowTable(Table):
             return None
         return Kind.NUMBER if arrow.is_number(kind) else Kind.OTHER
 
+    def is_categorical(self, column: int) -> bool:
+        kind = self.schema.field(column).type
+        return bool(pa.types.is_boolean(kind) or pa.types.is_dictionary(kind))
+
     def crs(self, columns: Sequence[int]) -> str | None:
         return self._geometries[columns[0]].crs if columns[0] in self._geometries else None
 
