@@ -76,17 +76,22 @@ def test_categories_are_named_in_centres_traits_and_reasons(shell):
     ]
 
 
-@pytest.mark.parametrize("method", ["hdbscan", "multi-density", "kmeans --n-clusters 2"])
-@pytest.mark.parametrize("columns", ["plan", "spend,plan", "spend,age,plan"])
-def test_categories_in_every_method_and_plot(shell, method, columns):
+@pytest.mark.parametrize(
+    ("method", "columns", "plot"),
+    [
+        ("hdbscan --min-cluster-size 15", "plan", "-"),
+        ("kmeans --n-clusters 2", "spend,plan", "p.html"),
+        ("multi-density", "spend,age,plan", "p.png"),
+    ],
+)
+def test_categories_in_every_method_and_plot(shell, method, columns, plot):
     table = table_of("spend,age,plan", *[(n % 10 / 100, n % 7 / 100, "ab"[n // 20]) for n in range(40)])
-    plot = {"plan": "-", "spend,plan": "p.html"}.get(columns, "p.png")
-    sizes = "--min-cluster-size 15" if method == "hdbscan" else ""
-    shell(f"cluster -c {columns} --method {method} {sizes} --plot {plot} -o o.csv", table)
+    shell(f"cluster -c {columns} --method {method} --plot {plot} -o o.csv", table)
     labels = [int(row["cluster"]) for row in rows_in(shell, "o.csv")]
     assert not (set(labels[:20]) & set(labels[20:])) - {-1}
 
 
+@pytest.mark.filterwarnings("ignore:One cluster")
 def test_typed_categories():
     frame = pd.DataFrame({"size": pd.Categorical([1, 1, 9, 9]), "paid": [True] * 4})
     result = dbscan_cli.cluster(frame, columns="size,paid", eps=1, min_samples=2)

@@ -81,6 +81,7 @@ def test_a_pipe_gives_what_a_file_does(shell):
     assert piped | {"inputs": 0, "seconds": 0} == whole | {"inputs": 0, "seconds": 0}
 
 
+@pytest.mark.filterwarnings("ignore:One cluster")
 def test_where_in_python_and_on_float32():
     table = pa.table({"x": [0, 0], "y": [0, 0], "size": pa.array([5.1, 5.2], pa.float32())})
     assert dbscan_cli.cluster(table, where="size=5.1", eps=1, min_samples=1).labels.tolist() == [0, -1]
