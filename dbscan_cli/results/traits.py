@@ -37,7 +37,7 @@ class Categorical(NamedTuple):
     values: pa.Array  # [code]
 
 
-class _Sample(NamedTuple):
+class _SampledRows(NamedTuple):
     rows: Ints
     weights: Floats
     labels: Ints
@@ -97,7 +97,9 @@ def traits(labelled: Labelled, clusters: Ints, described: Sequence[Categorical] 
     return list(map("; ".join, found))
 
 
-def _numeric_traits(points: Points, whole: _Sample, members: _Sample, clusters: Ints, count: int) -> list[list[str]]:
+def _numeric_traits(
+    points: Points, whole: _SampledRows, members: _SampledRows, clusters: Ints, count: int
+) -> list[list[str]]:
     """Returns, for each of the clusters, the columns whose mean percentile is farthest from the middle."""
     if not (axes := _numeric_axes(points)):
         return [[] for _ in clusters]
@@ -124,7 +126,7 @@ def _numeric_traits(points: Points, whole: _Sample, members: _Sample, clusters: 
 
 
 def _category_traits(
-    column: Categorical, whole: _Sample, members: _Sample, sizes: Ints
+    column: Categorical, whole: _SampledRows, members: _SampledRows, sizes: Ints
 ) -> Iterator[tuple[int, float, str]]:
     """Yields each cluster in which a value stands out, with the excess of its share, and the trait."""
     width = len(column.values) + 1  # the last is for the code -1
@@ -142,7 +144,7 @@ def _category_traits(
         yield int(clusters[pair]), excess[pair], category_trait(column.name, value) + detail
 
 
-def _sample(rows: Ints, sizes: Ints, most: int, weights: Floats | None) -> _Sample:
+def _sample(rows: Ints, sizes: Ints, most: int, weights: Floats | None) -> _SampledRows:
     """Samples up to `most` rows from each consecutive segment of `rows`. Also returns their weights and segments.
 
     A long segment is sampled in proportion to weight, so that no heavy row is missed.
@@ -163,4 +165,4 @@ def _sample(rows: Ints, sizes: Ints, most: int, weights: Floats | None) -> _Samp
             chosen[target] = own[np.searchsorted(reached, spread * reached[-1], side="right")]
         chosen_weights[target] = 1
     has_weight = np.bincount(runs, chosen_weights, len(sizes)) > 0
-    return _Sample(chosen, np.where(has_weight[runs], chosen_weights, 1), runs)
+    return _SampledRows(chosen, np.where(has_weight[runs], chosen_weights, 1), runs)

@@ -28,7 +28,7 @@ def test_named_columns_are_divided(shell):
     assert shell("predict m", table).labels == [0, 0, 0, -1, -1]
 
 
-@pytest.mark.parametrize("scale", ["z=0", "t=2", "z=2,Z=3", "standard --scale z=2"])
+@pytest.mark.parametrize("scale", ["z=0", "t=2", "z=2,Z=3", "standard --scale robust"])
 def test_scales_that_are_refused(shell, scale):
     shell.fails(f"cluster --eps 1 --scale {scale}", "x,y,z,t\n1,2,3,4\n", 2, "--scale")
 
