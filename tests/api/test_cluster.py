@@ -125,11 +125,11 @@ def test_every_column_of_an_array_is_a_coordinate():
         ({"eps": -1}, "eps must be a number above 0"),
         ({"min_samples": 0}, "min_samples must be from 1"),
         ({"min_samples": "many"}, "min_samples must be a whole number"),
-        ({"time": "x"}, "time and time_eps go together"),
+        ({"time": "x"}, "time needs time_eps"),
         ({"metric": "taxi"}, "metric must be euclidean, "),
         ({"n_clusters": 2}, 'n_clusters applies only to method="kmeans"'),
         ({"columns": "--odd"}, "columns: there is no column '--odd'"),
-        ({"columns": "name"}, "row 1, column 'name'.* pass on_invalid=\"skip\""),
+        ({"weight": "name"}, "row 1, column 'name'.* pass on_invalid=\"skip\""),
         ({"eps": 0.1, "max_noise": "1%", "only": "representative"}, "more than max_noise 1%"),
     ],
 )
@@ -159,7 +159,7 @@ def test_only_real_options_and_values_become_keywords():
 
 
 def test_warnings_point_at_the_caller():
-    with pytest.warns(UserWarning, match="Try an eps above 0.001 or a lower min_samples") as warned:
+    with pytest.warns(UserWarning, match="Try an eps above 0.001, or a lower min_samples") as warned:
         cluster(pd.read_csv(SAMPLES / "moons.csv"), eps=0.001)
     assert warned[0].filename == __file__
 
