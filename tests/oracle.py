@@ -7,6 +7,7 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from statistics import median_low
 
 
 def great_circle(a, b):
@@ -166,13 +167,18 @@ class Problem:
 class Hierarchy:
     """HDBSCAN* from the top down: at each distance, all edges of that length go at once, and so do the cores."""
 
-    def __init__(self, problem, min_size=None):
+    def __init__(self, problem, min_size=None, resolution=0):
         self.problem, self.clusters = problem, []
         self.cores = [self._core(row) for row in problem.separations]
+        self.separations = [dict(row) for row in problem.separations]
+        if resolution:
+            self._allow_for_rounding(resolution)
         self.exits = dict.fromkeys(problem.rows, (None, math.inf))  # a row's last cluster, and where it leaves that
         for group in set(problem.groups or [0]):
             rows = [row for row in problem.rows if not problem.groups or problem.groups[row] == group]
-            least = min_size or max(5, round(math.sqrt(problem.weigh(rows))))
+            count = sum(problem.weigh([row]) > 0 for row in rows)
+            mean_weight = Fraction(problem.weigh(rows), count) if count else 1
+            least = min_size or max(5, round(math.sqrt(count))) * mean_weight
             tops = self._components(rows, math.inf, least)
             for top in tops:
                 self._follow(top, None, math.inf, least)["root"] = len(tops) == 1
@@ -183,8 +189,21 @@ class Hierarchy:
                 return value
         return math.inf
 
+    def _allow_for_rounding(self, resolution):
+        """Rows within the resolution are at distance 0, and their weight gives the core distance."""
+        problem = self.problem
+        dims = sum(len(set(column)) > 1 for column in zip(*problem.points, strict=True))
+        for row, separations in enumerate(self.separations):
+            near = [
+                j for j, value in separations.items() if distance_at(problem.metric, value) <= resolution * 1.000001
+            ]
+            separations.update(dict.fromkeys(near, 0))
+            if problem.weigh(near) >= problem.min_samples:
+                share = float(problem.min_samples / problem.weigh(near))
+                self.cores[row] = separation_at(problem.metric, resolution * share ** (1 / dims))
+
     def _reach(self, i, j):
-        return max(self.cores[i], self.cores[j], self.problem.separations[i].get(j, math.inf))
+        return max(self.cores[i], self.cores[j], self.separations[i].get(j, math.inf))
 
     def _components(self, rows, below, least):
         left, found = {row for row in rows if self.cores[row] < below}, []
@@ -213,6 +232,10 @@ class Hierarchy:
         while len(parts) == 1:
             rows, level = parts[0], self._level(parts[0])
             distance = distance_at(self.problem.metric, level)
+            if distance == 0 and before < math.inf:  # duplicates; half the chord is a quarter of a cosine distance
+                distance = before / (4 if self.problem.metric == "cosine" else 2)
+                if self.problem.metric == "haversine":
+                    distance = 2 * 6371008.8 * math.asin(math.sin(before / 2 / 6371008.8) / 2)
             cluster["stability"] += float(self.problem.weigh(rows)) * (
                 (1 / distance if distance else math.inf) - 1 / before
             )
@@ -224,9 +247,12 @@ class Hierarchy:
         return cluster
 
     def selected(self, selection="eom", max_size=math.inf, single=False, eps=0):
+        def is_eligible(cluster):
+            return (single or not cluster["root"]) and self.problem.weigh(cluster["rows"]) <= max_size
+
         def best(cluster):
             below = [found for child in cluster["children"] for found in best(child)]
-            if (cluster["root"] and not single) or self.problem.weigh(cluster["rows"]) > max_size:
+            if not is_eligible(cluster):
                 return below
             if selection == "leaf":
                 return below if cluster["children"] else [cluster]
@@ -234,7 +260,7 @@ class Hierarchy:
             return below if beaten else [cluster]
 
         def unsplit(cluster):
-            while cluster["birth"] < eps * (1 - 1e-12) and (single or not cluster["parent"]["root"]):
+            while cluster["birth"] < eps * (1 - 1e-12) and is_eligible(cluster["parent"]):
                 cluster = cluster["parent"]
             return cluster
 
@@ -244,9 +270,10 @@ class Hierarchy:
     def labels_and_probabilities(self, **options):
         owners = [None] * len(self.cores)
         for cluster in self.selected(**options):  # a larger one takes over those inside it
-            limit = max(options["eps"], cluster["death"]) if cluster["root"] and options.get("eps") else math.inf
+            reach = options.get("eps") or 5 * median_low(self.exits[row][1] for row in cluster["rows"])
+            limit = max(reach, cluster["death"]) if cluster["root"] else math.inf
             for row in cluster["rows"]:
-                owners[row] = cluster if self.exits[row][1] <= limit * (1 + 1e-12) else None
+                owners[row] = cluster if self.exits[row][1] <= limit * (1 + 1e-7) else None
         order = list(dict.fromkeys(id(owner) for owner in owners if owner))
         labels = [order.index(id(owner)) if owner else -1 for owner in owners]
         return labels, [self._share(owner["death"], row) if owner else 0 for row, owner in enumerate(owners)]

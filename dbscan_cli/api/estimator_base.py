@@ -47,6 +47,22 @@ class Clusterer:
             setattr(self, name, value)
         return self
 
+    def get_metadata_routing(self) -> Any:
+        """Returns the metadata that scikit-learn's meta-estimators should pass to `fit`."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        if hasattr(self, "_metadata_request"):  # scikit-learn's `clone` copies the attribute of this name
+            return self._metadata_request
+        request: Any = MetadataRequest(owner=type(self).__name__)
+        request.fit.add_request(param="sample_weight", alias=None)
+        return request
+
+    def set_fit_request(self, *, sample_weight: bool | str | None) -> Self:
+        """Sets whether, or under which name, meta-estimators pass `sample_weight` to `fit`."""
+        self._metadata_request: Any = self.get_metadata_routing()
+        self._metadata_request.fit.add_request(param="sample_weight", alias=sample_weight)
+        return self
+
     def __repr__(self) -> str:
         defaults = signature(type(self)).parameters
         params = self.get_params().items()

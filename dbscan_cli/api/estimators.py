@@ -12,6 +12,7 @@ from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.choose_search import search_for_many_calls
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE
+from dbscan_cli.engine.graph.components import merged
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods import dbscan, hdbscan
 from dbscan_cli.errors import either
@@ -131,15 +132,16 @@ class HDBSCAN(Clusterer):
         if sample_weight is not None:
             sample_weight = as_weights(sample_weight, len(points))[finite]
         cloud = as_cloud(points[finite], metric, sample_weight)
-        search = search_for_many_calls(cloud, method.min_samples) if len(cloud) else None
+        min_samples = method.min_samples or 1
+        search = search_for_many_calls(cloud, min_samples) if len(cloud) else None
         fit = method.fit(NeighborIndex(cloud, search))
         if not isinstance(fit, hdbscan.HDBSCANFit):
             raise ValueError("Every row of X holds a NaN or an infinity.")
-        labels = _sklearn_labels(fit) if method.eps is None else fit.clustering.labels
+        labels = _sklearn_labels(fit, method)
         probabilities = np.where(labels == NOISE, 0, fit.probabilities())
 
         self._record_features(X, points)
-        self._cloud, self._min_samples = cloud, method.min_samples
+        self._cloud, self._min_samples = cloud, min_samples
         self.labels_ = np.where(np.isnan(points).any(axis=1), _MISSING, _INFINITE)
         self.probabilities_ = np.where(self.labels_ == _MISSING, np.nan, 0)
         self.outlier_scores_ = np.full(len(points), np.nan)
@@ -150,15 +152,14 @@ class HDBSCAN(Clusterer):
         return self
 
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Ints:
-        """Returns the labels of DBSCAN* at one distance, for the rows that were fitted."""
-        method = dbscan.DBSCAN(
-            eps=as_distance("cut_distance", cut_distance),
-            min_samples=self._min_samples,
-            min_cluster_size=as_count("min_cluster_size", min_cluster_size),
-            border=dbscan.Border.NOISE,
-        )
+        """Returns the labels of DBSCAN* for the fitted rows. As in scikit-learn, `cut_distance` itself is too far."""
+        cloud, tree = self._cloud, NeighborIndex(self._cloud).spanning_tree(self._min_samples)
+        lengths = cloud.metric.reduced_to_length(tree.edges.lengths)
+        edges = tree.edges.select(cloud.from_length(lengths + cloud.slack(lengths)) < cut_distance)
+        roots = merged(np.arange(len(cloud)), tree.search.rows[edges.first], tree.search.rows[edges.second])
+        is_large = np.bincount(roots, cloud.weights) >= cloud.min_weight(as_count("min_cluster_size", min_cluster_size))
         labels = self.labels_.copy()
-        labels[labels >= NOISE] = method.fit(NeighborIndex(self._cloud)).clustering.labels
+        labels[labels >= NOISE] = np.where(is_large, np.cumsum(is_large) - 1, NOISE)[roots]
         return labels
 
     def _method(self) -> hdbscan.HDBSCAN:
@@ -174,6 +175,7 @@ class HDBSCAN(Clusterer):
             min_samples=size if self.min_samples is None else as_count("min_samples", self.min_samples),
             selection=hdbscan.ClusterSelection(self.cluster_selection_method),
             allow_single_cluster=bool(self.allow_single_cluster),
+            eps_overrides_max_size=True,
         )
         if self.cluster_selection_epsilon != 0:
             method = replace(method, eps=as_distance("cluster_selection_epsilon", self.cluster_selection_epsilon))
@@ -191,12 +193,16 @@ class HDBSCAN(Clusterer):
             self.medoids_ = points[[_medoid(self._cloud, rows, probabilities[rows]) for rows in clusters]]
 
 
-def _sklearn_labels(fit: hdbscan.HDBSCANFit) -> Ints:
-    """Returns the labels. If the root is the only cluster, rows that leave it early are noise, as in scikit-learn."""
-    labels = fit.clustering.labels
-    if len(fit.selected) == 1 and fit.tree.parents[fit.selected[0]] < 0:
-        return np.where(fit.tree.exits <= fit.tree.deaths[fit.selected[0]], labels, NOISE)
-    return labels
+def _sklearn_labels(fit: hdbscan.HDBSCANFit, method: hdbscan.HDBSCAN) -> Ints:
+    """Returns the labels, with scikit-learn's rules for a root that is the only cluster."""
+    labels, tree = fit.clustering.labels, fit.tree
+    if len(fit.selected) != 1 or tree.parents[fit.selected[0]] >= 0:
+        return labels
+    if method.selection is hdbscan.ClusterSelection.LEAF and len(tree.parents) == 1:
+        return np.full_like(labels, NOISE)  # a root is never a leaf
+    cloud = fit.index.cloud
+    farthest = cloud.from_length(cloud.radius(method.eps).length) if method.eps else tree.deaths[fit.selected[0]]
+    return np.where(tree.exits <= farthest, labels, NOISE)
 
 
 def _medoid(cloud: Cloud, rows: Ints, weights: Floats) -> int:

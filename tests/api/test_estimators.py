@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from sklearn import cluster as sklearn_cluster
+from sklearn import config_context
 from sklearn.base import clone, is_clusterer
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
@@ -57,6 +58,8 @@ def test_dbscan_gives_scikit_learns_attributes(parameters):
         {"min_samples": 1, "metric": "manhattan"},
         {"min_cluster_size": 20, "min_samples": 2, "max_cluster_size": 100},
         {"min_cluster_size": 400, "min_samples": 2, "allow_single_cluster": True},
+        {"min_cluster_size": 400, "min_samples": 2, "allow_single_cluster": True, "cluster_selection_epsilon": 0.3},
+        {"min_cluster_size": 500, "min_samples": 2, "allow_single_cluster": True, "cluster_selection_method": "leaf"},
     ],
     ids=str,
 )
@@ -67,6 +70,31 @@ def test_hdbscan_gives_scikit_learns_attributes(parameters):
     assert adjusted_rand_score(ours.dbscan_clustering(0.4), theirs.dbscan_clustering(0.4)) == 1
     for name in ("centroids_", "medoids_") if "store_centers" in parameters else ():
         assert np.sort(getattr(ours, name), 0) == pytest.approx(np.sort(getattr(theirs, name), 0), abs=0.02)
+
+
+@pytest.mark.parametrize(("cut", "size"), [(0, 1), (1, 2), (1.5, 1), (3, 2), (3.5, 3), (np.inf, 2)])
+def test_dbscan_clustering_is_scikit_learns(cut, size):
+    points = [[0], [1], [4], [5], [20], [90], [91]]
+    ours = HDBSCAN(2).fit(points).dbscan_clustering(cut, size)
+    theirs = sklearn_cluster.HDBSCAN(2, copy=True).fit(points).dbscan_clustering(cut, size)
+    assert adjusted_rand_score(ours, theirs) == 1 and np.array_equal(ours == -1, theirs == -1)
+
+
+def test_epsilon_overrides_the_maximum_size_as_in_scikit_learn():
+    estimator = HDBSCAN(2, max_cluster_size=3, cluster_selection_epsilon=4)
+    assert estimator.fit_predict([[0], [1], [4], [5], [90], [91]]).tolist() == [0, 0, 0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("estimator", [DBSCAN(0.4), HDBSCAN(20)], ids=repr)
+def test_metadata_routing_passes_the_weights(estimator):
+    weights = np.random.default_rng(0).integers(0, 9, len(POINTS))
+    with config_context(enable_metadata_routing=True):
+        with pytest.raises(ValueError, match="set_fit_request"):
+            make_pipeline(estimator).fit(POINTS, sample_weight=weights)
+        pipeline = clone(make_pipeline(clone(estimator).set_fit_request(sample_weight="mass")))
+        labels = pipeline.fit_predict(POINTS, mass=weights)
+    assert np.array_equal(labels, estimator.fit_predict(POINTS, sample_weight=weights))
+    assert not np.array_equal(labels, estimator.fit_predict(POINTS))
 
 
 def test_hdbscan_marks_rows_that_are_not_finite():

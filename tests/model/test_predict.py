@@ -71,9 +71,9 @@ def test_bad_models(shell):
         shell.fails(f"predict {shell.write('m', content)}", table, 1, word)
 
 
-def test_hdbscan_takes_rows_in_up_to_where_a_cluster_was_born(shell):
+def test_hdbscan_accepts_rows_within_three_exit_distances(shell):
     shell("cluster --method hdbscan -m 1 --min-cluster-size 3 --save-model m", table_of("x", 0, 1, 2, 12, 13, 14, 40))
-    assert shell("predict m", table_of("x", -9.9, -10, 7, 23, 28)).labels == [0, -1, 0, 1, -1]
+    assert shell("predict m", table_of("x", -3, -3.1, 7, 17, 28)).labels == [0, -1, -1, 1, -1]
 
 
 def test_times_are_compared_whatever_their_unit_and_spelling(shell):

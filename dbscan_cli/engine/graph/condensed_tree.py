@@ -24,7 +24,7 @@ class CondensedTree(NamedTuple):
     exits: Floats  # [point]: the distance at which it falls out of that cluster
 
 
-def condense(tree: SpanningTree, min_sizes: Ints) -> CondensedTree:
+def condense(tree: SpanningTree, min_sizes: Numbers) -> CondensedTree:
     """Returns the condensed tree. `min_sizes` is the minimum cluster weight for each group."""
     cloud, rows = tree.search.cloud, tree.search.rows
     dendrogram = single_linkage(len(cloud), tree.edges)
@@ -42,6 +42,9 @@ def condense(tree: SpanningTree, min_sizes: Ints) -> CondensedTree:
     clusters[starts] = np.arange(len(starts), dtype=np.int32)
     inherit(above, clusters)
 
+    # Duplicates are not infinitely dense: they stand for the space halfway to the points that they join.
+    piles = np.flatnonzero((lengths == 0) & (above >= 0))
+    lengths[piles] = lengths[above[piles]] / 2
     distances = np.append(cloud.from_length(lengths), np.inf)
     with np.errstate(divide="ignore", over="ignore"):
         densities = 1 / distances
@@ -69,7 +72,7 @@ class _LargeNodes(NamedTuple):
     sizes: Numbers
 
 
-def _large_nodes(tree: SpanningTree, dendrogram: Dendrogram, min_sizes: Ints) -> _LargeNodes:
+def _large_nodes(tree: SpanningTree, dendrogram: Dendrogram, min_sizes: Numbers) -> _LargeNodes:
     """Returns the nodes that reach the minimum size. Tied edges are removed together, so a tie leaves one node."""
     cloud, rows, points = tree.search.cloud, tree.search.rows, dendrogram.points
     point_sizes: Numbers = np.ones(1, np.int32)

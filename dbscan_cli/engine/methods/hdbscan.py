@@ -11,6 +11,7 @@ from dbscan_cli.engine.cloud import WEIGHT_TOLERANCE, Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering, first_rows
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import (
+    DEFAULT_MIN_SAMPLES,
     Arrays,
     DensityMethod,
     Feature,
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 
 _SMALLEST_DEFAULT_SIZE = 5
 _STABILITY_TOLERANCE = 1e-9  # relative, so that the order of summation never decides
+_ROOT_REACH = 5  # times the median exit distance. It leaves about 2% of a large 2-D Gaussian blob as noise
+_NEW_POINT_REACH = 3  # times the exit distance of the nearest training point
 _SHARE_IN_OUTLINE = 0.95  # of a cluster's rows set its outline's margin. The last few may have joined from far away
 
 
@@ -48,19 +51,24 @@ class HDBSCAN(DensityMethod):
     title = "HDBSCAN"
     supports = frozenset({Feature.ROLES, Feature.TIME, Feature.K_DISTANCES, Feature.HIERARCHY})
 
+    # The two sizes are weights. By default they follow the mean weight, so those of a fit may be fractions.
+    min_samples: int | None = None  # type: ignore[assignment]
     selection: ClusterSelection = ClusterSelection.EOM
     max_cluster_size: int | None = None
     allow_single_cluster: bool = False
+    eps_overrides_max_size: bool = field(default=False, metadata={"internal": True})  # as in scikit-learn
     # Each group's minimum cluster size in the earlier tracked run, or 0 for a new group.
     earlier_min_sizes: Numbers | None = field(default=None, metadata={"internal": True})
 
     def fit(self, index: NeighborIndex) -> Fit:
         from dbscan_cli.engine.graph.condensed_tree import condense
+        from dbscan_cli.engine.graph.rounding import tree_allowing_for_rounding
 
         cloud = index.cloud
         if not len(cloud):
-            return Fit(self, no_points(), index)
-        spanning, min_sizes = index.spanning_tree(self.min_samples), self._min_sizes(cloud)
+            return Fit(replace(self, min_samples=self.min_samples or DEFAULT_MIN_SAMPLES), no_points(), index)
+        min_samples, min_sizes = self._sizes(cloud)
+        spanning = tree_allowing_for_rounding(index, min_samples)
         status.begin("Selecting clusters")
         tree = condense(spanning, min_sizes)
         tree = tree._replace(
@@ -73,31 +81,47 @@ class HDBSCAN(DensityMethod):
         labels = np.append(np.where(owners < 0, NOISE, np.searchsorted(selected, owners)), NOISE).astype(np.int32)
         labels = labels.take(tree.last_clusters)
         reaches = tree.births[selected]
-        if self.eps and is_root[selected].any():
+        if is_root[selected].any():
             # A root is born at infinity, so it would hold every outlier.
-            farthest = cloud.from_length(cloud.radius(self.eps).length)
-            limits = np.where(is_root[selected], np.maximum(farthest, tree.deaths[selected]), np.inf)
+            limits = np.maximum(self._root_reaches(tree, labels, len(selected), cloud), tree.deaths[selected])
+            limits[~is_root[selected]] = np.inf
             labels[tree.exits > np.append(limits, np.inf).take(labels)] = NOISE
             reaches = np.minimum(reaches, limits)
         order = np.argsort(first_rows(labels, len(selected)))
         clustering = Clustering(labels, len(selected), labels != NOISE).only(order)
-        method = self if cloud.groups is not None else replace(self, min_cluster_size=int(min_sizes[0]))
+        size = self.min_cluster_size if cloud.groups is not None else min_sizes[0].item()
+        method = replace(self, min_samples=min_samples, min_cluster_size=size)
         every_cluster = np.arange(len(selected))  # the tree holds none that is too small
         return HDBSCANFit(
             method, clustering, index, tree, selected[order], reaches[order], min_sizes, chosen=every_cluster
         )
 
-    def _min_sizes(self, cloud: Cloud) -> Ints:
-        """Returns each group's minimum cluster size: by default, the square root of the group's weight."""
+    def _sizes(self, cloud: Cloud) -> tuple[Any, Numbers]:
+        """Returns min-samples and each group's minimum cluster size. The defaults count rows of the mean weight."""
         groups = np.zeros(len(cloud), np.int8) if cloud.groups is None else cloud.groups
+        rows = np.bincount(groups, None if cloud.weights is None else cloud.weights > 0)
+        sizes = np.rint(np.maximum(np.sqrt(rows), _SMALLEST_DEFAULT_SIZE)).astype(np.int64)
+        min_samples = DEFAULT_MIN_SAMPLES
+        if cloud.weights is not None and rows.any():
+            means = np.bincount(groups, cloud.weights) / np.maximum(rows, 1)
+            lightest = means[rows > 0].min().item()  # a heavier group's could turn a light one into noise
+            min_samples, sizes = min_samples * lightest, sizes * np.maximum(means, lightest)
         if self.min_cluster_size is not None:
-            return np.full(int(groups.max()) + 1, self.min_cluster_size)
-        roots = np.sqrt(np.bincount(groups, cloud.weights))
-        sizes = np.rint(np.clip(roots, _SMALLEST_DEFAULT_SIZE, 2.0**62)).astype(np.int64)
-        if self.earlier_min_sizes is None:
-            return sizes
-        earlier = self.earlier_min_sizes[: len(sizes)]
-        return np.where(earlier > 0, earlier, sizes)
+            sizes = np.full(len(sizes), self.min_cluster_size)
+        elif self.earlier_min_sizes is not None:
+            earlier = self.earlier_min_sizes[: len(sizes)]
+            sizes = np.where(earlier > 0, earlier, sizes)
+        return self.min_samples or min_samples, sizes
+
+    def _root_reaches(self, tree: "CondensedTree", labels: Ints, count: int, cloud: Cloud) -> Floats:
+        """Returns, for each selected cluster, the exit distance past which a point is noise if it is a root."""
+        reaches = np.full(count, self.eps or 0.0)
+        if not self.eps:
+            sizes = np.bincount(labels + 1, minlength=count + 1)  # noise comes first
+            medians = (np.cumsum(sizes) - sizes // 2 - 1)[1:]
+            reaches = _ROOT_REACH * tree.exits[np.lexsort((tree.exits, labels))[medians]]
+        lengths = cloud.to_length(reaches)
+        return cloud.from_length(lengths + _ROOT_REACH * cloud.slack(lengths))
 
     def _selected_ancestors(self, tree: "CondensedTree", is_root: Flags, cloud: Cloud) -> Ints:
         """Returns, for each cluster of the tree, the selected cluster that it is or lies in; -1 if there is none."""
@@ -111,8 +135,9 @@ class HDBSCAN(DensityMethod):
         if self.eps:
             radius = cloud.radius(self.eps)
             too_close = (cloud.to_length(tree.births) < radius.length - 2 * radius.slack).tolist()
+            may_merge = allowed if self.eps_overrides_max_size else eligible
             for cluster, parent in enumerate(parents):
-                if is_chosen[cluster] and too_close[cluster] and allowed[parent]:
+                if is_chosen[cluster] and too_close[cluster] and may_merge[parent]:
                     is_chosen[parent] = True
         owners = [-1] * (len(parents) + 1)
         for cluster in reversed(range(len(parents))):
@@ -121,25 +146,38 @@ class HDBSCAN(DensityMethod):
         return np.array(owners[:-1], np.intp)
 
     def predict(self, trained: Trained, new: Cloud) -> Fit:
-        """Gives each new point the label of the nearest training point, if that is within its cluster's reach."""
+        """Gives each new point the label of the nearest training point, if it is close to that point.
+
+        Close means below the distance at which the cluster was born, and within a few times the point's exit distance.
+        """
+        from dbscan_cli.engine.graph.rounding import resolution
+
         surroundings = Surroundings.in_model(trained.cloud, trained.points.labels, new)
         cloud, none = surroundings.cloud, np.empty(0)  # a model of no rows has no values
         is_trained = np.arange(len(cloud)) < surroundings.start
         nearest, distances = surroundings.nearest_among(is_trained, np.ones(len(new), bool))
         labels = np.append(trained.points.labels, np.int32(NOISE)).take(nearest)
+        distances[distances <= resolution(trained.cloud)] = 0
         lengths = cloud.to_length(distances)
         reaches = cloud.to_length(trained.by_cluster(trained.centres.values.get("birth", none)))
         labels[lengths + cloud.slack(lengths) >= np.append(reaches, 0).take(labels)] = NOISE
         densest, exits = (np.append(trained.points.values.get(name, none), 0)[nearest] for name in ("densest", "exit"))
+        labels[lengths > _NEW_POINT_REACH * cloud.to_length(exits) + cloud.slack(lengths)] = NOISE
         glosh = 1 - _ratio(densest, np.maximum(exits, distances))
         clustering = trained.clustering(labels, labels != NOISE)
         return HDBSCANPrediction(self, clustering, NeighborIndex(new), surroundings, glosh=glosh)
 
     def report(self) -> dict[str, Any]:
-        return super().report() | {"selection": str(self.selection)}
+        return super().report() | {
+            "min_samples": _rounded(self.min_samples or DEFAULT_MIN_SAMPLES),
+            "min_cluster_size": _rounded(self.min_cluster_size or 1),
+            "selection": str(self.selection),
+        }
 
     def advice(self, run: RunSummary) -> str | None:
-        size = "enough" if self.min_cluster_size is None else self.min_cluster_size
+        size = "enough" if self.min_cluster_size is None else _rounded(self.min_cluster_size)
+        if run.points < (self.min_samples or 0) and not run.is_weighted:
+            return super().advice(run._replace(expects_noise=False))
         if not run.clusters:
             return (
                 f"No split leaves two clusters of {size} rows. "
@@ -161,7 +199,7 @@ class HDBSCANFit(Fit):
     tree: "CondensedTree"  # with its points in row order
     branches: Ints  # for each cluster of `unfiltered`, its index in the tree
     reaches: Floats  # for the same, how far from it `predict` accepts a point
-    min_sizes: Ints  # for each group
+    min_sizes: Numbers  # for each group
 
     @property
     def selected(self) -> Ints:
@@ -199,9 +237,9 @@ class HDBSCANFit(Fit):
     def report(self, source: SourceRows) -> dict[str, Any]:
         groups = self.index.cloud.groups
         sizes = self.min_sizes if groups is None else self.min_sizes[np.bincount(groups) > 0]
-        report = self.method.report() | {"min_cluster_size": int(sizes.max())}
+        report = self.method.report() | {"min_cluster_size": _rounded(sizes.max())}
         if sizes.min() < sizes.max():
-            report["min_cluster_size_range"] = [int(sizes.min()), int(sizes.max())]
+            report["min_cluster_size_range"] = [_rounded(sizes.min()), _rounded(sizes.max())]
         return report
 
 
@@ -225,6 +263,12 @@ def _usual_distances(fit: Fit, needed: Floats) -> Floats:
     lasts = np.cumsum(sizes) - 1
     usual = ordered[lasts - (sizes * (1 - _SHARE_IN_OUTLINE)).astype(np.int64)]
     return np.maximum(np.where(usual > 0, usual, ordered[lasts]), fit.method.eps or 0)
+
+
+def _rounded(size: float) -> float:
+    """Rounds a size for display: to a whole number, or to three digits if that is more precise."""
+    short = float(f"{size:.3g}")
+    return round(size) if short.is_integer() else short
 
 
 def _ratio(least: Floats, distances: Floats) -> Floats:

@@ -16,6 +16,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from dbscan_cli import threads
 from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.graph.rounding import resolution
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.hdbscan import HDBSCAN, ClusterSelection
 
@@ -24,7 +25,8 @@ from dbscan_cli.engine.methods.hdbscan import HDBSCAN, ClusterSelection
 def test_it_equals_the_definition(problem, seed):
     choose = random.Random(seed).choice
     min_size = choose([None, 1, 2, 3, 5, 9])
-    hierarchy, all_indexes = Hierarchy(problem, min_size), indexes(cloud_of(problem))
+    cloud = cloud_of(problem)
+    hierarchy, all_indexes = Hierarchy(problem, min_size, resolution(cloud)), indexes(cloud)
     for _ in range(3):
         selection, single = choose(["eom", "eom", "leaf"]), choose([False, True])
         max_size, eps = choose([None, None, 12]), choose([None, None, float(problem.eps)])
@@ -81,7 +83,8 @@ NESTED = table_of("x", 0, 1, 2, 5, 6, 7, 100, 101, 102, 400)
         ("--eps 200 --allow-single-cluster", [0] * 9 + [-1]),
         ("--max-cluster-size 2 --min-cluster-size 2", [-1] * 10),
         ("--min-cluster-size 4", [-1] * 10),
-        ("--min-cluster-size 4 --allow-single-cluster --selection leaf", [0] * 10),
+        ("--min-cluster-size 4 --allow-single-cluster --selection leaf", [0] * 6 + [-1] * 4),
+        ("--eps 4 --max-cluster-size 5", [0, 0, 0, 1, 1, 1, 2, 2, 2, -1]),
     ],
 )
 def test_the_options(shell, options, labels):
@@ -98,7 +101,41 @@ def test_probability_and_glosh(shell):
 def test_the_default_size_follows_each_groups_weight(shell):
     table = table_of("x,g,w", *((x, "a", 1) for x in range(8)), *((x, "b", 50) for x in range(8)))
     report = shell.report("cluster --method hdbscan --by g --weight w", table)
-    assert (report["min_cluster_size"], report["min_cluster_size_range"]) == (20, [5, 20])
+    assert (report["min_cluster_size"], report["min_cluster_size_range"]) == (250, [5, 250])
+
+
+@pytest.mark.parametrize("groups", ["", "--by g"])
+def test_the_unit_of_the_weights_does_not_matter(shell, groups):
+    points, truth = make_blobs(400, centers=[[0, 0], [9, 0], [0, 9], [9, 9]], random_state=0)
+    weights, results = np.random.default_rng(0).lognormal(size=400), []
+    for factor in (1, 1e-4, 12345):
+        shell.write("in.parquet", {"v": points.tolist(), "w": weights * factor, "g": truth % 2})
+        command = f"cluster in.parquet -c v --method hdbscan --weight w {groups}"
+        results.append(shell(f"{command} --save-model m").labels)
+        assert shell("predict m in.parquet").labels == results[0]
+        assert (
+            shell(f"{command} --track t{factor}").labels == shell(f"{command} --track t{factor}").labels == results[0]
+        )
+    assert results[0] == results[1] == results[2] and adjusted_rand_score(truth, results[0]) > 0.95
+
+
+def test_a_single_cluster_leaves_out_far_rows(shell):
+    shell.write("in.parquet", {"v": [*np.random.default_rng(0).normal(size=(40, 2)).tolist(), [500, 500]]})
+    assert shell("cluster in.parquet --method hdbscan --allow-single-cluster").labels == [0] * 40 + [-1]
+
+
+@pytest.mark.parametrize("step", [1e-9, 0.3])
+def test_predict_accepts_rows_like_the_training_rows_and_no_far_ones(shell, step):
+    points = make_blobs(4000, centers=[[0, 0], [100, 0]], random_state=0)[0]
+    shell.write("in.parquet", {"v": (np.round(points[:3000] / step) * step).tolist()})
+    shell.write("new.parquet", {"v": [[0, 90], [0, 9], *points[3000:].tolist()]})
+    assert -1 not in shell("cluster in.parquet --method hdbscan --save-model m").labels
+    labels = shell("predict m new.parquet").labels
+    assert labels[:2] == [-1, -1] and labels.count(-1) < 8
+
+
+def test_too_few_rows_are_named_as_the_cause(shell):
+    assert "fewer rows than min-samples (20)" in shell("cluster --method hdbscan -m 20", NESTED).err
 
 
 def test_options_of_other_methods_are_refused(shell):

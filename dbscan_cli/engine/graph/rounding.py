@@ -1,0 +1,42 @@
+"""The spanning tree of rounded data, in which distances up to the resolution say nothing about density."""
+
+import numpy as np
+
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.graph.spanning_tree import SpanningTree, spanning_tree
+from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.suggest.ladder import largest_step
+
+_STEPS = 1.5  # reaches the adjacent values even if other columns differ a little, but does not cross an empty step
+
+
+def resolution(cloud: Cloud) -> float:
+    """Returns the distance up to which rounding hides how far apart points are, or 0 if no column is rounded."""
+    return _STEPS * largest_step(cloud) if len(cloud) else 0.0
+
+
+def tree_allowing_for_rounding(index: NeighborIndex, min_samples: int) -> SpanningTree:
+    """Returns the minimum spanning tree in which points within the resolution of each other are at distance 0.
+
+    A point that is core at the resolution gets the core distance that it would have if those neighbours were spread
+    evenly. So the count of neighbours measures density where distances cannot.
+    """
+    cloud, cores = index.cloud, index.cores(min_samples)
+    radius = cloud.radius(resolution(cloud))
+    is_dense = cores <= radius.reduced
+    if not radius.length or not is_dense.any():
+        return index.spanning_tree(min_samples)
+    search = index.search(None, min_samples)
+    surplus = np.round(search.count(radius, np.inf)[is_dense] / min_samples, 9)  # equal sums of weights stay tied
+    dims = np.count_nonzero(np.ptp(cloud.coords, axis=0))
+    estimates = cloud.metric.length_to_reduced((radius.length - radius.slack) / surplus ** (1 / dims))
+
+    # The search uses true distances. Core distances just above the resolution hide the shorter ones from it, and
+    # in the order of the estimates they give the same tree.
+    cores = cores.copy()
+    cores[is_dense] = radius.reduced + np.unique(estimates, return_inverse=True)[1] * np.spacing(radius.reduced)
+    edges = spanning_tree(search, cores).edges
+    is_short = edges.lengths <= cores[is_dense].max()
+    cores[is_dense] = estimates
+    lengths = np.where(is_short, np.maximum(cores[edges.first], cores[edges.second]), edges.lengths)
+    return SpanningTree(search, cores, edges._replace(lengths=lengths))
