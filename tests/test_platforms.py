@@ -121,15 +121,15 @@ def test_a_replaced_file_keeps_its_access_list(shell):
 
     from dbscan_cli.io.files.windows import read_access_list, write_access_list
 
-    owner_only = c_void_p()
+    everyone = c_void_p()
     convert = windll.advapi32.ConvertStringSecurityDescriptorToSecurityDescriptorW
-    assert convert("D:P(A;;FA;;;OW)", 1, byref(owner_only), None)
+    assert convert("D:P(A;;FA;;;WD)", 1, byref(everyone), None)
     path = shell / shell.write("out.csv", "old")
     inherited = read_access_list(path)
-    write_access_list(path, string_at(owner_only, windll.advapi32.GetSecurityDescriptorLength(owner_only)))
-    private = read_access_list(path)
+    write_access_list(path, string_at(everyone, windll.advapi32.GetSecurityDescriptorLength(everyone)))
+    explicit = read_access_list(path)
     shell(f"cluster {ALL_CORE} -o out.csv", "x\n1\n")
-    assert read_access_list(path) == private != inherited and "core" in path.read_text()
+    assert read_access_list(path) == explicit != inherited and "core" in path.read_text()
 
 
 @pytest.mark.parametrize(
