@@ -17,7 +17,7 @@ from dbscan_cli.options.points import check_where_and_crs, crs_flag, time_format
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.limits import check_noise
-from dbscan_cli.pipeline.predict import check_predict_options, predict_rows, run_options_for
+from dbscan_cli.pipeline.predict import check_predict_options, predict_rows
 from dbscan_cli.pipeline.result import Result
 from dbscan_cli.points.points import Preprocessing
 from dbscan_cli.results.report import ClusterReport
@@ -62,7 +62,7 @@ def predict(
     check_predict_options(model, results)
     if files.time_format is not None and not (model.time or model.is_time or model.where or files.where):
         raise UsageError("--time-format needs a model that was made with --time.")
-    run = run_options_for(model, run)
+    run = run.with_saved_fill(model.fills)
     invocation = Invocation("predict", inputs, run, display, files.targets, whole_input(results), also_read=[source])
     with invocation.running():
         files.check_formats(invocation.outputs)

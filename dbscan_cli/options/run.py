@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from dbscan_cli.diagnostics import skipping_invalid
@@ -30,6 +30,10 @@ class RunOptions(OptionGroup):
     seed: int = count_flag(
         RUNNING, "--seed", least=0, most=2**64, help="For K-Means and sampled scores. Default 0.", default=0
     )
+
+    def with_saved_fill(self, fills: bool) -> "RunOptions":
+        """Returns the options with a model's --on-invalid fill, if it has that and they give no other rule."""
+        return replace(self, on_invalid=OnInvalid.FILL) if fills and self.on_invalid is None else self
 
     @contextmanager
     def applied(self) -> Iterator[None]:

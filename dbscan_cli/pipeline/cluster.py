@@ -106,7 +106,9 @@ def _read_points(
         selection = track.selection(table, selection, options.method)
     method = options.chosen_method(selection)
     fails_later = exceeds(results.max_noise, table.rows, table.rows)
-    points = read_valid_points(table, selection, preprocessing, may_skip_all=fails_later)
+    run = options.run if track is None else options.run.with_saved_fill(track.model.fills)
+    with run.applied():
+        points = read_valid_points(table, selection, preprocessing, may_skip_all=fails_later)
     if table.rows and not len(points.cloud) and not points.skipped and preprocessing.where:
         warn("No row passes --where.")
     if track is None:

@@ -11,7 +11,7 @@ from dbscan_cli.io.table import Table
 from dbscan_cli.model.matching import check_comparable, predict, select_model_columns, unseen_groups, with_saved_options
 from dbscan_cli.model.model import Model
 from dbscan_cli.options.results import ResultOptions
-from dbscan_cli.options.run import OnInvalid, RunOptions
+from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.limits import exceeds, read_valid_points
 from dbscan_cli.pipeline.result import Result, ResultPlan, check_result_options
 from dbscan_cli.points.points import Points, Preprocessing
@@ -29,11 +29,6 @@ def check_predict_options(model: Model, options: ResultOptions) -> None:
         if column.needs_training_rows:
             raise UsageError(f"--add {column.name} needs all the training rows, and a model keeps only some.")
     check_result_options(options, model.method, is_grouped=bool(model.by))
-
-
-def run_options_for(model: Model, run: RunOptions) -> RunOptions:
-    """Returns the options with the model's --on-invalid fill, unless they give another rule."""
-    return replace(run, on_invalid=OnInvalid.FILL) if model.fills and run.on_invalid is None else run
 
 
 def predict_rows(

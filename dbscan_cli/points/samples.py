@@ -11,7 +11,8 @@ from dbscan_cli.io import arrow
 from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.io.text import text_points
 from dbscan_cli.io.text.formatting import as_text
-from dbscan_cli.io.text.numbers import PADDING, is_missing, mostly_numbers
+from dbscan_cli.io.text.numbers import PADDING, is_missing, is_number, mostly_numbers
+from dbscan_cli.points.categories import is_filled
 from dbscan_cli.points.names import is_clock
 
 DATE = r"^(\d{1,4}[-/.]\w{1,9}[-/.]\d+($|[ T])|\d{1,2} [A-Za-z]{3,9}\.? \d{4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4})"
@@ -50,20 +51,20 @@ def category_columns(table: Table, columns: Sequence[int]) -> list[int]:
     found = {column for column in columns if table.is_categorical(column)}
     texts = [column for column in columns if table.declared_kind(column) is None and column not in found]
     for column, cells in zip(texts, _filled_samples(table, texts), strict=True):
-        if not mostly_numbers(cells):  # a small sample may mislead, so the whole column decides
-            stored = arrow.whole(table.column(column))
-            text = as_text(stored if table.excluded is None else arrow.select(stored, ~table.excluded))
-            sample = arrow.take(text, np.arange(0, len(text), len(text) // 1000 + 1))
-            if not (cells := _filled(sample)):
-                cells = _filled(arrow.call("unique", text)[:1000])
-            if cells and not mostly_numbers(cells):
-                found.add(column)
+        is_clearly_text = 2 * len(cells) >= _SAMPLE_ROWS and not any(map(is_number, cells))
+        if not is_clearly_text and not mostly_numbers(cells):
+            cells = _larger_sample(table, column)
+        if cells and not mostly_numbers(cells):
+            found.add(column)
     return [column for column in columns if column in found]
 
 
-def _filled(text: pa.Array) -> list[str]:
-    cells = ((cell or b"").decode("utf-8", "replace") for cell in text.to_pylist())
-    return [cell for cell in cells if not is_missing(cell)]
+def _larger_sample(table: Table, column: int) -> list[str]:
+    """Returns up to 1,000 non-empty cells, from the rows that are not excluded. This reads the whole column."""
+    text = as_text(arrow.whole(table.column(column)))
+    is_wanted = is_filled(arrow.trimmed(text, PADDING))
+    rows = np.flatnonzero(is_wanted if table.excluded is None else is_wanted & ~table.excluded)
+    return [cell.decode("utf-8", "replace") for cell in arrow.take(text, rows[:: len(rows) // 1000 + 1]).to_pylist()]
 
 
 def holds_times(table: Table, column: int) -> bool:

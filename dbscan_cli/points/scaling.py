@@ -109,21 +109,24 @@ class Scaling(NamedTuple):
         return Scaling(self.method, self.centre[columns], self.spread[columns], overrides)
 
     def apply(self, coords: Floats) -> Floats:
+        coords = _with_logs(coords, self.methods)
         with np.errstate(over="ignore"):
-            scaled = _with_logs(coords, self.methods) - self.centre
-            np.divide(scaled, self.spread, out=scaled)
-        if not self.category_sizes:
-            return scaled
+            if self.category_sizes:
+                return self._encoded(coords)
+            scaled = coords - self.centre
+            return np.divide(scaled, self.spread, out=scaled)
+
+    def _encoded(self, coords: Floats) -> Floats:
         starts = self.starts
         encoded = np.empty((len(coords), starts[-1]), order="F")
-        for column in range(coords.shape[1]):
-            if column not in self.category_sizes:
-                encoded[:, starts[column]] = scaled[:, column]
-                continue
-            codes = coords[:, column].astype(np.intp)
-            vertices = _vertices(starts[column + 1] - starts[column], self.norm) / self.spread[column]
-            for axis, heights in enumerate(vertices.T, starts[column]):
-                encoded[:, axis] = heights.take(codes)
+        for column, values in enumerate(coords.T):
+            axes = encoded[:, starts[column] : starts[column + 1]]
+            if column in self.category_sizes:
+                vertices = _vertices(axes.shape[1], self.norm) / self.spread[column]
+                vertices.T.take(values.astype(np.intp), axis=1, out=axes.T, mode="clip")
+            else:
+                np.subtract(values[:, None], self.centre[column], out=axes)
+                axes /= self.spread[column]
         return encoded
 
     def undo(self, scaled: Floats) -> Floats:
