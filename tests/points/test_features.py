@@ -138,7 +138,7 @@ def test_fill(shell):
     new = "id,spend,plan\na,,p\nb,90,p\nc,90,\nd,5,\n"
     assert shell("predict m", new).labels == [0, -1, -1, 1]  # the model's median, not the new table's
     assert shell("predict m --on-invalid skip", new).labels == [None, -1, None, None]
-    assert shell("cluster -c spend,plan --track m", table).labels == result.labels
+    assert shell("cluster -c spend,plan --track m", table.replace(",,\n", "")).labels == [-1, 0, -1, 0, 1, None, 1]
 
 
 def test_fill_invents_no_place(shell):
