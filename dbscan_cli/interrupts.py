@@ -35,7 +35,7 @@ def _stop(number: int, _frame: object) -> None:
 
 
 def handle_signals() -> None:
-    """Installs the handler for SIGINT, SIGTERM and SIGHUP (on Windows, Ctrl-Break), unless ignored, as under nohup."""
+    """Handles SIGINT, SIGTERM, SIGHUP and SIGBREAK. A signal that is already ignored (by nohup, say) stays so."""
     for number in signal.Signals:
         if number.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") and signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _stop)

@@ -1,9 +1,9 @@
 import os
+import shutil
 import sys
 
-import kernel_cache
 import pytest
-from command import ENVIRONMENT, Shell
+from command import ENVIRONMENT, ROOT, Shell
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -18,8 +18,10 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
-    kernel_cache.use_and_fill()
-    ENVIRONMENT["XDG_CACHE_HOME"] = str(kernel_cache.FOLDER)
+    # For the tests' own kernels, and those edited since the package was installed. The user's cache stays untouched.
+    cache = os.environ.get("DBSCAN_TEST_CACHE") or ROOT / ".pytest_cache" / "kernels"
+    os.makedirs(cache, exist_ok=True)  # noqa: PTH103
+    os.environ["XDG_CACHE_HOME"] = ENVIRONMENT["XDG_CACHE_HOME"] = str(cache)
     # Otherwise a kernel that no longer compiles would pass its tests through the fallback.
     config.addinivalue_line("filterwarnings", "error:Cannot compile")
     config.addinivalue_line("markers", "posix: needs a POSIX system (bash, signals, modes, links), so Windows skips it")
@@ -37,6 +39,7 @@ def shell(tmp_path):
 
 @pytest.fixture
 def cold(tmp_path_factory):
-    """An environment in which both of the places for compiled kernels are empty."""
-    folder = str(tmp_path_factory.mktemp("cold"))
-    return {**ENVIRONMENT, "XDG_CACHE_HOME": folder, "TMPDIR": folder}
+    """An environment with no compiled kernels: empty caches, and a copy of the package without its precompiled ones."""
+    folder = tmp_path_factory.mktemp("cold")
+    shutil.copytree(ROOT / "dbscan_cli", folder / "dbscan_cli", ignore=shutil.ignore_patterns("precompiled"))
+    return {**ENVIRONMENT, **dict.fromkeys(["XDG_CACHE_HOME", "TMPDIR", "PYTHONPATH"], str(folder))}

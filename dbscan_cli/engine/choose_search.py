@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from dbscan_cli.engine.kdtree.search import KDTreeSearch
 
 _TINY_ROWS = 2500  # up to this many rows, brute force finishes before the k-d tree's kernels have loaded
-_SMALL_ROWS = 20_000  # up to this many rows, compiling takes longer than it saves
 _FEW_DIMS = 7  # up to this many dimensions, the k-d tree is always fastest
 _VERY_WIDE_DIMS, _MANY_WIDE_ROWS = 128, 300_000  # a k-d tree this wide triples the memory, and seldom prunes
 _MIN_WIDE_DIMS = 32  # the fewest dimensions that the wide search supports
@@ -44,9 +43,9 @@ def choose_search(cloud: Cloud, eps: float | None, min_samples: int) -> Search:
 
 def search_for_many_calls(cloud: Cloud, min_samples: int) -> Search:
     """Returns a search for k-distances in a long-lived process, where the cost of loading kernels is paid once."""
-    from dbscan_cli.engine.kdtree.search import KDTreeSearch, is_compiled
+    from dbscan_cli.engine.kdtree.search import KDTreeSearch
 
-    if cloud.dims <= _FEW_DIMS and is_compiled(cloud, None, min_samples):
+    if cloud.dims <= _FEW_DIMS:
         with if_compilable():
             return KDTreeSearch(cloud)
     return choose_search(cloud, None, min_samples)
@@ -67,10 +66,7 @@ def _prefers_wide(cloud: Cloud, radius: Radius | None) -> bool:
     if _numpy_suffices(cloud) and (size <= _TINY_ROWS or is_little_work):
         return False
     from dbscan_cli.engine.wide.axes import float32_suffices
-    from dbscan_cli.engine.wide.kernel import scan
 
-    if _numpy_suffices(cloud) and size <= _SMALL_ROWS and not scan.is_compiled:
-        return False
     return float32_suffices(cloud)
 
 
@@ -81,10 +77,8 @@ def _tree_if_faster(cloud: Cloud, radius: Radius | None, min_samples: int, prefe
         return None
     if dims > _VERY_WIDE_DIMS and (prefers_wide or (is_euclidean and size < _MANY_WIDE_ROWS)):
         return None
-    from dbscan_cli.engine.kdtree.search import KDTreeSearch, is_compiled
+    from dbscan_cli.engine.kdtree.search import KDTreeSearch
 
-    if _numpy_suffices(cloud) and size <= _SMALL_ROWS and not is_compiled(cloud, radius, min_samples):
-        return None
     length = None if radius is None else radius.length
     if dims <= _FEW_DIMS or not (is_euclidean or prefers_wide):
         return KDTreeSearch(cloud, length)

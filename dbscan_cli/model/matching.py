@@ -135,14 +135,17 @@ def predict(model: Model, points: Points, new: Cloud) -> Fit:
 
 
 def _in_one_unit(axis: TimeAxis, own: Numbers, times: Times, new: Numbers) -> tuple[Numbers, Numbers, float]:
-    """Converts the model's times, the new times and --time-eps to integers in the finer of the two time units."""
+    """Returns the model's times, the new times and --time-eps in one unit.
+
+    Timestamps become integers in the finer of their two units. Plain numbers become floats if their types differ.
+    """
     kind, new_unit = pa.int64(), getattr(times.type, "unit", None)
     if axis.unit is not None:
         unit = max(axis.unit, new_unit or axis.unit, key=PER_SECOND.__getitem__)
         own, new, kind = _finer(own, axis.unit, unit), _finer(new, new_unit or unit, unit), pa.duration(unit)
     elif own.dtype != new.dtype:
         own, new = own.astype(np.float64), new.astype(np.float64)
-    magnitude = largest_magnitude(own[:, None])  # of the model alone, so that a row's label depends on no other row
+    magnitude = largest_magnitude(own[:, None])  # ignores the new times, so a row's label depends on no other row
     window = Times(own, np.ones(1, bool), kind).window(parse_duration(axis.eps), axis.columns[0], magnitude)
     return own, new, window
 

@@ -1,4 +1,4 @@
-"""The on-disk cache of compiled kernels. It uses only folders that no other user can write to."""
+"""The on-disk cache of kernels that were not precompiled. It uses only folders that no other user can write to."""
 
 import os
 import stat
@@ -38,13 +38,6 @@ def fetch(name: str) -> bytes | None:
                 if code and checksum == _checksum(code):
                     return code
     return None
-
-
-def holds(prefix: str) -> bool:
-    """Returns whether a stored kernel's name starts with `prefix`."""
-    with suppress(OSError):
-        return any(any(folder.glob(f"{prefix}*")) for folder in _folders())
-    return False
 
 
 def keep(name: str, code: bytes) -> None:

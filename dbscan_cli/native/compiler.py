@@ -1,7 +1,7 @@
 """Compiles a kernel with numba into an object file that runs without numba.
 
 numba translates the Python to unoptimised LLVM IR; LLVM then inlines and optimises the whole kernel once. Only the
-compiler's child process (`compiler_main.py`) imports this module.
+build (`tools/precompile.py`) and the compiler's child process (`compiler_main.py`) import this module.
 """
 
 from collections.abc import Callable, Iterator
@@ -16,7 +16,7 @@ from numba.extending import intrinsic, register_jitable
 
 from dbscan_cli.native import fingerprint
 from dbscan_cli.native.arguments import ARGUMENTS, Signature
-from dbscan_cli.native.loader import target_machine
+from dbscan_cli.native.loader import host_cpu, target_machine
 from dbscan_cli.native.lowering import INT64, BufferType, RecordType, make_buffer, make_record, task_count
 from dbscan_cli.native.runtime import COMPILED_FUNCTIONS
 
@@ -94,8 +94,9 @@ def _entry_point(function: Callable[..., None], signature: Signature) -> Callabl
     return kernel_entry_point
 
 
-def _optimised(module: Any, symbol: str) -> bytes:
+def to_object_file(code: str, symbol: str, cpu: str) -> bytes:
     """Inlines everything into the entry point, names that `symbol`, and returns its machine code."""
+    module = llvm.parse_assembly(code)
     for defined in module.functions:
         if "kernel_entry_point" in defined.name:
             defined.name = symbol
@@ -105,7 +106,7 @@ def _optimised(module: Any, symbol: str) -> bytes:
     for variable in module.global_variables:
         if not variable.is_declaration:
             variable.linkage = "internal"
-    machine = target_machine()
+    machine = target_machine(cpu)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
     # The vectors are explicit, and the remaining loops are too short to gain from being vectorised.
@@ -120,8 +121,13 @@ def compile_named(module: str, name: str, signature: Signature, symbol: str) -> 
     function = getattr(import_module(module), name).function
     if fingerprint.of_function(function) not in symbol:
         raise RuntimeError("the package has changed since it was imported")
+    return to_object_file(to_llvm(function, signature), symbol, host_cpu())
+
+
+def to_llvm(function: Callable[..., None], signature: Signature) -> str:
+    """Returns the kernel as unoptimised LLVM IR, which suits any CPU of the family."""
     for callee in COMPILED_FUNCTIONS:
         _register(callee)
     argument_types = (types.CPointer(types.int64),)
     compiled = njit([argument_types], **_OPTIONS)(_entry_point(function, signature))
-    return _optimised(llvm.parse_assembly(compiled.inspect_llvm(argument_types)), symbol)
+    return compiled.inspect_llvm(argument_types)

@@ -18,7 +18,7 @@ from dbscan_cli.native.arguments import Signature
 from dbscan_cli.threads import register_at_fork
 
 READY = b"ready for requests\n"  # separates the answers from anything that Python printed while starting
-_SETTINGS = {
+SETTINGS = {
     "NUMBA_OPT": "0",  # each kernel is optimised once as a whole, so numba need not optimise every function in it
     "OPENBLAS_NUM_THREADS": "1",
 }
@@ -43,7 +43,7 @@ def compile_kernel(function: Callable[..., None], signature: Signature, symbol: 
 def _start() -> None:
     global _pipes
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
-    environment |= _SETTINGS | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    environment |= SETTINGS | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     try:
         process = subprocess.Popen(
             [sys.executable or "python3", "-P", "-m", "dbscan_cli.native.compiler_main"],

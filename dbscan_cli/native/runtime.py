@@ -12,8 +12,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 import numpy as np
 
 from dbscan_cli.errors import CompileError
-from dbscan_cli.native import cache as kernel_cache
-from dbscan_cli.native import fallback, fingerprint
+from dbscan_cli.native import fallback
 from dbscan_cli.native.arguments import NEXT_TASK, TASK_COUNT, Signature, pack
 from dbscan_cli.progress import status
 from dbscan_cli.threads import is_pool_thread, submit, thread_count
@@ -42,7 +41,7 @@ def interpreted() -> Iterator[None]:
 
 
 class Kernel(Generic[Parameters]):
-    """A function that is compiled on first use, once for each set of argument types."""
+    """A function that runs as machine code, which is compiled once for each set of argument types."""
 
     def __init__(self, function: Callable[Concatenate[int, Parameters], None]) -> None:
         self.function = inline(function)
@@ -59,12 +58,6 @@ class Kernel(Generic[Parameters]):
             interpret(self.function, tasks, args)
         else:
             _run(entry, np.array(words, np.int64), args)
-
-    @property
-    def is_compiled(self) -> bool:
-        """Whether the kernel is loaded or in the cache, for any argument types."""
-        prefix = f"{self.function.__name__}_{fingerprint.of_function(self.function)}"
-        return any(self._loaded.values()) or kernel_cache.holds(prefix)
 
     def _entry(self, signature: Signature) -> Callable[[int], None] | None:
         """Returns the machine code's entry point, or None if the kernel must be interpreted."""

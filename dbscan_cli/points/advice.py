@@ -9,7 +9,7 @@ from dbscan_cli.errors import counted, quoted
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.scaling import Moments
 
-_DOMINANT_SHARE = 0.99  # of the variance: ten times the spread of all the other columns together
+_DOMINANT_SHARE = 0.99  # a column with this share of the variance has ten times the spread of all the others
 _SAMPLE_VALUES = 2**16
 
 

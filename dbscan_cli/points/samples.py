@@ -18,7 +18,7 @@ from dbscan_cli.points.names import is_clock
 DATE = r"^(\d{1,4}[-/.]\w{1,9}[-/.]\d+($|[ T])|\d{1,2} [A-Za-z]{3,9}\.? \d{4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4})"
 _SAMPLE_ROWS = 40
 _MIN_COUNTER_ROWS = 5  # fewer rows may well rise by chance
-_MIN_RISING_SHARE = 0.95  # of a clock's steps. It may restart, as when recordings are concatenated
+_MIN_RISING_SHARE = 0.95  # the least share of a clock's steps that do not go back. Joined recordings restart it
 
 
 def _cells(table: Table, columns: Sequence[int], rows: list[int]) -> list[list[str]]:

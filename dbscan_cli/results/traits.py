@@ -20,10 +20,10 @@ from dbscan_cli.points.points import Points
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.threads import in_parallel
 
-_MOST_TRAITS = 3  # of numbers, and as many of categories
-_CLEAR_EXCESS = 0.3  # of a value's share. For two values, this is the same as _LEAST_SHIFT
+_MOST_TRAITS = 3  # per cluster: at most this many numeric traits, and this many categorical ones
+_CLEAR_EXCESS = 0.3  # a value whose share is this much higher always counts. For two values, equals _LEAST_SHIFT
 _LEAST_EXCESS, _STANDARD_ERRORS = 0.1, 3  # a smaller excess counts if the cluster is too large for it to be chance
-_LEAST_SHIFT = 0.15  # of the mean percentile from the middle
+_LEAST_SHIFT = 0.15  # how far a cluster's mean percentile must be from the middle to count as a trait
 _MOST_FEATURES = 100  # more columns are a vector
 _TABLE_SAMPLE, _CLUSTER_SAMPLE = 20_000, 2000
 _KNOTS = 256  # percentiles that the others are interpolated between

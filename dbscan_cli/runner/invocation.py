@@ -128,7 +128,7 @@ class Invocation:
 
 
 def _check_last_is_an_input(sources: Sequence[Source]) -> None:
-    """Catches `dbscan cluster in.csv out.csv`."""
+    """Suggests -o if only the last input file is missing, as in `dbscan cluster in.csv out.csv`."""
     *others, last = sources
     if last.path and not last.path.exists() and all(other.path is None or other.path.exists() for other in others):
         raise DataError(

@@ -12,13 +12,12 @@ from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.methods.dbscan import dbscan
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.engine.wide.search import WideSearch
-from dbscan_cli.native.runtime import Kernel
 from dbscan_cli.threads import limit
 
 
 @pytest.fixture(scope="module")
 def cloud():
-    return Cloud(lumpy(19_000, 10))  # with its noise, too many rows to spare the compile
+    return Cloud(lumpy(19_000, 10))
 
 
 @pytest.mark.parametrize(("eps", "whole_run"), [(1.5, 1.4), (None, 1)])
@@ -47,7 +46,7 @@ def test_brute_forces_estimate_counts_the_pairs_that_it_cannot_skip(monkeypatch,
 
 
 @pytest.mark.parametrize(("rows", "expected"), [(2500, brute_search.BruteForceSearch), (2501, KDTreeSearch)])
-def test_with_the_tests_full_cache_only_tiny_tables_get_brute_force(rows, expected):
+def test_only_tiny_tables_get_brute_force(rows, expected):
     assert type(choose_search(Cloud(lumpy(rows, 2)[:rows]), 0.1, 5)) is expected
 
 
@@ -69,17 +68,14 @@ def test_timing_the_tree_leaves_it_whole(cloud):
 
 
 @pytest.mark.parametrize(
-    ("rows", "metric", "is_compiled", "expected"),
+    ("rows", "metric", "expected"),
     [
-        (2500, Metric.COSINE, True, brute_search.BruteForceSearch),
-        (9000, Metric.COSINE, False, brute_search.BruteForceSearch),
-        (9000, Metric.COSINE, True, WideSearch),
-        (20_001, Metric.COSINE, False, WideSearch),
-        (3000, Metric.MANHATTAN, False, WideSearch),
+        (2500, Metric.COSINE, brute_search.BruteForceSearch),
+        (9000, Metric.COSINE, WideSearch),
+        (3000, Metric.MANHATTAN, WideSearch),
     ],
 )
-def test_wide_vectors_wait_for_a_compile_only_if_it_pays(monkeypatch, rows, metric, is_compiled, expected):
-    monkeypatch.setattr(Kernel, "is_compiled", is_compiled)
+def test_many_wide_vectors_get_the_wide_search(rows, metric, expected):
     assert type(choose_search(Cloud(falling_spectrum(rows, 130), metric), 0.1, 5)) is expected
 
 

@@ -14,21 +14,21 @@ def many_points(rows):
 @pytest.mark.posix
 def test_copies_started_together_on_a_cold_cache(shell, cold):
     """One of them with numba switched off, which must make no difference."""
-    shell.write("in.csv", many_points(21_000))
+    shell.write("in.csv", many_points(3000))
     shell.bash(
-        f"export XDG_CACHE_HOME='{cold['XDG_CACHE_HOME']}' TMPDIR='{cold['TMPDIR']}'\n"
-        "dbscan cluster in.csv --eps 1 -o 1.csv 2> 1.log &\n"
-        "NUMBA_DISABLE_JIT=1 dbscan cluster in.csv --eps 1 -o 2.csv 2> 2.log\n"
+        f"export {{XDG_CACHE_HOME,TMPDIR,PYTHONPATH}}='{cold['TMPDIR']}'\n"
+        "dbscan cluster in.csv --eps 3 -o 1.csv 2> 1.log &\n"
+        "NUMBA_DISABLE_JIT=1 dbscan cluster in.csv --eps 3 -o 2.csv 2> 2.log\n"
         "wait $!"
     )
     logs = (shell / "1.log").read_text() + (shell / "2.log").read_text()
     assert "Compiling" in logs and "Cannot compile" not in logs
-    warm = shell("cluster in.csv --eps 1", env=cold)
+    warm = shell("cluster in.csv --eps 3", env=cold)
     assert (shell / "1.csv").read_bytes() == (shell / "2.csv").read_bytes() == warm.out and "Compiling" not in warm.err
 
 
 def test_a_small_run_never_waits_for_the_compile(shell, cold):
-    assert "Compiling" not in shell("cluster", many_points(6000), env=cold).err
+    assert "Compiling" not in shell("cluster", many_points(2000), env=cold).err
 
 
 @pytest.mark.posix

@@ -4,7 +4,6 @@ import os
 import shutil
 from pathlib import Path
 
-import kernel_cache
 import numpy as np
 import pytest
 from command import table_of
@@ -18,6 +17,7 @@ from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.methods.dbscan import dbscan
 from dbscan_cli.native import fallback
+from dbscan_cli.native.loader import PRECOMPILED
 from dbscan_cli.native.runtime import Kernel
 
 TREE_BUILDING = ("split_spans", "describe_leaves", "link_nodes")
@@ -27,14 +27,14 @@ TREE_BUILDING = ("split_spans", "describe_leaves", "link_nodes")
 def broken(shell, cold):
     """An environment with an empty kernel cache, and a numba that fails to import."""
     shell.write("broken/numba/__init__.py", "raise ImportError('first\\nsecond')")
-    return {**cold, "PYTHONPATH": f"{shell / 'broken'}{os.pathsep}{kernel_cache.ROOT}"}
+    return {**cold, "PYTHONPATH": f"{shell / 'broken'}{os.pathsep}{cold['PYTHONPATH']}"}
 
 
 def copy_kernels(names, environment):
-    folder = Path(environment["XDG_CACHE_HOME"], "dbscan-cli")
-    folder.mkdir(mode=0o700)
+    folder = Path(environment["XDG_CACHE_HOME"], "dbscan_cli", "native", "precompiled")
+    folder.mkdir()
     for name in names:
-        for path in (kernel_cache.FOLDER / "dbscan-cli").glob(f"{name}_*"):
+        for path in PRECOMPILED.glob(f"{name}_*"):
             shutil.copy(path, folder)
 
 
@@ -51,7 +51,7 @@ def run_both_ways(shell, line, table, environment):
 def test_a_search_falls_back_to_brute_force(shell, broken, cached, options):
     copy_kernels(cached, broken)
     # Just too many rows to start on brute force. The groups keep that quick.
-    table = table_of("x,y,g", *([*point, row % 20] for row, point in enumerate(lumpy(18_300, 2).round(4).tolist())))
+    table = table_of("x,y,g", *([*point, row % 20] for row, point in enumerate(lumpy(2400, 2).round(4).tolist())))
     assert "first second" in run_both_ways(shell, f"cluster -c x,y --by g {options}", table, broken)
 
 
@@ -63,16 +63,15 @@ def test_other_kernels_fall_back_too(shell, broken, options):
     run_both_ways(shell, f"cluster -c x,y {options}", table, broken)
 
 
-def test_multi_density_on_a_table_too_large_to_interpret_by_choice(shell, broken):
-    points = np.pad(lumpy(460, 2).round(4), [(0, 0), (0, 98)])
-    table = table_of(",".join(f"c{axis}" for axis in range(100)), *points.tolist())
+def test_multi_density_falls_back(shell, broken):
+    table = table_of("x,y", *lumpy(460, 2).round(4).tolist())
     run_both_ways(shell, "cluster --method multi-density --eps 0.5", table, broken)
 
 
 @pytest.mark.parametrize(("package", "source"), [("numba", "import os; os._exit(9)"), ("llvmlite", "raise OSError")])
 def test_a_compiler_that_crashes_or_cannot_load(shell, broken, package, source):
     shell.write(f"broken/{package}/__init__.py", source)
-    table = table_of("x", *(row + row // 7000 for row in range(21_000)))
+    table = table_of("x", *(row + row // 1000 for row in range(3000)))
     run_both_ways(shell, "cluster -c x --eps 1 -m 2", table, broken)
 
 

@@ -1,33 +1,34 @@
+import sys
+from importlib import import_module
+from unittest.mock import patch
+
 import pytest
 
 from dbscan_cli.native import fingerprint
 
-SOURCE = """
-from typing import NamedTuple
-LIMIT, UNUSED = 1, 10
-class Pair(NamedTuple):
-    low: int
-    high: int
-def helper(x):
-    return Pair(x + LIMIT, 2).low
-def kernel(task):
-    helper(task)
-"""
+SOURCES = {
+    "limits": "LIMIT, UNUSED = 1, 10",
+    "helpers": "from limits import LIMIT\ndef helper(x):\n    return x + LIMIT",
+    "example": "from helpers import helper\ndef kernel(task):\n    helper(task)",
+}
 
 
-def fingerprint_of(source):
-    names = {"__name__": "example"}
-    exec(source, names)
-    return fingerprint.of_function(names["kernel"])
+def fingerprint_with(folder, old="", new=""):
+    folder.mkdir()
+    for name, source in SOURCES.items():
+        (folder / f"{name}.py").write_text(source.replace(old, new))
+    with patch.dict(sys.modules), patch.object(sys, "path", [str(folder)]):
+        return fingerprint.of_function(import_module("example").kernel)
 
 
 @pytest.mark.parametrize(
-    ("old", "new"),
-    [("= 1,", "= 2,"), ("x + LIMIT", "x - LIMIT"), (", 2)", ", 3)"), ("low: int\n    high", "high: int\n    low")],
+    ("old", "new", "matters"),
+    [
+        ("= 1,", "= 2,", True),
+        ("x + LIMIT", "x - LIMIT", True),
+        ("helper(task)", "helper(1)", True),
+        ("10", "11", False),
+    ],
 )
-def test_whatever_a_kernel_uses_counts(old, new):
-    assert fingerprint_of(SOURCE.replace(old, new)) != fingerprint_of(SOURCE)
-
-
-def test_other_code_does_not():
-    assert fingerprint_of("# A comment\n" + SOURCE.replace("10", "11")) == fingerprint_of(SOURCE)
+def test_only_what_a_kernel_uses_counts(tmp_path, old, new, matters):
+    assert (fingerprint_with(tmp_path / "a", old, new) != fingerprint_with(tmp_path / "b")) == matters

@@ -1,4 +1,4 @@
-"""The spanning tree of rounded data, in which distances up to the resolution say nothing about density."""
+"""The spanning tree of rounded data, in which distances of about one rounding step say nothing about density."""
 
 import numpy as np
 
@@ -16,10 +16,11 @@ def resolution(cloud: Cloud) -> float:
 
 
 def tree_allowing_for_rounding(index: NeighborIndex, min_samples: int) -> SpanningTree:
-    """Returns the minimum spanning tree in which points within the resolution of each other are at distance 0.
+    """Returns the minimum spanning tree for rounded data, such as ages in whole years.
 
-    A point that is core at the resolution gets the core distance that it would have if those neighbours were spread
-    evenly. So the count of neighbours measures density where distances cannot.
+    Let r be `resolution(cloud)`, 1.5 times the largest rounding step. Points within r of each other count as being at
+    distance 0. A point with n >= min_samples points within r gets the core distance r * (min_samples / n) ** (1 / d),
+    as if they were spread evenly over the d columns that vary.
     """
     cloud, cores = index.cloud, index.cores(min_samples)
     radius = cloud.radius(resolution(cloud))

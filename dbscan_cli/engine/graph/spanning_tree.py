@@ -19,7 +19,10 @@ class SpanningTree(NamedTuple):
     edges: Edges
 
     def cut(self, radius: Radius) -> tuple[Flags, Ints]:
-        """Cuts the tree at a radius. Returns the core flags, and the same components as `Search.connect`."""
+        """Drops edges longer than the radius. Returns the core flags, and each point's component.
+
+        As in `Search.connect`, a component is named by its lowest row, and points that are not core get -1.
+        """
         core, kept = self.cores <= radius.reduced, self.edges.select(self.edges.lengths <= radius.reduced)
         roots = merged(np.arange(len(core), dtype=np.int32), kept.first, kept.second)
         return core, np.where(core, lowest_in_set(roots, self.search.rows), np.int32(-1))

@@ -28,7 +28,6 @@ from dbscan_cli.engine.kdtree.labels import (
 from dbscan_cli.engine.kdtree.nodes import KDTree
 from dbscan_cli.engine.search import Search
 from dbscan_cli.native.fallback import if_compilable
-from dbscan_cli.native.runtime import Kernel
 from dbscan_cli.threads import cached_property
 
 Query = TypeVar("Query", bound=Callable[..., Any])
@@ -40,15 +39,6 @@ _WHOLE_RUN_OVER_COUNT = 1.4
 
 def _is_small_k(weighted: bool, min_weight: float) -> bool:
     return not weighted and min_weight <= MAX_SMALL_K
-
-
-def is_compiled(cloud: Cloud, radius: Radius | None, min_samples: int) -> bool:
-    """Returns whether the kernels for DBSCAN are cached, and without a radius also those for choosing eps."""
-    last_of_each_stage: list[Kernel[...]] = [count_neighbours, connect.label_cores, find_next_labels]
-    if radius is None:
-        is_small_k = _is_small_k(cloud.weights is not None, min_samples)
-        last_of_each_stage += [k_distances_by_lists if is_small_k else k_distances_by_rings, boruvka.join_components]
-    return all(kernel.is_compiled for kernel in last_of_each_stage)
 
 
 def _counts(tree: KDTree, radius: Radius, min_weight: float) -> Floats:

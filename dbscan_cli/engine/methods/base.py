@@ -75,13 +75,13 @@ class SavedRows(NamedTuple):
     coords: Floats
     labels: Ints  # NOISE for those of a cluster that was too small or too brief to keep
     groups: Ints | None
-    values: Arrays  # from `ModelData`
+    values: Arrays  # `ModelData.per_point` for the points, and `ModelData.per_cluster` for the centres
 
 
 class Trained(NamedTuple):
     """A saved model, as `Method.predict` gets it."""
 
-    cloud: Cloud  # of `points`, with groups and times that are comparable with the new points'
+    cloud: Cloud  # the saved `points` as a cloud, with groups and times that are comparable with the new points'
     points: SavedRows
     centres: SavedRows  # in the searched space
 

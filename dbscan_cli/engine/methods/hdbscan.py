@@ -35,7 +35,7 @@ _SMALLEST_DEFAULT_SIZE = 5
 _STABILITY_TOLERANCE = 1e-9  # relative, so that the order of summation never decides
 _ROOT_REACH = 5  # times the median exit distance. It leaves about 2% of a large 2-D Gaussian blob as noise
 _NEW_POINT_REACH = 3  # times the exit distance of the nearest training point
-_SHARE_IN_OUTLINE = 0.95  # of a cluster's rows set its outline's margin. The last few may have joined from far away
+_SHARE_IN_OUTLINE = 0.95  # an outline's margin comes from this share of the rows; the rest may lie far away
 
 
 class ClusterSelection(StrEnum):

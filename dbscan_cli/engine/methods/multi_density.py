@@ -1,7 +1,6 @@
 """The multi-density method: one eps, and a threshold that follows each cluster's own density."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
     from dbscan_cli.engine.kdtree.search import KDTreeSearch
 
 THRESHOLD_FLOOR = 4
-_MOST_INTERPRETED_VALUES = 50_000  # coordinates; more take about as long as the compile
 
 
 class DensestPoint(NamedTuple):
@@ -83,21 +81,10 @@ def multi_density(search: Search, eps: float, min_samples: int) -> tuple[Cluster
     counts = search.count(radius, np.inf)
     if cloud.weights is not None:
         counts = _to_ten_digits(counts)
-    with _without_a_compile_if_small(cloud):
-        tree_search = _as_tree(search, radius)
-        if tree_search is not search:
-            counts = in_row_order(search, counts)[tree_search.rows]
-        return _grow(cloud, tree_search, radius, counts, min_samples)
-
-
-def _without_a_compile_if_small(cloud: Cloud) -> AbstractContextManager[None]:
-    """Interprets the kernels if that is quicker than compiling them."""
-    from dbscan_cli.engine.kdtree.grow import grow_from_seeds
-    from dbscan_cli.native.runtime import interpreted
-
-    if len(cloud) * cloud.dims <= _MOST_INTERPRETED_VALUES and not grow_from_seeds.is_compiled:
-        return interpreted()
-    return nullcontext()
+    tree_search = _as_tree(search, radius)
+    if tree_search is not search:
+        counts = in_row_order(search, counts)[tree_search.rows]
+    return _grow(cloud, tree_search, radius, counts, min_samples)
 
 
 def _as_tree(search: Search, radius: Radius) -> "KDTreeSearch":

@@ -16,7 +16,7 @@ LOG_STEP = log(10) / _RUNGS_PER_DECADE  # between two rungs, in the logarithm of
 
 _SAMPLE_ROWS, _SAMPLE_VALUES = 20_000, 2**19
 _MIN_LEVELS = 5  # a column with fewer values is treated as categories, which may well separate clusters
-_EVEN_SHARE = 0.7  # of the rows must have even gaps on both sides. Among random values, a third do
+_EVEN_SHARE = 0.7  # the least share of rows with even gaps on both sides. Random values give a third
 
 
 def _shortest_near(value: float) -> float:

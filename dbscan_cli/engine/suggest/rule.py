@@ -17,7 +17,7 @@ from dbscan_cli.engine.suggest.subsets import thinned, with_fewer_weightless_row
 # The main constants of the score. `benchmarks/run.py labelled` changes each by a quarter.
 DIVERSITY_SCALE = 0.5  # two clusterings are similar if their diversities differ by less than about this
 EPS_SCALE = 0.5  # two values of eps are near if their logarithms differ by less than about this
-AS_GOOD = 0.01  # of the scores within this share of the best, the smallest eps wins
+AS_GOOD = 0.01  # the smallest eps whose score is within this share of the best score wins
 CHANCE = 0.18  # about the evidence that uniform noise gives, times the square of its dimensions
 
 _CLEAR_EVIDENCE = 2  # times chance

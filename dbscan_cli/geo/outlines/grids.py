@@ -27,7 +27,10 @@ class Grids:
 
     @staticmethod
     def over(members: ClusterPoints, cells: Floats, norm: int, magnitude: float) -> "Grids":
-        """Returns grids with these cell sizes, enlarged where the coordinates' precision requires it."""
+        """Returns one grid per cluster, with the cell sizes in `cells`.
+
+        A cell is enlarged if the cluster would be over MAX_CELLS cells across, or if float precision requires it.
+        """
         (west, east), (south, north) = members.ranges(members.x), members.ranges(members.y)
         largest = np.abs([west, east, south, north]).max(axis=0) + magnitude
         least = np.maximum(np.maximum(east - west, north - south) / MAX_CELLS, _FINEST * largest)

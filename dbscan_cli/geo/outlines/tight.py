@@ -27,7 +27,7 @@ class _Cells(NamedTuple):
     """The cells that hold points."""
 
     clusters: Ints
-    columns: Floats  # of the points' mean
+    columns: Floats  # the grid column of the mean of each cell's points
     rows: Floats
 
 

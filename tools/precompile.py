@@ -1,0 +1,97 @@
+"""Compiles every kernel ahead of time, for each level of this machine's processor family. Usage: precompile.py FOLDER
+
+The package's build runs this. A kernel's argument types are known only from a call, so the engine is first run on a few
+points with its kernels interpreted. `tests/native/test_precompile.py` checks that this reaches every kernel.
+"""
+
+import os
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from importlib import import_module
+from multiprocessing import get_context
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+
+from dbscan_cli.diagnostics import collecting_warnings
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.clustering import Clustering
+from dbscan_cli.engine.graph import dendrogram
+from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.kdtree.search import KDTreeSearch
+from dbscan_cli.engine.methods.dbscan import DBSCAN
+from dbscan_cli.engine.methods.hdbscan import HDBSCAN
+from dbscan_cli.engine.methods.kmeans import KMeans
+from dbscan_cli.engine.methods.multi_density import MultiDensity
+from dbscan_cli.engine.methods.stops import Stops
+from dbscan_cli.engine.scores.dbcv import dbcv
+from dbscan_cli.engine.scores.silhouette import silhouettes
+from dbscan_cli.engine.wide.search import WideSearch
+from dbscan_cli.native import compiler_process, fingerprint, loader
+from dbscan_cli.native.arguments import pack
+from dbscan_cli.native.runtime import Kernel, interpreted
+from dbscan_cli.threads import thread_count
+
+MOST_PROCESSES = 4  # each imports numba, and compiles the shared helper functions again
+
+
+def run_every_kernel():
+    random, rows = np.random.default_rng(0), np.arange(60)
+    cloud = Cloud(random.random((len(rows), 2)))
+    for points in (cloud, replace(cloud, weights=np.ones(len(rows)))):
+        index = NeighborIndex(points, KDTreeSearch(points))
+        DBSCAN(eps=0.15).fit(index).surroundings.nearest_clusters(rows > 0)
+        MultiDensity(eps=0.15).fit(index)
+        with patch.object(dendrogram, "_MAX_PYTHON_SIZE", 0):
+            HDBSCAN().fit(index)
+    halves = Clustering((rows % 2).astype(np.int32), 2)
+    silhouettes(cloud, halves, seed=0)
+    dbcv(cloud, halves, seed=0)
+    KMeans(n_clusters=1, n_init=1).fit(NeighborIndex(replace(cloud, groups=rows)))
+    for times in (rows, rows / 2):
+        Stops(eps=0.5, min_duration=2).fit(NeighborIndex(replace(cloud, times=times)))
+    WideSearch(Cloud(random.random((40, 32)))).k_distances(5)
+
+
+def kernel_calls():
+    """Returns the module, name and argument types of each kernel that the engine calls."""
+    calls, call = {}, Kernel.__call__
+
+    def recording(kernel, tasks, *args):
+        found = kernel.function.__module__, kernel.function.__name__, pack(args, [])
+        calls[repr(found)] = found
+        call(kernel, tasks, *args)
+
+    with patch.object(Kernel, "__call__", recording), interpreted(), collecting_warnings():
+        run_every_kernel()
+    return list(calls.values())
+
+
+def compile_into(folder, module, name, signature):
+    """Writes the kernel's object files that the folder lacks, and returns the paths of all."""
+    function = getattr(import_module(module), name).function
+    symbols = {cpu: fingerprint.symbol_of(function, signature, loader.target_name(cpu)) for cpu in loader.cpu_levels()}
+    paths = {cpu: folder / f"{symbol}.o" for cpu, symbol in symbols.items()}
+    if not all(path.exists() for path in paths.values()):
+        os.environ.update(compiler_process.SETTINGS)
+        from dbscan_cli.native import compiler
+
+        code = compiler.to_llvm(function, signature)
+        for cpu, path in paths.items():
+            path.write_bytes(compiler.to_object_file(code, symbols[cpu], cpu))
+    return list(paths.values())
+
+
+def main(folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    with ProcessPoolExecutor(min(thread_count(), MOST_PROCESSES), get_context("spawn")) as pool:
+        jobs = [pool.submit(compile_into, folder, *call) for call in kernel_calls()]
+        wanted = {path for job in jobs for path in job.result()}
+    for stale in set(folder.glob("*.o")) - wanted:
+        stale.unlink()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
