@@ -47,7 +47,7 @@ def run_both_ways(shell, line, table, environment):
 
 
 @pytest.mark.parametrize("cached", [(), TREE_BUILDING], ids=["empty", "partly filled"])
-@pytest.mark.parametrize("options", ["--eps 0.1", "--method hdbscan", ""], ids=["dbscan", "hdbscan", "choice of eps"])
+@pytest.mark.parametrize("options", ["--eps 0.6", "--method hdbscan", ""], ids=["dbscan", "hdbscan", "choice of eps"])
 def test_a_search_falls_back_to_brute_force(shell, broken, cached, options):
     copy_kernels(cached, broken)
     # Just too many rows to start on brute force. The groups keep that quick.
