@@ -10,6 +10,8 @@ from contextvars import ContextVar
 from typing import NamedTuple
 
 _LONGEST_QUOTE = 60
+# Ordinary in text, although `isprintable` rejects them: other spaces, joiners, and direction marks (not overrides).
+_HARMLESS = {*"\xa0\u1680\u202f\u205f\u3000\u200c\u200d\u200e\u200f\u061c", *map(chr, range(0x2000, 0x200B))}
 
 # What `quoted` and `listed` write for a hyphen. The Python interface sets a placeholder while it runs, so that a
 # column named `--eps` is not mistaken for the option when flags are translated to keywords.
@@ -87,7 +89,7 @@ def printable(text: str | bytes) -> str:
     """Escapes control characters and invalid UTF-8 in users' text, so that it is safe to print in a terminal."""
     raw = text if isinstance(text, bytes) else text.encode("utf-8", "surrogateescape")
     decoded = raw.decode("utf-8", "backslashreplace")
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in decoded)
+    return "".join(char if char.isprintable() or char in _HARMLESS else ascii(char)[1:-1] for char in decoded)
 
 
 def shortened(text: str | bytes, longest: int = _LONGEST_QUOTE) -> str:

@@ -9,8 +9,8 @@ def contents_of(path):
 
 
 class Tab:
-    def __init__(self, browser, path, width):
-        self.page = browser.new_context(viewport={"width": width, "height": 800}).new_page()
+    def __init__(self, browser, path, width, **options):
+        self.page = browser.new_context(viewport={"width": width, "height": 800}, **options).new_page()
         self.errors, self.requests = [], []
         self.answer = None  # the JSON that a request gets; None refuses it
         self.page.on("console", self._note)
@@ -18,7 +18,8 @@ class Tab:
         self.page.context.route(lambda url: url != path.as_uri(), self._intercept)
         self.page.set_default_timeout(60_000)
         self.page.goto(path.as_uri())
-        self.page.wait_for_selector("body[data-ready]")
+        if options.get("java_script_enabled", True):
+            self.page.wait_for_selector("body[data-ready]")
 
     def _note(self, message):
         if message.type == "error":
@@ -34,8 +35,9 @@ class Tab:
     def texts(self, selector):
         return self.page.locator(selector).all_text_contents()
 
-    def column(self, number):
-        return self.texts(f"tbody td:nth-child({number})")
+    def column(self, heading, listing="#list"):
+        number = self.texts(f"{listing} th").index(heading) + 1
+        return self.texts(f"{listing} td:nth-child({number})")
 
     def plot(self, expression):
         return self.page.evaluate(f"document.getElementById('plot').{expression}")
@@ -52,6 +54,13 @@ class Tab:
         box, ((left, right), (bottom, top)) = self.page.locator("#plot .nsewdrag").bounding_box(), self.ranges()
         across, down = (x - left) / (right - left), (top - y) / (top - bottom)
         self.page.mouse.move(box["x"] + across * box["width"], box["y"] + down * box["height"])
+
+    def touch(self, *steps):
+        """Puts fingers down, moves them and lifts them. Each step has an (x, y) for each finger."""
+        session = self.page.context.new_cdp_session(self.page)
+        for kind, fingers in zip(["Start", *["Move"] * (len(steps) - 1), "End"], [*steps, []], strict=True):
+            points = [{"x": x, "y": y} for x, y in fingers]
+            session.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
 
     def tooltip(self):
         self.page.wait_for_selector("#tooltip")

@@ -45,6 +45,15 @@ class Label(NamedTuple):
     colour: str
 
 
+class Region(NamedTuple):
+    """The part of a chart, from `top` down, in which a click selects a cluster."""
+
+    left: float
+    right: float
+    top: float
+    number: int
+
+
 @dataclass(frozen=True, eq=False)
 class Chart:
     title: str
@@ -53,6 +62,7 @@ class Chart:
     series: list[Series]
     rules: list[Rule] = field(default_factory=list)
     labels: list[Label] = field(default_factory=list)
+    regions: list[Region] = field(default_factory=list)
 
 
 class DistanceUnit(NamedTuple):

@@ -51,11 +51,11 @@ def run_title(run: ComparedRun, report: CompareReport) -> str:
     return method_title(run["method"], run["eps"], run["min_samples"], report)
 
 
-def panels_of(report: CompareReport, projection: Projection, clusterings: list[Clustering]) -> list[Panel]:
-    """Returns the runs to plot: the first MOST_PANELS, with the best among them."""
+def panels_of(report: CompareReport, projection: Projection, clusterings: list[Clustering], most: int) -> list[Panel]:
+    """Returns the runs to plot: the first `most`, with the best among them."""
     best_first = sorted(report["runs"], key=lambda run: not run["best"])
     panels = []
-    for run in sorted(best_first[:MOST_PANELS], key=lambda run: run["run"]):
+    for run in sorted(best_first[:most], key=lambda run: run["run"]):
         title = f"{run['run']}. {run_title(run, report)}\n{headline(run['clusters'], run['noise'])}"
         scene = Scene(projection, clusterings[run["run"] - 1], f"{title} (best)" if run["best"] else title)
         panels.append(Panel(run["run"], scene, run["best"]))

@@ -1,18 +1,21 @@
 """Projects points onto two dimensions, for every kind of plot."""
 
+from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.metrics import Metric, to_degrees
+from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import shortened
-from dbscan_cli.points.names import PLANAR_AXES, axis_name
+from dbscan_cli.points.names import PLANAR_AXES, Axis, axis_name
 from dbscan_cli.points.points import Points
+from dbscan_cli.points.scaling import Scale
 from dbscan_cli.threads import cached_property, in_parallel
 
 _TAIL = 0.01  # the share of the rows, at each end of an axis, that may be outliers
 _REACH = 2  # an outlier lies beyond the other rows by this many times their range
+_FOCUS_MARGIN = 0.15  # around the clusters, as a share of their extent
 _MAX_ELONGATION = 8  # a frame with a more extreme ratio of sides is not drawn to scale
 _SAMPLE = 2**21  # coordinates that the principal components are fitted on
 
@@ -37,56 +40,82 @@ class Viewport(NamedTuple):
         return Viewport(*padded(self.left, self.right, share), *padded(self.bottom, self.top, share))
 
 
+class AxisKind(StrEnum):
+    """How an axis places and labels its values."""
+
+    LINEAR = "linear"
+    LOG = "log"  # at log(1 + x), with the sign of x, as --scale log has them
+    TIME = "time"  # in days since 1970
+    LONGITUDE = "longitude"
+    LATITUDE = "latitude"
+
+    def place(self, values: Floats) -> Floats:
+        """Converts a column's values to plot coordinates."""
+        return np.copysign(np.log1p(np.abs(values)), values) if self is AxisKind.LOG else values
+
+    def value_at(self, place: float) -> float:
+        return float(np.copysign(np.expm1(abs(place)), place)) if self is AxisKind.LOG else place
+
+
+class PlotAxis(NamedTuple):
+    name: str
+    values: Floats  # [point]; plot coordinates
+    kind: AxisKind = AxisKind.LINEAR
+
+
 class Projection:
-    """The plot coordinates of the points: two of their columns, or else their first two principal components."""
+    """The plot coordinates of the points: two or three of their columns, or else two principal components."""
 
-    def __init__(self, points: Points) -> None:
-        self.points = points
-        names = [shortened(name, 40) for name in points.axis_names]
+    def __init__(self, points: Points, focus: Flags | None = None) -> None:
+        """`focus` flags the points to frame, if not all."""
+        self.points, self._focus = points, focus
+        names = points.axis_names
         self.is_map = points.selection.geographic
-        self.z: Floats | None = None  # the height, in a view from above
-        self._columns = [1, 0] if self.is_map else _spatial_order(points.axis_names)
-        self._components: _PrincipalComponents | None = None
-        self._wraps_longitude = False
-        if self._columns is None and len(names) > 2 and len(points.cloud):
-            components = self._components = _PrincipalComponents.of(points)
-            self.names = [
-                f"principal component {number} ({share:.0%} of variance)"
-                for number, share in enumerate(components.shares, 1)
-            ]
-            parts = in_parallel(lambda part: components.project(points.cloud.positions(part)), points.cloud.chunks())
-            self.x, self.y = np.concatenate(list(parts)).T
+        is_sky = self.is_map and any(found and found.axis is Axis.DECLINATION for found in map(axis_name, names))
+        self.is_on_earth = self.is_map and not is_sky
+        columns = [1, 0] if self.is_map else _spatial_order(names) or list(range(len(names)))
+        self.is_principal = len(names) > 2 and _spatial_order(names) is None and len(points.cloud) > 0
+        # Outlines are computed in the first two coordinates.
+        self.is_first_two_axes = self.is_map or (not self.is_principal and columns[:2] == [0, 1])
+        if self.is_principal:
+            self.axes = _principal_axes(points)
         elif len(names) == 1:
-            self.names = [names[0], "row"]
-            self.x, self.y = points.unscaled[:, 0], points.rows_of(np.arange(len(points.cloud))) + 1.0
+            self.axes = [self.column_axis(0), PlotAxis("row", points.rows_of(np.arange(len(points.cloud))) + 1.0)]
         else:
-            self._columns = self._columns or [0, 1]
-            self.names = [names[column] for column in self._columns]
-            self.x, self.y = (points.unscaled[:, column] for column in self._columns[:2])
-            if len(self._columns) == 3:
-                self.z = points.unscaled[:, self._columns[2]]
-            if self.is_map and len(self.x):
-                # Points on both sides of the antimeridian are drawn together, if that makes the map much narrower.
-                self._wraps_longitude = bool(np.ptp(self.x % 360) < np.ptp(self.x) / 2)
-                self.x = self._longitudes(self.x)
+            self.axes = [self.column_axis(column) for column in columns[:3]]
+        self.x, self.y = (axis.values for axis in self.axes[:2])
+        self.z = self.axes[2].values if len(self.axes) == 3 else None  # the height, in a view from above
+        self.names = [axis.name for axis in self.axes]
 
-    @property
-    def is_principal(self) -> bool:
-        return self._components is not None
-
-    @property
-    def is_first_two_axes(self) -> bool:
-        """Returns whether the plot shows the first two coordinates, in which outlines are computed."""
-        return self.is_map or (self._columns is not None and self._columns[:2] == [0, 1])
+    def column_axis(self, column: int) -> PlotAxis:
+        """Returns an axis that shows one coordinate in its own units."""
+        points, kind = self.points, AxisKind.LINEAR
+        values = points.unscaled[:, column]
+        if points.scaling is not None and points.scaling.method is Scale.LOG:
+            kind = AxisKind.LOG
+        elif self.is_on_earth:
+            kind = AxisKind.LONGITUDE if column == 1 else AxisKind.LATITUDE
+        # Points on both sides of the antimeridian are drawn together, if that makes the map much narrower.
+        if self.is_map and column == 1 and len(values) and np.ptp(values % 360) < np.ptp(values) / 2:
+            values = values % 360
+        return PlotAxis(shortened(points.axis_names[column], 40), kind.place(values), kind)
 
     @cached_property
     def frame(self) -> Viewport:
-        """Returns the bounding box of the points, ignoring extreme outliers."""
+        """Returns the bounding box of the points, or of the focus if that is much smaller. Outliers are ignored."""
         if not len(self.x):
             return Viewport(0, 1, 0, 1)
-        near = is_inlier(self.x) & is_inlier(self.y)
-        x, y = (self.x, self.y) if near.all() or not near.any() else (self.x[near], self.y[near])
-        return Viewport(float(x.min()), float(x.max()), float(y.min()), float(y.max()))
+        whole = _bounds(self.x, self.y)
+        if self._focus is None or not self._focus.any():
+            return whole
+        left, right, bottom, top = _bounds(self.x[self._focus], self.y[self._focus])
+        width, height = whole.right - whole.left, whole.top - whole.bottom
+        # The same share of both axes, so that a thin cluster does not get a thin frame.
+        share = _FOCUS_MARGIN * max((right - left) / (width or 1), (top - bottom) / (height or 1))
+        left, right = max(left - share * width, whole.left), min(right + share * width, whole.right)
+        bottom, top = max(bottom - share * height, whole.bottom), min(top + share * height, whole.top)
+        is_smaller = left < right and bottom < top and (right - left) * (top - bottom) < width * height / 2
+        return Viewport(left, right, bottom, top) if is_smaller else whole
 
     @cached_property
     def inside(self) -> Flags:
@@ -107,7 +136,10 @@ class Projection:
         aspect = 1.0
         if points.cloud.metric is Metric.HAVERSINE:
             aspect = 1 / max(float(np.cos(np.radians((bottom + top) / 2))), 0.1)
-        if (right - left) / _MAX_ELONGATION < (top - bottom) * aspect < (right - left) * _MAX_ELONGATION:
+        if (
+            self.is_on_earth
+            or (right - left) / _MAX_ELONGATION < (top - bottom) * aspect < (right - left) * _MAX_ELONGATION
+        ):
             return aspect
         return None
 
@@ -115,22 +147,16 @@ class Projection:
     def shape(self) -> float | None:
         """Returns the frame's height over its width when it is drawn to scale, or None if it has no scale."""
         aspect, (left, right, bottom, top) = self.aspect, self.frame
-        return None if aspect is None else aspect * (top - bottom) / (right - left)
+        if aspect is None or left == right:
+            return None
+        return float(np.clip(aspect * (top - bottom) / (right - left), 1 / _MAX_ELONGATION, _MAX_ELONGATION))
 
-    def of_centres(self, centres: Floats) -> tuple[Floats, Floats]:
-        """Converts cluster centres from the scaled space that was clustered to plot coordinates."""
-        if self._components is not None:
-            return tuple(self._components.project(centres).T)
-        if self.points.cloud.metric is Metric.HAVERSINE:
-            centres = to_degrees(centres)
-        if self.points.scaling is not None:
-            centres = self.points.scaling.undo(centres)
-        if self._columns is None:
-            return centres[:, 0], np.full(len(centres), self.y.mean())
-        return self._longitudes(centres[:, self._columns[0]]), centres[:, self._columns[1]]
 
-    def _longitudes(self, x: Floats) -> Floats:
-        return x % 360 if self._wraps_longitude else x
+def _bounds(x: Floats, y: Floats) -> Viewport:
+    near = is_inlier(x) & is_inlier(y)
+    if near.any() and not near.all():
+        x, y = x[near], y[near]
+    return Viewport(float(x.min()), float(x.max()), float(y.min()), float(y.max()))
 
 
 def _spatial_order(names: list[str]) -> list[int] | None:
@@ -141,30 +167,26 @@ def _spatial_order(names: list[str]) -> list[int] | None:
     return [axes.index(axis) for axis in PLANAR_AXES] if set(axes) == set(PLANAR_AXES) else None
 
 
-class _PrincipalComponents(NamedTuple):
-    origin: Floats
-    axes: Floats  # [dimension, component]
-    shares: Floats
-
-    @staticmethod
-    def of(points: Points) -> "_PrincipalComponents":
-        """Fits two principal components to a sample. Outliers are dropped, since one could dominate a component."""
-        cloud = points.cloud
-        sample = cloud.positions(slice(0, None, 1 + len(cloud) * cloud.dims // _SAMPLE))
-        sample = sample[is_inlier(np.abs(sample - np.median(sample[:: 1 + len(sample) // 1000], axis=0)).max(axis=1))]
-        origin = sample.mean(axis=0)
-        centred = (sample - origin) / (np.abs(sample - origin).max() or 1)
-        if cloud.dims <= len(sample):
-            variances, axes = np.linalg.eigh(centred.T @ centred)
-            variances, axes = variances[::-1], axes[:, ::-1]
-        else:
-            # An extra row of zeros guarantees two components.
-            _, singular, rows = np.linalg.svd(np.pad(centred, [(0, 1), (0, 0)]), full_matrices=False)
-            variances, axes = singular**2, rows.T
-        return _PrincipalComponents(origin, axes[:, :2], np.abs(variances[:2]) / (variances.sum() or 1))
-
-    def project(self, positions: Floats) -> Floats:
-        return (positions - self.origin) @ self.axes
+def _principal_axes(points: Points) -> list[PlotAxis]:
+    """Fits two principal components to a sample. Outliers are dropped, since one could dominate a component."""
+    cloud = points.cloud
+    sample = cloud.positions(slice(0, None, 1 + len(cloud) * cloud.dims // _SAMPLE))
+    sample = sample[is_inlier(np.abs(sample - np.median(sample[:: 1 + len(sample) // 1000], axis=0)).max(axis=1))]
+    origin = sample.mean(axis=0)
+    centred = (sample - origin) / (np.abs(sample - origin).max() or 1)
+    if cloud.dims <= len(sample):
+        variances, axes = np.linalg.eigh(centred.T @ centred)
+        variances, axes = variances[::-1], axes[:, ::-1]
+    else:
+        # An extra row of zeros guarantees two components.
+        _, singular, rows = np.linalg.svd(np.pad(centred, [(0, 1), (0, 0)]), full_matrices=False)
+        variances, axes = singular**2, rows.T
+    shares = np.abs(variances[:2]) / (variances.sum() or 1)
+    parts = in_parallel(lambda part: (cloud.positions(part) - origin) @ axes[:, :2], cloud.chunks())
+    return [
+        PlotAxis(f"principal component {place + 1} ({shares[place]:.0%} of variance)", values)
+        for place, values in enumerate(np.concatenate(list(parts)).T)
+    ]
 
 
 def is_inlier(values: Floats) -> Flags:

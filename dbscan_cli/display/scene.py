@@ -1,14 +1,19 @@
-"""What all plots of a clustering share: the positions of its rows, and each cluster's number and colour."""
+"""What all plots of a clustering share: the positions of its rows, and each cluster's number, colour and name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from dbscan_cli.display.geography.atlas import describe_places, unit_vectors
 from dbscan_cli.display.projection import Projection
-from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.clustering import NOISE, Clustering
-from dbscan_cli.errors import counted
+from dbscan_cli.errors import counted, shortened
+from dbscan_cli.io import arrow
+from dbscan_cli.results.labelled import Labelled
+from dbscan_cli.results.outliers import reason_column
 from dbscan_cli.threads import cached_property
 
 # No colour is grey, which means noise, or too pale to see as a small dot.
@@ -16,18 +21,37 @@ COLOURS = (
     *("#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd", "#17becf", "#e377c2", "#bcbd22"),
     *("#8c564b", "#3f4fd0", "#00a087", "#f2b701", "#b0246e", "#6baed6", "#7fc14b", "#f4796b", "#6a3d9a"),
 )
-NOISE_COLOUR = "#30343b"
-_MAX_TAGS = 15
+NOISE_COLOUR = "#a9afb9"
+INK = "#1d2430"
+MAX_LISTED, MAX_TAGS, MAX_ODD_ROWS = 2000, 15, 100
+_LONGEST_TAG = 26
 _TAG_SAMPLE = 100_000
-_TAG_SPACING = 0.05  # as a share of the frame
 
 
 class Tag(NamedTuple):
-    """A text label with a cluster's number, and the point that it is attached to."""
+    """A text label with a cluster's number and name, and the point that it is attached to."""
 
     label: int
-    number: int
+    text: str
     point: int
+
+
+class OddRows(NamedTuple):
+    """The noise points with the highest outlier scores, highest first."""
+
+    points: Ints
+    scores: Floats
+    reasons: pa.Array
+
+    @staticmethod
+    def of(labelled: Labelled, keep: Flags | None) -> "OddRows":
+        """Finds them among the rows that `keep` flags."""
+        is_wanted = labelled.clustering.labels == NOISE
+        if keep is not None:
+            is_wanted &= labelled.points.by_point(keep)
+        scores, wanted = labelled.fit.outlier_scores(is_wanted), np.flatnonzero(is_wanted)
+        points = wanted[np.argsort(-scores[wanted], kind="stable")[:MAX_ODD_ROWS]]
+        return OddRows(points, scores[points], arrow.take(reason_column(labelled), labelled.points.rows_of(points)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +60,8 @@ class Scene:
     clustering: Clustering
     title: str
     ids: Ints | None = None  # [label]; the numbers to show, if they are not the labels themselves
+    names: dict[int, str] = field(default_factory=dict)  # by label
+    odd_rows: OddRows | None = None
 
     @cached_property
     def numbers(self) -> Ints:
@@ -57,36 +83,35 @@ class Scene:
         order = np.argsort(-(sizes if weights is None else self.clustering.weighed(weights)), kind="stable")
         return order[sizes[order] > 0]
 
-    @property
-    def centres(self) -> tuple[Floats, Floats] | None:
-        """Returns the plot coordinates of the K-Means centres, if there are any."""
-        if self.clustering.core is not None or "centre" not in self.clustering.per_cluster or not len(self.ranking):
-            return None
-        return self.projection.of_centres(self.clustering.per_cluster["centre"])
+    def places(self, count: int) -> list[str]:
+        """Returns the town that each of the `count` largest clusters is near. They are empty if this is no map."""
+        labels = self.ranking[:count]
+        return describe_places(self._means[labels]) if self.projection.is_on_earth else [""] * len(labels)
+
+    @cached_property
+    def _means(self) -> Floats:
+        sums = [self.clustering.weighed(axis) for axis in unit_vectors(self.projection.x, self.projection.y)]
+        return np.column_stack(sums) / np.maximum(self.clustering.sizes, 1)[:, None]
 
     @property
     def outside_note(self) -> str | None:
         outside = self.projection.outside
         if not outside:
             return None
-        return f"{counted(outside, 'row')} {'lies' if outside == 1 else 'lie'} far outside the frame"
+        return f"{counted(outside, 'row')} {'lies' if outside == 1 else 'lie'} outside the frame"
 
-    def tags(self, most: int = _MAX_TAGS, spacing: float = _TAG_SPACING) -> list[Tag]:
-        """Returns tags for the largest clusters, omitting any that would overlap a larger cluster's tag."""
+    def tags(self) -> list[Tag]:
+        """Returns tags for the largest clusters that are in the frame. A plot omits those that would overlap."""
         projection, step = self.projection, 1 + len(self.clustering.labels) // _TAG_SAMPLE
         left, right, bottom, top = projection.frame.padded()
         points = np.flatnonzero(projection.inside[::step]) * step
         labels = self.clustering.labels[points]
-        places = np.column_stack([projection.x[points] / (right - left), projection.y[points] / (top - bottom)])
-        tags: list[Tag] = []
-        taken = np.empty((0, 2))
-        for label in self.ranking[:most].tolist():
-            own = np.flatnonzero(labels == label)
-            own = own[:: 1 + len(own) // 1000]
-            # Use the free row nearest the median, because the centre of a ring is outside the cluster.
-            free = own[(np.abs(places[own, None] - taken).max(axis=2) >= spacing).all(axis=1)]
-            if len(free):
-                chosen = free[np.square(places[free] - np.median(places[own], axis=0)).sum(axis=1).argmin()]
-                tags.append(Tag(label, int(self.numbers[label]), int(points[chosen])))
-                taken = np.vstack([taken, places[chosen]])
+        positions = np.column_stack([projection.x[points] / (right - left), projection.y[points] / (top - bottom)])
+        tags = []
+        for label, place in zip(self.ranking[:MAX_TAGS].tolist(), self.places(MAX_TAGS), strict=True):
+            if len(own := np.flatnonzero(labels == label)):
+                # Use the row nearest the median, because the centre of a ring is outside the cluster.
+                chosen = own[np.square(positions[own] - np.median(positions[own], axis=0)).sum(axis=1).argmin()]
+                text = f"{self.numbers[label]} · {shortened(self.names.get(label) or place, _LONGEST_TAG)}"
+                tags.append(Tag(label, text.removesuffix(" · "), int(points[chosen])))
         return tags

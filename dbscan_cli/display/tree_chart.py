@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dbscan_cli.display.charts import Chart, ChartAxis, DistanceUnit, Label, Series
+from dbscan_cli.display.charts import Chart, ChartAxis, DistanceUnit, Label, Region, Series
 from dbscan_cli.display.scene import Scene
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.graph.condensed_tree import CondensedTree
@@ -14,7 +14,7 @@ _MOST_BRANCHES = 1000  # the smaller ones would be thinner than a pixel
 _MOST_TREES = 12  # with more groups than this, each tree is a sliver
 _SAMPLE = 200_000
 _STEPS, _STEPS_IF_THIN = 40, 12  # along a branch
-_MOST_LABELS, _LABEL_SPACING = 15, 0.06
+_MOST_LABELS, _LABEL_SPACING = 15, 0.09
 _UNSELECTED = "#c5cad3"
 
 
@@ -38,6 +38,7 @@ def tree_chart(fit: Fit, scene: Scene, report: Report) -> Chart | None:
 
     width = float(tree.sizes[tree.parents < 0].sum())
     outlines: dict[str, list[Floats]] = {}
+    regions = []
     for branch in branches.tolist():
         top, bottom = np.clip([tree.births[branch], tree.deaths[branch]], low, high)
         levels = np.geomspace(top, bottom, _STEPS if tree.sizes[branch] > width / 100 else _STEPS_IF_THIN)
@@ -47,16 +48,19 @@ def tree_chart(fit: Fit, scene: Scene, report: Report) -> Chart | None:
         y = np.concatenate([levels, levels[::-1], [np.nan]]) / unit.size
         colour = scene.colour(labels[branch]) if branch in labels else _UNSELECTED
         outlines.setdefault(colour, []).append(np.array([x, y]))
+        if branch in labels and fit.selected[labels[branch]] == branch:
+            regions.append(Region(x[0], x[-2], y[0], scene.numbers[labels[branch]]))
 
     areas = {colour: np.hstack(pieces) for colour, pieces in outlines.items()}
     tags = _tags(fit, scene, middles, width, low, high)
     measure = "rows" if fit.index.cloud.weights is None else "weight"
     return Chart(
         "Condensed tree",
-        ChartAxis(f"width: {measure} in the cluster; grey: not selected", (0, width), has_ticks=False),
+        ChartAxis(f"width: {measure}; grey: not selected", (0, width), has_ticks=False),
         ChartAxis(unit.axis_name("distance"), (low / unit.size, high / unit.size), is_log=True),
         [Series(x, y, colour, "area") for colour, (x, y) in areas.items()],
         labels=[tag._replace(y=tag.y / unit.size) for tag in tags],
+        regions=regions,
     )
 
 

@@ -106,11 +106,14 @@ class Invocation:
 
     def suggest_next(self, options: str) -> None:
         """Ends the summary with the command that clusters the same input with these options."""
+        self._messages.append(("Next", self.cluster_command(options)))
+
+    def cluster_command(self, options: str) -> str:
         reading = shell_words(as_arguments(replace(self._inputs, inputs=None)))
         files = shell_words(
             f"./{name}" if name.startswith("-") and name != "-" else name for name in self._inputs.inputs or []
         )
-        self._messages.append(("Next", " ".join(filter(None, ["dbscan cluster", files, reading, options]))))
+        return " ".join(filter(None, ["dbscan cluster", files, reading, options]))
 
     def _show_now(self, warning: Notice) -> None:
         self._bar.say("Warning", str(warning))

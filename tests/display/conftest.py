@@ -25,9 +25,9 @@ def visit(browser, shell):
     """Opens the page that a command line writes. It must end with no error and no request left unclaimed."""
     tabs = []
 
-    def visit(line, stdin=b"", width=1280):
+    def visit(line, stdin=b"", width=1280, **options):
         shell(f"{line} -q -o /dev/null --plot page.html", stdin)
-        tabs.append(Tab(browser, shell / "page.html", width))
+        tabs.append(Tab(browser, shell / "page.html", width, **options))
         return tabs[-1]
 
     yield visit

@@ -7,7 +7,7 @@ import pytest
 from browser import contents_of
 from command import table_of
 
-from dbscan_cli.errors import DataError
+from dbscan_cli.errors import DataError, printable
 from dbscan_cli.runner.options import DisplayOptions
 
 
@@ -27,13 +27,44 @@ def test_a_large_table_is_sampled_fairly_and_each_row_keeps_its_cells(shell):
     assert np.mean(x[rows] < 1) == pytest.approx(0.9, abs=0.02)
     assert view["axes"][0] == pytest.approx(x[rows], abs=1e-5)
     assert [int(cell.partition("<")[0]) for cell in view["cells"][2]] == rows.tolist()
-    assert view["columnsLeftOut"] == 6
+    assert len(view["columns"]) == 22
 
 
 def test_of_very_many_clusters_the_largest_are_listed(shell):
     shell.write("many.parquet", {"x": [*range(0, 30_000, 10), 29_990], "y": [0] * 3001})
     listed = page_of(shell, "cluster many.parquet --eps 1 -m 1 -c x,y")["list"]
-    assert listed["note"] == "The largest 2,000 of 3,000." and listed["numbers"][0] == 2999
+    assert "largest 2,000 of 3,000 are listed, sorted" in listed["note"] and listed["numbers"][0] == 2999
+
+
+def columns_of(listing):
+    return {column["name"]: column["cells"] for column in listing["columns"]}
+
+
+def test_a_sample_keeps_the_oddest_rows_and_every_listed_cluster(shell):
+    x = np.concatenate([np.arange(200_000) / 1e4, np.repeat(np.arange(30, 330), 2), 400 + 10 * np.arange(20)])
+    shell.write("in.parquet", {"x": x, "y": np.zeros(len(x))})
+    page = page_of(shell, "cluster in.parquet --eps 0.01 -m 2 --add outlier")
+    view = page["view"]
+    assert len(view["rows"]) < 90_000 and set(view["layers"][0]["numbers"]) == set(range(-1, 301))
+    assert [view["axes"][0][dot] for dot in page["oddest"]["dots"]] == list(range(590, 390, -10))
+
+
+def test_times_have_one_zone_and_durations_have_units(shell):
+    rows = table_of("x,y,seen", (0, 0, "2024-03-01T09:00:00+02:00"), (0, 0, "2024-03-01T04:05:00-05:00"))
+    page = page_of(shell, "cluster --eps 1 -m 2 --time seen --time-eps 1d", rows)
+    listed, times = columns_of(page["list"]), ["2024-03-01 07:00:00 UTC", "2024-03-01 09:05:00 UTC"]
+    assert listed["start"] + listed["end"] == page["view"]["cells"][2] == times and listed["duration"] == ["2 h 5 min"]
+
+
+def test_a_cluster_far_from_any_town_gets_a_distance_and_a_direction(shell):
+    # Honolulu is at 21.307 N, 157.858 W, and Reykjavík at 64.135 N, 21.895 W.
+    page = page_of(shell, "cluster --eps 1km -m 1", table_of("lat,lon", (12.307, -157.858), (64.14, -21.9)))
+    assert columns_of(page["list"])["where"] == ["1,001 km S of Honolulu", "near Reykjavík"]
+
+
+def test_only_harmful_characters_are_escaped():
+    assert printable("a\xa0b\u200cc\u3000") == "a\xa0b\u200cc\u3000"
+    assert printable("\x1b\x9b\u202e\u2066\u2028\n") == r"\x1b\x9b\u202e\u2066\u2028\n"
 
 
 def test_predict_with_a_skipped_row_and_a_cluster_that_gets_none(shell):
@@ -56,7 +87,7 @@ def test_lasting_ids_keep_their_numbers_and_colours(shell):
 
 def test_the_sky_gets_no_base_map(shell):
     view = page_of(shell, "cluster --eps 1deg -m 2", table_of("ra,dec", (10.5, 5), (10.6, 5), (50, 20)))["view"]
-    assert view["isMap"] and not view["isOnEarth"]
+    assert view["isMap"] and view["atlas"] is None
 
 
 def test_a_missing_extra_is_refused_with_the_options(monkeypatch):

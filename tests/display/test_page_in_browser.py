@@ -7,6 +7,15 @@ from command import table_of
 
 CELL = "</script><img src=missing.png onerror=alert(1)><!--"
 NAME = "<a href='missing.html'>x</a>&amp;"
+NO_NUMBER_IS_CUT = """() => {
+  const edge = list.children[1].getBoundingClientRect();
+  const [first, second, ...others] = [...list.querySelector("tbody tr").cells];
+  const isCut = ({ left, right }) => left < second.getBoundingClientRect().right - 8 || right > edge.right + 8;
+  const isBlank = (cell) => getComputedStyle(cell).color === "rgba(0, 0, 0, 0)";
+  const numbers = others.filter((cell) => cell.matches(".number"));
+  const isPinned = first.getBoundingClientRect().left === edge.left;
+  return isPinned && numbers.every((cell) => isBlank(cell) === isCut(cell.getBoundingClientRect()));
+}"""
 
 
 def square(x, y, side, *cells):
@@ -29,11 +38,11 @@ def test_hover_the_list_and_zoom_with_markup_in_every_text(visit, shell):
     tab.page.click("#outlines")
     tab.until(f"{outlined} === 0")
 
-    assert (tab.column(1), tab.column(2)) == (["1", "2", "0"], ["25", "16", "9"])
+    assert (tab.column("cluster"), tab.column("rows")) == (["1", "2", "0"], ["25", "16", "9"])
     tab.page.click("th button:text-is('cluster')")
-    assert tab.column(1) == ["0", "1", "2"]
+    assert tab.column("cluster") == ["0", "1", "2"]
     tab.page.click("th button:text-is('cluster')")
-    assert tab.column(2) == ["16", "25", "9"]
+    assert tab.column("rows") == ["16", "25", "9"]
 
     tab.page.click("tbody tr:first-child")
     tab.until("plot.layout.xaxis.range[0] > 60")
@@ -45,6 +54,72 @@ def test_hover_the_list_and_zoom_with_markup_in_every_text(visit, shell):
     tab.until(f"plot.layout.xaxis.range[0] > {left}")
     tab.page.click("#reset")
     tab.until("plot.layout.xaxis.range[0] < 0")
+
+    tab.point_at(42, 32)
+    tab.page.wait_for_selector("#tooltip:has-text('Cluster 1')")
+    tab.page.mouse.down()
+    tab.page.mouse.up()
+    tab.page.wait_for_selector("#view-title:text-is('Cluster 1')")
+    assert tab.texts("[aria-current] td")[:2] == ["1", "25"] and tab.ranges()[0][0] < 0
+    tab.page.click("#plot .annotation-text-g:has-text('0') rect", force=True)
+    tab.until("plot.layout.xaxis.range[1] < 20")
+    assert tab.texts("[aria-current] td")[:2] == ["0", "9"]
+
+
+def test_a_long_wide_list_by_keyboard(visit):
+    rows = [(10 * row, row % 7, f"name{row}", 1_000_000 + row) for row in range(260)]
+    sums = ",".join(f"amount:{function}" for function in ("sum", "mean", "median", "min", "max", "distinct"))
+    tab = visit(f"cluster -c x,y --eps 1 -m 1 --aggregate name:top,{sums}", table_of("x,y,name,amount", *rows))
+    page, focused = tab.page, "document.activeElement"
+    page.focus("#list th:last-child button")
+    for key in ("Tab", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    page.wait_for_selector("#view-title:text-is('Cluster 1')")
+    assert page.evaluate(f"{focused}.dispatchEvent(new KeyboardEvent('keydown', {{key: 'F5', cancelable: true}}))")
+    page.keyboard.press("Tab")
+    assert page.evaluate(f"{focused}.textContent") == "Show more (60 left)"
+    page.keyboard.press("Enter")
+    assert len(tab.column("cluster")) == 260
+
+    page.press("th button:text-is('total amount')", "Enter")
+    assert tab.column("total amount")[0] == "1,000,259" and page.evaluate("list.children[1].scrollTop") == 0
+    for left in (0, 130, 270):
+        page.evaluate(f"list.children[1].scrollLeft = {left}")
+        page.wait_for_function(NO_NUMBER_IS_CUT)
+    page.fill("#list input", "NAME25")
+    assert tab.column("most common name") == [*(f"name{row}" for row in range(259, 249, -1)), "name25"]
+
+    left, right = tab.ranges()[0]
+    page.press("#plot", "ArrowRight")
+    page.press("#plot", "+")
+    tab.until(f"Math.abs(plot.layout.xaxis.range[0] - {left + 0.45 * (right - left)}) < 1")
+
+
+def test_the_oddest_rows_are_listed_and_linked_to_the_plot(visit, shell):
+    shell("cluster --eps 2 -m 3 --save-model m", table_of("spend,visits", *square(0, 0, 4)))
+    rows = table_of("spend,visits,name", *square(0, 0, 4, "usual"), (3, 9, "keen"), (903, 0, "rich"))
+    tab = visit("predict m --show name", rows)
+    assert [tab.column(heading, "#oddest") for heading in ("row", "outlier score", "reason", "name")] == [
+        ["18", "17"],
+        ["450", "3"],
+        ["spend high", "visits high"],
+        ["rich", "keen"],
+    ]
+    assert tab.ranges()[0][1] < 903
+    tab.page.click("#oddest tbody tr")
+    tab.until("plot.layout.xaxis.range[1] > 903")
+    assert tab.plot("data.at(-1).x") == [903] and tab.texts("#view-title") == ["Row 18"]
+
+
+def test_without_javascript_and_in_print_the_text_and_the_list_are_there(visit):
+    name = "می\u200cرود\xa0x"
+    rows = [*square(0, 0, 2, name), *((10 * row, 50, "far") for row in range(90))]
+    tab = visit("cluster --eps 1.5 -m 3 --aggregate name:top", table_of("x,y,name", *rows), java_script_enabled=False)
+    for media in ("screen", "print"):
+        tab.page.emulate_media(media=media)
+        tops = [tab.page.locator(part).first.bounding_box()["y"] for part in (".warning", "#list td", "#lines dd")]
+        assert tops == sorted(tops) and tops[0] < 150
+    assert tab.column("most common name") == [name] and "94 rows from" in tab.texts("#lines dd")[0]
 
 
 def test_a_row_that_only_leaves_out_shows_its_cluster_alone(visit):
@@ -58,9 +133,20 @@ def test_a_row_that_only_leaves_out_shows_its_cluster_alone(visit):
     assert tab.tooltip() == {"row": "10", "x": "4", "y": "1", "name": "b"}
 
 
-def test_the_base_map_is_fetched_only_when_asked_for(visit):
-    tab = visit("cluster sample_data/towns.csv --eps 50km")
+def test_a_map_has_geography_offline_and_a_base_map_on_request(visit):
+    places = [(-36.85, 174.76), (-41.29, 174.78), (-43.5, -176.5)]
+    rows = [(lat + north / 100, lon + east / 100) for lat, lon in places for north, east in square(0, 0, 2)]
+    tab = visit("cluster --eps 5km -m 3", table_of("lat,lon", *rows))
+    assert tab.column("where")[:2] == ["near Auckland", "near Wellington"]
+    labels, land = tab.texts("#plot .annotation-text"), "plot.layout.shapes.some((shape) => shape.path)"
+    assert {"1 · near Wellington", "• Auckland", "200 km"} <= set(labels) and "GeoNames" in "".join(labels)
+    assert {"180°", "178°W", "176°E"} <= set(tab.texts(".xtick")) and "40°S" in tab.texts(".ytick")
+    tab.until(land)
+    tab.page.click("tbody tr")
+    tab.until(f"plot.layout.xaxis.range[1] < 175 && plot.layout.shapes && !{land}")  # too close for the coast
+    tab.page.click("#reset")
     assert not tab.requests
+
     tab.page.click("#baseMap")
     tab.page.wait_for_selector("#view-problem:has-text('could not be loaded')")
     tab.until("plot.data?.[0].type === 'scattergl'")
@@ -71,7 +157,7 @@ def test_the_base_map_is_fetched_only_when_asked_for(visit):
     tab.page.click("#baseMap")
     tab.page.wait_for_selector("#view-problem", state="hidden")
     assert tab.plot("data[0].type") == "scattermap" and 170 < tab.plot("layout.map.center.lon") < 190
-    assert all(url.startswith("https://basemaps.cartocdn.com/") for url in tab.requests)
+    assert all(url.startswith("https://tiles.openfreemap.org/") for url in tab.requests)
     tab.requests.clear()
 
 
@@ -87,6 +173,7 @@ def test_a_cluster_across_the_antimeridian_is_shown_whole(visit):
 def test_points_in_space_turn_and_can_be_seen_from_above(visit):
     tab = visit("cluster --eps 1.5 -m 3", table_of("x,y,z", *square(0, 0, 4, 0), *square(9, 9, 4, 5)))
     assert tab.plot("data.map(trace => trace.type + trace.z[0])") == ["scatter3d0", "scatter3d5"]
+    assert tab.column("bottom z") == tab.column("top z") == ["0", "5"]
     eye = tab.plot("layout.scene.camera.eye.x")
     tab.page.mouse.move(300, 400)
     tab.page.mouse.down()
@@ -97,21 +184,47 @@ def test_points_in_space_turn_and_can_be_seen_from_above(visit):
     tab.until("plot.data?.[0].type === 'scattergl'")
 
 
-def test_a_comparison_shows_the_run_that_is_chosen(visit):
-    tab = visit("compare sample_data/blobs.csv --n-clusters 2,3,5 --truth label")
-    assert "3 clusters" in tab.texts("#view-title")[0] and "K-Means" in tab.texts("#cards h2")[0]
+def test_a_comparison_shows_the_run_that_is_chosen_and_its_command(visit, shell):
+    shell.write("in.csv", table_of("x,y,kind", *square(0, 0, 5, "a"), *square(20, 0, 5, "b")))
+    tab = visit(f"compare in.csv --n-clusters {','.join(map(str, range(2, 40)))} --truth kind")
+    assert "2 clusters" in tab.texts("#view-title")[0] and "K-Means" in tab.texts("#cards h2")[0]
+    assert "V-measure" in tab.texts("th") and "V-measure" in tab.texts("#glossary dt")
+    assert tab.page.evaluate("document.querySelector('.chart').data[0].hovertemplate").startswith("clusters: ")
     tab.page.click("tbody tr:last-child")
-    tab.until("plot.data.filter(trace => trace.customdata).length === 5")
+    tab.page.wait_for_selector("#view-title:has-text('39 clusters')")
+    shell.bash(tab.texts("#view-command")[0] + " -o again.csv")
+    labels = [line.split(",")[-1] for line in (shell / "again.csv").read_text().splitlines()[1:]]
+    assert labels == tab.page.evaluate("JSON.parse(contents.textContent).view.layers[37].numbers.map(String)")
+
+
+def test_a_branch_of_the_tree_selects_its_cluster_and_log_columns_have_log_axes(visit):
+    rows = table_of("spend,visits", *square(10, 10, 3), *square(5000, 2000, 5))
+    tab = visit("cluster --method hdbscan --min-cluster-size 8 --scale log", rows)
+    assert tab.texts("#plot .xtick") == ["10", "100", "1,000"]
+    area = tab.page.locator(".chart .nsewdrag")
+    box = area.bounding_box()
+    area.click(position={"x": 0.25 * box["width"], "y": 0.6 * box["height"]}, force=True)
+    tab.page.wait_for_selector("#view-title:text-is('Cluster 1')")
+
+
+def test_on_a_phone_a_swipe_scrolls_and_a_pinch_zooms(visit):
+    rows = table_of("x,y", *square(0, 0, 3), *square(9, 9, 3))
+    tab = visit("cluster --eps 1.5 -m 3", rows, width=375, is_mobile=True, has_touch=True)
+    assert tab.page.evaluate("document.documentElement.scrollWidth") == 375
+    assert min(button.bounding_box()["height"] for button in tab.page.locator("button:visible").all()) >= 44
+    left, right = tab.ranges()[0]
+    tab.touch(*([(190 - gap, 450), (190 + gap, 450)] for gap in (30, 45, 60)))
+    tab.until(f"Math.abs(plot.layout.xaxis.range[1] - plot.layout.xaxis.range[0] - {(right - left) / 2}) < 0.1")
+    zoomed = tab.ranges()
+    tab.touch(*([(190, y)] for y in range(550, 300, -50)))
+    tab.page.wait_for_function("scrollY > 50")
+    assert tab.ranges() == zoomed
 
 
 @pytest.mark.parametrize(
     ("line", "stdin", "card"),
-    [
-        ("kdist sample_data/towns.csv --eps 20km", "", "Clusters at each eps"),
-        ("cluster sample_data/documents.parquet --method hdbscan --metric cosine", "", "Condensed tree"),
-        ("cluster --eps 1", "x,y\n", "Summary"),
-    ],
+    [("kdist sample_data/towns.csv --eps 20km", "", "Clusters at each eps"), ("cluster --eps 1", "x,y\n", "Summary")],
 )
-def test_pages_fit_a_phone(visit, line, stdin, card):
+def test_pages_with_no_scatter_plot_fit_a_phone(visit, line, stdin, card):
     tab = visit(line, stdin, width=375)
     assert card in tab.texts("#cards h2") and tab.page.evaluate("document.documentElement.scrollWidth") == 375

@@ -1,6 +1,7 @@
 """Plots are made to be shared, so they hold only the columns and rows that were asked for."""
 
 import json
+import re
 
 import pytest
 from browser import contents_of
@@ -16,10 +17,11 @@ DBSCAN = "--eps 1.1 -m 3"
 
 
 def page_of(shell, line, stdin=PEOPLE):
-    """Returns the page's contents, and the same as text to search."""
+    """Returns the page's contents, and the same with its HTML as text to search."""
     shell(f"{line} -q -o out.csv --plot page.html", stdin)
     page = contents_of(shell / "page.html")
-    return page, json.dumps(page, ensure_ascii=False)
+    markup = (shell / "page.html").read_text().partition("<body>")[2].partition("<script")[0]
+    return page, json.dumps(page, ensure_ascii=False) + markup
 
 
 @pytest.mark.parametrize("exclude", ["", "--exclude passport,town", "--exclude=passport --exclude town"])
@@ -70,7 +72,16 @@ def test_rows_that_only_leaves_out_give_their_position_and_label_alone(shell, co
     assert view["rows"] == [6] and [cells[0] for cells in view["cells"][2:5]] == ["secret5", "Outside", "77"]
     assert {len(cells) for cells in view["cells"]} == {1} and len(layer["roles"]) == 1
     assert sorted(zip(*view["axes"], layer["numbers"], strict=True)) == [*((*at, 0) for at in CLUSTER), (50, 50, -1)]
-    assert text.count("secret") == 1 and not [word for word in ("Inside", "usual", '"35"') if word in text]
+    assert set(re.findall(r"secret\d", text)) == {"secret5"} and not [
+        word for word in ("Inside", "usual", '"35"') if word in text
+    ]
+
+
+def test_the_oddest_rows_and_the_names_of_clusters_heed_only(shell):
+    page, text = page_of(shell, f"cluster {DBSCAN} --add outlier --only core --show passport --aggregate kind:top")
+    assert "oddest" not in page and "secret5" not in text and "usual" not in json.dumps(page["view"]["layers"])
+    shell(f"cluster {DBSCAN} --only noise --aggregate kind:top --plot p.svg", PEOPLE)
+    assert "usual" not in (shell / "p.svg").read_text()
 
 
 def test_a_page_with_no_row_kept_still_draws_them(shell):

@@ -73,10 +73,8 @@ def test_an_outlier_is_counted_and_left_outside_the_frame(dims):
     values[0, 7] = 1e6
     scene = scene_of(**columns)
     assert 2 < scene.projection.frame.right - scene.projection.frame.left < 10
-    assert "1 row lies far outside" in sketched(scene)
-    assert "1 row lies far outside the frame" in [
-        text.get_text() for text in cluster_figure(scene, None).legends[0].texts
-    ]
+    assert "1 row lies outside" in sketched(scene)
+    assert "1 row lies outside the frame" in [text.get_text() for text in cluster_figure(scene, None).legends[0].texts]
 
 
 def test_the_figure_has_the_shape_of_the_map():
@@ -88,9 +86,24 @@ def test_the_figure_has_the_shape_of_the_map():
 def test_the_largest_clusters_carry_their_ids_on_rows_of_their_own():
     labels = np.repeat(np.arange(20), np.arange(1, 21))
     scene = replace(scene_of(labels, x=labels * 1.0, y=labels % 5 * 1.0), ids=np.arange(100, 120))
-    tags = cluster_figure(scene, None).axes[0].texts
+    tags = [text for text in cluster_figure(scene, None).axes[0].texts if text.get_text()]
     assert [(tag.get_text(), tag.xy[0]) for tag in tags] == [(str(100 + label), label) for label in range(19, 4, -1)]
     assert scene.colour(0) == COLOURS[100 % len(COLOURS)] and "A = 119, B = 118" in sketched(scene)
+
+
+def test_a_map_frames_and_names_its_clusters(shell):
+    noise = np.random.default_rng(0).uniform([27, -99], [33, -92], (200, 2))
+    rows = [*((*at, "farm") for at in noise), *[(29.76, -95.36, "Main St"), (29.3, -94.8, "Strand")] * 6]
+    shell("cluster --eps 300m -m 6 --aggregate street:top --plot p.svg", table_of("lat,lon,street", *rows))
+    texts = set(re.findall(r">([^<>]+)</text>", (shell / "p.svg").read_text()))
+    assert {"0 · Main St", "1 · 6 rows, near Galveston", "• Houston", "95.2°W", "29.5°N", "10 km"} <= texts
+
+
+def test_noise_does_not_hide_a_cluster_in_a_density_image():
+    x, y = np.random.default_rng(0).random((2, 400_000))
+    labels = np.where((np.arange(len(x)) < 100_000) & (x < 0.9), 0, NOISE)
+    image = cluster_figure(scene_of(labels, x=x, y=y), None).axes[0].images[0].get_array()[50:-50, 50:250]
+    assert np.mean(image[..., 2] - image[..., 0] > 0.3) > 0.4  # blue
 
 
 def test_a_branch_of_the_condensed_tree_is_as_wide_as_its_cluster():
@@ -115,6 +128,7 @@ def test_a_branch_of_the_condensed_tree_is_as_wide_as_its_cluster():
         ("cluster sample_data/documents.parquet --method hdbscan", "p.svg", ["component 2", "Condensed tree"]),
         ("cluster sample_data/towns.csv --method kmeans --n-clusters 4", "p.pdf", ["%PDF"]),
         ("compare sample_data/blobs.csv --eps 0.2 --n-clusters 2,3,4,5", "p.svg", ["elbow at 3"]),
+        ("cluster sample_data/moons.csv --eps 0.1 --add outlier", "p.svg", ["oddest rows"]),
         ("cluster sample_data/moons.csv -c x --eps 0.1", "p.png", ["PNG"]),
     ],
 )

@@ -5,16 +5,50 @@ from collections.abc import Sequence
 from dbscan_cli.display.charts import Chart
 from dbscan_cli.display.compare_summary import Panel, inertia_chart, result_columns, verdict_lines
 from dbscan_cli.display.html.document import Json
-from dbscan_cli.display.html.listings import ClusterOutput, cluster_list, column
-from dbscan_cli.display.html.view import View, sample_rows
+from dbscan_cli.display.html.listings import ClusterOutput, cluster_list, column, odd_row_list
+from dbscan_cli.display.html.view import View, essential_points, sample_rows
 from dbscan_cli.display.kdist_summary import candidate_columns, finding_lines
 from dbscan_cli.display.scene import Scene
-from dbscan_cli.display.summary import eps_text, input_lines, method_lines, method_title, score_lines
+from dbscan_cli.display.summary import eps_text, input_lines, method_lines, score_lines
 from dbscan_cli.errors import listed
 from dbscan_cli.results.report import ClusterReport, KdistReport, Report
 from dbscan_cli.results.scores import CompareReport
 
 _MAX_LABELS = 600_000  # rows times runs, in a comparison
+_CLUSTERS = "A cluster is a group of rows that lie close together. Rows in no cluster are noise, drawn in grey."
+# Plain headings for the columns of `compare` and `kdist`, by their keys in the report.
+_HEADINGS = {
+    "min_samples": "min-samples",
+    "noise": "noise rows",
+    "noise_share": "noise share",
+    "largest_share": "largest cluster",
+    "silhouette": "silhouette",
+    "silhouette_with_noise": "silhouette with noise",
+    "homogeneity": "homogeneity",
+    "completeness": "completeness",
+    "v_measure": "V-measure",
+    "seconds": "seconds",
+}
+# A page explains those of these terms that it uses.
+_TERMS = {
+    "eps": "Rows within this distance of each other are neighbours. A larger eps gives larger clusters and less noise.",
+    "min-samples": "A row with this many neighbours is a core row of a cluster. Border rows lie next to a core row.",
+    "k-distance": "The smallest eps at which a row has min-samples neighbours.",
+    "what stands out": "The columns in which the cluster's rows are higher or lower than most rows.",
+    "radius": "The distance from the cluster's centre to its farthest row.",
+    "outlier score": "How far the row is from the clusters. The higher, the odder.",
+    "reason": "The column in which the row differs most from the nearest core row.",
+    "largest cluster": "The share of all rows that the largest cluster holds.",
+    "silhouette": "How compact and separate the clusters are, from -1 to 1 (best). It favours round clusters.",
+    "silhouette with noise": "The same, with the noise counted as one more cluster.",
+    "DBCV": "How dense the clusters are compared with the gaps between them, from -1 to 1 (best).",
+    "inertia": "The sum of squared distances from the rows to their centres. More clusters make it smaller.",
+    "homogeneity": "1 if each cluster holds only one of the known classes.",
+    "completeness": "1 if each known class lies in only one cluster.",
+    "V-measure": "Homogeneity and completeness in one score, from 0 to 1 (best).",
+    "ARI": "Adjusted Rand index: agreement with the known classes. 0 is chance, and 1 is perfect.",
+    "AMI": "Adjusted mutual information: another measure of that agreement, from 0 to 1.",
+}
 
 
 def cluster_page(
@@ -22,7 +56,7 @@ def cluster_page(
 ) -> Json:
     """Returns the page of `cluster` or `predict`. `columns` are shown in addition to those that were clustered."""
     labelled, added = result.labelled, result.added
-    page = _page(report, method_title(report["method"], report["eps"], report["min_samples"], report), [tree])
+    page = _page(report, _CLUSTERS, [tree])
     page["lines"] += [*method_lines(report), *score_lines(report)]
     page["facts"].append(_fact(report["clusters"], "cluster"))
     if report["core"] is not None:
@@ -31,55 +65,69 @@ def cluster_page(
         view = View(scene.projection)
         if not labelled.assigns_noise:  # the tooltip's heading already gives the cluster and the role
             added = added.select(added.column_names[1 if labelled.clustering.core is None else 2 :])
-        sample = sample_rows(labelled.points, columns, labelled.seed, view.most_rows, added, result.keep)
+        essential = essential_points(scene, labelled.seed)
+        sample = sample_rows(labelled.points, columns, labelled.seed, view.most_rows, essential, added, result.keep)
         page["view"] = view.describe(sample, [scene])
         if len(scene.ranking):
             page["list"] = cluster_list(result, scene, view, report)
-    return page
+        if scene.odd_rows is not None and len(scene.odd_rows.points):
+            page["oddest"] = odd_row_list(scene.odd_rows, sample, report["noise"])
+    return _with_terms(page, *(key.replace("_", "-") for key in ("eps", "min_samples") if report.get(key) is not None))
 
 
-def comparison_page(panels: list[Panel], report: CompareReport, columns: list[int], seed: int) -> Json:
-    page = _page(report, "Methods and settings compared", [inertia_chart(report)])
+def comparison_page(
+    panels: list[Panel], report: CompareReport, commands: list[str], columns: list[int], seed: int
+) -> Json:
+    """Returns the page of `compare`. `panels` and `commands` have an entry for every run."""
+    page = _page(report, f"Each run clusters the same rows in another way. {_CLUSTERS}", [inertia_chart(report)])
     page["lines"] += verdict_lines(report)
     runs, projection = report["runs"], panels[0].scene.projection
-    best = next(place for place, run in enumerate(runs) if run["best"])
-    page["facts"] += [_fact(len(runs), "run"), (f"run {runs[best]['run']}", "is the best")]
+    best = next((place for place, run in enumerate(runs) if run["best"]), None)
+    page["facts"].append(_fact(len(runs), "run"))
+    if best is not None:
+        page["facts"].append((f"run {runs[best]['run']}", "is the best"))
     if len(projection.x):
         view = View(projection)
         sample = sample_rows(projection.points, columns, seed, min(view.most_rows, _MAX_LABELS // len(panels)))
         page["view"] = view.describe(sample, [panel.scene for panel in panels])
-    layers = {panel.run: layer for layer, panel in enumerate(panels)}
     formatted = result_columns(report)
     # The deciding score comes first, because a narrow list may hide the later columns.
     first = [key for key in ("run", "method", "eps", "min_samples", "clusters", report["best_by"]) if key in formatted]
-    listed_columns = [
-        column(formatted[key][0], formatted[key][1:], None if key == "method" else [run.get(key) for run in runs])
-        for key in dict.fromkeys([*first, *formatted])
-    ]
+    listed_columns = []
+    for key in dict.fromkeys([*first, *formatted]):
+        header, *cells = formatted[key]
+        keys = None if key == "method" else [run.get(key) for run in runs]
+        listed_columns.append(column(_HEADINGS.get(key, header), cells, keys))
     page["list"] = {
         "title": "Runs",
-        "note": "The best has a star." + (f" Only {len(panels)} can be plotted." if len(panels) < len(runs) else ""),
+        "note": "" if best is None else "The best has a star.",
         "hint": "Choose one to see it.",
         "columns": listed_columns,
-        "layers": [layers.get(run["run"]) for run in runs],
-        "chosen": best,
+        "commands": commands,
+        "chosen": best or 0,
     }
-    return page
+    return _with_terms(page)
 
 
 def kdist_page(report: KdistReport, charts: list[Chart]) -> Json:
-    page = _page(report, "Choosing eps", charts)
+    page = _page(report, "Choosing eps, the distance within which rows count as neighbours.", charts)
     page["lines"] += finding_lines(report)
     page["facts"] += [(eps_text(report["eps"] or 0, report), "suggested eps"), (report["min_samples"], "min-samples")]
     candidates = report["candidates"]
     columns = [
-        column(header, cells, [candidate.get(key, candidate["noise"]) for candidate in candidates])
+        column(_HEADINGS.get(key, header), cells, [candidate.get(key, candidate["noise"]) for candidate in candidates])
         for key, (header, *cells) in candidate_columns(report).items()
     ]
     suggested = next(place for place, candidate in enumerate(candidates) if candidate["eps"] == report["eps"])
     page["list"] = {"title": "Nearby values", "note": "The suggested one is marked.", "columns": columns}
     page["list"]["chosen"] = suggested
-    return page
+    return _with_terms(page, "min-samples", "k-distance")
+
+
+def _with_terms(page: Json, *terms: str) -> Json:
+    """Adds explanations of these terms, and of the headings of the page's lists."""
+    used = {*terms, *(own["name"] for key in ("list", "oddest") if key in page for own in page[key]["columns"])}
+    return page | {"terms": [(term, meaning) for term, meaning in _TERMS.items() if term in used]}
 
 
 def _page(report: Report, subtitle: str, charts: Sequence[Chart | None]) -> Json:
@@ -101,5 +149,6 @@ def _fact(count: int, noun: str) -> tuple[str, str]:
 
 
 def _chart(chart: Chart) -> Json:
-    parts = {name: [part._asdict() for part in getattr(chart, name)] for name in ("series", "rules", "labels")}
+    names = ("series", "rules", "labels", "regions")
+    parts = {name: [part._asdict() for part in getattr(chart, name)] for name in names}
     return {"title": chart.title, "x": chart.x._asdict(), "y": chart.y._asdict(), **parts}

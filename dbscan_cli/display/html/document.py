@@ -1,7 +1,7 @@
-"""Writes a page's contents, our assets and Plotly as one self-contained HTML file."""
+"""Writes a page as one self-contained HTML file. Its text and lists are plain HTML, so they need no JavaScript."""
 
-import html
 import json
+from html import escape
 from importlib.resources import files
 from string import Template
 from typing import Any
@@ -14,13 +14,29 @@ from dbscan_cli.io.files.outputs import Output
 
 Json = dict[str, Any]
 
-_SCRIPTS = ("common.js", "charts.js", "figures.js", "viewer.js", "table.js", "page.js")
+_SCRIPTS = (
+    "common.js",
+    "charts.js",
+    "ticks.js",
+    "overlay.js",
+    "figures.js",
+    "gestures.js",
+    "viewer.js",
+    "table.js",
+    "page.js",
+)
 
 
 def save(page: Json, output: Output) -> None:
     assets = files(__package__) / "assets"
+    list_template = Template((assets / "list.html").read_text("utf-8"))
     document = Template((assets / "page.html").read_text("utf-8")).substitute(
-        title=html.escape(page["title"]),
+        **{part: escape(page[part]) for part in ("title", "subtitle", "command")},
+        facts="".join(f"<li><strong>{escape(str(value))}</strong>{escape(name)}</li>" for value, name in page["facts"]),
+        warnings="".join(f'<p class="warning">{escape(warning)}</p>' for warning in page["warnings"]),
+        lists="".join(_list(key, page[key], list_template) for key in ("oddest", "list") if key in page),
+        lines=_definitions(page["lines"]),
+        terms=_definitions(page["terms"]),
         version=__version__,
         style=(assets / "page.css").read_text("utf-8"),
         contents=as_script_text(page),
@@ -29,6 +45,24 @@ def save(page: Json, output: Output) -> None:
     )
     with output.writing() as file:
         file.write(document.encode())
+
+
+def _definitions(pairs: list[tuple[str, str]]) -> str:
+    return "".join(f"<dt>{escape(name)}</dt><dd>{escape(text)}</dd>" for name, text in pairs)
+
+
+def _list(key: str, listing: Json, template: Template) -> str:
+    columns, rows = listing["columns"], []
+    kinds = ["text" if column["keys"] is None else "number" for column in columns]
+    for entry, texts in enumerate(zip(*(column["cells"] for column in columns), strict=True)):
+        cells = list(map(escape, texts))
+        if "colours" in listing:
+            cells[0] = f'<span class="swatch" style="background:{listing["colours"][entry]}"></span>{cells[0]}'
+        mark = ' aria-current="true"' if entry == listing.get("chosen") else ""
+        rows.append(f"<tr{mark}>{''.join(map('<td class={}>{}</td>'.format, kinds, cells))}</tr>")
+    headings = "".join(map("<th class={}>{}</th>".format, kinds, (escape(column["name"]) for column in columns)))
+    texts_by_part = {part: escape(listing.get(part, "")) for part in ("title", "note", "hint")}
+    return template.substitute(texts_by_part, id=key, headings=headings, rows="\n".join(rows))
 
 
 def as_script_text(value: Any) -> str:

@@ -1,5 +1,8 @@
-"""Builds the sortable list of a page: the clusters of a run, or the runs of a comparison."""
+"""Builds the sortable lists of a page: the clusters of a run, and its oddest rows."""
 
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,21 +11,33 @@ import shapely
 
 from dbscan_cli.display.charts import DistanceUnit, short_number
 from dbscan_cli.display.html.document import Json
-from dbscan_cli.display.html.view import View, texts
-from dbscan_cli.display.scene import Scene
+from dbscan_cli.display.html.view import RowSample, View, texts
+from dbscan_cli.display.scene import MAX_LISTED, OddRows, Scene
 from dbscan_cli.display.summary import amount_text
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.shapes import Shapes
 from dbscan_cli.errors import shortened
 from dbscan_cli.io import arrow
+from dbscan_cli.points.points import Points
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.report import Report
 
-_MAX_CLUSTERS = 2000
-_MAX_COLUMNS = 12
+_MAX_CENTRES = 12
 _MAX_VERTICES = 50_000
 _NOT_LISTED = ("core", "representative_row")  # of use only to scripts
+_HEADINGS = {"size": "rows", "traits": "what stands out", "assigned": "noise assigned"}
+_PREFIXES = {"center": "centre", "min": "bottom", "max": "top"}  # of a coordinate; only heights have their ends listed
+_SUFFIXES = {
+    "top": "most common",
+    "typical": "typical",
+    "sum": "total",
+    "mean": "average",
+    "median": "median",
+    "min": "lowest",
+    "max": "highest",
+    "distinct": "distinct",
+}
+_TIME_UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 
 
 class ClusterOutput(NamedTuple):
@@ -31,6 +46,7 @@ class ClusterOutput(NamedTuple):
     labelled: Labelled
     added: pa.Table  # the columns that the run adds
     keep: Flags | None  # [row]; the rows that --only keeps
+    hides_members: bool  # whether --only leaves out rows of a cluster
     clusters: pa.Table  # the cluster table
     outlines: Any  # [label]; shapely geometries, or None if they do not lie in the plane of the plot
 
@@ -42,65 +58,114 @@ def column(name: str, cells: list[str], keys: Any = None) -> Json:
 
 def cluster_list(result: ClusterOutput, scene: Scene, view: View, report: Report) -> Json:
     """Returns the list of the largest clusters, with their bounding boxes and outlines."""
-    clusters, outlines, labels = result.clusters, result.outlines, scene.ranking[:_MAX_CLUSTERS]
+    clusters, outlines, labels = result.clusters, result.outlines, scene.ranking[:MAX_LISTED]
     places = np.searchsorted(np.flatnonzero(scene.clustering.sizes), labels)  # the table has no empty clusters
     numbers = scene.numbers[labels]
     columns = [column("cluster", list(map(str, numbers.tolist())), numbers)]
-    for name in _listed_names(result):
-        columns.append(_formatted_column(name, arrow.take(clusters.column(name), places), report))
+    points = result.labelled.points
+    for name in _listed_names(result, view):
+        heading = "density per km²" if name == "density" and view.projection.is_map else _heading(name, points)
+        columns.append(column(heading, *_formatted(name, arrow.take(clusters.column(name), places), points, report)))
+    if view.projection.is_on_earth:
+        after_names = next((place for place, own in enumerate(columns[2:], 2) if own["keys"] is not None), 2)
+        columns.insert(after_names, column("where", scene.places(MAX_LISTED)))
     boxes = _boxes(view, result.labelled.shapes, labels)
     if outlines is not None:
-        boxes[:, :2] += _overhangs(outlines[labels], boxes[:, :2], view.projection.is_map)[..., None] * [-1, 1]
-    is_cut = len(labels) < len(scene.ranking)
+        outlines = shapely.transform(
+            outlines[labels], lambda x, y: (view.kinds[0].place(x), view.kinds[1].place(y)), interleaved=False
+        )
+        boxes[:, :2] += _overhangs(outlines, boxes[:, :2], view.projection.is_map)[..., None] * [-1, 1]
+    note = f"Only the largest {len(labels):,} of {len(scene.ranking):,} are listed, sorted and filtered here."
     return {
         "title": "Clusters",
-        "note": f"The largest {len(labels):,} of {len(scene.ranking):,}." if is_cut else "",
+        "note": note if len(labels) < len(scene.ranking) else "",
         "hint": "Choose one to zoom to it.",
         "columns": columns,
         "numbers": numbers,
         "colours": [scene.colour(label) for label in labels.tolist()],
         "boxes": boxes,
-        "outlines": None if outlines is None else _rings(outlines[labels], view),
+        "outlines": None if outlines is None else _rings(outlines, view),
     }
 
 
-def _listed_names(result: ClusterOutput) -> list[str]:
+def odd_row_list(odd: OddRows, sample: RowSample, noise: int) -> Json:
+    """Returns the list of the oddest rows. Its `dots` are their positions in the sample."""
+    dots = np.searchsorted(sample.points[: len(sample.rows)], odd.points)
+    rows = sample.rows[dots] + 1
+    scores = [amount_text(score) if np.isfinite(score) else "∞" for score in odd.scores.tolist()]
+    columns = [column("row", [f"{row:,}" for row in rows.tolist()], rows), column("outlier score", scores, odd.scores)]
+    if any(reasons := texts(odd.reasons)):
+        columns.append(column("reason", reasons))
+    for name, cells in zip(sample.names, sample.cells, strict=True):
+        if not name.endswith(("_outlier", "_reason")):
+            own = [cells[dot] for dot in dots.tolist()]
+            columns.append(column(name, own, _as_numbers(own)))
+    note = f"The {len(dots):,} oddest of {noise:,} noise rows." if len(dots) < noise else ""
+    return {"title": "Oddest rows", "note": note, "hint": "Choose one to see it.", "columns": columns, "dots": dots}
+
+
+def _as_numbers(cells: list[str]) -> Floats | None:
+    try:
+        return np.array([float(cell or "nan") for cell in cells])
+    except ValueError:
+        return None
+
+
+def _listed_names(result: ClusterOutput, view: View) -> list[str]:
     """Returns the columns of the cluster table to list, with the geometric ones last."""
     points, clusters = result.labelled.points, result.clusters
     axes = points.axis_names
     axes = list(dict.fromkeys([*axes, *(axis.removeprefix("center_") for axis in axes)]))
-    geometric = ["area", "radius", *(f"center_{axis}" for axis in axes)]
-    left_out = {*_NOT_LISTED, *geometric, *(f"{end}_{axis}" for end in ("min", "max") for axis in axes)}
+    heights = [f"min_{view.names[2]}", f"max_{view.names[2]}"] if view.projection.z is not None else []
+    geometric = [*heights, "area", "radius", *(f"center_{axis}" for axis in axes[:_MAX_CENTRES])]
+    left_out = {*_NOT_LISTED, *geometric, *(f"{end}_{axis}" for end in ("min", "max", "center") for axis in axes)}
     names = clusters.column_names[1:]
-    if result.keep is not None and (result.labelled.written.labels[~points.by_point(result.keep)] != NOISE).any():
+    if result.hides_members:
         # Groups, times, weights and aggregates would reveal cells of the rows that --only leaves out.
         names = [name for name in names[len(points.selection.by) :] if name in ("size", "traits", *geometric)]
     first = [name for name in names if name not in left_out]
     # Names and traits are the most informative, so they come right after the size.
-    first.sort(key=lambda name: name not in ("size", "weight") and not arrow.is_text(clusters.column(name).type))
-    return [*first, *(name for name in geometric if name in names)][:_MAX_COLUMNS]
+    first.sort(key=lambda name: (name != "size", name != "weight" and not arrow.is_text(clusters.column(name).type)))
+    return [*first, *(name for name in geometric if name in names)]
 
 
-def _formatted_column(name: str, values: pa.ChunkedArray, report: Report) -> Json:
+def _heading(name: str, points: Points) -> str:
+    """Returns a column of the cluster table in plain words, such as `most common street` for street_top."""
+    (prefix, _, axis), (aggregated, _, suffix) = name.partition("_"), name.rpartition("_")
+    if aggregated in points.table.names and suffix in _SUFFIXES:
+        return f"{_SUFFIXES[suffix]} {shortened(aggregated, 40)}"
+    if prefix in _PREFIXES and axis and name not in points.table.names:
+        return f"{_PREFIXES[prefix]} {shortened(axis, 40)}"
+    return _HEADINGS.get(name, shortened(name, 40))
+
+
+def _formatted(name: str, values: pa.ChunkedArray, points: Points, report: Report) -> tuple[list[str], Floats | None]:
+    """Returns the cells of a column of the cluster table, and its numbers if it has any."""
     if not pa.types.is_floating(values.type) and not pa.types.is_integer(values.type):
-        return column(shortened(name, 40), texts(values))
-    numbers = arrow.to_floats(values)
-    if name == "radius" and len(numbers):
-        cells = list(map(DistanceUnit.of(report, float(np.median(numbers))).format, numbers.tolist()))
-    elif name == "area" and report["eps_unit"] == "m":
+        return texts(values), None
+    numbers, is_in_metres = arrow.to_floats(values), report["eps_unit"] == "m"
+    formatted: Callable[[float], str] = partial(short_number, digits=6)
+    if name == "radius":
+        formatted = DistanceUnit.of(report, float(np.median(numbers))).format
+    elif name == "area" and is_in_metres:
         size, unit = (1e6, "km²") if np.median(numbers) >= 1e5 else (1, "m²")
-        cells = [f"{_amount(number / size)} {unit}" for number in numbers.tolist()]
-    elif name in ("size", "weight", "area", "duration") or name.endswith("_sum"):
-        cells = list(map(_amount, numbers.tolist()))
+        return [f"{amount_text(area / size)} {unit}" if np.isfinite(area) else "" for area in numbers.tolist()], numbers
+    elif name == "duration" and points.times is not None and hasattr(points.times.type, "unit"):
+        formatted = _duration_text
+    elif name in ("size", "weight", "area", "density", "duration") or name.endswith("_sum"):
+        formatted = amount_text
     elif pa.types.is_integer(values.type):
-        cells = texts(values)  # it may be an id or a year
-    else:
-        cells = [short_number(number, 6) if np.isfinite(number) else "" for number in numbers.tolist()]
-    return column(shortened(name, 40), cells, numbers)
+        return texts(values), numbers  # it may be an id or a year
+    return [formatted(number) if np.isfinite(number) else "" for number in numbers.tolist()], numbers
 
 
-def _amount(number: float) -> str:
-    return amount_text(number) if np.isfinite(number) else ""
+def _duration_text(seconds: float) -> str:
+    """Formats a duration in its two largest units, such as `2 h 5 min`."""
+    for (unit, size), (small_unit, small_size) in pairwise(_TIME_UNITS):
+        if seconds >= size:
+            whole, rest = divmod(round(seconds / small_size), size // small_size)
+            return f"{whole:,} {unit} {rest} {small_unit}" if rest else f"{whole:,} {unit}"
+    return f"{seconds:.3g} s"
 
 
 def _boxes(view: View, shapes: Shapes, labels: Ints) -> Floats:

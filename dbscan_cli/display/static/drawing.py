@@ -5,20 +5,27 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.transforms import Bbox
 
 from dbscan_cli.display.charts import GREY, Chart, ChartAxis, short_number
-from dbscan_cli.display.scene import COLOURS, NOISE_COLOUR, Scene
+from dbscan_cli.display.projection import AxisKind, Viewport
+from dbscan_cli.display.scene import COLOURS, INK, NOISE_COLOUR, Scene
+from dbscan_cli.display.static.maps import degrees_text, draw_land, draw_scale_bar, draw_towns
 from dbscan_cli.engine.arrays import Floats, Ints
-from dbscan_cli.engine.clustering import NOISE
+from dbscan_cli.engine.clustering import NOISE, first_rows
 
 _MAX_MARKERS, _MAX_VECTORS = 30_000, 3000  # more than _MAX_VECTORS markers are rasterized in SVG and PDF
 _CELLS_PER_INCH = 62
 _SPARSE = 0.03  # if a smaller share of the pixels is filled, they are drawn twice as large
-_FAINTEST = 0.38  # the opacity of a pixel with one row
-_CENTRE: dict[str, Any] = {"marker": "P", "mfc": "white", "mec": "black"}
-_OUTSIDE: dict[str, Any] = {"marker": "D", "mfc": "none", "mec": NOISE_COLOUR, "mew": 0.8}
+_FAINTEST = 0.3  # the opacity of a pixel with one noise row
+_MAX_DOTS = 500
+_MAX_OUTSIDE = 50  # more rows outside the frame are only counted
+_TAG_DIRECTIONS = [(across, up) for up in (1, -1, 2.3, -2.3) for across in (1, -1)]
+_OUTSIDE: dict[str, Any] = {"marker": "D", "mfc": "none", "mec": GREY, "mew": 0.8}
+_ODD: dict[str, Any] = {"marker": "o", "mfc": "none", "mec": INK, "mew": 0.9, "ms": 6}
 
 
 def draw_chart(axes: Axes, chart: Chart) -> None:
@@ -73,35 +80,98 @@ def _format_axis(axes: Axes, letter: str, axis: ChartAxis) -> None:
 
 def draw_scene(axes: Axes, scene: Scene, inches: tuple[float, float], zoom: float = 1) -> None:
     """Draws a clustering on axes of about `inches` in size. `zoom` scales the markers, for small panels."""
-    projection, frame = scene.projection, scene.projection.frame.padded()
-    points = np.flatnonzero(projection.inside)
+    projection, frame = scene.projection, _drawn_frame(scene, inches)
+    points = np.flatnonzero(frame.contains(projection.x, projection.y))
+    if projection.is_on_earth:
+        draw_land(axes, frame)
     if projection.z is not None:
         points = points[np.argsort(projection.z[points])]  # draw higher points over lower ones
     if _is_density_image(scene, zoom):
         columns, rows = (round(length * _CELLS_PER_INCH) for length in inches)
-        image = _pixels(scene, points, columns, rows)
+        image = _pixels(scene, frame, points, columns, rows)
         if np.mean(image[..., 3] > 0) < _SPARSE:
-            image = _pixels(scene, points, columns // 2, rows // 2)
+            image = _pixels(scene, frame, points, columns // 2, rows // 2)
         axes.imshow(image, extent=frame, aspect="auto", interpolation="nearest")
+        # A tight cluster would be a single pixel, so each also gets a dot.
+        firsts = first_rows(scene.clustering.labels, scene.clustering.count)[scene.ranking[:_MAX_DOTS]]
+        colours = [scene.colour(label) for label in scene.ranking[:_MAX_DOTS]]
+        area = zoom**2 * np.clip(2000 / max(len(firsts), 1), 4, 30)
+        axes.scatter(projection.x[firsts], projection.y[firsts], area, colours, linewidths=0)
     else:
         _draw_markers(axes, scene, points, zoom)
-    if projection.outside:
-        x = np.clip(projection.x[~projection.inside], frame.left, frame.right)
-        y = np.clip(projection.y[~projection.inside], frame.bottom, frame.top)
-        axes.plot(x, y, linestyle="none", ms=5 * zoom, clip_on=False, rasterized=len(x) > _MAX_VECTORS, **_OUTSIDE)
-    if scene.centres is not None:
-        axes.plot(*scene.centres, linestyle="none", ms=10 * zoom, **_CENTRE)
-    tags = scene.tags() if zoom >= 1 else scene.tags(5, spacing=0.12)
-    for tag in tags:
-        axes.annotate(
-            str(tag.number),
-            (projection.x[tag.point], projection.y[tag.point]),
-            xytext=(13 * zoom, 13 * zoom),
-            textcoords="offset points",
-            arrowprops={"arrowstyle": "-", "linewidth": 0.6, "shrinkA": 0, "shrinkB": 0},
-            **_tag_style(scene.colour(tag.label), 8.5 if zoom >= 1 else 6),
-        ).set_in_layout(False)
+
+    def mark(chosen: Ints, **style: Any) -> None:
+        """Marks points, on the edge if they lie outside the frame."""
+        x, y = np.clip(projection.x[chosen], *frame[:2]), np.clip(projection.y[chosen], *frame[2:])
+        axes.plot(x, y, linestyle="none", clip_on=False, **style)
+
+    if 0 < projection.outside <= _MAX_OUTSIDE:
+        mark(np.flatnonzero(~projection.inside), ms=5 * zoom, **_OUTSIDE)
+    if scene.odd_rows is not None:
+        mark(scene.odd_rows.points, **_ODD)
     axes.set(xlim=frame[:2], ylim=frame[2:], aspect=projection.aspect or "auto")
+    for drawn, axis, length in zip((axes.xaxis, axes.yaxis), projection.axes, inches, strict=False):
+        _place_ticks(drawn, axis.kind, int(np.clip(length, 3, 8)))
+
+
+def _drawn_frame(scene: Scene, inches: tuple[float, float]) -> Viewport:
+    """Returns the frame with a margin. A map is always to scale, so one side of it grows to fill the axes."""
+    frame, aspect = scene.projection.frame.padded(), scene.projection.aspect
+    if not scene.projection.is_on_earth or aspect is None:
+        return frame
+    width, height, shape = frame.right - frame.left, frame.top - frame.bottom, inches[1] / inches[0] / aspect
+    wider, taller = max(height / shape - width, 0) / 2, max(width * shape - height, 0) / 2
+    return Viewport(frame.left - wider, frame.right + wider, frame.bottom - taller, frame.top + taller)
+
+
+def _place_ticks(drawn: Any, kind: AxisKind, count: int) -> None:
+    drawn.set_major_locator(MaxNLocator(count, steps=[1, 2, 5, 10]))
+    if kind is AxisKind.TIME:
+        drawn.set_major_locator(AutoDateLocator(minticks=3, maxticks=max(count, 7)))
+        drawn.set_major_formatter(ConciseDateFormatter(drawn.get_major_locator()))
+    elif kind is AxisKind.LOG:
+        low, high = map(kind.value_at, drawn.get_view_interval())
+        powers = 10.0 ** np.arange(0, 308, np.ceil(np.ptp(drawn.get_view_interval()) / np.log(10) / 8))
+        values = np.concatenate([-powers, [0], powers])
+        if np.count_nonzero((values >= low) & (values <= high)) < 2:
+            values = drawn.get_major_locator().tick_values(low, high)
+        values = values[(values >= low) & (values <= high)]
+        drawn.set_ticks(kind.place(values), [short_number(value, 4) for value in values])
+    elif kind is not AxisKind.LINEAR:
+        letters = "NS" if kind is AxisKind.LATITUDE else "EW"
+        drawn.set_major_formatter(FuncFormatter(lambda degrees, _: degrees_text(degrees, letters)))
+
+
+def label_scene(axes: Axes, scene: Scene, is_small: bool = False) -> None:
+    """Adds the tags and towns that fit without overlapping. The figure must be laid out first."""
+    projection, tags = scene.projection, scene.tags()[: 5 if is_small else None]
+    # No label may hide a tagged cluster.
+    anchors = (axes.transData.transform((projection.x[tag.point], projection.y[tag.point])) for tag in tags)
+    taken = [Bbox([anchor, anchor]).padded(4) for anchor in anchors]
+    has_towns = projection.is_on_earth and not is_small
+    if has_towns:
+        draw_scale_bar(axes)
+        taken += draw_towns(axes, [], most=1)  # the largest goes before the tags
+    for tag in tags:
+        for across, up in _TAG_DIRECTIONS:
+            drawn = axes.annotate(
+                str(scene.numbers[tag.label]) if is_small else tag.text,
+                (projection.x[tag.point], projection.y[tag.point]),
+                xytext=(10 * across, 13 * up),
+                textcoords="offset points",
+                in_layout=False,
+                **_tag_style(scene.colour(tag.label), 6 if is_small else 8) | {"ha": "left" if across > 0 else "right"},
+            )
+            box = drawn.get_window_extent().padded(5)
+            if not box.count_overlaps(taken) and axes.bbox.x0 < box.x0 and box.x1 < axes.bbox.x1:
+                line = {"arrowstyle": "-", "linewidth": 0.6, "shrinkA": 0, "shrinkB": 0}
+                axes.annotate("", drawn.xy, drawn.xyann, textcoords="offset points", arrowprops=line, zorder=2.5)
+                drawn.set_zorder(4)
+                taken.append(box)
+                break
+            drawn.remove()
+    if has_towns:
+        draw_towns(axes, taken, most=15)
 
 
 def legend_keys(scene: Scene) -> list[Line2D]:
@@ -110,7 +180,7 @@ def legend_keys(scene: Scene) -> list[Line2D]:
     if _is_density_image(scene, 1):
         keys["clusters, darker where rows are denser"] = {"marker": "s", "color": COLOURS[0]}
         if clustering.noise:
-            keys["noise"] = {"marker": "s", "color": GREY}
+            keys["noise"] = {"marker": "s", "color": NOISE_COLOUR}
     elif clustering.core is not None:
         if clustering.core.any():
             keys["core"] = {"marker": "o", "ms": 8, "color": GREY, "mew": 0}
@@ -118,10 +188,10 @@ def legend_keys(scene: Scene) -> list[Line2D]:
             keys["border"] = {"marker": "o", "ms": 4, "color": GREY, "mew": 0}
         if clustering.noise:
             keys["noise"] = {"marker": "x", "color": NOISE_COLOUR}
-    if scene.centres is not None:
-        keys["centre"] = {"ms": 10, **_CENTRE}
+    if scene.odd_rows is not None:
+        keys["oddest rows"] = _ODD
     if scene.outside_note:
-        keys[scene.outside_note] = {"ms": 5, **_OUTSIDE}
+        keys[scene.outside_note] = {"ms": 5, **_OUTSIDE} if scene.projection.outside <= _MAX_OUTSIDE else {}
     return [Line2D([], [], linestyle="none", label=name, **style) for name, style in keys.items()]
 
 
@@ -145,15 +215,16 @@ def _draw_markers(axes: Axes, scene: Scene, points: Ints, zoom: float) -> None:
                 axes.plot(x[own], y[own], marker="o", color=colour, ms=diameter, mew=0, **style)
 
 
-def _pixels(scene: Scene, points: Ints, columns: int, rows: int) -> Floats:
-    """Returns the density image. A pixel has the colour of its last row, and more rows make it more opaque."""
-    projection = scene.projection
-    cells = projection.frame.padded().cells(projection.x[points], projection.y[points], columns, rows)
+def _pixels(scene: Scene, frame: Viewport, points: Ints, columns: int, rows: int) -> Floats:
+    """Returns the density image. A pixel has the colour of its last clustered row, and more rows make it darker."""
+    cells = frame.cells(scene.projection.x[points], scene.projection.y[points], columns, rows)
+    own = scene.colour_indices[scene.clustering.labels[points]]
     shades = np.full(rows * columns, NOISE)
-    shades[cells] = scene.colour_indices[scene.clustering.labels[points]]
+    shades[cells[own != NOISE]] = own[own != NOISE]
     counts = np.bincount(cells, minlength=rows * columns)
     depth = np.log(np.maximum(counts, 1)) / np.log(max(np.quantile(counts[counts > 0], 0.995), 2))
     image = to_rgba_array([*COLOURS, NOISE_COLOUR])[shades]
-    image[:, 3] = np.where(counts > 0, np.minimum(_FAINTEST + depth, 1), 0)
-    image[:, :3] *= 1 - 0.35 * np.clip(depth - (1 - _FAINTEST), 0, 1)[:, None] / _FAINTEST  # darker, once opaque
+    opacity = np.where(shades == NOISE, _FAINTEST + depth / 2, 2 * _FAINTEST + depth)
+    image[:, 3] = np.where(counts > 0, opacity, 0)
+    image[:, :3] *= 1 - 0.3 * np.clip(opacity - 1, 0, 1)[:, None]  # darker, once opaque
     return np.clip(image, 0, 1).reshape(rows, columns, 4)

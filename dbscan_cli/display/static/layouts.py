@@ -1,28 +1,31 @@
 """Arranges each command's figure, and saves it."""
 
 import io
+import textwrap
 import warnings
 from math import ceil, sqrt
 
-import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from dbscan_cli.display.charts import RED, Chart
 from dbscan_cli.display.compare_summary import Panel
 from dbscan_cli.display.projection import Projection
-from dbscan_cli.display.scene import Scene
-from dbscan_cli.display.static.drawing import draw_chart, draw_scene, legend_keys
+from dbscan_cli.display.scene import MAX_TAGS, Scene
+from dbscan_cli.display.static.drawing import draw_chart, draw_scene, label_scene, legend_keys
+from dbscan_cli.errors import counted
 from dbscan_cli.io.files.outputs import Output
 
 _USUAL_SHAPE = 0.75  # height over width, for axes with no common scale
-_TREE_WIDTH = 4.6  # inches
+_SIDE_WIDTH = 2.9  # inches, for the key and the tree
+_KEY_HEIGHT = 0.36  # inches for each cluster
 
 
 def save(figure: Figure, output: Output) -> None:
     # Draw to memory first: after a failed write, matplotlib's PDF backend raises again during cleanup.
     drawn = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # such as a glyph that the font lacks
+    with warnings.catch_warnings(action="ignore"):  # such as a glyph that the font lacks
         figure.savefig(drawn, format=output.path.suffix.lower().lstrip("."))
     with output.writing() as file:
         file.write(drawn.getbuffer())
@@ -37,21 +40,50 @@ def _inches(projection: Projection, area: float, widest: float, tallest: float) 
 
 def cluster_figure(scene: Scene, tree: Chart | None) -> Figure:
     width, height = _inches(scene.projection, area=42, widest=11, tallest=7.5)
+    has_key = bool(scene.names) or (scene.projection.is_on_earth and len(scene.ranking) > 0)
     # The extra inches are for the title, the ticks and the legend.
-    if tree is None:
+    if tree is None and not has_key:
         figure = Figure(figsize=(max(width + 0.9, 6.4), height + 1.25), layout="constrained")
         axes = figure.add_subplot()
     else:
-        figure = Figure(figsize=(width + _TREE_WIDTH + 1.7, max(height, 3) + 1.4), layout="constrained")
-        axes, beside = figure.subplots(1, 2, width_ratios=[width, _TREE_WIDTH])
-        draw_chart(beside, tree)
+        side_height = max(height, 5 if has_key and tree is not None else 4)
+        figure = Figure(figsize=(width + _SIDE_WIDTH + 1.4, side_height + 1.25), layout="constrained")
+        grid = figure.add_gridspec(1 + (has_key and tree is not None), 2, width_ratios=[width, _SIDE_WIDTH])
+        axes = figure.add_subplot(grid[:, 0])
+        if has_key:
+            _draw_key(figure.add_subplot(grid[0, 1]), scene, int(side_height / grid.nrows / _KEY_HEIGHT) - 1)
+        if tree is not None:
+            draw_chart(figure.add_subplot(grid[-1, 1]), tree)
     figure.suptitle(scene.title)
-    axes.set(xlabel=scene.projection.names[0], ylabel=scene.projection.names[1])
-    axes.locator_params(axis="x", nbins=int(np.clip(width, 2, 8)), steps=[1, 2, 5, 10])
+    if not scene.projection.is_on_earth:
+        axes.set(xlabel=scene.projection.names[0], ylabel=scene.projection.names[1])
     draw_scene(axes, scene, (width, height))
     if keys := legend_keys(scene):
         figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False, fontsize=9)
+    _add_labels(figure, [(axes, scene)], is_small=False)
     return figure
+
+
+def _draw_key(axes: Axes, scene: Scene, count: int) -> None:
+    """Lists the largest clusters with their sizes, names and towns."""
+    count, keys = min(count, MAX_TAGS), []
+    for label, place in zip(scene.ranking[:count].tolist(), scene.places(count), strict=True):
+        size = ", ".join(filter(None, [counted(scene.clustering.sizes[label], "row"), place]))
+        lines = [f"{scene.numbers[label]} · {size}", scene.names.get(label, "")]
+        text = "\n".join(textwrap.fill(line, 52, max_lines=1, placeholder="...") for line in lines if line)
+        keys.append(Line2D([], [], linestyle="none", marker="o", color=scene.colour(label), label=text))
+    style = {"fontsize": 8, "handletextpad": 0.2, "labelspacing": 0.8, "borderaxespad": 0, "alignment": "left"}
+    axes.legend(handles=keys, title="Largest clusters", loc="upper left", frameon=False, **style)
+    axes.set_axis_off()
+
+
+def _add_labels(figure: Figure, scenes: list[tuple[Axes, Scene]], is_small: bool) -> None:
+    """Lays the figure out, so that the sizes of labels are known, and adds them."""
+    with warnings.catch_warnings(action="ignore"):  # such as a glyph that the font lacks
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")
+        for axes, scene in scenes:
+            label_scene(axes, scene, is_small)
 
 
 def kdist_figure(charts: list[Chart]) -> Figure:
@@ -81,7 +113,6 @@ def comparison_figure(runs: list[Panel], inertia: Chart | None) -> Figure:
         axes.set_title(scene.title, fontsize=9)
         if is_best:
             axes.title.set(color=RED, fontweight="bold")
-        axes.locator_params(nbins=4)
         axes.tick_params(labelsize=7)
     if inertia is not None:
         axes = figure.add_subplot(rows, columns, panels)
@@ -91,4 +122,5 @@ def comparison_figure(runs: list[Panel], inertia: Chart | None) -> Figure:
     note = runs[0].scene.outside_note
     figure.supxlabel(projection.names[0] if note is None else f"{projection.names[0]}  (◇ {note})", fontsize=10)
     figure.supylabel(projection.names[1], fontsize=10)
+    _add_labels(figure, [(axes, run.scene) for axes, run in zip(figure.axes, runs, strict=False)], is_small=True)
     return figure

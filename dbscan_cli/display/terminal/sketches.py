@@ -9,7 +9,7 @@ from rich.text import Text
 
 from dbscan_cli.display.charts import DistanceUnit
 from dbscan_cli.display.kdist_charts import Curve
-from dbscan_cli.display.projection import bins
+from dbscan_cli.display.projection import AxisKind, bins
 from dbscan_cli.display.scene import Scene
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.clustering import NOISE
@@ -59,20 +59,17 @@ def cluster_sketch(scene: Scene, console: Console, height: int = 24) -> Renderab
     keys = ["symbols are clusters, bold where dense"]
     if scene.clustering.noise:
         keys.append(f"{' '.join(_NOISE_MARKS)} are noise, by density")
-    if scene.centres is not None:
-        x, y = scene.centres
-        for cell in frame.cells(x, y, width, height)[frame.contains(x, y)]:
-            marks[cell] = "+", "bold reverse"
-        keys.append("+ is a centre")
     notes = ["; ".join(keys), symbol_key, scene.outside_note]
     rows = [Text.assemble(*marks[start : start + width]) for start in range(0, len(marks), width)]
+    across, up = (axis.kind for axis in projection.axes[:2])
+    foot = _axis_end(across, frame.left), projection.names[0], _axis_end(across, frame.right)
     side = {
-        0: _short(frame.top),
+        0: _axis_end(up, frame.top),
         height // 2: "PC 2" if projection.is_principal else projection.names[1][:_MARGIN],
-        height - 1: _short(frame.bottom),
+        height - 1: _axis_end(up, frame.bottom),
     }
     return Group(
-        _framed(scene.title, rows, side, (_short(frame.left), projection.names[0], _short(frame.right)), console),
+        _framed(scene.title, rows, side, foot, console),
         *(Text(f"{'':{_MARGIN + 2}}{note}", "dim") for note in notes if note),
     )
 
@@ -114,6 +111,12 @@ def _mark(symbol: str | None, number: int, depth: int) -> tuple[str, str]:
         return _NOISE_MARKS[depth], "dim"
     style = _STYLES[number % len(_STYLES)]
     return symbol, f"bold {style}" if depth >= len(_NOISE_MARKS) // 2 else style
+
+
+def _axis_end(kind: AxisKind, place: float) -> str:
+    if kind is AxisKind.TIME:
+        return str(np.datetime64(round(place * 86_400), "s")).replace("T", " ")
+    return _short(kind.value_at(place))
 
 
 def _short(value: float) -> str:

@@ -1,17 +1,17 @@
 // Draws the charts that display/charts.py describes.
 
 /** Inserts a card for each chart before an element, then draws the charts once the layout is settled. */
-function drawCharts(charts, before) {
+function drawCharts(charts, before, onSelect) {
   const plots = charts.map((chart) => {
     const plot = element("div", { className: "chart" });
     const bar = element("div", { className: "bar" }, element("h2", {}, chart.title));
     before.before(element("section", { className: "card" }, bar, plot));
     return plot;
   });
-  return Promise.all(charts.map((chart, place) => drawChart(plots[place], chart)));
+  return Promise.all(charts.map((chart, place) => drawChart(plots[place], chart, onSelect)));
 }
 
-function drawChart(plot, chart) {
+async function drawChart(plot, chart, onSelect) {
   const layout = {
     ...LAYOUT,
     xaxis: chartAxis(chart.x),
@@ -27,7 +27,21 @@ function drawChart(plot, chart) {
     legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a swipe must still scroll the page
   };
-  return Plotly.newPlot(plot, chart.series.map(seriesTrace), layout, plotConfig(["resetScale2d"]));
+  const traces = chart.series.map((series) => seriesTrace(series, chart));
+  await Plotly.newPlot(plot, traces, layout, plotConfig(["resetScale2d"]));
+  plot.on("plotly_clickannotation", ({ annotation }) => onSelect(Number(annotation.text)));
+  plot.onclick = (event) => {
+    const region = event.target.matches(".nsewdrag") && clickedRegion(plot, chart, event);
+    if (region) onSelect(region.number);
+  };
+}
+
+function clickedRegion(plot, chart, { target, clientX, clientY }) {
+  const { left, bottom, width, height } = target.getBoundingClientRect();
+  const [across, up] = [plot.layout.xaxis.range, plot.layout.yaxis.range];
+  const x = across[0] + (span(across) * (clientX - left)) / width;
+  const y = up[0] + (span(up) * (bottom - clientY)) / height;
+  return chart.regions.find((region) => region.left <= x && x <= region.right && y <= onAxis(chart.y, region.top));
 }
 
 /** Converts a value for Plotly's ranges and annotations, which take exponents on a log axis. */
@@ -54,12 +68,13 @@ function logTicks([low, high]) {
   return high > 3 * low ? "D1" : undefined;
 }
 
-function seriesTrace({ x, y, colour, style }) {
+function seriesTrace({ x, y, colour, style }, chart) {
   const trace = { x, y, mode: style === "dots" ? "lines+markers" : "lines", showlegend: false };
   if (style === "area") {
     return { ...trace, fill: "toself", fillcolor: colour, line: { color: colour, width: 0.4 }, hoverinfo: "skip" };
   }
-  return { ...trace, line: { color: colour }, hovertemplate: "%{x:,.6~r}, %{y:,.6~r}<extra></extra>" };
+  const lines = ["x", "y"].map((axis) => `${escapeMarkup(chart[axis].name)}: %{${axis}:,.5~r}`);
+  return { ...trace, line: { color: colour }, hovertemplate: `${lines.join("<br>")}<extra></extra>` };
 }
 
 function ruleShape({ axis, at, end, name, colour }) {

@@ -1,6 +1,8 @@
 // Shared helpers. To prevent HTML injection, users' text enters the page only as a text node or through `escapeMarkup`.
 
 const byId = (id) => document.getElementById(id);
+const middle = ([low, high]) => (low + high) / 2;
+const span = ([low, high]) => high - low;
 
 /** Returns a new element. Strings among its children become text nodes. */
 function element(tag, properties = {}, ...children) {
@@ -48,7 +50,8 @@ function plotConfig(buttons, more = {}) {
   return { responsive: true, displaylogo: false, showTips: false, modeBarButtons: [[...buttons, "toImage"]], ...more };
 }
 
-/** Returns the annotation that shows a cluster's number. */
+/** Returns the annotation that shows a cluster's number and name. */
 function tagLayout({ text, colour }) {
-  return { text, bgcolor: "white", bordercolor: colour, borderwidth: 1.5, font: { color: INK, weight: 600 } };
+  const font = { color: INK, weight: 600, size: 11.5 };
+  return { text: escapeMarkup(text), bgcolor: "white", bordercolor: colour, borderwidth: 1.5, font, captureevents: true };
 }

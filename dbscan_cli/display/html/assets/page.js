@@ -1,29 +1,60 @@
-// Fills the page from the contents that display/html/contents.py wrote into it.
+// Connects the plot, the lists and the charts, from the contents that display/html/contents.py wrote into the page.
 
 const page = JSON.parse(byId("contents").textContent);
+document.body.classList.add("has-script");
 
-byId("subtitle").textContent = page.subtitle;
-byId("facts").append(...page.facts.map(([value, name]) => element("li", {}, element("strong", {}, value), name)));
-byId("lines").append(...definitions(page.lines));
-byId("warnings").append(...page.warnings.map((warning) => element("p", { className: "warning" }, warning)));
-byId("command").textContent = page.command;
+const viewer = page.view && new Viewer(page, selectCluster);
+const table = page.list && new Table(byId("list"), page.list, viewer && (page.list.commands ? showRun : showCluster));
+const oddTable = page.oddest && new Table(byId("oddest"), page.oddest, showOddRow);
 
-const viewer = page.view && new Viewer(page.view, page.list);
-const table = page.list && new Table(page.list, viewer && showEntry);
-
-function showEntry(entry) {
+function scrollToPlot() {
   byId("viewer").scrollIntoView({ block: "nearest", behavior: "smooth" });
-  if (page.list.layers) viewer.update({ layer: page.list.layers[entry] });
-  else viewer.showCluster(entry);
+}
+
+function showRun(entry) {
+  table.mark(entry);
+  scrollToPlot();
+  viewer.update({ layer: entry });
+}
+
+function showCluster(entry) {
+  table.mark(entry);
+  oddTable?.mark(-1);
+  scrollToPlot();
+  viewer.zoomTo(page.list.boxes[entry], { cluster: page.list.numbers[entry], dot: null });
+}
+
+function showOddRow(entry) {
+  oddTable.mark(entry);
+  table?.mark(-1);
+  scrollToPlot();
+  viewer.showDot(page.oddest.dots[entry]);
+}
+
+/** Selects a cluster by its number, or none for noise. A tag or a branch also zooms to it, but a `dot` does not. */
+function selectCluster(number, dot) {
+  const entry = page.list?.numbers?.indexOf(number) ?? -1;
+  if (entry >= 0 && dot === undefined) return showCluster(entry);
+  if (page.list?.numbers) table.mark(entry);
+  oddTable?.mark(page.oddest.dots.indexOf(dot));
+  return viewer.update({ cluster: number < 0 ? null : number, dot: null });
 }
 
 byId("reset").onclick = () => {
-  if (page.list?.boxes) table.mark(undefined);
-  viewer.showAll();
+  selectCluster(-1);
+  viewer.update({ box: page.view.box, camera: null });
 };
+
+// Plotly does not redraw for paper, so plots are shrunk to fit it.
+addEventListener("beforeprint", () => {
+  for (const plot of document.querySelectorAll(".js-plotly-plot")) {
+    const { width, height } = plot.querySelector(".main-svg").getBoundingClientRect();
+    plot.style.setProperty("--print-zoom", Math.min(960 / width, 520 / height, 1));
+  }
+});
 
 // Without a scatter plot, the list goes with the other cards.
 if (table && !viewer) byId("summary").before(byId("list"));
 await viewer?.update();
-await drawCharts(page.charts, byId("cards").firstElementChild);
+await drawCharts(page.charts, byId("cards").firstElementChild, selectCluster);
 document.body.dataset.ready = "true";

@@ -3,13 +3,11 @@
 const BASE_MAP_TIMEOUT = 15000; // milliseconds
 
 class Viewer {
-  constructor(view, list) {
-    this.view = view;
-    this.list = list;
-    this.plot = byId("plot");
-    this.drawing = Promise.resolve();
-    // Plotly keeps the reader's own pan and zoom until `moves` changes.
-    this.state = { layer: list?.layers?.[list.chosen] ?? 0, cluster: null, box: view.box, moves: 0 };
+  /** `onSelect` is called with the number of a cluster that the reader clicks, and the dot if it was one. */
+  constructor({ view, list, oddest }, onSelect) {
+    Object.assign(this, { view, list, onSelect, plot: byId("plot"), drawing: Promise.resolve() });
+    const oddDots = oddest?.dots ?? [];
+    this.state = { layer: list?.chosen ?? 0, cluster: null, dot: null, oddDots, box: view.box, camera: null };
     for (const id of ["noise", "outlines", "fromAbove", "baseMap"]) {
       byId(id).checked = this.state[id] = byId(id).defaultChecked; // a reload must not bring the base map back
       byId(id).onchange = () => this.update({ [id]: byId(id).checked });
@@ -17,34 +15,57 @@ class Viewer {
     byId("view-note").textContent = view.note;
     byId("viewer").hidden = false;
     this.plot.onpointerleave = (event) => event.pointerType === "mouse" && hideTooltip();
+    listenToKeys(this.plot, (move) => this.move(move));
+    listenToTouches(this.plot, (move) => this.move(move));
   }
 
-  showAll() {
-    return this.update({ cluster: null, box: this.view.box, moves: this.state.moves + 1 });
-  }
-
-  /** Zooms to an entry of the list of clusters. */
-  showCluster(entry) {
-    const ranges = this.list.boxes[entry];
-    // The cluster's largest share of the full view along any axis. A cluster at a single point gets 1%.
+  /** Zooms to a range along each axis, and changes the state. */
+  zoomTo(ranges, changes) {
+    // The largest share of the full view along any axis. A single point gets 1%.
     const share = Math.max(...ranges.map((range, axis) => span(range) / span(this.view.box[axis]))) || 0.01;
     const box = ranges.map((range, axis) => {
-      const reach = 0.6 * Math.max(span(range), 0.3 * share * span(this.view.box[axis]));
+      const reach = 0.75 * Math.max(span(range), 0.3 * share * span(this.view.box[axis]));
       return [middle(range) - reach, middle(range) + reach];
     });
-    return this.update({ cluster: { number: this.list.numbers[entry] }, box, moves: this.state.moves + 1 });
+    return this.update({ ...changes, box });
+  }
+
+  /** Marks one row, in the first view widened to include it, since an outlier is seen against the other rows. */
+  showDot(dot) {
+    const box = this.view.box.map(([low, high], axis) => {
+      const at = this.view.axes[axis][dot];
+      const margin = 0.05 * (Math.max(high, at) - Math.min(low, at));
+      return [Math.min(low, at - margin), Math.max(high, at + margin)];
+    });
+    return this.update({ cluster: null, dot, box });
+  }
+
+  /** Pans and zooms. In 3-D it turns the camera instead of panning. */
+  move({ zoom = 1, across = 0, up = 0 }) {
+    if (this.makeFigure === figure3d) {
+      const camera = this.state.camera ?? this.plot.layout.scene.camera;
+      const { x, y, z } = camera.eye;
+      const [angle, radius] = [Math.atan2(y, x) + 2 * across, Math.hypot(x, y) / zoom];
+      const eye = { x: radius * Math.cos(angle), y: radius * Math.sin(angle), z: z / zoom + 2 * up * radius };
+      return this.update({ camera: { ...camera, eye } });
+    }
+    const box = this.state.box.map((range, axis) => {
+      const centre = middle(range) + span(range) * [across, up, 0][axis];
+      return axis < 2 ? [centre - span(range) / 2 / zoom, centre + span(range) / 2 / zoom] : range;
+    });
+    return this.update({ box });
   }
 
   /** Changes the state and redraws, after any redraw in progress. */
   update(changes = {}) {
-    Object.assign(this.state, changes);
-    this.drawing = this.drawing.then(() => this.draw()).catch((error) => this.recover(error));
+    this.drawing = this.drawing.then(() => this.draw(changes)).catch((error) => this.recover(error));
     return this.drawing;
   }
 
-  async draw() {
-    const { view, list, state, plot } = this;
-    hideTooltip();
+  async draw(changes) {
+    const { view, list, plot } = this;
+    const state = Object.assign(this.state, changes);
+    if (changes?.box) hideTooltip();
     state.isNarrow = plot.clientWidth < 500;
     const is3d = view.axes.length === 3 && !state.fromAbove;
     this.showControls(is3d);
@@ -52,27 +73,45 @@ class Viewer {
     if (is3d) makeFigure = figure3d;
     else if (state.baseMap) makeFigure = baseMapFigure;
     const isNew = makeFigure !== this.makeFigure;
-    if (isNew && this.makeFigure === planeFigure && state.baseMap) {
-      state.box = [plot.layout.xaxis.range, plot.layout.yaxis.range];
-    }
     if (isNew) Plotly.purge(plot);
     this.makeFigure = makeFigure;
 
-    const { data, layout, buttons } = makeFigure(view, list, state, plot.getBoundingClientRect());
-    const config = plotConfig(buttons, { scrollZoom: true, displayModeBar: true, doubleClick: false });
-    const shared = { ...LAYOUT, hovermode: "closest", uirevision: `${state.moves}` };
-    const drawn = Plotly.react(plot, data, { ...shared, ...layout }, config);
+    const { data, layout } = makeFigure(view, list, state, plot.getBoundingClientRect());
+    const config = plotConfig([], { scrollZoom: true, doubleClick: false });
+    const drawn = Plotly.react(plot, data, { ...LAYOUT, hovermode: "closest", ...layout }, config);
     await (state.baseMap ? Promise.race([drawn, rejectAfter(BASE_MAP_TIMEOUT)]) : drawn);
     if (isNew) this.listen();
     if (state.baseMap) byId("view-problem").textContent = "";
+    await this.drawOverlay();
+  }
+
+  /** Notes the ranges that Plotly shows, which it widens to keep the scale, and draws what depends on them. */
+  async drawOverlay() {
+    const { view, state, plot } = this;
+    if (this.makeFigure !== planeFigure) return;
+    state.box = [[...plot.layout.xaxis.range], [...plot.layout.yaxis.range], ...state.box.slice(2)];
+    await Plotly.relayout(plot, overlay(view, state, plot.querySelector(".nsewdrag").getBoundingClientRect()));
   }
 
   listen() {
-    const show = ({ points }) => showTooltip(this.view, this.view.layers[this.state.layer], points[0].customdata);
-    this.plot.on("plotly_hover", show);
-    this.plot.on("plotly_click", show); // touch screens have no hover
-    this.plot.on("plotly_unhover", hideTooltip);
-    this.plot.on("plotly_relayouting", hideTooltip);
+    const { view, state, plot } = this;
+    const show = ({ points }) => showTooltip(view, view.layers[state.layer], points[0].customdata);
+    plot.on("plotly_hover", show);
+    plot.on("plotly_click", (event) => {
+      show(event); // touch screens have no hover
+      const dot = event.points[0].customdata;
+      const number = view.layers[state.layer].numbers[dot];
+      if (number !== (state.cluster ?? -1) || state.oddDots.includes(dot)) this.onSelect(number, dot);
+    });
+    plot.on("plotly_clickannotation", ({ annotation }) => this.onSelect(Number(annotation.name)));
+    plot.on("plotly_unhover", hideTooltip);
+    plot.on("plotly_relayouting", hideTooltip);
+    plot.on("plotly_relayout", (changes) => {
+      state.camera = changes["scene.camera"] ?? state.camera;
+      const corners = changes["map._derived"]?.coordinates; // clockwise from the top left
+      if (corners) state.box = [[corners[0][0], corners[2][0]], [corners[2][1], corners[0][1]]];
+      if (!changes.shapes) this.drawing = this.drawing.then(() => this.drawOverlay());
+    });
   }
 
   showControls(is3d) {
@@ -82,12 +121,13 @@ class Viewer {
       noise: layer.colourIndices.includes(-1),
       outlines: Boolean(list?.outlines) && !is3d,
       fromAbove: view.axes.length === 3 && view.hasOwnPlane,
-      baseMap: view.isOnEarth,
+      baseMap: Boolean(view.atlas),
     };
     for (const [id, offered] of Object.entries(isOffered)) byId(id).parentElement.hidden = !offered;
-    let title = state.cluster ? `Cluster ${state.cluster.number}` : "All clusters";
-    if (list?.layers) title = layer.title;
-    byId("view-title").textContent = title;
+    let title = state.cluster === null ? "All clusters" : `Cluster ${state.cluster}`;
+    if (state.dot !== null) title = `Row ${view.rows[state.dot].toLocaleString("en")}`;
+    byId("view-title").textContent = list?.commands ? layer.title : title;
+    byId("view-command").textContent = list?.commands?.[state.layer] ?? "";
   }
 
   /** Goes back to the plain map if the base map failed. Any other error is reported as a bug. */

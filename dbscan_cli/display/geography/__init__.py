@@ -1,0 +1,1 @@
+"""The land, borders and towns that maps show, with no network."""
