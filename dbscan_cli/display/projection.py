@@ -1,9 +1,11 @@
 """Projects points onto two dimensions, for every kind of plot."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.metrics import Metric
@@ -11,6 +13,7 @@ from dbscan_cli.errors import shortened
 from dbscan_cli.points.names import PLANAR_AXES, Axis, axis_name
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.scaling import Scale
+from dbscan_cli.points.times import PER_SECOND
 from dbscan_cli.threads import cached_property, in_parallel
 
 _TAIL = 0.01  # the share of the rows, at each end of an axis, that may be outliers
@@ -46,6 +49,7 @@ class AxisKind(StrEnum):
     LINEAR = "linear"
     LOG = "log"  # at log(1 + x), with the sign of x, as --scale log has them
     TIME = "time"  # in days since 1970
+    CATEGORY = "category"  # at the codes of its values
     LONGITUDE = "longitude"
     LATITUDE = "latitude"
 
@@ -61,6 +65,7 @@ class PlotAxis(NamedTuple):
     name: str
     values: Floats  # [point]; plot coordinates
     kind: AxisKind = AxisKind.LINEAR
+    categories: Sequence[str] = ()  # by code
 
 
 class Projection:
@@ -90,15 +95,20 @@ class Projection:
     def column_axis(self, column: int) -> PlotAxis:
         """Returns an axis that shows one coordinate in its own units."""
         points, kind = self.points, AxisKind.LINEAR
-        values = points.unscaled[:, column]
-        if points.scaling is not None and points.scaling.method is Scale.LOG:
+        name, values = shortened(points.axis_names[column], 40), points.unscaled[:, column]
+        if column in points.categories:
+            return PlotAxis(name, values, AxisKind.CATEGORY, [shortened(own, 20) for own in points.categories[column]])
+        if points.selection.is_time and points.times is not None and pa.types.is_timestamp(points.times.type):
+            days = points.by_point(points.times.ticks) / (86_400 * PER_SECOND[points.times.type.unit])
+            return PlotAxis(f"{name} (UTC)" if points.times.type.tz else name, days, AxisKind.TIME)
+        if points.scaling is not None and points.scaling.methods[column] is Scale.LOG:
             kind = AxisKind.LOG
         elif self.is_on_earth:
             kind = AxisKind.LONGITUDE if column == 1 else AxisKind.LATITUDE
         # Points on both sides of the antimeridian are drawn together, if that makes the map much narrower.
         if self.is_map and column == 1 and len(values) and np.ptp(values % 360) < np.ptp(values) / 2:
             values = values % 360
-        return PlotAxis(shortened(points.axis_names[column], 40), kind.place(values), kind)
+        return PlotAxis(name, kind.place(values), kind)
 
     @cached_property
     def frame(self) -> Viewport:

@@ -78,7 +78,7 @@ def _names(result: Result, labels: Ints) -> list[str]:
         parts = zip(*(as_text(arrow.take(values, labels)).to_pylist() for values in naming), strict=True)
         return [printable(b", ".join(filter(None, own))) for own in parts]
     if has_traits(result.labelled.points) and len(labels):
-        return list(map(printable, traits(result.labelled, labels)))
+        return list(map(printable, traits(result.labelled, labels, result.described)))
     return []
 
 

@@ -108,7 +108,7 @@ def test_the_oddest_rows_are_listed_and_linked_to_the_plot(visit, shell):
     assert tab.ranges()[0][1] < 903
     tab.page.click("#oddest tbody tr")
     tab.until("plot.layout.xaxis.range[1] > 903")
-    assert tab.plot("data.at(-1).x") == [903] and tab.texts("#view-title") == ["Row 18"]
+    assert tab.plot("data.findLast(trace => trace.marker).x") == [903] and tab.texts("#view-title") == ["Row 18"]
 
 
 def test_without_javascript_and_in_print_the_text_and_the_list_are_there(visit):
@@ -194,7 +194,7 @@ def test_a_comparison_shows_the_run_that_is_chosen_and_its_command(visit, shell)
     tab.page.wait_for_selector("#view-title:has-text('39 clusters')")
     shell.bash(tab.texts("#view-command")[0] + " -o again.csv")
     labels = [line.split(",")[-1] for line in (shell / "again.csv").read_text().splitlines()[1:]]
-    assert labels == tab.page.evaluate("JSON.parse(contents.textContent).view.layers[37].numbers.map(String)")
+    assert labels == tab.page.evaluate("JSON.parse(contents.textContent).view.layers.at(-1).numbers.map(String)")
 
 
 def test_a_branch_of_the_tree_selects_its_cluster_and_log_columns_have_log_axes(visit):
@@ -205,6 +205,16 @@ def test_a_branch_of_the_tree_selects_its_cluster_and_log_columns_have_log_axes(
     box = area.bounding_box()
     area.click(position={"x": 0.25 * box["width"], "y": 0.6 * box["height"]}, force=True)
     tab.page.wait_for_selector("#view-title:text-is('Cluster 1')")
+
+
+def test_times_have_a_time_axis(visit):
+    tab = visit(
+        "cluster -c seen --eps 2d -m 2",
+        table_of("seen", *((f"2024-{day}",) for day in ("01-20", "01-21", "06-10", "06-12"))),
+    )
+    assert tab.texts("#plot .xtick") == [f"2024-0{month}-01" for month in range(2, 7)] and tab.column("duration") == [
+        "1 d"
+    ]
 
 
 def test_on_a_phone_a_swipe_scrolls_and_a_pinch_zooms(visit):

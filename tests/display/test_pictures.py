@@ -93,10 +93,10 @@ def test_the_largest_clusters_carry_their_ids_on_rows_of_their_own():
 
 def test_a_map_frames_and_names_its_clusters(shell):
     noise = np.random.default_rng(0).uniform([27, -99], [33, -92], (200, 2))
-    rows = [*((*at, "farm") for at in noise), *[(29.76, -95.36, "Main St"), (29.3, -94.8, "Strand")] * 6]
+    rows = [*((*at, "farm") for at in noise), *[(29.8, -95.45, "Main St"), (29.3, -94.8, "Strand")] * 6]
     shell("cluster --eps 300m -m 6 --aggregate street:top --plot p.svg", table_of("lat,lon,street", *rows))
     texts = set(re.findall(r">([^<>]+)</text>", (shell / "p.svg").read_text()))
-    assert {"0 · Main St", "1 · 6 rows, near Galveston", "• Houston", "95.2°W", "29.5°N", "10 km"} <= texts
+    assert {"0 · Main St", "1 · 6 rows, near Galveston", "• Houston", "95.2°W", "29.4°N", "20 km"} <= texts
 
 
 def test_noise_does_not_hide_a_cluster_in_a_density_image():
@@ -129,6 +129,7 @@ def test_a_branch_of_the_condensed_tree_is_as_wide_as_its_cluster():
         ("cluster sample_data/towns.csv --method kmeans --n-clusters 4", "p.pdf", ["%PDF"]),
         ("compare sample_data/blobs.csv --eps 0.2 --n-clusters 2,3,4,5", "p.svg", ["elbow at 3"]),
         ("cluster sample_data/moons.csv --eps 0.1 --add outlier", "p.svg", ["oddest rows"]),
+        ("cluster sample_data/towns.csv -c countrycode,population --scale log --eps 1", "p.svg", [">NZ<", ">10,000<"]),
         ("cluster sample_data/moons.csv -c x --eps 0.1", "p.png", ["PNG"]),
     ],
 )

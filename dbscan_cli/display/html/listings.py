@@ -145,7 +145,9 @@ def _formatted(name: str, values: pa.ChunkedArray, points: Points, report: Repor
         return texts(values), None
     numbers, is_in_metres = arrow.to_floats(values), report["eps_unit"] == "m"
     formatted: Callable[[float], str] = partial(short_number, digits=6)
-    if name == "radius":
+    if name == "radius" and report["eps_unit"] == "s":
+        formatted = _duration_text
+    elif name == "radius":
         formatted = DistanceUnit.of(report, float(np.median(numbers))).format
     elif name == "area" and is_in_metres:
         size, unit = (1e6, "km²") if np.median(numbers) >= 1e5 else (1, "m²")

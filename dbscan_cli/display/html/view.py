@@ -109,7 +109,7 @@ def _read(points: Points, columns: list[int], rows: Ints) -> list[list[str]]:
     else:
         found = {column: texts(arrow.take(arrow.plain(table.values(column)), rows)) for column in columns}
     if times is not None and getattr(times.type, "tz", None):  # in UTC, as the list of clusters has them
-        found[points.selection.time_columns[0]] = texts(arrow.cast(arrow.from_numpy(times.ticks[rows]), times.type))
+        found[points.selection.times_source[0]] = texts(arrow.cast(arrow.from_numpy(times.ticks[rows]), times.type))
     return [found[column] for column in columns]
 
 
@@ -132,7 +132,7 @@ class View:
         axes, self.is_to_scale = projection.axes, projection.aspect is not None
         if projection.is_principal and points.unscaled.shape[1] == 3:
             axes, self.is_to_scale = [projection.column_axis(column) for column in range(3)], points.scaling is None
-        self.names, self.axes, self.kinds = zip(*axes, strict=True)
+        self.names, self.axes, self.kinds, self.categories = zip(*axes, strict=True)
         frame = projection.frame.padded()
         self.box = [frame[:2], frame[2:]] if len(axes) == 2 else [self._range(values) for values in self.axes]
         self.most_rows = _MAX_ROWS if len(self.axes) == 2 else _MAX_ROWS_IN_3D
@@ -158,6 +158,7 @@ class View:
             "hasOwnPlane": self.has_own_plane,
             "names": self.names,
             "kinds": self.kinds,
+            "categories": self.categories,
             "box": self.box,
             "axes": [self.rounded(values[sample.points], axis) for axis, values in enumerate(self.axes)],
             "rows": sample.rows + 1,

@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormat
 from matplotlib.transforms import Bbox
 
 from dbscan_cli.display.charts import GREY, Chart, ChartAxis, short_number
-from dbscan_cli.display.projection import AxisKind, Viewport
+from dbscan_cli.display.projection import AxisKind, PlotAxis, Viewport
 from dbscan_cli.display.scene import COLOURS, INK, NOISE_COLOUR, Scene
 from dbscan_cli.display.static.maps import degrees_text, draw_land, draw_scale_bar, draw_towns
 from dbscan_cli.engine.arrays import Floats, Ints
@@ -111,7 +111,7 @@ def draw_scene(axes: Axes, scene: Scene, inches: tuple[float, float], zoom: floa
         mark(scene.odd_rows.points, **_ODD)
     axes.set(xlim=frame[:2], ylim=frame[2:], aspect=projection.aspect or "auto")
     for drawn, axis, length in zip((axes.xaxis, axes.yaxis), projection.axes, inches, strict=False):
-        _place_ticks(drawn, axis.kind, int(np.clip(length, 3, 8)))
+        _place_ticks(drawn, axis, int(np.clip(length, 3, 8)))
 
 
 def _drawn_frame(scene: Scene, inches: tuple[float, float]) -> Viewport:
@@ -124,11 +124,14 @@ def _drawn_frame(scene: Scene, inches: tuple[float, float]) -> Viewport:
     return Viewport(frame.left - wider, frame.right + wider, frame.bottom - taller, frame.top + taller)
 
 
-def _place_ticks(drawn: Any, kind: AxisKind, count: int) -> None:
+def _place_ticks(drawn: Any, axis: PlotAxis, count: int) -> None:
+    kind = axis.kind
     drawn.set_major_locator(MaxNLocator(count, steps=[1, 2, 5, 10]))
     if kind is AxisKind.TIME:
         drawn.set_major_locator(AutoDateLocator(minticks=3, maxticks=max(count, 7)))
         drawn.set_major_formatter(ConciseDateFormatter(drawn.get_major_locator()))
+    elif kind is AxisKind.CATEGORY:
+        drawn.set_ticks(range(len(axis.categories)), axis.categories)
     elif kind is AxisKind.LOG:
         low, high = map(kind.value_at, drawn.get_view_interval())
         powers = 10.0 ** np.arange(0, 308, np.ceil(np.ptp(drawn.get_view_interval()) / np.log(10) / 8))
@@ -154,13 +157,15 @@ def label_scene(axes: Axes, scene: Scene, is_small: bool = False) -> None:
         taken += draw_towns(axes, [], most=1)  # the largest goes before the tags
     for tag in tags:
         for across, up in _TAG_DIRECTIONS:
+            style = _tag_style(scene.colour(tag.label), 6 if is_small else 8)
+            style["ha"] = "left" if across > 0 else "right"
             drawn = axes.annotate(
                 str(scene.numbers[tag.label]) if is_small else tag.text,
                 (projection.x[tag.point], projection.y[tag.point]),
                 xytext=(10 * across, 13 * up),
                 textcoords="offset points",
                 in_layout=False,
-                **_tag_style(scene.colour(tag.label), 6 if is_small else 8) | {"ha": "left" if across > 0 else "right"},
+                **style,
             )
             box = drawn.get_window_extent().padded(5)
             if not box.count_overlaps(taken) and axes.bbox.x0 < box.x0 and box.x1 < axes.bbox.x1:
@@ -224,7 +229,7 @@ def _pixels(scene: Scene, frame: Viewport, points: Ints, columns: int, rows: int
     counts = np.bincount(cells, minlength=rows * columns)
     depth = np.log(np.maximum(counts, 1)) / np.log(max(np.quantile(counts[counts > 0], 0.995), 2))
     image = to_rgba_array([*COLOURS, NOISE_COLOUR])[shades]
-    opacity = np.where(shades == NOISE, _FAINTEST + depth / 2, 2 * _FAINTEST + depth)
+    opacity = np.where(shades == NOISE, _FAINTEST + depth / 2, 1.5 * _FAINTEST + depth)
     image[:, 3] = np.where(counts > 0, opacity, 0)
-    image[:, :3] *= 1 - 0.3 * np.clip(opacity - 1, 0, 1)[:, None]  # darker, once opaque
+    image[:, :3] *= 1 - 0.8 * np.clip(opacity - 1, 0, 0.45)[:, None]  # darker, once opaque
     return np.clip(image, 0, 1).reshape(rows, columns, 4)

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
-from matplotlib.patheffects import withStroke
 from matplotlib.transforms import Bbox
 
 from dbscan_cli.display.geography.atlas import (
@@ -24,7 +23,7 @@ from dbscan_cli.display.projection import Viewport
 from dbscan_cli.display.scene import INK
 
 _TOWNS_TRIED = 300
-_HALO: dict[str, Any] = {"path_effects": [withStroke(linewidth=2, foreground="white")], "in_layout": False}
+_ON_MAP: dict[str, Any] = {"bbox": {"color": "white", "alpha": 0.55, "linewidth": 0, "pad": 0.5}, "in_layout": False}
 
 
 def draw_land(axes: Axes, frame: Viewport) -> None:
@@ -67,8 +66,8 @@ def draw_scale_bar(axes: Axes) -> None:
     if frame.top - frame.bottom > 20:  # the scale changes with the latitude
         length += f" at {degrees_text(round((frame.bottom + frame.top) / 2), 'NS')}"
     axes.plot([0.02, 0.02 + metres / across], [0.025] * 2, "|-", color=INK, ms=5, transform=axes.transAxes)
-    axes.text(0.025, 0.04, length, fontsize=8, transform=axes.transAxes, **_HALO)
-    axes.text(0.995, 0.01, CREDIT, fontsize=6, color="#626b78", ha="right", transform=axes.transAxes, **_HALO)
+    axes.text(0.025, 0.04, length, fontsize=8, transform=axes.transAxes, **_ON_MAP)
+    axes.text(0.995, 0.01, CREDIT, fontsize=6, color="#626b78", ha="right", transform=axes.transAxes, **_ON_MAP)
 
 
 def draw_towns(axes: Axes, taken: list[Bbox], most: int) -> list[Bbox]:
@@ -76,7 +75,7 @@ def draw_towns(axes: Axes, taken: list[Bbox], most: int) -> list[Bbox]:
     atlas, frame, boxes = read_atlas(), Viewport(*axes.get_xlim(), *axes.get_ylim()), list[Bbox]()
     x, y = near_longitude(atlas.towns[0], (frame.left + frame.right) / 2), atlas.towns[1]
     for town in np.flatnonzero(frame.padded(-0.06).contains(x, y))[:_TOWNS_TRIED]:
-        style = {"fontsize": 7.5, "fontstyle": "italic", "color": "#454d59", "va": "center", **_HALO}
+        style = {"fontsize": 7.5, "fontstyle": "italic", "color": "#454d59", "va": "center", **_ON_MAP}
         name = axes.annotate(
             f"• {atlas.town_names[town]}", (x[town], y[town]), (-2, 0), textcoords="offset points", **style
         )

@@ -142,7 +142,7 @@ function figure3d(view, list, state) {
     const origin = origins[axis].toLocaleString("en", { maximumSignificantDigits: 12 });
     const name = origins[axis] ? `${view.names[axis]} from ${origin}` : view.names[axis];
     const range = moved(state.box[axis], axis);
-    const own = origins[axis] ? {} : ticks(view.kinds[axis], range, 6);
+    const own = origins[axis] ? {} : ticks(view, axis, range, 6);
     const title = { text: escapeMarkup(name) };
     scene[`${letter}axis`] = { title, range, zeroline: false, showspikes: false, nticks: 6, ...own };
     scene.aspectratio[letter] = view.isToScale ? 1.6 * Math.max(span(state.box[axis]) / longest, 0.05) : 1;

@@ -33,7 +33,7 @@ function overlay(view, state, size) {
   const frame = new Frame(state.box, size);
   const changes = { annotations: [], shapes: [] };
   [size.width / 100, size.height / 70].forEach((count, axis) => {
-    for (const [key, value] of Object.entries(ticks(view.kinds[axis], state.box[axis], Math.max(count, 3)))) {
+    for (const [key, value] of Object.entries(ticks(view, axis, state.box[axis], Math.max(count, 3)))) {
       changes[`${"xy"[axis]}axis.${key}`] = value;
     }
   });

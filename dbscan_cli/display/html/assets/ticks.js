@@ -1,4 +1,4 @@
-// Ticks for the axes that Plotly cannot label: degrees, log(1 + x) and days since 1970.
+// Ticks for the axes that Plotly cannot label: degrees, log(1 + x), days since 1970 and categories.
 
 const DAY = 86400e3; // milliseconds
 const TIME_STEPS = [1e3, 5e3, 15e3, 60e3, 3e5, 9e5, 36e5, 3 * 36e5, 6 * 36e5, DAY, 2 * DAY, 7 * DAY, 14 * DAY];
@@ -42,11 +42,13 @@ function timeTickPairs(range, count) {
 }
 
 /** Returns Plotly's `tickvals` and `ticktext` for about `count` ticks. On a linear axis it chooses its own. */
-function ticks(kind, range, count) {
+function ticks(view, axis, range, count) {
+  const kind = view.kinds[axis];
   if (kind === "linear") return {};
   let pairs;
   if (kind === "log") pairs = logTickPairs(range, count);
   else if (kind === "time") pairs = timeTickPairs(range, count);
+  else if (kind === "category") pairs = view.categories[axis].map((name, code) => [code, escapeMarkup(name)]);
   else {
     const letters = kind === "latitude" ? "NS" : "EW";
     pairs = multiples(roundStep((2 * span(range)) / count), range).map((at) => [at, degreesText(at, letters)]);

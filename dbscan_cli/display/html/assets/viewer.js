@@ -21,10 +21,12 @@ class Viewer {
 
   /** Zooms to a range along each axis, and changes the state. */
   zoomTo(ranges, changes) {
-    // The largest share of the full view along any axis. A single point gets 1%.
-    const share = Math.max(...ranges.map((range, axis) => span(range) / span(this.view.box[axis]))) || 0.01;
+    // Spans are compared as they are if the plot is to scale, and otherwise as shares of the first view.
+    const full = this.view.box.map(span);
+    const units = this.view.isToScale ? full.map(() => Math.max(...full)) : full;
+    const share = Math.max(...ranges.map((range, axis) => span(range) / units[axis])) || 0.01; // 1% for a point
     const box = ranges.map((range, axis) => {
-      const reach = 0.75 * Math.max(span(range), 0.3 * share * span(this.view.box[axis]));
+      const reach = 0.75 * Math.max(span(range), 0.3 * share * units[axis]);
       return [middle(range) - reach, middle(range) + reach];
     });
     return this.update({ ...changes, box });
