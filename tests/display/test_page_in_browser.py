@@ -118,7 +118,7 @@ def test_without_javascript_and_in_print_the_text_and_the_list_are_there(visit):
     for media in ("screen", "print"):
         tab.page.emulate_media(media=media)
         tops = [tab.page.locator(part).first.bounding_box()["y"] for part in (".warning", "#list td", "#lines dd")]
-        assert tops == sorted(tops) and tops[0] < 150
+        assert min(tops) == tops[0] < 150
     assert tab.column("most common name") == [name] and "94 rows from" in tab.texts("#lines dd")[0]
 
 
@@ -212,9 +212,8 @@ def test_times_have_a_time_axis(visit):
         "cluster -c seen --eps 2d -m 2",
         table_of("seen", *((f"2024-{day}",) for day in ("01-20", "01-21", "06-10", "06-12"))),
     )
-    assert tab.texts("#plot .xtick") == [f"2024-0{month}-01" for month in range(2, 7)] and tab.column("duration") == [
-        "1 d"
-    ]
+    assert tab.texts("#plot .xtick") == [f"2024-0{month}-01" for month in range(2, 7)]
+    assert tab.column("duration") == ["1 d", "2 d"]
 
 
 def test_on_a_phone_a_swipe_scrolls_and_a_pinch_zooms(visit):

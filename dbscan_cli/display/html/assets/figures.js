@@ -83,7 +83,7 @@ function longitudeShift(view, state, x) {
 function shownTags(view, state) {
   const tags = view.layers[state.layer].tags;
   const chosen = tags.filter((tag) => tag.number === state.cluster);
-  return [...new Set([...chosen, ...tags])].slice(0, state.isNarrow ? 5 : undefined);
+  return [...new Set([...chosen, ...tags])].slice(0, state.isNarrow ? 3 : undefined);
 }
 
 function pinnedTag(tag) {
@@ -133,7 +133,7 @@ function figure3d(view, list, state) {
   const place = (x, y, z) => ({ type: "scatter3d", x: moved(x, 0), y: moved(y, 1), z: moved(z, 2) });
   const data = rowTraces(view, state, place);
   for (const { marker } of data) {
-    marker.size *= 0.75; // Plotly draws 3-D markers larger
+    marker.size *= marker.color === view.noiseColour ? 0.45 : 0.75; // Plotly draws 3-D markers larger
     if (marker.opacity > 0.35) marker.opacity = 1; // translucent markers are drawn twice, which is slow
   }
   const longest = Math.max(...state.box.map(span));

@@ -51,7 +51,9 @@ function ticks(view, axis, range, count) {
   else if (kind === "category") pairs = view.categories[axis].map((name, code) => [code, escapeMarkup(name)]);
   else {
     const letters = kind === "latitude" ? "NS" : "EW";
-    pairs = multiples(roundStep((2 * span(range)) / count), range).map((at) => [at, degreesText(at, letters)]);
+    const most = (2 * span(range)) / count;
+    const step = [90, 60, 30].find((degrees) => degrees <= most) ?? roundStep(most);
+    pairs = multiples(step, range).map((at) => [at, degreesText(at, letters)]);
   }
   return { tickvals: pairs.map(([at]) => at), ticktext: pairs.map(([, text]) => text) };
 }
