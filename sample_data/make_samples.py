@@ -84,17 +84,8 @@ def customers(rng):
     return table
 
 
-def site(rng):
-    """Returns a lidar scan above the ground, in UTM metres: eight trees, two roofs and stray returns."""
-    parts = []
-    for x, y in [(6, 8), (16, 6), (27, 9), (40, 7), (52, 10), (8, 34), (30, 22), (53, 33)]:
-        directions = rng.normal(size=(500, 3))
-        crown = directions / np.linalg.norm(directions, axis=1, keepdims=True) * rng.uniform(0.8, 1, (500, 1))
-        parts.append((crown * rng.uniform(1.3, 1.8) + [x, y, rng.uniform(5, 9)], 5))
-    for x, y in [(14, 28), (38, 26)]:
-        across, along = rng.uniform(0, [8, 6], (2000, 2)).T
-        parts.append((np.column_stack([x + across, y + along, 7 - 0.5 * abs(along - 3)]), 6))
-    parts.append((rng.uniform([0, 0, 1], [60, 40, 25], (60, 3)), 7))
+def scan(parts, rng):
+    """Returns LAS data in UTM 33N, from pairs of points and their class."""
     points = np.concatenate([part for part, _ in parts])
     classes = np.concatenate([np.full(len(part), kind) for part, kind in parts])
     order = np.argsort(points[:, 1])
@@ -107,6 +98,49 @@ def site(rng):
     las.classification, las.intensity = classes[order], rng.integers(200, 900, len(points))
     las.return_number[:] = las.number_of_returns[:] = 1
     return las
+
+
+def site(rng):
+    """Returns a lidar scan above the ground, in UTM metres: eight trees, two roofs and stray returns."""
+    parts = []
+    for x, y in [(6, 8), (16, 6), (27, 9), (40, 7), (52, 10), (8, 34), (30, 22), (53, 33)]:
+        directions = rng.normal(size=(500, 3))
+        crown = directions / np.linalg.norm(directions, axis=1, keepdims=True) * rng.uniform(0.8, 1, (500, 1))
+        parts.append((crown * rng.uniform(1.3, 1.8) + [x, y, rng.uniform(5, 9)], 5))
+    for x, y in [(14, 28), (38, 26)]:
+        across, along = rng.uniform(0, [8, 6], (2000, 2)).T
+        parts.append((np.column_stack([x + across, y + along, 7 - 0.5 * abs(along - 3)]), 6))
+    parts.append((rng.uniform([0, 0, 1], [60, 40, 25], (60, 3)), 7))
+    return scan(parts, rng)
+
+
+def forest(rng):
+    """Returns an airborne scan with its ground: 25 conifers whose crowns touch, at five points per square metre."""
+    trunks = np.mgrid[3:30:6, 3:30:6].reshape(2, -1).T + rng.normal(0, 0.6, (25, 2))
+    places = rng.uniform(0, 30, (4500, 2))
+    distances = np.linalg.norm(places[:, None] - trunks, axis=2)
+    crowns = np.where(distances < 3, rng.uniform(14, 24, 25) - 2 * distances**1.5, 0)
+    points = np.column_stack([places, crowns.max(axis=1) + abs(rng.normal(0, 0.2, len(places)))])
+    on_ground = points[:, 2] < 1
+    return scan([(points[on_ground], 2), (points[~on_ground], 1)], rng)
+
+
+def incidents(rng):
+    """Returns a month of incidents all over a city, with four busy streets and three local bursts of about an hour."""
+    south_west, north_east, month = [52.46, 13.30], [52.56, 13.48], 30 * 86_400
+    places, seconds = [rng.uniform(south_west, north_east, (1200, 2))], [rng.uniform(0, month, 1200)]
+    streets = [f"Road {number}" for number in rng.integers(1, 200, 1200)]
+    for street, rows in [("Station Square", 110), ("Market Street", 80), ("Harbour Lane", 70), ("Park Gate", 60)]:
+        places.append(rng.normal(rng.uniform(south_west, north_east), 0.001, (rows, 2)))
+        seconds.append(rng.uniform(0, month, rows))
+        streets += [street] * rows
+    for day in (4.8, 13.1, 24.6):
+        places.append(rng.normal(rng.uniform(south_west, north_east), 0.006, (60, 2)))
+        seconds.append(rng.normal(day * 86_400, 900, 60))
+        streets += [f"Road {number}" for number in rng.integers(1, 200, 60)]
+    lat, lon = np.concatenate(places).round(5).T
+    times = np.datetime64("2026-03-01T00:00:00") + np.concatenate(seconds).astype(int)
+    return pd.DataFrame({"reported_at": times, "street": streets, "lat": lat, "lon": lon}).sort_values("reported_at")
 
 
 def towns():
@@ -129,11 +163,13 @@ def main():
         "pump_latest": readings(197, 3, rng),
         "towns": towns(),
         "customers": customers(np.random.default_rng(1)),
+        "incidents": incidents(np.random.default_rng(3)),
     }
     for name, table in tables.items():
         table.to_csv(FOLDER / f"{name}.csv", index=False)
     documents(rng).to_parquet(FOLDER / "documents.parquet", index=False)
     site(np.random.default_rng(2)).write(FOLDER / "site.laz")
+    forest(np.random.default_rng(4)).write(FOLDER / "forest.laz")
 
 
 if __name__ == "__main__":
