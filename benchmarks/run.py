@@ -22,6 +22,8 @@ SUITES = {
     "hdbscan": "hierarchy.run_commands",
     "suggestions": "suggestions.run",
     "labelled": "suggestions.run_labelled",
+    "quality": "quality.run",
+    "stops": "stops.run",
     "formats": "formats.run",
     "answers": "answers.run",
     "pages": "pages.run",
