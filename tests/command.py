@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -24,6 +25,11 @@ BIN = Path(sysconfig.get_path("scripts"))
 DBSCAN = str(BIN / ("dbscan.exe" if WINDOWS else "dbscan"))
 ENVIRONMENT = {**os.environ, "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
 ENVIRONMENT.pop("PYTHONDONTWRITEBYTECODE", None)  # or every command would compile the package again
+
+
+def _split(line):
+    """Splits a command line as bash does, but keeps the separators in a path that starts with a Windows drive."""
+    return shlex.split(re.sub(r"\b[A-Z]:\\\S+", lambda path: path[0].replace("\\", "/"), line))
 
 
 class Result:
@@ -90,12 +96,12 @@ class Shell:
         return result
 
     def __call__(self, line, stdin=b"", code=0, **options):
-        return self._run([DBSCAN, *shlex.split(line)], stdin, code, **options)
+        return self._run([DBSCAN, *_split(line)], stdin, code, **options)
 
     def bash(self, script, code=0):
         """Runs a script. On Windows it must be one call of python or dbscan; other scripts need the `posix` marker."""
         if WINDOWS:
-            program, *arguments = shlex.split(script)
+            program, *arguments = _split(script)
             return self._run([{"python": sys.executable, "dbscan": DBSCAN}[program], *arguments], b"", code)
         return self._run(["bash", "-eo", "pipefail", "-c", script], b"", code)
 
