@@ -80,8 +80,6 @@ class Projection:
         self.is_on_earth = self.is_map and not is_sky
         columns = [1, 0] if self.is_map else _spatial_order(names) or list(range(len(names)))
         self.is_principal = len(names) > 2 and _spatial_order(names) is None and len(points.cloud) > 0
-        # Outlines are computed in the first two coordinates.
-        self.is_first_two_axes = self.is_map or (not self.is_principal and columns[:2] == [0, 1])
         if self.is_principal:
             self.axes = _principal_axes(points)
         elif len(names) == 1:
@@ -91,6 +89,9 @@ class Projection:
         self.x, self.y = (axis.values for axis in self.axes[:2])
         self.z = self.axes[2].values if len(self.axes) == 3 else None  # the height, in a view from above
         self.names = [axis.name for axis in self.axes]
+        # Outlines are computed in the first two coordinates, and their edges are straight only on linear axes.
+        is_linear = not self.is_principal and all(axis.kind is AxisKind.LINEAR for axis in self.axes[:2])
+        self.shows_outlines = self.is_map or (is_linear and columns[:2] == [0, 1])
 
     def column_axis(self, column: int) -> PlotAxis:
         """Returns an axis that shows one coordinate in its own units."""

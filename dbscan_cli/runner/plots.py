@@ -48,7 +48,7 @@ def plot_clusters(invocation: Invocation, result: Result) -> None:
 
         aggregated = [name for name, _ in parse_aggregates(options.aggregate or ())]
         columns = _requested_columns(invocation, options.truth, options.propagate, *aggregated)
-        outlines = result.outlines if scene.projection.is_first_two_axes else None
+        outlines = result.outlines if scene.projection.shows_outlines else None
         clusters = result.cluster_table(with_area=outlines is not None)
         output = ClusterOutput(labelled, result.added, result.keep, _hides_members(result), clusters, outlines)
         page = cluster_page(output, scene, report, tree_chart(labelled.fit, scene, report), columns)

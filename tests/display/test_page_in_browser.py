@@ -229,6 +229,10 @@ def test_on_a_phone_a_swipe_scrolls_and_a_pinch_zooms(visit):
     tab.page.wait_for_function("scrollY > 50")
     assert tab.ranges() == zoomed
 
+    tab.page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    tab.page.emulate_media(media="print")
+    assert tab.page.locator("#plot").bounding_box()["height"] > 200
+
 
 @pytest.mark.parametrize(
     ("line", "stdin", "card"),

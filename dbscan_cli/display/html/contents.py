@@ -133,8 +133,9 @@ def _with_terms(page: Json, *terms: str) -> Json:
 def _page(report: Report, subtitle: str, charts: Sequence[Chart | None]) -> Json:
     """Returns the parts that all pages share. The summary does not name the columns that the run left out."""
     facts = [_fact(report["rows"], "row")]
-    if report["skipped"]:
-        facts.append((f"{report['skipped']:,}", "skipped"))
+    for count, name in ((report["skipped"], "skipped"), (report["excluded"], "excluded")):
+        if count:
+            facts.append((f"{count:,}", name))
     return {
         "title": listed((name.rstrip("/").rpartition("/")[2] for name in report["inputs"]), 3),
         "subtitle": subtitle,

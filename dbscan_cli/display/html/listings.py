@@ -67,13 +67,10 @@ def cluster_list(result: ClusterOutput, scene: Scene, view: View, report: Report
         heading = "density per km²" if name == "density" and view.projection.is_map else _heading(name, points)
         columns.append(column(heading, *_formatted(name, arrow.take(clusters.column(name), places), points, report)))
     if view.projection.is_on_earth:
-        after_names = next((place for place, own in enumerate(columns[2:], 2) if own["keys"] is not None), 2)
-        columns.insert(after_names, column("where", scene.places(MAX_LISTED)))
+        columns.insert(3 if scene.names else 2, column("where", scene.places(MAX_LISTED)))
     boxes = _boxes(view, result.labelled.shapes, labels)
     if outlines is not None:
-        outlines = shapely.transform(
-            outlines[labels], lambda x, y: (view.kinds[0].place(x), view.kinds[1].place(y)), interleaved=False
-        )
+        outlines = outlines[labels]
         boxes[:, :2] += _overhangs(outlines, boxes[:, :2], view.projection.is_map)[..., None] * [-1, 1]
     note = f"Only the largest {len(labels):,} of {len(scene.ranking):,} are listed, sorted and filtered here."
     return {
@@ -125,7 +122,8 @@ def _listed_names(result: ClusterOutput, view: View) -> list[str]:
         names = [name for name in names[len(points.selection.by) :] if name in ("size", "traits", *geometric)]
     first = [name for name in names if name not in left_out]
     # Names and traits are the most informative, so they come right after the size.
-    first.sort(key=lambda name: (name != "size", name != "weight" and not arrow.is_text(clusters.column(name).type)))
+    first.sort(key=lambda name: (not arrow.is_text(clusters.column(name).type), name not in ("weight", "duration")))
+    first.sort(key=lambda name: name != "size")
     return [*first, *(name for name in geometric if name in names)]
 
 

@@ -21,7 +21,8 @@ _MAX_MARKERS, _MAX_VECTORS = 30_000, 3000  # more than _MAX_VECTORS markers are 
 _CELLS_PER_INCH = 62
 _SPARSE = 0.03  # if a smaller share of the pixels is filled, they are drawn twice as large
 _FAINTEST = 0.3  # the opacity of a pixel with one noise row
-_MAX_DOTS = 500
+_MUCH_NOISE = 1000  # rows; more are drawn paler
+_MAX_DOTS = 500  # clusters that get a dot on a density image
 _MAX_OUTSIDE = 50  # more rows outside the frame are only counted
 _TAG_DIRECTIONS = [(across, up) for up in (1, -1, 2.3, -2.3) for across in (1, -1)]
 _OUTSIDE: dict[str, Any] = {"marker": "D", "mfc": "none", "mec": GREY, "mew": 0.8}
@@ -192,7 +193,7 @@ def legend_keys(scene: Scene) -> list[Line2D]:
         if (~clustering.core & (clustering.labels != NOISE)).any():
             keys["border"] = {"marker": "o", "ms": 4, "color": GREY, "mew": 0}
         if clustering.noise:
-            keys["noise"] = {"marker": "x", "color": NOISE_COLOUR}
+            keys["noise"] = {"marker": "x", "color": GREY}
     if scene.odd_rows is not None:
         keys["oddest rows"] = _ODD
     if scene.outside_note:
@@ -211,7 +212,8 @@ def _draw_markers(axes: Axes, scene: Scene, points: Ints, zoom: float) -> None:
     style: dict[str, Any] = {"linestyle": "none", "rasterized": is_many, "alpha": 0.6 if is_many else 0.9}
     shades = scene.colour_indices[clustering.labels[points]]
     noise = points[shades == NOISE]
-    axes.plot(x[noise], y[noise], marker="x", color=NOISE_COLOUR, ms=size * 0.7, mew=max(size / 9, 0.35), **style)
+    grey = NOISE_COLOUR if len(noise) > _MUCH_NOISE else GREY
+    axes.plot(x[noise], y[noise], marker="x", color=grey, ms=size * 0.7, mew=max(size / 9, 0.35), **style)
     is_core = np.ones(len(points), bool) if clustering.core is None else clustering.core[points]
     for chosen, diameter in ((~is_core, size * 0.5), (is_core, size)):
         for shade, colour in enumerate(COLOURS):

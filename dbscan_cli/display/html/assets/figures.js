@@ -1,6 +1,7 @@
 // Turns the rows and the viewer's state into a Plotly figure: in 2-D, on a base map, or in 3-D.
 
 const BASE_MAP_STYLE = "https://tiles.openfreemap.org/styles/positron";
+const MUCH_NOISE = 1000; // rows; more are drawn fainter
 const NO_MARGIN = { l: 0, r: 0, t: 0, b: 0 };
 
 /** Returns the rows in batches of one colour and size, since Plotly is slow to style rows one by one. */
@@ -18,7 +19,7 @@ function batches(view, state) {
     const isChosen = layer.numbers[row] === state.cluster;
     const key = 4 * colourIndex + 2 * isSmall + isChosen;
     if (!found.has(key)) {
-      const opacity = isNoise ? 0.4 : 0.85;
+      const opacity = isNoise && layer.colourIndices.length - clustered > MUCH_NOISE ? 0.4 : 0.85;
       const size = sizeFor(isNoise ? layer.colourIndices.length : clustered);
       const marker = {
         color: isNoise ? view.noiseColour : view.colours[colourIndex],
@@ -69,7 +70,8 @@ function outlineTraces(view, list, state, place) {
   return [...lines].map(([color, { x, y }]) => ({
     mode: "lines",
     hoverinfo: "skip",
-    line: { color, width: 1.2 },
+    line: { color, width: color === INK ? 2 : 1.2 },
+    opacity: state.cluster === null || color === INK ? 1 : 0.2,
     ...place(x, y),
   }));
 }
@@ -107,7 +109,7 @@ function planeFigure(view, list, state) {
     const narrowing = view.isOnSphere ? Math.max(Math.cos((middle(state.box[1]) * Math.PI) / 180), 0.1) : 1;
     Object.assign(yaxis, { scaleanchor: "x", scaleratio: 1 / narrowing });
   }
-  const margin = view.atlas ? { l: 64, r: 0, t: 0, b: 24 } : { ...LAYOUT.margin, t: 10 };
+  const margin = view.atlas ? { l: 72, r: 0, t: 0, b: 24 } : { ...LAYOUT.margin, t: 10 };
   return { data, layout: { xaxis, yaxis, margin, dragmode: "pan" } };
 }
 

@@ -50,6 +50,7 @@ addEventListener("beforeprint", () => {
   for (const plot of document.querySelectorAll(".js-plotly-plot")) {
     const { width, height } = plot.querySelector(".main-svg").getBoundingClientRect();
     plot.style.setProperty("--print-zoom", Math.min(960 / width, 520 / height, 1));
+    plot.style.setProperty("--print-height", `${height}px`);
   }
 });
 

@@ -11,6 +11,7 @@ class Table {
     );
     this.rows = [...this.body.rows];
     this.order = this.rows.map((_, entry) => entry);
+    this.isNumeric = list.columns.map(({ keys, cells }) => Boolean(keys) || /^[\d-]+ [\d:]+/.test(cells[0])); // or times
     this.headers = [...card.querySelectorAll("th")];
     this.headers.forEach((header, place) => {
       header.replaceChildren(element("button", { onclick: () => this.sortBy(place) }, header.textContent));
@@ -101,7 +102,8 @@ class Table {
     const boxes = this.headers.map((header) => header.getBoundingClientRect());
     const pinned = this.headers.findLastIndex((header) => getComputedStyle(header).left !== "auto");
     boxes.forEach(({ left, right }, place) => {
-      const isCut = place > pinned && (left < boxes[pinned].right - 8 || right > edge + 8);
+      if (place <= pinned || !this.isNumeric[place]) return;
+      const isCut = left < boxes[pinned].right - 8 || right > edge + 8;
       for (const row of this.body.rows) row.cells[place].classList.toggle("cut", isCut);
     });
     this.card.querySelector(".sideways").hidden = boxes.at(-1).right <= edge + 8;
