@@ -53,5 +53,6 @@ function plotConfig(buttons, more = {}) {
 /** Returns the annotation that shows a cluster's number and name. */
 function tagLayout({ text, colour }) {
   const font = { color: INK, weight: 600, size: 11.5 };
-  return { text: escapeMarkup(text), bgcolor: "white", bordercolor: colour, borderwidth: 1.5, font, captureevents: true };
+  const box = { bgcolor: "white", bordercolor: colour, borderwidth: 1.5 };
+  return { ...box, text: escapeMarkup(text), font, captureevents: true };
 }

@@ -37,7 +37,10 @@ function overlay(view, state, size) {
       changes[`${"xy"[axis]}axis.${key}`] = value;
     }
   });
-  const tags = shownTags(view, state).map((tag) => [tag, tag.at[0] + longitudeShift(view, state, tag.at[0]), tag.at[1]]);
+  const tags = shownTags(view, state).map((tag) => {
+    const [x, y] = tag.at;
+    return [tag, x + longitudeShift(view, state, x), y];
+  });
   const towns = view.atlas ? townsInView(view, state, frame) : [];
   if (view.atlas) addGeography(changes, view.atlas, frame);
   addTowns(changes, towns.splice(0, 1), frame); // the largest goes before the tags

@@ -1,6 +1,7 @@
 // Makes a list that document.py wrote sortable, filterable and selectable.
 
 const PAGE_SIZE = 200;
+const TIME = /^[\d-]+ [\d:]+/;
 
 class Table {
   /** `onChoose` is called with the entry that the reader picks. Without it, entries cannot be picked. */
@@ -11,7 +12,7 @@ class Table {
     );
     this.rows = [...this.body.rows];
     this.order = this.rows.map((_, entry) => entry);
-    this.isNumeric = list.columns.map(({ keys, cells }) => Boolean(keys) || /^[\d-]+ [\d:]+/.test(cells[0])); // or times
+    this.isNumeric = list.columns.map(({ keys, cells }) => Boolean(keys) || TIME.test(cells[0]));
     this.headers = [...card.querySelectorAll("th")];
     this.headers.forEach((header, place) => {
       header.replaceChildren(element("button", { onclick: () => this.sortBy(place) }, header.textContent));

@@ -36,7 +36,8 @@ function timeTickPairs(range, count) {
   const step = TIME_STEPS.find((step) => step * count > high - low);
   const months = range.map((days) => days / 30.436875);
   const monthStep = [1, 3, 6].find((step) => step * count > span(months)) ?? 12 * roundStep(span(months) / 6 / count);
-  const times = step ? multiples(step, [low, high]) : multiples(monthStep, months).map((month) => Date.UTC(1970, month));
+  const monthStart = (month) => Date.UTC(1970, month);
+  const times = step ? multiples(step, [low, high]) : multiples(monthStep, months).map(monthStart);
   const length = step < 60e3 ? 19 : step < DAY ? 16 : 10; // of the ISO text
   return times.map((time) => [time / DAY, new Date(time).toISOString().slice(0, length).replace("T", "<br>")]);
 }
