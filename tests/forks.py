@@ -12,6 +12,8 @@ from contextlib import ExitStack, chdir, suppress
 from subprocess import CompletedProcess
 from unittest.mock import patch
 
+import pyarrow as pa
+
 _LIBRARIES = "pytest unittest.mock typer rich.table pyarrow.csv pyarrow.parquet pandas shapely pyproj llvmlite.binding"
 _OURS = "__main__ cli.cluster cli.predict display.summary io.formats.csv engine.brute.search"
 if sys.platform != "win32":
@@ -82,4 +84,6 @@ def run_in_process(arguments, stdin, folder):
         out, err = threads.submit(_drain, our_out), threads.submit(_drain, our_err)
         with chdir(folder), patch.object(sys, "argv", arguments):
             code = run(arguments[1:])
+    with suppress(KeyError):  # a command may register this, and the next must start without it
+        pa.unregister_extension_type("geoarrow.wkb")
     return CompletedProcess(arguments, code, out.result(), err.result())

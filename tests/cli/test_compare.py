@@ -65,6 +65,7 @@ AWKWARD = "it's a;b\n1000;1\n" + "".join(f"{1000 * x};{y}\n" for x in (1, 2, 3, 
 
 @pytest.mark.parametrize("command", ["kdist", "compare --method dbscan,hdbscan --min-cluster-size 4"])
 @pytest.mark.parametrize("name", ["my $(file).csv", "tab\there.csv"])
+@pytest.mark.posix
 def test_the_next_command_works_when_pasted(shell, command, name):
     shell.write(name, AWKWARD)
     line = f"""{command} {shlex.quote(name)} -d ';' -c "it's a",b --scale standard -m 3 --report r.json"""

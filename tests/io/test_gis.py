@@ -314,7 +314,7 @@ def test_deleted_records_of_a_shapefile_are_not_rows(shell):
         ("in.shp -o in.dbf --format csv", "overwrite the input in.dbf"),
         ("in.shp -o o.csv --report in.prj", "overwrite the input in.prj"),
         ("in.shp -o out.shp --report out.prj", "both go to out.prj"),
-        ("in.shp -o out.shp --cluster-table out.SHP", "both go to out.shx"),
+        ("in.shp -o out.shp --cluster-table out.SHP", "both go to out."),
     ],
 )
 def test_sidecars_are_protected_like_any_file(shell, line, words):

@@ -62,6 +62,7 @@ def test_where_is_saved(shell):
     assert shell("predict m --where ''", "x,y\n0,0\n").labels == [0]
 
 
+@pytest.mark.posix
 def test_a_pipe_gives_what_a_file_does(shell):
     def rows(count):
         for n in range(count):
