@@ -65,6 +65,7 @@ def run_forked(arguments, stdin, folder, environment, timeout):
 
 def run_in_process(arguments, stdin, folder):
     from dbscan_cli.cli.app import run
+    from dbscan_cli.io.columnar.geo_metadata import keep_geometry_types
 
     pipes = ((open(read, "rb"), open(write, "wb")) for read, write in (os.pipe() for _ in range(3)))  # noqa: PTH123, SIM115
     (their_in, our_in), (our_out, their_out), (our_err, their_err) = pipes
@@ -86,4 +87,5 @@ def run_in_process(arguments, stdin, folder):
             code = run(arguments[1:])
     with suppress(KeyError):  # a command may register this, and the next must start without it
         pa.unregister_extension_type("geoarrow.wkb")
+    keep_geometry_types.cache_clear()
     return CompletedProcess(arguments, code, out.result(), err.result())

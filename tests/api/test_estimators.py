@@ -156,4 +156,4 @@ def test_scikit_learn_is_not_needed(shell):
     script = (
         "import sys; sys.modules['sklearn'] = None; import dbscan_cli as d; print(d.DBSCAN(1).fit_predict([[0]] * 5))"
     )
-    assert shell.bash(f'python -c "{script}"').out == b"[0 0 0 0 0]\n"
+    assert shell.bash(f'python -c "{script}"').out.strip() == b"[0 0 0 0 0]"
