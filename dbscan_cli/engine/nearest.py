@@ -9,38 +9,57 @@ import numpy as np
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Radius
 from dbscan_cli.engine.clustering import NOISE
-from dbscan_cli.engine.search import Search
+from dbscan_cli.engine.search import FindsNearestPoints, Nearest, Search
+from dbscan_cli.native.fallback import if_compilable
 
 
 def nearest_labels(search: Search, labels: Ints, queries: Flags, radius: Radius) -> Ints:
     """Returns the nearest label within the radius, or NOISE, for each query point in slot order."""
-    return labels_at(search, labels, queries, search.nearest_distances(radius.reduced, labels, queries), radius)
+    return labels_at(search, labels, find_nearest(search, labels, queries, radius.reduced), radius)
 
 
-def labels_at(search: Search, labels: Ints, queries: Flags, nearest: Floats, radius: Radius | None = None) -> Ints:
-    """Returns a label or NOISE for each query, given its reduced distance from `Search.nearest_distances`."""
-    cloud, found = search.cloud, np.isfinite(nearest)
-    slots, nearest = np.flatnonzero(queries)[found], nearest[found]
-    lengths = cloud.metric.reduced_to_length(nearest)
+def find_nearest(search: Search, labels: Ints, queries: Flags, limit: float = np.inf) -> Nearest:
+    """Measures how far each query point is from the nearest labelled point. `labels_at` then gives its label."""
+    if isinstance(search, FindsNearestPoints):
+        with if_compilable():
+            return search.nearest_points(limit, labels, queries)
+    reduced = search.nearest_distances(limit, labels, queries)
+    return Nearest(np.flatnonzero(queries), reduced, np.full(len(reduced), NOISE, np.int32), runner_up=reduced)
+
+
+def labels_at(search: Search, labels: Ints, nearest: Nearest, radius: Radius | None = None) -> Ints:
+    """Returns the label of each query's nearest point, or NOISE."""
+    cloud, found = search.cloud, np.isfinite(nearest.reduced)
+    nearest = nearest.select(found)
+    lengths = cloud.metric.reduced_to_length(nearest.reduced)
     lengths = lengths + (cloud.slack(lengths) if radius is None else radius.slack)
-    radii = np.maximum(nearest, cloud.metric.length_to_reduced(lengths))
+    radii = np.maximum(nearest.reduced, cloud.metric.length_to_reduced(lengths))
     if radius is not None:
         radii = np.minimum(radii, radius.reduced)
 
+    winners, may_tie = labels.take(nearest.targets), nearest.runner_up <= radii
+    if may_tie.any():
+        winners[may_tie] = _break_ties(search, labels, nearest.slots[may_tie], radii[may_tie], radius)
+    result = np.full(len(found), NOISE, np.int32)
+    result[found] = winners
+    return result
+
+
+def _break_ties(search: Search, labels: Ints, slots: Ints, radii: Floats, radius: Radius | None) -> Ints:
+    """Returns the label of the point with the lowest coordinates within each slot's reduced radius, or NOISE."""
     no_label = np.full(len(slots), NOISE, np.int32)
     lowest = search.next_label(radii, labels, slots, above=no_label)
     tied = search.next_label(radii, labels, slots, above=lowest) != NOISE
     if tied.any():
         # Sort the labelled points near the ties by coordinates, and query again with their ranks as labels.
-        around = radius or Radius(float(lengths[tied].max()), 0, float(radii[tied].max()))
+        widest = float(radii[tied].max())
+        around = radius or Radius(float(search.cloud.metric.reduced_to_length(widest)), 0, widest)
         candidates = _labelled_around(search, labels, slots[tied], around)
-        candidates = candidates[cloud.in_coordinate_order(search.rows[candidates])]
+        candidates = candidates[search.cloud.in_coordinate_order(search.rows[candidates])]
         ranks = np.full(len(labels), NOISE, np.int32)
         ranks[candidates] = np.arange(len(candidates))
         lowest[tied] = labels[candidates[search.next_label(radii[tied], ranks, slots[tied], above=no_label[tied])]]
-    result = np.full(len(found), NOISE, np.int32)
-    result[found] = lowest
-    return result
+    return lowest
 
 
 def _labelled_around(search: Search, labels: Ints, slots: Ints, radius: Radius) -> Ints:

@@ -4,7 +4,7 @@ A search reorders the points so that neighbours are close in memory. A "slot" is
 an index in the cloud. `search.rows[slot]` gives the row, and `in_row_order` converts a whole array.
 """
 
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -47,6 +47,26 @@ class Search(Protocol):
 
     def reach_distances(self, core_dists: Floats) -> Floats:
         """Returns, for each point a, the minimum over b ≠ a of max(core(b), d(a, b)): when a core point reaches it."""
+
+
+class Nearest(NamedTuple):
+    """The nearest labelled point of each query point. Distances are reduced, and capped at the query's limit."""
+
+    slots: Ints  # the query points, in ascending order
+    reduced: Floats  # the distance to the nearest
+    targets: Ints  # its slot, if `runner_up` is larger than `reduced`
+    runner_up: Floats  # a lower bound on the distance to the second nearest
+
+    def select(self, chosen: Flags) -> "Nearest":
+        return self if chosen.all() else Nearest(*(values[chosen] for values in self))
+
+
+@runtime_checkable
+class FindsNearestPoints(Protocol):
+    """A search that finds the nearest point along with its distance, so that only ties need another query."""
+
+    def nearest_points(self, limit: float, labels: Ints, queries: Flags) -> Nearest:
+        """Like `Search.nearest_distances`. Call it inside `if_compilable`."""
 
 
 def in_row_order(search: Search, values: Any) -> Any:

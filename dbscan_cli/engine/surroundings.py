@@ -1,6 +1,6 @@
 """Finds each point's nearest core point and nearest cluster, for outlier scores, reasons and --assign-noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -9,8 +9,9 @@ from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.nearest import labels_at
-from dbscan_cli.engine.search import in_slot_order
+from dbscan_cli.engine.nearest import find_nearest, labels_at
+from dbscan_cli.engine.search import Nearest, Search, in_slot_order
+from dbscan_cli.threads import cached_property
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,7 @@ class Surroundings:
     labels: Ints  # for each point of the index; NOISE if it cannot be a neighbour
     core: Flags  # for each point of the index
     start: int = 0  # where the table's points start in the index
+    _core_queries: list[tuple[Flags, Nearest]] = field(default_factory=list, init=False)  # earlier ones, for reuse
 
     @staticmethod
     def in_model(known: Cloud, labels: Ints, new: Cloud) -> "Surroundings":
@@ -36,17 +38,33 @@ class Surroundings:
     def cloud(self) -> Cloud:
         return self.index.cloud
 
+    @property
+    def _search(self) -> Search:
+        return self.index.search(None, 1)
+
+    @cached_property
+    def _core_rows(self) -> Ints:
+        """For each slot, its row if it is core, else NOISE."""
+        return self._rows_by_slot(self.core)
+
     def nearest_clusters(self, wanted: Flags) -> Ints:
         """Returns the cluster of the nearest point that is in one."""
-        return self.nearest(self.labels, wanted)[0]
+        if not wanted.any() or self.labels.max() == NOISE:
+            return np.full(len(wanted), NOISE, np.int32)
+        labels = in_slot_order(self._search, self.labels)
+        return self._labels(labels, self._nearest(labels, wanted))
 
     def core_distances(self, wanted: Flags) -> Floats:
         """Returns the distance to the nearest core point, in the units of eps."""
-        return self.nearest(np.where(self.core, np.int32(0), np.int32(NOISE)), wanted, finds_labels=False)[1]
+        if not wanted.any() or not self.core.any():
+            return np.full(len(wanted), np.inf)
+        return self._distances(self._nearest_cores(wanted))
 
     def core_offsets(self, wanted: Flags) -> tuple[Ints, Floats]:
         """Returns the wanted points that have a nearest core point, and how each differs from it along each axis."""
-        cores = self.nearest_among(self.core, wanted)[0]
+        if not wanted.any() or not self.core.any():
+            return np.empty(0, np.intp), np.empty((0, self.cloud.coords.shape[1]))
+        cores = self._labels(self._core_rows, self._nearest_cores(wanted))
         points = np.flatnonzero(cores != NOISE)
         own, cores = points + self.start, cores[points]
         if self.cloud.metric is not Metric.HAVERSINE:
@@ -58,19 +76,38 @@ class Surroundings:
 
     def nearest_among(self, candidates: Flags, wanted: Flags) -> tuple[Ints, Floats]:
         """Returns the index of the nearest of the flagged points, and the distance to it."""
-        return self.nearest(np.where(candidates, np.arange(len(candidates), dtype=np.int32), np.int32(NOISE)), wanted)
+        if not wanted.any() or not candidates.any():
+            return np.full(len(wanted), NOISE, np.int32), np.full(len(wanted), np.inf)
+        rows = self._rows_by_slot(candidates)
+        nearest = self._nearest(rows, wanted)
+        return self._labels(rows, nearest), self._distances(nearest)
 
-    def nearest(self, labels: Ints, wanted: Flags, finds_labels: bool = True) -> tuple[Ints, Floats]:
-        """Returns the label of the nearest point that has one in `labels`, and the distance to it."""
-        found, distances = np.full(len(wanted), NOISE, np.int32), np.full(len(wanted), np.inf)
-        if not wanted.any() or labels.max() == NOISE:
-            return found, distances
-        search = self.index.search(None, 1)
-        labels = in_slot_order(search, labels)
-        queries = in_slot_order(search, np.append(np.zeros(self.start, bool), wanted))
-        points = search.rows[queries] - self.start
-        reduced = search.nearest_distances(np.inf, labels, queries)
-        distances[points] = self.cloud.from_length(self.cloud.metric.reduced_to_length(reduced))
-        if finds_labels:
-            found[points] = labels_at(search, labels, queries, reduced)
-        return found, distances
+    def _rows_by_slot(self, chosen: Flags) -> Ints:
+        return np.where(in_slot_order(self._search, chosen), self._search.rows, NOISE).astype(np.int32, copy=False)
+
+    def _nearest(self, labels: Ints, wanted: Flags) -> Nearest:
+        """Searches for the wanted points' nearest labelled points. `labels` is by slot."""
+        queries = in_slot_order(self._search, np.append(np.zeros(self.start, bool), wanted))
+        return find_nearest(self._search, labels, queries)
+
+    def _nearest_cores(self, wanted: Flags) -> Nearest:
+        """Searches for the wanted points' nearest core points, unless an earlier search included them all."""
+        for searched, nearest in self._core_queries:
+            if not (wanted & ~searched).any():
+                return nearest.select(wanted[self._points(nearest)])
+        nearest = self._nearest(self._core_rows, wanted)
+        self._core_queries.append((wanted.copy(), nearest))
+        return nearest
+
+    def _points(self, nearest: Nearest) -> Ints:
+        return self._search.rows.take(nearest.slots) - self.start
+
+    def _labels(self, labels: Ints, nearest: Nearest) -> Ints:
+        found = np.full(len(self.cloud) - self.start, NOISE, np.int32)
+        found[self._points(nearest)] = labels_at(self._search, labels, nearest)
+        return found
+
+    def _distances(self, nearest: Nearest) -> Floats:
+        distances = np.full(len(self.cloud) - self.start, np.inf)
+        distances[self._points(nearest)] = self.cloud.from_length(self.cloud.metric.reduced_to_length(nearest.reduced))
+        return distances

@@ -13,6 +13,7 @@ from dbscan_cli.engine.kdtree.geometry import (
     point_box_distances,
 )
 from dbscan_cli.engine.kdtree.nodes import KDTree, flagged_lanes, is_leaf, leaf_of, right_child, step, walk_from
+from dbscan_cli.engine.search import Nearest
 from dbscan_cli.native.lanes import (
     LANES,
     broadcast,
@@ -29,6 +30,7 @@ from dbscan_cli.native.runtime import Kernel, inline
 
 NO_LABEL = 2**31 - 1
 _LOWEST, _HIGHEST = 0, 1
+_FIRST, _SECOND, _TARGET = 0, 1, 2  # rows of a scratch array: the two least distances, and the nearest point's slot
 QUERIES_PER_TASK = 256
 _LARGE_SUBTREE = 32  # nodes
 
@@ -142,24 +144,31 @@ def _likely_leaf(tree: KDTree, labels: LabelSummary, leaf: int, node: int) -> in
 
 @inline
 def _update_nearest(tree: KDTree, labels: LabelSummary, leaf: int, lanes: int, other: int, best: Floats) -> None:
-    """Updates `best` with the distances from the given lanes of `leaf` to the labelled points of `other`."""
+    """Updates `best` for the given lanes of `leaf` with the labelled points of `other`, which may have been seen."""
     while lanes:
         lane = lowest_bit(lanes)
         lanes &= lanes - 1
         reduced = leaf_distances(tree, tree.start[leaf] + lane, other)
-        nearer = less(reduced, best[0, lane]) & labels.lanes[other]
-        if nearer:
-            best[0, lane] = reduce_min(where(nearer, reduced, best[0, lane]))
+        nearer = less(reduced, best[_SECOND, lane]) & labels.lanes[other]
+        if not nearer or tree.start[other] <= best[_TARGET, lane] < tree.stop[other]:
+            continue
+        least = reduce_min(where(nearer, reduced, inf))
+        if least < best[_FIRST, lane]:
+            target = lowest_bit(nearer & less_equal(reduced, least))
+            best[_SECOND, lane] = reduce_min(where(nearer ^ (1 << target), reduced, best[_FIRST, lane]))
+            best[_FIRST, lane], best[_TARGET, lane] = least, tree.start[other] + target
+        else:
+            best[_SECOND, lane] = least
 
 
 @inline
 def _search_from_leaf(tree: KDTree, labels: LabelSummary, leaf: int, lanes: int, best: Floats) -> None:
-    """Lowers each lane of `best` to the distance of its nearest labelled point."""
+    """Finds the two nearest labelled points of the given lanes of a leaf."""
     walk = walk_from(leaf)
     while walk.node >= 0:
         node, near = walk.node, 0
         if labels.highest[node] >= 0:
-            near = lanes & less(lane_box_distances(tree, leaf, node), load(best, 0, 0))
+            near = lanes & less(lane_box_distances(tree, leaf, node), load(best, _SECOND, 0))
         # The traversal may enter a large subtree at its far end. Trying a likely leaf first tightens the bound.
         if near and (is_leaf(tree, node) or tree.subtree_end[node] - node > _LARGE_SUBTREE):
             _update_nearest(tree, labels, leaf, near, _likely_leaf(tree, labels, leaf, node), best)
@@ -167,19 +176,24 @@ def _search_from_leaf(tree: KDTree, labels: LabelSummary, leaf: int, lanes: int,
 
 
 @Kernel
-def find_nearest_distances(
-    task: int, tree: KDTree, labels: LabelSummary, limit: float, queries: Flags, result: Floats
+def find_nearest_points(
+    task: int, tree: KDTree, labels: LabelSummary, limit: float, queries: Flags, firsts: Ints, result: Nearest
 ) -> None:
-    """Implements `Search.nearest_distances` for one task's subtree. The result is indexed by slot."""
-    best = stack_array(1, LANES)
+    """Fills in `result` for the queries in one task's subtree, of which the first has the index `firsts[task]`."""
+    best, query = stack_array(3, LANES), firsts[task]
     for leaf in range(tree.task_roots[task], tree.subtree_end[tree.task_roots[task]]):
         lanes = flagged_lanes(tree, leaf, queries) if is_leaf(tree, leaf) else 0
         if lanes:
-            store(best, 0, 0, broadcast(limit))
+            store(best, _FIRST, 0, broadcast(limit))
+            store(best, _SECOND, 0, broadcast(limit))
+            store(best, _TARGET, 0, broadcast(-1.0))
             _search_from_leaf(tree, labels, leaf, lanes, best)
         while lanes:
-            result[tree.start[leaf] + lowest_bit(lanes)] = best[0, lowest_bit(lanes)]
+            lane = lowest_bit(lanes)
             lanes &= lanes - 1
+            result.reduced[query], result.runner_up[query] = best[_FIRST, lane], best[_SECOND, lane]
+            result.targets[query] = int(best[_TARGET, lane])
+            query += 1
 
 
 @inline

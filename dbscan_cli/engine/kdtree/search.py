@@ -20,13 +20,13 @@ from dbscan_cli.engine.kdtree.labels import (
     QUERIES_PER_TASK,
     LabelQueries,
     LabelSummary,
-    find_nearest_distances,
+    find_nearest_points,
     find_next_labels,
     summarise_labels,
     take_lowest_label,
 )
 from dbscan_cli.engine.kdtree.nodes import KDTree
-from dbscan_cli.engine.search import Search
+from dbscan_cli.engine.search import Nearest, Search
 from dbscan_cli.native.fallback import if_compilable
 from dbscan_cli.threads import cached_property
 
@@ -145,11 +145,16 @@ class KDTreeSearch:
         take_lowest_label(self._tasks, self.tree, summary, radius.reduced, border_candidates, result, contested)
         return result, contested
 
+    def nearest_points(self, limit: float, labels: Ints, queries: Flags) -> Nearest:
+        slots = np.flatnonzero(queries)
+        result = Nearest(slots, np.empty(len(slots)), np.empty(len(slots), np.int32), np.empty(len(slots)))
+        firsts = np.searchsorted(slots, self.tree.start[self.tree.task_roots])
+        find_nearest_points(self._tasks, self.tree, self._summarised(labels), limit, queries, firsts, result)
+        return result
+
     @_or_brute_force
     def nearest_distances(self, limit: float, labels: Ints, queries: Flags) -> Floats:
-        result = np.empty(len(labels))
-        find_nearest_distances(self._tasks, self.tree, self._summarised(labels), limit, queries, result)
-        return result[queries]
+        return self.nearest_points(limit, labels, queries).reduced
 
     @_or_brute_force
     def next_label(self, reduced_radii: Floats, labels: Ints, slots: Ints, above: Ints) -> Ints:
