@@ -9,7 +9,7 @@ import numpy as np
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Radius
 from dbscan_cli.engine.clustering import NOISE
-from dbscan_cli.engine.search import FindsNearestPoints, Nearest, Search
+from dbscan_cli.engine.search import Nearest, Search, TreeQueries
 from dbscan_cli.native.fallback import if_compilable
 
 
@@ -20,7 +20,7 @@ def nearest_labels(search: Search, labels: Ints, queries: Flags, radius: Radius)
 
 def find_nearest(search: Search, labels: Ints, queries: Flags, limit: float = np.inf) -> Nearest:
     """Measures how far each query point is from the nearest labelled point. `labels_at` then gives its label."""
-    if isinstance(search, FindsNearestPoints):
+    if isinstance(search, TreeQueries):
         with if_compilable():
             return search.nearest_points(limit, labels, queries)
     reduced = search.nearest_distances(limit, labels, queries)

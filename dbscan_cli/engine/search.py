@@ -39,8 +39,8 @@ class Search(Protocol):
     def next_label(self, reduced_radii: Floats, labels: Ints, slots: Ints, above: Ints) -> Ints:
         """Returns, for each of `slots`, the lowest label greater than `above` within its own radius, or -1."""
 
-    def k_distances(self, min_weight: float) -> Floats:
-        """Returns the smallest reduced radius around each point that holds `min_weight`, or infinity."""
+    def k_distances(self, min_weight: float, chosen: Flags | None = None) -> Floats:
+        """Returns the smallest reduced radius around each point, or chosen point, that holds `min_weight`, or infinity."""
 
     def spanning_tree(self, core_dists: Floats) -> Edges:
         """Returns the minimum spanning forest under mutual reachability: max(core(a), core(b), d(a, b)), reduced."""
@@ -62,11 +62,14 @@ class Nearest(NamedTuple):
 
 
 @runtime_checkable
-class FindsNearestPoints(Protocol):
-    """A search that finds the nearest point along with its distance, so that only ties need another query."""
+class TreeQueries(Protocol):
+    """Shortcuts that only a tree offers. Call them inside `if_compilable`, with the general query after the block."""
+
+    def count_chosen(self, radius: Radius, min_weight: float, chosen: Flags) -> Floats:
+        """Returns `Search.count` for the chosen points alone."""
 
     def nearest_points(self, limit: float, labels: Ints, queries: Flags) -> Nearest:
-        """Like `Search.nearest_distances`. Call it inside `if_compilable`."""
+        """Like `Search.nearest_distances`, but also finds which point is nearest, and whether it may be tied."""
 
 
 def in_row_order(search: Search, values: Any) -> Any:

@@ -116,8 +116,9 @@ class BruteForceSearch:
     def next_label(self, reduced_radii: Floats, labels: Ints, slots: Ints, above: Ints) -> Ints:
         return knn.next_labels(self.finder, reduced_radii, labels, slots, above)
 
-    def k_distances(self, min_weight: float) -> Floats:
-        return knn.k_distances(self.finder, self._slots, self._weights, min_weight)
+    def k_distances(self, min_weight: float, chosen: Flags | None = None) -> Floats:
+        slots = self._slots if chosen is None else self._slots[chosen]
+        return knn.k_distances(self.finder, slots, self._weights, min_weight)
 
     def spanning_tree(self, core_dists: Floats) -> Edges:
         return boruvka.spanning_tree(boruvka.EdgeLists(self.finder, core_dists))

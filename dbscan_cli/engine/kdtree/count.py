@@ -2,9 +2,9 @@
 
 from math import inf
 
-from dbscan_cli.engine.arrays import Floats
+from dbscan_cli.engine.arrays import Flags, Floats
 from dbscan_cli.engine.kdtree.geometry import lanes_near, max_box_distance, min_box_distance, neighbours
-from dbscan_cli.engine.kdtree.nodes import KDTree, all_lanes, is_leaf, step, walk_from, weight_of
+from dbscan_cli.engine.kdtree.nodes import KDTree, all_lanes, flagged_lanes, is_leaf, step, walk_from, weight_of
 from dbscan_cli.native.lanes import LANES, broadcast, less, load, lowest_bit, stack_array, store
 from dbscan_cli.native.runtime import Kernel, inline
 
@@ -28,15 +28,17 @@ def _bounds_for_leaf(tree: KDTree, leaf: int, reduced_radius: float, min_weight:
 
 
 @inline
-def _count_for_leaf(tree: KDTree, leaf: int, reduced_radius: float, min_weight: float, sums: Floats) -> None:
-    """Writes to `sums` the count of each point in the leaf. A point stops counting once it reaches `min_weight`."""
+def _count_for_leaf(
+    tree: KDTree, leaf: int, counting: int, reduced_radius: float, min_weight: float, sums: Floats
+) -> None:
+    """Writes to `sums` the count of each lane in `counting`. A lane stops counting once it reaches `min_weight`."""
     if _LARGE_MIN_WEIGHT <= min_weight < inf:
         lower_bound, upper_bound = _bounds_for_leaf(tree, leaf, reduced_radius, min_weight)
         if not lower_bound < min_weight <= upper_bound:
             store(sums, 0, 0, broadcast(upper_bound))
             return
     store(sums, 0, 0, broadcast(0.0))
-    counting, is_compact = all_lanes(tree, leaf), max_box_distance(tree, leaf, leaf) <= 2 * reduced_radius
+    is_compact = max_box_distance(tree, leaf, leaf) <= 2 * reduced_radius
     walk = walk_from(leaf)
     while counting and walk.node >= 0:
         node, near = walk.node, 0
@@ -57,11 +59,14 @@ def _count_for_leaf(tree: KDTree, leaf: int, reduced_radius: float, min_weight: 
 
 
 @Kernel
-def count_neighbours(task: int, tree: KDTree, reduced_radius: float, min_weight: float, counts: Floats) -> None:
-    """Implements `Search.count` for one task's subtree."""
+def count_neighbours(
+    task: int, tree: KDTree, reduced_radius: float, min_weight: float, chosen: Flags, counts: Floats
+) -> None:
+    """Implements `Search.count` for the chosen points in one task's subtree. The others' counts are garbage."""
     sums = stack_array(1, LANES)
     for leaf in range(tree.task_roots[task], tree.subtree_end[tree.task_roots[task]]):
-        if is_leaf(tree, leaf):
-            _count_for_leaf(tree, leaf, reduced_radius, min_weight, sums)
+        lanes = flagged_lanes(tree, leaf, chosen) if is_leaf(tree, leaf) else 0
+        if lanes:
+            _count_for_leaf(tree, leaf, lanes, reduced_radius, min_weight, sums)
             for slot in range(tree.start[leaf], tree.stop[leaf]):
                 counts[slot] = sums[0, slot - tree.start[leaf]]

@@ -41,19 +41,23 @@ def _is_small_k(weighted: bool, min_weight: float) -> bool:
     return not weighted and min_weight <= MAX_SMALL_K
 
 
-def _counts(tree: KDTree, radius: Radius, min_weight: float) -> Floats:
+def _flags(tree: KDTree, chosen: Flags | None) -> Flags:
+    return np.ones(len(tree.rows), bool) if chosen is None else chosen
+
+
+def _counts(tree: KDTree, radius: Radius, min_weight: float, chosen: Flags | None = None) -> Floats:
     counts = np.empty(len(tree.rows))
-    count_neighbours(len(tree.task_roots), tree, radius.reduced, float(min_weight), counts)
-    return counts
+    count_neighbours(len(tree.task_roots), tree, radius.reduced, float(min_weight), _flags(tree, chosen), counts)
+    return counts if chosen is None else counts[chosen]
 
 
-def _k_distances(tree: KDTree, min_weight: float) -> Floats:
+def _k_distances(tree: KDTree, min_weight: float, chosen: Flags | None = None) -> Floats:
     result = np.empty(len(tree.rows))
     if _is_small_k(bool(tree.weighted), min_weight):
-        k_distances_by_lists(len(tree.task_roots), tree, int(min_weight), result)
+        k_distances_by_lists(len(tree.task_roots), tree, int(min_weight), _flags(tree, chosen), result)
     else:
-        k_distances_by_rings(len(tree.task_roots), tree, float(min_weight), result)
-    return result
+        k_distances_by_rings(len(tree.task_roots), tree, float(min_weight), _flags(tree, chosen), result)
+    return result if chosen is None else result[chosen]
 
 
 def _or_brute_force(query: Query) -> Query:
@@ -111,6 +115,9 @@ class KDTreeSearch:
     def count(self, radius: Radius, min_weight: float) -> Floats:
         return _counts(self.tree, radius, min_weight)
 
+    def count_chosen(self, radius: Radius, min_weight: float, chosen: Flags) -> Floats:
+        return _counts(self.tree, radius, min_weight, chosen)
+
     @_or_brute_force
     def connect(self, radius: Radius, core: Flags) -> Ints:
         sets = connect.UnionFind(
@@ -164,8 +171,8 @@ class KDTreeSearch:
         return queries.result
 
     @_or_brute_force
-    def k_distances(self, min_weight: float) -> Floats:
-        return _k_distances(self.tree, min_weight)
+    def k_distances(self, min_weight: float, chosen: Flags | None = None) -> Floats:
+        return _k_distances(self.tree, min_weight, chosen)
 
     @_or_brute_force
     def spanning_tree(self, core_dists: Floats) -> Edges:

@@ -1,10 +1,12 @@
 """Finds the smallest eps that leaves at most a given share of noise.
 
 A row p stops being noise at its reach: the minimum, over all rows q, of max(d(p, q), k-distance(q)). The answer is a
-quantile of the reaches. On a large table it is first bracketed by counting neighbours at a few values of eps, so that
-k-distances are needed only around the rows that stop being noise inside the bracket.
+quantile of the reaches. On a large table it is first bracketed by counting neighbours at a few values of eps, each
+time only for the rows that are still undecided. k-distances are then needed only for the few rows that become core
+inside the bracket.
 """
 
+from collections.abc import Callable
 from fractions import Fraction
 from math import floor, inf, sqrt
 from typing import NamedTuple
@@ -12,15 +14,17 @@ from typing import NamedTuple
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats
-from dbscan_cli.engine.cloud import WEIGHT_TOLERANCE, Radius
+from dbscan_cli.engine.cloud import WEIGHT_TOLERANCE, Cloud, Radius
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.kdist import as_distances
 from dbscan_cli.engine.metrics import SMALLEST_EPS
-from dbscan_cli.engine.search import Search
+from dbscan_cli.engine.search import Search, TreeQueries
 from dbscan_cli.engine.suggest.subsets import SAMPLE_ROWS, draw
+from dbscan_cli.native.fallback import if_compilable
 from dbscan_cli.progress import status
 
-_MAX_PROBES = 8
+_MAX_PROBES = 12
+_MIN_STEP, _MAX_STEP = 1.02, 4.0  # factors on eps, while one end of the bracket is missing
 
 
 class _Probe(NamedTuple):
@@ -29,6 +33,7 @@ class _Probe(NamedTuple):
     eps: float
     core: Flags
     noise: Flags
+    noise_weight: float
 
 
 def eps_for_noise(
@@ -47,7 +52,7 @@ def eps_for_noise(
     else:
         allowed = float(share) * float(cloud.weights.sum()) * (1 + WEIGHT_TOLERANCE)
 
-    if bracket := _bracket(index, min_samples, share, allowed, border_is_noise):
+    if bracket := _bracket(index, min_samples, allowed, border_is_noise):
         search, (low, high) = index.search(None, min_samples), bracket
         reaches = _reaches_between(search, min_samples, low, high, border_is_noise)
     else:
@@ -68,6 +73,10 @@ def _slot_weights(search: Search) -> Floats | None:
     return None if search.cloud.weights is None else search.cloud.weights[search.rows]
 
 
+def _weigh(chosen: Flags, weights: Floats | None) -> float:
+    return float(np.count_nonzero(chosen) if weights is None else weights[chosen].sum())
+
+
 def _cutoff(reaches: Floats, weights: Floats | None, allowed: float) -> float:
     """Returns the smallest value such that the points with a larger reach weigh at most `allowed`."""
     if weights is None:
@@ -78,60 +87,92 @@ def _cutoff(reaches: Floats, weights: Floats | None, allowed: float) -> float:
     return float(reaches[too_heavy[0]]) if len(too_heavy) else 0.0
 
 
+def _estimator(cloud: Cloud, min_samples: int, border_is_noise: bool) -> Callable[[float], float]:
+    """Returns a function that estimates, from a sample, the eps that leaves a given share of noise."""
+    sample = NeighborIndex(cloud.take(np.flatnonzero(draw(len(cloud), SAMPLE_ROWS / len(cloud)))))
+    size = len(sample.cloud)
+    fewer = max(round(min_samples * size / len(cloud)), min(min_samples, 5))
+    search = sample.search(None, fewer)
+    reaches, weights = reach_distances(search, sample.cores(fewer), border_is_noise), _slot_weights(search)
+    total = _weigh(np.ones(size, bool), weights)
+    return lambda share: float(as_distances(cloud, np.array([_cutoff(reaches, weights, share * total)]))[0])
+
+
 def _bracket(
-    index: NeighborIndex, min_samples: int, share: Fraction, allowed: float, border_is_noise: bool
+    index: NeighborIndex, min_samples: int, allowed: float, border_is_noise: bool
 ) -> tuple[_Probe, _Probe] | None:
     """Returns an eps with too much noise and one without. None means that every k-distance is needed."""
     cloud = index.cloud
     if len(cloud) < 2 * SAMPLE_ROWS:
         return None
-    sample = cloud.take(np.flatnonzero(draw(len(cloud), SAMPLE_ROWS / len(cloud))))
-    fewer = max(round(min_samples * len(sample) / len(cloud)), min(min_samples, 5))
-    eps = eps_for_noise(NeighborIndex(sample), fewer, share, border_is_noise)
-    if not eps:
+    everyone = np.ones(len(cloud), bool)
+    total = _weigh(everyone, cloud.weights)
+    estimate = _estimator(cloud, min_samples, border_is_noise)
+    eps = expected = estimate(allowed / total) if total else 0.0
+    if not 0 < eps < inf:
         return None
-    search, low, high = index.search(eps, min_samples), None, None
+    search, min_step = index.search(eps, min_samples), _MIN_STEP
     status.begin("Choosing eps")
-    weights = _slot_weights(search)
-    factor = margin = 1 + 1 / sqrt(fewer)  # about the error of the sample's estimate
+    low, high = _Probe(0, ~everyone, everyone, total), _Probe(inf, everyone, ~everyone, 0)
     for _ in range(_MAX_PROBES):
-        probe = _probe(search, min_samples, eps, border_is_noise)
-        if (probe.noise.sum() if weights is None else weights[probe.noise].sum()) > allowed:
-            low = probe
-        else:
-            high = probe
-        if low is None or high is None:
-            eps = min(max(eps / factor if high else eps * factor, SMALLEST_EPS), 1 / SMALLEST_EPS)
-            factor *= factor
-        elif high.eps < 1.01 * margin * low.eps or (low.noise & ~high.noise).sum() * min_samples < len(cloud) / 10:
+        probe = _probe(search, min_samples, min(max(eps, SMALLEST_EPS), 1 / SMALLEST_EPS), low, high, border_is_noise)
+        low, high = (probe, high) if probe.noise_weight > allowed else (low, probe)
+        if not low.eps or high.eps == inf:
+            # The sample shows how far off this eps is. Going a little farther should find the other end.
+            error = max(estimate(probe.noise_weight / total), SMALLEST_EPS) / expected
+            step = max(min(max(error, 1 / error), _MAX_STEP) ** 1.3, min_step)
+            eps, min_step = eps * step if low.eps else eps / step, min_step**2
+        elif _is_narrow(search, min_samples, low, high):
             break
         else:
-            eps = sqrt(low.eps * high.eps)
-    return (low, high) if low and high else None
+            # Interpolate, but lean towards the middle, so that both ends of the bracket move.
+            position = (low.noise_weight - allowed) / (low.noise_weight - high.noise_weight)
+            eps = low.eps * (high.eps / low.eps) ** (0.1 + 0.8 * position)
+    return (low, high) if low.eps and high.eps < inf else None
 
 
-def _probe(search: Search, min_samples: int, eps: float, border_is_noise: bool) -> _Probe:
+def _is_narrow(search: Search, min_samples: int, low: _Probe, high: _Probe) -> bool:
+    """Returns whether the k-distances inside the bracket would cost less than another probe."""
+    becoming_core = np.count_nonzero(high.core) - np.count_nonzero(low.core)
+    cost = sqrt(min_samples) if isinstance(search, TreeQueries) else 1
+    return bool(becoming_core * cost < len(search.rows) / 4 or high.eps < 1.0001 * low.eps)
+
+
+def _probe(search: Search, min_samples: int, eps: float, low: _Probe, high: _Probe, border_is_noise: bool) -> _Probe:
+    """Finds the core points and the noise at an eps between two probes, by testing only where those two differ."""
     radius, min_weight = search.cloud.radius(eps), search.cloud.min_weight(min_samples)
-    core = search.count(radius, min_weight) >= min_weight
-    return _Probe(eps, core, ~(core if border_is_noise else _with_neighbours(search, radius, core)))
+    core, undecided = low.core.copy(), high.core & ~low.core
+    core[undecided] = _count(search, radius, min_weight, undecided) >= min_weight
+    noise = low.noise & ~core
+    if not border_is_noise:
+        noise &= ~_with_neighbours(search, radius, core, among=noise & ~high.noise)
+    return _Probe(eps, core, noise, _weigh(noise, _slot_weights(search)))
 
 
-def _with_neighbours(search: Search, radius: Radius, chosen: Flags) -> Flags:
-    """Marks the chosen points and all points within the radius of one."""
-    return search.lowest_label(radius, chosen.astype(np.int32) - 1, ~chosen)[0] == 0
+def _count(search: Search, radius: Radius, min_weight: float, chosen: Flags) -> Floats:
+    if isinstance(search, TreeQueries):
+        with if_compilable():
+            return search.count_chosen(radius, min_weight, chosen)
+    return search.count(radius, min_weight)[chosen]
+
+
+def _with_neighbours(search: Search, radius: Radius, chosen: Flags, among: Flags) -> Flags:
+    """Marks the chosen points, and the points of `among` that are within the radius of one."""
+    return search.lowest_label(radius, chosen.astype(np.int32) - 1, among & ~chosen)[0] == 0
 
 
 def _reaches_between(search: Search, min_samples: int, low: _Probe, high: _Probe, border_is_noise: bool) -> Floats:
     """Returns the reaches that lie inside the bracket, with 0 for those below it and infinity for those above."""
     radius, undecided = search.cloud.radius(high.eps), low.noise & ~high.noise
     # Only these points can take an undecided point into a cluster. Those that are core at `low` need no k-distance.
-    cores_nearby = high.core & (undecided if border_is_noise else _with_neighbours(search, radius, undecided))
-    slots = np.flatnonzero(undecided | cores_nearby | _with_neighbours(search, radius, cores_nearby & ~low.core))
+    nearby = undecided if border_is_noise else _with_neighbours(search, radius, undecided, among=high.core)
+    cores, becoming_core = np.where(low.core, 0, inf), nearby & high.core & ~low.core
+    if becoming_core.any():
+        cores[becoming_core] = search.k_distances(search.cloud.min_weight(min_samples), becoming_core)
 
-    part = NeighborIndex(search.cloud.take(search.rows[slots]))
-    part_search = part.search(None, min_samples)
-    slots = slots[part_search.rows]
-    cores = np.where(low.core[slots], 0, part.cores(min_samples))
+    slots = np.flatnonzero(nearby)
+    part = NeighborIndex(search.cloud.take(search.rows[slots])).search(None, 1)
+    slots = slots[part.rows]
     reaches = np.where(high.noise, inf, 0)
-    reaches[slots[undecided[slots]]] = reach_distances(part_search, cores, border_is_noise)[undecided[slots]]
+    reaches[slots[undecided[slots]]] = reach_distances(part, cores[slots], border_is_noise)[undecided[slots]]
     return reaches

@@ -64,7 +64,9 @@ class WideSearch(BruteForceSearch):
             np.minimum.at(lowest, query[wanted], labels[other[wanted]])
         return np.where(lowest[slots] == none, np.int32(-1), lowest[slots])
 
-    def k_distances(self, min_weight: float) -> Floats:
+    def k_distances(self, min_weight: float, chosen: Flags | None = None) -> Floats:
+        if chosen is not None:
+            return k_distances(self.finder, self._weights, min_weight, self._slots[chosen])[0]
         result, self._shortlists = k_distances(self.finder, self._weights, min_weight)
         return result
 

@@ -16,18 +16,21 @@ _ENTRIES, _ENTRIES_PER_TASK = 2**21, 2**15
 _GROWTH = 16
 
 
-def k_distances(scanner: Scanner, weights: Floats, min_weight: float) -> tuple[Floats, Shortlists | None]:
-    """Returns the k-distances by slot, and the shortlists of all points if one symmetric pass produced them."""
-    slots, result = np.arange(len(weights)), np.full(len(weights), np.inf)
+def k_distances(
+    scanner: Scanner, weights: Floats, min_weight: float, slots: Ints | None = None
+) -> tuple[Floats, Shortlists | None]:
+    """Returns the k-distances of `slots`, or of all, and all points' shortlists if one symmetric pass produced them."""
+    slots, result = np.arange(len(weights)) if slots is None else slots, np.full(len(weights), np.inf)
     if not weights.any():
-        return result, None
+        return result[slots], None
     size = ceil(min(1.1 * min_weight / weights[weights > 0].mean(), len(weights))) + _SPARE
     query = KnnQuery(scanner, weights, min_weight, np.full(len(weights), np.inf))
-    symmetric = scanner.shortlists(slots, None, size, result) if size <= _MAX_SYMMETRIC_SIZE and weights.all() else None
+    is_symmetric = len(slots) == len(weights) and size <= _MAX_SYMMETRIC_SIZE and weights.all()
+    symmetric = scanner.shortlists(slots, None, size, result) if is_symmetric else None
     solve = query.solve(slots, size) if symmetric is None else query.solve_from(symmetric)
     for lists, kth in solve:
         result[lists.slots] = kth
-    return result, symmetric
+    return result[slots], symmetric
 
 
 class KnnQuery:
