@@ -64,11 +64,12 @@ def _insert_nearer(tree: KDTree, slot: int, other: int, lane: int, k: int, best:
     nearer = less(reduced, best[k - 1, lane]) & all_lanes(tree, other)
     store(best, MAX_SMALL_K, 0, reduced)
     while nearer:
-        reduced_distance = best[MAX_SMALL_K, lowest_bit(nearer)]
+        reduced_distance, previous = best[MAX_SMALL_K, lowest_bit(nearer)], 0.0
         nearer &= nearer - 1
+        # No step needs the result of the one before, so the processor overlaps them.
         for rank in range(k):
             kept = best[rank, lane]
-            best[rank, lane], reduced_distance = min(kept, reduced_distance), max(kept, reduced_distance)
+            best[rank, lane], previous = min(kept, max(previous, reduced_distance)), kept
 
 
 @Kernel
