@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.threads import for_each, in_parallel, slices
 
 _CANCELLED = 2.0**-19  # a squared distance below this fraction of |p|² has lost 20 of its 53 bits
+_MANY_AXES = 12  # from here up, transposing the points costs more than it saves
 
 
 class Assignment(NamedTuple):
@@ -39,40 +40,50 @@ def _recompute_small(squares: Floats, limits: Floats, left: Floats, right: Float
 
 def squared_distances(points: Floats) -> Callable[[Ints], Floats]:
     """Returns a function that gives the squared distances from some of the rows to all of them."""
-    centred = points - _sample_median(points)
+    centred = np.subtract(points, _sample_median(points), order="F")
     norms = _squared_norms(centred)
 
     def from_rows(rows: Ints) -> Floats:
-        squares = (-2 * centred[rows]) @ centred.T + norms + norms[rows, None]
+        squares = (-2 * centred[rows]) @ centred.T
+        squares += norms
+        squares += norms[rows, None]
         _recompute_small(squares, _CANCELLED * norms[rows], points[rows], points)
         return squares
 
     return from_rows
 
 
-def assign(points: Floats, centres: Floats) -> Assignment:
-    """Finds each point's nearest centre."""
-    labels, margins = np.empty(len(points), np.int32), np.empty(len(points))
+def _first_true(flags: Flags) -> Ints:
+    """Returns `flags.argmax(axis=0)` several times faster. Every column must have a true flag."""
+    countdown = np.arange(len(flags), 0, -1, dtype=np.min_scalar_type(len(flags)))
+    return len(flags) - (flags * countdown[:, None]).max(axis=0)
+
+
+def assign(points: Floats, centres: Floats, rows: Ints | None = None) -> Assignment:
+    """Finds the nearest centre of each point, or of the points in `rows`."""
+    size = len(points if rows is None else rows)
+    labels, margins = np.empty(size, np.int32), np.empty(size)
     origin = _sample_median(centres)
-    doubled, centre_norms = -2 * (centres - origin).T, _squared_norms(centres - origin)
+    doubled, centre_norms = -2 * (centres - origin), _squared_norms(centres - origin)
 
     def assign_part(part: slice) -> None:
-        centred = points[part] - origin
-        rows, norms = np.arange(len(centred)), _squared_norms(centred)
-        scores = centred @ doubled  # squared distances, minus the point's own squared norm
-        scores += centre_norms
-        nearest = scores.argmin(axis=1)
-        cancelled = np.flatnonzero(scores[rows, nearest] + norms < _CANCELLED * norms)
+        block = points[part] if rows is None else points.take(rows[part], axis=0)
+        # There is one column per point, because numpy is slow along short rows.
+        centred = np.subtract(block.T, origin[:, None], order="C" if len(origin) < _MANY_AXES else "K")
+        norms = _squared_norms(centred.T)
+        scores = doubled @ centred  # squared distances, minus the point's own squared norm
+        scores += centre_norms[:, None]
+        first = scores.min(axis=0)
+        cancelled = np.flatnonzero(first + norms < _CANCELLED * norms)
         if len(cancelled):
-            squares = scores[cancelled] + norms[cancelled, None]
-            _recompute_small(squares, _CANCELLED * norms[cancelled], points[part][cancelled], centres)
-            scores[cancelled], norms[cancelled], nearest[cancelled] = squares, 0, squares.argmin(axis=1)
-        first = scores[rows, nearest] + norms
-        scores[rows, nearest] = np.inf
-        second = scores[rows, scores.argmin(axis=1)] + norms
-        labels[part], margins[part] = nearest, np.sqrt(second) - np.sqrt(first)
+            squares = scores.T[cancelled] + norms[cancelled, None]
+            _recompute_small(squares, _CANCELLED * norms[cancelled], block[cancelled], centres)
+            scores.T[cancelled], norms[cancelled], first[cancelled] = squares, 0, squares.min(axis=1)
+        labels[part] = _first_true(scores == first)
+        scores[labels[part], np.arange(len(first))] = np.inf
+        margins[part] = np.sqrt(scores.min(axis=0) + norms) - np.sqrt(first + norms)
 
-    for_each(assign_part, slices(len(points), max(256, 2**17 // (len(centres) + points.shape[1]))))
+    for_each(assign_part, slices(size, max(256, 2**17 // (len(centres) + points.shape[1]))))
     return Assignment(labels, margins)
 
 

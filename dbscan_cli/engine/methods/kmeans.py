@@ -17,7 +17,7 @@ from dbscan_cli.engine.methods.base import Feature, Fit, Method, Prediction, Run
 from dbscan_cli.errors import DataError, counted
 from dbscan_cli.native.fallback import if_compilable
 from dbscan_cli.progress import status
-from dbscan_cli.threads import in_parallel, serial_blas
+from dbscan_cli.threads import in_parallel, serial_blas, slices
 
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_CLUSTER = 20_000, 1000
 _SMALL_TABLE = 2000  # up to this many rows, iterations go on until no label changes
@@ -221,18 +221,15 @@ def _kmeans_plusplus(points: Floats, weights: Floats, count: int, rng: np.random
         reached = np.cumsum(odds)
         return np.searchsorted(reached[:-1], rng.random(draws) * reached[-1], side="right")
 
-    def costs_to(centre: Floats) -> Floats:
-        offsets = points - centre
-        return np.einsum("ij,ij->i", offsets, offsets)
-
-    centres = [points[draw(weights, 1)[0]]]
-    costs, distances_from = costs_to(centres[0]), squared_distances(points)
-    while len(centres) < count and costs @ weights > 0:
+    distances_from, chosen = squared_distances(points), draw(weights, 1).tolist()
+    costs = distances_from(np.array(chosen))[0]
+    while len(chosen) < count and costs @ weights > 0:
         rows = draw(costs * weights, _trials(count))
         options = distances_from(rows)
-        centres.append(points[rows[(np.minimum(options, costs, out=options) @ weights).argmin()]])
-        costs = np.minimum(costs, costs_to(centres[-1]))
-    return np.array(centres)
+        best = (np.minimum(options, costs, out=options) @ weights).argmin()
+        chosen.append(rows[best])
+        costs = options[best]
+    return points[chosen]
 
 
 def lloyd(points: Floats, weights: Floats, centres: Floats, max_iter: int, tolerance: float) -> _Solution:
@@ -244,14 +241,19 @@ def lloyd(points: Floats, weights: Floats, centres: Floats, max_iter: int, toler
     count, origins = len(centres), centres
     labels, margins = assign(points, centres)
 
-    def offset_sums(rows: Ints | slice, owners: Ints) -> Floats:
-        # Offsets from where a centre started keep the digits that sums of large coordinates would lose.
-        return sums_by_label(owners, count, points[rows] - origins.take(owners, axis=0), weights[rows])
+    def offset_sums(rows: Ints, owners: Ints) -> Floats:
+        def sums_in(part: slice) -> Floats:
+            # Offsets from where a centre started keep the digits that sums of large coordinates would lose.
+            offsets = points.take(rows[part], axis=0) - origins.take(owners[part], axis=0)
+            return sums_by_label(owners[part], count, offsets, weights.take(rows[part]))
+
+        parts = slices(len(rows), max(count, 2**17 // points.shape[1]))
+        return sum(in_parallel(sums_in, parts), np.zeros(centres.shape))
 
     def inertia() -> float:
         return float(weights @ squared_distances_to_own(points, centres, labels))
 
-    sums = offset_sums(slice(None), labels)
+    sums = offset_sums(np.arange(len(points)), labels)
     for _ in range(max_iter):
         masses = np.bincount(labels, weights, count)
         moved = origins + sums / np.where(masses > 0, masses, 1)[:, None]
@@ -262,7 +264,7 @@ def lloyd(points: Floats, weights: Floats, centres: Floats, max_iter: int, toler
         shifts, centres = np.linalg.norm(moved - centres, axis=1), moved
         margins -= (shifts + shifts.max()).take(labels)
         rows = np.flatnonzero(margins <= 0)
-        nearest, margins[rows] = assign(points.take(rows, axis=0), centres)
+        nearest, margins[rows] = assign(points, centres, rows)
         changed = nearest != labels[rows]
         rows, nearest = rows[changed], nearest[changed]
         sums += offset_sums(rows, nearest) - offset_sums(rows, labels[rows])
