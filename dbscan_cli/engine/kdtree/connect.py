@@ -6,9 +6,9 @@ inside of a dense cluster costs almost nothing.
 
 from typing import NamedTuple
 
-from dbscan_cli.engine.arrays import Flags, Ints
+from dbscan_cli.engine.arrays import Ints
 from dbscan_cli.engine.kdtree.geometry import lanes_near, max_box_distance, min_box_distance, neighbours
-from dbscan_cli.engine.kdtree.nodes import KDTree, flagged_lanes, is_leaf, right_child
+from dbscan_cli.engine.kdtree.nodes import Bits, KDTree, flagged_lanes, is_leaf, right_child
 from dbscan_cli.native.lanes import compare_and_swap, is_cancelled, lowest_bit
 from dbscan_cli.native.runtime import Kernel, inline
 
@@ -71,7 +71,7 @@ def _flood_fill(tree: KDTree, leaf: int, reduced_radius: float, unreached: int) 
 
 
 @inline
-def _connect_leaf(tree: KDTree, sets: UnionFind, leaf: int, reduced_radius: float, core: Flags) -> None:
+def _connect_leaf(tree: KDTree, sets: UnionFind, leaf: int, reduced_radius: float, core: Bits) -> None:
     """Creates a set for each connected component of a leaf's core points."""
     start, unreached = tree.start[leaf], flagged_lanes(tree, leaf, core)
     sets.core_mask[leaf], sets.representative[leaf] = unreached, NO_CORES
@@ -162,7 +162,7 @@ def _summarise(tree: KDTree, sets: UnionFind, node: int) -> None:
 
 
 @Kernel
-def connect_within(task: int, tree: KDTree, sets: UnionFind, reduced_radius: float, core: Flags) -> None:
+def connect_within(task: int, tree: KDTree, sets: UnionFind, reduced_radius: float, core: Bits) -> None:
     """Connects the core points inside one task's subtree."""
     top = tree.task_roots[task]
     for node in range(tree.subtree_end[top] - 1, top - 1, -1):
@@ -200,7 +200,14 @@ def find_first_rows(task: int, tree: KDTree, sets: UnionFind) -> None:
 
 
 @Kernel
-def label_cores(task: int, tree: KDTree, sets: UnionFind, core: Flags, labels: Ints) -> None:
-    """Labels each core point with the first row of its set, and the other points with -1."""
-    for slot in range(tree.start[tree.task_roots[task]], tree.stop[tree.task_roots[task]]):
-        labels[slot] = sets.first_row[find(sets.parents, slot)] if core[slot] else -1
+def label_cores(task: int, tree: KDTree, sets: UnionFind, labels: Ints) -> None:
+    """Labels each core point with the first row of its set."""
+    for leaf in range(tree.task_roots[task], tree.subtree_end[tree.task_roots[task]]):
+        lanes = sets.core_mask[leaf] if is_leaf(tree, leaf) else 0
+        while lanes:
+            slot = tree.start[leaf] + lowest_bit(lanes)
+            component, label = sets.leaf_component_mask[slot] & lanes, sets.first_row[find(sets.parents, slot)]
+            lanes &= ~component
+            while component:
+                labels[tree.start[leaf] + lowest_bit(component)] = label
+                component &= component - 1

@@ -2,9 +2,9 @@
 
 from math import inf
 
-from dbscan_cli.engine.arrays import Flags, Floats
+from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.engine.kdtree.geometry import lanes_near, max_box_distance, min_box_distance, neighbours
-from dbscan_cli.engine.kdtree.nodes import KDTree, all_lanes, flagged_lanes, is_leaf, step, walk_from, weight_of
+from dbscan_cli.engine.kdtree.nodes import Bits, KDTree, all_lanes, flagged_lanes, is_leaf, step, walk_from, weight_of
 from dbscan_cli.native.lanes import LANES, broadcast, less, load, lowest_bit, stack_array, store
 from dbscan_cli.native.runtime import Kernel, inline
 
@@ -60,7 +60,7 @@ def _count_for_leaf(
 
 @Kernel
 def count_neighbours(
-    task: int, tree: KDTree, reduced_radius: float, min_weight: float, chosen: Flags, counts: Floats
+    task: int, tree: KDTree, reduced_radius: float, min_weight: float, chosen: Bits, counts: Floats
 ) -> None:
     """Implements `Search.count` for the chosen points in one task's subtree. The others' counts are garbage."""
     sums = stack_array(1, LANES)

@@ -8,7 +8,7 @@ and selects the answer among the points between the two.
 from math import inf
 from typing import NamedTuple
 
-from dbscan_cli.engine.arrays import Flags, Floats
+from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.engine.kdtree.geometry import (
     lane_box_distances,
     leaf_distances,
@@ -16,7 +16,7 @@ from dbscan_cli.engine.kdtree.geometry import (
     min_box_distance,
     point_box_distances,
 )
-from dbscan_cli.engine.kdtree.nodes import KDTree, all_lanes, flagged_lanes, is_leaf, step, walk_from, weight_of
+from dbscan_cli.engine.kdtree.nodes import Bits, KDTree, all_lanes, flagged_lanes, is_leaf, step, walk_from, weight_of
 from dbscan_cli.native.lanes import (
     LANES,
     broadcast,
@@ -73,7 +73,7 @@ def _insert_nearer(tree: KDTree, slot: int, other: int, lane: int, k: int, best:
 
 
 @Kernel
-def k_distances_by_lists(task: int, tree: KDTree, k: int, chosen: Flags, result: Floats) -> None:
+def k_distances_by_lists(task: int, tree: KDTree, k: int, chosen: Bits, result: Floats) -> None:
     """Finds unweighted k-distances for k up to MAX_SMALL_K. `best[rank, lane]` holds the sorted lists."""
     best = stack_array(_LIST_ROWS, LANES)
     for leaf in range(tree.task_roots[task], tree.subtree_end[tree.task_roots[task]]):
@@ -201,7 +201,7 @@ def _kth_by_rings(tree: KDTree, slot: int, leaf: int, min_weight: float, guess: 
 
 
 @Kernel
-def k_distances_by_rings(task: int, tree: KDTree, min_weight: float, chosen: Flags, result: Floats) -> None:
+def k_distances_by_rings(task: int, tree: KDTree, min_weight: float, chosen: Bits, result: Floats) -> None:
     """Finds the k-distances for any k and any weights. Each point's answer is the guess for the next."""
     entries, guess = stack_array(3, _RING_ROOM), 0.0
     for leaf in range(tree.task_roots[task], tree.subtree_end[tree.task_roots[task]]):

@@ -12,7 +12,7 @@ from dbscan_cli.engine.kdtree.geometry import (
     neighbours,
     point_box_distances,
 )
-from dbscan_cli.engine.kdtree.nodes import KDTree, flagged_lanes, is_leaf, leaf_of, right_child, step, walk_from
+from dbscan_cli.engine.kdtree.nodes import Bits, KDTree, flagged_lanes, is_leaf, leaf_of, right_child, step, walk_from
 from dbscan_cli.engine.search import Nearest
 from dbscan_cli.native.lanes import (
     LANES,
@@ -102,7 +102,7 @@ def take_lowest_label(
     tree: KDTree,
     labels: LabelSummary,
     reduced_radius: float,
-    border_candidates: Flags,
+    border_candidates: Bits,
     result: Ints,
     contested: Flags,
 ) -> None:
@@ -177,7 +177,7 @@ def _search_from_leaf(tree: KDTree, labels: LabelSummary, leaf: int, lanes: int,
 
 @Kernel
 def find_nearest_points(
-    task: int, tree: KDTree, labels: LabelSummary, limit: float, queries: Flags, firsts: Ints, result: Nearest
+    task: int, tree: KDTree, labels: LabelSummary, limit: float, queries: Bits, firsts: Ints, result: Nearest
 ) -> None:
     """Fills in `result` for the queries in one task's subtree, of which the first has the index `firsts[task]`."""
     best, query = stack_array(3, LANES), firsts[task]

@@ -1,10 +1,14 @@
 """The k-d tree's memory layout, and a stackless traversal."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.native.lanes import count_bits, is_cancelled, lowest_bit
 from dbscan_cli.native.runtime import inline
+
+Bits: TypeAlias = Ints  # a flag per slot, as `as_bits` packs them
 
 
 class KDTree(NamedTuple):
@@ -54,13 +58,17 @@ def all_lanes(tree: KDTree, leaf: int) -> int:
     return (1 << (tree.stop[leaf] - tree.start[leaf])) - 1
 
 
+def as_bits(flags: Flags) -> Bits:
+    """Packs a flag per slot into 32 bits per word, with a spare word at the end."""
+    packed = np.packbits(flags, bitorder="little")
+    return np.append(packed, np.zeros(8 - len(packed) % 4, np.uint8)).view("<u4").astype(np.int64)
+
+
 @inline
-def flagged_lanes(tree: KDTree, leaf: int, flags: Flags) -> int:
+def flagged_lanes(tree: KDTree, leaf: int, flags: Bits) -> int:
     """Returns the mask of a leaf's points that are flagged."""
-    mask = 0
-    for slot in range(tree.start[leaf], tree.stop[leaf]):
-        mask |= flags[slot] << (slot - tree.start[leaf])
-    return mask
+    word, shift = tree.start[leaf] >> 5, tree.start[leaf] & 31
+    return (flags[word] >> shift | flags[word + 1] << (32 - shift)) & all_lanes(tree, leaf)
 
 
 @inline

@@ -25,7 +25,7 @@ from dbscan_cli.engine.kdtree.labels import (
     summarise_labels,
     take_lowest_label,
 )
-from dbscan_cli.engine.kdtree.nodes import KDTree
+from dbscan_cli.engine.kdtree.nodes import Bits, KDTree, as_bits
 from dbscan_cli.engine.search import Nearest, Search
 from dbscan_cli.native.fallback import if_compilable
 from dbscan_cli.threads import cached_property
@@ -41,8 +41,8 @@ def _is_small_k(weighted: bool, min_weight: float) -> bool:
     return not weighted and min_weight <= MAX_SMALL_K
 
 
-def _flags(tree: KDTree, chosen: Flags | None) -> Flags:
-    return np.ones(len(tree.rows), bool) if chosen is None else chosen
+def _flags(tree: KDTree, chosen: Flags | None) -> Bits:
+    return as_bits(np.ones(len(tree.rows), bool) if chosen is None else chosen)
 
 
 def _counts(tree: KDTree, radius: Radius, min_weight: float, chosen: Flags | None = None) -> Floats:
@@ -127,11 +127,11 @@ class KDTreeSearch:
             representative=np.empty(self._nodes, np.int32),
             first_row=self._per_slot(),
         )
-        connect.connect_within(self._tasks, self.tree, sets, radius.reduced, core)
+        connect.connect_within(self._tasks, self.tree, sets, radius.reduced, as_bits(core))
         connect.connect_across(self._tasks, self.tree, sets, radius.reduced)
         connect.find_first_rows(self._tasks, self.tree, sets)
-        labels = sets.leaf_component_mask  # reuses memory that is no longer needed
-        connect.label_cores(self._tasks, self.tree, sets, core, labels)
+        labels = np.full(len(core), -1, np.int32)
+        connect.label_cores(self._tasks, self.tree, sets, labels)
         return labels
 
     def _summarised(self, labels: Ints) -> LabelSummary:
@@ -149,14 +149,16 @@ class KDTreeSearch:
     def lowest_label(self, radius: Radius, labels: Ints, border_candidates: Flags) -> tuple[Ints, Flags]:
         result, contested = labels.copy(), np.zeros(len(labels), bool)
         summary = self._summarised(labels)
-        take_lowest_label(self._tasks, self.tree, summary, radius.reduced, border_candidates, result, contested)
+        take_lowest_label(
+            self._tasks, self.tree, summary, radius.reduced, as_bits(border_candidates), result, contested
+        )
         return result, contested
 
     def nearest_points(self, limit: float, labels: Ints, queries: Flags) -> Nearest:
         slots = np.flatnonzero(queries)
         result = Nearest(slots, np.empty(len(slots)), np.empty(len(slots), np.int32), np.empty(len(slots)))
         firsts = np.searchsorted(slots, self.tree.start[self.tree.task_roots])
-        find_nearest_points(self._tasks, self.tree, self._summarised(labels), limit, queries, firsts, result)
+        find_nearest_points(self._tasks, self.tree, self._summarised(labels), limit, as_bits(queries), firsts, result)
         return result
 
     @_or_brute_force
