@@ -27,6 +27,7 @@ from dbscan_cli.native.runtime import Kernel, inline
 from dbscan_cli.threads import for_each, slices, thread_count
 
 _MAX_POINTS_PER_TASK, _MIN_PARALLEL_SPAN, _NODES_PER_TASK = 2**15, 2**11, 2**12
+_BLOCK = 62
 _FLOAT32_DIMS = range(6, 4096)  # with more dimensions, the float32 sum's relative error could exceed 0.1%
 
 
@@ -95,7 +96,7 @@ def _span_limits(size: int) -> list[int]:
 
 def _to_columns(cloud: Cloud, axes: int) -> tuple[Floats, Ints]:
     """Returns the points as [axis, slot], and the row in each slot."""
-    columns = np.empty((axes, len(cloud) + LANES))
+    columns = np.empty((axes, len(cloud) + _BLOCK))
     columns[:, len(cloud) :] = 0
     rows, chunks = np.empty(len(cloud), np.int32), cloud.chunks()
 
@@ -172,6 +173,17 @@ def _swap(builder: TreeBuilder, left: int, right: int) -> None:
 
 
 @inline
+def _at_most(columns: Floats, axis: int, start: int, pivot: float) -> int:
+    first, second = load(columns, axis, start), load(columns, axis, start + _BLOCK - LANES)
+    return less_equal(first, pivot) | less_equal(second, pivot) << (_BLOCK - LANES)
+
+
+@inline
+def _first_slots(count: int) -> int:
+    return (1 << min(count, _BLOCK)) - 1
+
+
+@inline
 def _partition(builder: TreeBuilder, axis: int, pivot: float, start: int, stop: int) -> int:
     """Moves the points at or below the pivot to the front, and returns where the rest start.
 
@@ -180,16 +192,16 @@ def _partition(builder: TreeBuilder, axis: int, pivot: float, start: int, stop: 
     columns, middle = builder.columns, start
     for block in range(start, stop, LANES):
         middle += count_bits(less_equal(load(columns, axis, block), pivot) & first_lanes(stop - block))
-    left, right, too_high, too_low = start - LANES, middle - LANES, 0, 0
+    left, right, too_high, too_low = start - _BLOCK, middle - _BLOCK, 0, 0
     while True:
         while not too_high:
-            left += LANES
+            left += _BLOCK
             if left >= middle:
                 return middle
-            too_high = ~less_equal(load(columns, axis, left), pivot) & first_lanes(middle - left)
+            too_high = ~_at_most(columns, axis, left, pivot) & _first_slots(middle - left)
         while not too_low:
-            right += LANES
-            too_low = less_equal(load(columns, axis, right), pivot) & first_lanes(stop - right)
+            right += _BLOCK
+            too_low = _at_most(columns, axis, right, pivot) & _first_slots(stop - right)
         while too_high and too_low:
             _swap(builder, left + lowest_bit(too_high), right + lowest_bit(too_low))
             too_high &= too_high - 1

@@ -1,6 +1,6 @@
 """Kernels that find labels near unlabelled points: the lowest label in a radius, and the nearest labelled point."""
 
-from math import inf
+from math import inf, nan
 from typing import NamedTuple
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
@@ -21,6 +21,8 @@ from dbscan_cli.native.lanes import (
     less_equal,
     load,
     lowest_bit,
+    maximum,
+    minimum,
     reduce_min,
     stack_array,
     store,
@@ -40,8 +42,17 @@ class LabelSummary(NamedTuple):
 
     of_slot: Ints  # [slot]: negative if unlabelled
     lanes: Ints  # [leaf]: mask of its labelled points
+    extreme_lanes: Ints  # [leaf, _LOWEST or _HIGHEST]: mask of its points that have that label
     lowest: Ints  # [node]: the lowest label in its subtree
     highest: Ints  # [node]: the highest; negative if there is none
+
+
+@inline
+def _lanes_with(tree: KDTree, labels: LabelSummary, leaf: int, label: int) -> int:
+    lanes = 0
+    for slot in range(tree.start[leaf], tree.stop[leaf]):
+        lanes |= int(labels.of_slot[slot] == label) << (slot - tree.start[leaf])
+    return lanes
 
 
 @inline
@@ -53,6 +64,9 @@ def _summarise_node(tree: KDTree, labels: LabelSummary, node: int) -> None:
             lanes |= int(label >= 0) << (slot - tree.start[node])
             lowest, highest = min(lowest, label & NO_LABEL), max(highest, label)
         labels.lanes[node], labels.lowest[node], labels.highest[node] = lanes, lowest, highest
+        with_lowest = lanes if lowest >= highest else _lanes_with(tree, labels, node, lowest)
+        with_highest = lanes if lowest >= highest else _lanes_with(tree, labels, node, highest)
+        labels.extreme_lanes[node, _LOWEST], labels.extreme_lanes[node, _HIGHEST] = with_lowest, with_highest
     else:
         left, right = node + 1, right_child(tree, node)
         labels.lowest[node] = min(labels.lowest[left], labels.lowest[right])
@@ -64,6 +78,39 @@ def summarise_labels(task: int, tree: KDTree, labels: LabelSummary) -> None:
     """Fills in the summaries of one task's subtree, children before parents."""
     for node in range(tree.subtree_end[tree.task_roots[task]] - 1, tree.task_roots[task] - 1, -1):
         _summarise_node(tree, labels, node)
+
+
+@inline
+def _widen_ranges(ranges: Floats, lanes: int, label: int) -> None:
+    seen = where(lanes, broadcast(float(label)), nan)
+    store(ranges, _LOWEST, 0, minimum(seen, load(ranges, _LOWEST, 0)))
+    store(ranges, _HIGHEST, 0, maximum(seen, load(ranges, _HIGHEST, 0)))
+
+
+@inline
+def _add_labels_of_leaf(
+    tree: KDTree, labels: LabelSummary, leaf: int, lanes: int, other: int, reduced_radius: float, ranges: Floats
+) -> None:
+    """Widens the ranges of the given lanes of `leaf` to include the labels of their neighbours in `other`.
+
+    Most leaves have at most two labels. Those are handled by masks, which avoids unpredictable branches.
+    """
+    with_lowest, with_highest = labels.extreme_lanes[other, _LOWEST], labels.extreme_lanes[other, _HIGHEST]
+    near_lowest = near_highest = 0
+    while lanes:
+        lane = lowest_bit(lanes)
+        lanes &= lanes - 1
+        found = neighbours(tree, tree.start[leaf] + lane, other, reduced_radius) & labels.lanes[other]
+        near_lowest |= int(found & with_lowest != 0) << lane
+        near_highest |= int(found & with_highest != 0) << lane
+        found &= ~(with_lowest | with_highest)
+        while found:
+            label = float(labels.of_slot[tree.start[other] + lowest_bit(found)])
+            found &= found - 1
+            ranges[_LOWEST, lane] = min(ranges[_LOWEST, lane], label)
+            ranges[_HIGHEST, lane] = max(ranges[_HIGHEST, lane], label)
+    _widen_ranges(ranges, near_lowest, labels.lowest[other])
+    _widen_ranges(ranges, near_highest, labels.highest[other])
 
 
 @inline
@@ -84,15 +131,8 @@ def _find_label_ranges(
         if near:
             has_lower = ~less_equal(load(ranges, _LOWEST, 0), float(labels.lowest[node]))
             near &= has_lower | less(load(ranges, _HIGHEST, 0), float(labels.highest[node]))
-        while near and is_leaf(tree, node):
-            lane = lowest_bit(near)
-            near &= near - 1
-            found = neighbours(tree, tree.start[leaf] + lane, node, reduced_radius) & labels.lanes[node]
-            while found:
-                label = float(labels.of_slot[tree.start[node] + lowest_bit(found)])
-                found = found & (found - 1) if labels.lowest[node] < labels.highest[node] else 0
-                ranges[_LOWEST, lane] = min(ranges[_LOWEST, lane], label)
-                ranges[_HIGHEST, lane] = max(ranges[_HIGHEST, lane], label)
+        if near and is_leaf(tree, node):
+            _add_labels_of_leaf(tree, labels, leaf, near, node, reduced_radius, ranges)
         walk = step(tree, walk, near != 0)
 
 
@@ -169,9 +209,8 @@ def _search_from_leaf(tree: KDTree, labels: LabelSummary, leaf: int, lanes: int,
         node, near = walk.node, 0
         if labels.highest[node] >= 0:
             near = lanes & less(lane_box_distances(tree, leaf, node), load(best, _SECOND, 0))
-        # The traversal may enter a large subtree at its far end. Trying a likely leaf first tightens the bound.
-        if near and (is_leaf(tree, node) or tree.subtree_end[node] - node > _LARGE_SUBTREE):
-            _update_nearest(tree, labels, leaf, near, _likely_leaf(tree, labels, leaf, node), best)
+        if near and is_leaf(tree, node):
+            _update_nearest(tree, labels, leaf, near, node, best)
         walk = step(tree, walk, near != 0)
 
 
@@ -180,19 +219,21 @@ def find_nearest_points(
     task: int, tree: KDTree, labels: LabelSummary, limit: float, queries: Bits, firsts: Ints, result: Nearest
 ) -> None:
     """Fills in `result` for the queries in one task's subtree, of which the first has the index `firsts[task]`."""
-    best, query = stack_array(3, LANES), firsts[task]
+    best, query, hint = stack_array(3, LANES), firsts[task], -1
     for leaf in range(tree.task_roots[task], tree.subtree_end[tree.task_roots[task]]):
         lanes = flagged_lanes(tree, leaf, queries) if is_leaf(tree, leaf) else 0
         if lanes:
             store(best, _FIRST, 0, broadcast(limit))
             store(best, _SECOND, 0, broadcast(limit))
             store(best, _TARGET, 0, broadcast(-1.0))
+            if hint >= 0 and limit == inf:
+                _update_nearest(tree, labels, leaf, lanes, leaf_of(tree, hint), best)
             _search_from_leaf(tree, labels, leaf, lanes, best)
         while lanes:
             lane = lowest_bit(lanes)
             lanes &= lanes - 1
             result.reduced[query], result.runner_up[query] = best[_FIRST, lane], best[_SECOND, lane]
-            result.targets[query] = int(best[_TARGET, lane])
+            result.targets[query] = hint = int(best[_TARGET, lane])
             query += 1
 
 

@@ -139,6 +139,7 @@ class KDTreeSearch:
         summary = LabelSummary(
             labels,
             lanes=np.empty(self._nodes, np.int64),
+            extreme_lanes=np.empty((self._nodes, 2), np.int64),
             lowest=np.zeros(self._nodes, np.int32),
             highest=np.full(self._nodes, NO_LABEL, np.int32),
         )
