@@ -11,7 +11,7 @@ from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.clustering import NOISE, first_rows
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.nearest import nearest_labels
-from dbscan_cli.engine.search import Search, in_row_order
+from dbscan_cli.engine.search import Search, in_row_order, in_slot_order
 from dbscan_cli.engine.surroundings import Surroundings
 
 
@@ -53,7 +53,7 @@ def label_by_core_points(surroundings: Surroundings, eps: float, border: Border)
         eps, border, index = 0.0, Border.NEAREST, NeighborIndex(replace(both, time_eps=0))
     search = index.search(eps, 1)
     known = np.concatenate([ranks, unlabelled], dtype=np.int32)
-    found = attach(search, both.radius(eps), known.take(search.rows), search.rows >= start, border)
+    found = attach(search, both.radius(eps), in_slot_order(search, known), search.rows >= start, border)
     return np.append(labels_by_rank, NOISE).astype(np.int32).take(in_row_order(search, found)[start:])
 
 

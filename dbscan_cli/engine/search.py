@@ -40,7 +40,7 @@ class Search(Protocol):
         """Returns, for each of `slots`, the lowest label greater than `above` within its own radius, or -1."""
 
     def k_distances(self, min_weight: float, chosen: Flags | None = None) -> Floats:
-        """Returns the smallest reduced radius around each point, or chosen point, that holds `min_weight`, or infinity."""
+        """Returns the smallest reduced radius around each (chosen) point that holds `min_weight`, or infinity."""
 
     def spanning_tree(self, core_dists: Floats) -> Edges:
         """Returns the minimum spanning forest under mutual reachability: max(core(a), core(b), d(a, b)), reduced."""
@@ -58,7 +58,7 @@ class Nearest(NamedTuple):
     runner_up: Floats  # a lower bound on the distance to the second nearest
 
     def select(self, chosen: Flags) -> "Nearest":
-        return self if chosen.all() else Nearest(*(values[chosen] for values in self))
+        return self if chosen.all() else self._make(values[chosen] for values in self)
 
 
 @runtime_checkable

@@ -4,10 +4,12 @@ from hypothesis import given
 from problems import cloud_of, problems
 from searches import lumpy, searches
 
+from dbscan_cli.engine.brute.search import BruteForceSearch
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.metrics import Metric
+from dbscan_cli.engine.wide.search import WideSearch
 
 
 @given(problems())
@@ -30,3 +32,13 @@ def test_k_distances_for_a_large_k(metric, min_samples):
     for row in [*range(0, len(points), 97), -1]:
         lengths = np.linalg.norm(points - points[row], 2 if metric == "euclidean" else np.inf, axis=1)
         assert found[row] == pytest.approx(np.sort(lengths)[min_samples - 1], rel=1e-7)
+
+
+@pytest.mark.parametrize("min_samples", [5, 60])
+@pytest.mark.parametrize("kind", [KDTreeSearch, BruteForceSearch, WideSearch])
+def test_k_distances_of_chosen_points(kind, min_samples):
+    rng = np.random.default_rng(0)
+    search, chosen = kind(Cloud(rng.normal(size=(300, 32)))), rng.random(300) < 0.1
+    points = search.cloud.coords[search.rows]
+    squares = np.square(points[chosen, None] - points).sum(axis=2)
+    assert search.k_distances(min_samples, chosen) == pytest.approx(np.sort(squares)[:, min_samples - 1])

@@ -7,8 +7,10 @@ from oracle import distance_at
 from problems import cloud_of, indexes, problems_with_exact_ties
 from searches import lumpy
 
+from dbscan_cli.engine import surroundings as module
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.metrics import Metric
+from dbscan_cli.engine.nearest import find_nearest
 from dbscan_cli.engine.surroundings import Surroundings
 
 
@@ -66,3 +68,16 @@ def test_east_is_measured_on_the_ground_and_across_the_antimeridian():
         np.array([False, True])
     )
     assert offsets[0] == pytest.approx([0.15, 0.1], abs=1e-3)
+
+
+def test_one_search_for_core_points_serves_later_queries_of_the_same_points(monkeypatch):
+    searches = []
+    monkeypatch.setattr(module, "find_nearest", lambda *args: searches.append(args) or find_nearest(*args))
+    core = np.array([True, False, False, True, False])
+    for index in indexes(Cloud(np.array([[0.0], [1], [5], [10], [13]]))):
+        surroundings = Surroundings(index, np.where(core, 0, -1).astype(np.int32), core)
+        searches.clear()
+        assert surroundings.core_distances(np.arange(5) == 4).tolist() == [math.inf] * 4 + [3]
+        assert surroundings.core_distances(~core).tolist() == [math.inf, 1, 5, math.inf, 3]
+        points, offsets = surroundings.core_offsets(~core & (np.arange(5) > 1))
+        assert (points.tolist(), offsets.tolist(), len(searches)) == ([2, 4], [[5], [3]], 2)

@@ -27,7 +27,7 @@ from dbscan_cli.native.runtime import Kernel, inline
 from dbscan_cli.threads import for_each, slices, thread_count
 
 _MAX_POINTS_PER_TASK, _MIN_PARALLEL_SPAN, _NODES_PER_TASK = 2**15, 2**11, 2**12
-_BLOCK = 62
+_BLOCK = 62  # points per mask while partitioning: nearly all that a positive int64 holds
 _FLOAT32_DIMS = range(6, 4096)  # with more dimensions, the float32 sum's relative error could exceed 0.1%
 
 
@@ -174,6 +174,7 @@ def _swap(builder: TreeBuilder, left: int, right: int) -> None:
 
 @inline
 def _at_most(columns: Floats, axis: int, start: int, pivot: float) -> int:
+    """Returns the mask of the points at or below the pivot, in the block of slots from `start`."""
     first, second = load(columns, axis, start), load(columns, axis, start + _BLOCK - LANES)
     return less_equal(first, pivot) | less_equal(second, pivot) << (_BLOCK - LANES)
 
@@ -187,11 +188,11 @@ def _first_slots(count: int) -> int:
 def _partition(builder: TreeBuilder, axis: int, pivot: float, start: int, stop: int) -> int:
     """Moves the points at or below the pivot to the front, and returns where the rest start.
 
-    Misplaced points are found 32 at a time with bit masks, which avoids unpredictable branches.
+    Misplaced points are found a block at a time with bit masks, which avoids unpredictable branches.
     """
     columns, middle = builder.columns, start
-    for block in range(start, stop, LANES):
-        middle += count_bits(less_equal(load(columns, axis, block), pivot) & first_lanes(stop - block))
+    for block in range(start, stop, _BLOCK):
+        middle += count_bits(_at_most(columns, axis, block, pivot) & _first_slots(stop - block))
     left, right, too_high, too_low = start - _BLOCK, middle - _BLOCK, 0, 0
     while True:
         while not too_high:

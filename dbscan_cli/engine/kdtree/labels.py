@@ -34,7 +34,7 @@ NO_LABEL = 2**31 - 1
 _LOWEST, _HIGHEST = 0, 1
 _FIRST, _SECOND, _TARGET = 0, 1, 2  # rows of a scratch array: the two least distances, and the nearest point's slot
 QUERIES_PER_TASK = 256
-_LARGE_SUBTREE = 32  # nodes
+_LARGE_SUBTREE = 1024  # nodes
 
 
 class LabelSummary(NamedTuple):
@@ -202,15 +202,25 @@ def _update_nearest(tree: KDTree, labels: LabelSummary, leaf: int, lanes: int, o
 
 
 @inline
+def _may_improve(tree: KDTree, leaf: int, node: int, best: Floats) -> int:
+    """Returns the mask of a leaf's points for which the node's box is nearer than their second nearest point."""
+    return less(lane_box_distances(tree, leaf, node), load(best, _SECOND, 0))
+
+
+@inline
 def _search_from_leaf(tree: KDTree, labels: LabelSummary, leaf: int, lanes: int, best: Floats) -> None:
     """Finds the two nearest labelled points of the given lanes of a leaf."""
     walk = walk_from(leaf)
     while walk.node >= 0:
         node, near = walk.node, 0
         if labels.highest[node] >= 0:
-            near = lanes & less(lane_box_distances(tree, leaf, node), load(best, _SECOND, 0))
+            near = lanes & _may_improve(tree, leaf, node, best)
         if near and is_leaf(tree, node):
             _update_nearest(tree, labels, leaf, near, node, best)
+        elif near and tree.subtree_end[node] - node > _LARGE_SUBTREE:
+            # The traversal may enter a large subtree at its far end. Trying a likely leaf first tightens the bound.
+            likely = _likely_leaf(tree, labels, leaf, node)
+            _update_nearest(tree, labels, leaf, near & _may_improve(tree, leaf, likely, best), likely, best)
         walk = step(tree, walk, near != 0)
 
 
@@ -226,7 +236,7 @@ def find_nearest_points(
             store(best, _FIRST, 0, broadcast(limit))
             store(best, _SECOND, 0, broadcast(limit))
             store(best, _TARGET, 0, broadcast(-1.0))
-            if hint >= 0 and limit == inf:
+            if hint >= 0 and limit == inf:  # the previous query's answer is usually a tight bound
                 _update_nearest(tree, labels, leaf, lanes, leaf_of(tree, hint), best)
             _search_from_leaf(tree, labels, leaf, lanes, best)
         while lanes:

@@ -15,7 +15,7 @@ from dbscan_cli.engine.methods.dbscan import DBSCAN, Border
 from dbscan_cli.engine.suggest import noise
 from dbscan_cli.engine.suggest.noise import eps_for_noise
 from dbscan_cli.errors import DataError, UsageError
-from dbscan_cli.pipeline.suggestion import eps_for_noise_share
+from dbscan_cli.pipeline.suggestion import choose_for_noise
 
 
 def smallest_eps(problem, share, border_is_noise):
@@ -69,7 +69,7 @@ def test_a_large_table_is_bracketed(brackets, min_samples, percent):
 
 
 def test_it_is_the_decimal_that_a_user_would_type():
-    assert eps_for_noise_share(NeighborIndex(Cloud(np.array([[0.3], [0.4], [9]]))), 2, Fraction(1, 3)) == 0.1
+    assert choose_for_noise(NeighborIndex(Cloud(np.array([[0.3], [0.4], [9]]))), "34%", 2) == (0.1, 2)
 
 
 @pytest.mark.parametrize(
@@ -85,4 +85,4 @@ def test_it_is_the_decimal_that_a_user_would_type():
 def test_without_an_answer_the_error_names_the_cause(values, groups, min_samples, error, words):
     cloud = Cloud(np.array(values, float)[:, None], groups=groups and np.array(groups))
     with pytest.raises(error, match=words):
-        eps_for_noise_share(NeighborIndex(cloud), min_samples, Fraction(1, 10))
+        choose_for_noise(NeighborIndex(cloud), "10%", min_samples)
