@@ -24,6 +24,7 @@ from dbscan_cli.native.fallback import if_compilable
 from dbscan_cli.progress import status
 
 _MAX_PROBES = 12
+_ENOUGH_MIN_SAMPLES = 30  # in a sample, for a first estimate
 _MIN_STEP, _MAX_STEP = 1.02, 4.0  # factors on eps, while one end of the bracket is missing
 
 
@@ -89,7 +90,8 @@ def _cutoff(reaches: Floats, weights: Floats | None, allowed: float) -> float:
 
 def _estimator(cloud: Cloud, min_samples: int, border_is_noise: bool) -> Callable[[float], float]:
     """Returns a function that estimates, from a sample, the eps that leaves a given share of noise."""
-    sample = NeighborIndex(cloud.take(np.flatnonzero(draw(len(cloud), SAMPLE_ROWS / len(cloud)))))
+    rows = np.clip(_ENOUGH_MIN_SAMPLES * len(cloud) / min_samples, SAMPLE_ROWS / 4, SAMPLE_ROWS)
+    sample = NeighborIndex(cloud.take(np.flatnonzero(draw(len(cloud), float(rows) / len(cloud)))))
     size = len(sample.cloud)
     fewer = max(round(min_samples * size / len(cloud)), min(min_samples, 5))
     search = sample.search(None, fewer)
