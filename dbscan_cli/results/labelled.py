@@ -76,9 +76,7 @@ class Labelled:
         own = self.clustering
         if not self.assigns_noise:
             return own
-        return Clustering(
-            np.maximum(own.labels, self.fit.surroundings.nearest_clusters(own.labels == NOISE)), own.count
-        )
+        return Clustering(np.maximum(own.labels, self.fit.nearest_clusters(own.labels == NOISE)), own.count)
 
     @cached_property
     def medians(self) -> Floats | None:

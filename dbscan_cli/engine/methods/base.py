@@ -213,6 +213,14 @@ class Fit:
         assert self.clustering.core is not None
         return Surroundings(self.index, self.clustering.labels, self.clustering.core)
 
+    def nearest_clusters(self, wanted: Flags) -> Ints:
+        """Returns the cluster that --assign-noise gives each wanted point: by default, that of the nearest point."""
+        return self.surroundings.nearest_clusters(wanted)
+
+    def layout(self) -> Floats | None:
+        """Returns a 2-D position for each point, computed on each call. None if the method has no layout."""
+        return None
+
     def outlier_scores(self, wanted: Flags) -> Floats:
         """Returns the wanted points' outlier scores: by default, the distance to the nearest core point over eps."""
         core = self.clustering.core

@@ -1,0 +1,59 @@
+"""Labels new points by the vote of their nearest training points, and measures how far a point lies from a cluster."""
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.clustering import NOISE, Clustering
+from dbscan_cli.engine.manifold.neighbours import nearest
+from dbscan_cli.engine.manifold.reduce import Projection
+from dbscan_cli.engine.methods.base import SavedRows
+from dbscan_cli.engine.metrics import L1, L2, L_INF, SMALLEST_EPS
+from dbscan_cli.threads import for_each
+
+VOTERS = 5
+
+
+def vote(known: Cloud, saved: SavedRows, known_rows: Ints, new: Cloud, rows: Ints) -> tuple[Ints, Ints, Floats]:
+    """Returns the label, the nearest cluster and the outlier score of each of one group's new rows."""
+    projection = Projection.fit(known, known_rows)
+    vectors, queries = projection.apply(known, known_rows), projection.apply(new, rows)
+    found = nearest(vectors, saved.values["cell"][known_rows], queries, VOTERS, known.metric.norm).points
+    voters = known_rows[np.where(found < 0, found[:, :1], found)]
+    lengths, ballots = lengths_between(new, rows, known, voters), saved.labels[voters]
+    closest = np.take_along_axis(voters, lengths.argmin(axis=1, keepdims=True), axis=1)[:, 0]
+    scores = outlier_scores(lengths.min(axis=1), saved.values["reach"][closest])
+    weights = 1 / np.maximum(lengths, SMALLEST_EPS)  # so a training row gets its own label
+    labels = np.where(scores > 1, NOISE, _winners(ballots, weights))
+    return labels, _winners(ballots, weights * (ballots != NOISE)), scores
+
+
+def _winners(ballots: Ints, weights: Floats) -> Ints:
+    totals = np.einsum("ijk,ik->ij", ballots[:, :, None] == ballots[:, None, :], weights)
+    return ballots[np.arange(len(ballots)), totals.argmax(axis=1)]
+
+
+def lengths_between(cloud: Cloud, rows: Ints, others: Cloud, other_rows: Ints) -> Floats:
+    """Returns the lengths in the original space from each row to each of its `other_rows`."""
+    lengths, order = np.empty(other_rows.shape), {L2: 2, L1: 1, L_INF: np.inf}[cloud.metric.norm]
+
+    def measure(part: slice) -> None:
+        own = cloud.positions(rows[part])
+        for column in range(other_rows.shape[1]):
+            lengths[part, column] = np.linalg.norm(others.positions(other_rows[part, column]) - own, order, axis=1)
+
+    for_each(measure, cloud.chunks(len(rows)))
+    return lengths
+
+
+def cluster_reaches(spacings: Floats, labels: Ints) -> Floats:
+    """Returns, for each point, Tukey's upper fence of the spacings in its cluster: Q3 + 1.5 IQR."""
+    clusters = Clustering(labels + 1, int(labels.max()) + 2)  # noise is one more cluster
+    ordered, sizes = clusters.sorted_by_cluster(spacings), clusters.sizes
+    starts = np.minimum(sizes.cumsum() - sizes, len(ordered) - 1)
+    lower, upper = ordered[starts + sizes // 4], ordered[starts + 3 * sizes // 4]
+    return (upper + 1.5 * (upper - lower))[clusters.labels]
+
+
+def outlier_scores(lengths: Floats, reaches: Floats) -> Floats:
+    return lengths / np.maximum(reaches, SMALLEST_EPS)

@@ -1,0 +1,82 @@
+"""Step 1: drops duplicate rows, and projects the others onto their first principal components."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Floats, Ints, Numbers
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.metrics import L2, Metric
+from dbscan_cli.threads import in_parallel, serial_blas
+
+_COMPONENTS = 64
+_SAMPLE_ROWS = 10_000  # from which the components are estimated
+
+
+def distinct_rows(cloud: Cloud, rows: Ints) -> tuple[Ints, Ints]:
+    """Returns one row for each distinct point, and each row's index among those.
+
+    They are sorted by a 64-bit hash of their coordinates, which shuffles them and ignores the order of the table.
+    """
+    factors = np.random.default_rng(0).integers(2**63, size=cloud.dims, dtype=np.uint64) * 2 + 1
+
+    def hashes(part: slice) -> Ints:
+        bits = np.add(cloud.coords[rows[part]], 0, dtype=np.float64).view(np.uint64)  # adding 0 turns -0 into 0
+        bits ^= bits >> 32  # round numbers have no low bits
+        bits *= factors
+        bits ^= bits >> 32
+        return bits.sum(axis=1)
+
+    keys = np.concatenate(list(in_parallel(hashes, cloud.chunks(len(rows)))))
+    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return rows[firsts], inverse
+
+
+def sample_of(values: Numbers, most: int) -> Numbers:
+    return values[:: -(-len(values) // most)]
+
+
+def principal_components(vectors: Floats, count: int) -> Floats:
+    """Returns the vectors' coordinates along at most `count` directions of greatest variance."""
+    with serial_blas():
+        centred = vectors - vectors.mean(axis=0)
+        return centred @ _principal_axes(sample_of(centred, _SAMPLE_ROWS), count)
+
+
+def _principal_axes(centred: Floats, count: int) -> Floats:
+    with serial_blas():
+        if len(centred) < centred.shape[1]:
+            axes = np.linalg.svd(centred, full_matrices=False).Vh.T
+        else:
+            axes = np.linalg.eigh(centred.T @ centred).eigenvectors[:, ::-1]
+    return axes[:, :count].astype(np.float32)
+
+
+class Projection(NamedTuple):
+    """Maps points to the float32 vectors among which neighbours are searched."""
+
+    centre: Floats
+    scale: float  # brings coordinates of any size into the range of float32
+    axes: Floats | None  # None keeps the columns as they are
+
+    @staticmethod
+    def fit(cloud: Cloud, rows: Ints) -> "Projection":
+        sample = cloud.positions(sample_of(rows, _SAMPLE_ROWS))
+        centre = sample.mean(axis=0)
+        scale = float(np.abs(sample - centre).max()) or 1.0
+        if cloud.dims <= _COMPONENTS or cloud.metric.norm != L2:  # only Euclidean lengths survive a rotation
+            return Projection(centre, scale, None)
+        return Projection(centre, scale, _principal_axes((sample - centre) / scale, _COMPONENTS))
+
+    def apply(self, cloud: Cloud, rows: Ints) -> Floats:
+        def project(part: slice) -> Floats:
+            vectors = ((cloud.positions(rows[part]) - self.centre) / self.scale).clip(-1e12, 1e12).astype(np.float32)
+            if self.axes is None:
+                return vectors
+            vectors = vectors @ self.axes
+            if cloud.metric is Metric.COSINE:
+                vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+            return vectors
+
+        with serial_blas():
+            return np.concatenate(list(in_parallel(project, cloud.chunks(len(rows)))))

@@ -1,0 +1,132 @@
+"""Step 5: runs HDBSCAN on the layout at many minimum cluster sizes, and keeps the result that fits the graph best."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.clustering import NOISE, numbers_for
+from dbscan_cli.engine.graph.condensed_tree import CondensedTree, condense
+from dbscan_cli.engine.graph.spanning_tree import SpanningTree, spanning_tree
+from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.manifold.graph import Graph, spread, votes
+from dbscan_cli.engine.manifold.neighbours import exact_nearest
+from dbscan_cli.engine.manifold.reduce import principal_components, sample_of
+from dbscan_cli.engine.methods.hdbscan import _beats_descendants
+from dbscan_cli.engine.metrics import L2
+from dbscan_cli.engine.search import in_row_order, in_slot_order
+
+SMALLEST_SIZE = 5  # also HDBSCAN's min_samples
+_SIZE_STEP = 1.5
+_SEPARATION_POWER = 1.5  # higher prefers fewer, better separated clusters
+_CLEAR_ASSORTATIVITY = 0.95  # clusters that hold this much of their edges need no further evidence
+_CHANCE_ROWS, _CHANCE_RATIO = 2000, 0.95
+
+
+class Selection(NamedTuple):
+    labels: Ints
+    assortativity: float  # 1 if no edge joins two clusters, and 0 if as many do as by chance
+    score: float
+
+
+def select_clusters(
+    graph: Graph, layout: Floats, weights: Floats, min_size: int | None, count: int | None
+) -> Selection:
+    """Returns the best clustering, or one cluster if no split is found. Only a given `min_size` counts weights."""
+    spanning = _spanning_tree(layout, None if min_size is None else weights)
+    best = Selection(np.zeros(len(layout), np.int32), 1, 0)
+
+    def rank(selection: Selection) -> tuple[int, float]:
+        return (0 if count is None else -abs(int(selection.labels.max()) + 1 - count)), selection.score
+
+    for labels in _candidates(spanning, min_size, count):
+        highest_possible = (1 - 1 / (labels.max() + 1)) * np.mean(labels != NOISE)
+        if rank(Selection(labels, 1, highest_possible)) > rank(best):
+            best = max(best, _scored(graph, labels), key=rank)
+    # The layout leaves some points between the clusters although most of their edges lead into one.
+    found = votes(graph, best.labels)
+    joins = (best.labels == NOISE) & (found.for_winner > graph.degrees / 2)
+    return best._replace(labels=np.where(joins, found.winners, best.labels))
+
+
+def _spanning_tree(layout: Floats, weights: Floats | None) -> SpanningTree:
+    """Returns HDBSCAN's tree. Core distances ignore the weights, or each much repeated row would be a density peak."""
+    index = NeighborIndex(Cloud(layout))
+    if weights is None:
+        return index.spanning_tree(SMALLEST_SIZE)
+    search = NeighborIndex(Cloud(layout, weights=weights)).search(None, SMALLEST_SIZE)
+    return spanning_tree(search, in_slot_order(search, index.k_distances(SMALLEST_SIZE) ** 2))
+
+
+def _candidates(spanning: SpanningTree, min_size: int | None, count: int | None) -> Iterator[Ints]:
+    """Yields labels for rising minimum sizes, until the tree no longer splits."""
+    size = min_size or SMALLEST_SIZE
+    while len((tree := condense(spanning, np.array([size]))).parents) > 1:
+        if count is None:
+            stable, leaves = _beats_descendants(tree, tree.parents >= 0), _child_counts(tree) == 0
+            choices = [leaves] if np.array_equal(stable, leaves) else [stable, leaves]
+        else:
+            choices = [level_nearest(tree, count)]
+        for chosen in choices:
+            yield in_row_order(spanning.search, _labels(tree, chosen))
+        if min_size is not None and count is None:
+            return
+        size = round(size * _SIZE_STEP)
+
+
+def level_nearest(tree: CondensedTree, count: int) -> Flags:
+    """Flags the clusters at the level of the tree that has nearest to `count` of them, in each group.
+
+    Clusters split from the top down, in order of distance. One that vanishes without splitting stays selected.
+    """
+    children = _child_counts(tree)
+    counts = np.bincount(tree.groups, tree.parents < 0)
+    is_split = np.append(np.zeros(len(children), bool), True)  # the extra entry is the parent of the roots
+    splits = np.flatnonzero(children)
+    for cluster in splits[np.argsort(-tree.deaths[splits], kind="stable")]:
+        group, added = tree.groups[cluster], children[cluster] - 1
+        if is_split[tree.parents[cluster]] and counts[group] + added / 2 <= count:
+            is_split[cluster] = True
+            counts[group] += added
+    return is_split[tree.parents] & ~is_split[:-1]
+
+
+def _child_counts(tree: CondensedTree) -> Ints:
+    return np.bincount(tree.parents + 1, minlength=len(tree.parents) + 1)[1:]
+
+
+def _labels(tree: CondensedTree, chosen: Flags) -> Ints:
+    """Labels each point by the highest chosen cluster that contains it."""
+    parents, owners = tree.parents.tolist(), [NOISE] * (len(chosen) + 1)
+    for cluster in reversed(range(len(chosen))):
+        inherited = owners[parents[cluster]]
+        owners[cluster] = cluster if inherited == NOISE and chosen[cluster] else inherited
+    return numbers_for(np.equal(owners[:-1], np.arange(len(chosen))))[owners][tree.last_clusters]
+
+
+def _scored(graph: Graph, labels: Ints) -> Selection:
+    """Scores labels by Newman's modularity, once they are spread to the noise.
+
+    Modularity alone splits broad clusters, because k clusters cannot score above 1 - 1 / k. So it is multiplied by
+    assortativity, which has no such limit, and by the share of points that are not noise.
+    """
+    full, total = spread(graph, labels), graph.degrees.sum()
+    by_chance = np.square(np.bincount(full + 1, graph.degrees) / total).sum()
+    modularity = max(votes(graph, full).for_own.sum() / total - by_chance, 0)
+    assortativity = modularity / (1 - by_chance)
+    return Selection(labels, assortativity, modularity * assortativity**_SEPARATION_POWER * np.mean(labels != NOISE))
+
+
+def could_be_chance(selection: Selection, vectors: Floats) -> bool:
+    """Returns whether the clusters may be artefacts of the layout, which finds some even in random vectors.
+
+    They may if many edges join them, and neighbours are hardly closer than after shuffling each principal component.
+    """
+    if selection.assortativity >= _CLEAR_ASSORTATIVITY:
+        return False
+    real = principal_components(sample_of(vectors, _CHANCE_ROWS), vectors.shape[1])
+    shuffled = np.ascontiguousarray(np.random.default_rng(0).permuted(real, axis=0))
+    observed, expected = (np.sqrt(exact_nearest(each, each, 2, L2).reduced[:, 1]).mean() for each in (real, shuffled))
+    return bool(observed > _CHANCE_RATIO * expected)
