@@ -6,6 +6,7 @@ from dbscan_cli.engine.methods import METHODS
 from dbscan_cli.engine.methods.base import Feature, Method
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.methods.kmeans import KMeans
+from dbscan_cli.engine.methods.manifold import Manifold
 from dbscan_cli.errors import UsageError, quoted
 from dbscan_cli.io.table import MOST_ROWS
 from dbscan_cli.options.flags import KMEANS, METHOD, OptionGroup, choices, entries, flag
@@ -95,7 +96,7 @@ class CompareOptions(OptionGroup):
             return []
         if self.n_clusters:
             return [DBSCAN]
-        kinds = [kind for kind in METHODS.values() if not kind.requires]
+        kinds = [kind for kind in METHODS.values() if not kind.requires and kind is not Manifold]
         if points.by or points.time is not None:
             return [kind for kind in kinds if Feature.TIME in kind.supports]
         return kinds

@@ -114,7 +114,7 @@ def _methods(
         return [suggested(basis) if eps is None else selection.eps(eps) for eps in options.eps_values()]
 
     def settings(kind: type[Method]) -> list[dict[str, object]]:
-        if "n_clusters" in kind.parameter_names():
+        if Feature.CENTRES in kind.supports:
             counts = options.cluster_counts() or [count for count in _CLUSTER_COUNTS if count <= max(len(cloud), 2)]
             return [{"n_clusters": count} for count in counts]
         if "min_samples" not in kind.parameter_names():

@@ -1,1 +1,1 @@
-"""The steps of the manifold method, in order: `reduce`, `neighbours`, `graph`, `layout` and `selection`."""
+"""The manifold method. `group.py` runs its steps: `reduce`, `neighbours`, `graph`, `layout` and `selection`."""

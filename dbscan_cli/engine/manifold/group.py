@@ -11,12 +11,14 @@ from dbscan_cli.engine.manifold.graph import Graph, neighbour_graph, spread, vot
 from dbscan_cli.engine.manifold.layout import DIMS, lay_out
 from dbscan_cli.engine.manifold.neighbours import k_means_cells, nearest
 from dbscan_cli.engine.manifold.prediction import VOTERS, cluster_reaches, lengths_between, outlier_scores
-from dbscan_cli.engine.manifold.reduce import Projection, distinct_rows, principal_components
+from dbscan_cli.engine.manifold.reduce import Reducer, distinct_rows, principal_components, winsorised
 from dbscan_cli.engine.manifold.selection import SMALLEST_SIZE, could_be_chance, select_clusters
 from dbscan_cli.progress import status
 
 NEIGHBOURS = 30
+_OUTLIER_SCORE = 1.25  # above which a row is noise. The margin over 1 keeps the tails of skewed columns
 _EPOCHS, _PICTURE_EPOCHS = 50, 150
+_MOST_LAYOUTS, _LAYOUT_POINTS = 4, 24_000  # a small table's layouts vary more, and several of them cost little
 
 
 class GroupFit(NamedTuple):
@@ -48,13 +50,13 @@ class GroupFit(NamedTuple):
     def picture(self, seed: int) -> Floats:
         status.begin("Laying out the graph")
         start = np.pad(self.components, [(0, 0), (0, 1)])[:, :2]  # there may be only one component
-        return lay_out(self.graph, start, _PICTURE_EPOCHS, seed)
+        return lay_out(self.graph, start, _PICTURE_EPOCHS, np.random.default_rng(seed))
 
 
 def fit_group(cloud: Cloud, rows: Ints, min_size: int | None, count: int | None, seed: int) -> GroupFit:
     status.begin("Projecting")
     distinct, points = distinct_rows(cloud, rows)
-    vectors = Projection.fit(cloud, distinct).apply(cloud, distinct)
+    vectors = Reducer.fit(cloud, distinct).apply(cloud, distinct)
 
     status.begin("Finding neighbours")
     cells = k_means_cells(vectors, cloud.metric.norm)
@@ -62,22 +64,24 @@ def fit_group(cloud: Cloud, rows: Ints, min_size: int | None, count: int | None,
     distinct, vectors, cells, points = distinct[order], vectors[order], cells[order], np.argsort(order)[points]
     graph, voters = _graph_and_voters(cloud, vectors, cells)
 
-    components = principal_components(vectors, DIMS)
+    components = principal_components(winsorised(vectors), DIMS)
     weights = np.bincount(points, None if cloud.weights is None else cloud.weights[rows]).astype(np.float64)
     labels, is_doubtful = np.zeros(len(distinct), np.int32), False
     if count is None and len(distinct) <= NEIGHBOURS and np.median(weights) >= (min_size or SMALLEST_SIZE):
         labels = numbers_for(weights >= (min_size or SMALLEST_SIZE))[:-1]  # a few much repeated rows are the clusters
     elif len(distinct) > SMALLEST_SIZE and count != 1:
         status.begin("Laying out the graph")
-        selection = select_clusters(graph, lay_out(graph, components, _EPOCHS, seed), weights, min_size, count)
+        rng, attempts = np.random.default_rng(seed), np.clip(_LAYOUT_POINTS // len(distinct), 1, _MOST_LAYOUTS)
+        layouts = [lay_out(graph, components, _EPOCHS, rng) for _ in range(attempts)]
+        selection = select_clusters(graph, layouts, weights, min_size, count)
         labels, is_doubtful = selection.labels, could_be_chance(selection, vectors)
 
     spacings = lengths_between(cloud, distinct, cloud, distinct[voters[:, -1:]])[:, 0]
     reaches = cluster_reaches(spacings, spread(graph, labels))
     fit = GroupFit(rows, points, is_doubtful, distinct, cells, voters, graph, components, labels, reaches)
     # The graph links every point to its neighbours, however far away they are, so outliers are removed here.
-    suspects = np.flatnonzero((spacings > reaches) & (len(distinct) > SMALLEST_SIZE))
-    labels[suspects[fit.outlier_scores(cloud, suspects) > 1]] = NOISE
+    suspects = np.flatnonzero((spacings > _OUTLIER_SCORE * reaches) & (len(distinct) > SMALLEST_SIZE))
+    labels[suspects[fit.outlier_scores(cloud, suspects) > _OUTLIER_SCORE]] = NOISE
     return fit
 
 

@@ -24,7 +24,7 @@ class Neighbours(NamedTuple):
     reduced: Floats  # reduced distances
 
 
-class _Blocks(NamedTuple):
+class _CellBlocks(NamedTuple):
     """The points of each cell, in blocks of LANES."""
 
     starts: Ints  # [cell]: its first block
@@ -63,7 +63,7 @@ def _means(vectors: Floats, cells: Ints) -> Floats:
     return (sums[sizes > 0] / sizes[sizes > 0, None]).astype(np.float32)
 
 
-def _blocks(vectors: Floats, cells: Ints) -> _Blocks:
+def _blocks(vectors: Floats, cells: Ints) -> _CellBlocks:
     sizes, order = np.bincount(cells), np.argsort(cells, kind="stable")
     starts = np.append(0, np.cumsum(-(-sizes // LANES)))
     ranks = np.arange(len(cells)) - np.repeat(sizes.cumsum() - sizes, sizes)  # within the cell
@@ -71,10 +71,10 @@ def _blocks(vectors: Floats, cells: Ints) -> _Blocks:
     points = np.full((starts[-1], LANES), -1, np.int32)
     coords = np.full((starts[-1], vectors.shape[1], LANES), np.inf, np.float32)
     points[blocks, lanes], coords[blocks, :, lanes] = order, vectors[order]
-    return _Blocks(starts, points, coords.reshape(-1, LANES))
+    return _CellBlocks(starts, points, coords.reshape(-1, LANES))
 
 
-def _search(blocks: _Blocks, queries: Floats, probes: Ints, count: int, norm: int) -> Neighbours:
+def _search(blocks: _CellBlocks, queries: Floats, probes: Ints, count: int, norm: int) -> Neighbours:
     shape = len(queries), count
     found = Neighbours(np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32))
     order = np.argsort(probes[:, 0], kind="stable")  # so that consecutive queries find their cells in the cache
@@ -96,7 +96,7 @@ def _scan_cells(
     task: int,
     sizes: _Sizes,
     norm: int,
-    blocks: _Blocks,
+    blocks: _CellBlocks,
     queries: Floats,
     order: Ints,
     probes: Ints,
@@ -121,17 +121,23 @@ def _scan_cells(
 @inline
 def _distances(coords: Floats, block: int, queries: Floats, query: int, dims: int, norm: int) -> Lanes:
     """Returns the reduced distances from a query to a block's points."""
-    total = absolute(load(coords, block * dims, 0) - queries[query, 0])
-    if norm == L2:
-        total = total * total
-    for axis in range(1, dims):
-        difference = load(coords, block * dims + axis, 0) - queries[query, axis]
-        if norm == L2:
-            total = total + difference * difference
-        elif norm == L1:
-            total = total + absolute(difference)
-        else:
-            total = maximum(total, absolute(difference))
+    row = block * dims
+    total = absolute(load(coords, row, 0) - queries[query, 0])
+    if norm != L2:
+        for axis in range(1, dims):
+            difference = absolute(load(coords, row + axis, 0) - queries[query, axis])
+            total = total + difference if norm == L1 else maximum(total, difference)
+        return total
+    # Three axes at a time, so that an addition need not wait for the previous one.
+    total, axis = total * total, 1
+    while axis + 2 < dims:
+        first = load(coords, row + axis, 0) - queries[query, axis]
+        second = load(coords, row + axis + 1, 0) - queries[query, axis + 1]
+        third = load(coords, row + axis + 2, 0) - queries[query, axis + 2]
+        total, axis = total + (first * first + second * second + third * third), axis + 3
+    for rest in range(axis, dims):
+        difference = load(coords, row + rest, 0) - queries[query, rest]
+        total = total + difference * difference
     return total
 
 

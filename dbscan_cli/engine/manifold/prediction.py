@@ -6,18 +6,19 @@ from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering
 from dbscan_cli.engine.manifold.neighbours import nearest
-from dbscan_cli.engine.manifold.reduce import Projection
+from dbscan_cli.engine.manifold.reduce import Reducer
 from dbscan_cli.engine.methods.base import SavedRows
 from dbscan_cli.engine.metrics import L1, L2, L_INF, SMALLEST_EPS
 from dbscan_cli.threads import for_each
 
 VOTERS = 5
+_FENCE = 1.5  # interquartile ranges above the third quartile, as in a box plot
 
 
 def vote(known: Cloud, saved: SavedRows, known_rows: Ints, new: Cloud, rows: Ints) -> tuple[Ints, Ints, Floats]:
     """Returns the label, the nearest cluster and the outlier score of each of one group's new rows."""
-    projection = Projection.fit(known, known_rows)
-    vectors, queries = projection.apply(known, known_rows), projection.apply(new, rows)
+    reducer = Reducer.fit(known, known_rows)
+    vectors, queries = reducer.apply(known, known_rows), reducer.apply(new, rows)
     found = nearest(vectors, saved.values["cell"][known_rows], queries, VOTERS, known.metric.norm).points
     voters = known_rows[np.where(found < 0, found[:, :1], found)]
     lengths, ballots = lengths_between(new, rows, known, voters), saved.labels[voters]
@@ -47,12 +48,12 @@ def lengths_between(cloud: Cloud, rows: Ints, others: Cloud, other_rows: Ints) -
 
 
 def cluster_reaches(spacings: Floats, labels: Ints) -> Floats:
-    """Returns, for each point, Tukey's upper fence of the spacings in its cluster: Q3 + 1.5 IQR."""
+    """Returns, for each point, the upper fence of the spacings in its cluster."""
     clusters = Clustering(labels + 1, int(labels.max()) + 2)  # noise is one more cluster
     ordered, sizes = clusters.sorted_by_cluster(spacings), clusters.sizes
     starts = np.minimum(sizes.cumsum() - sizes, len(ordered) - 1)
     lower, upper = ordered[starts + sizes // 4], ordered[starts + 3 * sizes // 4]
-    return (upper + 1.5 * (upper - lower))[clusters.labels]
+    return (upper + _FENCE * (upper - lower))[clusters.labels]
 
 
 def outlier_scores(lengths: Floats, reaches: Floats) -> Floats:

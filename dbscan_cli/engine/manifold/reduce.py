@@ -11,6 +11,7 @@ from dbscan_cli.threads import in_parallel, serial_blas
 
 _COMPONENTS = 64
 _SAMPLE_ROWS = 10_000  # from which the components are estimated
+_FAR = 100  # times a typical row's distance from the centre
 
 
 def distinct_rows(cloud: Cloud, rows: Ints) -> tuple[Ints, Ints]:
@@ -36,6 +37,11 @@ def sample_of(values: Numbers, most: int) -> Numbers:
     return values[:: -(-len(values) // most)]
 
 
+def winsorised(vectors: Floats) -> Floats:
+    """Clips projected vectors, so that one wild row cannot dominate a mean or a variance."""
+    return vectors.clip(-_FAR, _FAR)
+
+
 def principal_components(vectors: Floats, count: int) -> Floats:
     """Returns the vectors' coordinates along at most `count` directions of greatest variance."""
     with serial_blas():
@@ -52,21 +58,22 @@ def _principal_axes(centred: Floats, count: int) -> Floats:
     return axes[:, :count].astype(np.float32)
 
 
-class Projection(NamedTuple):
+class Reducer(NamedTuple):
     """Maps points to the float32 vectors among which neighbours are searched."""
 
     centre: Floats
-    scale: float  # brings coordinates of any size into the range of float32
+    scale: float  # a typical row's distance from the centre, so that coordinates of any size fit float32
     axes: Floats | None  # None keeps the columns as they are
 
     @staticmethod
-    def fit(cloud: Cloud, rows: Ints) -> "Projection":
+    def fit(cloud: Cloud, rows: Ints) -> "Reducer":
         sample = cloud.positions(sample_of(rows, _SAMPLE_ROWS))
-        centre = sample.mean(axis=0)
-        scale = float(np.abs(sample - centre).max()) or 1.0
+        centre = sample.mean(axis=0) if cloud.metric is Metric.COSINE else np.median(sample, axis=0)
+        sample = sample - centre
+        scale = float(np.median(np.abs(sample).max(axis=1))) or 1.0
         if cloud.dims <= _COMPONENTS or cloud.metric.norm != L2:  # only Euclidean lengths survive a rotation
-            return Projection(centre, scale, None)
-        return Projection(centre, scale, _principal_axes((sample - centre) / scale, _COMPONENTS))
+            return Reducer(centre, scale, None)
+        return Reducer(centre, scale, _principal_axes(winsorised(sample / scale), _COMPONENTS))
 
     def apply(self, cloud: Cloud, rows: Ints) -> Floats:
         def project(part: slice) -> Floats:

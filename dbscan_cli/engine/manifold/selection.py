@@ -13,38 +13,42 @@ from dbscan_cli.engine.graph.spanning_tree import SpanningTree, spanning_tree
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.manifold.graph import Graph, spread, votes
 from dbscan_cli.engine.manifold.neighbours import exact_nearest
-from dbscan_cli.engine.manifold.reduce import principal_components, sample_of
+from dbscan_cli.engine.manifold.reduce import principal_components, sample_of, winsorised
 from dbscan_cli.engine.methods.hdbscan import _beats_descendants
 from dbscan_cli.engine.metrics import L2
 from dbscan_cli.engine.search import in_row_order, in_slot_order
 
 SMALLEST_SIZE = 5  # also HDBSCAN's min_samples
 _SIZE_STEP = 1.5
-_SEPARATION_POWER = 1.5  # higher prefers fewer, better separated clusters
+_NEAR_TIE = 0.94  # of the best score
 _CLEAR_ASSORTATIVITY = 0.95  # clusters that hold this much of their edges need no further evidence
 _CHANCE_ROWS, _CHANCE_RATIO = 2000, 0.95
 
 
-class Selection(NamedTuple):
+class ScoredLabels(NamedTuple):
     labels: Ints
-    assortativity: float  # 1 if no edge joins two clusters, and 0 if as many do as by chance
-    score: float
+    modularity: float = 0
+    assortativity: float = 1  # 1 if no edge joins two clusters, and 0 if as many do as by chance
+    score: float = 0
 
 
 def select_clusters(
-    graph: Graph, layout: Floats, weights: Floats, min_size: int | None, count: int | None
-) -> Selection:
-    """Returns the best clustering, or one cluster if no split is found. Only a given `min_size` counts weights."""
-    spanning = _spanning_tree(layout, None if min_size is None else weights)
-    best = Selection(np.zeros(len(layout), np.int32), 1, 0)
-
-    def rank(selection: Selection) -> tuple[int, float]:
-        return (0 if count is None else -abs(int(selection.labels.max()) + 1 - count)), selection.score
-
-    for labels in _candidates(spanning, min_size, count):
-        highest_possible = (1 - 1 / (labels.max() + 1)) * np.mean(labels != NOISE)
-        if rank(Selection(labels, 1, highest_possible)) > rank(best):
-            best = max(best, _scored(graph, labels), key=rank)
+    graph: Graph, layouts: list[Floats], weights: Floats, min_size: int | None, count: int | None
+) -> ScoredLabels:
+    """Returns the best clustering of any layout, or one cluster if none splits. Only `min_size` counts weights."""
+    trees = (_spanning_tree(layout, None if min_size is None else weights) for layout in layouts)
+    candidates = [labels for tree in trees for labels in _candidates(tree, min_size, count)]
+    if count is not None:
+        misses = [abs(labels.max() + 1 - count) for labels in candidates]
+        candidates = [labels for labels, miss in zip(candidates, misses, strict=True) if miss == min(misses)]
+    scored, needed = [], 0.0
+    for labels in candidates:
+        if (1 - 1 / (labels.max() + 1)) * np.mean(labels != NOISE) >= needed:  # an upper bound on the score
+            scored.append(_scored(graph, labels))
+            needed = max(needed, _NEAR_TIE * scored[-1].score)
+    # Near ties go to modularity alone, so that the seed seldom decides between a coarse level and a fine one.
+    contenders = (each for each in scored if each.score >= needed)
+    best = max(contenders, key=lambda each: each.modularity, default=ScoredLabels(np.zeros(len(weights), np.int32)))
     # The layout leaves some points between the clusters although most of their edges lead into one.
     found = votes(graph, best.labels)
     joins = (best.labels == NOISE) & (found.for_winner > graph.degrees / 2)
@@ -61,7 +65,7 @@ def _spanning_tree(layout: Floats, weights: Floats | None) -> SpanningTree:
 
 
 def _candidates(spanning: SpanningTree, min_size: int | None, count: int | None) -> Iterator[Ints]:
-    """Yields labels for rising minimum sizes, until the tree no longer splits."""
+    """Yields labels for rising minimum sizes: of the most stable clusters and of the leaves, or of about `count`."""
     size = min_size or SMALLEST_SIZE
     while len((tree := condense(spanning, np.array([size]))).parents) > 1:
         if count is None:
@@ -106,27 +110,32 @@ def _labels(tree: CondensedTree, chosen: Flags) -> Ints:
     return numbers_for(np.equal(owners[:-1], np.arange(len(chosen))))[owners][tree.last_clusters]
 
 
-def _scored(graph: Graph, labels: Ints) -> Selection:
+def _scored(graph: Graph, labels: Ints) -> ScoredLabels:
     """Scores labels by Newman's modularity, once they are spread to the noise.
 
     Modularity alone splits broad clusters, because k clusters cannot score above 1 - 1 / k. So it is multiplied by
-    assortativity, which has no such limit, and by the share of points that are not noise.
+    the square of assortativity, which has no such limit, and by the share of points that are not noise.
     """
     full, total = spread(graph, labels), graph.degrees.sum()
     by_chance = np.square(np.bincount(full + 1, graph.degrees) / total).sum()
     modularity = max(votes(graph, full).for_own.sum() / total - by_chance, 0)
     assortativity = modularity / (1 - by_chance)
-    return Selection(labels, assortativity, modularity * assortativity**_SEPARATION_POWER * np.mean(labels != NOISE))
+    return ScoredLabels(labels, modularity, assortativity, modularity * assortativity**2 * np.mean(labels != NOISE))
 
 
-def could_be_chance(selection: Selection, vectors: Floats) -> bool:
+def could_be_chance(selection: ScoredLabels, vectors: Floats) -> bool:
     """Returns whether the clusters may be artefacts of the layout, which finds some even in random vectors.
 
-    They may if many edges join them, and neighbours are hardly closer than after shuffling each principal component.
+    They may if many edges join them, and neighbours are hardly closer than after shuffling each column, or each
+    principal component.
     """
     if selection.assortativity >= _CLEAR_ASSORTATIVITY:
         return False
-    real = principal_components(sample_of(vectors, _CHANCE_ROWS), vectors.shape[1])
-    shuffled = np.ascontiguousarray(np.random.default_rng(0).permuted(real, axis=0))
-    observed, expected = (np.sqrt(exact_nearest(each, each, 2, L2).reduced[:, 1]).mean() for each in (real, shuffled))
-    return bool(observed > _CHANCE_RATIO * expected)
+    sample, rng = winsorised(sample_of(vectors, _CHANCE_ROWS)), np.random.default_rng(0)
+    rotated = principal_components(sample, sample.shape[1])
+    expected = min(_mean_spacing(rng.permuted(each, axis=0)) for each in (sample, rotated))
+    return _mean_spacing(sample) > _CHANCE_RATIO * expected
+
+
+def _mean_spacing(vectors: Floats) -> float:
+    return float(np.sqrt(exact_nearest(vectors, np.ascontiguousarray(vectors), 2, L2).reduced[:, 1]).mean())

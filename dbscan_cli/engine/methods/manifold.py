@@ -64,11 +64,12 @@ class Manifold(Method):
         return ManifoldPrediction(self, clustering, NeighborIndex(new), trained=trained, nearest=nearest, scores=scores)
 
     def report(self) -> dict[str, Any]:
-        return super().report() | {"min_cluster_size": self.min_cluster_size, "n_clusters": self.n_clusters}
+        return super().report() | {"min_cluster_size": self.min_cluster_size or 1}
 
 
 @dataclass(frozen=True, eq=False)
 class ManifoldFit(Fit):
+    method: Manifold
     groups: list["GroupFit"]
 
     def _by_row(self, per_group: list[Any], into: Any) -> Any:
@@ -90,13 +91,12 @@ class ManifoldFit(Fit):
         return np.where(labels == NOISE, 0, self._by_row(shares, np.empty(len(labels))))
 
     def outlier_scores(self, wanted: Flags) -> Floats:
-        """Returns the distance to the nearest different point, over its cluster's reach. Above 1 is noise."""
+        """Returns the distance to the nearest different point, over its cluster's reach."""
         cloud = self.index.cloud
         return self._by_row([group.outlier_scores(cloud) for group in self.groups], np.empty(len(cloud)))
 
     def layout(self) -> Floats:
         """Returns a 2-D layout of the graph. Each group has its own, to the right of the previous one."""
-        assert isinstance(self.method, Manifold)
         layouts, left = [], 0.0
         for group in self.groups:
             positions = group.picture(self.method.seed)
@@ -117,7 +117,7 @@ class ManifoldFit(Fit):
             return f"The clusters{where} may be due to chance: the rows are hardly more clustered than random ones."
         if not run.clusters:
             return "No cluster is large enough. Lower --min-cluster-size."
-        if run.clusters == 1 and not run.expects_one_cluster and self.method.report()["n_clusters"] != 1:
+        if run.clusters == 1 and not run.expects_one_cluster and self.method.n_clusters != 1:
             return "The rows do not split into separate clusters, so they all form one."
         return None
 
