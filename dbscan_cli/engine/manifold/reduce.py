@@ -77,7 +77,8 @@ class Reducer(NamedTuple):
 
     def apply(self, cloud: Cloud, rows: Ints) -> Floats:
         def project(part: slice) -> Floats:
-            vectors = ((cloud.positions(rows[part]) - self.centre) / self.scale).clip(-1e12, 1e12).astype(np.float32)
+            scaled = (cloud.positions(rows[part]) - self.centre) / self.scale
+            vectors: Floats = scaled.clip(-1e12, 1e12).astype(np.float32)  # so that squares cannot overflow
             if self.axes is None:
                 return vectors
             vectors = vectors @ self.axes

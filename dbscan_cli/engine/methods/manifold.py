@@ -101,7 +101,7 @@ class ManifoldFit(Fit):
         for group in self.groups:
             positions = group.picture(self.method.seed)
             layouts.append(positions - positions.min(axis=0) + [left, 0])
-            left += 1.2 * np.ptp(positions[:, 0]) + 1
+            left += 1.2 * float(np.ptp(positions[:, 0])) + 1
         return self._by_row(layouts, np.empty((len(self.index.cloud), 2)))
 
     def model_data(self) -> ModelData:
