@@ -37,7 +37,8 @@ def neighbour_graph(neighbours: Ints, lengths: Floats) -> Graph:
     size, count = neighbours.shape
     weights = np.empty((size, count), np.float32)
     for_each(lambda part: np.copyto(weights[part], _memberships(lengths[part])), slices(size, 2048))
-    capacities = count + np.bincount(neighbours[neighbours >= 0], minlength=size)
+    capacities = np.full(size, count)  # a point's own edges, and then those that lead to it
+    np.add.at(capacities, neighbours.ravel(), 1)
     starts, total = capacities.cumsum() - capacities, capacities.sum()
     graph = Graph(starts, starts.copy(), np.zeros(size), np.empty(total, np.int32), np.empty(total, np.float32))
     _symmetrise(1, size, count, neighbours, weights, graph)

@@ -92,6 +92,8 @@ def _graph_and_voters(cloud: Cloud, vectors: Floats, cells: Ints) -> tuple[Graph
     found = nearest(vectors, cells, vectors, count + 1, cloud.metric.norm)
     # Each point finds itself, though not always first: another may have the same projection.
     neighbours = np.where(found.points[:, 1:] == own, found.points[:, :1], found.points[:, 1:])
-    graph = neighbour_graph(neighbours, cloud.metric.reduced_to_length(found.reduced[:, 1:]))
+    lengths = cloud.metric.reduced_to_length(found.reduced[:, 1:])
+    del found  # before the graph takes its memory
+    graph = neighbour_graph(neighbours, lengths)
     voters = neighbours[:, : int(np.clip(len(vectors) - 1, 1, VOTERS))]
     return graph, np.where(voters < 0, own, voters)

@@ -7,7 +7,7 @@ import numpy as np
 from dbscan_cli.engine.arrays import Floats, Ints, Numbers
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.metrics import L2, Metric
-from dbscan_cli.threads import in_parallel, serial_blas
+from dbscan_cli.threads import for_each, in_parallel, serial_blas
 
 _COMPONENTS = 64
 _SAMPLE_ROWS = 10_000  # from which the components are estimated
@@ -76,6 +76,8 @@ class Reducer(NamedTuple):
         return Reducer(centre, scale, _principal_axes(winsorised(sample / scale), _COMPONENTS))
 
     def apply(self, cloud: Cloud, rows: Ints) -> Floats:
+        result = np.empty((len(rows), cloud.dims if self.axes is None else self.axes.shape[1]), np.float32)
+
         def project(part: slice) -> Floats:
             scaled = (cloud.positions(rows[part]) - self.centre) / self.scale
             vectors: Floats = scaled.clip(-1e12, 1e12).astype(np.float32)  # so that squares cannot overflow
@@ -87,4 +89,5 @@ class Reducer(NamedTuple):
             return vectors
 
         with serial_blas():
-            return np.concatenate(list(in_parallel(project, cloud.chunks(len(rows)))))
+            for_each(lambda part: np.copyto(result[part], project(part)), cloud.chunks(len(rows)))
+        return result
