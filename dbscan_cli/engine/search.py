@@ -58,7 +58,9 @@ class Nearest(NamedTuple):
     runner_up: Floats  # a lower bound on the distance to the second nearest
 
     def select(self, chosen: Flags) -> "Nearest":
-        return self if chosen.all() else self._make(values[chosen] for values in self)
+        if chosen.all():
+            return self
+        return Nearest(self.slots[chosen], self.reduced[chosen], self.targets[chosen], self.runner_up[chosen])
 
 
 @runtime_checkable
