@@ -1,7 +1,7 @@
 """Splits Parquet input into chunks of whole row groups, which the workers read directly."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -18,8 +18,8 @@ _HEAD_ROWS = 1000
 
 
 class Chunk(NamedTuple):
-    path: str  # absolute
-    source: Source
+    place: Source  # with an absolute path
+    source: Source  # as the user named it
     int96_unit: str
     row_groups: range
     first_row: int  # in the whole table
@@ -41,24 +41,29 @@ def open_dataset(sources: Sequence[Source]) -> Dataset:
     snapshots = []
     first_row = 0
     for source in sources:
-        if source.path is None or (source.path.exists() and not source.path.is_file()):
+        location = source.remote or source.path
+        if location is None or (source.path and source.path.exists() and not source.path.is_file()):
             raise UsageError("--scheduler reads Parquet files or folders, not a pipe.")
-        snapshots.append(Snapshot(source.name, source.path))
+        snapshots.append(Snapshot(source.name, location))
         with opened(source) as file:
             if not (file.is_parquet and file.stream.seekable()):
                 raise UsageError(f"--scheduler reads only Parquet, and {source.name} is not.")
-            path = str(source.path.absolute())
-            reader = ParquetReader(source, pa.OSFile(path))
+            place = replace(source, path=source.path and source.path.absolute())
+            reader = ParquetReader(source, _arrow_file(place))
             heads.append(reader.head(0 if first_row else _HEAD_ROWS).with_index_stored())
         check_same_columns([heads[0], heads[-1]])
         if heads[0].names != heads[-1].names:
             raise DataError(f"{source.name} and {heads[0].name} write their column names differently.")
         for row_groups, rows in _row_group_ranges(reader.metadata):
-            chunks.append(Chunk(path, source, reader.int96_unit, row_groups, first_row, rows))
+            chunks.append(Chunk(place, source, reader.int96_unit, row_groups, first_row, rows))
             first_row += rows
     schema = parquet_schema(heads)
     filled = [chunk for chunk in chunks if chunk.rows]
     return Dataset(filled or chunks[:1], ParquetTable(heads, None, schema), schema, snapshots, first_row)
+
+
+def _arrow_file(source: Source) -> pa.NativeFile:
+    return source.remote.open() if source.remote else pa.OSFile(str(source.path))
 
 
 def _row_group_ranges(metadata: Any) -> Iterator[tuple[range, int]]:
@@ -76,8 +81,8 @@ def _row_group_ranges(metadata: Any) -> Iterator[tuple[range, int]]:
 
 def read_chunk(chunk: Chunk, schema: pa.Schema, columns: list[str] | None = None) -> ParquetTable:
     """Reads a chunk, cast to the common schema. With `columns`, only those are read."""
-    with opened(Source(Path(chunk.path))):
-        reader = ParquetReader(chunk.source, pa.OSFile(chunk.path), chunk.int96_unit)
+    with opened(chunk.place):
+        reader = ParquetReader(chunk.source, _arrow_file(chunk.place), chunk.int96_unit)
         if columns is None:
             part = reader.read(chunk.row_groups).with_index_stored()
         else:

@@ -9,11 +9,13 @@ from typing import cast
 from dbscan_cli.diagnostics import collecting_warnings, skipping_invalid, skips_invalid, warn
 from dbscan_cli.distributed.chunks import open_dataset
 from dbscan_cli.distributed.folder import check_folder, staged
+from dbscan_cli.distributed.prefix import staged_objects
 from dbscan_cli.engine.methods.base import Feature
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import DataError, UsageError, missing_extra, quoted
 from dbscan_cli.io.files.outputs import STANDARD_OUTPUT
+from dbscan_cli.io.files.s3 import S3Path
 from dbscan_cli.io.targets import Format
 from dbscan_cli.options.flags import OptionGroup, flag_of
 from dbscan_cli.options.run import OnInvalid
@@ -75,7 +77,7 @@ def cluster_on_dask(
 ) -> None:
     invocation = Invocation("cluster", inputs, options.run, display, {}, whole_input=None)
     _check_options(options, files, inputs, display)
-    read_paths = [*(inputs.inputs or []), *(str(source.path) for source in invocation.sources)]
+    read_paths = [*(inputs.inputs or []), *(str(source.path) for source in invocation.sources if source.path)]
     folder = check_folder(str(files.output), read_paths, [display.report] if display.report else [])
     if not (find_spec("dask") and find_spec("distributed")):
         raise missing_extra("--scheduler", "dask")
@@ -84,7 +86,7 @@ def cluster_on_dask(
     check_noise(options.results.max_noise, report)
 
 
-def _run(invocation: Invocation, address: str, options: ClusterOptions, folder: Path) -> ClusterReport:
+def _run(invocation: Invocation, address: str, options: ClusterOptions, folder: Path | S3Path) -> ClusterReport:
     results = options.results
     with status.timing("read"):
         dataset = open_dataset(invocation.sources)
@@ -115,8 +117,11 @@ def _run(invocation: Invocation, address: str, options: ClusterOptions, folder: 
     scale: Scale | Scaling = head.scaling if rules.by_column and head.scaling else rules.method
     preprocessing = replace(preprocessing, scale=NO_SCALING, axes=head.unscaled.shape[1])
     reader = tasks.ChunkReader(dataset.head.names, selection, preprocessing, dataset.schema, skips_invalid())
-    with staged(folder, len(dataset.chunks)) as paths, status.timing("read"), connect.connected(address) as client:
-        connect.check_cluster(client, sorted({chunk.path for chunk in dataset.chunks}), str(Path(paths[0]).parent))
+    files = len(dataset.chunks)
+    staging = staged(folder, files) if isinstance(folder, Path) else staged_objects(folder, files)
+    with staging as paths, status.timing("read"), connect.connected(address) as client:
+        local_inputs = sorted({str(chunk.place.path) for chunk in dataset.chunks if chunk.place.path})
+        connect.check_cluster(client, local_inputs, str(Path(paths[0]).parent) if isinstance(paths[0], str) else None)
         plan = run.make_plan(client, dataset, reader, scale, in_metres.required_eps())
         if dataset.rows and not plan.points and not exceeds(results.max_noise, dataset.rows, dataset.rows):
             raise DataError(f"{EVERY_ROW_SKIPPED} Leave out --on-invalid skip to see why.")

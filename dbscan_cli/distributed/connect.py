@@ -104,8 +104,8 @@ def _connect(address: str) -> Client:
     return client
 
 
-def check_cluster(client: Client, inputs: Sequence[str], output: str) -> None:
-    """Fails unless every machine has this version, and every worker can access the files."""
+def check_cluster(client: Client, inputs: Sequence[str], output: str | None) -> None:
+    """Fails unless every machine has this version, and every worker can access the files that are not in S3."""
 
     # A nested function is pickled by value, so it also runs where this package is missing.
     def probe(version: str, inputs: Sequence[str], output: str | None) -> str | None:

@@ -6,24 +6,40 @@ import stat
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
+from dbscan_cli.distributed.prefix import check_prefix
 from dbscan_cli.errors import UsageError, printable
 from dbscan_cli.interrupts import on_interrupt
 from dbscan_cli.io.files.access import access_of, create, grant
+from dbscan_cli.io.files.folders import MARKER
 from dbscan_cli.io.files.locks import temporary_path
 from dbscan_cli.io.files.outputs import failures_named
+from dbscan_cli.io.files.s3 import S3Path
+from dbscan_cli.io.files.sources import remote_path
 
-MARKER = "_DBSCAN_CLI"  # lists the run's files. Parquet readers ignore names that start with _
+
+def _resolved(name: str) -> Any:
+    """Returns an `S3Path` or a real `Path`. They compare only with their own kind."""
+    return remote_path(name) or Path(os.path.realpath(name))
 
 
-def check_folder(name: str, inputs: Sequence[str], other_outputs: Sequence[str]) -> Path:
-    """Returns the folder's real path, or fails if replacing it would lose anything."""
-    folder, shown = Path(os.path.realpath(name)), printable(name)
-    for path in (Path(os.path.realpath(entry)) for entry in inputs):
+def check_folder(name: str, inputs: Sequence[str], other_outputs: Sequence[str]) -> Path | S3Path:
+    """Returns the folder's real path, or the prefix in S3. Fails if replacing it would lose anything."""
+    folder, shown = _resolved(name), printable(name)
+    for path in (path for path in map(_resolved, inputs) if type(path) is type(folder)):
         if path.is_relative_to(folder) or folder.is_relative_to(path):
             raise UsageError(f"The output folder {shown} overlaps the input. Name another.")
-    if any(Path(os.path.realpath(entry)).is_relative_to(folder) for entry in other_outputs):
+    if any(type(path) is type(folder) and path.is_relative_to(folder) for path in map(_resolved, other_outputs)):
         raise UsageError(f"The report cannot go inside the output folder {shown}. Name another file.")
+    if isinstance(folder, Path):
+        _check_contents(folder, shown)
+    else:
+        check_prefix(folder)
+    return folder
+
+
+def _check_contents(folder: Path, shown: str) -> None:
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"With --scheduler, -o names a folder, and {shown} is a file.")
     if folder.exists():
@@ -33,7 +49,6 @@ def check_folder(name: str, inputs: Sequence[str], other_outputs: Sequence[str])
             raise UsageError(
                 f"The folder {shown} holds files that no earlier run wrote, so it is not replaced. Name another."
             )
-    return folder
 
 
 @contextmanager
@@ -57,7 +72,8 @@ def staged(folder: Path, files: int) -> Iterator[list[str]]:
                 for attempt in staging.glob(".*.tmp"):  # left by workers that died
                     attempt.unlink()
                 (staging / MARKER).write_text("".join(f"{name}\n" for name in names))
-                if access := access_of(check_folder(str(folder), (), ())):
+                _check_contents(folder, printable(str(folder)))
+                if access := access_of(folder):
                     grant(staging, access)
                     folder.rename(old)
                 staging.rename(folder)

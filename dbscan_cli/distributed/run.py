@@ -19,6 +19,7 @@ from dbscan_cli.distributed.space import Partitioning, cut_space, halo_widths
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.errors import DataError, quoted
+from dbscan_cli.io.files.s3 import S3Path
 from dbscan_cli.io.files.sources import unchanged
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.points.scaling import Moments, Scale, Scaling
@@ -131,7 +132,9 @@ def cluster_parts(client: Client, dataset: Dataset, plan: Plan, parameters: DBSC
     return Clustered(part_clusters, merge, numbering, counts)
 
 
-def write(client: Client, dataset: Dataset, clustered: Clustered, results: ResultOptions, paths: list[str]) -> None:
+def write(
+    client: Client, dataset: Dataset, clustered: Clustered, results: ResultOptions, paths: Sequence[str | S3Path]
+) -> None:
     """Sends the labels back to their chunks, and writes each chunk to its path."""
     starts = np.array([chunk.first_row for chunk in dataset.chunks])
     part_clusters, merge, numbering, _ = clustered

@@ -4,6 +4,7 @@ Dask shuffles pandas frames. Each row of our frames is a whole batch of points f
 stream format, so Dask does not have to sort single points.
 """
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +30,7 @@ from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.io import arrow
 from dbscan_cli.io.files.access import access_of, create
 from dbscan_cli.io.files.outputs import failures_named
+from dbscan_cli.io.files.s3 import S3Path
 from dbscan_cli.io.formats.parquet import write_parquet
 from dbscan_cli.io.write import extended
 from dbscan_cli.options.results import ResultOptions
@@ -173,7 +175,7 @@ def split_labels(
 
 
 @_worker_context()
-def write(frame: pd.DataFrame, chunk: Chunk, schema: pa.Schema, results: ResultOptions, path: str) -> None:
+def write(frame: pd.DataFrame, chunk: Chunk, schema: pa.Schema, results: ResultOptions, path: str | S3Path) -> None:
     """Writes a chunk with its labels. Rows that no part owned were skipped."""
     labels, roles = np.zeros(chunk.rows, np.int32), np.full(chunk.rows, ROLES.index(Role.SKIPPED), np.int8)
     if batch := deserialize(frame):
@@ -182,6 +184,10 @@ def write(frame: pd.DataFrame, chunk: Chunk, schema: pa.Schema, results: ResultO
     label, only = results.label_column, results.roles()
     added = as_table({label: arrow.from_numpy(labels, valid), f"{label}_role": role_column(roles)})
     data = extended(read_chunk(chunk, schema).data, added, has_role(roles, only) if only else None)
+    if isinstance(path, S3Path):
+        write_parquet(content := io.BytesIO(), data)
+        path.write(content.getbuffer())
+        return
     # Dask may run a task twice, even concurrently, so each attempt writes its own file.
     attempt = Path(path).with_name(f".{os.urandom(6).hex()}.tmp")
     with failures_named("the output folder"):

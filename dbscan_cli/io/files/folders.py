@@ -6,6 +6,7 @@ from pathlib import Path
 
 from dbscan_cli.errors import DataError, printable
 
+MARKER = "_DBSCAN_CLI"  # lists the files of a run on Dask. Parquet readers ignore names that start with _
 _EXPORTS = {
     "a Delta Lake": "COPY (FROM delta_scan('TABLE')) TO 'rows.parquet' in DuckDB",
     "an Iceberg": "COPY (FROM iceberg_scan('TABLE')) TO 'rows.parquet' in DuckDB",
@@ -30,7 +31,7 @@ def files_in(folder: Path) -> list[Path]:
             continue
         _refuse_if_marked(path)
         for child in sorted(path.iterdir()):
-            if _is_hidden(child):
+            if is_hidden(child.name, child.is_dir()):
                 continue
             if not child.is_symlink():
                 waiting.appendleft(child)
@@ -43,9 +44,9 @@ def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))  # `resolve` fails on a link to itself
 
 
-def _is_hidden(path: Path) -> bool:
-    """Returns whether to skip the path. Spark and others use such names for markers and unfinished files."""
-    return path.name.startswith((".", "_")) and not ("=" in path.name and path.is_dir())
+def is_hidden(name: str, is_folder: bool) -> bool:
+    """Returns whether to skip an entry. Spark and others use such names for markers and unfinished files."""
+    return name.startswith((".", "_")) and not ("=" in name and is_folder)
 
 
 def refuse_table_format(folder: Path) -> None:
@@ -66,7 +67,11 @@ def _refuse_if_marked(folder: Path) -> None:
         kind = "a Hudi"
     else:
         return
-    raise DataError(
-        f"{printable(str(folder))} holds {kind} table, whose files include deleted and outdated rows. "
+    raise table_error(printable(str(folder)), kind)
+
+
+def table_error(name: str, kind: str) -> DataError:
+    return DataError(
+        f"{name} holds {kind} table, whose files include deleted and outdated rows. "
         f"Export its current rows first, as with {_EXPORTS[kind]}."
     )

@@ -8,14 +8,17 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, cast
 
 from dbscan_cli.errors import DataError, UsageError, printable
 from dbscan_cli.io.files.access import Access, access_of, create
 from dbscan_cli.io.files.locks import discarding, failures_named, temporary_path
-from dbscan_cli.io.files.sources import Snapshot, Source
+from dbscan_cli.io.files.sources import Snapshot, Source, remote_path
 from dbscan_cli.io.files.windows import is_terminal
-from dbscan_cli.io.formats import SHAPEFILE
+from dbscan_cli.io.formats import GEOPACKAGE, SHAPEFILE
+
+if TYPE_CHECKING:
+    from dbscan_cli.io.files.s3 import S3Path
 
 STANDARD_OUTPUT = "-"
 _DESCRIPTORS = {STANDARD_OUTPUT: 1, "/dev/stdout": 1, "/dev/stderr": 2}
@@ -44,7 +47,12 @@ def _sidecars(path: Path | None) -> list[Path]:
 
 
 def _identities(sources: Sequence[Source]) -> set[object]:
-    return {_identity(path) for source in sources for path in (source.path or 0, *_sidecars(source.path))}
+    sidecars = {_identity(path) for source in sources for path in _sidecars(source.path)}
+    return sidecars | set(map(_source_identity, sources))
+
+
+def _source_identity(source: Source) -> object:
+    return source.remote or _identity(source.path or 0)
 
 
 class Output:
@@ -78,6 +86,11 @@ class Output:
     def is_plain_file(self) -> bool:
         """Whether it is a regular file, or will be one."""
         return self._descriptor is None and (self.path.is_file() or not self.path.exists())
+
+    @property
+    def holds_data(self) -> bool:
+        """Whether writing it may replace something: false for a pipe, a device or a new file."""
+        return self.path.is_file() and not self.is_standard
 
     @property
     def is_terminal(self) -> bool:
@@ -168,6 +181,52 @@ class Output:
         self._cleanup.close()
 
 
+class ObjectOutput(Output):
+    """An object in S3. It is uploaded while it is written, as to a pipe, and appears on commit."""
+
+    holds_data, is_plain_file = True, False
+
+    def __init__(self, option: str, target: str, remote: "S3Path") -> None:
+        super().__init__(option, target)
+        self.identity = self.remote = remote
+        self._is_cancelled = False
+        if SHAPEFILE.names(self.path) or GEOPACKAGE.names(self.path):
+            raise UsageError(f"A Shapefile or GeoPackage cannot be written to S3. Give {option} a .parquet or a file.")
+
+    def prepare(self) -> None:
+        from dbscan_cli.io.files.s3 import Upload
+
+        is_prefix = self._names_folder
+        with suppress(DataError):  # the credentials may allow only writing
+            is_prefix = is_prefix or self.remote.kind() == "Directory"
+        if is_prefix:
+            raise DataError(f"Cannot write {self.name}: it is a prefix. Give {self.option} an object's name.")
+        self._upload = Upload(self.remote)
+
+    @contextmanager
+    def writing(self) -> Iterator[BinaryIO]:
+        yield cast(BinaryIO, self._upload)
+
+    def commit(self) -> None:
+        if self.original:
+            self.original.check()
+        if not self._is_cancelled:
+            self._upload.commit()
+
+    def cancel(self) -> None:
+        self._is_cancelled = True
+
+
+def _output(option: str, target: str) -> Output:
+    remote = remote_path(target)
+    return ObjectOutput(option, target, remote) if remote else Output(option, target)
+
+
+def _commit_order(output: Output) -> tuple[bool, ...]:
+    """Puts first the outputs that may fail to commit: those whose original may have changed, and then uploads."""
+    return not output.original, output.holds_state, not isinstance(output, ObjectOutput)
+
+
 class Outputs:
     """All of a command's outputs. They are committed together when `opened` ends without an error."""
 
@@ -183,7 +242,7 @@ class Outputs:
         `targets` maps options to paths. `whole_input` is the option, if any, that gets all of the input's rows and
         columns, and so may replace it. `also_read` are other files that the run reads, such as a model.
         """
-        self._outputs = {option: Output(option, target) for option, target in targets.items() if target is not None}
+        self._outputs = {option: _output(option, target) for option, target in targets.items() if target is not None}
         inputs, others = _identities(sources), _identities(also_read)
         seen: dict[object, Output] = {}
         for output in self._outputs.values():
@@ -193,13 +252,16 @@ class Outputs:
                         fix = "Send the data elsewhere with -o FILE" if file.is_standard else "Give each its own file"
                         first = "The data" if other.option == "-o" else other.option
                         raise UsageError(f"{first} and {output.option} would both go to {file.name}. {fix}.")
-                if file.identity in inputs | others and file.path.is_file() and not file.is_standard:
-                    is_sole_input = len(sources) == 1 and file.identity == _identity(sources[0].path or 0)
+                if file.identity in inputs | others and file.holds_data:
+                    is_sole_input = len(sources) == 1 and file.identity == _source_identity(sources[0])
                     if not is_sole_input or file is not output or file.option != whole_input or file.identity in others:
                         raise UsageError(
                             f"{output.option} would overwrite the input {file.name} and lose data. Name another file."
                         )
-                    output.replaces_input, output.original = True, Snapshot(output.name, output.path)
+                    output.replaces_input, output.original = (
+                        True,
+                        Snapshot(output.name, sources[0].remote or output.path),
+                    )
 
     def __getitem__(self, option: str) -> Output:
         return self._outputs[option]
@@ -218,6 +280,5 @@ class Outputs:
                 stack.callback(output.clean_up)
                 output.prepare()
             yield
-            # An output whose original has changed fails to commit, so those go first.
-            for output in sorted(self._outputs.values(), key=lambda each: (not each.original, each.holds_state)):
+            for output in sorted(self._outputs.values(), key=_commit_order):
                 output.commit()

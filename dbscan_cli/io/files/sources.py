@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain
-from pathlib import Path
-from typing import Any, NamedTuple
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -22,10 +22,14 @@ from dbscan_cli.io.files.windows import expand_wildcards
 from dbscan_cli.io.formats import GEOJSON, JSON_LINES, JSON_START, PARQUET, XML_START, FileFormat, format_of
 from dbscan_cli.io.formats.unsupported import refuse_unsupported
 
+if TYPE_CHECKING:
+    from dbscan_cli.io.files.s3 import S3Path
+
 _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh\d(1AY&SY|\x17rE8)": "bz2", rb"\x28\xb5\x2f\xfd|.\x2a\x4d\x18": "zstd"}
 _MAGIC_BYTES = 10
 _JSON_HEAD_BYTES = 2**16
 _XML_HEAD_BYTES = 2**13
+_URL = re.compile(r"[a-zA-Z][a-zA-Z\d+.-]+://")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 Partition = tuple[tuple[str, str | None], ...]  # the keys and values of folders named key=value
@@ -34,11 +38,13 @@ Partition = tuple[tuple[str, str | None], ...]  # the keys and values of folders
 class Snapshot:
     """A file's identity, size and times at one moment. Pipes and devices never count as changed."""
 
-    def __init__(self, name: str, file: Path | int) -> None:
+    def __init__(self, name: str, file: "Path | int | S3Path") -> None:
         self._name, self._file = name, file
         self._state = self._current_state()
 
-    def _current_state(self) -> tuple[int, ...] | None:
+    def _current_state(self) -> tuple[object, ...] | None:
+        if not isinstance(self._file, Path | int):
+            return self._file.version()
         try:
             info = os.stat(self._file)  # noqa: PTH116 (also takes a descriptor)
         except OSError:
@@ -69,18 +75,21 @@ def unchanged(snapshots: Sequence[Snapshot]) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Source:
-    path: Path | None  # None is standard input
+    path: Path | None  # None for standard input, and for an object in S3
     partition: Partition = ()
+    remote: "S3Path | None" = None
 
     @property
     def name(self) -> str:
+        if self.remote:
+            return str(self.remote)
         return "standard input" if self.path is None else printable(str(self.path))
 
     @property
     def is_pipe(self) -> bool:
         """Whether it is not a regular file, so that reading to its end may block."""
         try:
-            return not stat.S_ISREG(os.stat(self.path or 0).st_mode)  # noqa: PTH116 (also takes a descriptor)
+            return not (self.remote or stat.S_ISREG(os.stat(self.path or 0).st_mode))  # noqa: PTH116 (a descriptor)
         except OSError:
             return False
 
@@ -99,15 +108,34 @@ class Opened(NamedTuple):
         return self.head + self.stream.read()
 
 
+def remote_path(name: str) -> "S3Path | None":
+    """Returns the place in S3 that a URL names, or None for a file's name. Fails for any other URL."""
+    if not _URL.match(name):
+        return None
+    from dbscan_cli.io.files.s3 import parse_url
+
+    return parse_url(name)
+
+
+def source_named(name: str) -> Source:
+    """Returns the one file or object of that name."""
+    remote = remote_path(name)
+    return Source(None if remote else Path(name), remote=remote)
+
+
 def find_sources(inputs: Sequence[str]) -> list[Source]:
     """Returns the files that the arguments name. No argument means standard input."""
     sources: list[Source] = []
     named_files = []
-    for name in chain.from_iterable(map(expand_wildcards, inputs or ["-"])):
+    expanded = ([name] if _URL.match(name) else expand_wildcards(name) for name in inputs or ["-"])
+    for name in chain.from_iterable(expanded):
         if not name:
             raise UsageError("An input's name is empty. Is a variable not set?")
         if name == "-":
             sources.append(Source(None))
+        elif remote := remote_path(name):
+            is_prefix = name.endswith("/") or remote.kind() == "Directory"
+            sources += _in_prefix(remote) if is_prefix else [Source(None, remote=remote)]
         elif Path(name).is_dir():
             sources += _in_folder(Path(name))
         else:
@@ -130,6 +158,19 @@ def _in_folder(folder: Path) -> list[Source]:
     return sources
 
 
+def _in_prefix(prefix: "S3Path") -> list[Source]:
+    from dbscan_cli.io.files.s3 import names_to_read
+
+    sources = [
+        Source(None, _partition(PurePosixPath(name)), prefix / name)
+        for name in names_to_read(prefix)
+        if PARQUET.names(Path(name)) or format_of((prefix / name).head()) is PARQUET
+    ]
+    if not sources:
+        raise DataError(f"The prefix {prefix} holds no Parquet objects. To read CSV objects, name each one.")
+    return sources
+
+
 def _is_parquet(path: Path) -> bool:
     if PARQUET.names(path) or not path.is_file():
         return PARQUET.names(path)
@@ -137,7 +178,7 @@ def _is_parquet(path: Path) -> bool:
         return format_of(file.read(5)) is PARQUET
 
 
-def _partition(relative: Path) -> Partition:
+def _partition(relative: Path | PurePosixPath) -> Partition:
     pairs = [part.split("=", 1) for part in relative.parts[:-1] if "=" in part]
     return tuple((unquote(key), None if value == _NULL_PARTITION else unquote(value)) for key, value in pairs)
 
@@ -145,9 +186,12 @@ def _partition(relative: Path) -> Partition:
 @contextmanager
 def opened(source: Source) -> Iterator[Opened]:
     """Opens and decompresses an input. Fails, naming the input, if it changes or cannot be read."""
-    place = source.path or sys.__stdin__.fileno()  # type: ignore[union-attr]
+    place = source.remote or source.path or sys.__stdin__.fileno()  # type: ignore[union-attr]
     try:
-        with unchanged([Snapshot(source.name, place)]), open(place, "rb", closefd=source.path is not None) as file:
+        with (
+            unchanged([Snapshot(source.name, place)]),
+            open(place, "rb", closefd=bool(source.path)) if isinstance(place, Path | int) else place.reading() as file,
+        ):
             with suppress(OSError, AttributeError, ImportError):  # only Linux has this, and only for a pipe
                 import fcntl
 
