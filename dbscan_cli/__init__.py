@@ -5,17 +5,28 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from dbscan_cli.api.estimators import DBSCAN, HDBSCAN
-    from dbscan_cli.api.tables import ClusterResult, cluster
+    from dbscan_cli.api.functions import cluster, compare, kdist, load
+    from dbscan_cli.api.results import ClusterResult, ComparedRuns, EpsSuggestion, SavedModel
 
 __version__ = "0.2.0"
-__all__ = ["DBSCAN", "HDBSCAN", "ClusterResult", "cluster"]
+__all__ = [
+    "DBSCAN",
+    "HDBSCAN",
+    "ClusterResult",
+    "ComparedRuns",
+    "EpsSuggestion",
+    "SavedModel",
+    "cluster",
+    "compare",
+    "kdist",
+    "load",
+]
 
 # Loaded on first use, to keep the command's start-up fast.
 _MODULES = {
-    "DBSCAN": "api.estimators",
-    "HDBSCAN": "api.estimators",
-    "ClusterResult": "api.tables",
-    "cluster": "api.tables",
+    **dict.fromkeys(["DBSCAN", "HDBSCAN"], "api.estimators"),
+    **dict.fromkeys(["cluster", "compare", "kdist", "load"], "api.functions"),
+    **dict.fromkeys(["ClusterResult", "ComparedRuns", "EpsSuggestion", "SavedModel"], "api.results"),
 }
 
 

@@ -19,8 +19,8 @@ LAYERS = [
     {"results"},
     {"options", "model", "display"},
     {"pipeline"},
-    {"api", "runner"},
-    {"stream", "distributed"},
+    {"runner"},
+    {"api", "stream", "distributed"},
     {"cli"},
     {"__main__"},
 ]

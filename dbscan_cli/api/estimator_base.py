@@ -1,9 +1,10 @@
 """scikit-learn's estimator protocol and input validation. Its estimator checks expect some of these messages."""
 
 from collections.abc import Mapping
+from importlib.util import find_spec
 from inspect import signature
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -80,6 +81,30 @@ class Clusterer:
         names = list(getattr(X, "columns", []))
         if names and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, object)
+
+    def _new_points(self, X: Any) -> Floats:
+        """Returns X for `predict`, which needs the features that `fit` had."""
+        name = type(self).__name__
+        if not hasattr(self, "labels_"):
+            raise _not_fitted(f"This {name} instance is not fitted yet. Call fit first.")
+        fitted_names, names = list(getattr(self, "feature_names_in_", [])), list(getattr(X, "columns", []))
+        if fitted_names and names and names != fitted_names:
+            raise ValueError(f"The feature names should match those that were passed during fit: {fitted_names}.")
+        points = as_points(X)
+        if (count := points.shape[1]) != self.n_features_in_:
+            raise ValueError(
+                f"X has {count} features, but {name} is expecting {self.n_features_in_} features as input."
+            )
+        return points
+
+
+def _not_fitted(message: str) -> Exception:
+    """Returns scikit-learn's NotFittedError, or a ValueError (its base class) where scikit-learn is not installed."""
+    if find_spec("sklearn") is None:
+        return ValueError(message)
+    from sklearn.exceptions import NotFittedError
+
+    return cast(Exception, NotFittedError(message))
 
 
 def as_count(name: str, value: Any, least: int = 1) -> int:

@@ -9,12 +9,15 @@ from numpy.typing import ArrayLike
 
 from dbscan_cli.api.estimator_base import Clusterer, as_cloud, as_count, as_distance, as_metric, as_points, as_weights
 from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.borders import label_by_core_points
 from dbscan_cli.engine.choose_search import search_for_many_calls
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.graph.components import merged
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods import dbscan, hdbscan
+from dbscan_cli.engine.methods.base import Trained
+from dbscan_cli.engine.surroundings import Surroundings
 from dbscan_cli.errors import either
 from dbscan_cli.threads import slices
 
@@ -66,13 +69,24 @@ class DBSCAN(Clusterer):
             border=dbscan.Border(self.border),
         )
         points = as_points(X)
-        clustering = method.fit(NeighborIndex(as_cloud(points, metric, sample_weight))).clustering
+        cloud = as_cloud(points, metric, sample_weight)
+        clustering = method.fit(NeighborIndex(cloud)).clustering
         assert clustering.core is not None
         self._record_features(X, points)
+        self._fitted_method, self._metric, self._magnitude = method, metric, cloud.magnitude
         self.labels_ = clustering.labels.astype(np.intp)
         self.core_sample_indices_ = np.flatnonzero(clustering.core)
         self.components_ = points.take(self.core_sample_indices_, axis=0)
         return self
+
+    def predict(self, X: ArrayLike) -> Ints:
+        """Returns the cluster of a core point within eps of each row, chosen as `border` says, or else -1."""
+        points = self._new_points(X)
+        core = replace(as_cloud(self.components_, self._metric, None), known_magnitude=self._magnitude)
+        labels = self.labels_[self.core_sample_indices_].astype(np.int32)
+        surroundings = Surroundings.in_model(core, labels, as_cloud(points, self._metric, None))
+        method = self._fitted_method
+        return label_by_core_points(surroundings, method.required_eps(), method.border).astype(np.intp)
 
 
 @dataclass(eq=False, repr=False)
@@ -141,8 +155,12 @@ class HDBSCAN(Clusterer):
         probabilities = np.where(labels == NOISE, 0, fit.probabilities())
 
         self._record_features(X, points)
-        self._cloud, self._min_samples = cloud, min_samples
-        self.labels_ = np.where(np.isnan(points).any(axis=1), _MISSING, _INFINITE)
+        self._cloud, self._min_samples, self._fitted_method = cloud, min_samples, method
+        saved, centres = fit.saved_rows(fit.model_data())
+        self._trained = Trained(
+            replace(cloud, weights=None), saved._replace(coords=cloud.coords, labels=labels), centres
+        )
+        self.labels_ = _labels_if_not_finite(points)
         self.probabilities_ = np.where(self.labels_ == _MISSING, np.nan, 0)
         self.outlier_scores_ = np.full(len(points), np.nan)
         self.labels_[finite], self.probabilities_[finite] = labels, probabilities
@@ -150,6 +168,14 @@ class HDBSCAN(Clusterer):
         if self.store_centers is not None:
             self._store_centers(points[finite], labels, probabilities)
         return self
+
+    def predict(self, X: ArrayLike) -> Ints:
+        """Returns the cluster of the fitted row that is nearest to each row, or -1 if that is not near enough."""
+        points = self._new_points(X)
+        labels, finite = _labels_if_not_finite(points), np.isfinite(points).all(axis=1)
+        new = as_cloud(points[finite], self._cloud.metric, None)
+        labels[finite] = self._fitted_method.predict(self._trained, new).clustering.labels
+        return labels
 
     def dbscan_clustering(self, cut_distance: float, min_cluster_size: int = 5) -> Ints:
         """Returns the labels of DBSCAN* for the fitted rows. As in scikit-learn, `cut_distance` itself is too far."""
@@ -191,6 +217,10 @@ class HDBSCAN(Clusterer):
             self.centroids_ = np.array(centroids).reshape(-1, points.shape[1])
         if self.store_centers != "centroid":
             self.medoids_ = points[[_medoid(self._cloud, rows, probabilities[rows]) for rows in clusters]]
+
+
+def _labels_if_not_finite(points: Floats) -> Ints:
+    return np.where(np.isnan(points).any(axis=1), _MISSING, _INFINITE)
 
 
 def _sklearn_labels(fit: hdbscan.HDBSCANFit, method: hdbscan.HDBSCAN) -> Ints:

@@ -114,8 +114,8 @@ class ArrayFrame(PandasFrame):
 
     def default_keywords(self, keywords: dict[str, Any]) -> dict[str, Any]:
         """Makes every column of a matrix a coordinate, unless a keyword names columns."""
-        naming = {"columns", "exclude", "lat", "weight", "by", "time", "truth", "propagate"}
-        if self._is_matrix and not naming & keywords.keys():
+        naming = {"columns", "exclude", "lat", "weight", "by", "time", "truth", "propagate", "labels"}
+        if self._is_matrix and all(keywords.get(name) is None for name in naming):
             return keywords | {"columns": list(self.data.columns)}
         return keywords
 

@@ -18,11 +18,13 @@ from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.points.scaling import Scale
+from dbscan_cli.progress import Status, reporting
 from dbscan_cli.results.added import ADDED_COLUMNS
 from dbscan_cli.results.labelled import Role
 
-_GROUPS = MethodOptions, TuningOptions, PointOptions, ResultOptions, RunOptions
-_OPTIONS = {flag: option for group in _GROUPS for option in fields(group) for flag in flag_of(option).names}
+CLUSTER_GROUPS = MethodOptions, TuningOptions, PointOptions, ResultOptions, RunOptions
+_OPTIONS = {flag: option for group in CLUSTER_GROUPS for option in fields(group) for flag in flag_of(option).names}
+_OTHER_KEYWORDS = {"--track": "track", "--show": "show", "--labels": "labels", "--plot": "plot()"}
 # The choices of the options whose type is not an enum.
 _CHOICES: dict[str, Iterable[str]] = {
     "scale": Scale,
@@ -35,10 +37,13 @@ _FLAG_AND_WORDS = re.compile(rf"(?<![\w-])(?P<flag>--?{_WORD})(?P<words>( {_WORD
 _HYPHEN_PLACEHOLDER = "\ufdd0"  # a Unicode noncharacter, which `printable` escapes in users' text
 
 
-def option_groups(keywords: Mapping[str, Any]) -> Iterator[Any]:
-    """Yields each option group, built from its keywords."""
-    for group in _GROUPS:
-        given = [option for option in fields(group) if option.name in keywords]
+def option_groups(keywords: Mapping[str, Any], *groups: Any) -> Iterator[Any]:
+    """Yields each option group, built from its keywords. A value of None selects the default."""
+    known = sorted(option.name for group in groups for option in fields(group))
+    if unknown := sorted(keywords.keys() - known):
+        raise TypeError(f"Unexpected keyword {unknown[0]!r}. The keywords are {', '.join(known)}.")
+    for group in groups:
+        given = [option for option in fields(group) if keywords.get(option.name) is not None]
         yield group(**{option.name: _parsed(option, keywords[option.name]) for option in given})
 
 
@@ -85,7 +90,7 @@ def in_keywords(message: str) -> str:
 
     def translate(match: re.Match[str]) -> str:
         if (option := _OPTIONS.get(match["flag"])) is None:
-            return match[0]
+            return _OTHER_KEYWORDS.get(match["flag"], match["flag"]) + match["words"]
         kind, words = _value_type(option), re.split(r"(, | or )", match["words"].strip())
         choices = set(kind if isinstance(kind, EnumType) else _CHOICES.get(option.name, ()))
         if words[0] not in choices:
@@ -104,7 +109,7 @@ def python_messages() -> Iterator[list[str]]:
     messages: list[str] = []
     token = user_hyphen.set(_HYPHEN_PLACEHOLDER)
     try:
-        with collecting_warnings() as notices:
+        with collecting_warnings() as notices, reporting(Status()):
             yield messages
         messages += [in_keywords(str(notice)) for notice in notices]
     except Failure as failure:

@@ -64,9 +64,13 @@ def compare(
             if shows_table or not display.quiet:
                 _summarise(invocation, result.report, shows_table)
             if display.plot is not None:
-                from dbscan_cli.runner.plots import plot_comparison
+                from dbscan_cli.runner import plots
 
-                plot_comparison(invocation, result, options, run.seed)
+                if display.plots_in_terminal:
+                    for drawing in plots.comparison_drawings(result):
+                        invocation.show(drawing)
+                else:
+                    plots.plot_comparison(invocation, result, options, run.seed)
             if not shows_table:
                 write_table(target, runs_table(result.report["runs"]))
 

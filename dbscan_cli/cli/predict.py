@@ -1,46 +1,34 @@
 """`dbscan predict`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from dbscan_cli.errors import UsageError
 from dbscan_cli.io.files.sources import Source
 from dbscan_cli.io.table import Table
 from dbscan_cli.model.file import load_model
 from dbscan_cli.model.model import Model
-from dbscan_cli.options.points import check_where_and_crs, crs_flag, time_format_flag, where_flag
+from dbscan_cli.options.points import PredictOptions
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.limits import check_noise
 from dbscan_cli.pipeline.predict import check_predict_options, predict_rows
 from dbscan_cli.pipeline.result import Result
-from dbscan_cli.points.points import Preprocessing
 from dbscan_cli.results.report import ClusterReport
 from dbscan_cli.runner.invocation import Invocation
 from dbscan_cli.runner.labelled_output import LabelledFiles, whole_input, write_result
 from dbscan_cli.runner.options import DisplayOptions, InputOptions
 
 
-@dataclass(frozen=True, kw_only=True)
-class PredictFiles(LabelledFiles):
-    time_format: str | None = time_format_flag()
-    where: list[str] | None = where_flag()
-    crs: str | None = crs_flag()
-
-    def check(self) -> None:
-        check_where_and_crs(self.where, self.crs)
-
-
 def predict(
     model_path: Annotated[
         str, typer.Argument(metavar="MODEL", show_default=False, help="From --save-model or --track.")
     ],
-    files: PredictFiles,
+    given: PredictOptions,
+    files: LabelledFiles,
     results: ResultOptions,
     inputs: InputOptions,
     run: RunOptions,
@@ -59,9 +47,7 @@ def predict(
     """
     source = Source(Path(model_path))
     model = load_model(source, "The first argument of predict is a file from `dbscan cluster --save-model` or --track.")
-    check_predict_options(model, results)
-    if files.time_format is not None and not (model.time or model.is_time or model.where or files.where):
-        raise UsageError("--time-format needs a model that was made with --time.")
+    check_predict_options(model, given, results)
     run = run.with_saved_fill(model.fills)
     invocation = Invocation("predict", inputs, run, display, files.targets, whole_input(results), also_read=[source])
     with invocation.running():
@@ -69,13 +55,7 @@ def predict(
         explains = not display.quiet or display.report is not None
         check = partial(files.check_points, invocation.outputs)
         label = partial(
-            predict_rows,
-            model=model,
-            options=results,
-            run=run,
-            check=check,
-            given=Preprocessing(time_format=files.time_format, where=files.where or (), crs=files.crs),
-            lists_worst=explains,
+            predict_rows, model=model, given=given, options=results, run=run, check=check, lists_worst=explains
         )
         report = _labelled(invocation, files, results, model, label, model_path)
     check_noise(results.max_noise, report)
@@ -83,7 +63,7 @@ def predict(
 
 def _labelled(
     invocation: Invocation,
-    files: PredictFiles,
+    files: LabelledFiles,
     results: ResultOptions,
     model: Model,
     label: Callable[[Table], Result],
@@ -97,7 +77,7 @@ def _labelled(
         stream = Stream(invocation, files, results, model)
         if stream.is_possible and (table := stream.start()) is None:
             return stream.run(label, model_path)
-    result = label(table or invocation.read(model.columns))
+    result = label(table or invocation.read(model.needed_columns))
     result.report["model"] = model_path
     with invocation.writing(result.report, result.labelled.points.selection):
         write_result(invocation, files, results, result)

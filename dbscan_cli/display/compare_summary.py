@@ -152,3 +152,7 @@ def verdict_lines(report: CompareReport) -> list[Line]:
 
 def verdict(report: CompareReport) -> RenderableType:
     return Group("", labelled_lines([*verdict_lines(report), time_line(report)]))
+
+
+def comparison_summary(report: CompareReport, console: Console) -> RenderableType:
+    return Group(opening(report), results_table(report, console), verdict(report))

@@ -80,7 +80,9 @@ def bar(share: float, style: str, console: Console, width: int = _BAR_WIDTH) -> 
 
 
 def input_lines(report: Report) -> list[Line]:
-    rows = f"{counted(report['rows'], 'row')} from {listed(report['inputs'], 3, longest=200)}"
+    rows = counted(report["rows"], "row")
+    if report["inputs"]:
+        rows += f" from {listed(report['inputs'], 3, longest=200)}"
     if report["lines_left_out"]:
         rows += f" ({counted(report['lines_left_out'], 'title, comment or empty line')} aside)"
     columns = listed(report["columns"])

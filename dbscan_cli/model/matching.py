@@ -21,7 +21,7 @@ from dbscan_cli.points.where import parse_conditions
 
 
 def has_model_columns(model: Model, names: list[str]) -> bool:
-    return all(map(ColumnFinder(names).named, [*model.columns, *model.by, *(model.time.columns if model.time else [])]))
+    return all(map(ColumnFinder(names).named, model.needed_columns))
 
 
 def coordinate_names(table: Table, model: Model) -> list[str]:

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.clustering import NOISE, first_rows, numbers_for
+from dbscan_cli.engine.clustering import NOISE, numbers_for
 from dbscan_cli.engine.methods.base import Arrays, Method, SavedRows
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.shapes import Shapes
 from dbscan_cli.io.table import Kind
 from dbscan_cli.points.categories import Key
 from dbscan_cli.points.features import Learned, column_medians, fillable_axes
@@ -76,6 +75,11 @@ class Model:
         """Whether no run has had any rows yet, so that the columns were guessed from their names alone."""
         return self.rows == 0 and self.next_id == 0
 
+    @property
+    def needed_columns(self) -> list[str]:
+        """The names of the columns that a new table must have."""
+        return [*self.columns, *self.by, *(self.time.columns if self.time else [])]
+
     @cached_property
     def group_numbers(self) -> dict[Key, int]:
         return {key: number for number, key in enumerate(self.groups)}
@@ -108,14 +112,7 @@ def model_of(labelled: Labelled) -> Model:
     """Returns the model of a run."""
     points, fit = labelled.points, labelled.fit
     cloud, selection, names, data = points.cloud, points.selection, points.table.names, fit.model_data()
-
-    def saved(rows: Ints, coords: Floats, values: Arrays) -> SavedRows:
-        groups = None if cloud.groups is None else cloud.groups[rows]
-        return SavedRows(coords, fit.clustering.labels[rows], groups, values)
-
-    # Clusters that were too small or too brief stay in the model as noise, so that their rows join no other cluster.
-    one_per_cluster = first_rows(fit.unfiltered.labels, fit.unfiltered.count)
-    times = {} if cloud.times is None else {"time": cloud.times[data.points]}
+    saved_points, centres = fit.saved_rows(data)
     return Model(
         method=fit.method,
         ids=labelled.numbers,
@@ -140,8 +137,8 @@ def model_of(labelled: Labelled) -> Model:
         fills=points.filled is not None,
         where=list(filter(None, points.preprocessing.where)),
         given_crs=points.preprocessing.crs,
-        points=saved(data.points, cloud.coords.take(data.points, axis=0), times | data.per_point),
-        centres=saved(one_per_cluster, Shapes(cloud, fit.unfiltered).means, data.per_cluster),
+        points=saved_points,
+        centres=centres,
         groups=[] if points.groups is None else points.groups.keys(),
         per_group=data.per_group,
     )

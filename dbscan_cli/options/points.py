@@ -15,27 +15,42 @@ from dbscan_cli.points.units import Quantity, parse_duration
 from dbscan_cli.points.where import parse_conditions
 
 
-def time_format_flag() -> Any:
+def _time_format_flag() -> Any:
     help = "day-first, month-first, year-first, %s for seconds since 1970, or a format such as '%d/%m/%Y %H:%M'."
     return flag(GROUPS, "--time-format", metavar="FORM", help=help)
 
 
-def where_flag() -> Any:
+def _where_flag() -> Any:
     help = "Use only the rows that pass, as in 'class!=2,7' or 'depth<70'. The others stay in the output, unlabelled."
     return flag(COLUMNS, "--where", metavar="TEST", help=help)
 
 
-def crs_flag() -> Any:
+def _crs_flag() -> Any:
     return flag(COLUMNS, "--crs", metavar="CRS", help="Such as EPSG:26910, for an input that states none.")
 
 
-def check_where_and_crs(where: list[str] | None, crs: str | None) -> None:
+def _check_where_and_crs(where: list[str] | None, crs: str | None) -> None:
     parse_conditions(where or ())
     try:
         if crs is not None:
             parsed(crs)
     except DataError as error:
         raise UsageError(f"{quoted(str(crs))} is not known. Give a code such as EPSG:26910.", option="--crs") from error
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(OptionGroup):
+    """The options that `predict` may set differently from the model."""
+
+    time_format: str | None = _time_format_flag()
+    where: list[str] | None = _where_flag()
+    crs: str | None = _crs_flag()
+
+    def check(self) -> None:
+        _check_where_and_crs(self.where, self.crs)
+
+    def preprocessing(self) -> Preprocessing:
+        return Preprocessing(time_format=self.time_format, where=self.where or (), crs=self.crs)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,8 +79,8 @@ class PointOptions(OptionGroup):
         help="none (default), standard, minmax, robust or log; also per column, as in standard,income=log,z=3. "
         "eps is then in scaled units.",
     )
-    where: list[str] | None = where_flag()
-    crs: str | None = crs_flag()
+    where: list[str] | None = _where_flag()
+    crs: str | None = _crs_flag()
     weight: str | None = column_flag(GROUPS, "--weight", help="A row counts as that many points.")
     by: list[str] | None = flag(GROUPS, "--by", metavar="COLS", help="Cluster each group separately.")
     time: list[str] | None = flag(
@@ -77,7 +92,7 @@ class PointOptions(OptionGroup):
         metavar="SPAN",
         help="Neighbours must be this close in time: 500ms, 30s, 5min, 2h, 1d, or a number.",
     )
-    time_format: str | None = time_format_flag()
+    time_format: str | None = _time_format_flag()
 
     def check(self) -> None:
         if (self.lat is None) != (self.lon is None):
@@ -88,7 +103,7 @@ class PointOptions(OptionGroup):
             raise UsageError("--time-eps needs --time, as in --time seen_at --time-eps 5min.")
         if self.time_format is not None and not (self.time or self.columns or self.where):
             raise UsageError("--time-format needs --time.")
-        check_where_and_crs(self.where, self.crs)
+        _check_where_and_crs(self.where, self.crs)
         self.preprocessing()
 
     def check_time_window(self) -> None:

@@ -10,11 +10,12 @@ from dbscan_cli.errors import UsageError, counted, listed
 from dbscan_cli.io.table import Table
 from dbscan_cli.model.matching import check_comparable, predict, select_model_columns, unseen_groups, with_saved_options
 from dbscan_cli.model.model import Model
+from dbscan_cli.options.points import PredictOptions
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.limits import exceeds, read_valid_points
 from dbscan_cli.pipeline.result import Result, ResultPlan, check_result_options
-from dbscan_cli.points.points import Points, Preprocessing
+from dbscan_cli.points.points import Points
 from dbscan_cli.progress import status
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.outliers import describe_worst
@@ -23,8 +24,10 @@ from dbscan_cli.results.report import ClusterReport, describe_clustering, descri
 _GROUPS_REPORTED = 100
 
 
-def check_predict_options(model: Model, options: ResultOptions) -> None:
+def check_predict_options(model: Model, given: PredictOptions, options: ResultOptions) -> None:
     """Refuses options that the model cannot support, before any table is read."""
+    if given.time_format is not None and not (model.time or model.is_time or model.where or given.where):
+        raise UsageError("--time-format needs a model that was made with --time.")
     for column in options.added_columns():
         if column.needs_training_rows:
             raise UsageError(f"--add {column.name} needs all the training rows, and a model keeps only some.")
@@ -34,10 +37,10 @@ def check_predict_options(model: Model, options: ResultOptions) -> None:
 def predict_rows(
     table: Table,
     model: Model,
+    given: PredictOptions,
     options: ResultOptions,
     run: RunOptions,
-    check: Callable[[Points], None],
-    given: Preprocessing,
+    check: Callable[[Points], None] | None = None,
     lists_worst: bool = True,
 ) -> Result:
     """Labels a table. `check` may refuse the points before the work begins. `given` overrides the model's options."""
@@ -45,7 +48,7 @@ def predict_rows(
         selection = select_model_columns(table, model)
         plan = ResultPlan(options, model.method, table.names)
         preprocessing = replace(
-            with_saved_options(given, model, table.names),
+            with_saved_options(given.preprocessing(), model, table.names),
             scale=model.scale,
             axes=model.points.coords.shape[1],
             learned=model.learned,

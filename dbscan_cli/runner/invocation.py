@@ -48,8 +48,14 @@ class Invocation:
             )
         if len(self.sources) > 1 and targets.get("-o") in (None, STANDARD_OUTPUT):
             _check_last_is_an_input(self.sources)
+        if display.plot_file is not None:
+            import logging
+
+            # Otherwise matplotlib logs a missing home folder, and that it is building its font cache.
+            logging.getLogger("matplotlib").setLevel(logging.ERROR)
         targets = {**targets, "--report": display.report, "--plot": display.plot_file}
         self.outputs = Outputs(targets, self.sources, whole_input, also_read)
+        self.arguments: Sequence[str] = sys.argv[1:]
         self.column_names: list[str] = []  # of the input, once it is read
         # Raised between reading and writing, so they concern only the columns that the run uses.
         self.result_warnings: list[Notice] = []

@@ -82,9 +82,12 @@ def write_result(invocation: Invocation, files: LabelledFiles, options: ResultOp
         _warn_of_unused_options(result)
     show_summary(invocation, result.report)
     if invocation.display.plot is not None:
-        from dbscan_cli.runner.plots import plot_clusters
+        from dbscan_cli.runner import plots
 
-        plot_clusters(invocation, result)
+        if invocation.display.plots_in_terminal:
+            invocation.show(plots.cluster_drawing(result))
+        else:
+            plots.plot_clusters(invocation, result)
     if files.output is None and files.format is None and sys.stdout and sys.stdout.isatty():
         _preview(invocation, result)
     else:

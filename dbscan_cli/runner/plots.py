@@ -4,26 +4,28 @@ matplotlib and Plotly are slow to import, so the modules that need them are impo
 """
 
 import re
-import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
-from typing import Any
+from itertools import chain, pairwise
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
-from dbscan_cli.diagnostics import collected_warnings, warn
-from dbscan_cli.display.compare_summary import MOST_PANELS, inertia_chart, panels_of
+from dbscan_cli.diagnostics import Notice, collected_warnings, warn
+from dbscan_cli.display.compare_summary import MOST_PANELS, Panel, inertia_chart, panels_of
 from dbscan_cli.display.kdist_charts import kdist_charts
 from dbscan_cli.display.projection import Projection
 from dbscan_cli.display.scene import MAX_TAGS, OddRows, Scene
 from dbscan_cli.display.summary import plot_title
+from dbscan_cli.display.terminal.messages import Drawing
 from dbscan_cli.display.terminal.sketches import cluster_sketch
 from dbscan_cli.display.tree_chart import tree_chart
 from dbscan_cli.engine.arrays import Ints
 from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.errors import counted, printable, shell_words
 from dbscan_cli.io import arrow
+from dbscan_cli.io.files.outputs import Outputs
 from dbscan_cli.io.text.formatting import as_text
 from dbscan_cli.options.compare import CompareOptions
 from dbscan_cli.pipeline.compare import CompareResult
@@ -33,30 +35,51 @@ from dbscan_cli.progress import status
 from dbscan_cli.results.aggregates import parse_aggregates
 from dbscan_cli.results.report import KdistCharts, KdistReport
 from dbscan_cli.results.traits import has_traits, traits
-from dbscan_cli.runner.invocation import Invocation
+from dbscan_cli.runner.options import DisplayOptions
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
-def plot_clusters(invocation: Invocation, result: Result) -> None:
+class PlotRequest(Protocol):
+    """The run that asks for a plot: an `Invocation` of the command, or a call from Python."""
+
+    display: DisplayOptions
+    outputs: Outputs
+    column_names: list[str]
+    result_warnings: list[Notice]
+    arguments: Sequence[str]  # of the command
+
+    def cluster_command(self, options: str) -> str: ...
+
+
+def plot_clusters(request: PlotRequest, result: Result) -> None:
     status.begin("Plotting")
-    labelled, report, options = result.labelled, result.report, result.options
+    if not request.display.plots_page:
+        _save_picture(request, cluster_picture(result))
+        return
+    from dbscan_cli.display.html.contents import cluster_page
+    from dbscan_cli.display.html.listings import ClusterOutput
+
+    labelled, report, options, scene = result.labelled, result.report, result.options, scene_of(result)
+    aggregated = [name for name, _ in parse_aggregates(options.aggregate or ())]
+    columns = _requested_columns(request, options.truth, options.propagate, *aggregated)
+    outlines = result.outlines if scene.projection.shows_outlines else None
+    clusters = result.cluster_table(with_area=outlines is not None)
+    output = ClusterOutput(labelled, result.added, result.keep, _hides_members(result), clusters, outlines)
+    page = cluster_page(output, scene, report, tree_chart(labelled.fit, scene, report), columns)
+    _save_page(request, page, hides_rows=result.keep is not None)
+
+
+def cluster_picture(result: Result) -> "Figure":
+    from dbscan_cli.display.static.layouts import cluster_figure
+
     scene = scene_of(result)
-    if invocation.display.plots_in_terminal:
-        invocation.show(partial(cluster_sketch, scene))
-    elif invocation.display.plots_page:
-        from dbscan_cli.display.html.contents import cluster_page
-        from dbscan_cli.display.html.listings import ClusterOutput
+    return cluster_figure(scene, tree_chart(result.labelled.fit, scene, result.report))
 
-        aggregated = [name for name, _ in parse_aggregates(options.aggregate or ())]
-        columns = _requested_columns(invocation, options.truth, options.propagate, *aggregated)
-        outlines = result.outlines if scene.projection.shows_outlines else None
-        clusters = result.cluster_table(with_area=outlines is not None)
-        output = ClusterOutput(labelled, result.added, result.keep, _hides_members(result), clusters, outlines)
-        page = cluster_page(output, scene, report, tree_chart(labelled.fit, scene, report), columns)
-        _save_page(invocation, page, hides_rows=result.keep is not None)
-    else:
-        from dbscan_cli.display.static.layouts import cluster_figure, save
 
-        save(cluster_figure(scene, tree_chart(labelled.fit, scene, report)), invocation.outputs["--plot"])
+def cluster_drawing(result: Result) -> Drawing:
+    return partial(cluster_sketch, scene_of(result))
 
 
 def scene_of(result: Result) -> Scene:
@@ -88,71 +111,90 @@ def _hides_members(result: Result) -> bool:
     return keep is not None and bool(np.any(labelled.written.labels[~labelled.points.by_point(keep)] != NOISE))
 
 
-def plot_comparison(invocation: Invocation, result: CompareResult, options: CompareOptions, seed: int) -> None:
+def plot_comparison(request: PlotRequest, result: CompareResult, options: CompareOptions, seed: int) -> None:
     status.begin("Plotting")
-    report = result.report
-    most = len(report["runs"]) if invocation.display.plots_page else MOST_PANELS
-    panels = panels_of(report, Projection(result.points), list(result.clusterings.values()), most)
-    if invocation.display.plots_in_terminal:
-        for panel in panels:
-            invocation.show(partial(cluster_sketch, panel.scene, height=14))
-    elif invocation.display.plots_page:
-        from dbscan_cli.display.html.contents import comparison_page
+    if not request.display.plots_page:
+        _save_picture(request, comparison_picture(result))
+        return
+    from dbscan_cli.display.html.contents import comparison_page
 
-        columns = find_columns(invocation.column_names, options.labels or (), "--labels")
-        columns += _requested_columns(invocation, options.truth)
-        repeats = (run.get("options") for run in report["runs"])
-        commands = [_shareable(invocation, invocation.cluster_command(own)) if own else "" for own in repeats]
-        _save_page(invocation, comparison_page(panels, report, commands, columns, seed))
-    else:
-        from dbscan_cli.display.static.layouts import comparison_figure, save
-
-        save(comparison_figure(panels, inertia_chart(report)), invocation.outputs["--plot"])
-    if len(panels) < len(report["runs"]):
-        warn(f"The plot shows only {MOST_PANELS} of the runs, including the best.")
+    runs = result.report["runs"]
+    columns = find_columns(request.column_names, options.labels or (), "--labels")
+    columns += _requested_columns(request, options.truth)
+    repeats = (run.get("options") for run in runs)
+    commands = [_shareable(request, request.cluster_command(own)) if own else "" for own in repeats]
+    _save_page(request, comparison_page(_panels(result, len(runs)), result.report, commands, columns, seed))
 
 
-def plot_k_distances(invocation: Invocation, report: KdistReport, charts: KdistCharts) -> None:
+def comparison_picture(result: CompareResult) -> "Figure":
+    from dbscan_cli.display.static.layouts import comparison_figure
+
+    return comparison_figure(_panels(result, MOST_PANELS), inertia_chart(result.report))
+
+
+def comparison_drawings(result: CompareResult) -> list[Drawing]:
+    return [partial(cluster_sketch, panel.scene, height=14) for panel in _panels(result, MOST_PANELS)]
+
+
+def _panels(result: CompareResult, most: int) -> list[Panel]:
+    panels = panels_of(result.report, Projection(result.points), list(result.clusterings.values()), most)
+    if len(panels) < len(result.report["runs"]):
+        warn(f"The plot shows only {most} of the runs, including the best.")
+    return panels
+
+
+def plot_k_distances(request: PlotRequest, report: KdistReport, charts: KdistCharts) -> None:
     status.begin("Plotting")
-    if invocation.display.plots_page:
-        from dbscan_cli.display.html.contents import kdist_page
+    if not request.display.plots_page:
+        _save_picture(request, kdist_picture(report, charts))
+        return
+    from dbscan_cli.display.html.contents import kdist_page
 
-        _save_page(invocation, kdist_page(report, kdist_charts(report, charts)))
-    else:
-        from dbscan_cli.display.static.layouts import kdist_figure, save
-
-        save(kdist_figure(kdist_charts(report, charts)), invocation.outputs["--plot"])
+    _save_page(request, kdist_page(report, kdist_charts(report, charts)))
 
 
-def _requested_columns(invocation: Invocation, *named: str | None) -> list[int]:
+def kdist_picture(report: KdistReport, charts: KdistCharts) -> "Figure":
+    from dbscan_cli.display.static.layouts import kdist_figure
+
+    return kdist_figure(kdist_charts(report, charts))
+
+
+def _save_picture(request: PlotRequest, figure: "Figure") -> None:
+    from dbscan_cli.display.static.layouts import save
+
+    save(figure, request.outputs["--plot"])
+
+
+def _requested_columns(request: PlotRequest, *named: str | None) -> list[int]:
     """Returns the positions of the columns that options name, followed by those of --show."""
-    names = invocation.column_names
+    names = request.column_names
     columns = [find_column(names, name, "--plot") for name in named if name is not None]
-    return columns + invocation.display.shown_columns(names)
+    return columns + request.display.shown_columns(names)
 
 
-def _save_page(invocation: Invocation, page: dict[str, Any], hides_rows: bool = False) -> None:
+def _save_page(request: PlotRequest, page: dict[str, Any], hides_rows: bool = False) -> None:
     """Adds the warnings and the command to a page, and writes it."""
     from dbscan_cli.display.html.document import save
 
     # Warnings about reading and writing can quote any column, and the others can quote any row.
-    warnings = [] if hides_rows else [printable(str(warning)) for warning in invocation.result_warnings]
-    if withheld := len(collected_warnings()) - len(warnings):
+    warnings = [] if hides_rows else [printable(str(warning)) for warning in request.result_warnings]
+    if withheld := len({*collected_warnings(), *request.result_warnings}) - len(warnings):
         warnings.append(f"Not shown, because they can quote data that this page omits: {counted(withheld, 'warning')}.")
-    command = _shareable(invocation, shell_words(["dbscan", *_arguments()]))
-    save(page | {"warnings": warnings, "command": command}, invocation.outputs["--plot"])
+    command = _shareable(request, shell_words(["dbscan", *_arguments(request)])) if request.arguments else ""
+    save(page | {"warnings": warnings, "command": command}, request.outputs["--plot"])
 
 
-def _arguments() -> list[str]:
+def _arguments(request: PlotRequest) -> list[str]:
     """Returns the command's arguments, with `--exclude=COLS` as two."""
-    return [word for own in sys.argv[1:] for word in (own.split("=", 1) if own.startswith("--exclude=") else [own])]
+    split = (own.split("=", 1) if own.startswith("--exclude=") else [own] for own in request.arguments)
+    return list(chain.from_iterable(split))
 
 
-def _shareable(invocation: Invocation, command: str) -> str:
+def _shareable(request: PlotRequest, command: str) -> str:
     """Gives the --exclude columns of a command by position, so that their names stay private."""
-    names = invocation.column_names
+    names = request.column_names
     positions = {}
-    for entry in [value for option, value in pairwise(_arguments()) if option == "--exclude"]:
+    for entry in [value for option, value in pairwise(_arguments(request)) if option == "--exclude"]:
         numbers = [str(column + 1) for column in find_columns(names, [entry], "--exclude")]
         # A leading zero keeps a position from being read as a name.
         positions[shell_words([entry])] = ",".join(f"0{number}" if number in names else number for number in numbers)

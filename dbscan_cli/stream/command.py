@@ -48,7 +48,7 @@ class Stream:
 
     def __init__(self, invocation: Invocation, files: LabelledFiles, options: ResultOptions, model: Model) -> None:
         self._invocation, self._options, self._model = invocation, options, model
-        self._source, self._read_options = invocation.sources[0], invocation.read_options(model.columns)
+        self._source, self._read_options = invocation.sources[0], invocation.read_options(model.needed_columns)
         self._target = target_for(invocation.outputs["-o"], files.format)
         self._is_preview = files.output is None and files.format is None and self._target.output.is_terminal
         self._is_allowed = files.cluster_table is None and invocation.display.plot is None

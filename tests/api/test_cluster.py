@@ -77,7 +77,8 @@ def test_it_gives_what_the_command_writes(tmp_path_factory, seed):
 
 def test_every_option_is_a_keyword():
     groups = [kind for kind in get_type_hints(ClusterOptions).values() if kind is not bool]
-    assert set(signature(cluster).parameters) == {"data", *(option.name for kind in groups for option in fields(kind))}
+    options = {option.name for kind in groups for option in fields(kind)}
+    assert set(signature(cluster).parameters) == {"data", "track", *options}
 
 
 def test_a_pandas_frame_keeps_its_index_and_is_not_changed(capfd):

@@ -10,7 +10,7 @@ from sklearn import cluster as sklearn_cluster
 from sklearn import config_context
 from sklearn.base import clone, is_clusterer
 from sklearn.datasets import make_blobs
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, pairwise_distances
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 from sklearn.utils.estimator_checks import check_clustering, check_estimator
@@ -157,3 +157,26 @@ def test_scikit_learn_is_not_needed(shell):
         "import sys; sys.modules['sklearn'] = None; import dbscan_cli as d; print(d.DBSCAN(1).fit_predict([[0]] * 5))"
     )
     assert shell.bash(f'python -c "{script}"').out.strip() == b"[0 0 0 0 0]"
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+def test_dbscan_predicts_the_cluster_of_the_nearest_core_point(metric):
+    eps = 0.0005 if metric == "cosine" else 0.4
+    model = DBSCAN(eps, metric=metric, border="nearest").fit(POINTS)
+    new = np.random.default_rng(0).uniform(-12, 12, (500, 2))
+    distances = pairwise_distances(new, model.components_, metric)
+    nearest = model.labels_[model.core_sample_indices_][distances.argmin(axis=1)]
+    expected = np.where(distances.min(axis=1) <= eps, nearest, -1)
+    assert len(set(expected)) > 2 and (model.predict(new) == expected).all()
+
+
+@pytest.mark.parametrize("estimator", [DBSCAN(0.4), HDBSCAN(15), HDBSCAN(15, metric="cosine")], ids=repr)
+def test_the_fitted_rows_are_predicted_as_they_were_labelled(estimator):
+    model = pickle.loads(pickle.dumps(estimator.fit(POINTS)))
+    assert model.labels_.max() > 1 and (model.predict(POINTS) == model.labels_).all()
+
+
+def test_predict_where_there_is_no_cluster_or_no_number():
+    assert DBSCAN(1e-9).fit(POINTS).predict(POINTS[:2]).tolist() == [-1, -1]
+    assert HDBSCAN(15).fit(POINTS).predict([[np.nan, 0], [np.inf, 0], [99, 99]]).tolist() == [-3, -2, -1]
+    assert HDBSCAN(15).fit(POINTS).predict([[np.nan, 0]]).tolist() == [-3]

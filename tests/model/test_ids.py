@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dbscan_cli.api.frames import frame_for
-from dbscan_cli.api.keywords import option_groups
+from dbscan_cli.api.keywords import CLUSTER_GROUPS, option_groups
 from dbscan_cli.diagnostics import collecting_warnings
 from dbscan_cli.io.files.sources import Source
 from dbscan_cli.model.file import load_model, save_model
@@ -26,7 +26,7 @@ class Nights:
         path.unlink(missing_ok=True)
 
     def run(self, xs):
-        options = ClusterOptions(*option_groups(self.keywords), tracks=True)
+        options = ClusterOptions(*option_groups(self.keywords, *CLUSTER_GROUPS), tracks=True)
         track = Track("m", load_model(Source(self.path), "")) if self.path.exists() else None
         with collecting_warnings():
             result = cluster_rows(frame_for(pa.table({"x": pa.array(xs, pa.float64())})).table(), options, track=track)

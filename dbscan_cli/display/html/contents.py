@@ -137,7 +137,7 @@ def _page(report: Report, subtitle: str, charts: Sequence[Chart | None]) -> Json
         if count:
             facts.append((f"{count:,}", name))
     return {
-        "title": listed((name.rstrip("/").rpartition("/")[2] for name in report["inputs"]), 3),
+        "title": listed((name.rstrip("/").rpartition("/")[2] for name in report["inputs"]), 3) or "Clusters",
         "subtitle": subtitle,
         "facts": facts,
         "lines": input_lines(report | {"left_out": []}),

@@ -4,7 +4,9 @@ import io
 import textwrap
 import warnings
 from math import ceil, sqrt
+from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -20,8 +22,20 @@ from dbscan_cli.io.files.outputs import Output
 _USUAL_SHAPE = 0.75  # height over width, for axes with no common scale
 _SIDE_WIDTH = 2.9  # inches, for the key and the tree
 _KEY_HEIGHT = 0.36  # inches for each cluster
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,  # show full coordinates, with no offset
+    "axes.formatter.limits": (-5, 8),
+    "figure.dpi": 130,
+    "figure.constrained_layout.h_pad": 0.07,
+    "figure.constrained_layout.w_pad": 0.1,
+}
 
 
+@rc_context(_STYLE)
 def save(figure: Figure, output: Output) -> None:
     # Draw to memory first: after a failed write, matplotlib's PDF backend raises again during cleanup.
     drawn = io.BytesIO()
@@ -38,6 +52,7 @@ def _inches(projection: Projection, area: float, widest: float, tallest: float) 
     return width, width * shape
 
 
+@rc_context(_STYLE)
 def cluster_figure(scene: Scene, tree: Chart | None) -> Figure:
     width, height = _inches(scene.projection, area=42, widest=11, tallest=7.5)
     has_key = bool(scene.names) or (scene.projection.is_on_earth and len(scene.ranking) > 0)
@@ -86,6 +101,7 @@ def _add_labels(figure: Figure, scenes: list[tuple[Axes, Scene]], is_small: bool
             label_scene(axes, scene, is_small)
 
 
+@rc_context(_STYLE)
 def kdist_figure(charts: list[Chart]) -> Figure:
     """Returns the first chart at full height, and the others in columns of two beside it."""
     columns = ceil((len(charts) - 1) / 2)
@@ -99,6 +115,7 @@ def kdist_figure(charts: list[Chart]) -> Figure:
     return figure
 
 
+@rc_context(_STYLE)
 def comparison_figure(runs: list[Panel], inertia: Chart | None) -> Figure:
     projection = runs[0].scene.projection
     panels = len(runs) if inertia is None else len(runs) + 1

@@ -14,7 +14,7 @@ import numpy as np
 from dbscan_cli.engine.arrays import Flags, Floats, Ints, Numbers
 from dbscan_cli.engine.borders import Border, label_by_core_points
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.clustering import NOISE, Clustering
+from dbscan_cli.engine.clustering import NOISE, Clustering, first_rows
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.surroundings import Surroundings
 from dbscan_cli.threads import cached_property
@@ -244,6 +244,22 @@ class Fit:
         """Returns what `Method.predict` will need: by default, the core points."""
         core = self.unfiltered.core
         return ModelData(np.empty(0, np.intp) if core is None else np.flatnonzero(core))
+
+    def saved_rows(self, data: ModelData) -> tuple[SavedRows, SavedRows]:
+        """Returns the training points and the clusters' centres, as a model keeps them."""
+        from dbscan_cli.engine.shapes import Shapes
+
+        cloud = self.index.cloud
+
+        def saved(rows: Ints, coords: Floats, values: Arrays) -> SavedRows:
+            groups = None if cloud.groups is None else cloud.groups[rows]
+            return SavedRows(coords, self.clustering.labels[rows], groups, values)
+
+        times = {} if cloud.times is None else {"time": cloud.times[data.points]}
+        points = saved(data.points, cloud.coords.take(data.points, axis=0), times | data.per_point)
+        # Clusters that were too small or too brief stay in the model as noise, so that their rows join no other.
+        one_per_cluster = first_rows(self.unfiltered.labels, self.unfiltered.count)
+        return points, saved(one_per_cluster, Shapes(cloud, self.unfiltered).means, data.per_cluster)
 
     def report(self, source: SourceRows) -> dict[str, Any]:
         """Returns the report's keys for the parameters, and for what only this method finds."""
