@@ -3,13 +3,12 @@
 import os
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
-from pathlib import Path
 from typing import Any
 
 from dbscan_cli.api.frames import frame_for
 from dbscan_cli.api.keywords import CLUSTER_GROUPS, option_groups, python_messages
 from dbscan_cli.api.results import ClusterResult, ComparedRuns, EpsSuggestion, PathLike, SavedModel, output_file
-from dbscan_cli.io.files.sources import Source
+from dbscan_cli.io.files.sources import source_named
 from dbscan_cli.io.table import Table
 from dbscan_cli.model.file import load_model
 from dbscan_cli.options.compare import CompareOptions
@@ -129,6 +128,5 @@ def compare(data: Any, **options: Any) -> ComparedRuns:
 def load(path: PathLike) -> SavedModel:
     """Reads a model that `save`, `--save-model` or `--track` wrote."""
     with python_messages():
-        return SavedModel(
-            load_model(Source(Path(path)), "Give a file from save(), --save-model or --track."), str(path)
-        )
+        source = source_named(os.fspath(path))
+        return SavedModel(load_model(source, "Give a file that save() or the command wrote."), source.name)

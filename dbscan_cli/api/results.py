@@ -6,7 +6,6 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dbscan_cli.api.frames import Frame, GeoPandasFrame, PandasFrame, frame_for
@@ -15,7 +14,7 @@ from dbscan_cli.diagnostics import Notice
 from dbscan_cli.display.terminal.messages import Drawing, draw
 from dbscan_cli.engine.arrays import Ints
 from dbscan_cli.engine.clustering import NOISE
-from dbscan_cli.io.files.outputs import Outputs
+from dbscan_cli.io.files.outputs import STANDARD_OUTPUT, Outputs
 from dbscan_cli.options.points import PredictOptions
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
@@ -36,7 +35,8 @@ PathLike = str | os.PathLike[str]
 
 def output_file(option: str, path: PathLike) -> Outputs:
     """Returns the outputs of a run that writes one file. Within their `opened`, it appears whole or not at all."""
-    return Outputs({option: str(Path(path).absolute())}, [], None, [])
+    name = os.fspath(path)
+    return Outputs({option: "./-" if name == STANDARD_OUTPUT else name}, [], None, [])
 
 
 class SavedModel:
@@ -101,8 +101,8 @@ class _Shown:
         with python_messages():
             if path is None:
                 return self._figure()
-            (display,) = option_groups({"plot": Path(path).absolute(), "show": show}, DisplayOptions)
             outputs = output_file("--plot", path)
+            (display,) = option_groups({"plot": outputs["--plot"].name, "show": show}, DisplayOptions)
             with outputs.opened():
                 self._write_plot(_Plotting(display, outputs, self._names, self._page_warnings()))
         return None

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from dbscan_cli.io.files.sources import Source
+from dbscan_cli.io.files.sources import source_named
 from dbscan_cli.io.table import Table
 from dbscan_cli.model.file import load_model
 from dbscan_cli.model.model import Model
@@ -45,7 +44,7 @@ def predict(
     row, if near enough, and with K-Means the nearest centre. Rows from a pipe
     are answered as they arrive.
     """
-    source = Source(Path(model_path))
+    source = source_named(model_path)
     model = load_model(source, "The first argument of predict is a file from `dbscan cluster --save-model` or --track.")
     check_predict_options(model, given, results)
     run = run.with_saved_fill(model.fills)

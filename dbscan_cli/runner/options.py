@@ -78,9 +78,7 @@ class DisplayOptions(OptionGroup):
 
     def check(self) -> None:
         if self.plot_file is not None and not self.plot_file.lower().endswith(_PLOT_SUFFIXES):
-            raise UsageError(
-                f"--plot takes a {either(_PLOT_SUFFIXES)} file, or - for the terminal, not {quoted(self.plot_file)}."
-            )
+            raise UsageError(f"--plot takes a {either(_PLOT_SUFFIXES)} file, or - for the terminal.")
         if self.show and not self.plots_page:
             raise UsageError("--show adds columns to a page, so it needs --plot FILE.html.")
         if self.plots_page and find_spec("plotly") is None:

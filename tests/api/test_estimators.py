@@ -23,7 +23,8 @@ POINTS = make_blobs(900, 2, centers=7, random_state=3)[0]
 @pytest.mark.filterwarnings("ignore::UserWarning", "ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("estimator", [DBSCAN(), HDBSCAN()], ids=repr)
 def test_scikit_learns_own_checks(estimator):
-    check_estimator(estimator)
+    differs = {"check_sample_weight_equivalence_on_dense_data": "It shuffles the rows, which renumbers the clusters"}
+    check_estimator(estimator, expected_failed_checks=differs if isinstance(estimator, HDBSCAN) else None)
     check_clustering(type(estimator).__name__, estimator)
     assert is_clusterer(estimator)
 

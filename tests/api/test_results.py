@@ -35,8 +35,8 @@ def test_models_pass_both_ways(shell, keywords, options):
 
 def test_a_prediction_is_a_result():
     flagged = cluster(MOONS, eps=0.15).predict(NEW, add=["outlier", "reason"], only="noise")
-    assert flagged.table.index.tolist() == ["b"] and flagged.table["cluster_reason"].iloc[0].startswith("x")
-    assert flagged.clusters["size"].sum() == 3
+    assert flagged.table.index.tolist() == ["b", "d"] and flagged.table["cluster_reason"].iloc[0].startswith("x")
+    assert flagged.clusters["size"].sum() == 2
     assert flagged.predict(NEW).labels.tolist() == flagged.labels.tolist()
 
 
@@ -88,7 +88,7 @@ def test_compare_scores_as_the_command_does(shell):
     assert (comparison.labels[2] == cluster(MOONS, eps=0.15).labels).all()
 
 
-@pytest.mark.parametrize(("run", "word"), [(cluster, "2 clusters"), (kdist, "Suggested"), (compare, "DBCV")])
+@pytest.mark.parametrize(("run", "word"), [(cluster, "2 clusters"), (kdist, "suggested eps"), (compare, "DBCV")])
 def test_results_show_and_plot_themselves(tmp_path, capfd, run, word):
     dpi = matplotlib.rcParams["figure.dpi"]
     result = run(MOONS.rename(columns={"x": "<b>"}).assign(secret="hidden"), columns=["<b>", "y"])

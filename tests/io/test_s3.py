@@ -240,3 +240,11 @@ def test_only_the_committed_run_is_read(shell, store):
 def test_a_local_run_loads_nothing_for_s3(shell):
     loaded = shell.bash("python -X importtime -m dbscan_cli cluster sample_data/moons.csv --eps 0.1 -o out.csv").err
     assert "files.outputs" in loaded and "files.s3" not in loaded and "_s3fs" not in loaded
+
+
+def test_a_model_is_saved_and_used_in_the_store(shell, store):
+    store["a.csv"] = POINTS
+    fitted = shell(f"{CLUSTER} s3://bucket/a.csv --save-model s3://bucket/a.model")
+    assert shell("predict s3://bucket/a.model s3://bucket/a.csv").labels == fitted.labels
+    for line in "predict s3://key:hunter2@bucket/a.model", "cluster --plot s3://key:hunter2@bucket/a.gif":
+        assert "hunter2" not in shell(line, POINTS, code=2).err
