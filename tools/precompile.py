@@ -24,6 +24,7 @@ from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.methods.hdbscan import HDBSCAN
 from dbscan_cli.engine.methods.kmeans import KMeans
+from dbscan_cli.engine.methods.manifold import Manifold
 from dbscan_cli.engine.methods.multi_density import MultiDensity
 from dbscan_cli.engine.methods.stops import Stops
 from dbscan_cli.engine.scores.dbcv import dbcv
@@ -52,6 +53,7 @@ def run_every_kernel():
     KMeans(n_clusters=1, n_init=1).fit(NeighborIndex(replace(cloud, groups=rows)))
     for times in (rows, rows / 2):
         Stops(eps=0.5, min_duration=2).fit(NeighborIndex(replace(cloud, times=times)))
+    Manifold().fit(NeighborIndex(Cloud(random.random((30, 3)) + rows[:30, None] % 2 * 9))).layout()
     WideSearch(Cloud(random.random((40, 32)))).k_distances(5)
 
 

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from dbscan_cli.engine.methods import METHODS
 from dbscan_cli.engine.methods.base import Feature
+from dbscan_cli.engine.methods.manifold import MANY_DIMENSIONS
 from dbscan_cli.errors import counted, listed, printable, shortened
 from dbscan_cli.points.units import format_number
 from dbscan_cli.results.report import ClusterReport, Report, eps_text
@@ -148,6 +149,10 @@ def method_lines(report: ClusterReport) -> Iterator[Line]:
     if report.get("inertia") is not None:
         parts.append(f"inertia {report['inertia']:,.6g}")
     yield "Method", ", ".join(parts)
+    if report.get("method_auto"):
+        yield "", f"The default from {MANY_DIMENSIONS} dimensions. It is approximate; --method dbscan is exact."
+    if "other_method" in report:
+        yield "", f"The default for finding anomalies. To find groups, try --method {report['other_method']}."
     if "parts" in report:
         yield "Dask", counted(report["parts"], "part")
     if "model" in report:

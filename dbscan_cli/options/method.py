@@ -9,6 +9,7 @@ from dbscan_cli.engine.methods import METHODS
 from dbscan_cli.engine.methods.base import Feature, Method
 from dbscan_cli.engine.methods.dbscan import DBSCAN, Border
 from dbscan_cli.engine.methods.hdbscan import ClusterSelection
+from dbscan_cli.engine.methods.manifold import MANY_DIMENSIONS
 from dbscan_cli.errors import UsageError, either
 from dbscan_cli.options.flags import GROUPS, HIERARCHY, KMEANS, METHOD, OUTPUT, OptionGroup, count_flag, flag
 from dbscan_cli.options.points import PointOptions
@@ -77,10 +78,15 @@ class MethodOptions(OptionGroup):
     )
     noise: str | None = noise_flag()
     min_samples: int | None = min_samples_flag()
-    method: MethodName = flag(
-        METHOD, "--method", metavar="NAME", help=f"{either(METHODS)}. Default dbscan.", default="dbscan"
+    method: MethodName | None = flag(
+        METHOD,
+        "--method",
+        metavar="NAME",
+        help=f"{either(METHODS)}. Default dbscan, or manifold from {MANY_DIMENSIONS} dimensions.",
     )
-    n_clusters: int | None = count_flag(KMEANS, "--n-clusters", help="How many clusters to make.")
+    n_clusters: int | None = count_flag(
+        METHOD, "--n-clusters", help="How many clusters: exactly for kmeans, about for hdbscan and manifold."
+    )
     min_duration: str | None = flag(
         GROUPS, "--min-duration", metavar="SPAN", help="With --time: the shortest stop, or cluster, that counts."
     )
@@ -97,12 +103,11 @@ class MethodOptions(OptionGroup):
         """Returns eps as it was typed, or None for auto."""
         return None if self.eps is None else parse_eps(self.eps)
 
-    def build(self, tuning: TuningOptions, points: PointOptions, seed: int) -> Method:
+    def build(self, kind: type[Method], tuning: TuningOptions, points: PointOptions, seed: int) -> Method:
         """Returns the method without its eps, whose unit depends on the columns."""
         own = {"eps": self.eps, "min_samples": self.min_samples, "n_clusters": self.n_clusters}
         own["min_duration"] = self.min_duration
         given = tuning.given() | {name: value for name, value in own.items() if value is not None}
-        kind = METHODS[self.method]
         check_methods([kind], given, points)
         if self.given_min_duration() is not None and points.time is None and not points.columns:
             raise UsageError("--min-duration needs --time and --time-eps.")

@@ -28,7 +28,7 @@ class RunOptions(OptionGroup):
         RUNNING, "--threads", "-j", most=1024, help="Default: all the cores that are allowed."
     )
     seed: int = count_flag(
-        RUNNING, "--seed", least=0, most=2**64, help="For K-Means and sampled scores. Default 0.", default=0
+        RUNNING, "--seed", least=0, most=2**64, help="For manifold, K-Means and sampled scores. Default 0.", default=0
     )
 
     def with_saved_fill(self, fills: bool) -> "RunOptions":

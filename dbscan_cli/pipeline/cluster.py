@@ -2,12 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.borders import Border
 from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.methods import METHODS
 from dbscan_cli.engine.methods.base import Feature, Fit, Method, RunSummary
+from dbscan_cli.engine.methods.dbscan import DBSCAN
+from dbscan_cli.engine.methods.manifold import MANY_DIMENSIONS, Manifold
+from dbscan_cli.errors import UsageError
 from dbscan_cli.io.table import Table
 from dbscan_cli.options.method import MethodOptions, TuningOptions
 from dbscan_cli.options.points import PointOptions
@@ -42,19 +46,50 @@ class ClusterOptions:
     tracks: bool = False
 
     def __post_init__(self) -> None:
-        check_result_options(self.results, self.chosen_method(), is_grouped=bool(self.points.by))
+        self.chosen_method()
 
     def chosen_method(self, selection: Selection | None = None) -> Method:
-        """Returns the method. It has the given eps only once the columns, and so the unit of distance, are known."""
-        method, eps = self.method.build(self.tuning, self.points, self.run.seed), self.method.given_eps()
-        if eps is not None and selection is not None:
+        """Returns the method. It has the given eps only once the columns, and so the unit of distance, are known.
+
+        Without --method this is DBSCAN, unless only the manifold method takes the options. `_default_method` decides
+        finally, once the points are read.
+        """
+        if self.method.method is not None:
+            method = self._checked(METHODS[self.method.method])
+        else:
+            needs_manifold = not self.suits(DBSCAN) and self.suits(Manifold) and not self.seeks_anomalies
+            method = replace(self._checked(Manifold if needs_manifold else DBSCAN), is_default=True)
+        if (eps := self.method.given_eps()) is not None and selection is not None:
             return replace(method, eps=selection.eps(eps))
         return method
 
+    def _checked(self, kind: type[Method]) -> Method:
+        """Builds a method of this kind. Raises a UsageError for an option that it does not support."""
+        method = self.method.build(kind, self.tuning, self.points, self.run.seed)
+        check_result_options(self.results, method, is_grouped=bool(self.points.by))
+        return method
+
+    def suits(self, kind: type[Method]) -> bool:
+        """Returns whether the method supports all of the options."""
+        try:
+            self._checked(kind)
+        except UsageError:
+            return False
+        roles = self.results.roles()
+        return Feature.BORDER in kind.supports or Role.BORDER not in roles or Role.CORE in roles
+
+    def with_method(self, name: str) -> Self:
+        return replace(self, method=replace(self.method, method=name))
+
+    @property
+    def seeks_anomalies(self) -> bool:
+        return self.saves_model or self.results.max_noise is not None or Role.NOISE in self.results.roles()
+
     def summary(self, report: ClusterReport) -> RunSummary:
         """Returns what a method needs to judge whether the reported result is what the user wanted."""
-        roles = self.results.roles()
-        seeks_anomalies = self.saves_model or self.results.max_noise is not None or Role.NOISE in roles
+        # Near-duplicates, hotspots and bursts in time are the few rows that stand out from the noise.
+        seeks_few_rows = Role.REPRESENTATIVE in self.results.roles() or self.method.noise is not None
+        has_time = report["time"] is not None or report["eps_unit"] == "s"
         return RunSummary(
             points=point_count(report),
             clusters=report["clusters"],
@@ -62,8 +97,8 @@ class ClusterOptions:
             largest=report["largest"][0]["size"] if report["largest"] else 0,
             is_weighted=report["weight"] is not None,
             eps_text=eps_text(report["eps"] or 0, report),
-            expects_noise=Role.REPRESENTATIVE in roles or self.method.noise is not None,  # near-duplicates, hotspots
-            expects_one_cluster=seeks_anomalies or report.get("eps_auto", False),
+            expects_noise=seeks_few_rows or has_time,
+            expects_one_cluster=self.seeks_anomalies or report.get("eps_auto", False),
         )
 
 
@@ -71,9 +106,12 @@ def cluster_rows(
     table: Table, options: ClusterOptions, check: Callable[[Points], None] | None = None, track: "Track | None" = None
 ) -> Result:
     """Clusters a table. `check` may refuse the points before the work begins. `track` is what an earlier run left."""
+    if track is not None and options.method.method is None:
+        options = options.with_method(track.model.method.name)
     with status.timing("read"):
         plan = ResultPlan(options.results, options.chosen_method(), table.names)
         points, method = _read_points(table, options, plan, track)
+        method, method_report = _default_method(method, options, points)
         method.check(points.cloud)
         plan.prepare(points, check)
         min_duration = least_duration(points, options.method.given_min_duration())
@@ -83,7 +121,7 @@ def cluster_rows(
         method, eps_report = _choose_eps(method, index, options, track)
         fit = without_brief_clusters(method.fit(index), points, min_duration)
         labelled, tracked = _number_clusters(points, fit, options, track)
-        report = _report(labelled, options, tracked, eps_report)
+        report = _report(labelled, options, tracked, method_report | eps_report)
         _warn_of_poor_result(labelled, options, report)
         result = plan.result(labelled, report, tracked)
         if points.selection.is_time:
@@ -114,6 +152,17 @@ def _read_points(
     if track is None:
         return points, method
     return track.checked(points), track.method(method, options.method, points)
+
+
+def _default_method(method: Method, options: ClusterOptions, points: Points) -> tuple[Method, dict[str, Any]]:
+    """Chooses the method if none is named. Also returns the report's keys about the choice."""
+    if not method.is_default:
+        return method, {}
+    is_wide = points.unscaled.shape[1] >= MANY_DIMENSIONS and options.suits(Manifold)
+    if is_wide and not options.seeks_anomalies:
+        return options.with_method(Manifold.name).chosen_method(), {"method_auto": True}
+    method = options.with_method(DBSCAN.name).chosen_method(points.selection)
+    return method, {"other_method": Manifold.name} if is_wide else {}
 
 
 def _along_tracks(
@@ -169,12 +218,12 @@ def _report(
     labelled: Labelled,
     options: ClusterOptions,
     tracked: "Tracked | None",
-    eps_report: dict[str, Any],
+    choices: dict[str, Any],
 ) -> ClusterReport:
     report = {
         **describe_input(labelled.points, options.points.time_eps),
         **labelled.fit.report(labelled.points),
-        **eps_report,
+        **choices,
         **describe_clustering(labelled.clustering),
     }
     if options.method.min_duration is not None:

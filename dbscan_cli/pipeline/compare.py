@@ -59,7 +59,8 @@ def compare_runs(
     with status.timing("cluster"):
         index = NeighborIndex(points.cloud)
         shared = tuning.given() | {"seed": run.seed}
-        methods = _methods(index, options, options.methods(tuning, point_options), shared, selection)
+        kinds = options.methods(tuning, point_options, points.unscaled.shape[1])
+        methods = _methods(index, options, kinds, shared, selection)
         names = [f"{options.label_column}_{number + 1}" for number in range(len(methods) + len(label_columns))]
         if adds_columns:
             check_new_columns(table.names, names)

@@ -162,11 +162,11 @@ class ResultPlan:
             self._add_scores(labelled, report)
         roles = self._options.roles()
         keep = labelled.rows_with(roles) if roles else None
-        aggregates = [(each, each.by_cluster(labelled.points, labelled.written)) for each in self._aggregates]
-        tops = [values for each, values in aggregates if each.function is AggregateFunction.TOP]
+        aggregates = [(each, each.by_cluster(labelled)) for each in self._aggregates]
+        names = [values for each, values in aggregates if each.function.names_cluster]
         # A page lists the traits, which must not reveal the cells of rows that --only leaves out.
         described = self._categoricals(labelled.points) if keep is None else []
-        report["largest"] = _describe_largest(labelled, tops, described)
+        report["largest"] = _describe_largest(labelled, names, described)
         named = [(each.name, values) for each, values in aggregates]
         return Result(labelled, as_table(columns), keep, report, self._options, named, tracked, described)
 

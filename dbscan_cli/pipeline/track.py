@@ -44,7 +44,7 @@ class Track:
             raise self._mismatch(what, listed(earlier) or "not given", listed(now) or "none")
 
     def check_method(self, method: Method) -> None:
-        if method.name != self.model.method.name:
+        if not method.is_default and method.name != self.model.method.name:
             raise self._mismatch("--method", self.model.method.name, method.name)
 
     def selection(self, table: Table, chosen: Selection, given: MethodOptions) -> Selection:

@@ -71,6 +71,8 @@ def default_coordinates(
     if columns := _by_exact_names(table, free, needs_sphere):
         return Choice(columns)
     kinds = table.kinds()
+    layouts = {f"{label}_{axis}" for label in _earlier_labels(names) for axis in "xy"}  # from --add layout
+    free = [column for column in free if folded(names[column]) not in layouts]
     if columns := _by_type(table, free, kinds):
         if names[columns[0]] == "geometry.coordinates":  # as a vector, degrees would be measured as lengths
             raise UsageError(
@@ -152,9 +154,14 @@ def _by_other_names(table: Table, free: list[int], numeric: list[int], needs_sph
     return columns
 
 
+def _earlier_labels(names: list[str]) -> list[str]:
+    """Returns the label columns of earlier runs, which are known by their columns of roles."""
+    return [key.removesuffix("_role") for key in map(folded, names) if key.endswith("_role")]
+
+
 def _features(names: list[str], numeric: list[int], label_column: str) -> list[int]:
     """Returns the numeric columns that are not named like an id, a label, or a column that an earlier run added."""
-    earlier = [key.removesuffix("_role") for key in map(folded, names) if key.endswith("_role")]
+    earlier = _earlier_labels(names)
     added = re.compile(f"({'|'.join(map(re.escape, ['cluster', folded(label_column), *earlier]))}){_ADDED_SUFFIX}")
 
     def is_feature(name: str) -> bool:

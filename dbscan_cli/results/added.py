@@ -19,12 +19,13 @@ class AddedColumn(NamedTuple):
     needs_training_rows: bool = False  # if so, `predict` cannot compute it
     needs_all_rows: bool = False  # if so, a row's value depends on the other rows
     per_cluster: bool = False  # a column for each cluster, numbered
+    parts: tuple[str, ...] = ()  # the names of its columns, if it has several
 
     def names(self, label_column: str, numbers: Iterable[int]) -> list[str]:
-        """Returns the name, or one for each of the clusters' numbers."""
+        """Returns the names of its columns. `numbers` are those of the clusters."""
         if self.per_cluster:
             return [f"{label_column}_{self.name.removesuffix('s')}_{number}" for number in numbers]
-        return [f"{label_column}_{self.name}"]
+        return [f"{label_column}_{part}" for part in self.parts or [self.name]]
 
 
 def _role(labelled: Labelled) -> list[pa.Array]:
@@ -81,6 +82,12 @@ def _reason(labelled: Labelled) -> list[pa.Array]:
     return [reason_column(labelled)]
 
 
+def _layout(labelled: Labelled) -> list[pa.Array]:
+    layout = labelled.fit.layout()
+    assert layout is not None
+    return [point_column(labelled.points, np.ascontiguousarray(axis)) for axis in layout.T]
+
+
 def propagated(column: int) -> AddedColumn:
     """Returns the column for --propagate: the most frequent value of `column` in each row's cluster."""
 
@@ -109,5 +116,6 @@ ADDED_COLUMNS = {
         AddedColumn("probability", _probability, needs=Feature.HIERARCHY, needs_training_rows=True),
         AddedColumn("outlier", _outlier, needs=Feature.ROLES),
         AddedColumn("reason", _reason, needs=Feature.ROLES),
+        AddedColumn("layout", _layout, needs=Feature.LAYOUT, needs_training_rows=True, parts=("x", "y")),
     )
 }

@@ -15,6 +15,7 @@ from dbscan_cli.io import arrow
 from dbscan_cli.points.categories import dense_codes
 from dbscan_cli.points.points import Points
 from dbscan_cli.results.cells import CellReader, Cells
+from dbscan_cli.results.labelled import Labelled
 
 
 class AggregateFunction(StrEnum):
@@ -25,6 +26,11 @@ class AggregateFunction(StrEnum):
     MAX = "max"
     DISTINCT = "distinct"
     TOP = "top"
+    TYPICAL = "typical"  # the value in the cluster's representative row
+
+    @property
+    def names_cluster(self) -> bool:
+        return self in (AggregateFunction.TOP, AggregateFunction.TYPICAL)
 
 
 _ENTRY = re.compile(rf"(.+?):\s*({'|'.join(AggregateFunction)})\s*(?:,|$)", re.IGNORECASE | re.ASCII)
@@ -46,18 +52,21 @@ class Aggregate(NamedTuple):
     function: AggregateFunction
     cells: Cells
 
-    def by_cluster(self, points: Points, clustering: Clustering) -> pa.Array:
-        return _aggregated(self, points, clustering)
+    def by_cluster(self, labelled: Labelled) -> pa.Array:
+        if self.function is not AggregateFunction.TYPICAL:
+            return _aggregated(self, labelled.points, labelled.written)
+        chosen = np.where(labelled.clustering.sizes > 0, labelled.shapes.representatives, -1)
+        return _cells_at(labelled.points, self, np.where(np.append(self.cells.filled, False)[chosen], chosen, -1))
 
 
 def read_aggregates(points: Points, asked: Sequence[tuple[int, AggregateFunction]]) -> list[Aggregate]:
     """Reads the columns to aggregate. Refuses a function that does not suit its column, such as the sum of text."""
-    counting = (AggregateFunction.DISTINCT, AggregateFunction.TOP)
-    reader = CellReader(points, [column for column, each in asked if each not in counting])
+    any_type = (AggregateFunction.DISTINCT, AggregateFunction.TOP, AggregateFunction.TYPICAL)
+    reader = CellReader(points, [column for column, each in asked if each not in any_type])
     aggregates = []
     for column, function in asked:
         name = points.table.names[column]
-        if function in counting:
+        if function in any_type:
             cells = reader.codes(column)
         elif function in (AggregateFunction.MIN, AggregateFunction.MAX):
             cells = reader.order(column)

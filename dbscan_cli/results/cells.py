@@ -68,7 +68,7 @@ class CellReader:
         if cells is None:
             raise UsageError(
                 f"--aggregate: column {self._name(column)} does not hold numbers. "
-                "For text there are min, max, distinct and top."
+                "For text there are min, max, distinct, top and typical."
             )
         return cells
 

@@ -125,6 +125,8 @@ class OddRow(TypedDict):
 class ClusterReport(Report, MethodReport, CountReport):
     """The report of `cluster` and `predict`."""
 
+    method_auto: NotRequired[bool]  # the manifold method was chosen for the many dimensions
+    other_method: NotRequired[str]  # the method that would have been, had the run not looked for anomalies
     alternatives: NotRequired[list[Alternative]]  # with a suggested eps
     scores: NotRequired[Scores]
     scores_sampled: NotRequired[bool]

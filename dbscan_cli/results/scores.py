@@ -161,20 +161,34 @@ class Comparison:
         return run["noise"] <= _MOST_NOISE * rows and not is_lopsided
 
     def _mark_the_best(self) -> str | None:
-        """Marks the best sound run, and returns the score that decided. The silhouette would prefer round clusters."""
+        """Marks the best sound run, and returns the score that decided."""
         sound = list(filter(self._is_sound, self._runs))
         if not sound:
             warn("No run is the best: each is mostly noise, or one cluster, or no better than chance.")
             return None
-        name: Literal["ari", "dbcv"] = "dbcv" if sound[0].get("ari") is None else "ari"
+        name = self._deciding_score(sound)
         best = max(sound, key=lambda run: (run[name] is not None, run[name] or 0))
         best["best"], score = True, best[name]
         if score is None:
             warn("The best run has no two clusters to compare, so it is only the first that is not mostly noise.")
             return None
-        if name == "dbcv" and score < _WEAK_DBCV and not is_sampled(self._points.cloud):
-            warn(f"No run has well separated clusters: the best DBCV is {score:.2f}.")
         return name
+
+    def _deciding_score(self, sound: list[ComparedRun]) -> Literal["ari", "dbcv", "silhouette"]:
+        """Returns the score to rank by. The silhouette prefers round clusters, so it is the last resort.
+
+        DBCV measures the gaps between clusters. It says little where there are none, and K-Means leaves none.
+        """
+        if sound[0].get("ari") is not None:
+            return "ari"
+        if all(run["method"] == KMeans.name for run in sound):
+            return "silhouette"
+        best = max((run["dbcv"] for run in sound if run["dbcv"] is not None), default=None)
+        if best is None or best >= _WEAK_DBCV or is_sampled(self._points.cloud):
+            return "dbcv"
+        ranking = " The runs are ranked by the silhouette." if best < 0 else ""
+        warn(f"No run has well separated clusters: the best DBCV is {best:.2f}.{ranking}")
+        return "silhouette" if best < 0 else "dbcv"
 
     def _elbow(self) -> int | None:
         found = inertias(self._runs)

@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.clustering import NOISE, numbers_for
-from dbscan_cli.engine.graph.condensed_tree import CondensedTree, condense
+from dbscan_cli.engine.clustering import NOISE
+from dbscan_cli.engine.graph.condensed_tree import condense
 from dbscan_cli.engine.graph.spanning_tree import SpanningTree, spanning_tree
+from dbscan_cli.engine.graph.tree_selection import beats_descendants, child_counts, flat_labels, level_nearest
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.manifold.graph import Graph, spread, votes
 from dbscan_cli.engine.manifold.neighbours import exact_nearest
 from dbscan_cli.engine.manifold.reduce import principal_components, sample_of, winsorised
-from dbscan_cli.engine.methods.hdbscan import _beats_descendants
 from dbscan_cli.engine.metrics import L2
 from dbscan_cli.engine.search import in_row_order, in_slot_order
 
@@ -69,45 +69,15 @@ def _candidates(spanning: SpanningTree, min_size: int | None, count: int | None)
     size = min_size or SMALLEST_SIZE
     while len((tree := condense(spanning, np.array([size]))).parents) > 1:
         if count is None:
-            stable, leaves = _beats_descendants(tree, tree.parents >= 0), _child_counts(tree) == 0
+            stable, leaves = beats_descendants(tree, tree.parents >= 0), child_counts(tree) == 0
             choices = [leaves] if np.array_equal(stable, leaves) else [stable, leaves]
         else:
             choices = [level_nearest(tree, count)]
         for chosen in choices:
-            yield in_row_order(spanning.search, _labels(tree, chosen))
+            yield in_row_order(spanning.search, flat_labels(tree, chosen)[1])
         if min_size is not None and count is None:
             return
         size = round(size * _SIZE_STEP)
-
-
-def level_nearest(tree: CondensedTree, count: int) -> Flags:
-    """Flags the clusters at the level of the tree that has nearest to `count` of them, in each group.
-
-    Clusters split from the top down, in order of distance. One that vanishes without splitting stays selected.
-    """
-    children = _child_counts(tree)
-    counts = np.bincount(tree.groups, tree.parents < 0)
-    is_split = np.append(np.zeros(len(children), bool), True)  # the extra entry is the parent of the roots
-    splits = np.flatnonzero(children)
-    for cluster in splits[np.argsort(-tree.deaths[splits], kind="stable")]:
-        group, added = tree.groups[cluster], children[cluster] - 1
-        if is_split[tree.parents[cluster]] and counts[group] + added / 2 <= count:
-            is_split[cluster] = True
-            counts[group] += added
-    return is_split[tree.parents] & ~is_split[:-1]
-
-
-def _child_counts(tree: CondensedTree) -> Ints:
-    return np.bincount(tree.parents + 1, minlength=len(tree.parents) + 1)[1:]
-
-
-def _labels(tree: CondensedTree, chosen: Flags) -> Ints:
-    """Labels each point by the highest chosen cluster that contains it."""
-    parents, owners = tree.parents.tolist(), [NOISE] * (len(chosen) + 1)
-    for cluster in reversed(range(len(chosen))):
-        inherited = owners[parents[cluster]]
-        owners[cluster] = cluster if inherited == NOISE and chosen[cluster] else inherited
-    return numbers_for(np.equal(owners[:-1], np.arange(len(chosen))))[owners][tree.last_clusters]
 
 
 def _scored(graph: Graph, labels: Ints) -> ScoredLabels:

@@ -35,6 +35,7 @@ class Feature(Enum):
     TIME = auto()  # --time
     TRACKS = auto()  # the rows are positions along tracks, so --time needs no --time-eps
     K_DISTANCES = auto()  # --add kdist
+    LAYOUT = auto()  # `Fit.layout`, for --add layout
     DASK = auto()  # --scheduler
 
 
@@ -109,6 +110,7 @@ class Method(ABC):
     compared_min_samples: ClassVar[int] = DEFAULT_MIN_SAMPLES
 
     min_cluster_size: int | None = None
+    is_default: bool = field(default=False, compare=False, metadata={"internal": True})  # no --method named it
     # Every method has these two attributes. One that takes them as parameters declares them again.
     eps: float | None = field(default=None, init=False)
     min_samples: int | None = field(default=None, init=False)
@@ -218,7 +220,7 @@ class Fit:
         return self.surroundings.nearest_clusters(wanted)
 
     def layout(self) -> Floats | None:
-        """Returns a 2-D position for each point, computed on each call. None if the method has no layout."""
+        """Returns a 2-D position for each point, or None if the method has no layout."""
         return None
 
     def outlier_scores(self, wanted: Flags) -> Floats:

@@ -26,13 +26,13 @@ from dbscan_cli.engine.methods.base import (
 )
 from dbscan_cli.engine.search import in_row_order
 from dbscan_cli.engine.surroundings import Surroundings
+from dbscan_cli.errors import UsageError
 from dbscan_cli.progress import status
 
 if TYPE_CHECKING:
     from dbscan_cli.engine.graph.condensed_tree import CondensedTree
 
 _SMALLEST_DEFAULT_SIZE = 5
-_STABILITY_TOLERANCE = 1e-9  # relative, so that the order of summation never decides
 _ROOT_REACH = 5  # times the median exit distance. It leaves about 2% of a large 2-D Gaussian blob as noise
 _NEW_POINT_REACH = 3  # times the exit distance of the nearest training point
 _SHARE_IN_OUTLINE = 0.95  # an outline's margin comes from this share of the rows; the rest may lie far away
@@ -56,13 +56,19 @@ class HDBSCAN(DensityMethod):
     selection: ClusterSelection = ClusterSelection.EOM
     max_cluster_size: int | None = None
     allow_single_cluster: bool = False
+    n_clusters: int | None = None  # selects the level of the tree that has nearest to this many, in each group
     eps_overrides_max_size: bool = field(default=False, metadata={"internal": True})  # as in scikit-learn
     # Each group's minimum cluster size in the earlier tracked run, or 0 for a new group.
     earlier_min_sizes: Numbers | None = field(default=None, metadata={"internal": True})
 
+    def check(self, cloud: Cloud) -> None:
+        if self.n_clusters is not None and (self.selection is ClusterSelection.LEAF or self.max_cluster_size):
+            raise UsageError("--n-clusters selects the clusters, so leave out --selection and --max-cluster-size.")
+
     def fit(self, index: NeighborIndex) -> Fit:
         from dbscan_cli.engine.graph.condensed_tree import condense
         from dbscan_cli.engine.graph.rounding import tree_allowing_for_rounding
+        from dbscan_cli.engine.graph.tree_selection import flat_labels
 
         cloud = index.cloud
         if not len(cloud):
@@ -76,10 +82,7 @@ class HDBSCAN(DensityMethod):
             exits=in_row_order(spanning.search, tree.exits),
         )
         is_root = _is_root(tree)
-        owners = self._selected_ancestors(tree, is_root, cloud)
-        selected = np.flatnonzero(owners == np.arange(len(owners)))
-        labels = np.append(np.where(owners < 0, NOISE, np.searchsorted(selected, owners)), NOISE).astype(np.int32)
-        labels = labels.take(tree.last_clusters)
+        selected, labels = flat_labels(tree, self._chosen_clusters(tree, is_root, cloud))
         reaches = tree.births[selected]
         if is_root[selected].any():
             # A root is born at infinity, so it would hold every outlier.
@@ -123,14 +126,18 @@ class HDBSCAN(DensityMethod):
         lengths = cloud.to_length(reaches)
         return cloud.from_length(lengths + _ROOT_REACH * cloud.slack(lengths))
 
-    def _selected_ancestors(self, tree: "CondensedTree", is_root: Flags, cloud: Cloud) -> Ints:
-        """Returns, for each cluster of the tree, the selected cluster that it is or lies in; -1 if there is none."""
+    def _chosen_clusters(self, tree: "CondensedTree", is_root: Flags, cloud: Cloud) -> Flags:
+        """Flags the clusters to select. Where one lies in another, the outer one counts."""
+        from dbscan_cli.engine.graph.tree_selection import beats_descendants, child_counts, level_nearest
+
         allowed = np.ones(len(is_root), bool) if self.allow_single_cluster else ~is_root
         eligible = allowed & (tree.sizes * (1 - WEIGHT_TOLERANCE) <= (self.max_cluster_size or np.inf))
-        if self.selection is ClusterSelection.LEAF:
-            chosen = eligible & ~np.isin(np.arange(len(eligible)), tree.parents)
+        if self.n_clusters is not None:
+            chosen = level_nearest(tree, self.n_clusters)
+        elif self.selection is ClusterSelection.LEAF:
+            chosen = eligible & (child_counts(tree) == 0)
         else:
-            chosen = _beats_descendants(tree, eligible)
+            chosen = beats_descendants(tree, eligible)
         parents, is_chosen = tree.parents.tolist(), chosen.tolist()
         if self.eps:
             radius = cloud.radius(self.eps)
@@ -139,11 +146,7 @@ class HDBSCAN(DensityMethod):
             for cluster, parent in enumerate(parents):
                 if is_chosen[cluster] and too_close[cluster] and may_merge[parent]:
                     is_chosen[parent] = True
-        owners = [-1] * (len(parents) + 1)
-        for cluster in reversed(range(len(parents))):
-            inherited = owners[parents[cluster]]
-            owners[cluster] = cluster if inherited < 0 and is_chosen[cluster] else inherited
-        return np.array(owners[:-1], np.intp)
+        return np.array(is_chosen, bool)
 
     def predict(self, trained: Trained, new: Cloud) -> Fit:
         """Gives each new point the label of the nearest training point, if it is close to that point.
@@ -196,6 +199,7 @@ class HDBSCAN(DensityMethod):
 
 @dataclass(frozen=True, eq=False)
 class HDBSCANFit(Fit):
+    method: HDBSCAN
     tree: "CondensedTree"  # with its points in row order
     branches: Ints  # for each cluster of `unfiltered`, its index in the tree
     reaches: Floats  # for the same, how far from it `predict` accepts a point
@@ -242,6 +246,12 @@ class HDBSCANFit(Fit):
             report["min_cluster_size_range"] = [_rounded(sizes.min()), _rounded(sizes.max())]
         return report
 
+    def advice(self, run: RunSummary, source: SourceRows) -> str | None:
+        wanted = self.method.n_clusters
+        if wanted is not None and self.index.cloud.groups is None and 0 < run.clusters < wanted:
+            return f"The nearest level has only {run.clusters:,} of the {wanted:,} clusters. Lower --min-cluster-size."
+        return super().advice(run, source)
+
 
 @dataclass(frozen=True, eq=False)
 class HDBSCANPrediction(Prediction):
@@ -280,12 +290,3 @@ def _is_root(tree: "CondensedTree") -> Flags:
     """Flags each cluster that contains all the others of its group. A group that time separates has none."""
     is_top = tree.parents < 0
     return is_top & (np.bincount(tree.groups, is_top)[tree.groups] == 1)
-
-
-def _beats_descendants(tree: "CondensedTree", eligible: Flags) -> Flags:
-    """Flags the eligible clusters that are at least as stable as the best selection among their descendants."""
-    best_below, beats = [0.0] * (len(eligible) + 1), eligible.tolist()
-    for cluster, (parent, stability) in enumerate(zip(tree.parents.tolist(), tree.stabilities.tolist(), strict=True)):
-        beats[cluster] = beats[cluster] and stability >= best_below[cluster] * (1 - _STABILITY_TOLERANCE)
-        best_below[parent] += stability if beats[cluster] else best_below[cluster]
-    return np.array(beats, bool)

@@ -21,6 +21,8 @@ from dbscan_cli.threads import cached_property
 if TYPE_CHECKING:
     from dbscan_cli.engine.manifold.group import GroupFit
 
+MANY_DIMENSIONS = 12  # from which this method is the default, and `compare` includes it
+
 
 @dataclass(frozen=True, kw_only=True)
 class Manifold(Method):
@@ -28,7 +30,7 @@ class Manifold(Method):
 
     name = "manifold"
     title = "Manifold"
-    supports = frozenset({Feature.ROLES, Feature.HIERARCHY})
+    supports = frozenset({Feature.ROLES, Feature.HIERARCHY, Feature.LAYOUT})
 
     n_clusters: int | None = None
     seed: int = 0
@@ -96,7 +98,11 @@ class ManifoldFit(Fit):
         return self._by_row([group.outlier_scores(cloud) for group in self.groups], np.empty(len(cloud)))
 
     def layout(self) -> Floats:
-        """Returns a 2-D layout of the graph. Each group has its own, to the right of the previous one."""
+        return self._layout
+
+    @cached_property
+    def _layout(self) -> Floats:
+        """A 2-D layout of the graph. Each group has its own, to the right of the previous one."""
         layouts, left = [], 0.0
         for group in self.groups:
             positions = group.picture(self.method.seed)
