@@ -128,7 +128,7 @@ def test_every_column_of_an_array_is_a_coordinate():
         ({"min_samples": "many"}, "min_samples must be a whole number"),
         ({"time": "x"}, "time needs time_eps"),
         ({"metric": "taxi"}, "metric must be euclidean, "),
-        ({"n_clusters": 2}, 'n_clusters applies only to method="kmeans"'),
+        ({"n_clusters": 2}, 'n_clusters applies only to method="hdbscan", "kmeans" or "manifold"'),
         ({"columns": "--odd"}, "columns: there is no column '--odd'"),
         ({"weight": "name"}, "row 1, column 'name'.* pass on_invalid=\"skip\""),
         ({"eps": 0.1, "max_noise": "1%", "only": "representative"}, "more than max_noise 1%"),

@@ -170,7 +170,7 @@ def test_a_guess_at_the_columns_is_stated_even_when_quiet(shell):
         ("--max-noise 0.02", 2, ["2%"]),
         ("--plot out.jpg", 2, [".png"]),
         ("--time x", 2, ["--time-eps"]),
-        ("--n-clusters 3", 2, ["--method kmeans"]),
+        ("--n-clusters 3", 2, ["--method hdbscan, kmeans or manifold"]),
         ("--method kmeans --n-clusters 2 --eps 1", 2, ["--eps"]),
         ("--method multi-density -m 3", 2, ["at least 4"]),
         ("--method multi-density --border first", 2, ["--border"]),
