@@ -50,6 +50,7 @@ def cluster(
     \b
     dbscan cluster points.csv -o labelled.csv            # eps chooses itself
     dbscan cluster places.csv --eps 500m -m 10 --plot map.png -o labelled.csv
+    dbscan cluster crimes.csv --noise 90% --cluster-table hotspots.csv
     dbscan cluster sales.csv -c age,spend --scale log -o labelled.parquet
 
     \b
@@ -58,7 +59,7 @@ def cluster(
     Too much noise?          Raise --eps, or lower -m.
     One cluster takes all?   Lower --eps.
     Dense and sparse places? Use --method hdbscan.
-    One row per cluster?     Add --cluster-table clusters.csv.
+    Stops in GPS tracks?     Use --method stops.
     """
     saves_model, tracks = files.save_model is not None, files.track is not None
     options = ClusterOptions(method, tuning, points, results, run, saves_model, tracks)

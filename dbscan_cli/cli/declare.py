@@ -10,7 +10,13 @@ import typer
 
 from dbscan_cli import __version__
 from dbscan_cli.errors import UsageError, listed
-from dbscan_cli.options.flags import SECTIONS, flag_of
+from dbscan_cli.options.flags import SECTIONS, Flag, flag_of
+
+# The options that most runs need. They come first in --help, in this order and under Typer's own heading.
+_COMMON = (
+    *("--eps", "--min-samples", "--noise", "--method", "--columns", "--scale", "--by"),
+    *("--output", "--cluster-table", "--plot", "--add", "--only"),
+)
 
 
 def _show_version(asked: bool) -> None:
@@ -24,6 +30,15 @@ Version = Annotated[
 ]
 
 
+def _is_common(flag: Flag) -> bool:
+    return bool(flag.names) and flag.names[0] in _COMMON
+
+
+def _place_in_help(option: Field[Any]) -> int:
+    flag = flag_of(option)
+    return _COMMON.index(flag.names[0]) if _is_common(flag) else len(_COMMON) + SECTIONS.index(flag.section)
+
+
 def _as_parameter(option: Field[Any]) -> Parameter:
     flag = flag_of(option)
     if flag.names:
@@ -31,7 +46,7 @@ def _as_parameter(option: Field[Any]) -> Parameter:
             *flag.names,
             metavar=flag.metavar,
             help=flag.help,
-            rich_help_panel=flag.section,
+            rich_help_panel=None if _is_common(flag) else flag.section,
             show_default=False,
             case_sensitive=False,
         )
@@ -61,7 +76,7 @@ def command(function: Callable[..., None]) -> Callable[..., None]:
             options += fields(parameter.annotation)
         else:
             parameters.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
-    parameters += map(_as_parameter, sorted(options, key=lambda option: SECTIONS.index(flag_of(option).section)))
+    parameters += map(_as_parameter, sorted(options, key=_place_in_help))
     parameters.append(Parameter("version", Parameter.KEYWORD_ONLY, default=False, annotation=Version))
 
     @wraps(function)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from dbscan_cli.errors import UsageError, quoted
 from dbscan_cli.io.table import MOST_ROWS
 
-# The sections of --help, in order.
+# The sections of --help, in order. `cli/declare.py` moves the common options ahead of them all.
 METHOD, COLUMNS, OUTPUT, GROUPS = "Method", "Columns and distance", "Output", "Weights, groups and time"
 HIERARCHY, KMEANS, READING, RUNNING = "HDBSCAN", "K-Means", "Reading", "Running"
-SECTIONS = (METHOD, COLUMNS, OUTPUT, GROUPS, HIERARCHY, KMEANS, READING, RUNNING)
+SECTIONS = (COLUMNS, GROUPS, OUTPUT, READING, METHOD, HIERARCHY, KMEANS, RUNNING)
 
 
 class Flag(NamedTuple):

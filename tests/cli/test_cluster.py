@@ -156,7 +156,7 @@ def test_a_guess_at_the_columns_is_stated_even_when_quiet(shell):
     [
         ("missing.csv", 1, ["missing.csv", "No such file"]),
         ("-c x,q", 2, ["'q'", "x, y, name"]),
-        ("-c x,name", 1, ["line 2", "'name'", "'a' is not a number", "--on-invalid"]),
+        ("--weight name", 1, ["line 2", "'name'", "'a' is not a number", "--on-invalid"]),
         ("--eps nan", 2, ["--eps", "'nan'"]),
         ("--eps 0", 2, ["above 0"]),
         ("--eps -1", 2, ["above 0"]),
