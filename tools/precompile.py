@@ -27,6 +27,7 @@ from dbscan_cli.engine.methods.kmeans import KMeans
 from dbscan_cli.engine.methods.manifold import Manifold
 from dbscan_cli.engine.methods.multi_density import MultiDensity
 from dbscan_cli.engine.methods.stops import Stops
+from dbscan_cli.engine.nearest import nearest_labels
 from dbscan_cli.engine.scores.dbcv import dbcv
 from dbscan_cli.engine.scores.silhouette import silhouettes
 from dbscan_cli.engine.wide.search import WideSearch
@@ -47,6 +48,8 @@ def run_every_kernel():
         MultiDensity(eps=0.15).fit(index)
         with patch.object(dendrogram, "_MAX_PYTHON_SIZE", 0):
             HDBSCAN().fit(index)
+    lattice = Cloud(rows[:, None] * 1.0)  # for ties
+    nearest_labels(KDTreeSearch(lattice), (rows % 2 - 1).astype(np.int32), rows % 2 == 0, lattice.radius(2))
     halves = Clustering((rows % 2).astype(np.int32), 2)
     silhouettes(cloud, halves, seed=0)
     dbcv(cloud, halves, seed=0)
