@@ -129,6 +129,7 @@ def _rows(model: Model) -> pa.Table:
             columns[f"by_{place + 1}"] = arrow.take(names, groups + 1)
     for section, arrays in enumerate([points.values, centres.values, model.per_group]):
         for name, values in arrays.items():
+            assert name not in columns, f"A model already has a column {name}"
             columns[name] = arrow.from_numpy(padded(section, values), sections == section)
     if model.sleeping:
         files = arrow.from_bytes([b"", *(_as_bytes(each.model) for each in model.sleeping)])

@@ -21,7 +21,7 @@ from dbscan_cli.threads import cached_property
 
 DEFAULT_MIN_SAMPLES = 5
 
-Arrays = dict[str, Numbers]  # each is saved in the model's column of that name
+Arrays = dict[str, Numbers]  # each is saved in the model's column of that name, which the format must not use
 
 
 class Feature(Enum):
@@ -106,7 +106,7 @@ class Method(ABC):
     supports: ClassVar[frozenset[Feature]] = frozenset()
     requires: ClassVar[tuple[str, ...]] = ()  # options that must be given, besides the parameters that have no default
     # What `compare` runs when it is given no lists: these multiples of the suggested eps, at this min-samples.
-    compared_eps_factors: ClassVar[tuple[float, ...]] = ()
+    compared_eps_factors: ClassVar[tuple[float, ...]] = (1,)
     compared_min_samples: ClassVar[int] = DEFAULT_MIN_SAMPLES
 
     min_cluster_size: int | None = None
@@ -121,10 +121,16 @@ class Method(ABC):
 
     @abstractmethod
     def fit(self, index: NeighborIndex) -> "Fit":
-        """Clusters the points of `index.cloud`, of which there may be none."""
+        """Clusters the points of `index.cloud`, of which there may be none.
+
+        It must heed the cloud's metric, weights and groups, as the searches of `index` do: no cluster spans two groups.
+        """
 
     def predict(self, trained: Trained, new: Cloud) -> "Fit":
-        """Labels new points with a saved model. By default each joins the nearest core point within eps."""
+        """Labels new points with a saved model. By default each joins the nearest core point within eps.
+
+        The result is a `Prediction`, whose clustering comes from `trained.clustering`.
+        """
         return self._predict_by_core_points(trained, new, Border.NEAREST)
 
     def _predict_by_core_points(self, trained: Trained, new: Cloud, border: Border) -> "Prediction":
