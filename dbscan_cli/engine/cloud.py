@@ -135,6 +135,10 @@ class Cloud:
         """Converts a length in the searched space to a distance in the units of eps."""
         return self.metric.from_length(length, self.sphere_radius)
 
+    def from_reduced(self, reduced: Any) -> Any:
+        """Converts a reduced distance to a distance in the units of eps."""
+        return self.from_length(self.metric.reduced_to_length(reduced))
+
     def slack(self, length: Any) -> Any:
         """Returns the rounding tolerance at this length. Lengths that differ by less are tied."""
         return tie_slack(length, self.dims, self.magnitude)

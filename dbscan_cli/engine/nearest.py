@@ -9,22 +9,12 @@ import numpy as np
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Radius
 from dbscan_cli.engine.clustering import NOISE
-from dbscan_cli.engine.search import Nearest, Search, TreeQueries
-from dbscan_cli.native.fallback import if_compilable
+from dbscan_cli.engine.search import Nearest, Search
 
 
 def nearest_labels(search: Search, labels: Ints, queries: Flags, radius: Radius) -> Ints:
     """Returns the nearest label within the radius, or NOISE, for each query point in slot order."""
-    return labels_at(search, labels, find_nearest(search, labels, queries, radius.reduced), radius)
-
-
-def find_nearest(search: Search, labels: Ints, queries: Flags, limit: float = np.inf) -> Nearest:
-    """Measures how far each query point is from the nearest labelled point. `labels_at` then gives its label."""
-    if isinstance(search, TreeQueries):
-        with if_compilable():
-            return search.nearest_points(limit, labels, queries)
-    reduced = search.nearest_distances(limit, labels, queries)
-    return Nearest(np.flatnonzero(queries), reduced, np.full(len(reduced), NOISE, np.int32), runner_up=reduced)
+    return labels_at(search, labels, search.nearest_points(radius.reduced, labels, queries), radius)
 
 
 def labels_at(search: Search, labels: Ints, nearest: Nearest, radius: Radius | None = None) -> Ints:

@@ -4,7 +4,7 @@ A search reorders the points so that neighbours are close in memory. A "slot" is
 an index in the cloud. `search.rows[slot]` gives the row, and `in_row_order` converts a whole array.
 """
 
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,14 +14,34 @@ from dbscan_cli.engine.graph.components import Edges
 from dbscan_cli.threads import for_each, slices
 
 
+class Nearest(NamedTuple):
+    """The nearest labelled point of each query point. Distances are reduced, and capped at the query's limit."""
+
+    slots: Ints  # the query points, in ascending order
+    reduced: Floats  # the distance to the nearest
+    targets: Ints  # its slot, if `runner_up` is larger than `reduced`
+    runner_up: Floats  # a lower bound on the distance to the second nearest
+
+    @staticmethod
+    def without_targets(queries: Flags, reduced: Floats) -> "Nearest":
+        """Returns the result of a search that finds only distances, so that every nearest point may be tied."""
+        return Nearest(np.flatnonzero(queries), reduced, np.full(len(reduced), -1, np.int32), runner_up=reduced)
+
+    def select(self, chosen: Flags) -> "Nearest":
+        if chosen.all():
+            return self
+        return Nearest(self.slots[chosen], self.reduced[chosen], self.targets[chosen], self.runner_up[chosen])
+
+
 class Search(Protocol):
     """Runs neighbour queries for all points at once. Arrays are indexed by slot. Labels are int32, -1 for none."""
 
     cloud: Cloud
     rows: Ints  # the row in each slot
+    is_tree: bool  # a tree's queries get slower with min-samples, unlike those of brute force
 
-    def count(self, radius: Radius, min_weight: float) -> Floats:
-        """Returns the total weight within the radius of each point, including its own.
+    def count(self, radius: Radius, min_weight: float, chosen: Flags | None = None) -> Floats:
+        """Returns the total weight within the radius of each (chosen) point, including its own.
 
         Counts are exact if `min_weight` is infinite. Otherwise the search may stop early: a count reaches `min_weight`
         exactly when the true count does, and a count below it is an upper bound.
@@ -33,8 +53,8 @@ class Search(Protocol):
     def lowest_label(self, radius: Radius, labels: Ints, border_candidates: Flags) -> tuple[Ints, Flags]:
         """Gives each candidate the lowest label within its radius. Also returns which ones saw several labels."""
 
-    def nearest_distances(self, limit: float, labels: Ints, queries: Flags) -> Floats:
-        """Returns each query point's reduced distance to the nearest labelled point, capped at `limit`."""
+    def nearest_points(self, limit: float, labels: Ints, queries: Flags) -> Nearest:
+        """Finds each query point's nearest labelled point, up to the reduced distance `limit`."""
 
     def next_label(self, reduced_radii: Floats, labels: Ints, slots: Ints, above: Ints) -> Ints:
         """Returns, for each of `slots`, the lowest label greater than `above` within its own radius, or -1."""
@@ -47,31 +67,6 @@ class Search(Protocol):
 
     def reach_distances(self, core_dists: Floats) -> Floats:
         """Returns, for each point a, the minimum over b ≠ a of max(core(b), d(a, b)): when a core point reaches it."""
-
-
-class Nearest(NamedTuple):
-    """The nearest labelled point of each query point. Distances are reduced, and capped at the query's limit."""
-
-    slots: Ints  # the query points, in ascending order
-    reduced: Floats  # the distance to the nearest
-    targets: Ints  # its slot, if `runner_up` is larger than `reduced`
-    runner_up: Floats  # a lower bound on the distance to the second nearest
-
-    def select(self, chosen: Flags) -> "Nearest":
-        if chosen.all():
-            return self
-        return Nearest(self.slots[chosen], self.reduced[chosen], self.targets[chosen], self.runner_up[chosen])
-
-
-@runtime_checkable
-class TreeQueries(Protocol):
-    """Shortcuts that only a tree offers. Call them inside `if_compilable`, with the general query after the block."""
-
-    def count_chosen(self, radius: Radius, min_weight: float, chosen: Flags) -> Floats:
-        """Returns `Search.count` for the chosen points alone."""
-
-    def nearest_points(self, limit: float, labels: Ints, queries: Flags) -> Nearest:
-        """Like `Search.nearest_distances`, but also finds which point is nearest, and whether it may be tied."""
 
 
 def in_row_order(search: Search, values: Any) -> Any:

@@ -9,7 +9,7 @@ from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.nearest import find_nearest, labels_at
+from dbscan_cli.engine.nearest import labels_at
 from dbscan_cli.engine.search import Nearest, Search, in_slot_order
 from dbscan_cli.threads import cached_property
 
@@ -88,7 +88,7 @@ class Surroundings:
     def _nearest(self, labels: Ints, wanted: Flags) -> Nearest:
         """Searches for the wanted points' nearest labelled points. `labels` is by slot."""
         queries = in_slot_order(self._search, np.append(np.zeros(self.start, bool), wanted))
-        return find_nearest(self._search, labels, queries)
+        return self._search.nearest_points(np.inf, labels, queries)
 
     def _nearest_cores(self, wanted: Flags) -> Nearest:
         """Searches for the wanted points' nearest core points, unless an earlier search included them all."""
@@ -109,5 +109,5 @@ class Surroundings:
 
     def _distances(self, nearest: Nearest) -> Floats:
         distances = np.full(len(self.cloud) - self.start, np.inf)
-        distances[self._points(nearest)] = self.cloud.from_length(self.cloud.metric.reduced_to_length(nearest.reduced))
+        distances[self._points(nearest)] = self.cloud.from_reduced(nearest.reduced)
         return distances

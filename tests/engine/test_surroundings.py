@@ -7,10 +7,8 @@ from oracle import distance_at
 from problems import cloud_of, indexes, problems_with_exact_ties
 from searches import lumpy
 
-from dbscan_cli.engine import surroundings as module
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.nearest import find_nearest
 from dbscan_cli.engine.surroundings import Surroundings
 
 
@@ -71,8 +69,8 @@ def test_east_is_measured_on_the_ground_and_across_the_antimeridian():
 
 
 def test_one_search_for_core_points_serves_later_queries_of_the_same_points(monkeypatch):
-    searches = []
-    monkeypatch.setattr(module, "find_nearest", lambda *args: searches.append(args) or find_nearest(*args))
+    searches, nearest = [], Surroundings._nearest
+    monkeypatch.setattr(Surroundings, "_nearest", lambda *args: searches.append(args) or nearest(*args))
     core = np.array([True, False, False, True, False])
     for index in indexes(Cloud(np.array([[0.0], [1], [5], [10], [13]]))):
         surroundings = Surroundings(index, np.where(core, 0, -1).astype(np.int32), core)

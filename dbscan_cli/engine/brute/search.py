@@ -11,6 +11,7 @@ from dbscan_cli.engine.brute import boruvka, knn
 from dbscan_cli.engine.brute.pairs import PairFinder, Pairs
 from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.graph.components import Edges, lowest_in_set, merged
+from dbscan_cli.engine.search import Nearest
 from dbscan_cli.threads import in_parallel, serial_blas, slices, thread_count
 
 _PAIRS_KEPT_PER_POINT, _PAIRS_KEPT_ANYWAY = 64, 2**19
@@ -37,6 +38,8 @@ def likely_seconds(cloud: Cloud, radius: Radius | None, is_wide: bool = False) -
 
 class BruteForceSearch:
     """A `Search` that tests blocks of points against each other. Its memory is linear in the rows."""
+
+    is_tree = False
 
     def __init__(self, cloud: Cloud, finder: PairFinder | None = None) -> None:
         self.cloud = cloud
@@ -88,13 +91,13 @@ class BruteForceSearch:
                 both = left[first] & right[second]
                 yield first[both], second[both]
 
-    def count(self, radius: Radius, min_weight: float) -> Floats:
+    def count(self, radius: Radius, min_weight: float, chosen: Flags | None = None) -> Floats:
         counts, skip_keys = self._weights.copy(), self._slots.copy()
         for pairs in self._within(radius, np.ones(len(counts), bool), lambda: skip_keys):
             for first, second in (pairs, pairs[::-1]):
                 np.add.at(counts, first, self._weights[second])
                 skip_keys[first[counts[first] >= min_weight]] = -1  # two core points need not be compared
-        return counts
+        return counts if chosen is None else counts[chosen]
 
     def connect(self, radius: Radius, core: Flags) -> Ints:
         roots = self._slots
@@ -110,8 +113,9 @@ class BruteForceSearch:
             np.maximum.at(highest, candidate, labels[labelled])
         return np.where(highest >= 0, lowest, labels), lowest < highest
 
-    def nearest_distances(self, limit: float, labels: Ints, queries: Flags) -> Floats:
-        return np.minimum(knn.k_distances(self.finder, self._slots[queries], (labels >= 0).astype(float), 1), limit)
+    def nearest_points(self, limit: float, labels: Ints, queries: Flags) -> Nearest:
+        reduced = knn.k_distances(self.finder, self._slots[queries], (labels >= 0).astype(float), 1)
+        return Nearest.without_targets(queries, np.minimum(reduced, limit))
 
     def next_label(self, reduced_radii: Floats, labels: Ints, slots: Ints, above: Ints) -> Ints:
         return knn.next_labels(self.finder, reduced_radii, labels, slots, above)

@@ -37,10 +37,6 @@ _PROBED_LEAVES = 96
 _WHOLE_RUN_OVER_COUNT = 1.4
 
 
-def _is_small_k(weighted: bool, min_weight: float) -> bool:
-    return not weighted and min_weight <= MAX_SMALL_K
-
-
 def _flags(tree: KDTree, chosen: Flags | None) -> Bits:
     return as_bits(np.ones(len(tree.rows), bool) if chosen is None else chosen)
 
@@ -53,7 +49,7 @@ def _counts(tree: KDTree, radius: Radius, min_weight: float, chosen: Flags | Non
 
 def _k_distances(tree: KDTree, min_weight: float, chosen: Flags | None = None) -> Floats:
     result = np.empty(len(tree.rows))
-    if _is_small_k(bool(tree.weighted), min_weight):
+    if not tree.weighted and min_weight <= MAX_SMALL_K:
         k_distances_by_lists(len(tree.task_roots), tree, int(min_weight), _flags(tree, chosen), result)
     else:
         k_distances_by_rings(len(tree.task_roots), tree, float(min_weight), _flags(tree, chosen), result)
@@ -74,6 +70,8 @@ def _or_brute_force(query: Query) -> Query:
 
 class KDTreeSearch:
     """A `Search` over a k-d tree. `typical_radius` only tunes how time is scaled against space."""
+
+    is_tree = True
 
     def __init__(self, cloud: Cloud, typical_radius: float | None = None) -> None:
         self.cloud = cloud
@@ -112,10 +110,7 @@ class KDTreeSearch:
         return np.empty(len(self.rows), np.int32)
 
     @_or_brute_force
-    def count(self, radius: Radius, min_weight: float) -> Floats:
-        return _counts(self.tree, radius, min_weight)
-
-    def count_chosen(self, radius: Radius, min_weight: float, chosen: Flags) -> Floats:
+    def count(self, radius: Radius, min_weight: float, chosen: Flags | None = None) -> Floats:
         return _counts(self.tree, radius, min_weight, chosen)
 
     @_or_brute_force
@@ -155,16 +150,13 @@ class KDTreeSearch:
         )
         return result, contested
 
+    @_or_brute_force
     def nearest_points(self, limit: float, labels: Ints, queries: Flags) -> Nearest:
         slots = np.flatnonzero(queries)
         result = Nearest(slots, np.empty(len(slots)), np.empty(len(slots), np.int32), np.empty(len(slots)))
         firsts = np.searchsorted(slots, self.tree.start[self.tree.task_roots])
         find_nearest_points(self._tasks, self.tree, self._summarised(labels), limit, as_bits(queries), firsts, result)
         return result
-
-    @_or_brute_force
-    def nearest_distances(self, limit: float, labels: Ints, queries: Flags) -> Floats:
-        return self.nearest_points(limit, labels, queries).reduced
 
     @_or_brute_force
     def next_label(self, reduced_radii: Floats, labels: Ints, slots: Ints, above: Ints) -> Ints:

@@ -49,7 +49,7 @@ def eps_curve(tree: SpanningTree, sorted_cores: Floats, eps: Floats | None = Non
     dendrogram = single_linkage(len(cloud), tree.edges)
     if eps is None:
         smallest, largest = _quantiles(cloud, sorted_cores, (0.005, 1))
-        longest = cloud.from_length(cloud.metric.reduced_to_length(dendrogram.lengths.max(initial=0)))
+        longest = cloud.from_reduced(dendrogram.lengths.max(initial=0))
         eps = ladder(smallest, max(largest, float(longest)))
     radii = _reduced_radii(cloud, eps)
     cores, joins = (np.searchsorted(values, radii, side="right") for values in (sorted_cores, dendrogram.lengths))
@@ -115,7 +115,7 @@ def _quantiles(cloud: Cloud, sorted_cores: Floats, shares: tuple[float, ...]) ->
     """Returns quantiles of the k-distances that are above 0 and finite."""
     positive = sorted_cores[np.searchsorted(sorted_cores, 0, side="right") : np.searchsorted(sorted_cores, np.inf)]
     reduced = positive[(np.array(shares) * (len(positive) - 1)).astype(np.intp)]
-    return np.maximum(cloud.from_length(cloud.metric.reduced_to_length(reduced)), SMALLEST_EPS).tolist()
+    return np.maximum(cloud.from_reduced(reduced), SMALLEST_EPS).tolist()
 
 
 def _reduced_radii(cloud: Cloud, eps: Floats) -> Floats:

@@ -15,12 +15,10 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats
 from dbscan_cli.engine.cloud import WEIGHT_TOLERANCE, Cloud, Radius
-from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.kdist import as_distances
+from dbscan_cli.engine.index import NeighborIndex, as_distances
 from dbscan_cli.engine.metrics import SMALLEST_EPS
-from dbscan_cli.engine.search import Search, TreeQueries
+from dbscan_cli.engine.search import Search
 from dbscan_cli.engine.suggest.subsets import SAMPLE_ROWS, draw
-from dbscan_cli.native.fallback import if_compilable
 from dbscan_cli.progress import status
 
 _MAX_PROBES = 12
@@ -136,7 +134,7 @@ def _bracket(
 def _is_narrow(search: Search, min_samples: int, low: _Probe, high: _Probe) -> bool:
     """Returns whether the k-distances inside the bracket would cost less than another probe."""
     becoming_core = np.count_nonzero(high.core) - np.count_nonzero(low.core)
-    cost = sqrt(min_samples) if isinstance(search, TreeQueries) else 1
+    cost = sqrt(min_samples) if search.is_tree else 1
     return bool(becoming_core * cost < len(search.rows) / 4 or high.eps < 1.0001 * low.eps)
 
 
@@ -144,18 +142,11 @@ def _probe(search: Search, min_samples: int, eps: float, low: _Probe, high: _Pro
     """Finds the core points and the noise at an eps between two probes, by testing only where those two differ."""
     radius, min_weight = search.cloud.radius(eps), search.cloud.min_weight(min_samples)
     core, undecided = low.core.copy(), high.core & ~low.core
-    core[undecided] = _count(search, radius, min_weight, undecided) >= min_weight
+    core[undecided] = search.count(radius, min_weight, undecided) >= min_weight
     noise = low.noise & ~core
     if not border_is_noise:
         noise &= ~_with_neighbours(search, radius, core, among=noise & ~high.noise)
     return _Probe(eps, core, noise, _weigh(noise, _slot_weights(search)))
-
-
-def _count(search: Search, radius: Radius, min_weight: float, chosen: Flags) -> Floats:
-    if isinstance(search, TreeQueries):
-        with if_compilable():
-            return search.count_chosen(radius, min_weight, chosen)
-    return search.count(radius, min_weight)[chosen]
 
 
 def _with_neighbours(search: Search, radius: Radius, chosen: Flags, among: Flags) -> Flags:

@@ -21,9 +21,8 @@ AS_GOOD = 0.01  # the smallest eps whose score is within this share of the best 
 CHANCE = 0.18  # about the evidence that uniform noise gives, times the square of its dimensions
 
 _CLEAR_EVIDENCE = 2  # times chance
-_FRINGE_EVIDENCE = (
-    1.6  # times chance. The fringe of one Gaussian cluster gives up to about 1.4, and more below min-samples 5
-)
+# Times chance. The fringe of one Gaussian cluster gives up to about 1.4, and more below min-samples 5.
+_FRINGE_EVIDENCE = 1.6
 _FRAGMENT = 0.1  # with less evidence, clusters under this share of the largest are fragments of its fringe
 _FRINGE_FACTOR = 4  # how far eps may grow to absorb them
 _FAR_FACTOR = 10  # clusters are far apart if this many times eps does not join them
@@ -113,7 +112,7 @@ def _best_eps(index: NeighborIndex, min_samples: int) -> Suggestion | None:
         elif _hides_clusters(curve, best, allowed & curve.is_measured, len(cores) / min_samples):
             doubt = Doubt.MANY_DENSITIES
         # Beside a far group the score keeps rising as eps swallows outliers, although the clusters stay the same.
-        if np.ptp(curve.diversity[[settled, best, _times(curve, _FAR_FACTOR)[best]]]) < ONE_CLUSTER:
+        if np.ptp(curve.diversity[[settled, best, _index_at_multiple(curve, _FAR_FACTOR)[best]]]) < ONE_CLUSTER:
             best = min(best, settled)
         plateaus = _plateaus(curve, scores, best)
     clear = set(curve.eps[evidence >= _CLEAR_EVIDENCE].tolist())
@@ -156,13 +155,13 @@ def _first_settled(curve: EpsCurve, allowed: Flags) -> int:
     It starts at the first allowed eps from which doubling merges almost nothing. It then grows by up to
     `_FRINGE_FACTOR` to where the clusters are fewest, which absorbs chance clusters in the fringe.
     """
-    is_settled = allowed & (curve.diversity - curve.diversity[_times(curve, 2)] < ONE_CLUSTER)
+    is_settled = allowed & (curve.diversity - curve.diversity[_index_at_multiple(curve, 2)] < ONE_CLUSTER)
     is_settled[-1] = True
     first = int(is_settled.argmax())
-    return first + int(curve.clusters[first : _times(curve, _FRINGE_FACTOR)[first] + 1].argmin())
+    return first + int(curve.clusters[first : _index_at_multiple(curve, _FRINGE_FACTOR)[first] + 1].argmin())
 
 
-def _times(curve: EpsCurve, factor: float) -> Ints:
+def _index_at_multiple(curve: EpsCurve, factor: float) -> Ints:
     """Returns, for each eps, the position of that eps times `factor`, or the last position."""
     return np.minimum(np.searchsorted(curve.eps, factor * curve.eps), len(curve.eps) - 1)
 
@@ -198,9 +197,8 @@ def _plateaus(curve: EpsCurve, scores: Floats, best: int) -> list[Plateau]:
         plateaus.append(
             Plateau(float(curve.eps[position]), float(low), float(high), int(curve.clusters[position]), share)
         )
-        remaining[
-            (np.abs(np.log(curve.eps / curve.eps[position])) < log(1.25)) | (differences < 2 * _SAME_CLUSTERS)
-        ] = 0
+        is_near = np.abs(np.log(curve.eps / curve.eps[position])) < log(1.25)
+        remaining[is_near | (differences < 2 * _SAME_CLUSTERS)] = 0
         position = int(remaining.argmax())
     return plateaus
 
@@ -220,7 +218,7 @@ def _knee_and_99th_percentile(cloud: Cloud, cores: Floats) -> tuple[float, float
     """Returns both k-distances. On a log scale, the knee is farthest below the line from median to 99th percentile."""
     stop = max(int(0.99 * len(cores)), 1)
     upper = cores[min(len(cores) // 2, stop - 1) : stop]
-    upper = cloud.from_length(cloud.metric.reduced_to_length(upper[:: 1 + len(upper) // 2**14]))
+    upper = cloud.from_reduced(upper[:: 1 + len(upper) // 2**14])
     heights = np.log(upper) - np.log(upper[0])
     bends = np.linspace(0, 1, len(upper)) - heights / (heights[-1] or 1)
     return float(upper[bends.argmax()]), float(upper[-1])

@@ -11,6 +11,7 @@ from dbscan_cli.engine.brute.pairs import Pairs
 from dbscan_cli.engine.brute.search import BruteForceSearch
 from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.graph.components import Edges
+from dbscan_cli.engine.search import Nearest
 from dbscan_cli.engine.wide.edges import ScannedEdgeLists
 from dbscan_cli.engine.wide.scanner import Scanner, Shortlists
 from dbscan_cli.engine.wide.shortlists import KnnQuery, k_distances
@@ -43,16 +44,10 @@ class WideSearch(BruteForceSearch):
             )
         yield from self.finder.within(radii, self._slots[left], self._slots[right])
 
-    def nearest_distances(self, limit: float, labels: Ints, queries: Flags) -> Floats:
-        result = np.full(len(labels), limit, np.float64)
-        query = KnnQuery(self.finder, (labels >= 0).astype(float), 1, result)
-        if (known := self._shortlists) is None:
-            solve = query.solve(self._slots[queries], _NEAREST_LIST_SIZE)
-        else:
-            solve = query.solve_from(known.select(queries))
-        for lists, nearest in solve:
-            result[lists.slots] = nearest
-        return result[queries]
+    def nearest_points(self, limit: float, labels: Ints, queries: Flags) -> Nearest:
+        query = KnnQuery(self.finder, (labels >= 0).astype(float), 1, np.full(len(labels), limit, np.float64))
+        known = None if self._shortlists is None else self._shortlists.select(queries)
+        return Nearest.without_targets(queries, query.distances(self._slots[queries], _NEAREST_LIST_SIZE, known))
 
     def next_label(self, reduced_radii: Floats, labels: Ints, slots: Ints, above: Ints) -> Ints:
         none = np.iinfo(np.int32).max
@@ -74,17 +69,9 @@ class WideSearch(BruteForceSearch):
         return boruvka.spanning_tree(ScannedEdgeLists(self.finder, core_dists, self._shortlists))
 
     def reach_distances(self, core_dists: Floats) -> Floats:
-        result = np.full(len(core_dists), np.inf)
-        query = KnnQuery(
-            self.finder, np.isfinite(core_dists).astype(float), 1, result, Reachability(self._slots, core_dists)
-        )
-        if (known := self._shortlists) is None:
-            solve = query.solve(self._slots, _NEAREST_LIST_SIZE)
-        else:
+        can_be_core, caps = np.isfinite(core_dists).astype(float), np.full(len(core_dists), np.inf)
+        query = KnnQuery(self.finder, can_be_core, 1, caps, Reachability(self._slots, core_dists))
+        if (known := self._shortlists) is not None:
             floors = np.where(known.targets == known.slots[:, None], np.inf, core_dists[known.targets])
-            solve = query.solve_from(
-                known._replace(lows=np.maximum(known.lows, floors), highs=np.maximum(known.highs, floors))
-            )
-        for lists, nearest in solve:
-            result[lists.slots] = nearest
-        return result
+            known = known._replace(lows=np.maximum(known.lows, floors), highs=np.maximum(known.highs, floors))
+        return query.distances(self._slots, _NEAREST_LIST_SIZE, known)

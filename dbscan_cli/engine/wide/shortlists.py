@@ -20,17 +20,13 @@ def k_distances(
     scanner: Scanner, weights: Floats, min_weight: float, slots: Ints | None = None
 ) -> tuple[Floats, Shortlists | None]:
     """Returns the k-distances of `slots`, or of all, and all points' shortlists if one symmetric pass produced them."""
-    slots, result = np.arange(len(weights)) if slots is None else slots, np.full(len(weights), np.inf)
+    slots, caps = np.arange(len(weights)) if slots is None else slots, np.full(len(weights), np.inf)
     if not weights.any():
-        return result[slots], None
+        return caps[slots], None
     size = ceil(min(1.1 * min_weight / weights[weights > 0].mean(), len(weights))) + _SPARE
-    query = KnnQuery(scanner, weights, min_weight, np.full(len(weights), np.inf))
     is_symmetric = len(slots) == len(weights) and size <= _MAX_SYMMETRIC_SIZE and weights.all()
-    symmetric = scanner.shortlists(slots, None, size, result) if is_symmetric else None
-    solve = query.solve(slots, size) if symmetric is None else query.solve_from(symmetric)
-    for lists, kth in solve:
-        result[lists.slots] = kth
-    return result[slots], symmetric
+    symmetric = scanner.shortlists(slots, None, size, caps) if is_symmetric else None
+    return KnnQuery(scanner, weights, min_weight, caps).distances(slots, size, symmetric), symmetric
 
 
 class KnnQuery:
@@ -52,6 +48,13 @@ class KnnQuery:
         self._caps, self._reachability = caps.copy(), reachability
         self._others = np.flatnonzero(weights > 0)
 
+    def distances(self, slots: Ints, size: int, known: Shortlists | None) -> Floats:
+        """Returns the slots' results, starting from their known shortlists, or else from lists of `size` entries."""
+        result = self._caps.copy()
+        for lists, kth in self.solve(slots, size) if known is None else self._solve_from(known):
+            result[lists.slots] = kth
+        return result[slots]
+
     def solve(self, slots: Ints, size: int) -> Iterator[tuple[Shortlists, Floats]]:
         """Yields batches of the slots' shortlists with their results, starting from lists of `size` entries."""
         size = min(size, len(self._others) + 1)
@@ -61,15 +64,15 @@ class KnnQuery:
             caps = np.zeros(len(self._caps))
             caps[slots] = self._caps[slots]
             symmetric = self._scanner.shortlists(self._others, None, size, caps, self._reachability)
-            yield from self.solve_from(symmetric.select(slots))
+            yield from self._solve_from(symmetric.select(slots))
             return
         for part in slices(len(slots), max(1, _ENTRIES // size)):
             strip = slots[part]
-            yield from self.solve_from(
+            yield from self._solve_from(
                 self._scanner.shortlists(strip, self._others, size, self._caps[strip], self._reachability)
             )
 
-    def solve_from(self, lists: Shortlists) -> Iterator[tuple[Shortlists, Floats]]:
+    def _solve_from(self, lists: Shortlists) -> Iterator[tuple[Shortlists, Floats]]:
         """Yields the results that the lists prove. The other points are searched again with longer lists."""
         if not len(lists.slots):
             return

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.datasets import make_blobs
 
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.kdist import as_distances
+from dbscan_cli.engine.index import as_distances
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.engine.search import in_row_order
 from dbscan_cli.native.runtime import interpreted

@@ -11,8 +11,7 @@ from problems import cloud_of, problems
 from searches import falling_spectrum, outcome
 
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.kdist import as_distances
+from dbscan_cli.engine.index import NeighborIndex, as_distances
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.methods.dbscan import Border, dbscan
 from dbscan_cli.engine.metrics import Metric
@@ -91,7 +90,7 @@ def answers(search, min_samples):
     usual = np.sort(distances[(distances > 0) & (distances < np.inf)])
     eps = float(usual[len(usual) // 2]) if len(usual) else 1.0
     labels = np.where(search.rows % 7 == 0, search.rows, -1).astype(np.int32)
-    nearest = search.nearest_distances(np.inf, labels, np.ones(len(cloud), bool))
+    nearest = search.nearest_points(np.inf, labels, np.ones(len(cloud), bool)).reduced
     return {
         "cores": in_row_order(search, cores).tolist(),
         "edges": np.sort(edges.lengths).tolist(),
