@@ -21,7 +21,7 @@ from sklearn.metrics import adjusted_mutual_info_score
 
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.manifold.group import NEIGHBOURS
-from dbscan_cli.engine.manifold.neighbours import exact_nearest, k_means_cells, nearest
+from dbscan_cli.engine.manifold.neighbours import InvertedFile, exact_nearest, k_means_cells
 from dbscan_cli.engine.manifold.reduce import Reducer, distinct_rows, sample_of
 from dbscan_cli.engine.metrics import L2, Metric
 
@@ -105,7 +105,7 @@ def _recalls(source):
     rows = distinct_rows(cloud, np.arange(len(cloud)))[0]
     vectors = Reducer.fit(cloud, rows).apply(cloud, rows)
     queries = sample_of(vectors, 1000).copy()
-    found = nearest(vectors, k_means_cells(vectors, L2), queries, NEIGHBOURS + 1, L2).points
+    found = InvertedFile(vectors, k_means_cells(vectors, L2), L2).nearest(queries, NEIGHBOURS + 1).points
     exact = exact_nearest(vectors, queries, NEIGHBOURS + 1, L2).points[:, 1:]  # the first is the query itself
     is_found = (exact[:, :, None] == found[:, None, :]).any(axis=2)
     return float(is_found[:, :5].mean()), float(is_found.mean())

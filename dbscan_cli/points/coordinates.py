@@ -34,6 +34,8 @@ def read_coordinates(table: Table, selection: Selection, axes: int | None) -> Fl
     if selection.kind is Kind.NUMBER:
         return _read_numbers(table, selection)
     column = selection.coordinates[0]
+    if selection.kind is Kind.VECTOR and (vectors := _shared_vectors(table, column, axes)) is not None:
+        return vectors
     stored, name, is_text = without_excluded(table, column), table.names[column], table.declared_kind(column) is None
     if is_text and not arrow.is_text(stored.type):  # a column of nulls
         stored = pa.chunked_array([as_text(arrow.whole(stored))])
@@ -62,6 +64,14 @@ def read_coordinates(table: Table, selection: Selection, axes: int | None) -> Fl
             warn(f"Only {with_z:,} of {in_all:,} points in column {quoted(name)} have a z, so it is left out.")
             return points[:, :2]
     return points[:, :axes]
+
+
+def _shared_vectors(table: Table, column: int, axes: int | None) -> Floats | None:
+    """Returns the vectors without copying them, if the table holds them as they are needed."""
+    from dbscan_cli.io.columnar.table import ArrowTable
+
+    vectors = table.shared_vectors(column) if isinstance(table, ArrowTable) and table.excluded is None else None
+    return vectors if vectors is not None and axes in (None, vectors.shape[1]) else None
 
 
 def _read_numbers(table: Table, selection: Selection) -> Floats:

@@ -9,7 +9,7 @@ from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, numbers_for
 from dbscan_cli.engine.manifold.graph import Graph, neighbour_graph, spread, votes
 from dbscan_cli.engine.manifold.layout import DIMS, lay_out
-from dbscan_cli.engine.manifold.neighbours import k_means_cells, nearest
+from dbscan_cli.engine.manifold.neighbours import InvertedFile, k_means_cells
 from dbscan_cli.engine.manifold.prediction import VOTERS, cluster_reaches, lengths_between, outlier_scores
 from dbscan_cli.engine.manifold.reduce import Reducer, distinct_rows, principal_components, winsorised
 from dbscan_cli.engine.manifold.selection import SMALLEST_SIZE, could_be_chance, select_clusters
@@ -89,7 +89,7 @@ def _graph_and_voters(cloud: Cloud, vectors: Floats, cells: Ints) -> tuple[Graph
     """Returns the neighbour graph, and each point's nearest others. A missing one is the point itself."""
     own = np.arange(len(vectors), dtype=np.int32)[:, None]
     count = int(np.clip(len(vectors) // 3, VOTERS, NEIGHBOURS))
-    found = nearest(vectors, cells, vectors, count + 1, cloud.metric.norm)
+    found = InvertedFile(vectors, cells, cloud.metric.norm).nearest(vectors, count + 1)
     # Each point finds itself, though not always first: another may have the same projection.
     neighbours = np.where(found.points[:, 1:] == own, found.points[:, :1], found.points[:, 1:])
     lengths = cloud.metric.reduced_to_length(found.reduced[:, 1:])

@@ -32,12 +32,16 @@ class _CellBlocks(NamedTuple):
     coords: Floats  # [block * dims + axis, lane]: infinite in unused lanes
 
 
-def nearest(vectors: Floats, cells: Ints, queries: Floats, count: int, norm: int) -> Neighbours:
-    """Returns each query's nearest vectors. `cells` is the vectors' partition, from `k_means_cells`."""
-    cells = np.unique(cells, return_inverse=True)[1]
-    centres = _means(vectors, cells)
-    probes = exact_nearest(centres, queries, min(_PROBES, len(centres)), norm).points
-    return _search(_blocks(vectors, cells), queries, probes, count, norm)
+class InvertedFile:
+    """Vectors arranged by cell for searching. `cells` is their partition, from `k_means_cells`."""
+
+    def __init__(self, vectors: Floats, cells: Ints, norm: int) -> None:
+        cells = np.unique(cells, return_inverse=True)[1]
+        self._centres, self._blocks, self._norm = _means(vectors, cells), _blocks(vectors, cells), norm
+
+    def nearest(self, queries: Floats, count: int) -> Neighbours:
+        probes = exact_nearest(self._centres, queries, min(_PROBES, len(self._centres)), self._norm).points
+        return _search(self._blocks, queries, probes, count, self._norm)
 
 
 def exact_nearest(vectors: Floats, queries: Floats, count: int, norm: int) -> Neighbours:

@@ -5,7 +5,7 @@ import numpy as np
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering
-from dbscan_cli.engine.manifold.neighbours import nearest
+from dbscan_cli.engine.manifold.neighbours import InvertedFile
 from dbscan_cli.engine.manifold.reduce import Reducer
 from dbscan_cli.engine.methods.base import SavedRows
 from dbscan_cli.engine.metrics import L1, L2, L_INF, SMALLEST_EPS
@@ -15,18 +15,24 @@ VOTERS = 5
 _FENCE = 1.5  # interquartile ranges above the third quartile, as in a box plot
 
 
-def vote(known: Cloud, saved: SavedRows, known_rows: Ints, new: Cloud, rows: Ints) -> tuple[Ints, Ints, Floats]:
-    """Returns the label, the nearest cluster and the outlier score of each of one group's new rows."""
-    reducer = Reducer.fit(known, known_rows)
-    vectors, queries = reducer.apply(known, known_rows), reducer.apply(new, rows)
-    found = nearest(vectors, saved.values["cell"][known_rows], queries, VOTERS, known.metric.norm).points
-    voters = known_rows[np.where(found < 0, found[:, :1], found)]
-    lengths, ballots = lengths_between(new, rows, known, voters), saved.labels[voters]
-    closest = np.take_along_axis(voters, lengths.argmin(axis=1, keepdims=True), axis=1)[:, 0]
-    scores = outlier_scores(lengths.min(axis=1), saved.values["reach"][closest])
-    weights = 1 / np.maximum(lengths, SMALLEST_EPS)  # so a training row gets its own label
-    labels = np.where(scores > 1, NOISE, _winners(ballots, weights))
-    return labels, _winners(ballots, weights * (ballots != NOISE)), scores
+class GroupPredictor:
+    """One group's training rows, projected and indexed once for any number of predictions."""
+
+    def __init__(self, known: Cloud, saved: SavedRows, rows: Ints) -> None:
+        self._known, self._saved, self._rows = known, saved, rows
+        self._reducer = Reducer.fit(known, rows)
+        self._index = InvertedFile(self._reducer.apply(known, rows), saved.values["cell"][rows], known.metric.norm)
+
+    def vote(self, new: Cloud, rows: Ints) -> tuple[Ints, Ints, Floats]:
+        """Returns the label, the nearest cluster and the outlier score of each of these new rows."""
+        found = self._index.nearest(self._reducer.apply(new, rows), VOTERS).points
+        voters = self._rows[np.where(found < 0, found[:, :1], found)]
+        lengths, ballots = lengths_between(new, rows, self._known, voters), self._saved.labels[voters]
+        closest = np.take_along_axis(voters, lengths.argmin(axis=1, keepdims=True), axis=1)[:, 0]
+        scores = outlier_scores(lengths.min(axis=1), self._saved.values["reach"][closest])
+        weights = 1 / np.maximum(lengths, SMALLEST_EPS)  # so a training row gets its own label
+        labels = np.where(scores > 1, NOISE, _winners(ballots, weights))
+        return labels, _winners(ballots, weights * (ballots != NOISE)), scores
 
 
 def _winners(ballots: Ints, weights: Floats) -> Ints:

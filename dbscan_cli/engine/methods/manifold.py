@@ -20,6 +20,7 @@ from dbscan_cli.threads import cached_property
 
 if TYPE_CHECKING:
     from dbscan_cli.engine.manifold.group import GroupFit
+    from dbscan_cli.engine.manifold.prediction import GroupPredictor
 
 MANY_DIMENSIONS = 12  # from which this method is the default, and `compare` includes it
 
@@ -54,16 +55,25 @@ class Manifold(Method):
 
     def predict(self, trained: Trained, new: Cloud) -> Fit:
         """Labels each new point by the vote of the nearest training points, or as noise if it is too far from them."""
-        from dbscan_cli.engine.manifold.prediction import vote
-
         labels, nearest = np.full((2, len(new)), NOISE, np.int32)
         scores = np.full(len(new), np.inf)
-        known = _rows_by_group(trained.cloud.groups, len(trained.cloud))
+        predictors = self._predictors(trained)
         for group, rows in _rows_by_group(new.groups, len(new)).items():
-            if group in known:
-                labels[rows], nearest[rows], scores[rows] = vote(trained.cloud, trained.points, known[group], new, rows)
+            if group in predictors:
+                labels[rows], nearest[rows], scores[rows] = predictors[group].vote(new, rows)
         clustering = trained.clustering(labels, labels != NOISE)
         return ManifoldPrediction(self, clustering, NeighborIndex(new), trained=trained, nearest=nearest, scores=scores)
+
+    def _predictors(self, trained: Trained) -> dict[int, "GroupPredictor"]:
+        """Returns a predictor for each group. They are kept, since a stream labels many batches with one model."""
+        from dbscan_cli.engine.manifold.prediction import GroupPredictor
+
+        saved, predictors = vars(self).get("_last_predictors", (None, {}))
+        if saved is not trained.points:
+            groups = _rows_by_group(trained.cloud.groups, len(trained.cloud))
+            predictors = {group: GroupPredictor(trained.cloud, trained.points, rows) for group, rows in groups.items()}
+            vars(self)["_last_predictors"] = trained.points, predictors  # a cache, so not a field
+        return predictors
 
     def report(self) -> dict[str, Any]:
         return super().report() | {"min_cluster_size": self.min_cluster_size or 1}

@@ -10,9 +10,10 @@ from dbscan_cli.io import arrow
 from dbscan_cli.io.columnar.geo_metadata import geometry_columns
 from dbscan_cli.io.columnar.metadata import stored_index
 from dbscan_cli.io.columnar.parts import Part, common_schema, conformed
-from dbscan_cli.io.table import Kind, Table
+from dbscan_cli.io.table import Kind, Table, check_size
 from dbscan_cli.io.text import numbers
 from dbscan_cli.io.text.formatting import as_text, is_opaque
+from dbscan_cli.io.text.text_points import list_lengths
 from dbscan_cli.threads import for_each, slices
 
 _NOT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
@@ -24,7 +25,7 @@ class ArrowTable(Table):
         parts = [part._replace(data=arrow.cast_leaves(part.data, _without_view_dictionary)) for part in parts]
         if schema is None:
             schema = common_schema(parts)
-        self._parts, self._given_mark = parts, decimal
+        self._origins, self._given_mark = [(part.name, part.first_row) for part in parts], decimal
         self._starts = np.cumsum([0, *(len(part.data) for part in parts)])
         self.data = pa.concat_tables([conformed(part, schema) for part in parts])
         self.schema, self.names, self.rows = self.data.schema, schema.names, len(self.data)
@@ -80,6 +81,23 @@ class ArrowTable(Table):
         for_each(fill, slices(self.rows, max(2**12, 2**18 // len(columns))))
         return values
 
+    def shared_vectors(self, column: int) -> np.ndarray | None:
+        """Returns a column of float vectors as a read-only view, or None if any is missing or of another length.
+
+        Vectors are most of their table's memory. So the column's chunks are joined in place, and no copy stays.
+        """
+        kind = self.schema.field(column).type
+        if not arrow.is_list(kind) or kind.value_type not in (pa.float32(), pa.float64()) or not self.rows:
+            return None
+        lengths = list_lengths(self.data.column(column))
+        if not 0 < lengths.min() == lengths.max() or lengths.sum() >= 2**31:  # the limit of a list's offsets
+            return None
+        check_size("The vector", columns=int(lengths[0]))
+        joined = arrow.whole(self.data.column(column))
+        self.data = self.data.set_column(column, self.schema.field(column), joined)
+        pa.default_memory_pool().release_unused()
+        return arrow.to_numpy(arrow.call("list_flatten", joined)).reshape(self.rows, -1)
+
     def _from_text(self, column: int) -> np.ndarray:
         stored = self.column(column)
         if pa.types.is_boolean(stored.type):
@@ -104,9 +122,8 @@ class ArrowTable(Table):
 
     def place(self, row: int) -> Place:
         number = int(np.searchsorted(self._starts, row, side="right")) - 1
-        return Place(
-            self._parts[number].name, int(self._parts[number].first_row + row - self._starts[number] + 1), "row"
-        )
+        name, first_row = self._origins[number]
+        return Place(name, int(first_row + row - self._starts[number] + 1), "row")
 
     def cells(self, row: int) -> list[str]:
         return [self._cell(row, column) for column in range(len(self.names))]

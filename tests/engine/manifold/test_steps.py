@@ -3,12 +3,12 @@ import pytest
 
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.graph.condensed_tree import condense
+from dbscan_cli.engine.graph.tree_selection import level_nearest
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.manifold.graph import neighbour_graph, spread, votes
 from dbscan_cli.engine.manifold.layout import lay_out
-from dbscan_cli.engine.manifold.neighbours import exact_nearest, k_means_cells, nearest
+from dbscan_cli.engine.manifold.neighbours import InvertedFile, exact_nearest, k_means_cells
 from dbscan_cli.engine.manifold.reduce import distinct_rows
-from dbscan_cli.engine.manifold.selection import level_nearest
 from dbscan_cli.engine.metrics import L1, L2, L_INF
 from dbscan_cli.native.runtime import interpreted
 
@@ -41,8 +41,8 @@ def test_a_search_of_few_cells_is_exact(norm, order, dims):
     expected = np.linalg.norm(vectors[:9, None] - vectors, order, axis=2).argsort(axis=1)[:, :5]
     cells = np.arange(70) // 40 * 3
     with interpreted():
-        assert (nearest(vectors, cells, vectors[:9], 5, norm).points == expected).all()
-    assert (nearest(vectors, cells, vectors[:9], 5, norm).points == expected).all()
+        assert (InvertedFile(vectors, cells, norm).nearest(vectors[:9], 5).points == expected).all()
+    assert (InvertedFile(vectors, cells, norm).nearest(vectors[:9], 5).points == expected).all()
 
 
 def test_a_search_of_many_cells_finds_nearly_all_neighbours():
@@ -50,7 +50,7 @@ def test_a_search_of_many_cells_finds_nearly_all_neighbours():
     cells = k_means_cells(vectors, L2)
     assert cells.max() > 64
     expected = np.linalg.norm(vectors[:100, None] - vectors, axis=2).argsort(axis=1)[:, :10]
-    assert (nearest(vectors, cells, vectors[:100], 10, L2).points == expected).mean() > 0.97
+    assert (InvertedFile(vectors, cells, L2).nearest(vectors[:100], 10).points == expected).mean() > 0.97
 
 
 def test_the_graph_is_symmetric_and_links_every_neighbour_once():

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -5,7 +7,11 @@ from sklearn.metrics import adjusted_rand_score
 
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.manifold.reduce import Reducer
+from dbscan_cli.engine.methods.base import SavedRows, Trained
 from dbscan_cli.engine.methods.manifold import Manifold
+from dbscan_cli.io.columnar.parts import Part
+from dbscan_cli.io.columnar.table import ArrowTable
 
 
 def topics(rows, count, dims=100, seed=0, centre_seed=0):
@@ -147,3 +153,28 @@ def test_the_layout_keeps_topics_and_groups_apart():
     nearest = np.linalg.norm(layout[:, None] - layout, axis=2).argsort(axis=1)[:, 1]
     assert layout.shape == (400, 2) and (truth[nearest] == truth).all()
     assert layout[:200, 0].max() < layout[200:, 0].min()
+
+
+def test_a_model_is_projected_once_for_many_batches():
+    vectors, _ = topics(200, 4)
+    fit = Manifold().fit(NeighborIndex(Cloud(vectors)))
+    data, labels = fit.model_data(), fit.clustering.labels
+    points = SavedRows(vectors[data.points], labels[data.points], None, data.per_point)
+    centres = SavedRows(vectors[:4], np.arange(4), None, {})
+    with patch.object(Reducer, "fit", wraps=Reducer.fit) as projecting:
+        for batch in (slice(0, 100), slice(100, 200)):
+            found = fit.method.predict(Trained(Cloud(points.coords), points, centres), Cloud(vectors[batch]))
+            assert (found.clustering.labels == labels[batch]).all()
+    assert projecting.call_count == 1
+
+
+def test_vectors_in_several_chunks_are_held_once_and_written_back(shell):
+    vectors, truth = topics(200, 4)
+    rows = shell.parquet(write(shell, vectors.astype(np.float32)))
+    table = ArrowTable([Part("a", rows[:70]), Part("b", rows[70:])])
+    shared = table.shared_vectors(0)
+    assert (shared == vectors.astype(np.float32)).all()
+    assert np.shares_memory(shared, table.data[0].chunk(0).flatten().to_numpy())
+    shell(f"cluster {shell.write('a.parquet', rows[:70])} {shell.write('b.parquet', rows[70:])} -o out.parquet")
+    assert shell.parquet("out.parquet")["embedding"].equals(rows["embedding"])
+    assert adjusted_rand_score(truth, shell.parquet("out.parquet")["cluster"]) == 1
