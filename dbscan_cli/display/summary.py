@@ -150,9 +150,9 @@ def method_lines(report: ClusterReport) -> Iterator[Line]:
         parts.append(f"inertia {report['inertia']:,.6g}")
     yield "Method", ", ".join(parts)
     if report.get("method_auto"):
-        yield "", f"The default from {MANY_DIMENSIONS} dimensions. It is approximate; --method dbscan is exact."
+        yield "", f"Default from {MANY_DIMENSIONS} dimensions, and approximate. --method dbscan is exact."
     if "other_method" in report:
-        yield "", f"The default for finding anomalies. To find groups, try --method {report['other_method']}."
+        yield "", f"Default for anomalies. To find groups, try --method {report['other_method']}."
     if "parts" in report:
         yield "Dask", counted(report["parts"], "part")
     if "model" in report:

@@ -30,7 +30,7 @@ def run(shell, options="", table=None, command="cluster"):
 def test_manifold_is_the_default_from_twelve_dimensions(shell):
     report, found, err = run(shell, "--assign-noise")
     assert (report["method"], report["method_auto"]) == ("manifold", True)
-    assert "approximate; --method dbscan" in err
+    assert "approximate. --method dbscan" in err
     assert adjusted_rand_score(TRUTH, found["cluster"]) == 1
     report, _, err = run(shell, table=columns(11))
     assert report["method"] == "dbscan"
