@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from dbscan_cli.io.files.outputs import STANDARD_OUTPUT
-from dbscan_cli.io.write import Format, target_for, write_rows, write_table
+from dbscan_cli.io.targets import Format, target_for
+from dbscan_cli.io.write import write_rows, write_table
 from dbscan_cli.options.compare import CompareOptions
 from dbscan_cli.options.flags import OUTPUT, OptionGroup, flag
 from dbscan_cli.options.method import TuningOptions

@@ -5,7 +5,8 @@ from functools import partial
 
 from dbscan_cli.errors import UsageError, shell_words
 from dbscan_cli.io.files.outputs import STANDARD_OUTPUT, Output
-from dbscan_cli.io.write import Format, target_for, write_rows
+from dbscan_cli.io.targets import Format, target_for
+from dbscan_cli.io.write import write_rows
 from dbscan_cli.options.flags import OptionGroup, as_arguments
 from dbscan_cli.options.method import KdistOptions
 from dbscan_cli.options.points import PointOptions

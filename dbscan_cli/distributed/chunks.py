@@ -9,6 +9,7 @@ import pyarrow as pa
 from dbscan_cli.errors import DataError, UsageError
 from dbscan_cli.io.columnar.parts import Part
 from dbscan_cli.io.files.sources import Snapshot, Source, opened
+from dbscan_cli.io.formats import PARQUET
 from dbscan_cli.io.formats.parquet.read import ParquetReader
 from dbscan_cli.io.formats.parquet.storage import ParquetTable, parquet_schema
 from dbscan_cli.io.table import check_same_columns
@@ -46,7 +47,7 @@ def open_dataset(sources: Sequence[Source]) -> Dataset:
             raise UsageError("--scheduler reads Parquet files or folders, not a pipe.")
         snapshots.append(Snapshot(source.name, location))
         with opened(source) as file:
-            if not (file.is_parquet and file.stream.seekable()):
+            if file.format is not PARQUET or not file.stream.seekable():
                 raise UsageError(f"--scheduler reads only Parquet, and {source.name} is not.")
             place = replace(source, path=source.path and source.path.absolute())
             reader = ParquetReader(source, _arrow_file(place))

@@ -13,8 +13,7 @@ from dbscan_cli.errors import UsageError, printable
 from dbscan_cli.interrupts import on_interrupt
 from dbscan_cli.io.files.access import access_of, create, grant
 from dbscan_cli.io.files.folders import MARKER
-from dbscan_cli.io.files.locks import temporary_path
-from dbscan_cli.io.files.outputs import failures_named
+from dbscan_cli.io.files.locks import failures_named, temporary_path
 from dbscan_cli.io.files.s3 import S3Path
 from dbscan_cli.io.files.sources import remote_path
 

@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.borders import Border, attach
 from dbscan_cli.engine.choose_search import choose_search
 from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.clustering import NOISE, large_enough, numbers_for
 from dbscan_cli.engine.graph.components import merged
-from dbscan_cli.engine.methods.dbscan import DBSCAN, Border, attach, find_core_points
+from dbscan_cli.engine.methods.dbscan import DBSCAN, find_core_points
 from dbscan_cli.engine.search import Search
 
 
@@ -102,6 +103,10 @@ class MergedClusters(NamedTuple):
     clusters: Ints  # [id]: numbered by first core row
     size: int  # how many clusters there are
 
+    def of_part(self, clustered: PartClusters) -> Ints:
+        """Returns the merged cluster of each of a part's clusters."""
+        return self.clusters[np.searchsorted(self.cluster_ids, clustered.overlap.cluster_ids)]
+
 
 def merge_overlaps(overlaps: Sequence[Overlap]) -> MergedClusters:
     """Merges the clusters of different parts that share a core point."""
@@ -115,7 +120,7 @@ def merge_overlaps(overlaps: Sequence[Overlap]) -> MergedClusters:
 
 def merged_labels(clustered: PartClusters, merge: MergedClusters) -> Ints:
     """Returns the merged cluster of each row that the part owns."""
-    numbers = np.append(merge.clusters[np.searchsorted(merge.cluster_ids, clustered.overlap.cluster_ids)], NOISE)
+    numbers = np.append(merge.of_part(clustered), NOISE)
     clusters = numbers.take(clustered.clusters)
     np.minimum.at(clusters, clustered.contested_rows, numbers[clustered.candidates])
     return clusters
@@ -131,7 +136,7 @@ def count_members(clustered: PartClusters, merge: MergedClusters) -> ClusterCoun
     """Counts a part's rows, core rows and weight in each merged cluster."""
     found = merged_labels(clustered, merge)
     member = found != NOISE
-    clusters = np.unique(merge.clusters[np.searchsorted(merge.cluster_ids, clustered.overlap.cluster_ids)])
+    clusters = np.unique(merge.of_part(clustered))
     indices = np.zeros(merge.size, np.int32)
     indices[clusters] = np.arange(len(clusters))
     indices = indices.take(found[member])

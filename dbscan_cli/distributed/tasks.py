@@ -29,9 +29,9 @@ from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.io import arrow
 from dbscan_cli.io.files.access import access_of, create
-from dbscan_cli.io.files.outputs import failures_named
+from dbscan_cli.io.files.locks import failures_named
 from dbscan_cli.io.files.s3 import S3Path
-from dbscan_cli.io.formats.parquet import write_parquet
+from dbscan_cli.io.formats.parquet.write import write_parquet
 from dbscan_cli.io.write import extended
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.points.categories import Groups

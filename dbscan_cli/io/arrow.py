@@ -195,6 +195,11 @@ def is_valid(values: Any) -> np.ndarray:
     return to_numpy(values.is_valid())
 
 
+def byte_lengths(text: Any) -> np.ndarray:
+    """Returns each cell's length in bytes, with 0 for nulls."""
+    return to_numpy(call("binary_length", text), 0)
+
+
 def spans(data: Any, offsets: np.ndarray) -> pa.Array:
     """Returns the bytes between successive offsets, without copying them."""
     buffers = [None, pa.py_buffer(offsets.astype(np.int64, copy=False)), pa.py_buffer(data)]

@@ -93,9 +93,8 @@ def _read_file(source: Source, file: Opened, options: ReadOptions) -> object:
     if may_be_sqlite or (file.format is CSV and not options.skip_rows):
         file = file._replace(head=file.head + file.stream.read(_SIGNATURE_BYTES))
         refuse_unsupported(source.name, file.head[:_SIGNATURE_BYTES])
-    if options.layer is not None and not (
-        file.format in (GEOPACKAGE, GPX, WORKBOOK) or file.head.startswith(ZIP_START)
-    ):
+    has_layers = file.format in (GEOPACKAGE, GPX, WORKBOOK) or file.head.startswith(ZIP_START)
+    if options.layer is not None and not has_layers:
         raise UsageError(f"{source.name} is {file.format.name}, which has no layers or sheets.", option="--layer")
     file.format.check_installed()
     return module_of(file.format).read_file(source, file, options)

@@ -12,14 +12,12 @@ from dbscan_cli.io.columnar.metadata import with_index_stored, with_text_names
 from dbscan_cli.io.formats import CSV, GEOJSON, JSON_LINES, LAS, SHAPEFILE, WORKBOOK, FileFormat
 from dbscan_cli.io.read import module_of
 from dbscan_cli.io.table import Locations, Table
-from dbscan_cli.io.targets import Format, Target, target_for
+from dbscan_cli.io.targets import Target
 from dbscan_cli.io.text.text_output import refuse_to_drop_lines
 from dbscan_cli.progress import status
 
 if TYPE_CHECKING:
     from dbscan_cli.io.columnar.geometry import Geometries
-
-__all__ = ["Format", "Target", "check_rows_target", "extended", "target_for", "write_rows", "write_table"]
 
 _FOR_INFINITY = 1e15  # near the largest number that a Shapefile holds
 

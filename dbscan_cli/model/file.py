@@ -24,7 +24,7 @@ from dbscan_cli.errors import DataError
 from dbscan_cli.io import arrow
 from dbscan_cli.io.files.sources import Source, opened
 from dbscan_cli.io.formats import PARQUET
-from dbscan_cli.io.formats.parquet import load_parquet
+from dbscan_cli.io.formats.parquet.read import load_parquet
 from dbscan_cli.io.table import Kind
 from dbscan_cli.io.text.text_points import vectors_of
 from dbscan_cli.model.model import Model, Sleeping, TimeAxis

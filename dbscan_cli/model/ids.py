@@ -19,7 +19,7 @@ from dbscan_cli.points.points import Points
 from dbscan_cli.points.scaling import Scaling
 from dbscan_cli.results.report import Changes, Regrouping
 
-SLEEP_RUNS = 30  # for which the id of an absent cluster is kept
+SLEEP_RUNS = 30  # how many runs the id of an absent cluster is kept for
 
 
 class Tracked(NamedTuple):

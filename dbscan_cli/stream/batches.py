@@ -17,11 +17,12 @@ from dbscan_cli.io.formats.csv.load import BLOCK_SIZE, CsvFile, CsvSplitter, che
 from dbscan_cli.io.formats.csv.piece import Piece
 from dbscan_cli.io.formats.csv.ragged_rows import find_footer, footer_to_rows
 from dbscan_cli.io.formats.csv.table import CsvTable
+from dbscan_cli.io.formats.jsonl.records import whole_lines
 from dbscan_cli.io.read import table_of
 from dbscan_cli.io.table import ReadOptions, Table
 from dbscan_cli.io.text.numbers import is_value
 
-FEW_ROWS = 8  # how long to wait for the model's columns to appear
+FEW_ROWS = 8  # how many rows to wait for the model's columns to appear
 
 
 class Batches(ABC):
@@ -70,14 +71,10 @@ class JsonLinesBatches(Batches):
 
     def add(self, data: bytes, final: bool) -> None:
         text = self._rest + data + (b"\n" if final else b"")
-        end = text.rfind(b"\n") + 1
-        if end:
-            array = np.frombuffer(text, np.uint8, end)
-            offsets = np.append(0, np.flatnonzero(array == ord("\n")) + 1)
-            lines = range(self._next_line, self._next_line + len(offsets) - 1)
-            self.waiting.append(Piece(array, offsets, self._source.name, lines))
-            self._next_line = lines.stop
-        self._rest, self.has_ended = text[end:], final
+        lines, self._rest = whole_lines(self._source.name, text, self._next_line)
+        if lines:
+            self.waiting.append(lines)
+        self._next_line, self.has_ended = self._next_line + len(lines), final
         check_length(self._source.name, self._next_line, len(self._rest))
 
     def ready(self) -> list[Piece]:

@@ -35,8 +35,8 @@ from dbscan_cli.threads import submit
 _SMALL_MODEL = 2**18  # points
 _SAMPLE_VALUES = 2**21
 _MAX_WARNINGS = 20
-_MAX_GROUP_WARNINGS = 10  # while the stream runs
-MAX_UNSEEN_GROUPS = 100_000  # that are remembered, to count each one once
+_MAX_GROUP_WARNINGS = 10  # the most warnings about unseen groups to show while the stream runs
+MAX_UNSEEN_GROUPS = 100_000  # the most groups to remember, so that each is counted once
 
 
 def needs_all_rows(options: ResultOptions) -> bool:

@@ -22,7 +22,8 @@ from dbscan_cli.io.files.outputs import Outputs
 from dbscan_cli.io.files.sources import Source
 from dbscan_cli.io.read import read_table
 from dbscan_cli.io.table import ReadOptions
-from dbscan_cli.io.write import target_for, write_table
+from dbscan_cli.io.targets import target_for
+from dbscan_cli.io.write import write_table
 
 PAIRS = "--eps 5m -m 2"
 LAYER = gpd.GeoDataFrame(

@@ -22,7 +22,7 @@ from dbscan_cli.engine.suggest.subsets import SAMPLE_ROWS, draw
 from dbscan_cli.progress import status
 
 _MAX_PROBES = 12
-_ENOUGH_MIN_SAMPLES = 30  # in a sample, for a first estimate
+_ENOUGH_MIN_SAMPLES = 30  # the min-samples that a sample needs for a first estimate
 _MIN_STEP, _MAX_STEP = 1.02, 4.0  # factors on eps, while one end of the bracket is missing
 
 

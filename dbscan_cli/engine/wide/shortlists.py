@@ -13,7 +13,7 @@ from dbscan_cli.threads import in_parallel, slices
 _SPARE = 4  # extra entries per list, which help prove the k-distance and are reused by the spanning tree
 _MAX_SYMMETRIC_SIZE = 128  # longer lists for all points at once would take more memory than the points
 _ENTRIES, _ENTRIES_PER_TASK = 2**21, 2**15
-_GROWTH = 16
+_GROWTH = 16  # how many times longer the next lists are, for points whose result is not yet proven
 
 
 def k_distances(

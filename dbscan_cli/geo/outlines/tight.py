@@ -19,7 +19,7 @@ from dbscan_cli.threads import in_parallel, slices
 
 _RADIUS = 0.62  # as a fraction of the reach. Over 0.5 joins neighbours; the rest allows for the grid's error
 _SMALLEST_HOLE = 0.5  # in units of the radius squared. Smaller holes are filled
-_BATCH = 2**15  # points per batch. With MOST_CELLS, this keeps node numbers within 64 bits
+_BATCH = 2**15  # points per batch. With MAX_CELLS, this keeps node numbers within 64 bits
 _MOST_POINTS_DRAWN_FINELY = 250_000
 
 

@@ -258,10 +258,8 @@ class Outputs:
                         raise UsageError(
                             f"{output.option} would overwrite the input {file.name} and lose data. Name another file."
                         )
-                    output.replaces_input, output.original = (
-                        True,
-                        Snapshot(output.name, sources[0].remote or output.path),
-                    )
+                    output.replaces_input = True
+                    output.original = Snapshot(output.name, sources[0].remote or output.path)
 
     def __getitem__(self, option: str) -> Output:
         return self._outputs[option]

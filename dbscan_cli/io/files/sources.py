@@ -99,10 +99,6 @@ class Opened(NamedTuple):
     head: bytes  # the bytes already read from the stream
     stream: Any
 
-    @property
-    def is_parquet(self) -> bool:
-        return self.format is PARQUET
-
     def read(self) -> bytes:
         """Returns the whole content."""
         return self.head + self.stream.read()

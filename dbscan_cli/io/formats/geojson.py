@@ -21,7 +21,7 @@ from dbscan_cli.io.columnar.metadata import FEATURE_ID_KEY
 from dbscan_cli.io.columnar.parts import Part
 from dbscan_cli.io.files.sources import Opened, Source
 from dbscan_cli.io.formats.gis.read import join_files, layer_part
-from dbscan_cli.io.formats.jsonl.schema import fits_float
+from dbscan_cli.io.formats.jsonl.schema import fits_float, to_json
 from dbscan_cli.io.table import ReadOptions, check_size
 from dbscan_cli.io.targets import Target
 from dbscan_cli.io.text.formatting import is_opaque
@@ -100,7 +100,7 @@ def _column(name: str, values: list[Any]) -> tuple[pa.Field, pa.Array]:
         array = _typed(values)
         return pa.field(name, array.type), array
     # Strings lose their quotes, as in any text column, unless they would then look like another type.
-    texts = [v if v is None or (isinstance(v, str) and not _looks_like_json(v)) else _json(v) for v in values]
+    texts = [v if v is None or (isinstance(v, str) and not _looks_like_json(v)) else to_json(v) for v in values]
     kind = pa.string() if str in set(map(type, values)) else pa.json_()
     return pa.field(name, kind, metadata=_RAW_JSON), pa.array(texts, kind)
 
@@ -132,15 +132,6 @@ def _typed(values: list[Any]) -> pa.Array:
     return pa.array([None if value is None else Decimal(value) for value in values])
 
 
-def _json(value: Any) -> str:
-    """Formats a parsed value as JSON, with every digit."""
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{_json(key)}:{_json(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(_json, value)) + "]"
-    return str(value) if isinstance(value, Decimal) else json.dumps(value, ensure_ascii=False)
-
-
 def _wkb(geometry: Any) -> bytes | None:
     """Returns a geometry as WKB, or None if it is missing or invalid."""
     if isinstance(geometry, dict) and geometry.get("type") == "Point":
@@ -149,7 +140,7 @@ def _wkb(geometry: Any) -> bytes | None:
             return struct.pack(f"<BI{len(coords)}d", 1, POINT_CODES[len(coords)], *coords)
         except (KeyError, TypeError, struct.error):
             return None
-    return shapely.to_wkb(shapely.from_geojson(_json(geometry), on_invalid="ignore"), flavor="iso")
+    return shapely.to_wkb(shapely.from_geojson(to_json(geometry), on_invalid="ignore"), flavor="iso")
 
 
 def write_table(target: Target, data: pa.Table) -> None:
@@ -178,7 +169,7 @@ def _collection(properties: pa.Table, shapes: Any) -> Iterator[bytes | pa.Buffer
             if id_name and field.name == id_name:
                 own_id = arrow.where(arrow.is_valid(column), arrow.joined(b'"id":', values, b","))
             else:
-                key = f"{',' if members else ''}{_json(field.name)}:"
+                key = f"{',' if members else ''}{to_json(field.name)}:"
                 members += [key.encode("utf-8", "backslashreplace"), values]
         texts = shapely.to_geojson(shapely.orient_polygons(shapes[rows]))
         geometries = arrow.from_bytes([(text or "null").encode() for text in texts])
@@ -190,7 +181,7 @@ def _collection(properties: pa.Table, shapes: Any) -> Iterator[bytes | pa.Buffer
 
 def _raw_json(column: pa.ChunkedArray) -> pa.Array:
     """Returns the JSON that `_column` stored as text, with its bare strings quoted again."""
-    texts = [text if text and _looks_like_json(text) else _json(text) for text in arrow.plain(column).to_pylist()]
+    texts = [text if text and _looks_like_json(text) else to_json(text) for text in arrow.plain(column).to_pylist()]
     return arrow.from_bytes([text.encode() for text in texts])
 
 

@@ -95,14 +95,11 @@ def to_floats(text: pa.Array, mark: str, grouped: bool = False) -> np.ndarray:
 
 
 def read_floats(
-    text: pa.Array,
-    mark: str | None,
-    place: Callable[[int], Place],
-    points_usual: bool = True,
+    text: pa.Array, mark: str | None, place: Callable[[int], Place], expects_point: bool = True
 ) -> np.ndarray:
     """Parses a whole column. If no decimal mark is given, the cells must show which one they use.
 
-    With `points_usual`, 1.000 counts as ambiguous only if the column also has a number such as 999.
+    If a decimal point is expected, 1.000 counts as ambiguous only if the column also has a number such as 999.
     """
     if mark:
         return to_floats(text, mark, grouped=True)
@@ -120,18 +117,13 @@ def read_floats(
         raise DataError(*message(odd, "has a decimal mark unlike the rest of its column"))
     if proven:
         return to_floats(text, proven[0], grouped=True)
-    marks = "," if points_usual and not arrow.matches(text, r"^-?\d{1,3}$").any() else "[,.]"
+    marks = "," if expects_point and not arrow.matches(text, r"^-?\d{1,3}$").any() else "[,.]"
     if len(doubtful := np.flatnonzero(fits[","] & arrow.matches(text, marks))):
         raise AmbiguousData(*message(doubtful, "could hold a decimal mark or a thousands separator"))
     return to_floats(text, ".", grouped=True)
 
 
-def read_column(
-    text: pa.Array,
-    usual_mark: str,
-    given_mark: str | None,
-    place: Callable[[int], Place],
-) -> np.ndarray:
+def read_column(text: pa.Array, usual_mark: str, given_mark: str | None, place: Callable[[int], Place]) -> np.ndarray:
     """Parses a column with the usual decimal mark, and again more slowly if it has numbers in another format."""
     values = to_floats(text, usual_mark)
     if has_other_format(text, values):

@@ -115,7 +115,7 @@ def parse_wkt_points(column: pa.ChunkedArray) -> np.ndarray:
         srid, tag, *axes = found.flatten()
         part = points[first_row : first_row + len(text)]
         for axis, digits in enumerate(axes):
-            filled = arrow.to_numpy(arrow.call("binary_length", digits), 0) > 0
+            filled = arrow.byte_lengths(digits) > 0
             part[:, axis] = arrow.to_numpy(arrow.cast(arrow.where(filled, digits), pa.float64()))
         part[arrow.matches(tag, "^[mM]$"), 2] = np.nan  # a measure, not a height
         return set(filter(None, arrow.call("unique", srid).to_pylist()))
@@ -126,16 +126,12 @@ def parse_wkt_points(column: pa.ChunkedArray) -> np.ndarray:
     return points[:, :2] if np.isnan(points[:, 2]).all() else points
 
 
-def list_lengths(column: pa.ChunkedArray) -> np.ndarray:
-    return arrow.to_numpy(arrow.call("list_value_length", column), 0)
-
-
-def vectors_of(column: pa.ChunkedArray, length: int | None = None) -> np.ndarray:
+def vectors_of(column: pa.ChunkedArray, length: int | None) -> np.ndarray:
     """Returns [row, axis], with rows of NaN for lists of the wrong length. float32 stays float32.
 
     The right length is the given one, or else the most common one.
     """
-    lengths = list_lengths(column)
+    lengths = arrow.to_numpy(arrow.call("list_value_length", column), 0)
     if length is None:
         found, counts = np.unique(lengths[lengths > 0], return_counts=True)
         length = int(found[counts.argmax()]) if len(found) else 1

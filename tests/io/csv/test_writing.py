@@ -13,7 +13,7 @@ from dbscan_cli.errors import UsageError
 from dbscan_cli.io.files.outputs import Output
 from dbscan_cli.io.formats.csv import load
 from dbscan_cli.io.formats.csv.write import appended_records
-from dbscan_cli.io.write import target_for
+from dbscan_cli.io.targets import target_for
 
 UNTIDY = "Survey\n# by hand\nx,y{}\n3\n\n1.5,2{}\n,\n# second pass\n1.75,2{}\n9.5,9{}\n\n"
 

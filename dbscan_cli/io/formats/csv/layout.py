@@ -37,7 +37,7 @@ class CsvLayout(NamedTuple):
     offset: int  # of the first row, in bytes
     lines: int  # before the first row
     count_line: Row | None
-    is_point_cloud: bool  # a scanner's file without a header, which starts with x, y and z
+    is_point_cloud: bool  # a laser scanner's file without a header, which starts with x, y and z
     warning: Notice | None
 
 

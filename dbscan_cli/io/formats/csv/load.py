@@ -13,14 +13,13 @@ from dbscan_cli.diagnostics import skips_invalid
 from dbscan_cli.errors import DataError, Place, counted, printable
 from dbscan_cli.io.files.sources import Opened
 from dbscan_cli.io.formats.csv.layout import OPEN_QUOTE, CsvLayout, detect_layout
-from dbscan_cli.io.formats.csv.piece import Piece
+from dbscan_cli.io.formats.csv.piece import LONGEST_RECORD, Piece
 from dbscan_cli.io.formats.csv.ragged_rows import footer_to_rows
 from dbscan_cli.io.formats.csv.skipped_lines import separate_rows
 from dbscan_cli.io.formats.csv.split import CR, LF, split_records
 from dbscan_cli.io.table import ReadOptions, check_size
 from dbscan_cli.threads import submit
 
-LONGEST_RECORD = 64 * 2**20
 BLOCK_SIZE = 8 * 2**20
 PIECE_SIZE = 2**20
 _HEADROOM = 2**14  # free bytes before each block, for the previous block's unfinished record

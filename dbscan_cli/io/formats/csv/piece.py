@@ -10,6 +10,8 @@ import pyarrow as pa
 from dbscan_cli.errors import Place
 from dbscan_cli.io import arrow
 
+LONGEST_RECORD = 64 * 2**20
+
 
 @dataclass
 class Piece:
@@ -20,7 +22,7 @@ class Piece:
 
     @classmethod
     def from_records(cls, records: pa.Array, file: str, lines: np.ndarray | range) -> "Piece":
-        offsets = np.append(0, np.cumsum(arrow.to_numpy(arrow.call("binary_length", records))))
+        offsets = np.append(0, np.cumsum(arrow.byte_lengths(records)))
         return cls(np.frombuffer(arrow.contents(records), np.uint8), offsets.astype(np.int32), file, lines)
 
     def __len__(self) -> int:

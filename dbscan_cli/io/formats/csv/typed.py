@@ -22,17 +22,13 @@ _DIGITS_KEPT = 15
 
 def typed_table(names: list[str], texts: list[pa.ChunkedArray], dialect: Dialect, measures: set[int]) -> pa.Table:
     """Returns the columns with types. `measures` were clustered as numbers, so their format does not matter."""
-    if names[-1] == "" and len(names) > 1 and not any(_filled(chunk).any() for chunk in texts[-1].chunks):
+    if names[-1] == "" and len(names) > 1 and not arrow.byte_lengths(texts[-1]).any():
         names, texts = names[:-1], texts[:-1]  # a trailing separator
     columns = [_typed(text, dialect, place in measures) for place, text in enumerate(texts)]
     for name, column in zip(names, columns, strict=True):
         if column.type in (pa.binary(), pa.large_binary()):
             warn(f"Column {quoted(name)} is not UTF-8, so it is written as bytes. Pass --encoding to keep it as text.")
     return pa.Table.from_arrays(columns, distinct_names(names))
-
-
-def _filled(text: pa.Array) -> np.ndarray:
-    return arrow.to_numpy(arrow.call("binary_length", text)) > 0
 
 
 def _typed(text: pa.ChunkedArray, dialect: Dialect, is_measure: bool) -> pa.ChunkedArray:
@@ -42,7 +38,7 @@ def _typed(text: pa.ChunkedArray, dialect: Dialect, is_measure: bool) -> pa.Chun
         bare = arrow.trimmed(chunk)
         if dialect.decimal == ",":
             bare = arrow.replace(arrow.replace(bare, ".", "?"), ",", ".")
-        filled = _filled(bare)
+        filled = arrow.byte_lengths(bare) > 0
         return bare if filled.all() else arrow.where(filled, bare)
 
     def attempt(convert: Callable[[pa.Array], pa.Array]) -> pa.ChunkedArray:
@@ -90,7 +86,7 @@ def _floats(cells: pa.Array, decimals: int | None = None) -> pa.Array:
     values = arrow.cast(cells, pa.float64())
     _require(arrow.matches(cells, _SHORTEST if decimals is None else rf"^{_WHOLE}\.\d{{{min(decimals, 99)}}}$"), cells)
     floats = arrow.to_numpy(values)
-    short = arrow.to_numpy(arrow.call("binary_length", cells), 0) <= _DIGITS_KEPT
+    short = arrow.byte_lengths(cells) <= _DIGITS_KEPT
     doubtful = ~np.isnan(floats) & ~(short & (np.abs(floats) > 1e-300) & np.isfinite(floats))
     doubtful[doubtful] = ~_unchanged_by(arrow.select(values, doubtful), arrow.select(cells, doubtful))
     if doubtful.any():

@@ -89,7 +89,7 @@ def _appender(added: pa.Table, dialect: Dialect) -> Callable[[pa.Array, list[pa.
 
 
 def appended_records(
-    table: CsvTable, added: pa.Table, keep: np.ndarray | None, every_line: bool = False
+    table: CsvTable, added: pa.Table, keep: np.ndarray | None, every_line: bool
 ) -> Iterator[bytes | pa.Buffer]:
     """Yields the input with the added fields. Each record's bytes are copied, so no value can change.
 
@@ -140,7 +140,7 @@ class _SkippedLines:
             return piece.data, piece.offsets[1:].astype(np.int64)
         order = np.argsort(np.concatenate([piece.lines, self._lines[own]]), kind="stable")
         records = arrow.take(pa.concat_arrays([piece.records, self._records[own]]), order)
-        ends = np.cumsum(arrow.to_numpy(arrow.call("binary_length", records)))
+        ends = np.cumsum(arrow.byte_lengths(records))
         return np.frombuffer(arrow.contents(records), np.uint8), ends[order < len(piece)]
 
     def below_the_rows(self) -> pa.Buffer:

@@ -75,9 +75,7 @@ def _is_rounded_in_dbase(name: str, column: pa.ChunkedArray | pa.Array) -> bool:
         _refuse(name, too_much, what, "a Shapefile cannot hold. Write .gpkg or .fgb")
 
     if arrow.is_text(column.type):
-        refuse(
-            arrow.to_numpy(arrow.call("binary_length", column), 0) > _TEXT_BYTES, f"over {_TEXT_BYTES} bytes of text"
-        )
+        refuse(arrow.byte_lengths(column) > _TEXT_BYTES, f"over {_TEXT_BYTES} bytes of text")
     elif pa.types.is_int64(column.type):
         values = arrow.to_numpy(column, 0)
         refuse((values >= 10 * _LARGEST_INTEGER) | (values <= -_LARGEST_INTEGER), "an integer of over 18 characters")

@@ -8,11 +8,10 @@ import pyarrow as pa
 
 from dbscan_cli.errors import DataError, Place
 from dbscan_cli.io import arrow
-from dbscan_cli.io.formats.csv.piece import Piece
+from dbscan_cli.io.formats.csv.piece import LONGEST_RECORD, Piece
 from dbscan_cli.io.table import check_size
 
 _BLOCK_SIZE = 2**21
-_LONGEST_RECORD = 64 * 2**20
 _ONE_PER_LINE = "JSON Lines has one whole object on each line, as `jq -c` writes them."
 
 
@@ -20,17 +19,20 @@ def read_pieces(name: str, head: bytes, read: Callable[[int], bytes]) -> Iterato
     """Yields the records in pieces, without empty lines. `head` holds the bytes that were already read."""
     pending, line = head.removeprefix(b"\xef\xbb\xbf"), 1
     for block in chain(iter(lambda: read(_BLOCK_SIZE), b""), [b"\n"]):
-        pending += block
-        if end := pending.rfind(b"\n") + 1:
-            data = np.frombuffer(pending, np.uint8, end)
-            offsets = np.concatenate([[0], np.flatnonzero(data == ord("\n")) + 1], dtype=np.int32)
-            lines = range(line, line + len(offsets) - 1)
-            check_size(name, lines[-1])
-            if piece := _objects(Piece(data, offsets, name, lines)):
-                yield piece
-            pending, line = pending[end:], lines.stop
-        if len(pending) > _LONGEST_RECORD:
+        lines, pending = whole_lines(name, pending + block, line)
+        line += len(lines)
+        check_size(name, line - 1)
+        if piece := _objects(lines):
+            yield piece
+        if len(pending) > LONGEST_RECORD:
             raise DataError(f"a record is past the limit of 64 MiB. {_ONE_PER_LINE}", Place(name, line))
+
+
+def whole_lines(name: str, text: bytes, first_line: int) -> tuple[Piece, bytes]:
+    """Returns the lines that have ended, and the bytes after them."""
+    data = np.frombuffer(text, np.uint8, text.rfind(b"\n") + 1)
+    offsets = np.concatenate([[0], np.flatnonzero(data == ord("\n")) + 1], dtype=np.int32)
+    return Piece(data, offsets, name, range(first_line, first_line + len(offsets) - 1)), text[len(data) :]
 
 
 def _objects(piece: Piece) -> Piece | None:

@@ -108,17 +108,17 @@ def to_array(values: list[Any], kind: pa.DataType) -> pa.Array:
         offsets = arrow.from_numpy(np.cumsum([0, *(len(value or ()) for value in values)], dtype=np.int32))
         items = to_array([item for value in values for item in value or ()], kind.value_type)
         return pa.ListArray.from_arrays(offsets, items, mask=arrow.from_numpy(~valid))
-    texts = [_utf8(value if isinstance(value, str) else _dumps(value)) for value in values if value is not None]
+    texts = [_utf8(value if isinstance(value, str) else to_json(value)) for value in values if value is not None]
     return arrow.from_strings(texts).cast(kind).take(arrow.from_numpy(np.cumsum(valid) - 1, valid))
 
 
-def _dumps(value: Any) -> str:
+def to_json(value: Any) -> str:
     """Returns compact JSON, with numbers as they were written."""
     if isinstance(value, dict):
-        return "{" + ",".join(f"{_dumps(key)}:{_dumps(item)}" for key, item in value.items()) + "}"
+        return "{" + ",".join(f"{to_json(key)}:{to_json(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
-        return "[" + ",".join(map(_dumps, value)) + "]"
-    return value if isinstance(value, JsonInteger | JsonFloat) else _encode(value)
+        return "[" + ",".join(map(to_json, value)) + "]"
+    return str(value) if isinstance(value, JsonInteger | JsonFloat | Decimal) else _encode(value)
 
 
 def _utf8(text: str) -> str:

@@ -19,7 +19,7 @@ from dbscan_cli.threads import in_parallel, slices
 
 _LONGEST_TEXT = 31  # of a dimension's name or description, before the closing zero byte
 _LONGEST_RECORD = 2**16 - 1
-_MOST_DIMENSIONS = _LONGEST_RECORD // 192  # whose descriptions fit in one record
+_MOST_DIMENSIONS = _LONGEST_RECORD // 192  # as many 192-byte descriptions as fit in one record
 _PLAIN_BATCH, _COMPRESSED_BATCH = 2**16, 2**20  # rows; the compressor shares a batch among the cores
 _LEGEND_USER, _LEGEND_RECORD = "dbscan-cli", 1
 

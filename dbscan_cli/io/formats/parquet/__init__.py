@@ -13,8 +13,6 @@ from dbscan_cli.io.formats.parquet.write import write_parquet
 from dbscan_cli.io.table import ReadOptions
 from dbscan_cli.io.targets import Target
 
-__all__ = ["join_files", "load_parquet", "read_file", "write_parquet", "write_table"]
-
 
 def read_file(source: Source, file: Opened, options: ReadOptions) -> Part:
     return load_parquet(source, file)
