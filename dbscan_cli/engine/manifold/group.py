@@ -72,8 +72,9 @@ def fit_group(cloud: Cloud, rows: Ints, min_size: int | None, count: int | None,
     elif len(distinct) > SMALLEST_SIZE and count != 1:
         status.begin("Laying out the graph")
         rng, attempts = np.random.default_rng(seed), np.clip(_LAYOUT_POINTS // len(distinct), 1, _MOST_LAYOUTS)
-        layouts = [lay_out(graph, components, _EPOCHS, rng) for _ in range(attempts)]
-        selection = select_clusters(graph, layouts, weights, min_size, count)
+        # Side by side, the layouts give distances in which the accidents of each average out.
+        layout = np.hstack([lay_out(graph, components, _EPOCHS, rng) for _ in range(attempts)])
+        selection = select_clusters(graph, layout, weights, min_size, count)
         labels, is_doubtful = selection.labels, could_be_chance(selection, vectors)
 
     spacings = lengths_between(cloud, distinct, cloud, distinct[voters[:, -1:]])[:, 0]

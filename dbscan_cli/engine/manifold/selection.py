@@ -33,11 +33,10 @@ class ScoredLabels(NamedTuple):
 
 
 def select_clusters(
-    graph: Graph, layouts: list[Floats], weights: Floats, min_size: int | None, count: int | None
+    graph: Graph, layout: Floats, weights: Floats, min_size: int | None, count: int | None
 ) -> ScoredLabels:
-    """Returns the best clustering of any layout, or one cluster if none splits. Only `min_size` counts weights."""
-    trees = (_spanning_tree(layout, None if min_size is None else weights) for layout in layouts)
-    candidates = [labels for tree in trees for labels in _candidates(tree, min_size, count)]
+    """Returns the best clustering of the layout, or one cluster if it does not split. Only `min_size` counts weights."""
+    candidates = list(_candidates(_spanning_tree(layout, None if min_size is None else weights), min_size, count))
     if count is not None:
         misses = [abs(labels.max() + 1 - count) for labels in candidates]
         candidates = [labels for labels, miss in zip(candidates, misses, strict=True) if miss == min(misses)]
