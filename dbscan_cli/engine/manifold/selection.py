@@ -35,7 +35,7 @@ class ScoredLabels(NamedTuple):
 def select_clusters(
     graph: Graph, layout: Floats, weights: Floats, min_size: int | None, count: int | None
 ) -> ScoredLabels:
-    """Returns the best clustering of the layout, or one cluster if it does not split. Only `min_size` counts weights."""
+    """Returns the best clustering of the layout, or one cluster if none is found. Only `min_size` counts weights."""
     candidates = list(_candidates(_spanning_tree(layout, None if min_size is None else weights), min_size, count))
     if count is not None:
         misses = [abs(labels.max() + 1 - count) for labels in candidates]

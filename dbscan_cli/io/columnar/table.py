@@ -13,7 +13,6 @@ from dbscan_cli.io.columnar.parts import Part, common_schema, conformed
 from dbscan_cli.io.table import Kind, Table, check_size
 from dbscan_cli.io.text import numbers
 from dbscan_cli.io.text.formatting import as_text, is_opaque
-from dbscan_cli.io.text.text_points import list_lengths
 from dbscan_cli.threads import for_each, slices
 
 _NOT_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
@@ -89,7 +88,7 @@ class ArrowTable(Table):
         kind = self.schema.field(column).type
         if not arrow.is_list(kind) or kind.value_type not in (pa.float32(), pa.float64()) or not self.rows:
             return None
-        lengths = list_lengths(self.data.column(column))
+        lengths = arrow.to_numpy(arrow.call("list_value_length", self.data.column(column)), 0)
         if not 0 < lengths.min() == lengths.max() or lengths.sum() >= 2**31:  # the limit of a list's offsets
             return None
         check_size("The vector", columns=int(lengths[0]))
