@@ -106,7 +106,13 @@ def run_options():
         "--by van --time seen --time-eps 6h --weight w",
         "--metric manhattan",
         "--scale robust",
+        "--scale standard,x=log",
+        "-c x,y,tag",
+        "--where w!=2",
+        "--on-invalid fill",
         "--method multi-density",
+        "--track tracked.model",
+        "--add outlier,reason",
         "--add kdist,neighbors,size",
         "--add silhouette",
         "--only representative",
@@ -115,9 +121,13 @@ def run_options():
         "--cluster-table ours.geojson",
         "--save-model ours.model",
         "--plot ours.png",
+        "--plot ours.html",
     ]
     cases = {f"`{option}`": f"{plain} {option}" for option in options}
     cases["no `--eps`"] = f"{CLUSTER} {tracks} -m 10"
+    cases["`--noise 90%`"] = f"{CLUSTER} {tracks} --noise 90%"
+    cases["`-c seen --eps 1s`"] = f"{CLUSTER} {tracks} -c seen --eps 1s"
+    cases["`--method stops`"] = f"{CLUSTER} {tracks} --method stops --eps 1 --by van --time seen --min-duration 10s"
     cases["`predict`"] = f"{DBSCAN} predict ours.model {tracks} -o ours.csv"
     cases["`kdist`"] = f"{DBSCAN} kdist {tracks} -m 10"
     cases["`compare`, 20 runs"] = f"{DBSCAN} compare {tracks} --eps 0.03,0.04,0.05,0.07,0.1 -m 5,10,20,40"

@@ -7,6 +7,8 @@ SUITES = {
     "engine": "engine.run",
     "python": "engine.run_estimators",
     "command": "commands.run",
+    "first-run": "start_up.run_first",
+    "earlier": "start_up.run_earlier",
     "kdist": "engine.run_k_distances",
     "jobs": "commands.run_jobs",
     "embeddings": "commands.run_embeddings",
