@@ -25,7 +25,7 @@ _X86_LEVELS = {
     "x86-64": "",
 }
 
-_addresses: dict[str, int] = {}  # of the kernels that are linked, by symbol
+_addresses: dict[str, int] = {}  # the entry point of each linked kernel, by symbol
 # A fork waits for this lock, so that no child inherits a half-linked kernel or a held LLVM lock.
 _linking = threading.Lock()
 register_at_fork(before=_linking.acquire, after_in_parent=_linking.release, after_in_child=_linking.release)

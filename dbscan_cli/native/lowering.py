@@ -143,7 +143,7 @@ def _define(function: Any, typer: Callable[..., Any], emit: Callable[..., Any], 
 
 
 def _primitive(function: Any, result: Any, emit: Callable[..., Any], *accepts: Any) -> None:
-    """Registers a function with a fixed result type. None means lanes of the same dtype as the arguments."""
+    """Registers a function with a fixed result type. A `result` of None means lanes of the arguments' dtype."""
 
     def typer(*args: Any) -> Any:
         return (result or LanesType(next(arg.dtype for arg in args if hasattr(arg, "dtype"))))(*args)

@@ -143,7 +143,7 @@ def _outside(components: Lanes, component: float) -> int:
 
 @inline
 def _set_limits(tree: KDTree, forest: Forest, leaf: int, skipped: int, search: Floats) -> int:
-    """Sets each lane's bound to its component's lightest known edge. Returns the lanes that could beat it."""
+    """Bounds each point of the leaf by its component's lightest known edge. Returns a mask of those to search."""
     searching = 0
     for slot in range(tree.start[leaf], tree.stop[leaf]):
         component, lane = int(forest.components[0, slot]), slot - tree.start[leaf]
@@ -156,7 +156,7 @@ def _set_limits(tree: KDTree, forest: Forest, leaf: int, skipped: int, search: F
 
 @inline
 def _try_leaf(tree: KDTree, forest: Forest, leaf: int, lane: int, other: int, search: Floats) -> None:
-    """Searches the leaf `other` for a lighter edge from one lane. A hit tightens the bound of its whole component."""
+    """Searches the leaf `other` for a lighter edge from one point. A hit tightens its whole component's bound."""
     slot, start, limit = tree.start[leaf] + lane, tree.start[other], search[_LIMIT, lane]
     if limit <= forest.bounds[0, slot] or not may_have_neighbours(tree, slot, other, limit):
         return

@@ -107,7 +107,7 @@ def _refresh_leaf(tree: KDTree, sets: UnionFind, leaf: int) -> None:
 
 @inline
 def _join_leaves(tree: KDTree, sets: UnionFind, leaf: int, other: int, near: int, reduced_radius: float) -> None:
-    """Joins the `near` lanes of a leaf to their core neighbours in another."""
+    """Joins the points of `leaf` in the mask `near` to their core neighbours in the leaf `other`."""
     while near:
         slot = tree.start[leaf] + lowest_bit(near)
         near &= near - 1

@@ -81,7 +81,7 @@ def _claim(tree: KDTree, growth: Growth, seed: ClusterSeed, leaf: int, lanes: in
 
 @inline
 def _reached(tree: KDTree, leaf: int, sources: int, other: int, free: int, reduced_radius: float) -> int:
-    """Returns the free lanes of `other` that are neighbours of a leaf's `sources`."""
+    """Returns a mask of the `free` points of the leaf `other` that neighbour one of `sources`, a mask over `leaf`."""
     found = 0
     while sources and found != free:
         found |= neighbours(tree, tree.start[leaf] + lowest_bit(sources), other, reduced_radius) & free

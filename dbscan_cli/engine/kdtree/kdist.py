@@ -35,10 +35,10 @@ from dbscan_cli.native.lanes import (
 from dbscan_cli.native.runtime import Kernel, inline
 
 MAX_SMALL_K = 40
-_LIST_ROWS = MAX_SMALL_K + 1
+_LIST_ROWS = MAX_SMALL_K + 1  # the last row holds one leaf's distances
 _RING_SIZE = 4096
-_RING_ROOM = _RING_SIZE + 8
-_DISTANCE, _WEIGHT, _LEAF = 0, 1, 2
+_RING_ROOM = _RING_SIZE + 8  # with spare columns, where entries that overflow the ring are written
+_DISTANCE, _WEIGHT, _LEAF = 0, 1, 2  # rows of a scratch array: the ring's entries, and one leaf's distances
 
 
 @inline
@@ -57,7 +57,7 @@ def _init_from_own_leaf(tree: KDTree, leaf: int, k: int, best: Floats) -> None:
 
 @inline
 def _insert_nearer(tree: KDTree, slot: int, other: int, lane: int, k: int, best: Floats) -> None:
-    """Inserts the nearer points of the leaf `other` into one lane's sorted list."""
+    """Updates `best[:k, lane]`, the k smallest distances from the point at `slot`, with the leaf `other`."""
     if not may_have_neighbours(tree, slot, other, best[k - 1, lane]):
         return
     reduced = leaf_distances(tree, slot, other)

@@ -184,7 +184,7 @@ def _likely_leaf(tree: KDTree, labels: LabelSummary, leaf: int, node: int) -> in
 
 @inline
 def _update_nearest(tree: KDTree, labels: LabelSummary, leaf: int, lanes: int, other: int, best: Floats) -> None:
-    """Updates `best` for the given lanes of `leaf` with the labelled points of `other`, which may have been seen."""
+    """Updates `best` for the points of `leaf` in the mask `lanes` with the leaf `other`. Repeats are harmless."""
     while lanes:
         lane = lowest_bit(lanes)
         lanes &= lanes - 1

@@ -19,7 +19,7 @@ class KDTree(NamedTuple):
     float32_error: float  # bounds its error in a reduced distance, beyond a relative 0.1%; inf without a copy
     rows: Ints  # [slot]
     weights: Floats  # [slot], if `weighted`
-    max_differences: Floats  # [axis]: of the axis limits
+    max_differences: Floats  # [axis]: how far neighbours may differ along each group or time axis
     dims: int
     limited_axes: int  # how many axis limits there are
     norm: int
