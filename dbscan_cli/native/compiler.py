@@ -1,7 +1,7 @@
 """Compiles a kernel with numba into an object file that runs without numba.
 
 numba translates the Python to unoptimised LLVM IR; LLVM then inlines and optimises the whole kernel once. Only the
-build (`tools/precompile.py`) and the compiler's child process (`compiler_process.py`) import this module.
+build (`tools/precompile.py`) and the compiler's child process (`compiler_main.py`) import this module.
 """
 
 from collections.abc import Callable, Iterator

@@ -1,10 +1,9 @@
-"""Runs the compiler in a child process, for kernels that were not precompiled. The child runs this module too.
+"""Starts the compiler in a child process, and sends it requests.
 
 numba reads its settings once per process and registers extensions globally. A separate process keeps our use of numba
 from interfering with the caller's, and turns a compiler crash into an ordinary error.
 """
 
-import gc
 import os
 import pickle
 import subprocess
@@ -18,8 +17,7 @@ from dbscan_cli.errors import CompileError
 from dbscan_cli.native.arguments import Signature
 from dbscan_cli.threads import register_at_fork
 
-_READY = b"ready for requests\n"  # separates the answers from anything that Python printed while starting
-_IDLE_SECONDS = 20  # requests come in bursts, and later ones reuse the helper functions already compiled
+READY = b"ready for requests\n"  # separates the answers from anything that Python printed while starting
 SETTINGS = {
     "NUMBA_OPT": "0",  # each kernel is optimised once as a whole, so numba need not optimise every function in it
     "OPENBLAS_NUM_THREADS": "1",
@@ -48,7 +46,7 @@ def _start() -> None:
     environment |= SETTINGS | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     try:
         process = subprocess.Popen(
-            [sys.executable or "python3", "-P", "-m", "dbscan_cli.native.compiler_process"],
+            [sys.executable or "python3", "-P", "-m", "dbscan_cli.native.compiler_main"],
             env=environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -60,7 +58,7 @@ def _start() -> None:
     threading.Thread(target=process.wait, daemon=True).start()  # leaves no zombie
     assert process.stdin and process.stdout
     for line in process.stdout:
-        if line.endswith(_READY):
+        if line.endswith(READY):
             break
     _pipes = process.stdin, process.stdout
 
@@ -90,32 +88,3 @@ def _reset_in_child() -> None:
 
 
 register_at_fork(after_in_child=_reset_in_child)
-
-
-def _serve(requests: IO[bytes], answers: IO[bytes]) -> None:
-    """The child's main loop. Answers requests until the caller exits or sends none for a while."""
-    gc.disable()  # numba makes millions of objects, and the process is short-lived
-    answers.write(_READY)
-    while True:
-        answers.flush()
-        idle = threading.Timer(_IDLE_SECONDS, os._exit, [0])
-        idle.start()
-        request = pickle.load(requests)
-        idle.cancel()
-        answer: bytes | str
-        try:
-            from dbscan_cli.native.compiler import compile_named  # here, so that a broken numba is reported
-
-            answer = compile_named(*request)
-        except Exception as error:
-            answer = f"{type(error).__name__}: {error}"
-        pickle.dump(answer, answers)
-
-
-if __name__ == "__main__":
-    try:
-        pipe = os.fdopen(os.dup(1), "wb")
-        os.dup2(2, 1)  # what a library prints must not get into the answers
-        _serve(sys.stdin.buffer, pipe)
-    finally:
-        os._exit(0)  # skips freeing numba's objects one by one
