@@ -107,7 +107,9 @@ def kdist(data: Any, **options: Any) -> EpsSuggestion:
     with python_messages() as warnings:
         own, points, run = option_groups(frame.default_keywords(options), KdistOptions, PointOptions, RunOptions)
         with run.applied():
-            result = measure_k_distances(frame.table(), own, points, run, adds_column=True, explains=True)
+            table = frame.table()
+            # With no rows, only a run that adds no column fails, as it must: there is no eps to return.
+            result = measure_k_distances(table, own, points, run, adds_column=table.rows > 0, explains=True)
     result.report["warnings"] = warnings
     return EpsSuggestion(frame, result)
 

@@ -144,7 +144,7 @@ class ClusterResult(_Shown):
     def __init__(self, frame: Frame, result: Result, labelled_by: SavedModel | None = None) -> None:
         self._frame, self._result, self._labelled_by = frame, result, labelled_by
         self.report, self._names = result.report, result.labelled.points.table.names
-        self.labels: Ints = result.labelled.points.by_row(result.labelled.labels, NOISE)
+        self.labels: Ints = result.labelled.points.by_row(result.labelled.labels.copy(), NOISE)
         self.table: Any = frame.with_columns(result.added, result.keep)
 
     @cached_property
@@ -256,7 +256,9 @@ class ComparedRuns(_Shown):
         self.report, self._names = result.report, result.points.table.names
         self.runs: Any = frame.from_arrow(runs_table(result.report["runs"]))
         clusterings = enumerate(result.clusterings.values(), 1)
-        self.labels: dict[int, Ints] = {run: result.points.by_row(each.labels, NOISE) for run, each in clusterings}
+        self.labels: dict[int, Ints] = {
+            run: result.points.by_row(each.labels.copy(), NOISE) for run, each in clusterings
+        }
 
     def _figure(self) -> Any:
         from dbscan_cli.runner.plots import comparison_picture

@@ -195,8 +195,10 @@ def _roles(report: ClusterReport, console: Console) -> Table:
         shown_at_zero = ["noise"]
     for role, style in ROLE_STYLES.items():
         count = counts[role] or 0
-        if count or role in shown_at_zero:
-            share = count / max(report["rows"], 1)
+        if count and role == "excluded":  # they count for nothing, so they have no share
+            table.add_row(Text(role, style), f"{count:,}")
+        elif count or role in shown_at_zero:
+            share = count / max(report["rows"] - report["excluded"], 1)
             table.add_row(Text(role, style), f"{count:,}", f"{share:.1%}", bar(share, style, console))
     return table
 

@@ -38,7 +38,11 @@ def select_model_columns(table: Table, model: Model) -> Selection:
 
     def find(name: str) -> int:
         if not finder.named(name):
-            hint = " It has no header: `tail` needs -n +1 to pass that on." if table.names[0] == "column_1" else ""
+            hint = (
+                " Its columns have no names. From `tail`, pass -n +1 to keep the header."
+                if table.names[0] == "column_1"
+                else ""
+            )
             raise UsageError(
                 f"The model needs a column {quoted(name)}. The input has: {listed(table.names, 30)}.{hint}"
             )

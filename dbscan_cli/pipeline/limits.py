@@ -44,7 +44,7 @@ def noise_error(max_noise: str | None, report: ClusterReport) -> TooMuchNoise | 
     """Returns the error for a run that is past the limit. One with no rows is too: a stopped feed must not pass."""
     rows, found = report["rows"] - report["excluded"], report["noise"] + report["skipped"]
     if max_noise is not None and not rows:
-        return TooMuchNoise("The table has no rows, so --max-noise cannot be met.")
+        return TooMuchNoise("There are no rows to cluster, so --max-noise cannot be met.")
     if not exceeds(max_noise, found, rows):
         return None
     roles = "noise or skipped" if report["skipped"] else "noise"

@@ -13,7 +13,7 @@ from dbscan_cli.geo.crs import is_geographic, metres_per_unit
 from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.points import samples
 from dbscan_cli.points.defaults import Choice, default_coordinates, points_on_sphere
-from dbscan_cli.points.names import LATITUDES, LONGITUDES, Axis, folded, hinted_axis
+from dbscan_cli.points.names import LATITUDES, LONGITUDES, Axis, axis_name, folded, hinted_axis
 from dbscan_cli.points.scaling import NO_SCALING, ScaleRules
 from dbscan_cli.points.units import Quantity, eps_in, eps_in_seconds
 
@@ -219,6 +219,8 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
     geographic = _is_geographic(table, columns, kind, options, bool(on_sphere))
     if geographic and kind is not Kind.GEOMETRY and options.lat is None:
         columns = _latitude_first(table, columns)
+    elif table.given_crs is not None and not geographic and len(columns) in (2, 3):
+        columns = _easting_first(table, columns)
     if on_sphere and not geographic and options.metric is None and not options.scale.is_given:
         raise UsageError(
             f"{listed(names[column] for column in on_sphere[0].columns)} are in degrees, which cannot be added to the "
@@ -317,7 +319,7 @@ def _is_geographic(table: Table, columns: list[int], kind: Kind, options: Column
             if is_geographic(table.crs(columns)):
                 return True
             has_height = len(columns) == 3 and folded(table.names[columns[2]]) == Axis.Z.value
-            if is_geographic(table.given_crs) and (len(columns) == 2 or has_height):
+            if is_geographic(table.given_crs) and table.crs(columns) is None and (len(columns) == 2 or has_height):
                 return True
         return len(columns) == 2 and (is_named or options.lat is not None or options.metric is Metric.HAVERSINE)
     if table.declared_kind(columns[0]) is Kind.GEOMETRY:
@@ -341,3 +343,16 @@ def _latitude_first(table: Table, columns: list[int]) -> list[int]:
             "Say which is which with --lat and --lon."
         )
     return columns[::-1] if first is Axis.LONGITUDE or second is Axis.LATITUDE else columns
+
+
+def _easting_first(table: Table, columns: list[int]) -> list[int]:
+    """Returns the columns in the order x, y, z that a projected CRS expects. Without a hint, the order is kept."""
+
+    def is_height(column: int) -> bool:
+        name = axis_name(table.names[column])
+        return name is not None and name.axis is Axis.Z
+
+    x, y, *z = sorted(columns, key=is_height)
+    if hinted_axis(table.names[x]) is Axis.LATITUDE or hinted_axis(table.names[y]) is Axis.LONGITUDE:
+        return [y, x, *z]
+    return [x, y, *z]

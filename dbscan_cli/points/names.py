@@ -33,6 +33,10 @@ _AXES = {
     **dict.fromkeys(("ra", "raj", "ascension"), Axis.RIGHT_ASCENSION),
 }
 _HINTS = _AXES | dict.fromkeys(_WIDTHS, Axis.LATITUDE) | dict.fromkeys(_LENGTHS, Axis.LONGITUDE)
+_GRID_AXES = {
+    **dict.fromkeys(("easting", "eastings", "east", "rechtswert"), Axis.X),
+    **dict.fromkeys(("northing", "northings", "north", "hochwert"), Axis.Y),
+}
 _CATALOGUE_AXIS = re.compile(r"(?i)_?(ra|de)c?[_ ]?(|deg|icrs|[jb]\d{4})")  # as in DE_ICRS, RAdeg and _DEJ2000
 
 # Many things have an x and a y (accel_x, max_x, the price_x of a join), so only these words may accompany them.
@@ -119,8 +123,9 @@ def axis_name(name: str, may_be_size: bool = False) -> AxisName | None:
 
 
 def hinted_axis(name: str) -> Axis | None:
-    """Returns LATITUDE or LONGITUDE if any part of the name suggests one, for a column known to hold either."""
+    """Returns LATITUDE if any part of the name suggests the northward axis, and LONGITUDE for the eastward one."""
     axes = {_HINTS[word] for word in _words(name) if word in _HINTS}
+    axes |= {_GRID_AXES[word] for word in _words(name) if word in _GRID_AXES}
     axes |= {axis for axis in (Axis.LATITUDE, Axis.LONGITUDE) if axis.value[:-1] in folded(name)}
     axes |= {named.axis} if (named := axis_name(name)) else set()
     for northward, eastward in (

@@ -75,8 +75,8 @@ def clock_for(times: Times, valid_ticks: Numbers, name: str, earlier: Clock | No
     """Returns a clock for these times, with a model's origin if there is one, and else with their median."""
     if not hasattr(times.type, "unit"):
         raise UsageError(
-            f"Column {quoted(name)} holds plain numbers, not times. Give a bare --eps, or for seconds since 1970 "
-            "pass --time-format %s."
+            f"Column {quoted(name)} holds plain numbers, not times. For seconds since 1970, pass --time-format %s."
+            + (" Otherwise give a bare --eps." if earlier is None else "")
         )
     origin = int(np.median(valid_ticks)) // PER_SECOND[times.type.unit] if earlier is None else earlier.origin
     return Clock(origin, kind_of_times(times.type))

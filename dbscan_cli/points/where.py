@@ -9,17 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.engine.arrays import Flags
-from dbscan_cli.errors import UsageError, quoted
+from dbscan_cli.diagnostics import warn
+from dbscan_cli.engine.arrays import Flags, Numbers
+from dbscan_cli.errors import UsageError, counted, quoted
+from dbscan_cli.io import arrow
 from dbscan_cli.io.table import Kind, Table
-from dbscan_cli.points.categories import loose_name, read_categories
+from dbscan_cli.io.text.formatting import as_text
+from dbscan_cli.points.categories import loose_name, missing_cells, read_categories
 from dbscan_cli.points.columns import find_column
 from dbscan_cli.points.samples import DATE
 from dbscan_cli.points.times import EPOCH_SECONDS, read_times
 
-_CONDITION = re.compile(r"(.+?)(!=|<=|>=|==|=|<|>)(.*)", re.DOTALL)
+_CONDITION = re.compile(r"(.+?)([!<=>]+)(.*)", re.DOTALL)
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _CODE = re.compile(r"0\d+|\d{16,}")  # as numbers, these would equal other codes
+_TIME_OF_DAY = re.compile(r"(\d?\d):(\d\d)(?::(\d\d(?:\.\d+)?))?", re.ASCII)
+_LIST_ENTRY = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]*?))\s*(?:,|\Z)""")
 _ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 Comparison = Callable[[Any, Any], Any]
@@ -36,11 +41,23 @@ def parse_conditions(entries: Sequence[str]) -> list[Condition]:
     conditions = []
     for entry in filter(None, entries):
         match = _CONDITION.fullmatch(entry)
-        if not match or (match[2] in _ORDERINGS and not match[3].strip()):
+        if not match or not (match[2] in ("=", "==", "!=") or (match[2] in _ORDERINGS and match[3].strip())):
             raise UsageError(f"--where takes a condition such as 'depth<70' or 'class!=2,7', not {quoted(entry)}.")
-        values = [match[3]] if match[2] in _ORDERINGS else match[3].split(",")
-        conditions.append(Condition(match[1].strip(), match[2], [value.strip() for value in values]))
+        values = _list_entries(match[3])
+        if match[2] in _ORDERINGS and len(values) > 1:
+            raise UsageError(f"{match[2]} takes one value, not {quoted(match[3])}.", option="--where")
+        conditions.append(Condition(match[1].strip(), match[2], values))
     return conditions
+
+
+def _list_entries(text: str) -> list[str]:
+    """Splits a list at its commas. An entry may be in quotes, and then may hold commas."""
+    entries = []
+    for match in _LIST_ENTRY.finditer(text):
+        entries.append(match[1] or match[2] or match[3] or "")
+        if not match[0].endswith(","):
+            break
+    return entries
 
 
 def exclude_rows(table: Table, entries: Sequence[str], time_format: str | None) -> None:
@@ -58,9 +75,10 @@ def _evaluate(table: Table, condition: Condition, time_format: str | None) -> Fl
     numbers = [value for value in condition.values if _NUMBER.fullmatch(value) and value not in codes]
     dates = [value for value in condition.values if re.match(DATE, value) and (is_ordering or _iso_time(value))]
     texts = [value for value in condition.values if value not in numbers + dates]
-    if is_ordering and texts and table.rows and table.kinds()[column] is Kind.NUMBER:
-        problem = f"column {quoted(condition.column)} holds numbers, and {quoted(texts[0])} is not one."
-        raise UsageError(problem, option="--where")
+    if is_ordering and texts:
+        return _order_text(table, column, compare, texts[0])
+    if len(texts) > 1:  # the commas may be part of one value
+        texts += [", ".join(condition.values), ",".join(condition.values)]
     matches = [
         *(_compare_numbers(table, column, compare, numbers) if numbers else []),
         *(_compare_times(table, column, compare, dates, time_format) if dates else []),
@@ -70,6 +88,27 @@ def _evaluate(table: Table, condition: Condition, time_format: str | None) -> Fl
     return ~found if condition.operator == "!=" else found
 
 
+def _order_text(table: Table, column: int, compare: Comparison, value: str) -> Flags:
+    """Compares with a time of day, or else alphabetically. Refuses what would not sort that way, such as 2min."""
+    if not table.rows:
+        return np.zeros(0, bool)
+    if _TIME_OF_DAY.fullmatch(value):
+        codes, names = read_categories(table, column)
+        seconds = np.array([_seconds_of_day(name.decode("latin-1")) for name in names.to_pylist()])
+        if not len(seconds) or not np.isnan(seconds).all():
+            return np.append(compare(seconds, _seconds_of_day(value)), False)[codes]
+    if value[:1].isdecimal() or table.kinds()[column] is Kind.NUMBER:
+        problem = f"column {quoted(table.names[column])} cannot be ordered against {quoted(value)}."
+        raise UsageError(f"{problem} Give a number, a date or a time of day, as the column holds.", option="--where")
+    return _compare_text(table, column, compare, [value])[0]
+
+
+def _seconds_of_day(text: str) -> float:
+    if not (match := _TIME_OF_DAY.fullmatch(text.strip())):
+        return np.nan
+    return 3600 * int(match[1]) + 60 * int(match[2]) + float(match[3] or 0)
+
+
 def _compare_numbers(table: Table, column: int, compare: Comparison, values: list[str]) -> list[Flags]:
     if table.declared_kind(column) not in (None, Kind.NUMBER):
         problem = f"column {quoted(table.names[column])} holds no numbers. Write a time as 2024-01-31T14:05."
@@ -77,8 +116,24 @@ def _compare_numbers(table: Table, column: int, compare: Comparison, values: lis
     cells = table.numbers([column])[:, 0]
     if table.declared_kind(column) and table.column(column).type == pa.float32():
         cells = cells.astype(np.float32)  # so that a stored 5.1 equals 5.1
+    if compare is not operator.eq and len(rows := np.flatnonzero(np.isnan(cells))):
+        unread = int(np.count_nonzero(~missing_cells(table, column, rows)))
+        if unread:
+            warn(f"--where excludes {counted(unread, 'row')} in which {quoted(table.names[column])} is not a number.")
+    return [_compare_number(table, column, cells, compare, value) for value in values]
+
+
+def _compare_number(table: Table, column: int, cells: Numbers, compare: Comparison, value: str) -> Flags:
     with np.errstate(over="ignore"):
-        return [compare(cells, float(value)) for value in values]
+        holds = compare(cells, float(value))
+    if _CODE.fullmatch(value):  # a float cannot tell such a number from its neighbours
+        rows = np.flatnonzero(cells == float(value))
+        for row, cell in zip(
+            rows, as_text(arrow.take(arrow.whole(table.column(column)), rows)).to_pylist(), strict=True
+        ):
+            if cell.strip().isdigit():
+                holds[row] = compare(int(cell), int(value))
+    return holds
 
 
 def _iso_time(text: str) -> datetime | None:

@@ -40,6 +40,13 @@ def test_a_prediction_is_a_result():
     assert flagged.predict(NEW).labels.tolist() == flagged.labels.tolist()
 
 
+def test_editing_the_labels_leaves_the_model_alone():
+    result = cluster(MOONS, eps=0.15)
+    labels = result.labels.copy()
+    result.labels += 1
+    assert (result.predict(MOONS).labels == labels).all()
+
+
 def test_an_array_is_predicted_by_position():
     points = MOONS[["x", "y"]].to_numpy()
     result = cluster(points, eps=0.15)
@@ -61,6 +68,7 @@ def test_tracking_continues_the_commands_ids(shell):
     [
         (lambda: load(SAMPLES / "moons.csv"), ValueError, "model"),
         (lambda: load("absent.model"), ValueError, "absent.model"),
+        (lambda: kdist(MOONS[:0]), ValueError, "no valid rows"),
         (lambda: kdist(MOONS, minpts=3), TypeError, "'minpts'.*min_samples"),
         (lambda: cluster(MOONS).predict(NEW[["x"]]), ValueError, "needs a column 'y'"),
         (lambda: cluster(MOONS).predict(NEW, eps=1), TypeError, "'eps'"),

@@ -31,12 +31,53 @@ TABLE = """x,y,class,name,seen,code
         (["code=007"], [0]),
         (["code=9007199254740993"], [2]),
         (["y>9"], []),
+        (["code>9007199254740992"], [2]),
+        (["code<=9007199254740992"], [0, 1, 3]),
+        (['name!="oak"'], [0, 1, 3]),
     ],
 )
 def test_conditions(shell, conditions, kept):
     result = shell("cluster --eps 9 -m 1 " + " ".join(f"--where '{each}'" for each in conditions), TABLE)
     assert result.labels == [0 if row in kept else None for row in range(4)]
     assert result.column("cluster_role") == ["core" if row in kept else "excluded" for row in range(4)]
+
+
+@pytest.mark.parametrize(
+    ("condition", "labels"),
+    [
+        ("street!=Main St, N", [None, 0]),
+        ('street="Main St, N",Oak', [0, None]),
+        ("opens>9:00", [None, 0]),
+        ("opens<=08:30:00", [0, None]),
+    ],
+)
+def test_commas_and_times_of_day(shell, condition, labels):
+    table = 'x,y,street,opens\n0,0,"Main St, N",8:30\n0,0,Elm,10:15\n'
+    assert shell(f"cluster --eps 9 -m 1 --where '{condition}'", table).labels == labels
+
+
+@pytest.mark.parametrize("condition", ["y!==0", "y=>0", "y<>0", "y>1,2", "name>2min", "seen>9:00"])
+def test_a_doubtful_condition_is_refused(shell, condition):
+    shell.fails(f"cluster --eps 9 -m 1 --where '{condition}'", TABLE, 2, "--where")
+
+
+def test_unreadable_numbers_are_counted(shell):
+    result = shell("cluster --eps 9 -m 1 --where 'cost>5'", "x,y,cost\n0,0,7\n0,0,$9\n0,0,\n")
+    assert result.labels == [0, None, None] and "excludes 1 row in which 'cost'" in result.err
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "lon_lat"),
+    [
+        ("northing,easting\n180000,530000\n", "--crs EPSG:27700", [-0.13, 51.5]),
+        ("z,y,x\n5,180000,530000\n", "--crs EPSG:27700 -c z,y,x", [-0.13, 51.5]),
+        ("a,b\n530000,180000\n", "--crs EPSG:27700", [-0.13, 51.5]),
+        ("easting,northing\n24.9,60.1\n", "--crs EPSG:4326", [24.9, 60.1]),
+    ],
+)
+def test_names_order_the_axes_of_a_crs(shell, table, options, lon_lat):
+    (feature,) = shell(f"cluster {options} --eps 6m -m 1 --format geojson", table).json["features"]
+    assert feature["geometry"]["coordinates"][:2] == pytest.approx(lon_lat, abs=0.01)
 
 
 def test_excluded_rows_count_for_nothing(shell):
@@ -104,7 +145,7 @@ def test_crs(shell):
     ("options", "table", "words"),
     [
         ("--where class", TABLE, "takes a condition"),
-        ("--where 'y>5k'", TABLE, "holds numbers"),
+        ("--where 'y>5k'", TABLE, "cannot be ordered"),
         ("--where 'seen>01/02/2024'", TABLE, "2024-01-31"),
         ("--where kind=1", TABLE, "no column 'kind'"),
         ("--crs nonsense", TABLE, "is not known"),

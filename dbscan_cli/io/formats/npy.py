@@ -33,9 +33,9 @@ def read_file(source: Source, file: Opened, options: ReadOptions) -> Part:
 def _columns(file_name: str, array: np.ndarray) -> pa.Table:
     if array.ndim == 1 and array.dtype.names and all(array[name].ndim == 1 for name in array.dtype.names):
         return pa.table({name: array[name] for name in array.dtype.names})
-    if array.ndim not in (1, 2) or array.dtype.kind not in "fiub" or not array.size:
+    if array.ndim not in (1, 2) or array.dtype.kind not in "fiub" or 0 in array.shape[1:]:
         raise DataError(f"{file_name} holds {array.dtype.name} in the shape {array.shape}, not a matrix of numbers.")
-    matrix = array.reshape(len(array), -1)
+    matrix = array if array.ndim == 2 else array[:, None]
     check_size(file_name, *matrix.shape)
     columns = [arrow.from_numpy(column) for column in np.ascontiguousarray(matrix.T)]
     return pa.table(columns, _matrix_names(len(columns)))
