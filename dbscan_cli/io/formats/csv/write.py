@@ -89,7 +89,7 @@ def _appender(added: pa.Table, dialect: Dialect) -> Callable[[pa.Array, list[pa.
 
 
 def appended_records(
-    table: CsvTable, added: pa.Table, keep: np.ndarray | None, every_line: bool
+    table: CsvTable, added: pa.Table, keep: np.ndarray | None, every_line: bool = False
 ) -> Iterator[bytes | pa.Buffer]:
     """Yields the input with the added fields. Each record's bytes are copied, so no value can change.
 
