@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from dbscan_cli.display.scene import COLOURS
+from dbscan_cli.display.summary import TIME_UNITS
 from dbscan_cli.engine.arrays import Numbers
 from dbscan_cli.results.report import Report
 
@@ -74,6 +75,9 @@ class DistanceUnit(NamedTuple):
         """Returns the unit that suits distances near a typical one."""
         if report["eps_unit"] == "m" and typical >= 1000:
             return DistanceUnit("km", 1000)
+        for suffix, size in TIME_UNITS:
+            if report["eps_unit"] == "s" and typical >= 2 * size:
+                return DistanceUnit(suffix, size)
         return DistanceUnit(report["eps_unit"] or "")
 
     def format(self, distance: float) -> str:

@@ -1,6 +1,6 @@
 """Projects points onto two dimensions, for every kind of plot."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -16,11 +16,13 @@ from dbscan_cli.points.scaling import Scale
 from dbscan_cli.points.times import PER_SECOND
 from dbscan_cli.threads import cached_property, in_parallel
 
-_TAIL = 0.01  # the share of the rows, at each end of an axis, that may be outliers
-_REACH = 2  # an outlier lies beyond the other rows by this many times their range
-_FOCUS_MARGIN = 0.15  # around the clusters, as a share of their extent
+_MAX_STACKS = 400  # in the dot plot of one column
+_FOCUS_MARGIN = 0.1  # around the clusters, as a share of their extent
 _MAX_ELONGATION = 8  # a frame with a more extreme ratio of sides is not drawn to scale
 _SAMPLE = 2**21  # coordinates that the principal components are fitted on
+LAYOUT_NOTE = "Similar rows are drawn close together. Directions and long distances have no meaning."
+
+Layout = Callable[[], Floats | None]  # as `Fit.layout`
 
 
 class Viewport(NamedTuple):
@@ -52,6 +54,7 @@ class AxisKind(StrEnum):
     CATEGORY = "category"  # at the codes of its values
     LONGITUDE = "longitude"
     LATITUDE = "latitude"
+    LAYOUT = "layout"  # only closeness has a meaning, so there are no ticks
 
     def place(self, values: Floats) -> Floats:
         """Converts a column's values to plot coordinates."""
@@ -69,28 +72,32 @@ class PlotAxis(NamedTuple):
 
 
 class Projection:
-    """The plot coordinates of the points: two or three of their columns, or else two principal components."""
+    """The plot coordinates of the points: up to three of their columns, a layout, or two principal components."""
 
-    def __init__(self, points: Points, focus: Flags | None = None) -> None:
-        """`focus` flags the points to frame, if not all."""
+    def __init__(self, points: Points, focus: Flags | None = None, layout: Layout | None = None) -> None:
+        """`focus` flags the points to frame, if not all. `layout` is called only if the columns cannot be shown."""
         self.points, self._focus = points, focus
         names = points.axis_names
         self.is_map = points.selection.geographic
         is_sky = self.is_map and any(found and found.axis is Axis.DECLINATION for found in map(axis_name, names))
         self.is_on_earth = self.is_map and not is_sky
         columns = [1, 0] if self.is_map else _spatial_order(names) or list(range(len(names)))
-        self.is_principal = len(names) > 2 and _spatial_order(names) is None and len(points.cloud) > 0
-        if self.is_principal:
+        self.is_reduced = len(names) > 2 and _spatial_order(names) is None and len(points.cloud) > 0
+        self.is_stacked = len(names) == 1
+        if self.is_reduced and layout and (positions := layout()) is not None:
+            self.axes = [PlotAxis("", values, AxisKind.LAYOUT) for values in positions.T]
+        elif self.is_reduced:
             self.axes = _principal_axes(points)
-        elif len(names) == 1:
-            self.axes = [self.column_axis(0), PlotAxis("row", points.rows_of(np.arange(len(points.cloud))) + 1.0)]
+        elif self.is_stacked:
+            self.axes = [axis := self.column_axis(0), PlotAxis("rows", _stack_heights(axis.values, focus))]
         else:
             self.axes = [self.column_axis(column) for column in columns[:3]]
         self.x, self.y = (axis.values for axis in self.axes[:2])
         self.z = self.axes[2].values if len(self.axes) == 3 else None  # the height, in a view from above
         self.names = [axis.name for axis in self.axes]
+        self.is_layout = self.axes[0].kind is AxisKind.LAYOUT
         # Outlines are computed in the first two coordinates, and their edges are straight only on linear axes.
-        is_linear = not self.is_principal and all(axis.kind is AxisKind.LINEAR for axis in self.axes[:2])
+        is_linear = not self.is_reduced and all(axis.kind is AxisKind.LINEAR for axis in self.axes[:2])
         self.shows_outlines = self.is_map or (is_linear and columns[:2] == [0, 1])
 
     def column_axis(self, column: int) -> PlotAxis:
@@ -116,15 +123,22 @@ class Projection:
         """Returns the bounding box of the points, or of the focus if that is much smaller. Outliers are ignored."""
         if not len(self.x):
             return Viewport(0, 1, 0, 1)
+        if self.is_stacked:
+            near = is_inlier(self.x)
+            return Viewport(float(self.x[near].min()), float(self.x[near].max()), 0, float(self.y[near].max()))
         whole = _bounds(self.x, self.y)
         if self._focus is None or not self._focus.any():
             return whole
-        left, right, bottom, top = _bounds(self.x[self._focus], self.y[self._focus])
+        x, y = self.x[self._focus], self.y[self._focus]
+        # A few distant clusters must not shrink all the others to a dot.
+        near = is_inlier(x, tail=0.1, reach=15) & is_inlier(y, tail=0.1, reach=15)
+        left, right, bottom, top = _bounds(x[near], y[near])
         width, height = whole.right - whole.left, whole.top - whole.bottom
-        # The same share of both axes, so that a thin cluster does not get a thin frame.
-        share = _FOCUS_MARGIN * max((right - left) / (width or 1), (top - bottom) / (height or 1))
-        left, right = max(left - share * width, whole.left), min(right + share * width, whole.right)
-        bottom, top = max(bottom - share * height, whole.bottom), min(top + share * height, whole.top)
+        # Both axes get the same margin, so that a thin cluster does not get a thin frame.
+        across, up = (1, 1) if self.is_map else (width or 1, height or 1)
+        margin = _FOCUS_MARGIN * max((right - left) / across, (top - bottom) / up)
+        left, right = max(left - margin * across, whole.left), min(right + margin * across, whole.right)
+        bottom, top = max(bottom - margin * up, whole.bottom), min(top + margin * up, whole.top)
         is_smaller = left < right and bottom < top and (right - left) * (top - bottom) < width * height / 2
         return Viewport(left, right, bottom, top) if is_smaller else whole
 
@@ -141,8 +155,8 @@ class Projection:
     def aspect(self) -> float | None:
         """Returns the drawn length of a unit of y relative to a unit of x, or None if the plot is not to scale."""
         points, (left, right, bottom, top) = self.points, self.frame
-        is_plane = self.is_principal or self.z is not None or points.scaling is None
-        if not len(self.x) or points.unscaled.shape[1] == 1 or not is_plane:
+        is_plane = self.is_reduced or self.z is not None or points.scaling is None
+        if not len(self.x) or self.is_stacked or self.is_layout or not is_plane:
             return None
         aspect = 1.0
         if points.cloud.metric is Metric.HAVERSINE:
@@ -168,6 +182,18 @@ def _bounds(x: Floats, y: Floats) -> Viewport:
     if near.any() and not near.all():
         x, y = x[near], y[near]
     return Viewport(float(x.min()), float(x.max()), float(y.min()), float(y.max()))
+
+
+def _stack_heights(values: Floats, on_top: Flags | None) -> Floats:
+    """Stacks the points of each bin as in a histogram, and returns their heights. Flagged points go on top."""
+    if not len(values):
+        return values
+    near, count = is_inlier(values), min(2 * int(len(values) ** 0.5), _MAX_STACKS)
+    stacks = np.where(near, bins(values, count, values[near].min(), values[near].max()), -1)
+    order = np.lexsort([stacks] if on_top is None else [on_top, stacks])
+    heights = np.empty(len(values))
+    heights[order] = 1 + np.arange(len(values)) - np.searchsorted(stacks[order], stacks[order])
+    return heights
 
 
 def _spatial_order(names: list[str]) -> list[int] | None:
@@ -200,14 +226,14 @@ def _principal_axes(points: Points) -> list[PlotAxis]:
     ]
 
 
-def is_inlier(values: Floats) -> Flags:
-    """Flags the values that are not extreme outliers."""
+def is_inlier(values: Floats, tail: float = 0.01, reach: float = 2) -> Flags:
+    """Flags the values within `reach` times the range that is left when a share `tail` is cut from each end."""
     sample = np.sort(values[:: 1 + len(values) // 50_000]).astype(np.float64)
-    tail = int(np.ceil(_TAIL * len(sample)))
-    if len(sample) < 5 or sample[tail] == sample[-1 - tail]:
+    cut = int(np.ceil(tail * len(sample)))
+    if len(sample) < 5 or sample[cut] == sample[-1 - cut]:
         return np.ones(len(values), bool)
-    low, high = sample[tail], sample[-1 - tail]
-    return (values >= low - _REACH * (high - low)) & (values <= high + _REACH * (high - low))
+    low, high = sample[cut], sample[-1 - cut]
+    return (values >= low - reach * (high - low)) & (values <= high + reach * (high - low))
 
 
 def padded(low: float, high: float, share: float = 0.04) -> tuple[float, float]:

@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from dbscan_cli.display.geography.atlas import describe_places, unit_vectors
 from dbscan_cli.display.projection import Projection
+from dbscan_cli.display.summary import shortened_at_word
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.clustering import NOISE, Clustering
-from dbscan_cli.errors import counted, shortened
+from dbscan_cli.errors import counted
 from dbscan_cli.io import arrow
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.results.outliers import reason_column
@@ -21,10 +22,11 @@ COLOURS = (
     *("#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd", "#17becf", "#e377c2", "#bcbd22"),
     *("#8c564b", "#3f4fd0", "#00a087", "#f2b701", "#b0246e", "#6baed6", "#7fc14b", "#f4796b", "#6a3d9a"),
 )
-NOISE_COLOUR = "#a9afb9"
+NOISE_COLOUR, ANOMALY_COLOUR = "#a9afb9", "#454d59"
 INK = "#1d2430"
 MAX_LISTED, MAX_TAGS, MAX_ODD_ROWS = 2000, 15, 100
-_LONGEST_TAG = 26
+_LONGEST_TAG = 34
+_CROWD = 0.07  # the distance between tagged points, as a share of the frame
 _TAG_SAMPLE = 100_000
 
 
@@ -61,7 +63,8 @@ class Scene:
     title: str
     ids: Ints | None = None  # [label]; the numbers to show, if they are not the labels themselves
     names: dict[int, str] = field(default_factory=dict)  # by label
-    odd_rows: OddRows | None = None
+    odd_rows: OddRows | None = None  # if the run looks for anomalies
+    assigned: Flags | None = None  # [point]; noise that --assign-noise put in a cluster
 
     @cached_property
     def numbers(self) -> Ints:
@@ -74,7 +77,11 @@ class Scene:
         return np.where(self.numbers == NOISE, NOISE, self.numbers % len(COLOURS))
 
     def colour(self, label: int) -> str:
-        return (*COLOURS, NOISE_COLOUR)[self.colour_indices[label]]
+        return (*COLOURS, self.noise_colour)[self.colour_indices[label]]
+
+    @property
+    def noise_colour(self) -> str:
+        return NOISE_COLOUR if self.odd_rows is None else ANOMALY_COLOUR
 
     @cached_property
     def ranking(self) -> Ints:
@@ -95,23 +102,35 @@ class Scene:
 
     @property
     def outside_note(self) -> str | None:
-        outside = self.projection.outside
-        if not outside:
+        return self.describe_outside(self.projection.inside)
+
+    def describe_outside(self, inside: Flags) -> str | None:
+        """Says how many rows a frame leaves out, and how many whole clusters."""
+        if not (rows := len(inside) - int(np.count_nonzero(inside))):
             return None
-        return f"{counted(outside, 'row')} {'lies' if outside == 1 else 'lie'} outside the frame"
+        sizes_inside = Clustering(self.clustering.labels[inside], self.clustering.count).sizes
+        clusters = len(self.ranking) - np.count_nonzero(sizes_inside)
+        note = f"{counted(rows, 'row')} {'lies' if rows == 1 else 'lie'} outside the frame"
+        return f"{note}, with {clusters:,} of the clusters" if clusters else note
 
     def tags(self) -> list[Tag]:
-        """Returns tags for the largest clusters that are in the frame. A plot omits those that would overlap."""
+        """Returns tags for the largest clusters that are in the frame. A plot omits those that would overlap.
+
+        In a crowd only the largest cluster's tag has a name, because long tags would hide the rows.
+        """
         projection, step = self.projection, 1 + len(self.clustering.labels) // _TAG_SAMPLE
         left, right, bottom, top = projection.frame.padded()
         points = np.flatnonzero(projection.inside[::step]) * step
         labels = self.clustering.labels[points]
         positions = np.column_stack([projection.x[points] / (right - left), projection.y[points] / (top - bottom)])
-        tags = []
+        tags, named = [], list[Floats]()
         for label, place in zip(self.ranking[:MAX_TAGS].tolist(), self.places(MAX_TAGS), strict=True):
             if len(own := np.flatnonzero(labels == label)):
                 # Use the row nearest the median, because the centre of a ring is outside the cluster.
                 chosen = own[np.square(positions[own] - np.median(positions[own], axis=0)).sum(axis=1).argmin()]
-                text = f"{self.numbers[label]} · {shortened(self.names.get(label) or place, _LONGEST_TAG)}"
-                tags.append(Tag(label, text.removesuffix(" · "), int(points[chosen])))
+                text, name = str(self.numbers[label]), self.names.get(label) or place
+                if name and all(np.hypot(*(positions[chosen] - other)) > _CROWD for other in named):
+                    text += f" · {shortened_at_word(name, _LONGEST_TAG)}"
+                    named.append(positions[chosen])
+                tags.append(Tag(label, text, int(points[chosen])))
         return tags

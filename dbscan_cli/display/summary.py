@@ -1,6 +1,7 @@
 """The summary of `cluster` and `predict`, and the parts that the other commands share."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, cast
 
 from rich.cells import cell_len
@@ -17,7 +18,14 @@ from dbscan_cli.results.report import ClusterReport, Report, eps_text
 
 Line = tuple[str, str]
 
-ROLE_STYLES = {"core": "green", "border": "cyan", "noise": "yellow", "skipped": "red", "excluded": "dim"}
+ROLE_STYLES = {
+    "core": "green",
+    "border": "cyan",
+    "assigned": "blue",
+    "noise": "yellow",
+    "skipped": "red",
+    "excluded": "dim",
+}
 _TRUTH_SCORES = {
     "homogeneity": "homogeneity",
     "completeness": "completeness",
@@ -29,7 +37,25 @@ _OWN_SCORES = {"silhouette": "silhouette", "silhouette_with_noise": "with noise"
 SCORE_NAMES = _TRUTH_SCORES | _OWN_SCORES
 SAMPLED_SCORES = "Silhouette and DBCV are estimates from a seeded sample."
 _BAR_WIDTH, _NARROWEST_BAR = 30, 10
-_LONGEST_NAME = 32
+_LONGEST_NAME = 54
+TIME_UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
+
+
+def shortened_at_word(text: str, longest: int) -> str:
+    """Cuts a long name after a whole trait or word, unless that would waste too much of the room."""
+    if len(text) <= longest:
+        return printable(text)
+    ends = [text.rfind(separator, longest // 3, longest - 2) for separator in ("; ", " ")]
+    return printable(text[: next((end for end in ends if end > 0), longest - 3)]) + "..."
+
+
+def duration_text(seconds: float) -> str:
+    """Formats a duration in its two largest units, such as `2 h 5 min`."""
+    for (unit, size), (small_unit, small_size) in pairwise(TIME_UNITS):
+        if seconds >= size:
+            whole, rest = divmod(round(seconds / small_size), size // small_size)
+            return f"{whole:,} {unit} {rest} {small_unit}" if rest else f"{whole:,} {unit}"
+    return f"{seconds:.3g} s"
 
 
 def short_eps(eps: float, report: Report) -> str:
@@ -46,13 +72,19 @@ def method_title(method: str, eps: float | None, min_samples: int | None, report
     return ", ".join(parts)
 
 
-def headline(clusters: int, noise: int) -> str:
-    return f"{counted(clusters, 'cluster')}, {counted(noise, 'noise row')}"
+def headline(clusters: int, noise: int, assigned: int = 0) -> str:
+    """`noise` includes the rows that --assign-noise put in a cluster, as the report counts it."""
+    parts = [counted(clusters, "cluster")]
+    if noise > assigned or not assigned:
+        parts.append(counted(noise - assigned, "noise row"))
+    if assigned:
+        parts.append(f"{counted(assigned, 'row')} assigned to the nearest")
+    return ", ".join(parts)
 
 
 def plot_title(report: ClusterReport) -> str:
     method = method_title(report["method"], report["eps"], report["min_samples"], report)
-    return f"{method}: {headline(report['clusters'], report['noise'])}"
+    return f"{method}: {headline(report['clusters'], report['noise'], report.get('assigned', 0))}"
 
 
 def labelled_lines(entries: list[Line]) -> Table:
@@ -98,15 +130,15 @@ def input_lines(report: Report) -> list[Line]:
         lines.append(("Where", " and ".join(map(shortened, report["where"]))))
     if report["filled"]:
         lines.append(("Filled", counted(report["filled"], "missing cell")))
-    if report["left_out"]:
+    if report["left_out"] and report["columns_auto"]:
         lines.append(("Left out", listed(report["left_out"])))
+    if report["scale"] != "none":
+        lines.append(("Scaling", listed(report["scale"].split(","))))
     return [*lines, ("Distance", _distance_text(report))]
 
 
 def _distance_text(report: Report) -> str:
     parts = ["time" if report["eps_unit"] == "s" else report["metric"]]
-    if report["scale"] != "none":
-        parts.append(f"{shortened(report['scale'])} scaling")
     if report["weight"] is not None:
         parts.append(f"weighted by {shortened(report['weight'])}")
     if report["time"] is not None and report["time_eps"] is None:
@@ -131,7 +163,10 @@ def method_lines(report: ClusterReport) -> Iterator[Line]:
         origin = " (auto)" if report["eps_auto"] else ""
         if "noise_share" in report:
             origin = f" (for {100 * report['noise_share']:g}% noise)"
-        parts.append(f"eps {short_eps(report['eps'], report)}{origin}")
+        eps = short_eps(report["eps"], report)
+        if report["eps_unit"] == "s" and eps.endswith("s") and report["eps"] > 120:
+            eps += f" or about {duration_text(report['eps'])}"
+        parts.append(f"eps {eps}{origin}")
     if report["min_samples"] is not None:
         parts.append(f"min-samples {report['min_samples']}")
     if report.get("border_rule") not in (None, "nearest"):
@@ -144,8 +179,6 @@ def method_lines(report: ClusterReport) -> Iterator[Line]:
         parts.append(f"min-duration {shortened(report['min_duration'])}")
     if report.get("selection") == "leaf":
         parts.append("leaves")
-    if "assigned" in report:
-        parts.append(f"{counted(report['assigned'], 'noise row')} assigned")
     if report.get("inertia") is not None:
         parts.append(f"inertia {report['inertia']:,.6g}")
     yield "Method", ", ".join(parts)
@@ -183,7 +216,8 @@ def _roles(report: ClusterReport, console: Console) -> Table:
     counts = {
         "core": report["core"],
         "border": report["border"],
-        "noise": report["noise"],
+        "assigned": report.get("assigned"),
+        "noise": report["noise"] - report.get("assigned", 0),
         "skipped": report["skipped"],
         "excluded": report["excluded"],
     }
@@ -217,7 +251,7 @@ def _largest(report: ClusterReport, console: Console) -> Table:
     if "threshold" in entries[0]:
         numbers["threshold"] = [f"{entry['threshold']:.1f}" for entry in entries]
     words = {
-        "name": [shortened(entry.get("name", ""), _LONGEST_NAME) for entry in entries],
+        "name": [shortened_at_word(entry.get("name", ""), _LONGEST_NAME) for entry in entries],
         "traits": [printable(entry.get("traits", "")) for entry in entries],
     }
     words = {header: texts for header, texts in words.items() if any(texts)}
@@ -256,7 +290,7 @@ def cluster_summary(report: ClusterReport, console: Console) -> RenderableType:
     parts: list[Any] = [
         labelled_lines([*input_lines(report), *method_lines(report)]),
         "",
-        Text(headline(report["clusters"], report["noise"]), "bold"),
+        Text(headline(report["clusters"], report["noise"], report.get("assigned", 0)), "bold"),
     ]
     if (roles := _roles(report, console)).row_count:
         parts.append(roles)

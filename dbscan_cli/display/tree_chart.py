@@ -11,6 +11,7 @@ from dbscan_cli.engine.methods.hdbscan import HDBSCANFit
 from dbscan_cli.results.report import Report
 
 _MOST_BRANCHES = 1000  # the smaller ones would be thinner than a pixel
+_MOST_CLUSTERS = 100  # with more, each branch is a hair
 _MOST_TREES = 12  # with more groups than this, each tree is a sliver
 _SAMPLE = 200_000
 _STEPS, _STEPS_IF_THIN = 40, 12  # along a branch
@@ -20,7 +21,7 @@ _UNSELECTED = "#c5cad3"
 
 def tree_chart(fit: Fit, scene: Scene, report: Report) -> Chart | None:
     """Returns the chart, or None where there is no hierarchy to learn from."""
-    if not isinstance(fit, HDBSCANFit):
+    if not isinstance(fit, HDBSCANFit) or fit.clustering.count > _MOST_CLUSTERS:
         return None
     tree = fit.tree
     splits = tree.births[(tree.parents >= 0) & (tree.births > 0)]

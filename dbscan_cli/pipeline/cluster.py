@@ -124,7 +124,7 @@ def cluster_rows(
         report = _report(labelled, options, tracked, method_report | eps_report)
         _warn_of_poor_result(labelled, options, report)
         result = plan.result(labelled, report, tracked)
-        if points.selection.is_time:
+        if points.times is not None:
             name_by_start(labelled, report)
         index.release()
     return result

@@ -64,6 +64,7 @@ class Selection:
     unit_metres: float | None = None  # of the projected CRS, if an eps is given as a length
     categories: Sequence[int] = ()  # those of the coordinates that are categories
     is_time: bool = False  # the only coordinate is a column of times, and distances are seconds
+    is_auto: bool = False  # the coordinates were not named by -c or by a model
 
     def eps(self, given: Quantity) -> float:
         """Returns an eps in the units that distances are measured in."""
@@ -251,6 +252,7 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
         time,
         time_of_day=time_of_day,
         guessed=choice.guessed,
+        is_auto=not options.columns,
         in_degrees=metric is Metric.HAVERSINE and (any(eps.is_angle for eps in given_eps) if given_eps else celestial),
         row_counters=choice.row_counters,
         unit_metres=unit_metres,

@@ -5,7 +5,7 @@ from math import ceil
 import numpy as np
 
 from dbscan_cli.diagnostics import warn
-from dbscan_cli.engine.arrays import Numbers
+from dbscan_cli.engine.arrays import Ints, Numbers
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.methods.base import Fit
 from dbscan_cli.errors import UsageError, counted
@@ -59,13 +59,24 @@ def without_brief_clusters(fit: Fit, points: Points, least: float | None) -> Fit
 
 def name_by_start(labelled: Labelled, report: ClusterReport) -> None:
     """Names the report's largest clusters by when they start, unless --aggregate has named them."""
+    clusters = np.searchsorted(labelled.numbers, [entry["cluster"] for entry in report["largest"]])
+    for entry, name in zip(report["largest"], start_names(labelled, clusters), strict=True):
+        entry.setdefault("name", name)
+
+
+def start_names(labelled: Labelled, clusters: Ints) -> list[str]:
+    """Returns a name such as `from 2011-03-09` for each cluster."""
     points = labelled.points
     assert points.times is not None
-    clusters = np.searchsorted(labelled.numbers, [entry["cluster"] for entry in report["largest"]])
-    ticks = labelled.clustering.extremes(points.by_point(points.times.ticks), np.minimum)[clusters]
+    ticks = labelled.written.extremes(points.by_point(points.times.ticks), np.minimum)[clusters]
     starts = as_text(without_empty_fractions(arrow.cast(arrow.from_numpy(ticks), points.times.type)))
-    for entry, start in zip(report["largest"], starts.to_pylist(), strict=True):
-        entry.setdefault("name", f"from {start.decode()}")
+    return without_midnights([f"from {start.decode()}" for start in starts.to_pylist()])
+
+
+def without_midnights(times: list[str]) -> list[str]:
+    """Returns only the dates if every time is midnight, as it is in a column of dates."""
+    dates = [time.removesuffix("Z").removesuffix(" 00:00:00") for time in times]
+    return times if any(":" in date for date in dates) else dates
 
 
 def warn_of_moving_stops(labelled: Labelled) -> None:

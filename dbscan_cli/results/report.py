@@ -27,6 +27,7 @@ class Report(TypedDict):
     where: list[str]
     lines_left_out: int
     columns: list[str]
+    columns_auto: bool
     categories: list[str]
     left_out: list[str]
     dimensions: int
@@ -180,6 +181,7 @@ def describe_input(points: Points, time_eps: str | None) -> Report:
         where=list(filter(None, points.preprocessing.where)),
         lines_left_out=points.table.lines_left_out,
         columns=[names[column] for column in selection.coordinates],
+        columns_auto=selection.is_auto,
         categories=[names[column] for column in selection.categories],
         left_out=[name for column, name in enumerate(names) if column not in used],
         dimensions=points.unscaled.shape[1],

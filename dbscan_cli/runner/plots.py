@@ -21,8 +21,10 @@ from dbscan_cli.display.summary import plot_title
 from dbscan_cli.display.terminal.messages import Drawing
 from dbscan_cli.display.terminal.sketches import cluster_sketch
 from dbscan_cli.display.tree_chart import tree_chart
-from dbscan_cli.engine.arrays import Ints
+from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.clustering import NOISE
+from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.methods.manifold import Manifold
 from dbscan_cli.errors import counted, printable, shell_words
 from dbscan_cli.io import arrow
 from dbscan_cli.io.files.outputs import Outputs
@@ -31,8 +33,10 @@ from dbscan_cli.options.compare import CompareOptions
 from dbscan_cli.pipeline.compare import CompareResult
 from dbscan_cli.pipeline.result import Result
 from dbscan_cli.points.columns import find_column, find_columns
+from dbscan_cli.points.points import Points
 from dbscan_cli.progress import status
 from dbscan_cli.results.aggregates import parse_aggregates
+from dbscan_cli.results.durations import start_names
 from dbscan_cli.results.report import KdistCharts, KdistReport
 from dbscan_cli.results.traits import has_traits, traits
 from dbscan_cli.runner.options import DisplayOptions
@@ -88,21 +92,38 @@ def scene_of(result: Result) -> Scene:
     added = {column.name for column in result.options.added_columns()}
     finds_anomalies = clustering.core is not None and ("model" in result.report or bool(added & {"outlier", "reason"}))
     odd_rows = OddRows.of(labelled, result.keep) if finds_anomalies and clustering.noise else None
-    projection = Projection(labelled.points, None if finds_anomalies else clustering.labels != NOISE)
-    scene = Scene(projection, clustering, plot_title(result.report), labelled.numbers, odd_rows=odd_rows)
+    drawn = replace(labelled.written, core=clustering.core)
+    assigned = drawn.labels != clustering.labels if labelled.assigns_noise else None
+    is_new_to_manifold = "model" in result.report and isinstance(labelled.fit.method, Manifold)
+    layout = partial(_layout, labelled.points) if is_new_to_manifold else labelled.fit.layout
+    projection = Projection(labelled.points, None if finds_anomalies else drawn.labels != NOISE, layout)
+    scene = Scene(projection, drawn, plot_title(result.report), labelled.numbers, odd_rows=odd_rows, assigned=assigned)
     largest = scene.ranking[:MAX_TAGS]
     return replace(scene, names=dict(zip(largest.tolist(), _names(result, largest), strict=False)))
 
 
+def _layout(points: Points) -> Floats | None:
+    """Lays out points whose graph is not at hand: the new rows of `predict`, and the rows of `compare`."""
+    return Manifold().fit(NeighborIndex(points.cloud)).layout()
+
+
 def _names(result: Result, labels: Ints) -> list[str]:
-    """Names clusters by their `top` and `typical` aggregates, or else by their traits. Returns none if both lack."""
+    """Names clusters by their `top` and `typical` aggregates, their traits or their start, if they have any."""
+    labelled, names = result.labelled, [""] * len(labels)
     naming = [values for name, values in result.aggregates if name.endswith(("_top", "_typical"))]
     if naming and not _hides_members(result):
         parts = zip(*(as_text(arrow.take(values, labels)).to_pylist() for values in naming), strict=True)
-        return [printable(b", ".join(filter(None, own))) for own in parts]
-    if has_traits(result.labelled.points) and len(labels):
-        return list(map(printable, traits(result.labelled, labels, result.described)))
-    return []
+        names = [printable(b", ".join(filter(None, own))) for own in parts]
+    if has_traits(labelled.points):
+        # Traits tell apart the clusters that share a name.
+        found = map(printable, traits(labelled, labels, result.described))
+        names = [
+            name if name and names.count(name) == 1 else "; ".join(filter(None, [own, name]))
+            for name, own in zip(names, found, strict=True)
+        ]
+    if not any(names) and labelled.points.times is not None and not _hides_members(result):
+        return start_names(labelled, labels)
+    return names if any(names) else []
 
 
 def _hides_members(result: Result) -> bool:
@@ -137,7 +158,9 @@ def comparison_drawings(result: CompareResult) -> list[Drawing]:
 
 
 def _panels(result: CompareResult, most: int) -> list[Panel]:
-    panels = panels_of(result.report, Projection(result.points), list(result.clusterings.values()), most)
+    has_manifold = any(run["method"] == Manifold.name for run in result.report["runs"])
+    projection = Projection(result.points, layout=partial(_layout, result.points) if has_manifold else None)
+    panels = panels_of(result.report, projection, list(result.clusterings.values()), most)
     if len(panels) < len(result.report["runs"]):
         warn(f"The plot shows only {most} of the runs, including the best.")
     return panels

@@ -82,7 +82,68 @@ def test_lasting_ids_keep_their_numbers_and_colours(shell):
     before = page_of(shell, "cluster --eps 1 -m 2 --track m", table_of("x,y", *first, *second))
     after = page_of(shell, "cluster -m 2 --track m --assign-noise", table_of("x,y", *second, (9, 20)))
     assert (after["list"]["numbers"], after["list"]["colours"]) == ([1], before["list"]["colours"][:1])
-    assert after["view"]["layers"][0]["numbers"] == [1, 1, 1, -1] and after["view"]["cells"][2] == ["1"] * 4
+    assert after["view"]["layers"][0]["numbers"] == [1] * 4
+
+
+def test_assigned_rows_are_shown_in_their_clusters(shell):
+    rows = table_of("x,y", (0, 0), (0, 1), (9, 9), (9, 8), (9, 20), (0, -5))
+    page = page_of(shell, "cluster --eps 1 -m 2 --assign-noise", rows)
+    view = page["view"]
+    assert view["layers"][0]["numbers"] == [0, 0, 1, 1, 1, 0] and page["facts"][-1] == ["2", "assigned (33.3%)"]
+    assert [view["roles"][code] for code in view["layers"][0]["roles"]] == ["core"] * 4 + ["assigned"] * 2
+    assert "2 clusters, 2 rows assigned to the nearest" in shell("cluster --eps 1 -m 2 --assign-noise", rows).err
+
+
+def tags_of(page):
+    return [tag["text"] for tag in page["view"]["layers"][0]["tags"]]
+
+
+@pytest.mark.parametrize("command", ["cluster --method manifold", "predict m", "compare --method manifold,kmeans"])
+def test_the_manifold_method_is_drawn_as_separate_islands(shell, command):
+    rng, truth = np.random.default_rng(0), np.repeat(np.arange(12), 30)
+    vectors = 9 * np.eye(12)[truth] + rng.normal(size=(360, 12))  # no two principal components separate these
+    shell.write("in.parquet", {f"f{axis}": values for axis, values in enumerate(vectors.T)})
+    shell("cluster in.parquet --method manifold --save-model m -o out.csv")
+    view = page_of(shell, f"{command} in.parquet")["view"]
+    positions = np.array(view["axes"]).T
+    nearest = np.linalg.norm(positions[:, None] - positions, axis=2).argsort(axis=1)[:, 1]
+    assert view["kinds"] == ["layout"] * 2 and np.mean(truth[nearest] == truth) > 0.98
+
+
+def test_a_few_distant_clusters_are_counted_and_left_outside_the_frame(shell):
+    rows = [*((40 + step / 500, 116 + step % 7 / 50) for step in range(95)), *[(22, 113)] * 5]
+    view = page_of(shell, "cluster --eps 100m -m 1", table_of("lat,lon", *rows))["view"]
+    assert view["box"][1][0] > 39.9 and "5 rows lie outside the frame, with 1 of the clusters" in view["note"]
+
+
+def test_one_column_is_stacked_with_the_clusters_on_top(shell):
+    view = page_of(shell, "cluster --eps 0.1 -m 3", table_of("x", (0,), (0,), (0,), (1,), (9,), (9.5,), (1e6,)))["view"]
+    assert view["axes"][1] == [2, 3, 4, 1, 1, 2, 1]
+
+
+def test_clusters_in_space_and_time_are_named_by_their_start(shell):
+    rows = table_of("x,y,day", *[(0, 0, "2024-03-01")] * 3, *[(9, 9, "2024-05-02")] * 2)
+    line = "cluster --eps 1 -m 2 --time day --time-eps 1d"
+    assert tags_of(page_of(shell, line, rows)) == ["0 · from 2024-03-01", "1 · from 2024-05-02"]
+    assert tags_of(page_of(shell, f"{line} --only noise", rows)) == ["0", "1"]
+    assert "from 2024-05-02" in shell(line, rows).err
+
+
+def test_clusters_with_the_same_name_get_their_traits(shell):
+    rows = table_of("age,spend,plan", *[(20, 5, "pro")] * 3, *[(60, 5, "pro")] * 3)
+    page = page_of(shell, "cluster --eps 1 -m 2 --aggregate plan:top", rows)
+    assert tags_of(page) == ["0 · age low; pro", "1 · age high; pro"]
+
+
+def test_the_summary_says_what_was_left_out_only_if_it_chose_the_columns(shell):
+    rows = table_of("a,b,note", (0, 0, "p"), (0, 1, "q"))
+    assert "Left out  note" in shell("cluster --eps 1", rows).err
+    assert "Left out" not in shell("cluster --eps 1 -c a,b", rows).err
+
+
+def test_an_eps_of_many_seconds_is_also_given_in_larger_units(shell):
+    summary = shell("cluster -c at --eps 7300s", table_of("at", ("2024-03-01 10:00:00",))).err
+    assert "eps 7300s or about 2 h 2 min" in summary
 
 
 def test_the_sky_gets_no_base_map(shell):

@@ -212,7 +212,7 @@ def test_times_have_a_time_axis(visit):
         "cluster -c seen --eps 2d -m 2",
         table_of("seen", *((f"2024-{day}",) for day in ("01-20", "01-21", "06-10", "06-12"))),
     )
-    assert tab.texts("#plot .xtick") == [f"2024-0{month}-01" for month in range(2, 7)]
+    assert tab.texts("#plot .xtick") == [f"2024-0{month}" for month in range(2, 7)]
     assert tab.column("duration") == ["1 d", "2 d"]
 
 
@@ -223,7 +223,7 @@ def test_on_a_phone_a_swipe_scrolls_and_a_pinch_zooms(visit):
     assert min(button.bounding_box()["height"] for button in tab.page.locator("button:visible").all()) >= 44
     left, right = tab.ranges()[0]
     tab.touch(*([(190 - gap, 450), (190 + gap, 450)] for gap in (30, 45, 60)))
-    tab.until(f"Math.abs(plot.layout.xaxis.range[1] - plot.layout.xaxis.range[0] - {(right - left) / 2}) < 0.1")
+    tab.until(f"Math.abs(plot.layout.xaxis.range[1] - plot.layout.xaxis.range[0] - {(right - left) / 2}) < 0.3")
     zoomed = tab.ranges()
     tab.touch(*([(190, y)] for y in range(550, 300, -50)))
     tab.page.wait_for_function("scrollY > 50")

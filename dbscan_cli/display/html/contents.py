@@ -15,7 +15,8 @@ from dbscan_cli.results.report import ClusterReport, KdistReport, Report
 from dbscan_cli.results.scores import CompareReport
 
 _MAX_LABELS = 600_000  # rows times runs, in a comparison
-_CLUSTERS = "A cluster is a group of rows that lie close together. Rows in no cluster are noise, drawn in grey."
+_CLUSTER = "A cluster is a group of rows that lie close together."
+_WITH_NOISE = f"{_CLUSTER} Rows in no cluster are noise, drawn in grey."
 # Plain headings for the columns of `compare` and `kdist`, by their keys in the report.
 _HEADINGS = {
     "min_samples": "min-samples",
@@ -35,6 +36,7 @@ _TERMS = {
     "min-samples": "A row with this many neighbours is a core row of a cluster. Border rows lie next to a core row.",
     "k-distance": "The smallest eps at which a row has min-samples neighbours.",
     "what stands out": "The columns in which the cluster's rows are higher or lower than most rows.",
+    "of which assigned": "Rows that lie outside every cluster, and were put in the nearest. They have smaller dots.",
     "radius": "The distance from the cluster's centre to its farthest row.",
     "outlier score": "How far the row is from the clusters. The higher, the odder.",
     "reason": "The column in which the row differs most from the nearest core row.",
@@ -56,11 +58,13 @@ def cluster_page(
 ) -> Json:
     """Returns the page of `cluster` or `predict`. `columns` are shown in addition to those that were clustered."""
     labelled, added = result.labelled, result.added
-    page = _page(report, _CLUSTERS, [tree])
+    noise = report["noise"] - report.get("assigned", 0)
+    page = _page(report, _WITH_NOISE if noise else _CLUSTER, [tree])
     page["lines"] += [*method_lines(report), *score_lines(report)]
     page["facts"].append(_fact(report["clusters"], "cluster"))
-    if report["core"] is not None:
-        page["facts"].append((f"{report['noise']:,}", f"noise ({report['noise'] / max(report['rows'], 1):.1%})"))
+    for count, name in ((report.get("assigned"), "assigned"), (noise, "noise")):
+        if count:
+            page["facts"].append((f"{count:,}", f"{name} ({count / report['rows']:.1%})"))
     if len(labelled.points.cloud):
         view = View(scene.projection)
         if not labelled.assigns_noise:  # the tooltip's heading already gives the cluster and the role
@@ -79,7 +83,7 @@ def comparison_page(
     panels: list[Panel], report: CompareReport, commands: list[str], columns: list[int], seed: int
 ) -> Json:
     """Returns the page of `compare`. `panels` and `commands` have an entry for every run."""
-    page = _page(report, f"Each run clusters the same rows in another way. {_CLUSTERS}", [inertia_chart(report)])
+    page = _page(report, f"Each run clusters the same rows in another way. {_WITH_NOISE}", [inertia_chart(report)])
     page["lines"] += verdict_lines(report)
     runs, projection = report["runs"], panels[0].scene.projection
     best = next((place for place, run in enumerate(runs) if run["best"]), None)

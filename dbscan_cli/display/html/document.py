@@ -14,6 +14,7 @@ from dbscan_cli.io.files.outputs import Output
 
 Json = dict[str, Any]
 
+_LONG_CELL = 30  # characters; a longer cell may wrap
 _SCRIPTS = (
     "common.js",
     "charts.js",
@@ -31,7 +32,8 @@ def save(page: Json, output: Output) -> None:
     assets = files(__package__) / "assets"
     list_template = Template((assets / "list.html").read_text("utf-8"))
     document = Template((assets / "page.html").read_text("utf-8")).substitute(
-        **{part: escape(page[part]) for part in ("title", "subtitle", "command")},
+        **{part: escape(page[part]) for part in ("title", "subtitle")},
+        command=" ".join(f"<span>{escape(word)}</span>" for word in page["command"].split(" ")),
         facts="".join(f"<li><strong>{escape(str(value))}</strong>{escape(name)}</li>" for value, name in page["facts"]),
         warnings="".join(f'<p class="warning">{escape(warning)}</p>' for warning in page["warnings"]),
         lists="".join(_list(key, page[key], list_template) for key in ("oddest", "list") if key in page),
@@ -55,7 +57,7 @@ def _list(key: str, listing: Json, template: Template) -> str:
     columns, rows = listing["columns"], []
     kinds = ["text" if column["keys"] is None else "number" for column in columns]
     for entry, texts in enumerate(zip(*(column["cells"] for column in columns), strict=True)):
-        cells = list(map(escape, texts))
+        cells = [f"<div class=long>{escape(text)}</div>" if len(text) > _LONG_CELL else escape(text) for text in texts]
         if "colours" in listing:
             cells[0] = f'<span class="swatch" style="background:{listing["colours"][entry]}"></span>{cells[0]}'
         mark = ' aria-current="true"' if entry == listing.get("chosen") else ""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from dbscan_cli.display.charts import DistanceUnit, short_number
 from dbscan_cli.display.html.document import Json
 from dbscan_cli.display.html.view import RowSample, View, texts
 from dbscan_cli.display.scene import MAX_LISTED, OddRows, Scene
-from dbscan_cli.display.summary import amount_text
+from dbscan_cli.display.summary import amount_text, duration_text
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.shapes import Shapes
 from dbscan_cli.errors import shortened
@@ -25,7 +24,7 @@ from dbscan_cli.results.report import Report
 _MAX_CENTRES = 12
 _MAX_VERTICES = 50_000
 _NOT_LISTED = ("core", "representative_row")  # of use only to scripts
-_HEADINGS = {"size": "rows", "traits": "what stands out", "assigned": "noise assigned"}
+_HEADINGS = {"size": "rows", "traits": "what stands out", "assigned": "of which assigned"}
 _PREFIXES = {"center": "centre", "min": "bottom", "max": "top"}  # of a coordinate; only heights have their ends listed
 _SUFFIXES = {
     "top": "most common",
@@ -37,7 +36,6 @@ _SUFFIXES = {
     "max": "highest",
     "distinct": "distinct",
 }
-_TIME_UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 
 
 class ClusterOutput(NamedTuple):
@@ -68,7 +66,7 @@ def cluster_list(result: ClusterOutput, scene: Scene, view: View, report: Report
         columns.append(column(heading, *_formatted(name, arrow.take(clusters.column(name), places), points, report)))
     if view.projection.is_on_earth:
         columns.insert(3 if scene.names else 2, column("where", scene.places(MAX_LISTED)))
-    boxes = _boxes(view, result.labelled.shapes, labels)
+    boxes = _boxes(view, Shapes(points.cloud, scene.clustering), labels)
     if outlines is not None:
         outlines = outlines[labels]
         boxes[:, :2] += _overhangs(outlines, boxes[:, :2], view.projection.is_map)[..., None] * [-1, 1]
@@ -98,7 +96,7 @@ def odd_row_list(odd: OddRows, sample: RowSample, noise: int) -> Json:
             own = [cells[dot] for dot in dots.tolist()]
             columns.append(column(name, own, _as_numbers(own)))
     note = f"The {len(dots):,} oddest of {noise:,} noise rows." if len(dots) < noise else ""
-    return {"title": "Oddest rows", "note": note, "hint": "Choose one to see it.", "columns": columns, "dots": dots}
+    return {"title": "Oddest rows", "note": note, "hint": "Each has a ring.", "columns": columns, "dots": dots}
 
 
 def _as_numbers(cells: list[str]) -> Floats | None:
@@ -144,28 +142,19 @@ def _formatted(name: str, values: pa.ChunkedArray, points: Points, report: Repor
     numbers, is_in_metres = arrow.to_floats(values), report["eps_unit"] == "m"
     formatted: Callable[[float], str] = partial(short_number, digits=6)
     if name == "radius" and report["eps_unit"] == "s":
-        formatted = _duration_text
+        formatted = duration_text
     elif name == "radius":
         formatted = DistanceUnit.of(report, float(np.median(numbers))).format
     elif name == "area" and is_in_metres:
         size, unit = (1e6, "km²") if np.median(numbers) >= 1e5 else (1, "m²")
         return [f"{amount_text(area / size)} {unit}" if np.isfinite(area) else "" for area in numbers.tolist()], numbers
     elif name == "duration" and points.times is not None and hasattr(points.times.type, "unit"):
-        formatted = _duration_text
+        formatted = duration_text
     elif name in ("size", "weight", "area", "density", "duration") or name.endswith("_sum"):
         formatted = amount_text
     elif pa.types.is_integer(values.type):
         return texts(values), numbers  # it may be an id or a year
     return [formatted(number) if np.isfinite(number) else "" for number in numbers.tolist()], numbers
-
-
-def _duration_text(seconds: float) -> str:
-    """Formats a duration in its two largest units, such as `2 h 5 min`."""
-    for (unit, size), (small_unit, small_size) in pairwise(_TIME_UNITS):
-        if seconds >= size:
-            whole, rest = divmod(round(seconds / small_size), size // small_size)
-            return f"{whole:,} {unit} {rest} {small_unit}" if rest else f"{whole:,} {unit}"
-    return f"{seconds:.3g} s"
 
 
 def _boxes(view: View, shapes: Shapes, labels: Ints) -> Floats:

@@ -7,19 +7,20 @@ import pyarrow as pa
 
 from dbscan_cli.display.geography import atlas
 from dbscan_cli.display.html.document import Json, as_script_text
-from dbscan_cli.display.projection import Projection, is_inlier, padded
-from dbscan_cli.display.scene import COLOURS, MAX_LISTED, NOISE_COLOUR, Scene
+from dbscan_cli.display.projection import LAYOUT_NOTE, Projection, is_inlier, padded
+from dbscan_cli.display.scene import COLOURS, MAX_LISTED, Scene
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.clustering import first_rows
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.errors import counted, shortened
+from dbscan_cli.errors import shortened
 from dbscan_cli.io import arrow
 from dbscan_cli.io.formats.csv.table import CsvTable
 from dbscan_cli.io.table import Kind
 from dbscan_cli.io.text.formatting import as_text, is_opaque
 from dbscan_cli.points.points import Points
 from dbscan_cli.results.aggregates import without_empty_fractions
-from dbscan_cli.results.labelled import ROLES, role_codes
+from dbscan_cli.results.durations import without_midnights
+from dbscan_cli.results.labelled import role_codes
 
 _MAX_BYTES = 8_000_000  # of cells
 _MAX_PARSED = 4_000_000  # CSV cells, since reading one cell of a row parses them all
@@ -29,6 +30,7 @@ _WORLD_TOWNS = 3000  # a page has the largest of the world, and all near its row
 _LONGEST_CELL = 100
 _TRIAL_ROWS = 500  # read first, to estimate the bytes per row
 _MAX_ROWS, _MAX_ROWS_IN_3D = 80_000, 30_000  # a browser draws this many in a few seconds
+_ROLES = ("noise", "border", "core", "assigned")  # as `role_codes` numbers them, and one more
 _DIGITS = 8  # of precision across the frame, which is enough for any zoom
 
 
@@ -117,7 +119,9 @@ def texts(values: pa.ChunkedArray) -> list[str]:
     """Formats values as text for a page."""
     cells = as_text(without_empty_fractions(arrow.whole(values)), is_opaque(values)).to_pylist()
     found = [_shown((cell or b"").decode("utf-8", "surrogateescape")) for cell in cells]
-    return [cell.replace("Z", " UTC") for cell in found] if pa.types.is_timestamp(values.type) else found
+    if pa.types.is_timestamp(values.type):
+        return [cell.replace("Z", " UTC") for cell in without_midnights(found)]
+    return found
 
 
 def _shown(cell: str) -> str:
@@ -130,13 +134,13 @@ class View:
     def __init__(self, projection: Projection) -> None:
         self.projection, points = projection, projection.points
         axes, self.is_to_scale = projection.axes, projection.aspect is not None
-        if projection.is_principal and points.unscaled.shape[1] == 3:
+        if projection.is_reduced and not projection.is_layout and points.unscaled.shape[1] == 3:
             axes, self.is_to_scale = [projection.column_axis(column) for column in range(3)], points.scaling is None
         self.names, self.axes, self.kinds, self.categories = zip(*axes, strict=True)
         frame = projection.frame.padded()
         self.box = [frame[:2], frame[2:]] if len(axes) == 2 else [self._range(values) for values in self.axes]
         self.most_rows = _MAX_ROWS if len(self.axes) == 2 else _MAX_ROWS_IN_3D
-        self.has_own_plane = points.unscaled.shape[1] > 1 and not projection.is_principal
+        self.has_own_plane = not projection.is_reduced
 
     @staticmethod
     def _range(values: Floats) -> tuple[float, float]:
@@ -166,10 +170,10 @@ class View:
             "cells": sample.cells,
             "columnsLeftOut": sample.columns_left_out,
             "colours": COLOURS,
-            "noiseColour": NOISE_COLOUR,
-            "roles": ROLES,
+            "noiseColour": scenes[0].noise_colour,
+            "roles": _ROLES,
             "layers": [self._layer(scene, sample) for scene in scenes],
-            "note": " ".join(self._notes(sample)),
+            "note": " ".join(self._notes(sample, scenes[0])),
         }
 
     def _atlas(self) -> Json:
@@ -192,12 +196,14 @@ class View:
 
     def _layer(self, scene: Scene, sample: RowSample) -> Json:
         core, labels = scene.clustering.core, scene.clustering.labels[sample.points]
-        kept = len(sample.rows)
+        roles = None if core is None else role_codes(labels, core[sample.points])
+        if roles is not None and scene.assigned is not None:
+            roles[scene.assigned[sample.points]] = _ROLES.index("assigned")
         return {
             "title": scene.title.replace("\n", ": "),
             "numbers": scene.numbers[labels],
             "colourIndices": scene.colour_indices[labels],
-            "roles": None if core is None else role_codes(labels, core[sample.points])[:kept],
+            "roles": None if roles is None else roles[: len(sample.rows)],
             "tags": [
                 {
                     "text": text,
@@ -209,13 +215,15 @@ class View:
             ],
         }
 
-    def _notes(self, sample: RowSample) -> list[str]:
+    def _notes(self, sample: RowSample, scene: Scene) -> list[str]:
         count, notes = len(self.axes[0]), []
         if len(sample.points) < count:
             notes.append(f"A sample of {len(sample.points):,} of {count:,} rows is drawn. Counts use all rows.")
-        if len(self.axes) == 2 and self.projection.is_principal:
+        if self.projection.is_layout:
+            notes.append(LAYOUT_NOTE)
+        elif len(self.axes) == 2 and self.projection.is_reduced:
             notes.append("This is a projection: clusters that overlap here may really be far apart.")
         within = [(values >= low) & (values <= high) for values, (low, high) in zip(self.axes, self.box, strict=True)]
-        if outside := count - int(np.count_nonzero(np.all(within, axis=0))):
-            notes.append(f"Outside the first view: {counted(outside, 'row')}.")
+        if outside := scene.describe_outside(np.all(within, axis=0)):
+            notes.append(f"{outside}. Zoom out to see more.")
         return notes

@@ -12,9 +12,9 @@ from matplotlib.transforms import Bbox
 
 from dbscan_cli.display.charts import GREY, Chart, ChartAxis, short_number
 from dbscan_cli.display.projection import AxisKind, PlotAxis, Viewport
-from dbscan_cli.display.scene import COLOURS, INK, NOISE_COLOUR, Scene
+from dbscan_cli.display.scene import COLOURS, INK, Scene
 from dbscan_cli.display.static.maps import degrees_text, draw_land, draw_scale_bar, draw_towns
-from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.clustering import NOISE, first_rows
 
 _MAX_MARKERS, _MAX_VECTORS = 30_000, 3000  # more than _MAX_VECTORS markers are rasterized in SVG and PDF
@@ -26,7 +26,7 @@ _MAX_DOTS = 500  # clusters that get a dot on a density image
 _MAX_OUTSIDE = 50  # more rows outside the frame are only counted
 _TAG_DIRECTIONS = [(across, up) for up in (1, -1, 2.3, -2.3) for across in (1, -1)]
 _OUTSIDE: dict[str, Any] = {"marker": "D", "mfc": "none", "mec": GREY, "mew": 0.8}
-_ODD: dict[str, Any] = {"marker": "o", "mfc": "none", "mec": INK, "mew": 0.9, "ms": 6}
+_ODD: dict[str, Any] = {"marker": "o", "mfc": "none", "mec": INK, "mew": 0.9, "ms": 8}
 
 
 def draw_chart(axes: Axes, chart: Chart) -> None:
@@ -110,7 +110,7 @@ def draw_scene(axes: Axes, scene: Scene, inches: tuple[float, float], zoom: floa
         mark(np.flatnonzero(~projection.inside), ms=5 * zoom, **_OUTSIDE)
     if scene.odd_rows is not None:
         mark(scene.odd_rows.points, **_ODD)
-    axes.set(xlim=frame[:2], ylim=frame[2:], aspect=projection.aspect or "auto")
+    axes.set(xlim=frame[:2], ylim=frame[2:], aspect=projection.aspect or "auto", frame_on=not projection.is_layout)
     for drawn, axis, length in zip((axes.xaxis, axes.yaxis), projection.axes, inches, strict=False):
         _place_ticks(drawn, axis, int(np.clip(length, 3, 8)))
 
@@ -131,7 +131,7 @@ def _place_ticks(drawn: Any, axis: PlotAxis, count: int) -> None:
     if kind is AxisKind.TIME:
         drawn.set_major_locator(AutoDateLocator(minticks=3, maxticks=max(count, 7)))
         drawn.set_major_formatter(ConciseDateFormatter(drawn.get_major_locator()))
-    elif kind is AxisKind.CATEGORY:
+    elif kind in (AxisKind.CATEGORY, AxisKind.LAYOUT):  # a layout has no categories, and so no ticks
         drawn.set_ticks(range(len(axis.categories)), axis.categories)
     elif kind is AxisKind.LOG:
         low, high = map(kind.value_at, drawn.get_view_interval())
@@ -186,14 +186,14 @@ def legend_keys(scene: Scene) -> list[Line2D]:
     if _is_density_image(scene, 1):
         keys["clusters, darker where rows are denser"] = {"marker": "s", "color": COLOURS[0]}
         if clustering.noise:
-            keys["noise"] = {"marker": "s", "color": NOISE_COLOUR}
-    elif clustering.core is not None:
-        if clustering.core.any():
-            keys["core"] = {"marker": "o", "ms": 8, "color": GREY, "mew": 0}
-        if (~clustering.core & (clustering.labels != NOISE)).any():
-            keys["border"] = {"marker": "o", "ms": 4, "color": GREY, "mew": 0}
+            keys["noise (in no cluster)"] = {"marker": "s", "color": scene.noise_colour}
+    else:
+        if (~_is_large(scene) & (clustering.labels != NOISE)).any():
+            small = "edge of a cluster" if scene.assigned is None else "at its edge, or assigned to it"
+            keys["core of a cluster"] = {"marker": "o", "ms": 8, "color": COLOURS[0], "mew": 0}
+            keys[small] = {"marker": "o", "ms": 4, "color": COLOURS[0], "mew": 0}
         if clustering.noise:
-            keys["noise"] = {"marker": "x", "color": GREY}
+            keys["noise (in no cluster)"] = {"marker": "x", "color": GREY}
     if scene.odd_rows is not None:
         keys["oddest rows"] = _ODD
     if scene.outside_note:
@@ -205,6 +205,12 @@ def _is_density_image(scene: Scene, zoom: float) -> bool:
     return len(scene.clustering.labels) > _MAX_MARKERS * zoom**2
 
 
+def _is_large(scene: Scene) -> Flags:
+    """Flags the points that get a large dot: the core points, or all if there are none, as in `predict`."""
+    core = scene.clustering.core
+    return core if core is not None and core.any() else np.ones(len(scene.clustering.labels), bool)
+
+
 def _draw_markers(axes: Axes, scene: Scene, points: Ints, zoom: float) -> None:
     x, y, clustering = scene.projection.x, scene.projection.y, scene.clustering
     size = zoom * float(np.clip(60 / max(len(points), 1) ** 0.33, 2.2, 8))
@@ -212,10 +218,12 @@ def _draw_markers(axes: Axes, scene: Scene, points: Ints, zoom: float) -> None:
     style: dict[str, Any] = {"linestyle": "none", "rasterized": is_many, "alpha": 0.6 if is_many else 0.9}
     shades = scene.colour_indices[clustering.labels[points]]
     noise = points[shades == NOISE]
-    grey = NOISE_COLOUR if len(noise) > _MUCH_NOISE else GREY
-    axes.plot(x[noise], y[noise], marker="x", color=grey, ms=size * 0.7, mew=max(size / 9, 0.35), **style)
-    is_core = np.ones(len(points), bool) if clustering.core is None else clustering.core[points]
-    for chosen, diameter in ((~is_core, size * 0.5), (is_core, size)):
+    grey, cross = GREY if len(noise) <= _MUCH_NOISE else scene.noise_colour, size
+    if scene.odd_rows is not None:
+        grey, cross = scene.noise_colour, max(size, 6)
+    axes.plot(x[noise], y[noise], marker="x", color=grey, ms=cross * 0.7, mew=max(cross / 9, 0.35), **style)
+    is_core = _is_large(scene)[points]
+    for chosen, diameter in ((~is_core, size * 0.6), (is_core, size)):
         for shade, colour in enumerate(COLOURS):
             own = points[chosen & (shades == shade)]
             if len(own):
@@ -230,7 +238,7 @@ def _pixels(scene: Scene, frame: Viewport, points: Ints, columns: int, rows: int
     shades[cells[own != NOISE]] = own[own != NOISE]
     counts = np.bincount(cells, minlength=rows * columns)
     depth = np.log(np.maximum(counts, 1)) / np.log(max(np.quantile(counts[counts > 0], 0.995), 2))
-    image = to_rgba_array([*COLOURS, NOISE_COLOUR])[shades]
+    image = to_rgba_array([*COLOURS, scene.noise_colour])[shades]
     opacity = np.where(shades == NOISE, _FAINTEST + depth / 2, 1.5 * _FAINTEST + depth)
     image[:, 3] = np.where(counts > 0, opacity, 0)
     image[:, :3] *= 1 - 0.8 * np.clip(opacity - 1, 0, 0.45)[:, None]  # darker, once opaque

@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from dbscan_cli.display.charts import RED, Chart
+from dbscan_cli.display.charts import GREY, RED, Chart
 from dbscan_cli.display.compare_summary import Panel
-from dbscan_cli.display.projection import Projection
+from dbscan_cli.display.projection import LAYOUT_NOTE, Projection
 from dbscan_cli.display.scene import MAX_TAGS, Scene
 from dbscan_cli.display.static.drawing import draw_chart, draw_scene, label_scene, legend_keys
 from dbscan_cli.errors import counted
@@ -48,6 +48,8 @@ def save(figure: Figure, output: Output) -> None:
 def _inches(projection: Projection, area: float, widest: float, tallest: float) -> tuple[float, float]:
     """Returns the width and height of axes with the same aspect ratio as the frame."""
     shape = projection.shape or _USUAL_SHAPE
+    if projection.is_on_earth:  # a map grows to fill its axes, so it need not be a sliver
+        shape = min(max(shape, 0.4), 1)
     width = min(sqrt(area / shape), widest, tallest / shape)
     return width, width * shape
 
@@ -70,7 +72,9 @@ def cluster_figure(scene: Scene, tree: Chart | None) -> Figure:
         if tree is not None:
             draw_chart(figure.add_subplot(grid[-1, 1]), tree)
     figure.suptitle(scene.title)
-    if not scene.projection.is_on_earth:
+    if scene.projection.is_layout:
+        axes.set_xlabel(LAYOUT_NOTE, fontsize=9, color=GREY)
+    elif not scene.projection.is_on_earth:
         axes.set(xlabel=scene.projection.names[0], ylabel=scene.projection.names[1])
     draw_scene(axes, scene, (width, height))
     if keys := legend_keys(scene):
@@ -81,11 +85,12 @@ def cluster_figure(scene: Scene, tree: Chart | None) -> Figure:
 
 def _draw_key(axes: Axes, scene: Scene, count: int) -> None:
     """Lists the largest clusters with their sizes, names and towns."""
+    most_lines = 3 if 2 * len(scene.ranking) <= count else 1
     count, keys = min(count, MAX_TAGS), []
     for label, place in zip(scene.ranking[:count].tolist(), scene.places(count), strict=True):
         size = ", ".join(filter(None, [counted(scene.clustering.sizes[label], "row"), place]))
         lines = [f"{scene.numbers[label]} · {size}", scene.names.get(label, "")]
-        text = "\n".join(textwrap.fill(line, 52, max_lines=1, placeholder="...") for line in lines if line)
+        text = "\n".join(textwrap.fill(line, 52, max_lines=most_lines, placeholder="...") for line in lines if line)
         keys.append(Line2D([], [], linestyle="none", marker="o", color=scene.colour(label), label=text))
     style = {"fontsize": 8, "handletextpad": 0.2, "labelspacing": 0.8, "borderaxespad": 0, "alignment": "left"}
     axes.legend(handles=keys, title="Largest clusters", loc="upper left", frameon=False, **style)
@@ -95,7 +100,8 @@ def _draw_key(axes: Axes, scene: Scene, count: int) -> None:
 def _add_labels(figure: Figure, scenes: list[tuple[Axes, Scene]], is_small: bool) -> None:
     """Lays the figure out, so that the sizes of labels are known, and adds them."""
     with warnings.catch_warnings(action="ignore"):  # such as a glyph that the font lacks
-        figure.draw_without_rendering()
+        for _ in range(2):  # after one pass, axes with a fixed aspect can still push their labels off the figure
+            figure.draw_without_rendering()
         figure.set_layout_engine("none")
         for axes, scene in scenes:
             label_scene(axes, scene, is_small)
@@ -137,7 +143,8 @@ def comparison_figure(runs: list[Panel], inertia: Chart | None) -> Figure:
         axes.title.set_fontsize(9)
         axes.tick_params(labelsize=7)
     note = runs[0].scene.outside_note
-    figure.supxlabel(projection.names[0] if note is None else f"{projection.names[0]}  (◇ {note})", fontsize=10)
+    caption = LAYOUT_NOTE if projection.is_layout else projection.names[0]
+    figure.supxlabel(caption if note is None else f"{caption}  (◇ {note})", fontsize=10)
     figure.supylabel(projection.names[1], fontsize=10)
     _add_labels(figure, [(axes, run.scene) for axes, run in zip(figure.axes, runs, strict=False)], is_small=True)
     return figure

@@ -65,7 +65,7 @@ def cluster_sketch(scene: Scene, console: Console, height: int = 24) -> Renderab
     foot = _axis_end(across, frame.left), projection.names[0], _axis_end(across, frame.right)
     side = {
         0: _axis_end(up, frame.top),
-        height // 2: "PC 2" if projection.is_principal else projection.names[1][:_MARGIN],
+        height // 2: projection.names[1].replace("principal component", "PC").partition(" (")[0][:_MARGIN],
         height - 1: _axis_end(up, frame.bottom),
     }
     return Group(
@@ -114,6 +114,8 @@ def _mark(symbol: str | None, number: int, depth: int) -> tuple[str, str]:
 
 
 def _axis_end(kind: AxisKind, place: float) -> str:
+    if kind is AxisKind.LAYOUT:
+        return ""
     if kind is AxisKind.TIME:
         return str(np.datetime64(round(place * 86_400), "s")).replace("T", " ")
     return _short(kind.value_at(place))

@@ -7,7 +7,6 @@ const NO_MARGIN = { l: 0, r: 0, t: 0, b: 0 };
 /** Returns the rows in batches of one colour and size, since Plotly is slow to style rows one by one. */
 function batches(view, state) {
   const layer = view.layers[state.layer];
-  const border = view.roles.indexOf("border");
   const sizeFor = (count) => Math.min(Math.max(90 / Math.cbrt(count), 2), 9) * (state.isNarrow ? 0.75 : 1);
   const clustered = layer.colourIndices.filter((colourIndex) => colourIndex >= 0).length;
   const hasChoice = state.cluster !== null;
@@ -15,12 +14,15 @@ function batches(view, state) {
   layer.colourIndices.forEach((colourIndex, row) => {
     const isNoise = colourIndex < 0;
     if (isNoise && !state.noise) return;
-    const isSmall = isNoise || layer.roles?.[row] === border;
+    const isSmall = isNoise || ["border", "assigned"].includes(view.roles[layer.roles?.[row]]);
     const isChosen = layer.numbers[row] === state.cluster;
     const key = 4 * colourIndex + 2 * isSmall + isChosen;
     if (!found.has(key)) {
-      const opacity = isNoise && layer.colourIndices.length - clustered > MUCH_NOISE ? 0.4 : 0.85;
-      const size = sizeFor(isNoise ? layer.colourIndices.length : clustered);
+      // Noise is in the background, unless the run looks for anomalies.
+      const isBackground = isNoise && !state.oddDots.length;
+      const noise = layer.colourIndices.length - clustered;
+      const opacity = isBackground && noise > MUCH_NOISE ? 0.4 : 0.85;
+      const size = sizeFor(isBackground ? noise + clustered : isNoise ? noise : clustered);
       const marker = {
         color: isNoise ? view.noiseColour : view.colours[colourIndex],
         size: (hasChoice ? Math.max(size, 4) : size) * (isSmall ? 0.8 : 1.2),
@@ -37,7 +39,7 @@ function batches(view, state) {
 function rowTraces(view, state, place) {
   const ring = (size, color) => ({ symbol: "circle-open", size, color, line: { width: 1.5 } });
   const rings = [
-    { rows: state.oddDots, marker: ring(8, INK) },
+    { rows: state.oddDots, marker: ring(10, INK) },
     { rows: state.dot === null ? [] : [state.dot], marker: ring(18, "#d62728") },
   ];
   return [...batches(view, state), ...rings.filter(({ rows }) => rows.length)].map(({ marker, rows }) => ({
@@ -102,6 +104,7 @@ function planeFigure(view, list, state) {
   const [xaxis, yaxis] = [0, 1].map((axis) => ({
     ...axisLayout(view.atlas ? "" : view.names[axis]),
     range: [...state.box[axis]],
+    visible: view.kinds[axis] !== "layout",
     showgrid: !view.atlas,
     automargin: !view.atlas,
   }));

@@ -47,11 +47,14 @@ function overlay(view, state, size) {
   for (const [, x, y] of tags) frame.taken.push([...frame.pixelAt(x, y), 0, 6]); // a tag must not hide a cluster
   for (const [tag, x, y] of tags) {
     const [left, top] = frame.pixelAt(x, y);
-    const width = 6.6 * tag.text.length + 12;
+    const widthOf = (text) => 6.6 * text.length + 12;
+    const text = widthOf(tag.text) + 12 < Math.max(left, frame.width - left) ? tag.text : `${tag.number}`;
+    const width = widthOf(text);
     const fits = ([across, down]) => frame.claim(across > 0 ? left + 12 : left - 12 - width, top + 20 * down, width);
     const [across, down] = (frame.contains(x, y) && TAG_DIRECTIONS.find(fits)) || [];
     const xanchor = across > 0 ? "left" : "right";
-    if (across) changes.annotations.push({ ...pinnedTag(tag), x, y, ax: 12 * across, ay: 20 * down, xanchor });
+    const place = { x, y, ax: 12 * across, ay: 20 * down, xanchor };
+    if (across) changes.annotations.push({ ...pinnedTag({ ...tag, text }), ...place });
   }
   addTowns(changes, towns, frame);
   return changes;

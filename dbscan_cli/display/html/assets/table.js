@@ -1,7 +1,6 @@
 // Makes a list that document.py wrote sortable, filterable and selectable.
 
 const PAGE_SIZE = 200;
-const TIME = /^[\d-]+ [\d:]+/;
 
 class Table {
   /** `onChoose` is called with the entry that the reader picks. Without it, entries cannot be picked. */
@@ -12,7 +11,6 @@ class Table {
     );
     this.rows = [...this.body.rows];
     this.order = this.rows.map((_, entry) => entry);
-    this.isNumeric = list.columns.map(({ keys, cells }) => Boolean(keys) || TIME.test(cells[0]));
     this.headers = [...card.querySelectorAll("th")];
     this.headers.forEach((header, place) => {
       header.replaceChildren(element("button", { onclick: () => this.sortBy(place) }, header.textContent));
@@ -103,7 +101,7 @@ class Table {
     const boxes = this.headers.map((header) => header.getBoundingClientRect());
     const pinned = this.headers.findLastIndex((header) => getComputedStyle(header).left !== "auto");
     boxes.forEach(({ left, right }, place) => {
-      if (place <= pinned || !this.isNumeric[place]) return;
+      if (place <= pinned || !this.list.columns[place].keys) return;
       const isCut = left < boxes[pinned].right - 8 || right > edge + 8;
       for (const row of this.body.rows) row.cells[place].classList.toggle("cut", isCut);
     });

@@ -38,14 +38,15 @@ function timeTickPairs(range, count) {
   const monthStep = [1, 3, 6].find((step) => step * count > span(months)) ?? 12 * roundStep(span(months) / 6 / count);
   const monthStart = (month) => Date.UTC(1970, month);
   const times = step ? multiples(step, [low, high]) : multiples(monthStep, months).map(monthStart);
-  const length = step < 60e3 ? 19 : step < DAY ? 16 : 10; // of the ISO text
+  let length = monthStep < 12 ? 7 : 4; // of the ISO text
+  if (step) length = step < 60e3 ? 19 : step < DAY ? 16 : 10;
   return times.map((time) => [time / DAY, new Date(time).toISOString().slice(0, length).replace("T", "<br>")]);
 }
 
 /** Returns Plotly's `tickvals` and `ticktext` for about `count` ticks. On a linear axis it chooses its own. */
 function ticks(view, axis, range, count) {
   const kind = view.kinds[axis];
-  if (kind === "linear") return {};
+  if (kind === "linear" || kind === "layout") return {};
   let pairs;
   if (kind === "log") pairs = logTickPairs(range, count);
   else if (kind === "time") pairs = timeTickPairs(range, count);
