@@ -240,5 +240,5 @@ def _medoid(cloud: Cloud, rows: Ints, weights: Floats) -> int:
     sums = np.empty(len(rows))
     for part in slices(len(rows), max(1, 2**20 // len(rows))):
         reduced = cloud.reduced_distances_between(np.repeat(rows[part], len(rows)), np.tile(rows, len(rows[part])))
-        sums[part] = cloud.from_length(cloud.metric.reduced_to_length(reduced)).reshape(-1, len(rows)) @ weights
+        sums[part] = cloud.from_reduced(reduced).reshape(-1, len(rows)) @ weights
     return int(rows[sums.argmin()])

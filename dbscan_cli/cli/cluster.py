@@ -88,5 +88,5 @@ def cluster(
         with invocation.writing(result.report, result.labelled.points.selection):
             if saves_model or tracks:
                 models.save_models(outputs, result)
-            write_result(invocation, files, results, result)
+            write_result(invocation, files, result)
     check_noise(results.max_noise, result.report)

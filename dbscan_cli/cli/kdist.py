@@ -50,7 +50,7 @@ def kdist(
         target = None if files.output is None else target_for(invocation.outputs["-o"], files.format)
         table = invocation.read(points.named_columns)
         explains = not display.quiet or display.report is not None or display.plot is not None
-        result = measure_k_distances(table, options, points, run, adds_column=target is not None, explains=explains)
+        result = measure_k_distances(table, options, points, adds_column=target is not None, explains=explains)
         report, selection = result.report, result.points.selection
         with invocation.writing(report, selection):
             if result.charts is not None:

@@ -79,5 +79,5 @@ def _labelled(
     result = label(table or invocation.read(model.needed_columns))
     result.report["model"] = model_path
     with invocation.writing(result.report, result.labelled.points.selection):
-        write_result(invocation, files, results, result)
+        write_result(invocation, files, result)
     return result.report

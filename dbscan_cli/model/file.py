@@ -282,6 +282,10 @@ def _values(section: pa.Table) -> Arrays:
 
 def _labels(ids: Ints, clusters: Ints) -> Ints:
     """Returns the index of each cluster id in the ascending `ids`. NOISE stays."""
+    if np.array_equal(ids, np.arange(len(ids))) and NOISE <= clusters.min(initial=0) <= clusters.max(initial=0) < len(
+        ids
+    ):
+        return clusters.astype(np.int32)  # as in any model that is not tracked
     with_noise = np.append(NOISE, ids)
     places = np.searchsorted(with_noise, clusters).astype(np.int32)
     if (with_noise.take(places) != clusters).any():

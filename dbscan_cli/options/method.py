@@ -5,9 +5,10 @@ from dataclasses import MISSING, dataclass, fields
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
+from dbscan_cli.engine.borders import Border
 from dbscan_cli.engine.methods import METHODS
 from dbscan_cli.engine.methods.base import Feature, Method
-from dbscan_cli.engine.methods.dbscan import DBSCAN, Border
+from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.methods.hdbscan import ClusterSelection
 from dbscan_cli.engine.methods.manifold import MANY_DIMENSIONS
 from dbscan_cli.errors import UsageError, either

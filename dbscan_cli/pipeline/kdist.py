@@ -17,7 +17,6 @@ from dbscan_cli.engine.suggest.subsets import thinned, with_fewer_weightless_row
 from dbscan_cli.io.table import Table
 from dbscan_cli.options.method import KdistOptions
 from dbscan_cli.options.points import PointOptions
-from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.limits import read_valid_points
 from dbscan_cli.pipeline.suggestion import choose_for_noise, describe_alternatives, suggest
 from dbscan_cli.points.columns import check_new_columns, select_columns
@@ -47,7 +46,7 @@ class KdistResult:
 
 
 def measure_k_distances(
-    table: Table, options: KdistOptions, point_options: PointOptions, run: RunOptions, adds_column: bool, explains: bool
+    table: Table, options: KdistOptions, point_options: PointOptions, adds_column: bool, explains: bool
 ) -> KdistResult:
     """Suggests an eps. `adds_column` adds each row's k-distance, and `explains` adds the charts and full report."""
     point_options.check_time_window()

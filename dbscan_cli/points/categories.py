@@ -34,7 +34,7 @@ def read_categories(table: Table, column: int) -> Categories:
         cells = as_text(cells)
     encoded = arrow.call("dictionary_encode", cells)
     names = arrow.trimmed(as_text(encoded.dictionary)).view(pa.large_binary())
-    filled = arrow.to_numpy(arrow.call("binary_length", names)) > 0
+    filled = arrow.byte_lengths(names) > 0
     if pa.types.is_floating(values.type):
         filled &= ~np.isnan(arrow.to_numpy(encoded.dictionary))
     merged = arrow.call("dictionary_encode", arrow.where(filled, names))

@@ -74,7 +74,7 @@ def whole_input(options: ResultOptions) -> str | None:
     return None if options.roles() else "-o"
 
 
-def write_result(invocation: Invocation, files: LabelledFiles, options: ResultOptions, result: Result) -> None:
+def write_result(invocation: Invocation, files: LabelledFiles, result: Result) -> None:
     """Writes every output. The rows go last, since a reader that stops early ends the run."""
     if files.cluster_table is not None:
         _write_cluster_table(_cluster_target(invocation.outputs), result)

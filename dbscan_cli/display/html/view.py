@@ -22,7 +22,7 @@ from dbscan_cli.results.aggregates import without_empty_fractions
 from dbscan_cli.results.durations import without_midnights
 from dbscan_cli.results.labelled import role_codes
 
-_MAX_BYTES = 8_000_000  # of cells
+_MAX_BYTES = 8_000_000  # the most bytes of table cells to put in the page
 _MAX_PARSED = 4_000_000  # CSV cells, since reading one cell of a row parses them all
 _MAX_COORDINATES, _MAX_OTHER_COLUMNS = 12, 40
 _ROWS_PER_CLUSTER = 3  # that a sample always has
@@ -31,7 +31,7 @@ _LONGEST_CELL = 100
 _TRIAL_ROWS = 500  # read first, to estimate the bytes per row
 _MAX_ROWS, _MAX_ROWS_IN_3D = 80_000, 30_000  # a browser draws this many in a few seconds
 _ROLES = ("noise", "border", "core", "assigned")  # as `role_codes` numbers them, and one more
-_DIGITS = 8  # of precision across the frame, which is enough for any zoom
+_DIGITS = 8  # digits of precision across the frame, which is enough for any zoom
 
 
 class RowSample(NamedTuple):

@@ -134,7 +134,8 @@ def _line(values: Floats, top: float, height: int, console: Console) -> list[str
     before = np.append(levels[0], levels[:-1])
     dots = (down == levels) | ((down > np.minimum(before, levels)) & (down < np.maximum(before, levels)))
     patterns = np.einsum("rick,ik->rc", dots.reshape(height, 4, -1, 2), _BRAILLE_BITS).tolist()
-    characters = [" ", *("*" if console.options.ascii_only else chr(0x2800 + bits) for bits in range(1, 256))]
+    marks = "*" * 255 if console.options.ascii_only else map(chr, range(0x2801, 0x2900))
+    characters = [" ", *marks]
     return ["".join(characters[bits] for bits in row) for row in patterns]
 
 

@@ -39,7 +39,7 @@ def _point_record(axes: int) -> np.dtype:
 def plain_points(wkb: pa.ChunkedArray) -> np.ndarray | None:
     """Returns coordinates by row and axis if all rows are little-endian WKB points, or else None. A fast path."""
     cells = arrow.cast(arrow.whole(arrow.plain(wkb)), pa.large_binary())
-    lengths = arrow.to_numpy(arrow.call("binary_length", cells), 0)
+    lengths = arrow.byte_lengths(cells)
     for axes in (2, 3):
         if (lengths == _point_record(axes).itemsize).all():
             records = np.frombuffer(arrow.contents(cells), _point_record(axes))

@@ -140,8 +140,10 @@ def vectors_of(column: pa.ChunkedArray, length: int | None) -> np.ndarray:
     vectors, start = np.empty((len(column), length), np.float32 if single else np.float64), 0
     for chunk in column.chunks:
         part, fits = vectors[start : start + len(chunk)], lengths[start : start + len(chunk)] == length
-        part[~fits] = np.nan
+        rows: slice | np.ndarray = slice(None)  # much faster than a mask
+        if not fits.all():
+            rows, part[~fits] = fits, np.nan
         lists = chunk if fits.all() else arrow.select(chunk, fits)
-        part[fits] = arrow.to_floats(arrow.call("list_flatten", lists)).reshape(-1, length)
+        part[rows] = arrow.to_floats(arrow.call("list_flatten", lists)).reshape(-1, length)
         start += len(chunk)
     return vectors
