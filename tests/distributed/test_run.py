@@ -36,6 +36,8 @@ def assert_same_output(shell, options, folder):
     spread = json.loads((shell / "r.json").read_text())
     assert alone["clusters"] > 10 and spread["parts"] > 1
     assert all(spread[key] == alone[key] for key in ("rows", "clusters", "core", "border", "noise", "skipped"))
+    for entry in alone["largest"]:
+        entry.pop("name", None)  # Dask does not describe clusters
     assert spread["largest"] == [pytest.approx(entry) for entry in alone["largest"]]
 
 
