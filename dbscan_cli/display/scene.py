@@ -1,5 +1,6 @@
 """What all plots of a clustering share: the positions of its rows, and each cluster's number, colour and name."""
 
+import textwrap
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,7 +9,6 @@ import pyarrow as pa
 
 from dbscan_cli.display.geography.atlas import describe_places, unit_vectors
 from dbscan_cli.display.projection import Projection
-from dbscan_cli.display.summary import shortened_at_word
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.clustering import NOISE, Clustering
 from dbscan_cli.errors import counted
@@ -25,7 +25,7 @@ COLOURS = (
 NOISE_COLOUR, ANOMALY_COLOUR = "#a9afb9", "#454d59"
 INK = "#1d2430"
 MAX_LISTED, MAX_TAGS, MAX_ODD_ROWS = 2000, 15, 100
-_LONGEST_TAG = 34
+_TAG_WIDTH = 30  # characters in a line
 _CROWD = 0.07  # the distance between tagged points, as a share of the frame
 _TAG_SAMPLE = 100_000
 
@@ -130,7 +130,7 @@ class Scene:
                 chosen = own[np.square(positions[own] - np.median(positions[own], axis=0)).sum(axis=1).argmin()]
                 text, name = str(self.numbers[label]), self.names.get(label) or place
                 if name and all(np.hypot(*(positions[chosen] - other)) > _CROWD for other in named):
-                    text += f" · {shortened_at_word(name, _LONGEST_TAG)}"
+                    text = textwrap.fill(f"{text} · {name}", _TAG_WIDTH, max_lines=2, placeholder="...")
                     named.append(positions[chosen])
                 tags.append(Tag(label, text, int(points[chosen])))
         return tags

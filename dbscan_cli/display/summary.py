@@ -37,16 +37,8 @@ _OWN_SCORES = {"silhouette": "silhouette", "silhouette_with_noise": "with noise"
 SCORE_NAMES = _TRUTH_SCORES | _OWN_SCORES
 SAMPLED_SCORES = "Silhouette and DBCV are estimates from a seeded sample."
 _BAR_WIDTH, _NARROWEST_BAR = 30, 10
-_LONGEST_NAME = 54
+_LONGEST_NAME = 52
 TIME_UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
-
-
-def shortened_at_word(text: str, longest: int) -> str:
-    """Cuts a long name after a whole trait or word, unless that would waste too much of the room."""
-    if len(text) <= longest:
-        return printable(text)
-    ends = [text.rfind(separator, longest // 3, longest - 2) for separator in ("; ", " ")]
-    return printable(text[: next((end for end in ends if end > 0), longest - 3)]) + "..."
 
 
 def duration_text(seconds: float) -> str:
@@ -251,7 +243,7 @@ def _largest(report: ClusterReport, console: Console) -> Table:
     if "threshold" in entries[0]:
         numbers["threshold"] = [f"{entry['threshold']:.1f}" for entry in entries]
     words = {
-        "name": [shortened_at_word(entry.get("name", ""), _LONGEST_NAME) for entry in entries],
+        "name": [shortened(entry.get("name", ""), _LONGEST_NAME) for entry in entries],
         "traits": [printable(entry.get("traits", "")) for entry in entries],
     }
     words = {header: texts for header, texts in words.items() if any(texts)}

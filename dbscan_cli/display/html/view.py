@@ -225,5 +225,5 @@ class View:
             notes.append("This is a projection: clusters that overlap here may really be far apart.")
         within = [(values >= low) & (values <= high) for values, (low, high) in zip(self.axes, self.box, strict=True)]
         if outside := scene.describe_outside(np.all(within, axis=0)):
-            notes.append(f"{outside}. Zoom out to see more.")
+            notes.append(f"{outside}.")
         return notes

@@ -1,5 +1,6 @@
 """Draws a chart or a clustering on matplotlib axes. Many rows are drawn as a density image, not as markers."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,7 @@ def draw_chart(axes: Axes, chart: Chart) -> None:
 def _tag_style(colour: str, size: float) -> dict[str, Any]:
     """Returns the text style for a cluster's number."""
     box = {"boxstyle": "round,pad=0.28", "facecolor": "white", "edgecolor": colour, "linewidth": 1.1}
-    return {"fontsize": size, "fontweight": "bold", "ha": "center", "va": "center", "bbox": box}
+    return {"fontsize": size, "ha": "center", "va": "center", "bbox": box}
 
 
 def _format_axis(axes: Axes, letter: str, axis: ChartAxis) -> None:
@@ -157,13 +158,14 @@ def label_scene(axes: Axes, scene: Scene, is_small: bool = False) -> None:
         draw_scale_bar(axes)
         taken += draw_towns(axes, [], most=1)  # the largest goes before the tags
     for tag in tags:
-        for across, up in _TAG_DIRECTIONS:
+        number = str(scene.numbers[tag.label])
+        for text, (across, up) in product([number] if is_small else [tag.text, number], _TAG_DIRECTIONS):
             style = _tag_style(scene.colour(tag.label), 6 if is_small else 8)
             style["ha"] = "left" if across > 0 else "right"
             drawn = axes.annotate(
-                str(scene.numbers[tag.label]) if is_small else tag.text,
+                text,
                 (projection.x[tag.point], projection.y[tag.point]),
-                xytext=(10 * across, 13 * up),
+                xytext=(10 * across, (13 + 5 * text.count("\n")) * up),
                 textcoords="offset points",
                 in_layout=False,
                 **style,

@@ -54,5 +54,5 @@ function plotConfig(buttons, more = {}) {
 function tagLayout({ text, colour }) {
   const font = { color: INK, weight: 600, size: 11.5 };
   const box = { bgcolor: "white", bordercolor: colour, borderwidth: 1.5 };
-  return { ...box, text: escapeMarkup(text), font, captureevents: true };
+  return { ...box, text: escapeMarkup(text).replace("\n", "<br>"), font, captureevents: true };
 }

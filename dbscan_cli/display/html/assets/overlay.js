@@ -19,12 +19,12 @@ class Frame {
     return [x, y].every((value, axis) => this.box[axis][0] <= value && value <= this.box[axis][1]);
   }
 
-  /** Reserves room for a line of text, if it is free. */
-  claim(left, centre, width) {
-    const isInside = left > 0 && left + width < this.width && centre > 10 && centre < this.height - 10;
-    const overlaps = ([x, y, length, height]) =>
-      left < x + length && x < left + width && Math.abs(centre - y) < 11 + height / 2;
-    return isInside && !this.taken.some(overlaps) && this.taken.push([left, centre, width, 22]) > 0;
+  /** Reserves room for a label, if it is free. */
+  claim(left, centre, width, height = 22) {
+    const isInside = left > 0 && left + width < this.width && centre > height / 2 && centre < this.height - height / 2;
+    const overlaps = ([x, y, otherWidth, otherHeight]) =>
+      left < x + otherWidth && x < left + width && Math.abs(centre - y) < (height + otherHeight) / 2;
+    return isInside && !this.taken.some(overlaps) && this.taken.push([left, centre, width, height]) > 0;
   }
 }
 
@@ -45,19 +45,24 @@ function overlay(view, state, size) {
   if (view.atlas) addGeography(changes, view.atlas, frame);
   addTowns(changes, towns.splice(0, 1), frame); // the largest goes before the tags
   for (const [, x, y] of tags) frame.taken.push([...frame.pixelAt(x, y), 0, 6]); // a tag must not hide a cluster
-  for (const [tag, x, y] of tags) {
-    const [left, top] = frame.pixelAt(x, y);
-    const widthOf = (text) => 6.6 * text.length + 12;
-    const text = widthOf(tag.text) + 12 < Math.max(left, frame.width - left) ? tag.text : `${tag.number}`;
-    const width = widthOf(text);
-    const fits = ([across, down]) => frame.claim(across > 0 ? left + 12 : left - 12 - width, top + 20 * down, width);
-    const [across, down] = (frame.contains(x, y) && TAG_DIRECTIONS.find(fits)) || [];
-    const xanchor = across > 0 ? "left" : "right";
-    const place = { x, y, ax: 12 * across, ay: 20 * down, xanchor };
-    if (across) changes.annotations.push({ ...pinnedTag({ ...tag, text }), ...place });
+  for (const [tag, x, y] of tags.filter(([, x, y]) => frame.contains(x, y))) {
+    const placed = placeTag(tag, x, y, frame) ?? placeTag({ ...tag, text: `${tag.number}` }, x, y, frame);
+    if (placed) changes.annotations.push(placed);
   }
   addTowns(changes, towns, frame);
   return changes;
+}
+
+/** Returns the annotation of a tag on the first side of its point that has room, or null. */
+function placeTag(tag, x, y, frame) {
+  const [left, top] = frame.pixelAt(x, y);
+  const lines = tag.text.split("\n");
+  const [width, height] = [6.8 * Math.max(...lines.map((line) => line.length)) + 12, 15 * lines.length + 7];
+  const fits = ([across, down]) =>
+    frame.claim(across > 0 ? left + 12 : left - 12 - width, top + 0.9 * height * down, width, height);
+  const [across, down] = TAG_DIRECTIONS.find(fits) ?? [];
+  if (!across) return null;
+  return { ...pinnedTag(tag), x, y, ax: 12 * across, ay: 0.9 * height * down, xanchor: across > 0 ? "left" : "right" };
 }
 
 /** Adds land, borders, the scale bar and the credit. */
