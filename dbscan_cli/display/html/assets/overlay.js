@@ -58,6 +58,7 @@ function placeTag(tag, x, y, frame) {
   const [left, top] = frame.pixelAt(x, y);
   const lines = tag.text.split("\n");
   const [width, height] = [6.8 * Math.max(...lines.map((line) => line.length)) + 12, 15 * lines.length + 7];
+  if (width > frame.width / 2) return null; // on a phone it would hide the rows
   const fits = ([across, down]) =>
     frame.claim(across > 0 ? left + 12 : left - 12 - width, top + 0.9 * height * down, width, height);
   const [across, down] = TAG_DIRECTIONS.find(fits) ?? [];
