@@ -50,7 +50,7 @@ def _scores(path):
     frame = pl.read_parquet(path) if is_embedding else pl.read_csv(path).drop_nulls()
     truth, classes = frame["label"].to_numpy(), frame["label"].n_unique()
     if is_embedding:
-        vectors = frame["embedding"].to_numpy()
+        vectors = np.stack(frame["embedding"].to_numpy())  # lists, or arrays of a fixed size
     else:
         vectors = frame.drop("label").to_numpy().astype(float)
         vectors = (vectors - vectors.mean(axis=0)) / np.where(vectors.std(axis=0) > 0, vectors.std(axis=0), 1)
