@@ -54,12 +54,13 @@ def lengths_between(cloud: Cloud, rows: Ints, others: Cloud, other_rows: Ints) -
 
 
 def cluster_reaches(spacings: Floats, labels: Ints) -> Floats:
-    """Returns, for each point, the upper fence of the spacings in its cluster."""
+    """Returns, for each point, the upper fence of its cluster's spacings, or the largest one if that is less."""
     clusters = Clustering(labels + 1, int(labels.max()) + 2)  # noise is one more cluster
     ordered, sizes = clusters.sorted_by_cluster(spacings), clusters.sizes
     starts = np.minimum(sizes.cumsum() - sizes, len(ordered) - 1)
     lower, upper = ordered[starts + sizes // 4], ordered[starts + 3 * sizes // 4]
-    return (upper + _FENCE * (upper - lower))[clusters.labels]
+    largest = ordered[starts + np.maximum(sizes - 1, 0)]
+    return np.minimum(upper + _FENCE * (upper - lower), largest)[clusters.labels]
 
 
 def outlier_scores(lengths: Floats, reaches: Floats) -> Floats:

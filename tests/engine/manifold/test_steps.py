@@ -8,6 +8,7 @@ from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.manifold.graph import neighbour_graph, spread, votes
 from dbscan_cli.engine.manifold.layout import lay_out
 from dbscan_cli.engine.manifold.neighbours import InvertedFile, exact_nearest, k_means_cells
+from dbscan_cli.engine.manifold.prediction import cluster_reaches
 from dbscan_cli.engine.manifold.reduce import distinct_rows
 from dbscan_cli.engine.metrics import L1, L2, L_INF
 from dbscan_cli.native.runtime import interpreted
@@ -88,3 +89,8 @@ def test_the_level_nearest_to_a_count_in_each_group(count, sizes):
     tree = condense(NeighborIndex(cloud).spanning_tree(2), np.array([5, 5]))
     chosen = level_nearest(tree, count)
     assert [sorted(tree.sizes[chosen & (tree.groups == group)]) for group in (0, 1)] == [sizes, sizes]
+
+
+def test_a_reach_is_the_fence_but_no_more_than_the_largest_spacing():
+    spacings = np.array([1, 2, 3, 4, 5, 1, 2, 3, 4, 50.0])
+    assert cluster_reaches(spacings, np.repeat([0, 1], 5)).tolist() == [5] * 5 + [7] * 5
