@@ -38,8 +38,7 @@ def assert_same_output(shell, options, folder):
     assert all(spread[key] == alone[key] for key in ("rows", "clusters", "core", "border", "noise", "skipped"))
     for entry in alone["largest"]:
         entry.pop("name", None)  # Dask does not describe clusters
-    unnamed = [{key: value for key, value in entry.items() if key != "name"} for entry in alone["largest"]]
-    assert spread["largest"] == [pytest.approx(entry) for entry in unnamed]
+    assert spread["largest"] == [pytest.approx(entry) for entry in alone["largest"]]
 
 
 def test_local_workers_with_every_option(shell):
