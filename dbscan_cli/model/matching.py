@@ -13,7 +13,8 @@ from dbscan_cli.geo.crs import crs_name, same_crs
 from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.model.model import Model, TimeAxis
 from dbscan_cli.points.categories import Key, matching_codes
-from dbscan_cli.points.columns import ColumnFinder, Selection
+from dbscan_cli.points.columns import Selection
+from dbscan_cli.points.lookup import ColumnFinder
 from dbscan_cli.points.points import Points, Preprocessing
 from dbscan_cli.points.times import PER_SECOND, Times, kind_of_times
 from dbscan_cli.points.units import parse_duration, sphere_radius

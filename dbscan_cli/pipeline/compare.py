@@ -21,7 +21,8 @@ from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.limits import read_valid_points
 from dbscan_cli.pipeline.suggestion import choose_for_noise, suggest
-from dbscan_cli.points.columns import Selection, check_new_columns, find_column, find_columns, select_columns
+from dbscan_cli.points.columns import Selection, select_columns
+from dbscan_cli.points.lookup import check_new_columns, find_column, find_columns
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.units import format_eps
 from dbscan_cli.progress import status

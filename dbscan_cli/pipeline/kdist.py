@@ -19,7 +19,8 @@ from dbscan_cli.options.method import KdistOptions
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.pipeline.limits import read_valid_points
 from dbscan_cli.pipeline.suggestion import choose_for_noise, describe_alternatives, suggest
-from dbscan_cli.points.columns import check_new_columns, select_columns
+from dbscan_cli.points.columns import select_columns
+from dbscan_cli.points.lookup import check_new_columns
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.units import parse_share
 from dbscan_cli.progress import status

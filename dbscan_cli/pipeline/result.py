@@ -16,7 +16,7 @@ from dbscan_cli.io.text.formatting import as_text
 from dbscan_cli.options.method import methods_with
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.points.categories import read_categories
-from dbscan_cli.points.columns import check_new_columns, find_column
+from dbscan_cli.points.lookup import check_new_columns, find_column
 from dbscan_cli.points.points import Points
 from dbscan_cli.results.added import ROLE, AddedColumn, propagated
 from dbscan_cli.results.aggregates import AggregateFunction, parse_aggregates

@@ -14,9 +14,10 @@ from dbscan_cli.geo.crs import heights_per_unit
 from dbscan_cli.io.table import Kind, Locations, Table
 from dbscan_cli.points.categories import Groups, read_groups
 from dbscan_cli.points.checks import Validity
-from dbscan_cli.points.columns import Selection, find_columns
+from dbscan_cli.points.columns import Selection
 from dbscan_cli.points.coordinates import check_given_crs, check_true_lengths, crs_of, names_of_axes, read_coordinates
 from dbscan_cli.points.features import CategoryValues, Learned, encode_categories, fill_gaps, find_gaps
+from dbscan_cli.points.lookup import find_columns
 from dbscan_cli.points.scaling import NO_SCALING, Rule, Scale, ScaleRules, Scaling, fit_scaling, is_fitted
 from dbscan_cli.points.times import Clock, Times, check_times, clock_for, read_times
 from dbscan_cli.points.units import Quantity, format_number, sphere_radius

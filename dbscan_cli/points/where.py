@@ -16,7 +16,7 @@ from dbscan_cli.io import arrow
 from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.io.text.formatting import as_text
 from dbscan_cli.points.categories import loose_name, missing_cells, read_categories
-from dbscan_cli.points.columns import find_column
+from dbscan_cli.points.lookup import find_column
 from dbscan_cli.points.samples import DATE
 from dbscan_cli.points.times import EPOCH_SECONDS, read_times
 

@@ -18,7 +18,7 @@ from dbscan_cli.options.flags import OUTPUT, OptionGroup, flag
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.pipeline.result import Result, has_plane
 from dbscan_cli.points.points import Points
-from dbscan_cli.results.aggregates import AggregateFunction, parse_aggregates
+from dbscan_cli.results.aggregates import parse_aggregates
 from dbscan_cli.results.labelled import Outline
 from dbscan_cli.results.report import ClusterReport
 from dbscan_cli.runner.invocation import Invocation
@@ -118,8 +118,8 @@ def _warn_of_unused_options(result: Result) -> None:
     """Warns of options that affect only the cluster table or a plot, when the run makes neither."""
     if result.options.outline is not None:
         warn("--outline has no effect without --cluster-table.")
-    if any(function is not AggregateFunction.TOP for _, function in parse_aggregates(result.options.aggregate or ())):
-        warn("The summary shows only top. For the rest of --aggregate, pass --cluster-table.")
+    if not all(function.names_cluster for _, function in parse_aggregates(result.options.aggregate or ())):
+        warn("The summary shows only top and typical. For the rest of --aggregate, pass --cluster-table.")
 
 
 def _preview(invocation: Invocation, result: Result) -> None:

@@ -9,7 +9,7 @@ from dbscan_cli.errors import UsageError, either, missing_extra, quoted
 from dbscan_cli.io.files.outputs import STANDARD_OUTPUT
 from dbscan_cli.io.table import ReadOptions
 from dbscan_cli.options.flags import OUTPUT, READING, RUNNING, OptionGroup, count_flag, flag
-from dbscan_cli.points.columns import find_columns
+from dbscan_cli.points.lookup import find_columns
 
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".html")

@@ -32,7 +32,7 @@ from dbscan_cli.io.text.formatting import as_text
 from dbscan_cli.options.compare import CompareOptions
 from dbscan_cli.pipeline.compare import CompareResult
 from dbscan_cli.pipeline.result import Result
-from dbscan_cli.points.columns import find_column, find_columns
+from dbscan_cli.points.lookup import find_column, find_columns
 from dbscan_cli.points.points import Points
 from dbscan_cli.progress import status
 from dbscan_cli.results.aggregates import parse_aggregates

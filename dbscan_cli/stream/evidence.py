@@ -9,7 +9,7 @@ import numpy as np
 
 from dbscan_cli.io import arrow
 from dbscan_cli.io.table import Kind
-from dbscan_cli.points.columns import find_column
+from dbscan_cli.points.lookup import find_column
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.times import PER_SECOND
 from dbscan_cli.points.where import parse_conditions
