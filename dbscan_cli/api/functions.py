@@ -94,7 +94,7 @@ def cluster(
 
 def _cluster_and_track(table: Table, options: ClusterOptions, path: PathLike) -> Result:
     outputs = output_file("--track", path)
-    with tracking(outputs["--track"], options.chosen_method()) as earlier, outputs.opened():
+    with tracking(outputs["--track"], options.method.method) as earlier, outputs.opened():
         result = cluster_rows(table, options, track=earlier)
         save_models(outputs, result)
     result.report["track"] = os.fspath(path)

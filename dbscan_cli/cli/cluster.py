@@ -76,7 +76,7 @@ def cluster(
     if saves_model or tracks:
         from dbscan_cli.runner import models
     if tracks:
-        tracked = models.tracking(outputs["--track"], options.chosen_method())
+        tracked = models.tracking(outputs["--track"], options.method.method)
     with tracked as track, invocation.running():
         files.check_formats(outputs)
         if saves_model and outputs["--save-model"].is_terminal:

@@ -44,8 +44,8 @@ def compare(
     dbscan compare points.csv -e 0.1,0.2 -m 5,10 --n-clusters 2,3 --truth label
 
     With no lists it tries DBSCAN around the suggested eps, HDBSCAN,
-    multi-density and K-Means. The best run is marked: by ARI with --truth, else
-    by DBCV.
+    multi-density, K-Means, and from 12 dimensions manifold. The best run is
+    marked: by ARI with --truth, else by DBCV or the silhouette.
     """
     options.methods(tuning, points)
     targets = {"-o": STANDARD_OUTPUT if files.output is None else files.output, "--labels-output": files.labels_output}

@@ -58,7 +58,7 @@ class ClusterOptions:
             method = self._checked(METHODS[self.method.method])
         else:
             needs_manifold = not self.suits(DBSCAN) and self.suits(Manifold) and not self.seeks_anomalies
-            method = replace(self._checked(Manifold if needs_manifold else DBSCAN), is_default=True)
+            method = self._checked(Manifold if needs_manifold else DBSCAN)
         if (eps := self.method.given_eps()) is not None and selection is not None:
             return replace(method, eps=selection.eps(eps))
         return method
@@ -156,7 +156,7 @@ def _read_points(
 
 def _default_method(method: Method, options: ClusterOptions, points: Points) -> tuple[Method, dict[str, Any]]:
     """Chooses the method if none is named. Also returns the report's keys about the choice."""
-    if not method.is_default:
+    if options.method.method is not None:
         return method, {}
     is_wide = points.unscaled.shape[1] >= MANY_DIMENSIONS and options.suits(Manifold)
     if is_wide and not options.seeks_anomalies:

@@ -43,9 +43,9 @@ class Track:
         if arranged(map(folded, earlier)) != arranged(map(folded, now)):
             raise self._mismatch(what, listed(earlier) or "not given", listed(now) or "none")
 
-    def check_method(self, method: Method) -> None:
-        if not method.is_default and method.name != self.model.method.name:
-            raise self._mismatch("--method", self.model.method.name, method.name)
+    def check_method(self, given: str | None) -> None:
+        if given is not None and given != self.model.method.name:
+            raise self._mismatch("--method", self.model.method.name, given)
 
     def selection(self, table: Table, chosen: Selection, given: MethodOptions) -> Selection:
         """Returns the chosen columns in the model's order. Fails if they are not the model's columns."""

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from dbscan_cli.engine.methods.base import Method
 from dbscan_cli.errors import UsageError
 from dbscan_cli.io.files.locks import locked
 from dbscan_cli.io.files.outputs import Output, Outputs
@@ -15,8 +14,8 @@ from dbscan_cli.pipeline.track import Track
 
 
 @contextmanager
-def tracking(output: Output, method: Method) -> Iterator[Track | None]:
-    """Locks the --track file and yields its model, or None if the file does not exist yet."""
+def tracking(output: Output, method: str | None) -> Iterator[Track | None]:
+    """Locks the --track file and yields its model, or None if the file does not exist yet. `method` is --method."""
     if not output.is_plain_file:
         raise UsageError(f"--track needs a file that it can read and replace, and {output.name} is none.")
     with locked(output.path, output.name):

@@ -110,7 +110,6 @@ class Method(ABC):
     compared_min_samples: ClassVar[int] = DEFAULT_MIN_SAMPLES
 
     min_cluster_size: int | None = None
-    is_default: bool = field(default=False, compare=False, metadata={"internal": True})  # no --method named it
     # Every method has these two attributes. One that takes them as parameters declares them again.
     eps: float | None = field(default=None, init=False)
     min_samples: int | None = field(default=None, init=False)
