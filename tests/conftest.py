@@ -41,5 +41,7 @@ def shell(tmp_path):
 def cold(tmp_path_factory):
     """An environment with no compiled kernels: empty caches, and a copy of the package without its precompiled ones."""
     folder = tmp_path_factory.mktemp("cold")
-    shutil.copytree(ROOT / "dbscan_cli", folder / "dbscan_cli", ignore=shutil.ignore_patterns("precompiled"))
+    ignored = shutil.ignore_patterns("precompiled")
+    # Wine lacks the call that the default, copy2, makes.
+    shutil.copytree(ROOT / "dbscan_cli", folder / "dbscan_cli", ignore=ignored, copy_function=shutil.copyfile)
     return {**ENVIRONMENT, **dict.fromkeys(["XDG_CACHE_HOME", "TMPDIR", "PYTHONPATH"], str(folder))}

@@ -17,6 +17,8 @@ POINTS = b"x,y\n0,0\n0,1\n9,9\n"
 LABELLED = b"x,y,cluster,cluster_role\n0,0,0,core\n0,1,0,core\n9,9,-1,noise\n"
 CLUSTER = "cluster -c x,y --eps 1 --min-samples 2 -q"
 
+pytestmark = pytest.mark.skipif("WINEPREFIX" in os.environ, reason="Under Wine 8, pyarrow's uploads arrive malformed")
+
 
 @pytest.fixture(scope="module")
 def server():
