@@ -33,8 +33,8 @@ from dbscan_cli.threads import cached_property
 Query = TypeVar("Query", bound=Callable[..., Any])
 
 _PROBED_LEAVES = 96
-# The time of a whole DBSCAN run, relative to counting neighbours alone.
-_WHOLE_RUN_OVER_COUNT = 1.4
+# Measured: a whole run of DBSCAN against the probe of its first step, whose few leaves are slower than the rest.
+_WHOLE_RUN_OVER_PROBE = 0.8
 
 
 def _flags(tree: KDTree, chosen: Flags | None) -> Bits:
@@ -104,7 +104,7 @@ class KDTreeSearch:
         timed(leaves[:0])  # loads the kernel
         # Sample runs of 4 adjacent leaves, because in a real run each leaf reuses the CPU cache of the one before.
         sample = leaves[np.arange(len(leaves)) // 4 % max(1, len(leaves) // _PROBED_LEAVES) == 0]
-        return timed(sample) * len(leaves) / len(sample) * (1 if radius is None else _WHOLE_RUN_OVER_COUNT)
+        return timed(sample) * len(leaves) / len(sample) * (1 if radius is None else _WHOLE_RUN_OVER_PROBE)
 
     def _per_slot(self) -> Ints:
         return np.empty(len(self.rows), np.int32)
