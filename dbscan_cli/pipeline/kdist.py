@@ -35,6 +35,7 @@ from dbscan_cli.results.report import (
     describe_outcome,
 )
 
+_NEGLIGIBLE_SHARE = 0.001
 _QUANTILES = {"min": 0, "25%": 0.25, "50%": 0.5, "75%": 0.75, "90%": 0.9, "99%": 0.99, "max": 1}
 
 
@@ -123,8 +124,8 @@ def _explain(
 def _eps_chart(index: NeighborIndex, min_samples: int, suggestion: Suggestion) -> EpsChart:
     """Returns the number of clusters and the share of noise at each eps."""
     curve, measured, measured_min_samples = suggestion.curve, suggestion.measured, suggestion.min_samples
-    # The suggestion ignores duplicates, but the chart must show what DBSCAN finds with them.
-    if suggestion.skipped_duplicates:
+    # The suggestion ignores duplicates, but the chart must show what DBSCAN finds with them, unless they are few.
+    if suggestion.duplicate_share > _NEGLIGIBLE_SHARE:
         measured, measured_min_samples = thinned(with_fewer_weightless_rows(index), min_samples)
         tree = measured.spanning_tree(measured_min_samples)
         curve = eps_curve(tree, np.sort(tree.cores), curve.eps)

@@ -9,7 +9,7 @@ from dbscan_cli.engine.graph.components import Edges
 from dbscan_cli.native.fallback import if_compilable
 from dbscan_cli.native.runtime import Kernel, inline
 
-_MAX_PYTHON_SIZE = 40_000  # up to this size, a plain Python loop finishes before a kernel would have loaded
+_MAX_PYTHON_SIZE = 5000  # a run this small loads no other kernel, and a Python loop ends before one would load
 _PARENT, _NODE = 0, 1
 
 

@@ -61,7 +61,7 @@ class Suggestion(NamedTuple):
     curve: EpsCurve
     measured: NeighborIndex  # the rows that the curve describes: no duplicates, and perhaps a sample
     min_samples: int  # for those rows
-    skipped_duplicates: bool
+    duplicate_share: float  # of the rows, which were left out
 
 
 def suggest_eps(index: NeighborIndex, min_samples: int) -> Suggestion | None:
@@ -78,8 +78,9 @@ def suggest_eps(index: NeighborIndex, min_samples: int) -> Suggestion | None:
     for plateau in suggestion.alternatives:
         labels = _core_labels(index, min_samples, plateau.eps)
         alternatives.append(plateau._replace(clusters=len(np.unique(labels[labels >= 0]))))
-    doubt = Doubt.DUPLICATES if 2 * len(distinct.cloud) < len(index.cloud) else suggestion.doubt
-    return suggestion._replace(doubt=doubt, alternatives=alternatives, skipped_duplicates=True)
+    share = 1 - len(distinct.cloud) / len(index.cloud)
+    doubt = Doubt.DUPLICATES if share > 0.5 else suggestion.doubt
+    return suggestion._replace(doubt=doubt, alternatives=alternatives, duplicate_share=share)
 
 
 def _best_eps(index: NeighborIndex, min_samples: int) -> Suggestion | None:
@@ -125,7 +126,7 @@ def _best_eps(index: NeighborIndex, min_samples: int) -> Suggestion | None:
         curve=curve,
         measured=index,
         min_samples=min_samples,
-        skipped_duplicates=False,
+        duplicate_share=0,
     )
 
 
