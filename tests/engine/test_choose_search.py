@@ -20,7 +20,7 @@ def cloud():
     return Cloud(lumpy(19_000, 10))
 
 
-@pytest.mark.parametrize(("eps", "whole_run"), [(1.5, 1.4), (None, 1)])
+@pytest.mark.parametrize(("eps", "whole_run"), [(1.5, 0.8), (None, 1)])
 def test_the_trees_estimate_scales_a_sample_up_to_all_leaves(cloud, monkeypatch, eps, whole_run):
     clock = [0.0]
 
