@@ -1,8 +1,8 @@
 import subprocess
+import sys
 from contextlib import contextmanager
 
 import pytest
-from command import BIN
 from distributed import Client
 
 
@@ -19,7 +19,7 @@ def two_workers(folder):
     ]
     worker = ["worker", "--nthreads", "1", "--no-nanny", "--local-directory", "spill"]
     processes = [
-        subprocess.Popen([BIN / "dask", *command, *private], cwd=folder, stderr=subprocess.DEVNULL)
+        subprocess.Popen([sys.executable, "-m", "dask", *command, *private], cwd=folder, stderr=subprocess.DEVNULL)
         for command in (["scheduler", "--port", "0"], worker, worker)
     ]
     try:
