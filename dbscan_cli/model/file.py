@@ -282,10 +282,9 @@ def _values(section: pa.Table) -> Arrays:
 
 def _labels(ids: Ints, clusters: Ints) -> Ints:
     """Returns the index of each cluster id in the ascending `ids`. NOISE stays."""
-    if np.array_equal(ids, np.arange(len(ids))) and NOISE <= clusters.min(initial=0) <= clusters.max(initial=0) < len(
-        ids
-    ):
-        return clusters.astype(np.int32)  # as in any model that is not tracked
+    ids_are_indices = np.array_equal(ids, np.arange(len(ids)))  # as in any model that is not tracked
+    if ids_are_indices and clusters.min(initial=0) >= NOISE and clusters.max(initial=0) < len(ids):
+        return clusters.astype(np.int32)
     with_noise = np.append(NOISE, ids)
     places = np.searchsorted(with_noise, clusters).astype(np.int32)
     if (with_noise.take(places) != clusters).any():

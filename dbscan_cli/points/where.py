@@ -128,9 +128,8 @@ def _compare_number(table: Table, column: int, cells: Numbers, compare: Comparis
         holds = compare(cells, float(value))
     if _CODE.fullmatch(value):  # a float cannot tell such a number from its neighbours
         rows = np.flatnonzero(cells == float(value))
-        for row, cell in zip(
-            rows, as_text(arrow.take(arrow.whole(table.column(column)), rows)).to_pylist(), strict=True
-        ):
+        texts = as_text(arrow.take(arrow.whole(table.column(column)), rows))
+        for row, cell in zip(rows, texts.to_pylist(), strict=True):
             if cell.strip().isdigit():
                 holds[row] = compare(int(cell), int(value))
     return holds

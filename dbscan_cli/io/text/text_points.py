@@ -136,14 +136,18 @@ def vectors_of(column: pa.ChunkedArray, length: int | None) -> np.ndarray:
         found, counts = np.unique(lengths[lengths > 0], return_counts=True)
         length = int(found[counts.argmax()]) if len(found) else 1
     check_size("The vector", columns=length)
+
+    def flattened(lists: pa.Array) -> np.ndarray:
+        return arrow.to_floats(arrow.call("list_flatten", lists)).reshape(-1, length)
+
     single = column.type.value_type in (pa.float16(), pa.float32())
     vectors, start = np.empty((len(column), length), np.float32 if single else np.float64), 0
     for chunk in column.chunks:
         part, fits = vectors[start : start + len(chunk)], lengths[start : start + len(chunk)] == length
-        rows: slice | np.ndarray = slice(None)  # much faster than a mask
-        if not fits.all():
-            rows, part[~fits] = fits, np.nan
-        lists = chunk if fits.all() else arrow.select(chunk, fits)
-        part[rows] = arrow.to_floats(arrow.call("list_flatten", lists)).reshape(-1, length)
+        if fits.all():
+            part[:] = flattened(chunk)  # much faster than through a mask
+        else:
+            part[~fits] = np.nan
+            part[fits] = flattened(arrow.select(chunk, fits))
         start += len(chunk)
     return vectors
