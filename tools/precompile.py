@@ -44,7 +44,7 @@ def run_every_kernel():
     cloud = Cloud(random.random((len(rows), 2)))
     for points in (cloud, replace(cloud, weights=np.ones(len(rows)))):
         index = NeighborIndex(points, KDTreeSearch(points))
-        DBSCAN(eps=0.15).fit(index).surroundings.nearest_clusters(rows > 0)
+        DBSCAN(eps=0.15).fit(index).nearest_cores.nearest_clusters(rows > 0)
         MultiDensity(eps=0.15).fit(index)
         with patch.object(dendrogram, "_MAX_PYTHON_SIZE", 0):
             HDBSCAN().fit(index)

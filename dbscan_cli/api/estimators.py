@@ -17,7 +17,7 @@ from dbscan_cli.engine.graph.components import merged
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods import dbscan, hdbscan
 from dbscan_cli.engine.methods.base import Trained
-from dbscan_cli.engine.surroundings import Surroundings
+from dbscan_cli.engine.nearest_cores import NearestCores
 from dbscan_cli.errors import either
 from dbscan_cli.threads import slices
 
@@ -84,9 +84,9 @@ class DBSCAN(Clusterer):
         points = self._new_points(X)
         core = replace(as_cloud(self.components_, self._metric, None), known_magnitude=self._magnitude)
         labels = self.labels_[self.core_sample_indices_].astype(np.int32)
-        surroundings = Surroundings.in_model(core, labels, as_cloud(points, self._metric, None))
+        nearest_cores = NearestCores.in_model(core, labels, as_cloud(points, self._metric, None))
         method = self._fitted_method
-        return label_by_core_points(surroundings, method.required_eps(), method.border).astype(np.intp)
+        return label_by_core_points(nearest_cores, method.required_eps(), method.border).astype(np.intp)
 
 
 @dataclass(eq=False, repr=False)

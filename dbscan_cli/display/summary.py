@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from dbscan_cli.engine.methods import METHODS
-from dbscan_cli.engine.methods.base import Feature
+from dbscan_cli.engine.methods.base import Capability
 from dbscan_cli.engine.methods.manifold import MANY_DIMENSIONS
 from dbscan_cli.errors import counted, listed, printable, shortened
 from dbscan_cli.points.units import format_number
@@ -214,8 +214,8 @@ def _roles(report: ClusterReport, console: Console) -> Table:
         "excluded": report["excluded"],
     }
     supports = METHODS[report["method"]].supports
-    shown_at_zero = ["core", "noise"] if Feature.ROLES in supports else []
-    if Feature.BORDER in supports:
+    shown_at_zero = ["core", "noise"] if Capability.ROLES in supports else []
+    if Capability.BORDER in supports:
         shown_at_zero.append("border")
     if "model" in report:
         shown_at_zero = ["noise"]

@@ -10,7 +10,7 @@ from dbscan_cli.diagnostics import collecting_warnings, skipping_invalid, skips_
 from dbscan_cli.distributed.chunks import open_dataset
 from dbscan_cli.distributed.folder import check_folder, staged
 from dbscan_cli.distributed.prefix import staged_objects
-from dbscan_cli.engine.methods.base import Feature
+from dbscan_cli.engine.methods.base import Capability
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import DataError, UsageError, missing_extra, quoted
@@ -53,7 +53,7 @@ def refuse_unsupported_options(groups: Iterable[OptionGroup]) -> None:
 def _check_options(options: ClusterOptions, files: LabelledFiles, *other_groups: OptionGroup) -> None:
     method, scale = options.chosen_method(), parse_scale(options.points.scale or ())
     unsupported_values = {
-        f"--method {method.name}": Feature.DASK not in method.supports,
+        f"--method {method.name}": Capability.DASK not in method.supports,
         "--metric cosine": options.points.metric is Metric.COSINE,
         f"--scale {scale.method}": scale.method in (Scale.ROBUST, Scale.LOG),
         "--scale with a method and rules for single columns": scale.needs_fitting and bool(scale.by_column),

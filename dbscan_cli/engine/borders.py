@@ -11,8 +11,8 @@ from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.clustering import NOISE, first_rows
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.nearest import nearest_labels
+from dbscan_cli.engine.nearest_cores import NearestCores
 from dbscan_cli.engine.search import Search, in_row_order, in_slot_order
-from dbscan_cli.engine.surroundings import Surroundings
 
 
 class Border(StrEnum):
@@ -33,14 +33,14 @@ def attach(search: Search, radius: Radius, labels: Ints, border_candidates: Flag
     return result
 
 
-def label_by_core_points(surroundings: Surroundings, eps: float, border: Border) -> Ints:
+def label_by_core_points(nearest_cores: NearestCores, eps: float, border: Border) -> Ints:
     """Labels new points as if they were border points of the fit, so that the training rows get their labels again.
 
     A model's point that is labelled NOISE was core in a cluster that was dropped, and still attracts the points around
     it. Under `Border.NOISE` only an exact copy of a core point joins a cluster.
     """
-    both, start = surroundings.cloud, surroundings.start
-    labels, unlabelled = surroundings.labels[:start], surroundings.labels[start:]
+    both, start = nearest_cores.cloud, nearest_cores.start
+    labels, unlabelled = nearest_cores.labels[:start], nearest_cores.labels[start:]
     if not len(labels) or not len(unlabelled):
         return unlabelled.copy()
     # `attach` ignores NOISE, so it gets ranks from 0 in place of the labels.
@@ -48,7 +48,7 @@ def label_by_core_points(surroundings: Surroundings, eps: float, border: Border)
         ranks, labels_by_rank = _ranks_by_first_core(both, labels, eps), labels
     else:
         ranks, labels_by_rank = labels + 1, np.arange(NOISE, labels.max() + 1)
-    index = surroundings.index
+    index = nearest_cores.index
     if border is Border.NOISE:
         eps, border, index = 0.0, Border.NEAREST, NeighborIndex(replace(both, time_eps=0))
     search = index.search(eps, 1)

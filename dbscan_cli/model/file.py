@@ -27,7 +27,7 @@ from dbscan_cli.io.formats import PARQUET
 from dbscan_cli.io.formats.parquet.read import load_parquet
 from dbscan_cli.io.table import Kind
 from dbscan_cli.io.text.text_points import vectors_of
-from dbscan_cli.model.model import Model, Sleeping, TimeAxis
+from dbscan_cli.model.model import AbsentClusters, Model, TimeAxis
 from dbscan_cli.points.categories import Categories, Groups, combined
 from dbscan_cli.points.features import Learned
 from dbscan_cli.points.scaling import NO_SCALING, Scale, ScaleRules, Scaling, parse_scale
@@ -234,7 +234,7 @@ def _model(source: Source, data: pa.Table) -> Model:
         centres=saved(_CENTRES, "centre", 3 if metric is Metric.HAVERSINE else settings["axes"]),
         groups=keys,
         per_group=per_group,
-        sleeping=list(map(Sleeping, settings["sleeping"], sleeping)),
+        sleeping=list(map(AbsentClusters, settings["sleeping"], sleeping)),
     )
 
 

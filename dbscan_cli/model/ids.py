@@ -9,11 +9,11 @@ import numpy as np
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering, first_rows
-from dbscan_cli.engine.methods.base import Feature, Fit
+from dbscan_cli.engine.methods.base import Capability, Fit
 from dbscan_cli.engine.metrics import LARGEST_COORDINATE, Metric
 from dbscan_cli.engine.shapes import Shapes
 from dbscan_cli.model.matching import check_comparable, predict
-from dbscan_cli.model.model import Model, Sleeping
+from dbscan_cli.model.model import AbsentClusters, Model
 from dbscan_cli.points.features import recode
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.scaling import Scaling
@@ -29,7 +29,7 @@ class Tracked(NamedTuple):
     ids: Ints
     next_id: int
     changes: Changes
-    sleeping: Sequence[Sleeping] = ()
+    sleeping: Sequence[AbsentClusters] = ()
 
 
 class _Votes(NamedTuple):
@@ -55,7 +55,7 @@ def assign_ids(points: Points, fit: Fit, earlier: Model | None) -> Tracked:
         return Tracked(fit, ids, len(ids), Changes(new=ids.tolist(), returned=[], gone=[], merged=[], split=[]))
     asleep = [each.model for each in earlier.sleeping]
     voters = np.flatnonzero(clustering.labels != NOISE if clustering.core is None else clustering.core)
-    if Feature.CENTRES in fit.method.supports:
+    if Capability.CENTRES in fit.method.supports:
         # Every point has a nearest centre, however far away, so the sleeping centres must compete from the start.
         pairs = _overlaps(points.cloud, clustering, [_nearest_centres([earlier, *asleep], points, voters)])
         _match(ids, pairs)
@@ -140,13 +140,13 @@ def _match(ids: Ints, pairs: _Pairs) -> None:
     ids[:] = matched
 
 
-def _sleeping(earlier: Model, ids: Ints) -> list[Sleeping]:
+def _sleeping(earlier: Model, ids: Ints) -> list[AbsentClusters]:
     """Returns the clusters that are absent from this run, and have not been for too long."""
     sleeping = []
-    for missed_runs, model in [Sleeping(0, earlier), *earlier.sleeping]:
+    for missed_runs, model in [AbsentClusters(0, earlier), *earlier.sleeping]:
         is_absent = ~np.isin(model.ids, ids)
         if is_absent.any() and missed_runs < SLEEP_RUNS:
-            sleeping.append(Sleeping(missed_runs + 1, model.only(is_absent)))
+            sleeping.append(AbsentClusters(missed_runs + 1, model.only(is_absent)))
     return sleeping
 
 

@@ -30,7 +30,7 @@ class TimeAxis(NamedTuple):
     unit: str | None  # of the saved times
 
 
-class Sleeping(NamedTuple):
+class AbsentClusters(NamedTuple):
     """Tracked clusters that disappeared in the same run. They keep the settings of the last run that had them."""
 
     missed_runs: int
@@ -68,7 +68,7 @@ class Model:
     centres: SavedRows
     groups: list[Key]  # the values of the --by columns, for each group of the training table
     per_group: Arrays
-    sleeping: Sequence[Sleeping] = ()
+    sleeping: Sequence[AbsentClusters] = ()
 
     @property
     def is_blank(self) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dbscan_cli.engine.methods import METHODS
-from dbscan_cli.engine.methods.base import Feature, Method
+from dbscan_cli.engine.methods.base import Capability, Method
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.methods.kmeans import KMeans
 from dbscan_cli.engine.methods.manifold import MANY_DIMENSIONS, Manifold
@@ -78,7 +78,7 @@ class CompareOptions(OptionGroup):
             raise UsageError("--noise applies only to --method dbscan.")
         if self.n_clusters and KMeans not in kinds:
             kinds.append(KMeans)
-        if any(Feature.TRACKS in kind.supports for kind in kinds):
+        if any(Capability.TRACKS in kind.supports for kind in kinds):
             raise UsageError("compare cannot run --method stops, which needs --min-duration.")
         lists = {"eps": self.eps_values(), "min_samples": self.min_samples_values()}
         check_methods(kinds, [*tuning.given(), *(name for name in lists if lists[name])], points)
@@ -99,7 +99,7 @@ class CompareOptions(OptionGroup):
             return [DBSCAN]
         kinds = [kind for kind in METHODS.values() if not kind.requires and kind is not Manifold]
         if points.by or points.time is not None:
-            kinds = [kind for kind in kinds if Feature.TIME in kind.supports]
+            kinds = [kind for kind in kinds if Capability.TIME in kind.supports]
         if dimensions >= MANY_DIMENSIONS and points.time is None:
             kinds.append(Manifold)
         return kinds

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from dbscan_cli.engine.borders import Border
 from dbscan_cli.engine.methods import METHODS
-from dbscan_cli.engine.methods.base import Feature, Method
+from dbscan_cli.engine.methods.base import Capability, Method
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.methods.hdbscan import ClusterSelection
 from dbscan_cli.engine.methods.manifold import MANY_DIMENSIONS
@@ -112,7 +112,7 @@ class MethodOptions(OptionGroup):
         check_methods([kind], given, points)
         if self.given_min_duration() is not None and points.time is None and not points.columns:
             raise UsageError("--min-duration needs --time and --time-eps.")
-        if self.given_eps() is None and self.eps is not None and Feature.FIXED_EPS not in kind.supports:
+        if self.given_eps() is None and self.eps is not None and Capability.FIXED_EPS not in kind.supports:
             raise UsageError(f"--method {kind.name} cannot choose an eps. Give --eps a distance.")
         if self.noise is not None and kind is not DBSCAN:
             raise UsageError("--noise applies only to --method dbscan.")
@@ -130,9 +130,9 @@ def option_name(parameter: str) -> str:
     return "--" + parameter.replace("_", "-")
 
 
-def methods_with(feature: Feature) -> str:
-    """Returns the --method values that support a feature, for a message."""
-    return "--method " + either(name for name, kind in METHODS.items() if feature in kind.supports)
+def methods_with(capability: Capability) -> str:
+    """Returns the --method values that have a capability, for a message."""
+    return "--method " + either(name for name, kind in METHODS.items() if capability in kind.supports)
 
 
 def check_methods(kinds: Sequence[type[Method]], given: Collection[str], points: PointOptions) -> None:
@@ -144,12 +144,12 @@ def check_methods(kinds: Sequence[type[Method]], given: Collection[str], points:
                 f"{option_name(parameter)} applies only to --method {either(kind.name for kind in takers)}."
             )
     for kind in kinds:
-        if points.time is not None and Feature.TIME not in kind.supports:
+        if points.time is not None and Capability.TIME not in kind.supports:
             raise UsageError(f"{kind.title} does not take --time. Use --method dbscan.")
         available = [*given, *(["time"] if points.time else [])]
         if missing := [option_name(name) for name in kind.requires if name not in available]:
             raise UsageError(f"--method {kind.name} needs {' and '.join(missing)}.")
-    if not kinds or any(Feature.TRACKS not in kind.supports for kind in kinds):
+    if not kinds or any(Capability.TRACKS not in kind.supports for kind in kinds):
         points.check_time_window()
 
 

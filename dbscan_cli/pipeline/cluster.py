@@ -8,7 +8,7 @@ from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.borders import Border
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods import METHODS
-from dbscan_cli.engine.methods.base import Feature, Fit, Method, RunSummary
+from dbscan_cli.engine.methods.base import Capability, Fit, Method, RunSummary
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.methods.manifold import MANY_DIMENSIONS, Manifold
 from dbscan_cli.errors import UsageError
@@ -76,7 +76,7 @@ class ClusterOptions:
         except UsageError:
             return False
         roles = self.results.roles()
-        return Feature.BORDER in kind.supports or Role.BORDER not in roles or Role.CORE in roles
+        return Capability.BORDER in kind.supports or Role.BORDER not in roles or Role.CORE in roles
 
     def with_method(self, name: str) -> Self:
         return replace(self, method=replace(self.method, method=name))
@@ -169,7 +169,7 @@ def _along_tracks(
     points: Points, method: Method, options: ClusterOptions, min_duration: float | None
 ) -> tuple[Points, Method]:
     """Gives a method for tracks its two durations. Its outlier scores and models then look --min-duration around."""
-    if Feature.TRACKS not in method.supports or min_duration is None:
+    if Capability.TRACKS not in method.supports or min_duration is None:
         return points, method
     durations: dict[str, Any] = {"min_duration": min_duration}
     if options.points.time_eps is not None:
@@ -183,7 +183,7 @@ def _choose_eps(
     method: Method, index: NeighborIndex, options: ClusterOptions, track: "Track | None"
 ) -> tuple[Method, dict[str, Any]]:
     """Chooses eps for a method that needs one and has none. Also returns the report's keys about the choice."""
-    if Feature.FIXED_EPS not in method.supports or method.eps is not None:
+    if Capability.FIXED_EPS not in method.supports or method.eps is not None:
         return method, {}
     if not len(index.cloud):
         return method, {"eps_auto": True}
@@ -238,5 +238,5 @@ def _warn_of_poor_result(labelled: Labelled, options: ClusterOptions, report: Cl
     if point_count(report) and (advice := labelled.fit.advice(options.summary(report), labelled.points)):
         warn(advice)
     is_track = options.method.min_duration is not None and options.points.time is not None
-    if is_track and Feature.FIXED_EPS in labelled.fit.method.supports:
+    if is_track and Capability.FIXED_EPS in labelled.fit.method.supports:
         warn_of_moving_stops(labelled)

@@ -9,7 +9,7 @@ from dbscan_cli.diagnostics import collecting_warnings
 from dbscan_cli.engine.borders import Border
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.base import DEFAULT_MIN_SAMPLES, Feature, Method
+from dbscan_cli.engine.methods.base import DEFAULT_MIN_SAMPLES, Capability, Method
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.suggest.ladder import around
 from dbscan_cli.errors import shell_words
@@ -109,14 +109,14 @@ def _methods(
 
     def eps_values(kind: type[Method], min_samples: int) -> Sequence[float | None]:
         basis = min_samples if options.min_samples else DEFAULT_MIN_SAMPLES
-        if not options.eps and Feature.FIXED_EPS not in kind.supports:
+        if not options.eps and Capability.FIXED_EPS not in kind.supports:
             return [None]
         if not options.eps:
             return around(suggested(basis), kind.compared_eps_factors)
         return [suggested(basis) if eps is None else selection.eps(eps) for eps in options.eps_values()]
 
     def settings(kind: type[Method]) -> list[dict[str, object]]:
-        if Feature.CENTRES in kind.supports:
+        if Capability.CENTRES in kind.supports:
             counts = options.cluster_counts() or [count for count in _CLUSTER_COUNTS if count <= max(len(cloud), 2)]
             return [{"n_clusters": count} for count in counts]
         if "min_samples" not in kind.parameter_names():

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import cast
 
 from dbscan_cli.diagnostics import warn
-from dbscan_cli.engine.methods.base import Feature
+from dbscan_cli.engine.methods.base import Capability
 from dbscan_cli.errors import UsageError, counted, listed
 from dbscan_cli.io.table import Table
 from dbscan_cli.model.matching import check_comparable, predict, select_model_columns, unseen_groups, with_saved_options
@@ -71,7 +71,7 @@ def predict_rows(
         )
         if points.groups is not None:
             report_unseen(report, unseen_groups(model, points.groups.keys()))
-        if lists_worst and Feature.ROLES in model.method.supports:
+        if lists_worst and Capability.ROLES in model.method.supports:
             report["worst"] = describe_worst(labelled)
         return plan.result(labelled, report)
 

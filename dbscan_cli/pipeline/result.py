@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.engine.arrays import Flags
-from dbscan_cli.engine.methods.base import Feature, Method
+from dbscan_cli.engine.methods.base import Capability, Method
 from dbscan_cli.errors import UsageError
 from dbscan_cli.io import arrow
 from dbscan_cli.io.table import Kind
@@ -78,7 +78,7 @@ class Result:
         from dbscan_cli.io.columnar.geometry import Geometries
         from dbscan_cli.results.outlines import as_one_type
 
-        points, shapes = self.labelled.points, self.outlines[self.labelled.written.sizes > 0]
+        points, shapes = self.labelled.points, self.outlines[self.labelled.with_noise_assigned.sizes > 0]
         return Geometries(as_one_type(points, shapes) if of_one_type else shapes, points.crs)
 
 
@@ -96,12 +96,12 @@ def _requested_clusters(method: Method) -> int:
 
 def check_result_options(options: ResultOptions, method: Method, is_grouped: bool) -> None:
     """Refuses options that the method does not support, before any table is read."""
-    if Feature.ROLES not in method.supports and {Role.CORE, Role.BORDER} & set(options.roles()):
+    if Capability.ROLES not in method.supports and {Role.CORE, Role.BORDER} & set(options.roles()):
         raise UsageError(
             f"{method.title} has no core or border rows. With it, --only takes representative, noise and skipped."
         )
-    if options.assign_noise and Feature.ROLES not in method.supports:
-        raise UsageError(f"--assign-noise is for {methods_with(Feature.ROLES)}, not for {method.title}.")
+    if options.assign_noise and Capability.ROLES not in method.supports:
+        raise UsageError(f"--assign-noise is for {methods_with(Capability.ROLES)}, not for {method.title}.")
     for column in options.added_columns():
         if column.needs and column.needs not in method.supports:
             raise UsageError(f"--add {column.name} is for {methods_with(column.needs)}, not for {method.title}.")
@@ -120,7 +120,7 @@ class ResultPlan:
         self._truth = None if options.truth is None else find_column(names, options.truth, "--truth")
         self.named_columns = [] if self._truth is None else [self._truth]
         self._columns: list[AddedColumn] = options.added_columns()
-        if Feature.ROLES in method.supports:
+        if Capability.ROLES in method.supports:
             self._columns.insert(0, ROLE)
         if options.propagate is not None:
             self.named_columns.append(find_column(names, options.propagate, "--propagate"))
@@ -156,8 +156,8 @@ class ResultPlan:
         for column in self._columns:
             columns.update(zip(column.names(label, labelled.numbers), column.compute(labelled), strict=True))
         if labelled.assigns_noise:
-            report["assigned"] = labelled.clustering.noise - labelled.written.noise
-            report["clusters"] = int(np.count_nonzero(labelled.written.sizes))
+            report["assigned"] = labelled.clustering.noise - labelled.with_noise_assigned.noise
+            report["clusters"] = int(np.count_nonzero(labelled.with_noise_assigned.sizes))
         if self._truth is not None or any(column.name == "silhouette" for column in self._columns):
             self._add_scores(labelled, report)
         roles = self._options.roles()
@@ -186,7 +186,7 @@ class ResultPlan:
         if self._truth is not None:
             truth = points.by_point(read_categories(points.table, self._truth).codes)
             own = geometry_scores(points.cloud, clustering, labelled.seed)
-            report["scores"] = truth_scores(truth, labelled.written.labels) | own
+            report["scores"] = truth_scores(truth, labelled.with_noise_assigned.labels) | own
         report["scores_sampled"] = is_sampled(points.cloud)
 
 
@@ -194,7 +194,7 @@ def _describe_largest(
     labelled: Labelled, names: Sequence[pa.Array], described: Sequence[Categorical]
 ) -> list[LargeCluster]:
     """Ranks the clusters by rows, or by weight if there is one. `names` hold the parts of each cluster's name."""
-    written, own, weights = labelled.written, labelled.clustering, labelled.points.cloud.weights
+    written, own, weights = labelled.with_noise_assigned, labelled.clustering, labelled.points.cloud.weights
     if weights is None:
         entries = rank_clusters(written.sizes)
     else:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.engine.methods.base import Feature
+from dbscan_cli.engine.methods.base import Capability
 from dbscan_cli.io import arrow
 from dbscan_cli.points.categories import read_categories
 from dbscan_cli.results.labelled import Labelled, point_column, role_column
@@ -15,7 +15,7 @@ from dbscan_cli.results.labelled import Labelled, point_column, role_column
 class AddedColumn(NamedTuple):
     name: str  # follows the label column's name, as in cluster_size
     compute: Callable[[Labelled], list[pa.Array]]
-    needs: Feature | None = None  # what the method must support
+    needs: Capability | None = None  # what the method must support
     needs_training_rows: bool = False  # if so, `predict` cannot compute it
     needs_all_rows: bool = False  # if so, a row's value depends on the other rows
     per_cluster: bool = False  # a column for each cluster, numbered
@@ -33,7 +33,9 @@ def _role(labelled: Labelled) -> list[pa.Array]:
 
 
 def _size(labelled: Labelled) -> list[pa.Array]:
-    sizes = labelled.points.by_row(np.append(labelled.written.sizes, 0)[labelled.written.labels], 0)
+    sizes = labelled.points.by_row(
+        np.append(labelled.with_noise_assigned.sizes, 0)[labelled.with_noise_assigned.labels], 0
+    )
     return [arrow.from_numpy(sizes, sizes > 0)]
 
 
@@ -97,25 +99,25 @@ def propagated(column: int) -> AddedColumn:
         points = labelled.points
         winners = commonest(labelled.clustering, points.by_point(read_categories(points.table, column).codes))
         winners[winners >= 0] = points.rows_of(winners[winners >= 0])
-        sources = points.by_row(np.append(winners, -1)[labelled.written.labels], -1)
+        sources = points.by_row(np.append(winners, -1)[labelled.with_noise_assigned.labels], -1)
         return [arrow.call("take", points.table.values(column), arrow.from_numpy(sources, sources >= 0))]
 
     return AddedColumn("label", compute)
 
 
-ROLE = AddedColumn("role", _role, needs=Feature.ROLES)
+ROLE = AddedColumn("role", _role, needs=Capability.ROLES)
 ADDED_COLUMNS = {
     column.name: column
     for column in (
         AddedColumn("size", _size, needs_all_rows=True),
-        AddedColumn("neighbors", _neighbors, needs=Feature.FIXED_EPS, needs_training_rows=True),
-        AddedColumn("kdist", _kdist, needs=Feature.K_DISTANCES, needs_training_rows=True),
+        AddedColumn("neighbors", _neighbors, needs=Capability.FIXED_EPS, needs_training_rows=True),
+        AddedColumn("kdist", _kdist, needs=Capability.K_DISTANCES, needs_training_rows=True),
         AddedColumn("silhouette", _silhouette, needs_all_rows=True),
         AddedColumn("distance", _distance),
-        AddedColumn("distances", _distances, needs=Feature.CENTRES, per_cluster=True),
-        AddedColumn("probability", _probability, needs=Feature.HIERARCHY, needs_training_rows=True),
-        AddedColumn("outlier", _outlier, needs=Feature.ROLES),
-        AddedColumn("reason", _reason, needs=Feature.ROLES),
-        AddedColumn("layout", _layout, needs=Feature.LAYOUT, needs_training_rows=True, parts=("x", "y")),
+        AddedColumn("distances", _distances, needs=Capability.CENTRES, per_cluster=True),
+        AddedColumn("probability", _probability, needs=Capability.HIERARCHY, needs_training_rows=True),
+        AddedColumn("outlier", _outlier, needs=Capability.ROLES),
+        AddedColumn("reason", _reason, needs=Capability.ROLES),
+        AddedColumn("layout", _layout, needs=Capability.LAYOUT, needs_training_rows=True, parts=("x", "y")),
     )
 }

@@ -54,7 +54,7 @@ class Aggregate(NamedTuple):
 
     def by_cluster(self, labelled: Labelled) -> pa.Array:
         if self.function is not AggregateFunction.TYPICAL:
-            return _aggregated(self, labelled.points, labelled.written)
+            return _aggregated(self, labelled.points, labelled.with_noise_assigned)
         chosen = np.where(labelled.clustering.sizes > 0, labelled.shapes.representatives, -1)
         return _cells_at(labelled.points, self, np.where(np.append(self.cells.filled, False)[chosen], chosen, -1))
 

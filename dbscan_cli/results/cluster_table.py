@@ -22,7 +22,7 @@ def cluster_table(
     labelled: Labelled, label_column: str, more: Sequence[tuple[str, Any]] = (), described: Sequence[Categorical] = ()
 ) -> pa.Table:
     """Returns a row for each cluster that has rows. `more` are further columns, with a value for every cluster."""
-    points, own, written = labelled.points, labelled.clustering, labelled.written
+    points, own, written = labelled.points, labelled.clustering, labelled.with_noise_assigned
     present = written.sizes > 0  # a model's cluster may get none of the new rows
     named: list[tuple[str, Any]] = [("size", written.sizes)]
     if own.core is None:
@@ -57,7 +57,7 @@ def _shape_columns(labelled: Labelled, described: Sequence[Categorical]) -> list
     rows = points.rows_of(shapes.representatives) if len(cloud) else np.zeros(count, np.intp)
     named: list[tuple[str, Any]] = [("representative_row", rows + 1), ("radius", shapes.radii())]
     if cloud.weights is not None:
-        named.append(("weight", labelled.written.weighed(cloud.weights)))
+        named.append(("weight", labelled.with_noise_assigned.weighed(cloud.weights)))
     if "threshold" in clustering.per_cluster:
         named.append(("threshold", clustering.per_cluster["threshold"]))
     named += _extents(labelled)

@@ -68,7 +68,7 @@ def start_names(labelled: Labelled, clusters: Ints) -> list[str]:
     """Returns a name such as `from 2011-03-09` for each cluster."""
     points = labelled.points
     assert points.times is not None
-    ticks = labelled.written.extremes(points.by_point(points.times.ticks), np.minimum)[clusters]
+    ticks = labelled.with_noise_assigned.extremes(points.by_point(points.times.ticks), np.minimum)[clusters]
     starts = as_text(without_empty_fractions(arrow.cast(arrow.from_numpy(ticks), points.times.type)))
     return without_midnights([f"from {start.decode()}" for start in starts.to_pylist()])
 

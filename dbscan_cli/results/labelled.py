@@ -71,7 +71,7 @@ class Labelled:
         return np.arange(self.clustering.count) if self.ids is None else self.ids
 
     @cached_property
-    def written(self) -> Clustering:
+    def with_noise_assigned(self) -> Clustering:
         """The clusters as the label column has them: with the noise points that --assign-noise adds."""
         own = self.clustering
         if not self.assigns_noise:
@@ -89,10 +89,10 @@ class Labelled:
     def labels(self) -> Ints:
         """Returns each point's label as it is written."""
         if self.ids is None:
-            return self.written.labels
+            return self.with_noise_assigned.labels
         fits = self.ids.max(initial=0) <= np.iinfo(np.int32).max
         ids: Ints = np.append(self.ids, NOISE)
-        return (ids.astype(np.int32) if fits else ids).take(self.written.labels)
+        return (ids.astype(np.int32) if fits else ids).take(self.with_noise_assigned.labels)
 
     @cached_property
     def shapes(self) -> "Shapes":

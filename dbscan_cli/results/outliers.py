@@ -29,8 +29,8 @@ def _reason_codes(labelled: Labelled, wanted: Flags) -> tuple[Ints, list[str]]:
     assert core is not None
     if labelled.medians is None:
         return codes, []
-    source, cloud = labelled.points, labelled.fit.surroundings.cloud
-    points, offsets = labelled.fit.surroundings.core_offsets(wanted & ~core)
+    source, cloud = labelled.points, labelled.fit.nearest_cores.cloud
+    points, offsets = labelled.fit.nearest_cores.core_offsets(wanted & ~core)
     starts = np.arange(offsets.shape[1] + 1) if source.scaling is None else source.scaling.starts
     sizes = np.abs(offsets[:, starts[:-1]])
     for axis in source.categories:

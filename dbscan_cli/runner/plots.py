@@ -92,7 +92,7 @@ def scene_of(result: Result) -> Scene:
     added = {column.name for column in result.options.added_columns()}
     finds_anomalies = clustering.core is not None and ("model" in result.report or bool(added & {"outlier", "reason"}))
     odd_rows = OddRows.of(labelled, result.keep) if finds_anomalies and clustering.noise else None
-    drawn = replace(labelled.written, core=clustering.core)
+    drawn = replace(labelled.with_noise_assigned, core=clustering.core)
     assigned = drawn.labels != clustering.labels if labelled.assigns_noise else None
     is_new_to_manifold = "model" in result.report and isinstance(labelled.fit.method, Manifold)
     layout = partial(_layout, labelled.points) if is_new_to_manifold else labelled.fit.layout
@@ -129,7 +129,9 @@ def _names(result: Result, labels: Ints) -> list[str]:
 def _hides_members(result: Result) -> bool:
     """Returns whether --only leaves out rows of a cluster, whose cells a summary of the cluster would reveal."""
     labelled, keep = result.labelled, result.keep
-    return keep is not None and bool(np.any(labelled.written.labels[~labelled.points.by_point(keep)] != NOISE))
+    return keep is not None and bool(
+        np.any(labelled.with_noise_assigned.labels[~labelled.points.by_point(keep)] != NOISE)
+    )
 
 
 def plot_comparison(request: PlotRequest, result: CompareResult, options: CompareOptions, seed: int) -> None:

@@ -16,7 +16,7 @@ from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.base import Feature, Fit
+from dbscan_cli.engine.methods.base import Capability, Fit
 from dbscan_cli.io.table import MOST_COLUMNS, Table
 from dbscan_cli.model.matching import has_model_columns, select_model_columns, unseen_groups
 from dbscan_cli.model.model import Model
@@ -61,7 +61,7 @@ class Predictor:
 
     def __init__(self, model: Model, options: ResultOptions, label: Callable[..., Result], lists_worst: bool) -> None:
         self._model, self._options, self._label = model, options, label
-        self._lists_worst = lists_worst and Feature.ROLES in model.method.supports
+        self._lists_worst = lists_worst and Capability.ROLES in model.method.supports
         self._report: ClusterReport | None = None  # the last batch's
         self._rows = self._points = self._core = self._noise = self._excluded = self._filled = 0
         self._sizes = np.zeros(len(model.ids), np.int64)
@@ -103,7 +103,7 @@ class Predictor:
         self._filled += 0 if points.filled is None else int(points.filled[new].sum())
         self._core += 0 if core is None else int(np.count_nonzero(core[new]))
         self._noise += int(np.count_nonzero(labels == NOISE))
-        self._sizes += np.bincount(labelled.written.labels[new] + 1, minlength=len(self._sizes) + 1)[1:]
+        self._sizes += np.bincount(labelled.with_noise_assigned.labels[new] + 1, minlength=len(self._sizes) + 1)[1:]
         if has_traits(points):
             self._sample = self._sample or _Sample(labelled)
             self._sample.add(points.unscaled[new], labels)

@@ -12,7 +12,7 @@ from dbscan_cli.engine.brute.search import BruteForceSearch
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.methods.dbscan import Border, dbscan
-from dbscan_cli.engine.surroundings import Surroundings
+from dbscan_cli.engine.nearest_cores import NearestCores
 
 
 @given(problems())
@@ -23,9 +23,9 @@ def test_the_training_rows_get_their_labels_again_on_both_searches(problem):
         whole = dbscan(BruteForceSearch(cloud), eps, problem.min_samples, border)
         labels, cores = whole.only(whole.clusters_from(7)).labels, np.flatnonzero(whole.core)
         for kind in (KDTreeSearch, BruteForceSearch):
-            surroundings = Surroundings.in_model(bare.take(cores), labels[cores], bare)
-            surroundings = replace(surroundings, index=NeighborIndex(surroundings.cloud, kind(surroundings.cloud)))
-            assert (label_by_core_points(surroundings, eps, border) == labels).all()
+            nearest_cores = NearestCores.in_model(bare.take(cores), labels[cores], bare)
+            nearest_cores = replace(nearest_cores, index=NeighborIndex(nearest_cores.cloud, kind(nearest_cores.cloud)))
+            assert (label_by_core_points(nearest_cores, eps, border) == labels).all()
 
 
 @pytest.mark.parametrize(("border", "label"), [("nearest", 1), ("first", 0), ("noise", -1)])

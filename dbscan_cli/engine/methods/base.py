@@ -16,7 +16,7 @@ from dbscan_cli.engine.borders import Border, label_by_core_points
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering, first_rows
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.surroundings import Surroundings
+from dbscan_cli.engine.nearest_cores import NearestCores
 from dbscan_cli.threads import cached_property
 
 DEFAULT_MIN_SAMPLES = 5
@@ -24,8 +24,8 @@ DEFAULT_MIN_SAMPLES = 5
 Arrays = dict[str, Numbers]  # each is saved in the model's column of that name, which the format must not use
 
 
-class Feature(Enum):
-    """Something that only some methods support. Options that need a missing feature are refused."""
+class Capability(Enum):
+    """Something that only some methods support. Options that need a missing capability are refused."""
 
     FIXED_EPS = auto()  # one eps defines the neighbours, and one is suggested if none is given
     ROLES = auto()  # rows are core or noise, so they also have outlier scores
@@ -103,7 +103,7 @@ class Method(ABC):
 
     name: ClassVar[str]  # as --method takes it
     title: ClassVar[str]  # as summaries show it
-    supports: ClassVar[frozenset[Feature]] = frozenset()
+    supports: ClassVar[frozenset[Capability]] = frozenset()
     requires: ClassVar[tuple[str, ...]] = ()  # options that must be given, besides the parameters that have no default
     # What `compare` runs when it is given no lists: these multiples of the suggested eps, at this min-samples.
     compared_eps_factors: ClassVar[tuple[float, ...]] = (1,)
@@ -133,9 +133,9 @@ class Method(ABC):
         return self._predict_by_core_points(trained, new, Border.NEAREST)
 
     def _predict_by_core_points(self, trained: Trained, new: Cloud, border: Border) -> "Prediction":
-        surroundings = Surroundings.in_model(trained.cloud, trained.points.labels, new)
-        labels = label_by_core_points(surroundings, self.eps or 0, border)
-        return Prediction(self, trained.clustering(labels, np.zeros(len(new), bool)), NeighborIndex(new), surroundings)
+        nearest_cores = NearestCores.in_model(trained.cloud, trained.points.labels, new)
+        labels = label_by_core_points(nearest_cores, self.eps or 0, border)
+        return Prediction(self, trained.clustering(labels, np.zeros(len(new), bool)), NeighborIndex(new), nearest_cores)
 
     def check(self, cloud: Cloud) -> None:  # noqa: B027
         """Raises an error if the parameters cannot work for these points."""
@@ -215,14 +215,14 @@ class Fit:
         return replace(self, chosen=self.kept[clusters])
 
     @cached_property
-    def surroundings(self) -> Surroundings:
+    def nearest_cores(self) -> NearestCores:
         """Finds each point's nearest core point or cluster. Only for a method with roles."""
         assert self.clustering.core is not None
-        return Surroundings(self.index, self.clustering.labels, self.clustering.core)
+        return NearestCores(self.index, self.clustering.labels, self.clustering.core)
 
     def nearest_clusters(self, wanted: Flags) -> Ints:
         """Returns the cluster that --assign-noise gives each wanted point: by default, that of the nearest point."""
-        return self.surroundings.nearest_clusters(wanted)
+        return self.nearest_cores.nearest_clusters(wanted)
 
     def layout(self) -> Floats | None:
         """Returns a 2-D position for each point, or None if the method has no layout."""
@@ -232,7 +232,7 @@ class Fit:
         """Returns the wanted points' outlier scores: by default, the distance to the nearest core point over eps."""
         core = self.clustering.core
         assert core is not None
-        scores = self.surroundings.core_distances(wanted & ~core)
+        scores = self.nearest_cores.core_distances(wanted & ~core)
         scores[core] = 0
         with np.errstate(over="ignore"):
             scores /= self.method.eps or 1
@@ -281,14 +281,14 @@ class Fit:
 class Prediction(Fit):
     """New points as a model labelled them. Their nearest core points are the model's."""
 
-    in_model: Surroundings | None = None
+    in_model: NearestCores | None = None
 
     @cached_property
     def kept(self) -> Ints:
         return np.arange(self.unfiltered.count)  # the model's clusters stay, however few new rows they get
 
     @cached_property
-    def surroundings(self) -> Surroundings:
+    def nearest_cores(self) -> NearestCores:
         assert self.in_model is not None
         return self.in_model
 

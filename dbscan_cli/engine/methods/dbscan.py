@@ -10,7 +10,7 @@ from dbscan_cli.engine.borders import Border, attach
 from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.clustering import NOISE, Clustering
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.base import DensityMethod, Feature, Fit, Trained, no_points
+from dbscan_cli.engine.methods.base import Capability, DensityMethod, Fit, Trained, no_points
 from dbscan_cli.engine.search import Search
 from dbscan_cli.progress import status
 from dbscan_cli.threads import for_each, slices
@@ -27,7 +27,14 @@ class DBSCAN(DensityMethod):
     name = "dbscan"
     title = "DBSCAN"
     supports = frozenset(
-        {Feature.FIXED_EPS, Feature.ROLES, Feature.BORDER, Feature.TIME, Feature.K_DISTANCES, Feature.DASK}
+        {
+            Capability.FIXED_EPS,
+            Capability.ROLES,
+            Capability.BORDER,
+            Capability.TIME,
+            Capability.K_DISTANCES,
+            Capability.DASK,
+        }
     )
     compared_eps_factors = (0.5, 0.7, 1, 1.4, 2)
 

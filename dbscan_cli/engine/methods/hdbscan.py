@@ -13,8 +13,8 @@ from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import (
     DEFAULT_MIN_SAMPLES,
     Arrays,
+    Capability,
     DensityMethod,
-    Feature,
     Fit,
     Method,
     ModelData,
@@ -24,8 +24,8 @@ from dbscan_cli.engine.methods.base import (
     Trained,
     no_points,
 )
+from dbscan_cli.engine.nearest_cores import NearestCores
 from dbscan_cli.engine.search import in_row_order
-from dbscan_cli.engine.surroundings import Surroundings
 from dbscan_cli.errors import UsageError
 from dbscan_cli.progress import status
 
@@ -49,7 +49,7 @@ class HDBSCAN(DensityMethod):
 
     name = "hdbscan"
     title = "HDBSCAN"
-    supports = frozenset({Feature.ROLES, Feature.TIME, Feature.K_DISTANCES, Feature.HIERARCHY})
+    supports = frozenset({Capability.ROLES, Capability.TIME, Capability.K_DISTANCES, Capability.HIERARCHY})
 
     # The two sizes are weights. By default they follow the mean weight, so those of a fit may be fractions.
     min_samples: int | None = None  # type: ignore[assignment]
@@ -155,10 +155,10 @@ class HDBSCAN(DensityMethod):
         """
         from dbscan_cli.engine.graph.rounding import resolution
 
-        surroundings = Surroundings.in_model(trained.cloud, trained.points.labels, new)
-        cloud, none = surroundings.cloud, np.empty(0)  # a model of no rows has no values
-        is_trained = np.arange(len(cloud)) < surroundings.start
-        nearest, distances = surroundings.nearest_among(is_trained, np.ones(len(new), bool))
+        nearest_cores = NearestCores.in_model(trained.cloud, trained.points.labels, new)
+        cloud, none = nearest_cores.cloud, np.empty(0)  # a model of no rows has no values
+        is_trained = np.arange(len(cloud)) < nearest_cores.start
+        nearest, distances = nearest_cores.nearest_among(is_trained, np.ones(len(new), bool))
         labels = np.append(trained.points.labels, np.int32(NOISE)).take(nearest)
         distances[distances <= resolution(trained.cloud)] = 0
         lengths = cloud.to_length(distances)
@@ -168,7 +168,7 @@ class HDBSCAN(DensityMethod):
         labels[lengths > _NEW_POINT_REACH * cloud.to_length(exits) + cloud.slack(lengths)] = NOISE
         glosh = 1 - _ratio(densest, np.maximum(exits, distances))
         clustering = trained.clustering(labels, labels != NOISE)
-        return HDBSCANPrediction(self, clustering, NeighborIndex(new), surroundings, glosh=glosh)
+        return HDBSCANPrediction(self, clustering, NeighborIndex(new), nearest_cores, glosh=glosh)
 
     def report(self) -> dict[str, Any]:
         return super().report() | {
@@ -262,8 +262,8 @@ class HDBSCANPrediction(Prediction):
 
     def neighbour_distances(self) -> Floats:
         # The new points may be too few to show a scale, so the model's count as their neighbours too.
-        k_distances = self.surroundings.index.k_distances(self.method.min_samples or 1)
-        return _usual_distances(self, k_distances[self.surroundings.start :])
+        k_distances = self.nearest_cores.index.k_distances(self.method.min_samples or 1)
+        return _usual_distances(self, k_distances[self.nearest_cores.start :])
 
 
 def _usual_distances(fit: Fit, needed: Floats) -> Floats:

@@ -13,7 +13,7 @@ from dbscan_cli.engine.centres import assign, squared_distances, squared_distanc
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering, numbered_by_first_row, numbers_for, sums_by_label
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.base import Feature, Fit, Method, Prediction, RunSummary, SourceRows, Trained
+from dbscan_cli.engine.methods.base import Capability, Fit, Method, Prediction, RunSummary, SourceRows, Trained
 from dbscan_cli.errors import DataError, counted
 from dbscan_cli.native.fallback import if_compilable
 from dbscan_cli.progress import status
@@ -43,7 +43,7 @@ class KMeansFit(Fit):
 class KMeans(Method):
     name = "kmeans"
     title = "K-Means"
-    supports = frozenset({Feature.CENTRES})
+    supports = frozenset({Capability.CENTRES})
 
     n_clusters: int
     n_init: int = 10

@@ -12,9 +12,18 @@ from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering, numbered_by_first_row
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.base import Feature, Fit, Method, ModelData, Prediction, RunSummary, SourceRows, Trained
+from dbscan_cli.engine.methods.base import (
+    Capability,
+    Fit,
+    Method,
+    ModelData,
+    Prediction,
+    RunSummary,
+    SourceRows,
+    Trained,
+)
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.surroundings import Surroundings
+from dbscan_cli.engine.nearest_cores import NearestCores
 from dbscan_cli.errors import UsageError
 from dbscan_cli.threads import cached_property
 
@@ -31,7 +40,7 @@ class Manifold(Method):
 
     name = "manifold"
     title = "Manifold"
-    supports = frozenset({Feature.ROLES, Feature.HIERARCHY, Feature.LAYOUT})
+    supports = frozenset({Capability.ROLES, Capability.HIERARCHY, Capability.LAYOUT})
 
     n_clusters: int | None = None
     seed: int = 0
@@ -145,8 +154,8 @@ class ManifoldPrediction(Prediction):
     scores: Floats = field(kw_only=True)
 
     @cached_property
-    def surroundings(self) -> Surroundings:
-        return Surroundings.in_model(self.trained.cloud, self.trained.points.labels, self.index.cloud)
+    def nearest_cores(self) -> NearestCores:
+        return NearestCores.in_model(self.trained.cloud, self.trained.points.labels, self.index.cloud)
 
     def nearest_clusters(self, wanted: Flags) -> Ints:
         return np.maximum(self.nearest, super().nearest_clusters(wanted & (self.nearest == NOISE)))

@@ -10,7 +10,7 @@ from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.clustering import Clustering, numbered_by_first_row, numbers_for
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.base import DensityMethod, Feature, Fit, RunSummary, SourceRows, no_points
+from dbscan_cli.engine.methods.base import Capability, DensityMethod, Fit, RunSummary, SourceRows, no_points
 from dbscan_cli.engine.search import Search, in_row_order
 from dbscan_cli.errors import UsageError
 from dbscan_cli.progress import status
@@ -57,7 +57,9 @@ class MultiDensityFit(Fit):
 class MultiDensity(DensityMethod):
     name = "multi-density"
     title = "multi-density"
-    supports = frozenset({Feature.FIXED_EPS, Feature.ROLES, Feature.BORDER, Feature.TIME, Feature.K_DISTANCES})
+    supports = frozenset(
+        {Capability.FIXED_EPS, Capability.ROLES, Capability.BORDER, Capability.TIME, Capability.K_DISTANCES}
+    )
     compared_eps_factors = (1, 1.4)
     compared_min_samples = 10  # it is the threshold of the densest place only. At 5, all others sit on the floor
 

@@ -13,7 +13,7 @@ from dbscan_cli.engine.arrays import Flags, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering, numbered_by_first_row
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.base import Feature, Fit, Method, RunSummary, no_points
+from dbscan_cli.engine.methods.base import Capability, Fit, Method, RunSummary, no_points
 from dbscan_cli.progress import status
 
 
@@ -21,7 +21,7 @@ from dbscan_cli.progress import status
 class Stops(Method):
     name = "stops"
     title = "stops"
-    supports = frozenset({Feature.ROLES, Feature.BORDER, Feature.TIME, Feature.TRACKS})
+    supports = frozenset({Capability.ROLES, Capability.BORDER, Capability.TIME, Capability.TRACKS})
     requires = ("eps", "time", "min_duration")
 
     eps: float | None = None

@@ -15,7 +15,7 @@ from dbscan_cli.threads import cached_property
 
 
 @dataclass(frozen=True, eq=False)
-class Surroundings:
+class NearestCores:
     """Nearest-neighbour queries for a table's points. In `predict`, the index holds the model's points before them.
 
     Only points in the same group and time window count. Each result has one entry per point of the table. It is
@@ -29,10 +29,10 @@ class Surroundings:
     _core_queries: list[tuple[Flags, Nearest]] = field(default_factory=list, init=False)  # earlier ones, for reuse
 
     @staticmethod
-    def in_model(known: Cloud, labels: Ints, new: Cloud) -> "Surroundings":
-        """Returns the surroundings of new points among a model's, of which those with a label count as core."""
+    def in_model(known: Cloud, labels: Ints, new: Cloud) -> "NearestCores":
+        """Returns the nearest cores of new points among a model's, of which those with a label count as core."""
         labels = np.concatenate([labels, np.full(len(new), NOISE, np.int32)], dtype=np.int32)
-        return Surroundings(NeighborIndex(known.followed_by(new)), labels, labels != NOISE, len(known))
+        return NearestCores(NeighborIndex(known.followed_by(new)), labels, labels != NOISE, len(known))
 
     @property
     def cloud(self) -> Cloud:
