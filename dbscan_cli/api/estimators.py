@@ -105,6 +105,8 @@ class HDBSCAN(Clusterer):
     store_centers : `centroid`, `medoid` or `both`.
     alpha : only 1 is supported.
     algorithm, leaf_size, n_jobs, copy : accepted and ignored.
+    prediction_data, gen_min_span_tree, approx_min_span_tree, core_dist_n_jobs : the hdbscan package's, also ignored.
+        `predict` always works, and the tree is always exact.
 
     Attributes
     ----------
@@ -128,6 +130,11 @@ class HDBSCAN(Clusterer):
     allow_single_cluster: bool = False
     store_centers: Literal["centroid", "medoid", "both"] | None = None
     copy: bool | str = "warn"
+    _: KW_ONLY
+    prediction_data: bool = False
+    gen_min_span_tree: bool = False
+    approx_min_span_tree: bool = True
+    core_dist_n_jobs: int | None = None
 
     probabilities_: Floats = field(init=False)
     outlier_scores_: Floats = field(init=False)

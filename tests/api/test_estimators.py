@@ -105,9 +105,15 @@ def test_hdbscan_marks_rows_that_are_not_finite():
 
 
 def test_the_defaults_are_scikit_learns():
-    assert HDBSCAN().get_params().keys() == sklearn_cluster.HDBSCAN().get_params().keys()
+    assert HDBSCAN().get_params().keys() >= sklearn_cluster.HDBSCAN().get_params().keys()
     assert DBSCAN().get_params() == sklearn_cluster.DBSCAN().get_params() | {"border": "first"}
     assert repr(DBSCAN(0.3, border="noise")) == "DBSCAN(border='noise', eps=0.3)"
+
+
+def test_the_hdbscan_packages_keywords_change_nothing():
+    theirs = {"prediction_data": True, "gen_min_span_tree": True, "approx_min_span_tree": False, "core_dist_n_jobs": -1}
+    estimator = clone(HDBSCAN(min_cluster_size=15, metric="euclidean", cluster_selection_method="eom", **theirs))
+    assert np.array_equal(estimator.fit(POINTS).predict(POINTS), HDBSCAN(15).fit_predict(POINTS))
 
 
 def test_in_a_pipeline_cloned_and_pickled():
