@@ -34,7 +34,7 @@ from dbscan_cli.points.scaling import NO_SCALING, Scale, ScaleRules, Scaling, pa
 from dbscan_cli.points.times import Clock
 from dbscan_cli.results.labelled import as_table
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _SETTINGS_KEY, _CHECKSUM_KEY = b"dbscan-cli.model", b"dbscan-cli.crc32"
 _SECTIONS = ["point", "centre", "group", "sleeping"]  # the rows of the file, in order
 _POINTS, _CENTRES, _GROUPS, _SLEEPING = range(4)
@@ -92,6 +92,7 @@ def _settings(model: Model) -> dict[str, Any]:
         },
         "fill_values": None if fill_values is None else fill_values.tolist(),
         "fills": model.fills,
+        "assign_noise": model.assigns_noise,
         "where": model.where,
         "given_crs": model.given_crs,
         "rows": model.rows,
@@ -173,6 +174,10 @@ def _current_settings(source: Source, metadata: dict[bytes, bytes]) -> dict[str,
         settings |= {"weight": None, "medians": None, "sleeping": [], "categories": {}, "fills": False, "where": []}
         settings |= dict.fromkeys(["clock", "fill_values", "given_crs"])
         settings["time_format"] = settings["time"] and settings["time"]["format"]
+    if settings["version"] < 4:
+        settings |= {"assign_noise": False}
+        if settings["method"] == "manifold":
+            settings["parameters"]["border"] = "noise"
     return settings
 
 
@@ -228,6 +233,7 @@ def _model(source: Source, data: pa.Table) -> Model:
         clock=None if settings["clock"] is None else Clock(**settings["clock"]),
         learned=learned,
         fills=settings["fills"],
+        assigns_noise=settings["assign_noise"],
         where=settings["where"],
         given_crs=settings["given_crs"],
         points=points,

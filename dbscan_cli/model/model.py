@@ -61,6 +61,7 @@ class Model:
     clock: Clock | None  # for that time, once there have been rows
     learned: Learned
     fills: bool  # it was made under --on-invalid fill
+    assigns_noise: bool
     where: list[str]
     given_crs: str | None  # from --crs
 
@@ -135,6 +136,7 @@ def model_of(labelled: Labelled) -> Model:
         clock=points.clock,
         learned=_learned_from(points),
         fills=points.filled is not None,
+        assigns_noise=labelled.assigns_noise,
         where=list(filter(None, points.preprocessing.where)),
         given_crs=points.preprocessing.crs,
         points=saved_points,

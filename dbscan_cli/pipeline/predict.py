@@ -60,7 +60,8 @@ def predict_rows(
         plan.prepare(points, check)
     with status.timing("cluster"):
         fit = predict(model, points, points.cloud)
-        labelled = Labelled(points, fit, run.seed, options.assign_noise, model.ids, model.medians)
+        assigns_noise = options.assign_noise or model.assigns_noise
+        labelled = Labelled(points, fit, run.seed, assigns_noise, model.ids, model.medians)
         report = cast(
             ClusterReport,
             {

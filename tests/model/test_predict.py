@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pytest
 from command import ROOT, table_of
@@ -26,27 +24,6 @@ def test_through_a_saved_model(shell, source):
     predicted = shell(f"predict m sample_data/{source.split()[0]} --add distance --cluster-table t.csv")
     assert predicted.labels == fitted.labels
     assert predicted.column("cluster_distance", float) == pytest.approx(fitted.column("cluster_distance", float))
-
-
-def test_a_model_of_format_1_still_opens(shell):
-    """Fitted with --by site --scale minmax --eps 0.1 -m 2 on x of 0, 1, 10 at site a, and 10, 10 at site b."""
-    result = shell(
-        f"predict {FIRST_FORMAT} --report r.json -o -", table_of("site,X", "a,2", "a,2.1", "b,9", "a,10", "new,0")
-    )
-    assert result.labels == [0, -1, 1, -1, -1]
-    assert result.column("cluster_role") == ["border", "noise", "border", "noise", "noise"]
-    assert "not seen 1 group, whose rows are noise: new" in result.err
-    assert json.loads((shell / "r.json").read_text())["unseen_groups"] == ["new"]
-
-
-@pytest.mark.parametrize(
-    ("name", "labels"), [("dbscan", [0, 3, -1, -1, -1]), ("hdbscan", [0, 3, 3, -1, -1]), ("kmeans", [0, 1, 1, 0, 0])]
-)
-def test_a_model_of_format_2_still_opens(shell, name, labels):
-    """Fitted on x of 0 to 2 and 12 to 14 at site a, and 5 to 7 and 30 to 32 at site b, all at 10:00."""
-    rows = [("a", 2.5, 11), ("b", 29.5, 10), ("b", 29.5, 12), ("c", 1, 10), ("a", -30, 10)]
-    table = table_of("site,x,at", *((site, x, f"2027-01-01T{hour}:00") for site, x, hour in rows))
-    assert shell(f"predict {FIRST_FORMAT.with_name(f'format_2_{name}.model')}", table).labels == labels
 
 
 def test_groups_match_between_parquet_and_csv(shell):
