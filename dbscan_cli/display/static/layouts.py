@@ -35,14 +35,26 @@ _STYLE: dict[Any, Any] = {
 }
 
 
+class _Picture(Figure):
+    """A figure that a notebook can show. A plain one is shown only after pyplot has started its backend."""
+
+    def _repr_png_(self) -> bytes:
+        return _encoded(self, "png")
+
+
 @rc_context(_STYLE)
-def save(figure: Figure, output: Output) -> None:
-    # Draw to memory first: after a failed write, matplotlib's PDF backend raises again during cleanup.
+def _encoded(figure: Figure, file_format: str) -> bytes:
     drawn = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):  # such as a glyph that the font lacks
-        figure.savefig(drawn, format=output.path.suffix.lower().lstrip("."))
+        figure.savefig(drawn, format=file_format)
+    return drawn.getvalue()
+
+
+def save(figure: Figure, output: Output) -> None:
+    # Draw to memory first: after a failed write, matplotlib's PDF backend raises again during cleanup.
+    drawn = _encoded(figure, output.path.suffix.lower().lstrip("."))
     with output.writing() as file:
-        file.write(drawn.getbuffer())
+        file.write(drawn)
 
 
 def _inches(projection: Projection, area: float, widest: float, tallest: float) -> tuple[float, float]:
@@ -60,11 +72,11 @@ def cluster_figure(scene: Scene, tree: Chart | None) -> Figure:
     has_key = bool(scene.names) or (scene.projection.is_on_earth and len(scene.ranking) > 0)
     # The extra inches are for the title, the ticks and the legend.
     if tree is None and not has_key:
-        figure = Figure(figsize=(max(width + 0.9, 6.4), height + 1.25), layout="constrained")
+        figure = _Picture(figsize=(max(width + 0.9, 6.4), height + 1.25), layout="constrained")
         axes = figure.add_subplot()
     else:
         side_height = max(height, 5 if has_key and tree is not None else 4)
-        figure = Figure(figsize=(width + _SIDE_WIDTH + 1.4, side_height + 1.25), layout="constrained")
+        figure = _Picture(figsize=(width + _SIDE_WIDTH + 1.4, side_height + 1.25), layout="constrained")
         grid = figure.add_gridspec(1 + (has_key and tree is not None), 2, width_ratios=[width, _SIDE_WIDTH])
         axes = figure.add_subplot(grid[:, 0])
         if has_key:
@@ -111,7 +123,7 @@ def _add_labels(figure: Figure, scenes: list[tuple[Axes, Scene]], is_small: bool
 def kdist_figure(charts: list[Chart]) -> Figure:
     """Returns the first chart at full height, and the others in columns of two beside it."""
     columns = ceil((len(charts) - 1) / 2)
-    figure = Figure(figsize=(4.4 + 4.2 * columns, 6), layout="constrained")
+    figure = _Picture(figsize=(4.4 + 4.2 * columns, 6), layout="constrained")
     grid = figure.add_gridspec(2, 1 + columns, width_ratios=[1.1, 1.2, 0.9][: 1 + columns])
     draw_chart(figure.add_subplot(grid[:, 0]), charts[0])
     for place, chart in enumerate(charts[1:]):
@@ -129,7 +141,7 @@ def comparison_figure(runs: list[Panel], inertia: Chart | None) -> Figure:
     columns = min(panels, max(3, ceil(sqrt(panels))))
     rows = ceil(panels / columns)
     size = max((max(width, 2.5) + 0.5) * columns, 5), (max(height, 1.2) + 0.8) * rows + 0.4
-    figure = Figure(figsize=size, layout="constrained")
+    figure = _Picture(figsize=size, layout="constrained")
     for number, (_, scene, is_best) in enumerate(runs, 1):
         axes = figure.add_subplot(rows, columns, number)
         draw_scene(axes, scene, (width, height), zoom=0.55)
