@@ -1,14 +1,16 @@
-"""Compiles every kernel ahead of time, for each level of this machine's processor family. Usage: precompile.py FOLDER
+"""Compiles every kernel, and links the shared libraries. Usage: python -m tools.precompile [FOLDER]
 
-The package's build runs this. A kernel's argument types are known only from a call, so the engine is first run on a few
-points with its kernels interpreted. `tests/native/test_precompile.py` checks that this reaches every kernel.
+Without a folder, it updates the checkout's library, for this processor alone. With one, it builds a wheel's libraries
+in FOLDER/PLATFORM, for every level of processor. PLATFORM is DBSCAN_PLATFORM, or else this machine's.
+
+A kernel's argument types are known only from a call, so the engine is first run on a few points with its kernels
+interpreted. `tests/native/test_precompile.py` checks that this reaches every kernel.
 """
 
 import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from importlib import import_module
 from multiprocessing import get_context
 from pathlib import Path
 from unittest.mock import patch
@@ -31,10 +33,11 @@ from dbscan_cli.engine.nearest import nearest_labels
 from dbscan_cli.engine.scores.dbcv import dbcv
 from dbscan_cli.engine.scores.silhouette import silhouettes
 from dbscan_cli.engine.wide.search import WideSearch
-from dbscan_cli.native import compiler_process, fingerprint, loader
 from dbscan_cli.native.arguments import pack
+from dbscan_cli.native.loader import LIBRARIES, SUFFIXES, host_level
 from dbscan_cli.native.runtime import Kernel, interpreted
 from dbscan_cli.threads import thread_count
+from tools.toolchain import TARGETS, host_tag, link, object_files
 
 MOST_PROCESSES = 4  # each imports numba, and compiles the shared helper functions again
 
@@ -74,29 +77,20 @@ def kernel_calls():
     return list(calls.values())
 
 
-def compile_into(folder, module, name, signature):
-    """Writes the kernel's object files that the folder lacks, and returns the paths of all."""
-    function = getattr(import_module(module), name).function
-    symbols = {cpu: fingerprint.symbol_of(function, signature, loader.target_name(cpu)) for cpu in loader.cpu_levels()}
-    paths = {cpu: folder / f"{symbol}.o" for cpu, symbol in symbols.items()}
-    if not all(path.exists() for path in paths.values()):
-        os.environ.update(compiler_process.SETTINGS)
-        from dbscan_cli.native import compiler
-
-        code = compiler.to_llvm(function, signature)
-        for cpu, path in paths.items():
-            path.write_bytes(compiler.to_object_file(code, symbols[cpu], cpu))
-    return list(paths.values())
-
-
-def main(folder):
-    folder.mkdir(parents=True, exist_ok=True)
+def build(folder, target, levels):
     with ProcessPoolExecutor(min(thread_count(), MOST_PROCESSES), get_context("spawn")) as pool:
-        jobs = [pool.submit(compile_into, folder, *call) for call in kernel_calls()]
-        wanted = {path for job in jobs for path in job.result()}
-    for stale in set(folder.glob("*.o")) - wanted:
-        stale.unlink()
+        jobs = [pool.submit(object_files, *call, target, levels) for call in kernel_calls()]
+        objects = [job.result() for job in jobs]
+    suffix = SUFFIXES[target.system]
+    for earlier in folder.glob(f"*{suffix}"):
+        earlier.unlink()
+    for level in levels:
+        link([paths[level] for paths in objects], target, folder / f"kernels-{level}{suffix}")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    if len(sys.argv) > 1:
+        tag = os.environ.get("DBSCAN_PLATFORM") or host_tag()
+        build(Path(sys.argv[1], tag), TARGETS[tag], TARGETS[tag].levels)
+    else:
+        build(LIBRARIES, TARGETS[host_tag()], [host_level()])

@@ -7,7 +7,6 @@ import numpy as np
 from dbscan_cli.engine.cloud import Cloud, Radius
 from dbscan_cli.engine.metrics import L2
 from dbscan_cli.engine.search import Search
-from dbscan_cli.native.fallback import if_compilable
 from dbscan_cli.progress import status
 
 if TYPE_CHECKING:
@@ -28,14 +27,13 @@ def choose_search(cloud: Cloud, eps: float | None, min_samples: int) -> Search:
     """
     status.begin("Indexing")
     radius = None if eps is None else cloud.radius(eps)
-    with if_compilable():
-        prefers_wide = _prefers_wide(cloud, radius)
-        if tree := _tree_if_faster(cloud, radius, min_samples, prefers_wide):
-            return tree
-        if prefers_wide:
-            from dbscan_cli.engine.wide.search import WideSearch
+    prefers_wide = _prefers_wide(cloud, radius)
+    if tree := _tree_if_faster(cloud, radius, min_samples, prefers_wide):
+        return tree
+    if prefers_wide:
+        from dbscan_cli.engine.wide.search import WideSearch
 
-            return WideSearch(cloud)
+        return WideSearch(cloud)
     from dbscan_cli.engine.brute.search import BruteForceSearch
 
     return BruteForceSearch(cloud)
@@ -46,8 +44,7 @@ def search_for_many_calls(cloud: Cloud, min_samples: int) -> Search:
     from dbscan_cli.engine.kdtree.search import KDTreeSearch
 
     if cloud.dims <= _FEW_DIMS:
-        with if_compilable():
-            return KDTreeSearch(cloud)
+        return KDTreeSearch(cloud)
     return choose_search(cloud, None, min_samples)
 
 

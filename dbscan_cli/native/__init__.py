@@ -1,5 +1,5 @@
 """Runs the engine's hot loops as machine code.
 
-Kernels are plain Python functions. numba compiles them when the package is built, and a run loads the machine code
-with llvmlite alone, because importing numba takes longer than clustering a million points.
+Kernels are plain Python functions. When the package is built, numba compiles them and they are linked into a shared
+library. A run loads that with ctypes, and needs neither numba nor permission to generate code.
 """

@@ -1,12 +1,11 @@
 """Compiles a kernel with numba into an object file that runs without numba.
 
-numba translates the Python to unoptimised LLVM IR; LLVM then inlines and optimises the whole kernel once. Only the
-build (`tools/precompile.py`) and the compiler's child process (`compiler_main.py`) import this module.
+numba translates the Python to unoptimised LLVM IR; LLVM then inlines and optimises the whole kernel once. Only
+`tools/toolchain.py` imports this module.
 """
 
 from collections.abc import Callable, Iterator
 from functools import cache
-from importlib import import_module
 from itertools import count
 from typing import Any
 
@@ -14,9 +13,7 @@ import llvmlite.binding as llvm
 from numba import njit, types
 from numba.extending import intrinsic, register_jitable
 
-from dbscan_cli.native import fingerprint
 from dbscan_cli.native.arguments import ARGUMENTS, Signature
-from dbscan_cli.native.loader import host_cpu, target_machine
 from dbscan_cli.native.lowering import INT64, BufferType, RecordType, make_buffer, make_record, task_count
 from dbscan_cli.native.runtime import COMPILED_FUNCTIONS
 
@@ -94,19 +91,27 @@ def _entry_point(function: Callable[..., None], signature: Signature) -> Callabl
     return kernel_entry_point
 
 
-def to_object_file(code: str, symbol: str, cpu: str) -> bytes:
+def _target_machine(triple: str, level: str) -> Any:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    baseline = "x86-64" if triple.startswith("x86_64") else "generic"
+    cpu = baseline if level == "baseline" else level
+    return llvm.Target.from_triple(triple).create_target_machine(cpu, opt=2, reloc="pic", codemodel="small")
+
+
+def to_object_file(code: str, symbol: str, triple: str, level: str) -> bytes:
     """Inlines everything into the entry point, names that `symbol`, and returns its machine code."""
     module = llvm.parse_assembly(code)
     for defined in module.functions:
         if "kernel_entry_point" in defined.name:
-            defined.name = symbol
+            defined.name, defined.storage_class = symbol, "dllexport"
         elif not defined.is_declaration:
             defined.linkage = "internal"
             defined.add_function_attribute("alwaysinline")
     for variable in module.global_variables:
         if not variable.is_declaration:
             variable.linkage = "internal"
-    machine = target_machine(cpu)
+    machine = _target_machine(triple, level)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
     # The vectors are explicit, and the remaining loops are too short to gain from being vectorised.
@@ -116,16 +121,8 @@ def to_object_file(code: str, symbol: str, cpu: str) -> bytes:
     return machine.emit_object(module)
 
 
-def compile_named(module: str, name: str, signature: Signature, symbol: str) -> bytes:
-    """Returns an object file in which `symbol` is the entry point of the kernel `module.name`."""
-    function = getattr(import_module(module), name).function
-    if fingerprint.of_function(function) not in symbol:
-        raise RuntimeError("the package has changed since it was imported")
-    return to_object_file(to_llvm(function, signature), symbol, host_cpu())
-
-
 def to_llvm(function: Callable[..., None], signature: Signature) -> str:
-    """Returns the kernel as unoptimised LLVM IR, which suits any CPU of the family."""
+    """Returns the kernel as unoptimised LLVM IR, which suits any 64-bit processor."""
     for callee in COMPILED_FUNCTIONS:
         _register(callee)
     argument_types = (types.CPointer(types.int64),)

@@ -12,17 +12,19 @@ from typing import Any
 
 from dbscan_cli.native.arguments import Signature
 
+_COMPILER = ("arguments.py", "compiler.py", "lanes.py", "lowering.py")
 
-def symbol_of(function: Callable[..., Any], signature: Signature, target: str) -> str:
-    """Returns the name of the kernel's entry point for these argument types and this processor, and of its file."""
-    return f"{function.__name__}_{of_function(function)}{_checksum(signature):08x}_{target}"
+
+def symbol_of(function: Callable[..., Any], signature: Signature) -> str:
+    """Returns the name of the kernel's entry point for these argument types."""
+    return f"{function.__name__}_{of_function(function)}{_checksum(signature):08x}"
 
 
 @cache
 def of_function(function: Callable[..., Any]) -> str:
     """Returns a checksum of the function, the functions and constants that it uses, and the compiler's source."""
-    compiler = sorted(map(str, Path(__file__).parent.glob("*.py")))
-    return f"{_checksum([function, list(map(_of_file, compiler))]):08x}"
+    compiler = [_of_file(Path(__file__).with_name(name)) for name in _COMPILER]
+    return f"{_checksum([function, compiler]):08x}"
 
 
 def _checksum(value: Any) -> int:
@@ -30,7 +32,7 @@ def _checksum(value: Any) -> int:
 
 
 @cache
-def _of_file(path: str) -> int:
+def _of_file(path: str | Path) -> int:
     return zlib.crc32(Path(path).read_bytes())
 
 

@@ -1,90 +1,69 @@
-"""Loads a kernel's machine code into the process, from the package, else from the cache, else from the compiler."""
+"""Finds a kernel's machine code in the shared library that was built for this processor."""
 
 import ctypes
 import sys
-import threading
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
 
-import llvmlite.binding as llvm
+import numpy as np
 
-from dbscan_cli.native import cache as kernel_cache
+from dbscan_cli.errors import Failure
 from dbscan_cli.native import fingerprint
 from dbscan_cli.native.arguments import Signature
-from dbscan_cli.progress import status
-from dbscan_cli.threads import register_at_fork
 
-PRECOMPILED = Path(__file__).with_name("precompiled")  # filled when the package is built
-# The standard microarchitecture levels. Level 2 is left out, since the kernels gain little from it.
-_LEVEL_3 = "cx16 sahf popcnt sse3 ssse3 sse4.1 sse4.2 avx avx2 bmi bmi2 f16c fma lzcnt movbe xsave"
-_X86_LEVELS = {
-    "x86-64-v4": f"{_LEVEL_3} avx512f avx512bw avx512cd avx512dq avx512vl",
-    "x86-64-v3": _LEVEL_3,
-    "x86-64": "",
-}
-
-_addresses: dict[str, int] = {}  # the entry point of each linked kernel, by symbol
-# A fork waits for this lock, so that no child inherits a half-linked kernel or a held LLVM lock.
-_linking = threading.Lock()
-register_at_fork(before=_linking.acquire, after_in_parent=_linking.release, after_in_child=_linking.release)
-
-
-def _architecture() -> str:
-    return llvm.get_process_triple().partition("-")[0]
-
-
-def cpu_levels() -> dict[str, str]:
-    """Returns the CPUs of this family that we compile for, newest first, with the features that each needs."""
-    return _X86_LEVELS if _architecture() == "x86_64" else {"generic": ""}
+LIBRARIES = Path(__file__).with_name("precompiled")  # filled when the package is built
+SUFFIXES = {"win32": ".dll", "darwin": ".dylib", "linux": ".so"}
+_ROOT = Path(__file__).parents[2]
 
 
 @cache
-def host_cpu() -> str:
-    """Returns the newest of `cpu_levels` that this processor can run."""
-    llvm.initialize_native_target()
-    levels = cpu_levels()
-    features = llvm.get_host_cpu_features() if len(levels) > 1 else {}
-    return next(cpu for cpu, needed in levels.items() if all(map(features.get, needed.split())))
+def host_level() -> str:
+    """Returns the newest level of instructions that this processor can run, among those that we compile for."""
+    extensions = np.show_config(mode="dicts")["SIMD Extensions"]
+    features = {*extensions.get("baseline", ()), *extensions.get("found", ())}
+    # numpy names whole levels from version 2.4 on, and single features before that.
+    if features & {"X86_V4", "AVX512_SKX"}:
+        return "x86-64-v4"
+    if "X86_V3" in features or features >= {"AVX2", "FMA3"}:
+        return "x86-64-v3"
+    return "baseline"
 
 
-def target_name(cpu: str) -> str:
-    return f"{sys.platform}_{_architecture()}_{cpu}".replace("-", "_")
-
-
-def target_machine(cpu: str) -> Any:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(cpu, opt=2, codemodel="jitdefault", jit=True)
+def library_path(name: str = "kernels") -> Path:
+    return LIBRARIES / f"{name}-{host_level()}{SUFFIXES[sys.platform]}"
 
 
 @cache
-def _linker() -> Any:
-    machine = target_machine(host_cpu())
-    return llvm.create_mcjit_compiler(llvm.parse_assembly("", llvm.create_context()), machine)
+def _open(path: Path) -> ctypes.CDLL:
+    return ctypes.CDLL(str(path))
 
 
 def load(function: Callable[..., None], signature: Signature) -> Callable[[int], None]:
     """Returns the compiled kernel, which takes the address of a block of packed arguments."""
-    with _linking:
-        cpu = host_cpu()
-    symbol = fingerprint.symbol_of(function, signature, target_name(cpu))
-    precompiled = PRECOMPILED / f"{symbol}.o"
-    code = precompiled.read_bytes() if precompiled.exists() else kernel_cache.fetch(symbol)
-    if code is None:
-        status.on_compile()
-        from dbscan_cli.native.compiler_process import compile_kernel
-
-        code = compile_kernel(function, signature, symbol)
-        kernel_cache.keep(symbol, code)
-    with _linking:
-        if symbol not in _addresses:  # another thread may have linked it already
-            _linker().add_object_file(llvm.ObjectFileRef.from_data(code))
-            _linker().finalize_object()
-            _addresses[symbol] = _linker().get_function_address(symbol)
-    entry = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)(_addresses[symbol])
+    symbol, path = fingerprint.symbol_of(function, signature), library_path()
+    if not path.exists() or not hasattr(_open(path), symbol):
+        path = _compile_in_checkout(function, signature, symbol)
+    entry = _open(path)[symbol]
+    entry.argtypes, entry.restype = [ctypes.c_void_p] * 3, None
     # numba's calling convention starts with pointers for the result and for an exception.
     unused = (ctypes.c_void_p * 2)()
     return lambda block: entry(unused, unused, block)
+
+
+def _compile_in_checkout(function: Callable[..., None], signature: Signature, symbol: str) -> Path:
+    """Returns a library of one kernel that was written or edited after the build."""
+    import os
+    import pickle
+    import subprocess
+
+    if not (_ROOT / "tools" / "compile_edited.py").exists():
+        raise Failure(f"{library_path()} lacks the kernel {symbol}. Install dbscan-cli again, for this platform.")
+    if not library_path(symbol).exists():
+        request = pickle.dumps((function.__module__, function.__name__, signature, symbol))
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+        command = [sys.executable, "-m", "tools.compile_edited"]
+        done = subprocess.run(command, input=request, cwd=_ROOT, env=environment, capture_output=True)
+        if done.returncode:
+            raise Failure(f"Cannot compile the kernel {function.__name__}:\n{done.stderr.decode(errors='replace')}")
+    return library_path(symbol)

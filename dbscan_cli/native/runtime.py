@@ -11,9 +11,8 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
-from dbscan_cli.errors import CompileError
-from dbscan_cli.native import fallback
 from dbscan_cli.native.arguments import NEXT_TASK, TASK_COUNT, Signature, pack
+from dbscan_cli.native.loader import load
 from dbscan_cli.progress import status
 from dbscan_cli.threads import is_pool_thread, submit, thread_count
 
@@ -45,33 +44,23 @@ class Kernel(Generic[Parameters]):
 
     def __init__(self, function: Callable[Concatenate[int, Parameters], None]) -> None:
         self.function = inline(function)
-        self._loaded: dict[str, Callable[[int], None] | None] = {}  # by signature; None if it failed
+        self._loaded: dict[str, Callable[[int], None]] = {}  # by signature
 
     def __call__(self, tasks: int, /, *args: Parameters.args, **_: Parameters.kwargs) -> None:
         """Runs the function for each task number below `tasks`, in any order."""
         words = [0, tasks]
         signature = pack(args, words)
-        entry = None if _is_interpreted.get() else self._entry(signature)
-        if entry is None:
+        if _is_interpreted.get():
             from dbscan_cli.native.interpreter import interpret
 
             interpret(self.function, tasks, args)
         else:
-            _run(entry, np.array(words, np.int64), args)
+            _run(self._entry(signature), np.array(words, np.int64), args)
 
-    def _entry(self, signature: Signature) -> Callable[[int], None] | None:
-        """Returns the machine code's entry point, or None if the kernel must be interpreted."""
+    def _entry(self, signature: Signature) -> Callable[[int], None]:
         key = repr(signature)
         if key not in self._loaded:
-            try:
-                from dbscan_cli.native.loader import load
-
-                self._loaded[key] = load(self.function, signature)
-            except (CompileError, ImportError, OSError) as error:  # also a broken llvmlite, or a ban on JIT code
-                fallback.record_failure(error)
-                self._loaded[key] = None
-        if self._loaded[key] is None:
-            fallback.fall_back()
+            self._loaded[key] = load(self.function, signature)
         return self._loaded[key]
 
 

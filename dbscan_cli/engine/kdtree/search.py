@@ -1,10 +1,7 @@
 """Implements the `Search` protocol with the k-d tree: allocates the arrays and runs the kernels."""
 
-from collections.abc import Callable
-from functools import wraps
 from math import ceil
 from time import perf_counter
-from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -26,11 +23,7 @@ from dbscan_cli.engine.kdtree.labels import (
     take_lowest_label,
 )
 from dbscan_cli.engine.kdtree.nodes import Bits, KDTree, as_bits
-from dbscan_cli.engine.search import Nearest, Search
-from dbscan_cli.native.fallback import if_compilable
-from dbscan_cli.threads import cached_property
-
-Query = TypeVar("Query", bound=Callable[..., Any])
+from dbscan_cli.engine.search import Nearest
 
 _PROBED_LEAVES = 96
 # Measured: a whole run of DBSCAN against the probe of its first step, whose few leaves are slower than the rest.
@@ -56,18 +49,6 @@ def _k_distances(tree: KDTree, min_weight: float, chosen: Flags | None = None) -
     return result if chosen is None else result[chosen]
 
 
-def _or_brute_force(query: Query) -> Query:
-    """Makes a query fall back to brute force if one of its kernels cannot be compiled."""
-
-    @wraps(query)
-    def with_fallback(search: "KDTreeSearch", *args: Any, **kwargs: Any) -> Any:
-        with if_compilable():
-            return query(search, *args, **kwargs)
-        return getattr(search._brute_force, query.__name__)(*args, **kwargs)
-
-    return cast(Query, with_fallback)
-
-
 class KDTreeSearch:
     """A `Search` over a k-d tree. `typical_radius` only tunes how time is scaled against space."""
 
@@ -79,14 +60,6 @@ class KDTreeSearch:
         self.rows = self.tree.rows
         self._tasks = len(self.tree.task_roots)
         self._nodes = len(self.tree.start)
-
-    @cached_property
-    def _brute_force(self) -> Search:
-        """A brute-force search with the same slot order, so that its results can stand in for the tree's."""
-        from dbscan_cli.engine.brute.pairs import PairFinder
-        from dbscan_cli.engine.brute.search import BruteForceSearch
-
-        return BruteForceSearch(self.cloud, PairFinder(self.cloud, self.rows))
 
     def likely_seconds(self, radius: Radius | None, min_weight: float) -> float:
         """Estimates the time for DBSCAN, or without a radius for k-distances, by timing a few leaves."""
@@ -109,11 +82,9 @@ class KDTreeSearch:
     def _per_slot(self) -> Ints:
         return np.empty(len(self.rows), np.int32)
 
-    @_or_brute_force
     def count(self, radius: Radius, min_weight: float, chosen: Flags | None = None) -> Floats:
         return _counts(self.tree, radius, min_weight, chosen)
 
-    @_or_brute_force
     def connect(self, radius: Radius, core: Flags) -> Ints:
         sets = connect.UnionFind(
             parents=self._per_slot(),
@@ -141,7 +112,6 @@ class KDTreeSearch:
         summarise_labels(self._tasks, self.tree, summary)
         return summary
 
-    @_or_brute_force
     def lowest_label(self, radius: Radius, labels: Ints, border_candidates: Flags) -> tuple[Ints, Flags]:
         result, contested = labels.copy(), np.zeros(len(labels), bool)
         summary = self._summarised(labels)
@@ -150,7 +120,6 @@ class KDTreeSearch:
         )
         return result, contested
 
-    @_or_brute_force
     def nearest_points(self, limit: float, labels: Ints, queries: Flags) -> Nearest:
         slots = np.flatnonzero(queries)
         result = Nearest(slots, np.empty(len(slots)), np.empty(len(slots), np.int32), np.empty(len(slots)))
@@ -158,21 +127,17 @@ class KDTreeSearch:
         find_nearest_points(self._tasks, self.tree, self._summarised(labels), limit, as_bits(queries), firsts, result)
         return result
 
-    @_or_brute_force
     def next_label(self, reduced_radii: Floats, labels: Ints, slots: Ints, above: Ints) -> Ints:
         queries = LabelQueries(len(slots), slots, reduced_radii, above, np.empty(len(slots), np.int32))
         tasks = ceil(len(slots) / QUERIES_PER_TASK)
         find_next_labels(tasks, self.tree, self._summarised(labels), queries)
         return queries.result
 
-    @_or_brute_force
     def k_distances(self, min_weight: float, chosen: Flags | None = None) -> Floats:
         return _k_distances(self.tree, min_weight, chosen)
 
-    @_or_brute_force
     def spanning_tree(self, core_dists: Floats) -> Edges:
         return boruvka.spanning_tree(self.tree, core_dists)
 
-    @_or_brute_force
     def reach_distances(self, core_dists: Floats) -> Floats:
         return boruvka.reach_distances(self.tree, core_dists)
