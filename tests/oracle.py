@@ -7,6 +7,7 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import pairwise
 from statistics import median_low
 
 
@@ -64,14 +65,26 @@ class Problem:
         order = sorted(self.rows, key=lambda row: (groups[row], self.times[row], self.points[row]))
         limit = separation_at(self.metric, self.eps)
 
+        segments, spikes = dict.fromkeys(order, 0), set()
+        for before, row in pairwise(order):
+            is_silent = max_gap is not None and self.times[row] - self.times[before] > max_gap
+            segments[row] = segments[before] + (is_silent or groups[row] != groups[before])
+
+        def apart(first, second):
+            return separation(self.metric, self.points[first], self.points[second])
+
+        for before, row, after in zip(order, order[1:], order[2:], strict=False):
+            leaves = min(apart(before, row), apart(row, after)) > max(limit, apart(before, after))
+            returns = apart(before, after) <= separation_at(self.metric, 2 * self.eps)
+            if leaves and returns and segments[before] == segments[after] and before not in spikes:
+                spikes.add(row)
+        order = [row for row in order if row not in spikes]
+
         def extends(centre, last, further):
-            row, before = order[further], order[last]
-            is_unbroken = max_gap is None or abs(self.times[row] - self.times[before]) <= max_gap
-            is_near = separation(self.metric, self.points[order[centre]], self.points[row]) <= limit
-            return groups[row] == groups[before] and is_unbroken and is_near
+            return segments[order[further]] == segments[order[last]] and apart(order[centre], order[further]) <= limit
 
         core, stops = set(), []
-        for centre in self.rows:
+        for centre in range(len(order)):
             first = last = centre
             while first > 0 and extends(centre, first, first - 1):
                 first -= 1

@@ -81,7 +81,8 @@ def cluster(
         files.check_formats(outputs)
         if saves_model and outputs["--save-model"].is_terminal:
             raise UsageError("A model is binary. Give --save-model a file.")
-        table = invocation.read(points.named_columns)
+        where = points.where or (track.model.where if track else None)
+        table = invocation.read(points.named_columns, where, results.aggregate or ())
         result = cluster_rows(table, options, partial(files.check_points, outputs), track)
         if files.track is not None:
             result.report["track"] = files.track

@@ -53,7 +53,7 @@ def compare(
     with invocation.running():
         target = target_for(invocation.outputs["-o"], files.format)
         labels_target = None if files.labels_output is None else target_for(invocation.outputs["--labels-output"])
-        table = invocation.read(points.named_columns)
+        table = invocation.read(points.named_columns, points.where)
         result = compare_runs(
             table, options, tuning, points, run, adds_columns=bool(labels_target), keeps_clusterings=bool(display.plot)
         )

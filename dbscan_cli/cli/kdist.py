@@ -48,7 +48,7 @@ def kdist(
     invocation = Invocation("kdist", inputs, run, display, {"-o": files.output}, whole_input="-o")
     with invocation.running():
         target = None if files.output is None else target_for(invocation.outputs["-o"], files.format)
-        table = invocation.read(points.named_columns)
+        table = invocation.read(points.named_columns, points.where)
         explains = not display.quiet or display.report is not None or display.plot is not None
         result = measure_k_distances(table, options, points, adds_column=target is not None, explains=explains)
         report, selection = result.report, result.points.selection

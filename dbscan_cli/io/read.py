@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.errors import DataError, UsageError
+from dbscan_cli.io.filenames import includes_filename, with_filenames
 from dbscan_cli.io.files.sources import Opened, Source, opened
 from dbscan_cli.io.formats import CSV, GEOJSON, GEOPACKAGE, GPX, JSON_LINES, WORKBOOK, ZIP_START, FileFormat
 from dbscan_cli.io.formats.unsupported import refuse_unsupported
@@ -26,7 +27,7 @@ class FormatModule(Protocol):
     """The functions of a module in `formats/`. A read-only format has the first two."""
 
     def read_file(self, source: Source, file: Opened, options: ReadOptions) -> Any:
-        """Reads one file."""
+        """Reads one file, as an object that has a number of `rows`, or as a list of such."""
 
     def join_files(self, files: Sequence[Any], options: ReadOptions) -> Table:
         """Returns the files that `read_file` read as one table, or fails if they do not fit together."""
@@ -45,7 +46,7 @@ def module_of(file_format: FileFormat) -> FormatModule:
 def read_table(sources: Sequence[Source], options: ReadOptions) -> Table:
     """Reads the inputs, which must all have one format."""
     status.begin("Reading")
-    files: list[object] = []
+    files: list[Any] = []
     common = CSV
     for source in sources:
         with opened(source) as found:
@@ -57,13 +58,13 @@ def read_table(sources: Sequence[Source], options: ReadOptions) -> Table:
                 )
             common = file.format
             files.append(_read_file(source, file, options))
-    return _joined(common, files, options)
+    return _joined(common, sources, files, options)
 
 
 def table_of(source: Source, file: Opened, options: ReadOptions) -> Table:
     """Reads one input that is already open."""
     file = _detect_in_archive(source, file)
-    return _joined(file.format, [_read_file(source, file, options)], options)
+    return _joined(file.format, [source], [_read_file(source, file, options)], options)
 
 
 def _detect_in_archive(source: Source, file: Opened) -> Opened:
@@ -100,8 +101,10 @@ def _read_file(source: Source, file: Opened, options: ReadOptions) -> object:
     return module_of(file.format).read_file(source, file, options)
 
 
-def _joined(common: FileFormat, files: list[object], options: ReadOptions) -> Table:
+def _joined(common: FileFormat, sources: Sequence[Source], files: list[Any], options: ReadOptions) -> Table:
     table = module_of(common).join_files(files, options)
     table.format = common
+    rows = [sum(part.rows for part in file) if isinstance(file, list) else file.rows for file in files]
+    table.inputs = [(source.name, count) for source, count in zip(sources, rows, strict=True)]
     check_size("The input", table.rows)
-    return table
+    return with_filenames(table) if includes_filename(table.track_columns) else table

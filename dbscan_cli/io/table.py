@@ -54,6 +54,13 @@ class Table(ABC):
     given_crs: str | None = None  # from --crs, for coordinates to which the file gives none
     format: FileFormat | None = None  # None for a table that was passed in from Python
     own_coordinates: Sequence[int] = ()  # the columns that the format defines as coordinates
+    inputs: Sequence[tuple[str, int]] = ()  # each input's name and number of rows. Empty for a table from Python
+    track_columns: Sequence[str] = ()  # the columns that tell the tracks apart, if the format has several
+
+    @property
+    def stored(self) -> "Table":
+        """The table as its files hold it, without the column that `filenames.py` adds."""
+        return self
 
     @abstractmethod
     def kinds(self) -> list[Kind]:

@@ -45,6 +45,7 @@ def write_rows(
 ) -> None:
     """Writes the rows selected by `keep`, with the added columns. `locate` supplies points for a GIS format."""
     status.begin("Writing")
+    table = table.stored
     check_rows_target(target, table)
     written = _format_for_rows(target, table)
     added = storable(added, written)

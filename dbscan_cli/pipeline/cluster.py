@@ -136,6 +136,8 @@ def _read_points(
     """Returns the points, and the method with its eps in their units. A tracked run takes over the earlier settings."""
     results, preprocessing = options.results, options.points.preprocessing()
     columns = options.points.column_options(plan.named_columns, results.label_column, [options.method.given_eps()])
+    if Capability.TRACKS in options.chosen_method().supports and not columns.by:
+        columns = replace(columns, by=table.track_columns)
     if track is not None:
         preprocessing = track.preprocessing(table, preprocessing, keeps_scaling=not options.points.scale)
     preprocessing.annotate(table)

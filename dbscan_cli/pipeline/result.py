@@ -134,7 +134,8 @@ class ResultPlan:
 
     def _check_names(self, taken: list[str], numbers: Iterable[int]) -> None:
         label = self._options.label_column
-        check_new_columns(taken, [label, *(name for column in self._columns for name in column.names(label, numbers))])
+        prefixed = [column for column in self._columns if column.has_prefix]
+        check_new_columns(taken, [label, *(name for column in prefixed for name in column.names(label, numbers))])
 
     def prepare(self, points: Points, check: Callable[[Points], None] | None) -> None:
         """Reads what the result needs from the table, so that what cannot work is refused before the clustering."""

@@ -182,9 +182,10 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
 
 
 def _is_time(table: Table, columns: list[int], options: ColumnOptions) -> bool:
-    """Returns whether the coordinates are one column of times: by its values, or because the options say so."""
+    """Returns whether the coordinates are one time, in one column or as a date and a time of day."""
     if len(columns) > 1:
-        return False
+        has_date = len(columns) == 2 and _is_time(table, columns[:1], options)
+        return has_date and samples.holds_times_of_day(table, columns[1])
     is_asked = options.has_time_format or any(eps.is_duration for eps in options.eps if eps is not None)
     return is_asked or samples.holds_times(table, columns[0])
 
@@ -216,7 +217,7 @@ def _choose_coordinates(table: Table, options: ColumnOptions, taken: set[int | N
         if not columns:
             raise UsageError("--exclude leaves none of --columns.")
         return Choice(columns)
-    free = [column for column in range(len(names)) if column not in taken and column not in excluded]
+    free = [column for column in range(len(table.stored.names)) if column not in taken and column not in excluded]
     fits_scaling = options.scale.needs_fitting
     return default_coordinates(table, free, options.metric, options.needs_sphere, options.label_column, fits_scaling)
 

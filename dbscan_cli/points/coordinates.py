@@ -90,7 +90,7 @@ def names_of_axes(table: Table, selection: Selection, count: int) -> list[str]:
         return ["lat", "lon"] if selection.geographic else ["x", "y", "z"][:count]
     if selection.kind is Kind.VECTOR:
         return [f"{names[0]}[{axis}]" for axis in range(count)]
-    return names
+    return [",".join(names)] if selection.is_time else names
 
 
 def crs_of(table: Table, selection: Selection) -> str | None:

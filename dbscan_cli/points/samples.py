@@ -75,6 +75,14 @@ def holds_times(table: Table, column: int) -> bool:
     return 2 * sum(1 for cell in cells if re.match(DATE, cell) and not mostly_numbers([cell])) > len(cells)
 
 
+def holds_times_of_day(table: Table, column: int) -> bool:
+    """Returns whether a column is stored as times of day, or is text that mostly looks like 14:05."""
+    if table.declared_kind(column) is not None:
+        return table.declared_kind(column) is Kind.OTHER and pa.types.is_time(table.column(column).type)
+    cells = _filled_samples(table, [column])[0]
+    return 2 * sum(1 for cell in cells if re.match(r"\d?\d:\d\d", cell)) > len(cells)
+
+
 def kinds_in_text(table: Table, columns: Sequence[int], is_guess: bool = False) -> dict[int, Kind]:
     """Finds the text columns among these that mostly hold vectors or WKT points.
 

@@ -46,8 +46,17 @@ class Times(NamedTuple):
             )
         if self.ticks.dtype.kind == "i":
             return whole_ticks(duration, PER_SECOND[unit or "s"])
+        length = float(duration.digits)
         magnitude = self.magnitude() if magnitude is None else magnitude
-        return float(duration.digits) + float(tie_slack(float(duration.digits), 1, magnitude))
+        return length + max(float(tie_slack(length, 1, magnitude)), self._rounding_error(length))
+
+    def _rounding_error(self, length: float) -> float:
+        """Returns how far the difference of two floats can be from that of the times as they were written.
+
+        Times too large to resolve `length` are ignored, so that a stray one does not widen the window of the rest.
+        """
+        errors = np.spacing(np.abs(self.ticks)) + np.spacing(length)
+        return float(errors.max(initial=0, where=self.valid & (errors < length / 2)))
 
     def magnitude(self) -> float:
         return float(np.abs(self.ticks).max(initial=0, where=self.valid))
@@ -179,6 +188,8 @@ def _from_typed(values: pa.ChunkedArray, name: str) -> Times:
         values = arrow.cast(values, pa.timestamp("ms"))
     elif pa.types.is_time32(kind):
         values = arrow.cast(values, pa.time64("us"))
+    elif pa.types.is_float32(kind):  # through text, so that 0.3 becomes the float64 nearest 0.3
+        values = arrow.cast(arrow.cast(values, pa.string()), pa.float64())
     elif pa.types.is_decimal(kind) or kind == pa.uint64():
         with suppress(pa.ArrowInvalid):  # whole numbers stay exact where they fit
             values = arrow.cast(values, pa.int64())

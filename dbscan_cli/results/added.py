@@ -7,7 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.engine.methods.base import Capability
+from dbscan_cli.errors import UsageError
 from dbscan_cli.io import arrow
+from dbscan_cli.io.filenames import FILENAME, filenames, includes_filename
 from dbscan_cli.points.categories import read_categories
 from dbscan_cli.results.labelled import Labelled, point_column, role_column
 
@@ -20,11 +22,14 @@ class AddedColumn(NamedTuple):
     needs_all_rows: bool = False  # if so, a row's value depends on the other rows
     per_cluster: bool = False  # a column for each cluster, numbered
     parts: tuple[str, ...] = ()  # the names of its columns, if it has several
+    has_prefix: bool = True  # without one, the name stands alone
 
     def names(self, label_column: str, numbers: Iterable[int]) -> list[str]:
         """Returns the names of its columns. `numbers` are those of the clusters."""
         if self.per_cluster:
             return [f"{label_column}_{self.name.removesuffix('s')}_{number}" for number in numbers]
+        if not self.has_prefix:
+            return [self.name]
         return [f"{label_column}_{part}" for part in self.parts or [self.name]]
 
 
@@ -90,6 +95,13 @@ def _layout(labelled: Labelled) -> list[pa.Array]:
     return [point_column(labelled.points, np.ascontiguousarray(axis)) for axis in layout.T]
 
 
+def _filename(labelled: Labelled) -> list[pa.Array]:
+    table = labelled.points.table.stored
+    if includes_filename(table.names):
+        raise UsageError(f"The table already has a column {FILENAME}. Leave it out of --add.")
+    return [filenames(table)]
+
+
 def propagated(column: int) -> AddedColumn:
     """Returns the column for --propagate: the most frequent value of `column` in each row's cluster."""
 
@@ -119,5 +131,6 @@ ADDED_COLUMNS = {
         AddedColumn("outlier", _outlier, needs=Capability.ROLES),
         AddedColumn("reason", _reason, needs=Capability.ROLES),
         AddedColumn("layout", _layout, needs=Capability.LAYOUT, needs_training_rows=True, parts=("x", "y")),
+        AddedColumn(FILENAME, _filename, has_prefix=False),
     )
 }

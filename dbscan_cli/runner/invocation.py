@@ -9,14 +9,17 @@ from typing import TextIO, cast
 from dbscan_cli.diagnostics import Notice, collected_warnings, collecting_warnings
 from dbscan_cli.display.terminal.messages import Drawing, ProgressBar, draw, say
 from dbscan_cli.errors import DataError, UsageError, counted, listed, shell_words
+from dbscan_cli.io.filenames import includes_filename, with_filenames
 from dbscan_cli.io.files.outputs import STANDARD_OUTPUT, Outputs
 from dbscan_cli.io.files.sources import Source, find_sources
 from dbscan_cli.io.read import read_table
 from dbscan_cli.io.table import ReadOptions, Table
-from dbscan_cli.options.flags import as_arguments
+from dbscan_cli.options.flags import as_arguments, entries
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.points.columns import USUAL_NAMES, Selection
+from dbscan_cli.points.where import parse_conditions
 from dbscan_cli.progress import status
+from dbscan_cli.results.aggregates import parse_aggregates
 from dbscan_cli.results.report import Alternative, Report, eps_text
 from dbscan_cli.runner.options import DisplayOptions, InputOptions
 
@@ -79,9 +82,14 @@ class Invocation:
         likely_names = frozenset(name.strip().casefold() for name in (*named_columns, *USUAL_NAMES))
         return replace(self._inputs.read_options(), likely_names=likely_names)
 
-    def read(self, named_columns: Sequence[str]) -> Table:
+    def read(self, named_columns: Sequence[str], where: Sequence[str] | None, aggregate: Sequence[str] = ()) -> Table:
+        """Reads the inputs, with the column `filename` if an option names it."""
         with status.timing("read"):
             table = read_table(self.sources, self.read_options(named_columns))
+        tested = [condition.column for condition in parse_conditions(where or ())]
+        aggregated = [name for name, _ in parse_aggregates(aggregate)]
+        if includes_filename([*named_columns, *tested, *aggregated, *entries(self.display.show or [])]):
+            table = with_filenames(table)
         self.column_names, self._read_warnings = table.names, collected_warnings()
         self.display.shown_columns(table.names)  # refuses an unknown name before the clustering
         return table

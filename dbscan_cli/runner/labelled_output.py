@@ -125,7 +125,7 @@ def _warn_of_unused_options(result: Result) -> None:
 def _preview(invocation: Invocation, result: Result) -> None:
     from dbscan_cli.display.terminal.preview import preview
 
-    table, added = result.labelled.points.table, result.added
+    table, added = result.labelled.points.table.stored, result.added
     kept = np.arange(table.rows) if result.keep is None else np.flatnonzero(result.keep)
     rows = kept[:_PREVIEW_ROWS]
     ours = [as_text(arrow.whole(arrow.take(column, rows))).to_pylist() for column in added.columns]

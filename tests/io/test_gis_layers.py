@@ -1,4 +1,4 @@
-"""GPX, zipped Shapefiles, and the choice of a layer."""
+"""Zipped Shapefiles, and the choice of a layer."""
 
 import io
 import zipfile
@@ -8,34 +8,6 @@ import pytest
 
 PAIRS = "--eps 5m -m 2"
 WELLS = gpd.GeoDataFrame({"name": ["é", "b", "c"]}, geometry=gpd.points_from_xy([0, 3, 90], [0] * 3), crs=26910)
-WAYPOINT = '<wpt lat="50" lon="8"><name>Home</name></wpt>'
-
-
-def gpx(before="", extra=""):
-    """Returns a track that rests for 15 minutes and then moves on. Its times have two different offsets."""
-    times = [f"2024-05-01T{'10' if n % 2 else '12'}:{5 * n:02}:00{'Z' if n % 2 else '+02:00'}" for n in range(6)]
-    points = "".join(
-        f'<trkpt lat="{lat}" lon="8"><time>{time}</time>{extra}</trkpt>'
-        for lat, time in zip([50, 50, 50, 50, 50.1, 50.2], times, strict=True)
-    )
-    start = '\ufeff<?xml version="1.0"?>\n<!-- walk -->\n<gpx version="1.1" xmlns="http://www.topografix.com/GPX/1/1">'
-    return f"{start}{before}<trk><trkseg>{points}</trkseg></trk></gpx>"
-
-
-def test_stops_in_a_gpx_track(shell):
-    stops = "--method stops --eps 50m --time time --min-duration 10min"
-    assert shell(f"cluster {stops}", gpx()).labels == [0, 0, 0, 0, -1, -1]
-    shell.write("a.gpx", gpx())
-    shell.write("b.gpx", gpx(extra="<sat>7</sat>"))
-    result = shell(f"cluster a.gpx b.gpx {PAIRS}")
-    assert result.column("sat", int) == [None] * 6 + [7] * 6 and "magvar" not in result.rows[0]
-    shell.fails(f"cluster a.gpx {PAIRS} -o a.gpx --format csv", "", 2, "read-only")
-    shell.fails(f"cluster {PAIRS}", gpx()[:-40], 1, "Cannot read")
-
-
-def test_layer_chooses_a_kind_of_gpx_points(shell):
-    shell.fails(f"cluster {PAIRS}", gpx(WAYPOINT), 1, "several layers: waypoints, track_points", "--layer")
-    assert shell(f"cluster {PAIRS} --layer waypoints", gpx(WAYPOINT)).column("name") == ["Home"]
 
 
 def test_layer_chooses_a_geopackage_layer(shell):

@@ -106,7 +106,7 @@ def test_lists_in_text_that_are_no_vectors_leave_the_numbers(shell):
 
 
 def test_no_column_that_an_earlier_run_added_is_a_coordinate():
-    added = [name for column in ADDED_COLUMNS.values() for name in column.names("cluster", [0])]
+    added = [name for column in ADDED_COLUMNS.values() if column.has_prefix for name in column.names("cluster", [0])]
     assert chosen(",".join(["age", "spend", "cluster_role", *added]), label_column="again") == "age,spend"
 
 

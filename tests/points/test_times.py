@@ -53,3 +53,9 @@ def test_seconds_since_1970(shell):
     result = shell(f"{WITHIN} --time-format %s --cluster-table t.csv", table)
     assert result.labels == [0, 0, -1] and "2023-11-14 22:13:20.1" in (shell / "t.csv").read_text()
     shell.fails(f"{WITHIN} --time-format %s", "x,t\n0,1700000000000\n", 1, "line 2", "seconds since 1970")
+
+
+def test_a_date_and_a_time_of_day_are_one_coordinate(shell):
+    table = "date,time\n2024-03-01,17:00\n2024-03-02,01:00\n2024-03-02,09:00\n2024-03-02,19:00\n"
+    assert shell("cluster -c date,time -e 9h -m 2 --save-model m", table).labels == [0, 0, 0, -1]
+    assert shell("predict m", table).labels == [0, 0, 0, -1]

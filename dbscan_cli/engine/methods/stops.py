@@ -1,7 +1,8 @@
 """Stay-point detection: finds where a moving object stopped, in a track of timed positions.
 
 In time order, a point's *run* is the unbroken stretch of points around it that lie within eps of it. A point is core if
-its run lasts at least `min_duration`. A stop is a union of core points' runs that share a point.
+its run lasts at least `min_duration`. A stop is a union of core points' runs that share a point. A *spike*, a single
+point that leaves the track and comes straight back, is noise, and the runs pass over it.
 """
 
 from dataclasses import dataclass, field
@@ -38,10 +39,13 @@ class Stops(Method):
         assert cloud.times is not None and self.eps is not None
         status.begin("Finding stops")
         order = _time_order(cloud)
-        core, joins_previous = find_runs(cloud, order, self._breaks(cloud, order), self.eps, self.min_duration)
+        breaks = self._breaks(cloud, order)
+        is_kept = ~_spikes(cloud, order, breaks, self.eps)
+        order, breaks = order[is_kept], breaks[is_kept]
+        core, joins_previous = find_runs(cloud, order, breaks, self.eps, self.min_duration)
         is_in_stop = core | joins_previous | np.append(joins_previous[1:], False)
         starts_stop = is_in_stop & ~joins_previous
-        labels, core_by_row = np.empty(len(cloud), np.int32), np.empty(len(cloud), bool)
+        labels, core_by_row = np.full(len(cloud), NOISE, np.int32), np.zeros(len(cloud), bool)
         labels[order], core_by_row[order] = np.where(is_in_stop, np.cumsum(starts_stop) - 1, NOISE), core
         return Fit(self, numbered_by_first_row(Clustering(labels, int(starts_stop.sum()), core_by_row)), index)
 
@@ -61,6 +65,24 @@ class Stops(Method):
         if run.clusters:
             return None
         return f"No track stays within {run.eps_text} for that long. Try a larger --eps or a shorter --min-duration."
+
+
+def _spikes(cloud: Cloud, order: Ints, breaks: Flags, eps: float) -> Flags:
+    """Flags the spikes, in time order.
+
+    The points before and after a spike could share a run, so they are within twice eps of each other. The spike is
+    further from both than eps, and than they are from each other.
+    """
+    steps = cloud.reduced_distances_between(order[:-1], order[1:])
+    shorter_step = np.minimum(steps[:-1], steps[1:])
+    far = np.flatnonzero((shorter_step > cloud.radius(eps).reduced) & ~breaks[1:-1] & ~breaks[2:]) + 1
+    across = cloud.reduced_distances_between(order[far - 1], order[far + 1])
+    returns = across <= cloud.radius(2 * eps).reduced
+    away, across = map(cloud.metric.reduced_to_length, (shorter_step[far - 1], across))
+    is_spike = np.zeros(len(order), bool)
+    for point in far[returns & (away > across + cloud.slack(across))].tolist():
+        is_spike[point] = not is_spike[point - 1]  # the point between two spikes is on the track
+    return is_spike
 
 
 def _time_order(cloud: Cloud) -> Ints:

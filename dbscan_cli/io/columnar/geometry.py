@@ -86,7 +86,7 @@ def _geoarrow_points(values: pa.Array) -> np.ndarray:
     return points
 
 
-def _points_as_wkb(coords: np.ndarray) -> pa.Array:
+def points_as_wkb(coords: np.ndarray) -> pa.Array:
     """Encodes coordinates as WKB points, with null where a coordinate is missing."""
     records = np.empty(len(coords), _point_record(coords.shape[1]))
     records["byte_order"], records["code"], records["coords"] = _LITTLE_ENDIAN, POINT_CODES[coords.shape[1]], coords
@@ -150,11 +150,11 @@ def as_layer(data: pa.Table, locate: Callable[[], Locations] | None) -> pa.Table
         if column.encoding != "wkb":
             if not column.may_hold_points:
                 raise UsageError("GeoArrow's lines and polygons cannot be written to a GIS format. Use .parquet.")
-            wkb = _points_as_wkb(points_of(wkb))
+            wkb = points_as_wkb(points_of(wkb))
         data = with_wkt(data, but=place).remove_column(place)
     elif locate is not None:
         coords, crs = locate()
-        wkb = _points_as_wkb(coords)
+        wkb = points_as_wkb(coords)
     else:
         raise UsageError("These rows have no points to write in a GIS format. Use .csv or .parquet.")
     metadata = {key: value for key, value in (data.schema.metadata or {}).items() if key != GEO_KEY}

@@ -28,6 +28,10 @@ class Part(NamedTuple):
     def names(self) -> list[str]:
         return [*self.data.column_names, *(key for key, _ in self.partition if key not in self.data.column_names)]
 
+    @property
+    def rows(self) -> int:
+        return len(self.data)
+
     def with_index_stored(self) -> "Part":
         """Returns the part with pandas' named range index as a column, for when it is not the whole table."""
         return self._replace(data=with_index_stored(self.data, self.first_row, self.file_rows))

@@ -34,6 +34,7 @@ _FEATURES = rb'(?:"type"\s*:\s*"FeatureCollection"|"features"\s*:\s*\[\s*\{\s*"(
 JSON_START = rb"(?:\xef\xbb\xbf)?\s*\{"
 XML_START = rb"(?:\xef\xbb\xbf)?\s*<(?:\?xml|!--|gpx)"
 XML_PROLOG = rb"\s*+(?:<\?[^>]*+>\s*+|<!--(?s:.*?)-->\s*+)*+"
+_GPX_START = rb"(?:\xef\xbb\xbf)?" + XML_PROLOG + rb"<gpx\s"
 ZIP_START = b"PK\x03\x04"
 
 CSV = FileFormat("CSV", "csv", (".csv", ".tsv"), b"", is_text=True, keeps_records=True)
@@ -50,15 +51,7 @@ GEOPACKAGE = FileFormat("GeoPackage", "gis", (".gpkg",), rb"SQLite for", is_gis=
 SHAPEFILE = FileFormat("Shapefile", "gis", (".shp",), rb"\0\0\x27\x0a", is_gis=True, extra="geo")
 FLATGEOBUF = FileFormat("FlatGeobuf", "gis", (".fgb",), rb"fgb\x03fgb", is_gis=True, extra="geo")
 LAS = FileFormat("LAS", "las", (".las", ".laz"), rb"LASF(?s:.{0,4})[\0-\x08]", keeps_records=True, extra="lidar")
-GPX = FileFormat(
-    "GPX",
-    "gis.gpx",
-    (".gpx",),
-    rb"(?:\xef\xbb\xbf)?" + XML_PROLOG + rb"<gpx\s",
-    is_gis=True,
-    is_read_only=True,
-    extra="geo",
-)
+GPX = FileFormat("GPX", "gpx", (".gpx",), _GPX_START, is_gis=True, is_read_only=True)
 NPY = FileFormat("NumPy", "npy", (".npy",), rb"\x93NUMPY", is_read_only=True)
 # Any ZIP archive counts as a workbook until its members are known.
 WORKBOOK = FileFormat(

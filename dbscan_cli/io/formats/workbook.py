@@ -29,6 +29,10 @@ class Sheet(NamedTuple):
     csv: CsvFile
     cell_types: list[set[type]]  # by column
 
+    @property
+    def rows(self) -> int:
+        return self.csv.rows
+
 
 class SheetTable(CsvTable):
     def __init__(self, sheets: Sequence[Sheet], options: ReadOptions) -> None:

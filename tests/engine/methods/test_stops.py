@@ -105,3 +105,29 @@ def test_a_silence_breaks_a_stop_only_with_time_eps(shell):
 )
 def test_refusals(shell, options, word):
     shell.fails(f"cluster --method stops {options}", "x,t\n0,0\n", 2, word)
+
+
+@pytest.mark.parametrize(
+    ("places", "labels"),
+    [
+        ([0, 0, 0, 90, 0, 0, 0], [0, 0, 0, -1, 0, 0, 0]),
+        ([0, 0, 90, 0, 90, 0, 0], [0, 0, -1, 0, -1, 0, 0]),
+        ([0, 0, -1, 90, 1, 0, 0], [0, 0, 0, -1, 0, 0, 0]),
+        ([0, 0, 0, 90, 90, 0, 0], [-1] * 7),
+    ],
+)
+def test_a_spike_is_noise_and_breaks_no_run(shell, places, labels):
+    line = "cluster --method stops -e 1 --time t --time-eps 1 --min-duration 5"
+    assert shell(line, table_of("t,x", *enumerate(places))).labels == labels
+
+
+@pytest.mark.parametrize("method", ["--method stops --min-duration 9.9", "-m 3"])
+def test_times_tie_as_they_are_written(shell, method):
+    times = [f"{1_700_000_000 + tenths / 10:.1f}" for tenths in range(100)]
+    table = table_of("x,t", *((0, time) for time in [*times, "1700000010.000001", "1e18"]))
+    assert shell(f"cluster -c x -e 1 --time t --time-eps 0.1 {method}", table).labels == [0] * 100 + [-1, -1]
+
+
+def test_single_precision_times_tie_too(shell):
+    shell.write("t.parquet", {"x": np.zeros(50), "t": (1000 + np.arange(50) / 10).astype(np.float32)})
+    assert set(shell("cluster t.parquet -c x -e 1 --time t --time-eps 0.1 -m 3").labels) == {0}

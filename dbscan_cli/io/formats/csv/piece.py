@@ -28,6 +28,8 @@ class Piece:
     def __len__(self) -> int:
         return len(self.lines)
 
+    rows = property(__len__)
+
     @property
     def records(self) -> pa.Array:
         return arrow.spans(self.data, self.offsets)

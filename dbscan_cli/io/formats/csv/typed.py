@@ -24,14 +24,14 @@ def typed_table(names: list[str], texts: list[pa.ChunkedArray], dialect: Dialect
     """Returns the columns with types. `measures` were clustered as numbers, so their format does not matter."""
     if names[-1] == "" and len(names) > 1 and not arrow.byte_lengths(texts[-1]).any():
         names, texts = names[:-1], texts[:-1]  # a trailing separator
-    columns = [_typed(text, dialect, place in measures) for place, text in enumerate(texts)]
+    columns = [typed_column(text, dialect, place in measures) for place, text in enumerate(texts)]
     for name, column in zip(names, columns, strict=True):
         if column.type in (pa.binary(), pa.large_binary()):
             warn(f"Column {quoted(name)} is not UTF-8, so it is written as bytes. Pass --encoding to keep it as text.")
     return pa.Table.from_arrays(columns, distinct_names(names))
 
 
-def _typed(text: pa.ChunkedArray, dialect: Dialect, is_measure: bool) -> pa.ChunkedArray:
+def typed_column(text: pa.ChunkedArray, dialect: Dialect, is_measure: bool) -> pa.ChunkedArray:
     """Returns a column in the first type that loses nothing: integers, floats, or else text."""
 
     def cells(chunk: pa.Array) -> pa.Array:

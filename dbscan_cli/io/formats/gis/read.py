@@ -17,7 +17,7 @@ from dbscan_cli.io.columnar.metadata import FEATURE_ID_KEY
 from dbscan_cli.io.columnar.parts import Part, comparable
 from dbscan_cli.io.columnar.table import ArrowTable
 from dbscan_cli.io.files.sources import Opened, Snapshot, Source, unchanged
-from dbscan_cli.io.formats import FLATGEOBUF, GEOPACKAGE, GPX, SHAPEFILE, ZIP_START
+from dbscan_cli.io.formats import FLATGEOBUF, GEOPACKAGE, SHAPEFILE, ZIP_START
 from dbscan_cli.io.table import ReadOptions, check_size, chosen_layer, distinct_names
 
 _LONGEST_MESSAGE = 200
@@ -66,7 +66,7 @@ def _read_layer(source: Source, file: Opened, path: Path | None, options: ReadOp
     snapshots = [Snapshot(printable(other.name), other) for other in sidecars.values()]
     has_ids = file.format is GEOPACKAGE
     with unchanged(snapshots), gdal_messages("read", source.name):
-        layer = _point_layer(source.name, content, options.layer) if file.format in (GEOPACKAGE, GPX) else None
+        layer = _point_layer(source.name, content, options.layer) if file.format is GEOPACKAGE else None
         about, data = pyogrio.read_arrow(content, layer=layer, return_fids=has_ids, datetime_as_string=True, **settings)
         rows = pyogrio.read_info(content, layer=layer)["features"]
         if len(data) < rows and sidecars:
@@ -124,7 +124,7 @@ def _point_layer(name: str, content: Any, asked: str | None) -> str:
 
     spatial = {layer: kind for layer, kind in pyogrio.list_layers(content) if kind}
     of_points = [layer for layer, kind in spatial.items() if "Point" in kind or kind == "Unknown"]
-    if asked is None and len(of_points) > 1:  # GDAL lists all three kinds of points for any GPX file
+    if asked is None and len(of_points) > 1:
         counts = {layer: pyogrio.read_info(content, layer, force_feature_count=True)["features"] for layer in of_points}
         of_points = [layer for layer in of_points if counts[layer]] or of_points[:1]
     return chosen_layer(name, "layer", asked, list(spatial), of_points)

@@ -37,6 +37,10 @@ class LasFile(NamedTuple):
     def names(self) -> list[str]:
         return [*_AXES, *list(self.las.point_format.dimension_names)[len(_AXES) :]]
 
+    @property
+    def rows(self) -> int:
+        return len(self.las.points)
+
     def axis(self, axis: int, rows: slice = slice(None)) -> np.ndarray:
         """Returns coordinates. With a scale such as 0.01 each is the float nearest its decimal value."""
         steps = self.las.points.array["XYZ"[axis]][rows]
@@ -91,7 +95,7 @@ class LasTable(Table):
 
     def __init__(self, files: Sequence[LasFile]) -> None:
         self.files, self.names = files, files[0].names
-        self.rows = sum(len(file.las.points) for file in files)
+        self.rows = sum(file.rows for file in files)
         withheld = np.concatenate([file.withheld() for file in files])
         self.excluded = withheld if withheld.any() else None
         for other in files[1:]:
