@@ -62,14 +62,6 @@ class AmbiguousData(DataError):
     """A value that can be read in two ways, such as 01/02/2024. More rows of its column might settle which is meant."""
 
 
-class CompileError(DataError):
-    """A kernel could not be compiled or loaded. `problem` is the whole reason; the message is one line."""
-
-    def __str__(self) -> str:
-        reason = shortened(" ".join(self.problem.split()), 120)
-        return f"Cannot compile the engine for this machine ({reason}). Try reinstalling numba and llvmlite."
-
-
 class UsageError(Failure):
     """Wrong options, or options that do not fit the table's columns."""
 

@@ -1,6 +1,6 @@
 """Progress and timing. Any layer writes to `status`, and the progress bar and the report read the run's `Status`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -15,7 +15,6 @@ class Status:
     stage: str = ""
     fraction: float | None = None  # of the stage, if known
     seconds: dict[str, float] = field(default_factory=lambda: {"read": 0.0, "cluster": 0.0, "write": 0.0})
-    on_compile: Callable[[], None] = lambda: None  # called before each wait for the compiler
 
     def begin(self, stage: str) -> None:
         self.stage, self.fraction = stage, None

@@ -79,7 +79,6 @@ class Shell:
         return pq.read_table(self.folder / name)
 
     def _run(self, arguments, stdin, code, **options):
-        uses_own_environment = "env" in options
         stdin = stdin.encode() if isinstance(stdin, str) else stdin
         # Dask starts processes of its own, which a forked one must not.
         if arguments[0] != DBSCAN or options or "--scheduler" in arguments or "SPAWN" in os.environ:
@@ -91,7 +90,6 @@ class Shell:
             done = run_forked(arguments, stdin, self.folder, ENVIRONMENT, timeout=240)
         result = Result(done)
         assert "Traceback" not in result.err and "RuntimeWarning" not in result.err, result.err
-        assert uses_own_environment or "Cannot compile" not in result.err, result.err
         assert done.returncode == code, result.err
         return result
 

@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 import pyarrow as pa
 
-_LIBRARIES = "pytest unittest.mock typer rich.table pyarrow.csv pyarrow.parquet pandas shapely pyproj llvmlite.binding"
+_LIBRARIES = "pytest unittest.mock typer rich.table pyarrow.csv pyarrow.parquet pandas shapely pyproj"
 _OURS = "__main__ cli.cluster cli.predict display.summary io.formats.csv engine.brute.search"
 if sys.platform != "win32":
     _context = multiprocessing.get_context("forkserver")

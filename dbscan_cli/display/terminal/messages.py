@@ -69,7 +69,7 @@ class ProgressBar:
 
     def __init__(self, quiet: bool) -> None:
         self._quiet = quiet
-        self._status = Status(on_compile=self._note_compile)
+        self._status = Status()
         self._done = threading.Event()
         self._drawing = threading.Lock()
         self._progress: Any = None
@@ -98,11 +98,6 @@ class ProgressBar:
         if self._progress:
             self._progress.stop()
             self._progress = None
-
-    def _note_compile(self) -> None:
-        self._status.on_compile = lambda: None
-        if not self._quiet:
-            self.say("Note", "Compiling the engine for this machine. It takes a few seconds, once.")
 
     def _draw(self) -> None:
         if self._done.wait(_BAR_DELAY):

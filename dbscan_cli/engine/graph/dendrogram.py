@@ -6,7 +6,6 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.graph.components import Edges
-from dbscan_cli.native.fallback import if_compilable
 from dbscan_cli.native.runtime import Kernel, inline
 
 _MAX_PYTHON_SIZE = 5000  # a run this small loads no other kernel, and a Python loop ends before one would load
@@ -53,10 +52,9 @@ def subtree_sums(dendrogram: Dendrogram, weights: Floats) -> Floats:
 def _run(kernel: Kernel[...], size: int, *args: Any) -> None:
     """Runs a sequential kernel: compiled for a large tree, else as a plain Python loop over memoryviews."""
     if size > _MAX_PYTHON_SIZE:
-        with if_compilable():
-            kernel(1, size, *args)
-            return
-    kernel.function(0, size, *(arg.data if isinstance(arg, np.ndarray) else arg for arg in args))
+        kernel(1, size, *args)
+    else:
+        kernel.function(0, size, *(arg.data if isinstance(arg, np.ndarray) else arg for arg in args))
 
 
 @inline

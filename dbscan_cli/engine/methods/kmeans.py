@@ -15,7 +15,6 @@ from dbscan_cli.engine.clustering import NOISE, Clustering, numbered_by_first_ro
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import Capability, Fit, Method, Prediction, RunSummary, SourceRows, Trained
 from dbscan_cli.errors import DataError, counted
-from dbscan_cli.native.fallback import if_compilable
 from dbscan_cli.progress import status
 from dbscan_cli.threads import in_parallel, serial_blas, slices
 
@@ -103,13 +102,7 @@ class KMeans(Method):
             is_small[:] = False
         else:
             rows = order[np.repeat(is_small, sizes)]
-            solution = None
-            with if_compilable():
-                solution = _solve_small_groups(points.take(rows, axis=0), weights[rows], sizes[is_small], self)
-            if solution is None:
-                is_small[:] = False
-            else:
-                yield rows, solution
+            yield rows, _solve_small_groups(points.take(rows, axis=0), weights[rows], sizes[is_small], self)
         for stop, size in zip(np.cumsum(sizes)[~is_small].tolist(), sizes[~is_small].tolist(), strict=True):
             rows = order[stop - size : stop]
             yield rows, _best_solution(points.take(rows, axis=0), weights[rows], self)
