@@ -48,6 +48,7 @@ def label_by_core_points(nearest_cores: NearestCores, eps: float, border: Border
         ranks, labels_by_rank = _ranks_by_first_core(both, labels, eps), labels
     else:
         ranks, labels_by_rank = labels + 1, np.arange(NOISE, labels.max() + 1)
+    ranks[(labels != NOISE) & ~nearest_cores.core[:start]] = NOISE  # a model's border points attract nothing
     index = nearest_cores.index
     if border is Border.NOISE:
         eps, border, index = 0.0, Border.NEAREST, NeighborIndex(replace(both, time_eps=0))

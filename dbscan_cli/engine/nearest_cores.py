@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.arrays import Flags, Floats, Ints, Numbers
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.index import NeighborIndex
@@ -29,10 +29,13 @@ class NearestCores:
     _core_queries: list[tuple[Flags, Nearest]] = field(default_factory=list, init=False)  # earlier ones, for reuse
 
     @staticmethod
-    def in_model(known: Cloud, labels: Ints, new: Cloud) -> "NearestCores":
-        """Returns the nearest cores of new points among a model's, of which those with a label count as core."""
+    def in_model(known: Cloud, labels: Ints, new: Cloud, is_border: Numbers | None = None) -> "NearestCores":
+        """Returns the nearest cores of new points among a model's. Those with a label are core, unless `is_border`."""
         labels = np.concatenate([labels, np.full(len(new), NOISE, np.int32)], dtype=np.int32)
-        return NearestCores(NeighborIndex(known.followed_by(new)), labels, labels != NOISE, len(known))
+        core = labels != NOISE
+        if is_border is not None:
+            core[: len(known)] &= is_border == 0
+        return NearestCores(NeighborIndex(known.followed_by(new)), labels, core, len(known))
 
     @property
     def cloud(self) -> Cloud:

@@ -27,7 +27,7 @@ from dbscan_cli.io.formats import PARQUET
 from dbscan_cli.io.formats.parquet.read import load_parquet
 from dbscan_cli.io.table import Kind
 from dbscan_cli.io.text.text_points import vectors_of
-from dbscan_cli.model.model import AbsentClusters, Model, TimeAxis
+from dbscan_cli.model.model import EarlierRun, Model, TimeAxis
 from dbscan_cli.points.categories import Categories, Groups, combined
 from dbscan_cli.points.features import Learned
 from dbscan_cli.points.scaling import NO_SCALING, Scale, ScaleRules, Scaling, parse_scale
@@ -72,6 +72,7 @@ def _settings(model: Model) -> dict[str, Any]:
         "version": FORMAT_VERSION,
         "method": model.method.name,
         "parameters": {name: getattr(model.method, name) for name in model.method.parameter_names()},
+        "given": sorted(model.method.given),
         "metric": model.metric,
         "eps_unit": eps_unit,
         "columns": model.columns,
@@ -100,6 +101,7 @@ def _settings(model: Model) -> dict[str, Any]:
         "centres": len(model.centres.coords),
         "next_id": model.next_id,
         "sleeping": [each.missed_runs for each in model.sleeping],
+        "whole": [each.is_whole for each in model.sleeping],
     }
 
 
@@ -128,7 +130,7 @@ def _rows(model: Model) -> pa.Table:
         for place in range(len(model.by)):
             names = arrow.from_bytes([b"", *(key[place] for key in model.groups)])
             columns[f"by_{place + 1}"] = arrow.take(names, groups + 1)
-    for section, arrays in enumerate([points.values, centres.values, model.per_group]):
+    for section, arrays in enumerate([points.values, centres.values]):
         for name, values in arrays.items():
             assert name not in columns, f"A model already has a column {name}"
             columns[name] = arrow.from_numpy(padded(section, values), sections == section)
@@ -175,7 +177,8 @@ def _current_settings(source: Source, metadata: dict[bytes, bytes]) -> dict[str,
         settings |= dict.fromkeys(["clock", "fill_values", "given_crs"])
         settings["time_format"] = settings["time"] and settings["time"]["format"]
     if settings["version"] < 4:
-        settings |= {"assign_noise": False}
+        settings |= {"assign_noise": False, "whole": [False] * len(settings["sleeping"])}
+        settings["given"] = [name for name, value in settings["parameters"].items() if value is not None]
         if settings["method"] == "manifold":
             settings["parameters"]["border"] = "noise"
     return settings
@@ -200,10 +203,6 @@ def _model(source: Source, data: pa.Table) -> Model:
         codes = None if groups is None else groups.codes[rows]
         return SavedRows(coords, _labels(ids, clusters[rows]), codes, _values(data[rows]))
 
-    keys, per_group = [], {}
-    if groups is not None:
-        keys, order = groups.keys(), np.argsort(groups.codes[sections[_GROUPS]])
-        per_group = {name: values[order] for name, values in _values(data[sections[_GROUPS]]).items()}
     files = data[sections[_SLEEPING]]["model"].to_pylist() if settings["sleeping"] else []
     sleeping = [_model(source, pq.ParquetFile(pa.BufferReader(file)).read()) for file in files]
     points, kind = saved(_POINTS, "point", settings["axes"]), Kind[settings["kind"].upper()]
@@ -212,7 +211,7 @@ def _model(source: Source, data: pa.Table) -> Model:
         medians = np.median(points.coords, axis=0)
     learned = _learned(settings)
     return Model(
-        method=_method(settings["method"], {"n_clusters": len(ids)} | settings["parameters"]),
+        method=_method(settings["method"], {"n_clusters": len(ids)} | settings["parameters"], settings["given"]),
         ids=ids,
         next_id=settings["next_id"],
         rows=settings["rows"],
@@ -238,19 +237,18 @@ def _model(source: Source, data: pa.Table) -> Model:
         given_crs=settings["given_crs"],
         points=points,
         centres=saved(_CENTRES, "centre", 3 if metric is Metric.HAVERSINE else settings["axes"]),
-        groups=keys,
-        per_group=per_group,
-        sleeping=list(map(AbsentClusters, settings["sleeping"], sleeping)),
+        groups=[] if groups is None else groups.keys(),
+        sleeping=list(map(EarlierRun, sleeping, settings["sleeping"], settings["whole"])),
     )
 
 
-def _method(name: str, parameters: dict[str, Any]) -> Method:
+def _method(name: str, parameters: dict[str, Any], given: list[str]) -> Method:
     kind = METHODS[name]
     values: dict[str, Any] = {}
     for each in fields(kind):
         if each.init and (value := parameters.get(each.name)) is not None:
             values[each.name] = type(each.default)(value) if isinstance(each.default, Enum) else value
-    return kind(**values)
+    return kind(**values, given=frozenset(given))
 
 
 def _learned(settings: dict[str, Any]) -> Learned:

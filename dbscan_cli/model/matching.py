@@ -13,7 +13,7 @@ from dbscan_cli.geo.crs import crs_name, same_crs
 from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.model.model import Model, TimeAxis
 from dbscan_cli.points.categories import Key, matching_codes
-from dbscan_cli.points.columns import Selection
+from dbscan_cli.points.columns import ColumnOptions, Selection, select_columns
 from dbscan_cli.points.lookup import ColumnFinder
 from dbscan_cli.points.points import Points, Preprocessing
 from dbscan_cli.points.times import PER_SECOND, Times, kind_of_times
@@ -50,6 +50,11 @@ def select_model_columns(table: Table, model: Model) -> Selection:
         return finder.find(name, "The model")
 
     columns, by = list(map(find, coordinate_names(table, model))), list(map(find, model.by))
+    time, time_of_day, *_ = [*map(find, model.time.columns if model.time else []), None, None]
+    if model.is_blank and not model.geographic and not model.is_time:  # no row has shown what the columns hold
+        names = [table.names[column] for column in columns]
+        found = select_columns(table, ColumnOptions(columns=names, metric=model.metric))
+        return replace(found, by=by, time=time, time_of_day=time_of_day)
     categories = [columns[axis] for axis in sorted(model.learned.categories)]
     for column in columns:
         kind = table.declared_kind(column)
@@ -57,7 +62,6 @@ def select_model_columns(table: Table, model: Model) -> Selection:
             continue
         if kind is not model.kind or (kind is Kind.GEOMETRY and table.is_geographic(column) != model.geographic):
             raise UsageError(f"Column {quoted(table.names[column])} is not of the type that the model was made from.")
-    time, time_of_day, *_ = [*map(find, model.time.columns if model.time else []), None, None]
     return Selection(
         columns,
         model.kind,
@@ -106,14 +110,14 @@ def check_comparable(points: Points, model: Model) -> None:
         )
 
 
-def group_numbers(model: Model, keys: list[Key]) -> Ints:
+def _group_numbers(model: Model, keys: list[Key]) -> Ints:
     """Returns the model's number for each of these groups, or `len(model.groups)` for one that it has not seen."""
     return matching_codes(model.group_numbers, keys)
 
 
 def unseen_groups(model: Model, keys: list[Key]) -> list[str]:
     """Returns the names of those of the groups that the model has not seen."""
-    unseen = np.flatnonzero(group_numbers(model, keys) == len(model.groups))
+    unseen = np.flatnonzero(_group_numbers(model, keys) == len(model.groups))
     return [b"/".join(keys[place]).decode("utf-8", "backslashreplace") for place in unseen]
 
 
@@ -122,11 +126,14 @@ def predict(model: Model, points: Points, new: Cloud) -> Fit:
     own_ticks, new_ticks, window = None, None, 0.0
     if model.time is not None and points.times is not None and new.times is not None and len(model.points.coords):
         own_ticks, new_ticks, window = _in_one_unit(model.time, model.points.values["time"], points.times, new.times)
+    saved, centres = model.points, model.centres
+    if saved.coords.shape[1] != new.coords.shape[1]:  # without rows, the model could not count its axes
+        saved, centres = saved._replace(coords=new.coords[:0]), centres._replace(coords=new.coords[:0])
     radius = sphere_radius(model.in_degrees)
     known = Cloud(
-        model.points.coords,
+        saved.coords,
         model.metric,
-        groups=model.points.groups,
+        groups=saved.groups,
         times=own_ticks,
         time_eps=window,
         known_magnitude=model.magnitude,
@@ -134,9 +141,9 @@ def predict(model: Model, points: Points, new: Cloud) -> Fit:
     )
     groups = None
     if points.groups is not None and new.groups is not None:
-        groups = group_numbers(model, points.groups.keys())[new.groups]
+        groups = _group_numbers(model, points.groups.keys())[new.groups]
     new = replace(new, groups=groups, times=new_ticks, sphere_radius=radius)
-    return model.method.predict(Trained(known, model.points, model.centres), new)
+    return model.method.predict(Trained(known, saved, centres), new)
 
 
 def _in_one_unit(axis: TimeAxis, own: Numbers, times: Times, new: Numbers) -> tuple[Numbers, Numbers, float]:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.clustering import NOISE, numbers_for
-from dbscan_cli.engine.methods.base import Arrays, Method, SavedRows
+from dbscan_cli.engine.arrays import Flags, Floats, Ints, Numbers
+from dbscan_cli.engine.clustering import NOISE, Clustering, numbers_for
+from dbscan_cli.engine.methods.base import Fit, Method, ModelData, SavedRows
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.io.table import Kind
 from dbscan_cli.points.categories import Key
@@ -30,11 +30,12 @@ class TimeAxis(NamedTuple):
     unit: str | None  # of the saved times
 
 
-class AbsentClusters(NamedTuple):
-    """Tracked clusters that disappeared in the same run. They keep the settings of the last run that had them."""
+class EarlierRun(NamedTuple):
+    """What a tracked model keeps of a run before the last: its settings, and the clusters whose ids may return."""
 
-    missed_runs: int
     model: "Model"
+    missed_runs: int
+    is_whole: bool  # it has all of its clusters, not only those that have been absent since
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -67,9 +68,8 @@ class Model:
 
     points: SavedRows  # their times, if any, are the value `time`
     centres: SavedRows
-    groups: list[Key]  # the values of the --by columns, for each group of the training table
-    per_group: Arrays
-    sleeping: Sequence[AbsentClusters] = ()
+    groups: list[Key]  # the values of the --by columns, for each group that had points
+    sleeping: Sequence[EarlierRun] = ()
 
     @property
     def is_blank(self) -> bool:
@@ -84,6 +84,13 @@ class Model:
     @cached_property
     def group_numbers(self) -> dict[Key, int]:
         return {key: number for number, key in enumerate(self.groups)}
+
+    @cached_property
+    def core_sizes(self) -> Numbers:
+        """How many of `core_points` each cluster had. Before format 4, the saved points must stand in for them."""
+        if "core_size" not in self.centres.values:
+            return np.bincount(self.points.labels + 1, minlength=len(self.ids) + 1)[1:]
+        return np.bincount(self.centres.labels + 1, self.centres.values["core_size"], len(self.ids) + 1)[1:]
 
     def only(self, kept: Flags) -> "Model":
         """Returns a model of only the flagged clusters and their groups, without any sleeping ones."""
@@ -104,7 +111,6 @@ class Model:
             points=part(self.points),
             centres=part(self.centres),
             groups=[self.groups[group] for group in np.flatnonzero(is_used)],
-            per_group={},
             sleeping=(),
         )
 
@@ -112,8 +118,11 @@ class Model:
 def model_of(labelled: Labelled) -> Model:
     """Returns the model of a run."""
     points, fit = labelled.points, labelled.fit
-    cloud, selection, names, data = points.cloud, points.selection, points.table.names, fit.model_data()
-    saved_points, centres = fit.saved_rows(data)
+    cloud, selection, names, groups = points.cloud, points.selection, points.table.names, groups_of(points)
+    saved_points, centres = (
+        rows._replace(groups=None if rows.groups is None else np.searchsorted(list(groups), rows.groups))
+        for rows in fit.saved_rows(_model_data(fit, labelled.assigns_noise))
+    )
     return Model(
         method=fit.method,
         ids=labelled.numbers,
@@ -135,15 +144,40 @@ def model_of(labelled: Labelled) -> Model:
         is_time=selection.is_time,
         clock=points.clock,
         learned=_learned_from(points),
-        fills=points.filled is not None,
+        fills=points.gaps is not None,
         assigns_noise=labelled.assigns_noise,
         where=list(filter(None, points.preprocessing.where)),
         given_crs=points.preprocessing.crs,
         points=saved_points,
         centres=centres,
-        groups=[] if points.groups is None else points.groups.keys(),
-        per_group=data.per_group,
+        groups=list(groups.values()),
     )
+
+
+def core_points(clustering: Clustering) -> Ints:
+    """Returns the core points, or the clustered points of a method that has no roles."""
+    return np.flatnonzero(clustering.labels != NOISE if clustering.core is None else clustering.core)
+
+
+def groups_of(points: Points) -> dict[int, Key]:
+    """Returns the groups that have points, by ascending code. Those of excluded and skipped rows must not be shown."""
+    if points.groups is None or points.cloud.groups is None:
+        return {}
+    keys = points.groups.keys()
+    return {code: keys[code] for code in np.flatnonzero(np.bincount(points.cloud.groups)).tolist()}
+
+
+def _model_data(fit: Fit, assigns_noise: bool) -> ModelData:
+    """Returns what the method keeps, and what --track and --assign-noise need besides."""
+    data, found = fit.model_data(), fit.unfiltered
+    sizes = np.bincount(found.labels[core_points(found)], minlength=found.count)
+    data = data._replace(per_cluster=data.per_cluster | {"core_size": sizes})
+    if not assigns_noise or data.per_point:
+        return data
+    # The method keeps only its core points, but a noise row may be nearest to a border point.
+    borders = np.setdiff1d(np.flatnonzero(fit.clustering.labels != NOISE), data.points, assume_unique=True)
+    is_border = np.repeat(np.array([0, 1], np.int8), [len(data.points), len(borders)])
+    return data._replace(points=np.append(data.points, borders), per_point={"is_border": is_border})
 
 
 def _scale_of(points: Points) -> Scaling | ScaleRules:
@@ -153,10 +187,14 @@ def _scale_of(points: Points) -> Scaling | ScaleRules:
 
 
 def _learned_from(points: Points) -> Learned:
-    """Returns the categories and medians. Filling a column in with its median has not changed that."""
+    """Returns the categories, and the value that a missing number takes in each column."""
     if not len(points.cloud) or not fillable_axes(points.table, points.selection):
         return Learned(points.categories, None)
-    return Learned(points.categories, column_medians(points.unscaled, points.cloud.weights))
+    medians = column_medians(points.unscaled, points.cloud.weights)
+    if points.gaps is not None:  # filling a column may have moved its weighted median
+        axes = np.flatnonzero(points.gaps.any(axis=0))
+        medians[axes] = points.unscaled[points.gaps.argmax(axis=0)[axes], axes]
+    return Learned(points.categories, medians)
 
 
 def _time_axis_of(points: Points) -> TimeAxis | None:

@@ -158,7 +158,8 @@ def build_method(kind: type[Method], values: dict[str, Any]) -> Method:
     for parameter in fields(kind):
         if parameter.default is MISSING and parameter.name not in values:
             raise UsageError(f"--method {kind.name} needs {option_name(parameter.name)}.")
-    return kind(**{name: values[name] for name in kind.parameter_names() if name in values})
+    given = {name: values[name] for name in kind.parameter_names() if values.get(name) is not None}
+    return kind(**given, given=frozenset(given))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -118,7 +118,7 @@ def cluster_rows(
         points, method = _along_tracks(points, method, options, min_duration)
     with status.timing("cluster"):
         index = NeighborIndex(points.cloud)
-        method, eps_report = _choose_eps(method, index, options, track)
+        method, eps_report = _choose_eps(method, index, options)
         fit = without_brief_clusters(method.fit(index), points, min_duration)
         labelled, tracked = _number_clusters(points, fit, options, track)
         report = _report(labelled, options, tracked, method_report | eps_report)
@@ -181,9 +181,7 @@ def _along_tracks(
     return points, replace(method, **durations)
 
 
-def _choose_eps(
-    method: Method, index: NeighborIndex, options: ClusterOptions, track: "Track | None"
-) -> tuple[Method, dict[str, Any]]:
+def _choose_eps(method: Method, index: NeighborIndex, options: ClusterOptions) -> tuple[Method, dict[str, Any]]:
     """Chooses eps for a method that needs one and has none. Also returns the report's keys about the choice."""
     if Capability.FIXED_EPS not in method.supports or method.eps is not None:
         return method, {}
@@ -192,7 +190,7 @@ def _choose_eps(
     from dbscan_cli.pipeline.suggestion import choose_for_noise, describe_alternatives, suggest
 
     if (noise := options.method.noise) is not None:
-        given = options.method.min_samples if track is None or track.model.is_blank else method.min_samples
+        given = method.min_samples if "min_samples" in method.given else None
         eps, min_samples = choose_for_noise(index, noise, given, options.tuning.border is Border.NOISE)
         return replace(method, eps=eps, min_samples=min_samples), {
             "eps_auto": True,

@@ -9,7 +9,7 @@ from dbscan_cli.engine.methods.base import Capability
 from dbscan_cli.errors import UsageError, counted, listed
 from dbscan_cli.io.table import Table
 from dbscan_cli.model.matching import check_comparable, predict, select_model_columns, unseen_groups, with_saved_options
-from dbscan_cli.model.model import Model
+from dbscan_cli.model.model import Model, groups_of
 from dbscan_cli.options.points import PredictOptions
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
@@ -50,8 +50,8 @@ def predict_rows(
         preprocessing = replace(
             with_saved_options(given.preprocessing(), model, table.names),
             scale=model.scale,
-            axes=model.points.coords.shape[1],
-            learned=model.learned,
+            axes=None if model.is_blank else model.points.coords.shape[1],
+            learned=None if model.rows == 0 else model.learned,
         )
         preprocessing.annotate(table)
         fails_later = exceeds(options.max_noise, table.rows, table.rows)
@@ -71,7 +71,7 @@ def predict_rows(
             },
         )
         if points.groups is not None:
-            report_unseen(report, unseen_groups(model, points.groups.keys()))
+            report_unseen(report, unseen_groups(model, list(groups_of(points).values())))
         if lists_worst and Capability.ROLES in model.method.supports:
             report["worst"] = describe_worst(labelled)
         return plan.result(labelled, report)

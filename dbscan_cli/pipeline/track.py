@@ -2,18 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.clustering import NOISE
-from dbscan_cli.engine.methods.base import Method
+from dbscan_cli.engine.methods.base import Capability, Method
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.errors import UsageError, listed
+from dbscan_cli.errors import UsageError, counted, listed
 from dbscan_cli.io.table import Table
 from dbscan_cli.model.matching import (
     check_comparable,
     coordinate_names,
-    group_numbers,
     select_model_columns,
     with_saved_options,
 )
@@ -89,6 +86,11 @@ class Track:
         """Refuses points that cannot be compared with the model's. With its scaling they get its tolerance for ties."""
         model, cloud = self.model, points.cloud
         check_comparable(points, model)
+        if 2 * len(cloud) < (model.rows or 0):
+            warn(
+                f"This run has {counted(len(cloud), 'row')}, under half of the {model.rows:,} of the last run in "
+                f"{self.name}. The input may be incomplete."
+            )
         if points.preprocessing.scale is model.scale and isinstance(model.scale, Scaling) and model.scale.is_fitted:
             if points.selection.unit_metres:
                 raise UsageError(f"{self.name} keeps a scaling, which has no unit. Give a bare --eps, or --scale none.")
@@ -96,20 +98,20 @@ class Track:
         return points
 
     def method(self, method: Method, given: MethodOptions, points: Points) -> Method:
-        """Returns the method, with the earlier eps and minimum sizes unless they are given."""
+        """Returns the method, with the earlier eps and minimum sizes unless they are given.
+
+        A size that was automatic may depend on the number of rows, so it is kept only along with its eps.
+        """
         model, earlier = self.model, self.model.method
+        kept = {"min_samples", "min_cluster_size"} & earlier.given
+        by_user = method.given | kept
         if given.eps is None and given.noise is None and earlier.eps is not None:
             self._check_unit_of_eps(points)
-            method = replace(method, eps=earlier.eps)
-        if given.min_samples is None and earlier.min_samples is not None:
-            method = replace(method, min_samples=earlier.min_samples)
+            kept |= {"eps", "min_samples"} if Capability.FIXED_EPS in method.supports else {"eps"}
+        method = replace(method, given=by_user, **{name: getattr(earlier, name) for name in kept - method.given})
         if model.rows is None and method.min_cluster_size is None and (model.centres.labels == NOISE).any():
             warn(f"{self.name} left out small clusters, but does not say below which --min-cluster-size.")
-        per_group = {}
-        if points.groups is not None and model.per_group:
-            numbers = group_numbers(model, points.groups.keys())
-            per_group = {name: np.append(values, 0)[numbers] for name, values in model.per_group.items()}
-        return method.continuing(earlier, per_group)
+        return method
 
     def _check_unit_of_eps(self, points: Points) -> None:
         """Refuses to carry eps over to a run that measures distances in another unit."""

@@ -59,8 +59,13 @@ class Points:
     preprocessing: Preprocessing
     excluded: Flags | None = None  # by row: left out on purpose, such as withheld LAS points
     categories: CategoryValues = field(default_factory=dict)  # what the codes in `unscaled` stand for
-    filled: Ints | None = None  # by point: how many of its cells were filled in. None without --on-invalid fill
+    gaps: Flags | None = None  # [point, axis]: the cells that were filled in. None without --on-invalid fill
     clock: Clock | None = None  # if the coordinate is a time
+
+    @property
+    def filled(self) -> Ints | None:
+        """How many cells of each point were filled in."""
+        return None if self.gaps is None else self.gaps.sum(axis=1)
 
     @property
     def skipped(self) -> int:
@@ -172,7 +177,7 @@ def read_points(table: Table, selection: Selection, preprocessing: Preprocessing
         preprocessing,
         excluded=table.excluded,
         categories=categories,
-        filled=None if gaps is None else validity.kept(gaps.sum(axis=1)),
+        gaps=validity.kept(gaps),
         clock=clock,
     )
 

@@ -36,7 +36,8 @@ def test_ids_and_parameters_last_through_shuffled_and_missing_rows(shell, name, 
     ]
     assert sum(old == new for old, new in pairs) > 0.9 * len(pairs) > 100
     one, other = (json.loads((shell / name).read_text()) for name in ("a.json", "b.json"))
-    assert all(one.get(key) == other.get(key) for key in ("eps", "min_samples", "min_cluster_size", "scale"))
+    kept = ["eps", "min_samples", "scale", *(["min_cluster_size"] if "hdbscan" not in always else [])]
+    assert all(one.get(key) == other.get(key) for key in kept)
     sizes = {
         int(row["cluster"]): int(row["size"]) for row in csv.DictReader((shell / "t.csv").read_text().splitlines())
     }
@@ -130,6 +131,37 @@ def test_ids_survive_an_empty_feed_and_a_short_one(shell, options):
     changes = json.loads((shell / "r.json").read_text())["changes"]
     assert after.labels == before and {0, 2} <= set(changes["returned"]) and not changes["new"]
     assert f"{len(changes['returned'])} returned" in after.err
+
+
+def test_an_id_of_a_short_night_does_not_replace_a_sleeping_one(shell):
+    full, short = (
+        f"cluster {FIXTURES / name} -q --noise 90% --track m" for name in ("night-full.csv", "night-short.csv")
+    )
+    before = shell(full)
+    assert "120 rows, under half of the 1,000" in shell(short).err
+    after = shell(full)
+    assert after.labels == before.labels and "under half" not in after.err
+
+
+@pytest.mark.parametrize(
+    ("options", "given", "size"),
+    [("--noise 90%", "-m 7", "min_samples"), ("--method hdbscan", "--min-cluster-size 7", "min_cluster_size")],
+)
+def test_an_automatic_size_is_chosen_again_and_a_given_one_is_kept(shell, options, given, size):
+    first, later = (
+        f"cluster {path} {options} --on-invalid skip"
+        for path in (FIXTURES / "first-night.csv", SAMPLES / "incidents.csv")
+    )
+    shell(f"{first} --track m")
+    tracked, alone = shell.report(f"{later} --track m"), shell.report(later)
+    assert all(tracked[key] == alone[key] for key in (size, "eps", "clusters"))
+    shell(f"{first} {given} --track given")
+    assert [shell.report(f"{later} --track given")[size] for _ in range(2)] == [7, 7]
+
+
+def test_an_automatic_min_samples_is_kept_with_its_eps(shell):
+    line = "cluster sample_data/incidents.csv --on-invalid skip --track m"
+    assert shell(f"{line} --noise 90%").labels == shell(line).labels
 
 
 def test_predict_does_not_use_sleeping_clusters(shell):

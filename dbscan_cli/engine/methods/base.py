@@ -67,7 +67,6 @@ class ModelData(NamedTuple):
     points: Ints  # the training points to keep
     per_point: Arrays = {}  # noqa: RUF012
     per_cluster: Arrays = {}  # noqa: RUF012 (for the clusters of `Fit.unfiltered`)
-    per_group: Arrays = {}  # noqa: RUF012
 
 
 class SavedRows(NamedTuple):
@@ -113,6 +112,7 @@ class Method(ABC):
     # Every method has these two attributes. One that takes them as parameters declares them again.
     eps: float | None = field(default=None, init=False)
     min_samples: int | None = field(default=None, init=False)
+    given: frozenset[str] = field(default=frozenset(), compare=False, metadata={"internal": True})  # set by the user
 
     @classmethod
     def parameter_names(cls) -> list[str]:
@@ -133,7 +133,8 @@ class Method(ABC):
         return self._predict_by_core_points(trained, new, Border.NEAREST)
 
     def _predict_by_core_points(self, trained: Trained, new: Cloud, border: Border) -> "Prediction":
-        nearest_cores = NearestCores.in_model(trained.cloud, trained.points.labels, new)
+        points = trained.points
+        nearest_cores = NearestCores.in_model(trained.cloud, points.labels, new, points.values.get("is_border"))
         labels = label_by_core_points(nearest_cores, self.eps or 0, border)
         return Prediction(self, trained.clustering(labels, np.zeros(len(new), bool)), NeighborIndex(new), nearest_cores)
 
@@ -150,12 +151,6 @@ class Method(ABC):
 
     def for_tracking(self) -> Self:
         """Returns the method whose `predict` shows which earlier cluster a new core point continues."""
-        return self
-
-    def continuing(self, earlier: "Method", per_group: Arrays) -> Self:
-        """Returns the method for a tracked run: sizes that were not given are those of the earlier run."""
-        if self.min_cluster_size is None:
-            return replace(self, min_cluster_size=earlier.min_cluster_size)
         return self
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from dbscan_cli.engine.methods.base import (
     Capability,
     DensityMethod,
     Fit,
-    Method,
     ModelData,
     Prediction,
     RunSummary,
@@ -58,8 +57,6 @@ class HDBSCAN(DensityMethod):
     allow_single_cluster: bool = False
     n_clusters: int | None = None  # selects the level of the tree that has nearest to this many, in each group
     eps_overrides_max_size: bool = field(default=False, metadata={"internal": True})  # as in scikit-learn
-    # Each group's minimum cluster size in the earlier tracked run, or 0 for a new group.
-    earlier_min_sizes: Numbers | None = field(default=None, metadata={"internal": True})
 
     def check(self, cloud: Cloud) -> None:
         if self.n_clusters is not None and (self.selection is ClusterSelection.LEAF or self.max_cluster_size):
@@ -111,9 +108,6 @@ class HDBSCAN(DensityMethod):
             min_samples, sizes = min_samples * lightest, sizes * np.maximum(means, lightest)
         if self.min_cluster_size is not None:
             sizes = np.full(len(sizes), self.min_cluster_size)
-        elif self.earlier_min_sizes is not None:
-            earlier = self.earlier_min_sizes[: len(sizes)]
-            sizes = np.where(earlier > 0, earlier, sizes)
         return self.min_samples or min_samples, sizes
 
     def _root_reaches(self, tree: "CondensedTree", labels: Ints, count: int, cloud: Cloud) -> Floats:
@@ -193,9 +187,6 @@ class HDBSCAN(DensityMethod):
             )
         return None
 
-    def continuing(self, earlier: Method, per_group: Arrays) -> Self:
-        return replace(super().continuing(earlier, per_group), earlier_min_sizes=per_group.get("min_size"))
-
 
 @dataclass(frozen=True, eq=False)
 class HDBSCANFit(Fit):
@@ -233,10 +224,7 @@ class HDBSCANFit(Fit):
 
     def model_data(self) -> ModelData:
         per_point: Arrays = {"exit": self.tree.exits, "densest": self._densest()}
-        per_group: Arrays = {}
-        if (groups := self.index.cloud.groups) is not None:
-            per_group["min_size"] = np.where(np.bincount(groups) > 0, self.min_sizes, 0)
-        return ModelData(np.arange(len(self.index.cloud)), per_point, {"birth": self.reaches}, per_group)
+        return ModelData(np.arange(len(self.index.cloud)), per_point, {"birth": self.reaches})
 
     def report(self, source: SourceRows) -> dict[str, Any]:
         groups = self.index.cloud.groups
