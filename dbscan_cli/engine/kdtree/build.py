@@ -24,7 +24,7 @@ from dbscan_cli.native.lanes import (
     where,
 )
 from dbscan_cli.native.runtime import Kernel, inline
-from dbscan_cli.threads import for_each, slices, thread_count
+from dbscan_cli.threads import for_each, in_parallel, slices, thread_count
 
 _MAX_POINTS_PER_TASK, _MIN_PARALLEL_SPAN, _NODES_PER_TASK = 2**15, 2**11, 2**12
 _BLOCK = 62  # points per mask while partitioning: nearly all that a positive int64 holds
@@ -59,7 +59,7 @@ def build_tree(cloud: Cloud, radius: float | None) -> KDTree:
     # Early rounds split only the top levels, to make enough spans to keep every thread busy in the last round.
     for largest in _span_limits(size):
         split_spans(len(firsts), builder, np.append(firsts, size), largest)
-        firsts = np.flatnonzero(builder.nodes_starting != 0).astype(np.int32)
+        firsts = _span_starts(builder)
     start = np.repeat(firsts, builder.nodes_starting[firsts])
     nodes = len(start)
     tree = KDTree(
@@ -92,6 +92,13 @@ def _span_limits(size: int) -> list[int]:
     while limits[-1] > size // (4 * thread_count()) and limits[-1] > _MIN_PARALLEL_SPAN:
         limits.append(limits[-1] // 4)
     return [limit for limit in limits if limit > _MIN_PARALLEL_SPAN] + [LANES]
+
+
+def _span_starts(builder: TreeBuilder) -> Ints:
+    def starts_in(part: slice) -> Ints:
+        return np.flatnonzero(builder.nodes_starting[part] != 0).astype(np.int32) + part.start
+
+    return np.concatenate([*in_parallel(starts_in, slices(len(builder.rows), 2**19))])
 
 
 def _to_columns(cloud: Cloud, axes: int) -> tuple[Floats, Ints]:

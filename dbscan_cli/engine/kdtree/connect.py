@@ -150,6 +150,17 @@ def _join(tree: KDTree, sets: UnionFind, subtree: int, other: int, reduced_radiu
 
 
 @inline
+def _join_children(tree: KDTree, sets: UnionFind, node: int, reduced_radius: float) -> None:
+    """Merges the sets between a node's children. If the node is no wider than the radius, that needs no search."""
+    left, right = node + 1, right_child(tree, node)
+    first, second = sets.representative[left], sets.representative[right]
+    if min(first, second) >= 0 and max_box_distance(tree, node, node) <= reduced_radius:
+        union(sets.parents, first, second)
+    else:
+        _join(tree, sets, left, right, reduced_radius)
+
+
+@inline
 def _summarise(tree: KDTree, sets: UnionFind, node: int) -> None:
     """Sets a node's representative from those of its children."""
     left, right = node + 1, right_child(tree, node)
@@ -169,7 +180,7 @@ def connect_within(task: int, tree: KDTree, sets: UnionFind, reduced_radius: flo
         if is_leaf(tree, node):
             _connect_leaf(tree, sets, node, reduced_radius, core)
         else:
-            _join(tree, sets, node + 1, right_child(tree, node), reduced_radius)
+            _join_children(tree, sets, node, reduced_radius)
             _summarise(tree, sets, node)
     for node in range(tree.subtree_end[top] - 1, top - 1, -1):
         if is_leaf(tree, node):
@@ -201,7 +212,9 @@ def find_first_rows(task: int, tree: KDTree, sets: UnionFind) -> None:
 
 @Kernel
 def label_cores(task: int, tree: KDTree, sets: UnionFind, labels: Ints) -> None:
-    """Labels each core point with the first row of its set."""
+    """Labels each core point with the first row of its set, and the other points with -1."""
+    for slot in range(tree.start[tree.task_roots[task]], tree.stop[tree.task_roots[task]]):
+        labels[slot] = -1
     for leaf in range(tree.task_roots[task], tree.subtree_end[tree.task_roots[task]]):
         lanes = sets.core_mask[leaf] if is_leaf(tree, leaf) else 0
         while lanes:

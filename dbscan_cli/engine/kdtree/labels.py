@@ -147,6 +147,8 @@ def take_lowest_label(
     contested: Flags,
 ) -> None:
     """Implements `Search.lowest_label` for one task's subtree."""
+    for slot in range(tree.start[tree.task_roots[task]], tree.stop[tree.task_roots[task]]):
+        result[slot] = labels.of_slot[slot]
     ranges = stack_array(2, LANES)
     for leaf in range(tree.task_roots[task], tree.subtree_end[tree.task_roots[task]]):
         candidate_lanes = flagged_lanes(tree, leaf, border_candidates) if is_leaf(tree, leaf) else 0

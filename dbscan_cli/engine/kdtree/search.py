@@ -31,7 +31,7 @@ _WHOLE_RUN_OVER_PROBE = 0.8
 
 
 def _flags(tree: KDTree, chosen: Flags | None) -> Bits:
-    return as_bits(np.ones(len(tree.rows), bool) if chosen is None else chosen)
+    return np.full(len(tree.rows) // 32 + 2, 2**32 - 1) if chosen is None else as_bits(chosen)
 
 
 def _counts(tree: KDTree, radius: Radius, min_weight: float, chosen: Flags | None = None) -> Floats:
@@ -86,17 +86,18 @@ class KDTreeSearch:
         return _counts(self.tree, radius, min_weight, chosen)
 
     def connect(self, radius: Radius, core: Flags) -> Ints:
+        parents, masks, first_rows = np.empty((3, len(core)), np.int32)  # one large block gets huge pages sooner
         sets = connect.UnionFind(
-            parents=self._per_slot(),
-            leaf_component_mask=self._per_slot(),
+            parents=parents,
+            leaf_component_mask=masks,
             core_mask=np.empty(self._nodes, np.int64),
             representative=np.empty(self._nodes, np.int32),
-            first_row=self._per_slot(),
+            first_row=first_rows,
         )
         connect.connect_within(self._tasks, self.tree, sets, radius.reduced, as_bits(core))
         connect.connect_across(self._tasks, self.tree, sets, radius.reduced)
         connect.find_first_rows(self._tasks, self.tree, sets)
-        labels = np.full(len(core), -1, np.int32)
+        labels = self._per_slot()
         connect.label_cores(self._tasks, self.tree, sets, labels)
         return labels
 
@@ -113,7 +114,7 @@ class KDTreeSearch:
         return summary
 
     def lowest_label(self, radius: Radius, labels: Ints, border_candidates: Flags) -> tuple[Ints, Flags]:
-        result, contested = labels.copy(), np.zeros(len(labels), bool)
+        result, contested = self._per_slot(), np.zeros(len(labels), bool)
         summary = self._summarised(labels)
         take_lowest_label(
             self._tasks, self.tree, summary, radius.reduced, as_bits(border_candidates), result, contested

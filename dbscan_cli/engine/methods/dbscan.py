@@ -13,7 +13,7 @@ from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import Capability, DensityMethod, Fit, Trained, no_points
 from dbscan_cli.engine.search import Search
 from dbscan_cli.progress import status
-from dbscan_cli.threads import for_each, slices
+from dbscan_cli.threads import for_each, in_parallel, slices
 
 if TYPE_CHECKING:
     from dbscan_cli.engine.graph.spanning_tree import SpanningTree
@@ -98,8 +98,8 @@ def find_core_points(search: Search, radius: Radius, min_samples: int) -> tuple[
 
 def _number_clusters(search: Search, first_rows: Ints, core: Flags) -> Clustering:
     """Numbers the clusters in the order of their first core rows, and returns the labels in row order."""
-    rows = search.rows
-    leaders = np.sort(rows[first_rows == rows])
+    rows, parts = search.rows, slices(len(first_rows), 2**17)
+    leaders = np.sort(np.concatenate([*in_parallel(lambda part: rows[part][first_rows[part] == rows[part]], parts)]))
     numbers = np.empty(len(rows) + 1, np.int32)
     numbers[leaders], numbers[NOISE] = np.arange(len(leaders)), NOISE
     # Random writes are the cost here, so one write stores both the label and, in its lowest bit, the role.
@@ -114,5 +114,5 @@ def _number_clusters(search: Search, first_rows: Ints, core: Flags) -> Clusterin
         packed[part] >>= 1
 
     for step in (scatter, unpack):
-        for_each(step, slices(len(rows), 2**17))
+        for_each(step, parts)
     return Clustering(packed, len(leaders), core_rows)

@@ -57,7 +57,6 @@ class Scanner(PairFinder):
             if components is not None:
                 components = components[self.screens.axes]
             self._vectors = prepared(cloud, self.screens.points32, self._scale, components)
-        self.shortlists(np.arange(1), None, 1, np.ones(1))  # loads the kernel now, while another search can be chosen
 
     def find(
         self, radius: Radius, left: Ints, right: Ints | None = None, skip_keys: Callable[[], Ints] | None = None
