@@ -34,6 +34,9 @@ class Store:
     def __getitem__(self, key):
         return self._backend.get_object("bucket", key).value
 
+    def content_type(self, key):
+        return self._backend.get_object("bucket", key).metadata["Content-Type"]
+
     def contents(self):
         return {key: self[key] for key in sorted(self._backend.get_bucket("bucket").keys) if not key.endswith("/")}
 

@@ -2,16 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from threading import Lock
 
 from dbscan_cli.errors import DataError, UsageError
 from dbscan_cli.interrupts import on_interrupt
 from dbscan_cli.io.files.folders import MARKER
-from dbscan_cli.io.files.s3 import RUN_FILE, S3Path
-
-_PARALLEL_REQUESTS = 16
+from dbscan_cli.io.files.s3 import RUN_FILE, S3Path, concurrently
 
 
 def check_prefix(prefix: S3Path) -> set[str]:
@@ -61,5 +58,4 @@ def staged_objects(prefix: S3Path, files: int) -> Iterator[Sequence[S3Path]]:
 
 
 def _for_each(request: Callable[[str], None], names: set[str]) -> None:
-    with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
-        list(pool.map(request, sorted(names, reverse=True)))  # visible names come before those that start with _
+    concurrently(request, sorted(names, reverse=True))  # visible names come before those that start with _

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from typing import Any, Protocol
 
@@ -13,7 +14,18 @@ import pyarrow as pa
 from dbscan_cli.errors import DataError, UsageError
 from dbscan_cli.io.filenames import includes_filename, with_filenames
 from dbscan_cli.io.files.sources import Opened, Source, opened
-from dbscan_cli.io.formats import CSV, GEOJSON, GEOPACKAGE, GPX, JSON_LINES, WORKBOOK, ZIP_START, FileFormat
+from dbscan_cli.io.formats import (
+    ARROW,
+    CSV,
+    GEOJSON,
+    GEOPACKAGE,
+    GPX,
+    JSON_LINES,
+    PARQUET,
+    WORKBOOK,
+    ZIP_START,
+    FileFormat,
+)
 from dbscan_cli.io.formats.unsupported import refuse_unsupported
 from dbscan_cli.io.table import ReadOptions, Table, check_size
 from dbscan_cli.io.targets import Target
@@ -46,19 +58,23 @@ def module_of(file_format: FileFormat) -> FormatModule:
 def read_table(sources: Sequence[Source], options: ReadOptions) -> Table:
     """Reads the inputs, which must all have one format."""
     status.begin("Reading")
-    files: list[Any] = []
-    common = CSV
-    for source in sources:
+
+    def read(source: Source, expected: FileFormat | None = None) -> tuple[FileFormat, Any]:
         with opened(source) as found:
             file = _detect_single_feature(_detect_in_archive(source, found))
-            if files and file.format is not common:
+            if expected and file.format is not expected:
                 raise DataError(
-                    f"{sources[0].name} is {common.name} and {source.name} is {file.format.name}. "
+                    f"{sources[0].name} is {expected.name} and {source.name} is {file.format.name}. "
                     "Inputs must be of one kind."
                 )
-            common = file.format
-            files.append(_read_file(source, file, options))
-    return _joined(common, sources, files, options)
+            return file.format, _read_file(source, file, options)
+
+    common, first = read(sources[0])
+    each: Any = map
+    if all(source.remote for source in sources) and common in (PARQUET, CSV, JSON_LINES, ARROW):  # safe in threads
+        from dbscan_cli.io.files.s3 import concurrently as each
+    others = [file for _, file in each(partial(read, expected=common), sources[1:])]
+    return _joined(common, sources, [first, *others], options)
 
 
 def table_of(source: Source, file: Opened, options: ReadOptions) -> Table:

@@ -48,3 +48,18 @@ def test_layer_chooses_a_shapefile(shell, zipped):
     content = zipped(wells=WELLS, wells2=WELLS[:2])
     shell.fails(f"cluster {PAIRS}", content, 1, "several Shapefiles: data/wells, data/wells2", "--layer")
     assert shell(f"cluster {PAIRS} --layer data/wells2", content).labels == [0, 0]
+
+
+@pytest.mark.parametrize("name", ["wells.PRJ", "WELLS.PRJ", "Wells.Prj"])
+def test_a_sidecar_in_any_case(shell, name):
+    WELLS.to_file(shell / "wells.shp")
+    (shell / "wells.prj").rename(shell / name)
+    (shell / "wells.dbf").rename(shell / "WELLS.dbf")
+    with zipfile.ZipFile(shell / "all.zip", "w") as archive:
+        for member in set(shell.files()) - {"all.zip"}:
+            archive.write(shell / member, member)
+    for source in ("all.zip", "wells.shp"):
+        assert shell(f"cluster {source} {PAIRS}").labels == [0, 0, -1]  # metres need the CRS
+    shell.fails(f"cluster wells.shp {PAIRS} --report {name}", "", 2, "would overwrite the input")
+    shell("cluster -e 1 -m 1 -o wells.shp", "x,y\n0,0\n")
+    assert not (shell / name).exists()

@@ -1,5 +1,6 @@
 """Objects in S3 give the same results as files, and appear whole or not at all."""
 
+import base64
 import gzip
 import io
 import json
@@ -185,6 +186,71 @@ def test_missing_credentials(shell, store):
     assert "AWS_ACCESS_KEY_ID" in shell(f"{CLUSTER} s3://bucket/a.csv", code=1, env=environment).err
 
 
+@pytest.mark.parametrize("has_keys", [False, True])
+def test_a_public_bucket_needs_no_keys(shell, store, has_keys):
+    store["t/a.parquet"] = parquet(x=[0, 0], y=[0, 1])
+
+    def allow_only_unsigned(environ, start_response):
+        if "HTTP_AUTHORIZATION" in environ:
+            return store.deny(environ, start_response)
+        environ["HTTP_AUTHORIZATION"] = "AWS4-HMAC-SHA256 Credential=anyone/20270101/us-east-1/s3/aws4_request"
+        return None
+
+    store.on("", allow_only_unsigned)
+    environment = {name: value for name, value in ENVIRONMENT.items() if has_keys or value not in (ACCESS_KEY, SECRET)}
+    assert shell(f"{CLUSTER} s3://bucket/t/ s3://bucket/t/a.parquet", env=environment).labels == [0] * 4
+
+
+def test_a_bucket_in_another_region_is_followed(shell, store):
+    def redirect(environ, start_response):
+        if "/eu-west-2/" in environ["HTTP_AUTHORIZATION"]:
+            return None
+        start_response("301 Moved Permanently", [("x-amz-bucket-region", "eu-west-2")])
+        return [b""]
+
+    store["a.csv"] = POINTS
+    store.on("", redirect)
+    shell(f"{CLUSTER} s3://bucket/a.csv -o s3://bucket/b.csv")
+    assert store["b.csv"] == LABELLED
+
+
+def test_the_proxy_variables(shell, store):
+    store["a.csv"], logins = POINTS, set()
+    store.on("", lambda environ, _: logins.add(environ.get("HTTP_PROXY_AUTHORIZATION")))
+    plain = {name: value for name, value in ENVIRONMENT.items() if "proxy" not in name.lower()}
+    plain["HTTP_PROXY"] = store.endpoint.replace("//", "//me:p%40ss@")  # the server also answers as a proxy does
+    assert shell(f"{CLUSTER} s3://bucket/a.csv", env=plain).out == LABELLED
+    assert logins == {"Basic " + base64.b64encode(b"me:p@ss").decode()}
+    logins.clear()
+    shell(f"{CLUSTER} s3://bucket/a.csv", env=plain | {"NO_PROXY": "127.0.0.1"})
+    assert logins == {None}
+    message = shell(
+        f"{CLUSTER} s3://bucket/a.csv", code=2, env=plain | {"HTTP_PROXY": "socks5://me:pass@127.0.0.1"}
+    ).err
+    assert "HTTP_PROXY" in message and "pass" not in message
+
+
+def test_a_small_object_of_a_prefix_takes_one_request_for_its_size_and_one_for_its_content(shell, store):
+    requests = []
+    for number in range(40):
+        store[f"t/{number:02}.parquet"] = parquet(x=[number], y=[0])
+    store.on(r".*\.parquet", lambda environ, _: requests.append(environ["REQUEST_METHOD"]))
+    assert shell(f"{CLUSTER} s3://bucket/t/").column("x", int) == list(range(40))
+    assert sorted(requests) == ["GET"] * 40 + ["HEAD"] * 40
+
+
+def test_an_object_that_changes_while_it_is_read(shell, store):
+    store["a.csv"] = POINTS
+    store.on("GET /bucket/a.csv", lambda *_: store.__setitem__("a.csv", POINTS + b"5,5\n"))
+    shell.fails(f"{CLUSTER} s3://bucket/a.csv", "", 1, "changed during the run")
+
+
+def test_uploads_have_a_content_type(shell, store):
+    shell(f"{CLUSTER} -o s3://bucket/a.csv.gz --plot s3://bucket/a.html --report s3://bucket/a.json", POINTS)
+    types = [store.content_type(f"a.{suffix}") for suffix in ("csv.gz", "html", "json")]
+    assert types == ["application/octet-stream", "text/html", "application/json"]
+
+
 @pytest.mark.parametrize("setting", ["endpoint_url = {}", "services = own\n[services own]\ns3 =\n  endpoint_url = {}"])
 def test_settings_come_from_the_profile(store, tmp_path, monkeypatch, setting):
     from dbscan_cli.io.files.s3 import parse_url
@@ -193,7 +259,7 @@ def test_settings_come_from_the_profile(store, tmp_path, monkeypatch, setting):
     (tmp_path / "config").write_text(config)
     monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
     monkeypatch.setenv("AWS_PROFILE", "work")
-    monkeypatch.setattr("pyarrow.fs.resolve_s3_region", pytest.fail)
+    monkeypatch.setattr("dbscan_cli.io.files.s3._region_of", lambda _, expected, __: expected)
     monkeypatch.delenv("AWS_REGION")
     monkeypatch.delenv("AWS_ENDPOINT_URL")
     path = parse_url("s3://bucket/a.csv")  # makes no request

@@ -9,6 +9,7 @@ import openpyxl
 import pandas as pd
 import pytest
 import xlwt
+from command import FIXTURES
 
 PAIRS = "--eps 1 -m 2"
 ROWS = [["name", "x", "y"], ["a", 0.5, 1], ["b", 0.75, 1], ["c", 9.5, 9]]
@@ -128,3 +129,15 @@ def test_limits(shell):
         archive.writestr("xl/workbook.xml", "")
         archive.filelist[0].file_size = 3 * 2**30
     shell.fails(f"cluster {PAIRS}", file.getvalue(), 1, "limit of 2 GiB")
+
+
+def test_members_named_with_backslashes(shell):
+    packed = io.BytesIO(workbook(data=ROWS))
+    with zipfile.ZipFile(packed) as usual, zipfile.ZipFile(shell / "book.xlsx", "w") as odd:
+        for name in usual.namelist():
+            odd.writestr(name.replace("/", "\\"), usual.read(name))
+    assert shell("cluster book.xlsx -e 1 -m 2").labels == [0, 0, -1]
+
+
+def test_an_encrypted_workbook(shell):
+    shell.fails("cluster -e 1", (FIXTURES / "encrypted.xlsx").read_bytes(), 1, "protected by a password")

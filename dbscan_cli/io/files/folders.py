@@ -70,6 +70,12 @@ def _refuse_if_marked(folder: Path) -> None:
     raise table_error(printable(str(folder)), kind)
 
 
+def changed_error(name: str) -> DataError:
+    return DataError(
+        f"{name} changed during the run, so nothing was written. Run again once it is complete, or on a copy."
+    )
+
+
 def table_error(name: str, kind: str) -> DataError:
     return DataError(
         f"{name} holds {kind} table, whose files include deleted and outdated rows. "

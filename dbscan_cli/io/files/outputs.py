@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, BinaryIO, cast
 from dbscan_cli.errors import DataError, UsageError, printable
 from dbscan_cli.io.files.access import Access, access_of, create
 from dbscan_cli.io.files.locks import discarding, failures_named, temporary_path
+from dbscan_cli.io.files.sidecars import SIDECAR_SUFFIXES, sidecars_of
 from dbscan_cli.io.files.sources import Snapshot, Source, remote_path
 from dbscan_cli.io.files.windows import is_terminal
 from dbscan_cli.io.formats import GEOPACKAGE, SHAPEFILE
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
 STANDARD_OUTPUT = "-"
 _DESCRIPTORS = {STANDARD_OUTPUT: 1, "/dev/stdout": 1, "/dev/stderr": 2}
-SIDECAR_SUFFIXES = (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qpj")  # of a Shapefile
 
 
 def _identity(path: Path | int) -> object:
@@ -41,9 +41,8 @@ def _sidecars(path: Path | None) -> list[Path]:
     if path is None or not SHAPEFILE.names(path):
         return []
     stems = dict.fromkeys([path, Path(os.path.realpath(path))])
-    return [
-        stem.with_suffix(case) for stem in stems for suffix in SIDECAR_SUFFIXES for case in (suffix, suffix.upper())
-    ]
+    cases = [case for suffix in SIDECAR_SUFFIXES for case in (suffix, suffix.upper())]
+    return [file for stem in stems for file in (*map(stem.with_suffix, cases), *sidecars_of(stem))]
 
 
 def _identities(sources: Sequence[Source]) -> set[object]:
@@ -73,7 +72,6 @@ class Output:
         self._temporary: Path | None = None
         self._names_folder = target.endswith(("/", os.sep))
         self._sidecars: list[Output] = []
-        self._stale_sidecars: list[Path] = []
         self._default_access: Access | None = None  # used if no file is replaced
         self._cleanup = ExitStack()
 
@@ -145,10 +143,6 @@ class Output:
         sidecar.prepare()
         return sidecar
 
-    def delete_sidecar(self, suffix: str) -> None:
-        """Deletes the file of the same stem on commit."""
-        self._stale_sidecars.append(self._final.with_suffix(suffix))
-
     @contextmanager
     def scratch_folder(self) -> Iterator[Path]:
         """Yields a private temporary folder, for a library that can only write to a path."""
@@ -163,13 +157,15 @@ class Output:
         """Renames the temporary file to the output's name."""
         if self.original:
             self.original.check()
+        if self._sidecars:
+            with failures_named(self.name):  # an old CRS or index must not outlive its Shapefile
+                for path in set(sidecars_of(self._final)) - {sidecar.path for sidecar in self._sidecars}:
+                    path.unlink()
         for sidecar in self._sidecars:
             sidecar.commit()
         if self._temporary and self._file:
             with failures_named(self.name):
                 self._file.close()
-                for path in self._stale_sidecars:
-                    path.unlink(missing_ok=True)
                 self._temporary.replace(self._final)
 
     def cancel(self) -> None:

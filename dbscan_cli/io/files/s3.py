@@ -3,31 +3,40 @@
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from configparser import Error as ConfigError
 from configparser import RawConfigParser
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from functools import cache
+from mimetypes import types_map
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
+from urllib.parse import unquote, urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from pyarrow import fs
 
 from dbscan_cli.errors import DataError, UsageError, printable
-from dbscan_cli.io.files.folders import MARKER, is_hidden, table_error
+from dbscan_cli.io.files.folders import MARKER, changed_error, is_hidden, table_error
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 RUN_FILE = re.compile(r"_?part-\d{7}-[0-9a-f]{12}\.(parquet|tmp)")  # written by a run on Dask, whose id it holds
 _ATTEMPTS, _CONNECT_SECONDS, _STALLED_SECONDS = 5, 10, 60
-_FIRST_READ_BYTES, _READ_BYTES, _QUEUED_BYTES = 2**16, 2**23, 2**26
+_PARALLEL_REQUESTS = 16
+_FIRST_READ_BYTES, _READ_BYTES, _QUEUED_BYTES = 2**20, 2**23, 2**26
+_PORTS = {"http": 80, "https": 443}
+_DENIED = "access is denied. Check the bucket's permissions, and AWS_PROFILE or AWS_ACCESS_KEY_ID and its secret"
 _CAUSES = {
-    "ACCESS_DENIED|INVALID_ACCESS_KEY|SIGNATURE|Token|status 40[13]": (
-        "access is denied. Check the bucket's permissions, and AWS_PROFILE or AWS_ACCESS_KEY_ID and its secret"
-    ),
+    "ACCESS_DENIED|INVALID_ACCESS_KEY|SIGNATURE|Token|status 40[13]": _DENIED,
     "INTERNAL_FAILURE": "the server failed, or refused the request. Run again, or check the permissions",
     "NO_SUCH_BUCKET": "there is no such bucket",
     "NO_SUCH_KEY|RESOURCE_NOT_FOUND": "there is no such object",
-    "NETWORK_CONNECTION|TIMEOUT": f"the connection failed {_ATTEMPTS} times. Check the network and AWS_ENDPOINT_URL",
+    "NETWORK_CONNECTION|TIMEOUT": f"the connection failed {_ATTEMPTS} times. Check the network, proxy and endpoint",
     "Redirect|status 301|AuthorizationHeaderMalformed": "the bucket is in another region. Set AWS_REGION to it",
 }
 _TABLE_MARKERS = {
@@ -46,6 +55,7 @@ class S3Path:
     path: str  # bucket/key, with no slash at the end
     region: str = field(repr=False)
     endpoint: str | None = field(repr=False)
+    is_anonymous: bool = field(default=False, repr=False, compare=False)  # requests are not signed
 
     def __str__(self) -> str:
         return printable(f"s3://{self.path}")
@@ -60,29 +70,46 @@ class S3Path:
     def accessing(self, verb: str = "read") -> Iterator[fs.S3FileSystem]:
         """Yields the filesystem, and turns its errors into messages."""
         with _explained(f"{verb} {self}"):
-            yield _filesystem(self.region, self.endpoint)
+            yield _filesystem(self.region, self.endpoint, self.is_anonymous)
 
     def kind(self) -> str:
         """Returns `File` for an object, `Directory` for a prefix, or `NotFound`."""
         with self.accessing() as store:
             return store.get_file_info(self.path).type.name
 
+    def for_reading(self) -> tuple["S3Path", str]:
+        """Returns how to read this path, and its `kind`. What is public may refuse credentials, and yet allow none."""
+        for path in (self, replace(self, is_anonymous=True)):
+            try:
+                return path, path.kind()
+            except DataError as error:
+                if _DENIED not in str(error):
+                    raise
+        return self, "NotFound"  # a listing may still be allowed, and otherwise reports the refusal
+
     def version(self) -> tuple[Any, ...] | None:
         """Returns a value that changes with the object's content, or None if there is no such object."""
         with self.accessing(), suppress(FileNotFoundError), self.open() as file:
-            return file.size(), file.metadata().get("ETag")
+            return _version(file)
         return None
 
     def open(self) -> Any:
         """Returns the object as an Arrow file, of which each read is a request. Use it within `accessing`."""
-        return _filesystem(self.region, self.endpoint).open_input_file(self.path)
+        return _filesystem(self.region, self.endpoint, self.is_anonymous).open_input_file(self.path)
 
     @contextmanager
     def reading(self) -> Iterator[BinaryIO]:
+        """Yields the content, and fails if the object changes meanwhile."""
         with self.accessing(), self.open() as file:
-            reader = io.BufferedReader(_Download(file), _READ_BYTES)
-            reader.peek(1)  # pyarrow neither retries nor explains a read that is shorter than the server's error text
-            yield reader
+            version, reader = _version(file), io.BufferedReader(_Download(file), min(file.size() + 1, _READ_BYTES))
+            start = reader.peek(1)  # pyarrow neither retries nor explains a read shorter than the server's error text
+            # One request cannot mix two versions, and Parquet's last bytes show that it got them all.
+            is_whole = len(start) == file.size() and start[:4] == start[-4:] == b"PAR1"
+            try:
+                yield reader
+            finally:
+                if not is_whole and self.version() != version:
+                    raise changed_error(str(self))
 
     def head(self) -> bytes:
         """Returns enough bytes to detect the format."""
@@ -109,6 +136,17 @@ class S3Path:
         return set()
 
 
+def _version(file: Any) -> tuple[Any, ...]:
+    return file.size(), file.metadata().get("ETag")
+
+
+def concurrently(request: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """A `map` for work that mostly waits for S3, and so needs more threads than there are cores."""
+    context = copy_context()
+    with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
+        return list(pool.map(lambda item: context.copy().run(request, item), items))
+
+
 def parse_url(url: str) -> S3Path:
     """Returns the place that a URL names. A URL that is refused is never shown, because it may hold a secret."""
     scheme, _, path = url.partition("://")
@@ -122,10 +160,25 @@ def parse_url(url: str) -> S3Path:
             "Write an S3 URL as s3://bucket/key. Credentials and settings go in the AWS_* variables, not in the URL."
         )
     region, endpoint = _settings()
-    if not (region or endpoint):
-        with _explained(f"find the region of {printable(url)}"):
-            region = fs.resolve_s3_region(path.partition("/")[0])
-    return S3Path(path.removesuffix("/"), region or "us-east-1", endpoint)
+    with _explained(f"reach {printable(url)}"):
+        region = _region_of(path.partition("/")[0], region or "us-east-1", endpoint)
+    return S3Path(path.removesuffix("/"), region, endpoint)
+
+
+@cache
+def _region_of(bucket: str, expected: str, endpoint: str | None) -> str:
+    """Returns the bucket's region, which S3 names even when it refuses a request.
+
+    pyarrow follows no redirect, and its `resolve_s3_region` uses neither the endpoint nor the proxy.
+    """
+    try:
+        _filesystem(expected, endpoint, False).get_file_info(bucket)
+    except OSError as error:
+        if found := re.search(r"the bucket is located in '([a-z\d-]+)'", str(error)):
+            return found[1]
+        if "NETWORK_CONNECTION" in str(error):
+            raise
+    return expected
 
 
 def _settings() -> tuple[str | None, str | None]:
@@ -146,15 +199,30 @@ def _settings() -> tuple[str | None, str | None]:
 
 
 @cache
-def _filesystem(region: str, endpoint: str | None) -> fs.S3FileSystem:
+def _filesystem(region: str, endpoint: str | None, is_anonymous: bool) -> fs.S3FileSystem:
     # Unlike `from_uri`, the constructor never asks AWS for a bucket's region.
     return fs.S3FileSystem(
+        anonymous=is_anonymous,
         region=region,
         endpoint_override=endpoint,
+        proxy_options=_proxy_for(endpoint or f"s3.{region}.amazonaws.com"),
         connect_timeout=_CONNECT_SECONDS,
         request_timeout=_STALLED_SECONDS,
         retry_strategy=fs.AwsDefaultS3RetryStrategy(_ATTEMPTS - 1),  # it counts only the retries
     )
+
+
+def _proxy_for(endpoint: str) -> dict[str, Any] | None:
+    """Returns the proxy that HTTPS_PROXY, HTTP_PROXY and NO_PROXY choose. pyarrow does not read them."""
+    server = urlsplit(endpoint if "://" in endpoint else f"https://{endpoint}")
+    if not (url := getproxies().get(server.scheme)) or proxy_bypass(server.netloc):
+        return None
+    with suppress(ValueError):
+        proxy = urlsplit(url if "://" in url else f"http://{url}")
+        if proxy.scheme in _PORTS and proxy.hostname:
+            login = {"username": unquote(proxy.username or ""), "password": unquote(proxy.password or "")}
+            return {"scheme": proxy.scheme, "host": proxy.hostname, "port": proxy.port or _PORTS[proxy.scheme], **login}
+    raise UsageError(f"Write {server.scheme.upper()}_PROXY like http://host:3128.")  # its value may hold a password
 
 
 @contextmanager
@@ -233,8 +301,9 @@ class Upload(io.RawIOBase):
 
     def __init__(self, target: S3Path) -> None:
         self._target, self._queued = target, 0
+        metadata = {"Content-Type": types_map.get(Path(target.path).suffix.lower(), "application/octet-stream")}
         with target.accessing("write") as store:
-            self._stream = store.open_output_stream(target.path, compression=None)
+            self._stream = store.open_output_stream(target.path, compression=None, metadata=metadata)
         _unfinished_uploads.add(self._stream)
 
     def writable(self) -> bool:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote
@@ -17,7 +17,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from dbscan_cli.errors import DataError, UsageError, printable
-from dbscan_cli.io.files.folders import files_in, refuse_table_format
+from dbscan_cli.io.files.folders import changed_error, files_in, refuse_table_format
 from dbscan_cli.io.files.windows import expand_wildcards
 from dbscan_cli.io.formats import GEOJSON, JSON_LINES, JSON_START, PARQUET, XML_START, FileFormat, format_of
 from dbscan_cli.io.formats.unsupported import refuse_unsupported
@@ -57,10 +57,7 @@ class Snapshot:
     def check(self) -> None:
         """Fails if the file has been modified, replaced or deleted since the snapshot."""
         if self._current_state() != self._state:
-            raise DataError(
-                f"{self._name} changed during the run, so nothing was written. "
-                "Run again once it is complete, or on a copy."
-            )
+            raise changed_error(self._name)
 
 
 @contextmanager
@@ -130,7 +127,8 @@ def find_sources(inputs: Sequence[str]) -> list[Source]:
         if name == "-":
             sources.append(Source(None))
         elif remote := remote_path(name):
-            is_prefix = name.endswith("/") or remote.kind() == "Directory"
+            remote, kind = remote.for_reading()
+            is_prefix = name.endswith("/") or kind == "Directory"
             sources += _in_prefix(remote) if is_prefix else [Source(None, remote=remote)]
         elif Path(name).is_dir():
             sources += _in_folder(Path(name))
@@ -155,12 +153,15 @@ def _in_folder(folder: Path) -> list[Source]:
 
 
 def _in_prefix(prefix: "S3Path") -> list[Source]:
-    from dbscan_cli.io.files.s3 import names_to_read
+    from dbscan_cli.io.files.s3 import concurrently, names_to_read
 
+    def is_parquet(name: str) -> bool:
+        return PARQUET.names(Path(name)) or format_of((prefix / name).head()) is PARQUET
+
+    names = names_to_read(prefix)
     sources = [
         Source(None, _partition(PurePosixPath(name)), prefix / name)
-        for name in names_to_read(prefix)
-        if PARQUET.names(Path(name)) or format_of((prefix / name).head()) is PARQUET
+        for name in compress(names, concurrently(is_parquet, names))
     ]
     if not sources:
         raise DataError(f"The prefix {prefix} holds no Parquet objects. To read CSV objects, name each one.")
@@ -182,22 +183,25 @@ def _partition(relative: Path | PurePosixPath) -> Partition:
 @contextmanager
 def opened(source: Source) -> Iterator[Opened]:
     """Opens and decompresses an input. Fails, naming the input, if it changes or cannot be read."""
-    place = source.remote or source.path or sys.__stdin__.fileno()  # type: ignore[union-attr]
     try:
-        with (
-            unchanged([Snapshot(source.name, place)]),
-            open(place, "rb", closefd=bool(source.path)) if isinstance(place, Path | int) else place.reading() as file,
-        ):
-            with suppress(OSError, AttributeError, ImportError):  # only Linux has this, and only for a pipe
-                import fcntl
-
-                fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, 2**20)  # a larger pipe buffer means fewer context switches
+        with source.remote.reading() if source.remote else _reading(source) as file:
             yield _recognised(source, file)
     except (OSError, pa.ArrowException) as error:
         if isinstance(error, MemoryError):
             raise
         cause = getattr(error, "strerror", None) or f"it is cut off or damaged ({printable(str(error).strip())})"
         raise DataError(f"Cannot read {source.name}: {cause}.") from error
+
+
+@contextmanager
+def _reading(source: Source) -> Iterator[Any]:
+    place = source.path or sys.__stdin__.fileno()  # type: ignore[union-attr]
+    with unchanged([Snapshot(source.name, place)]), open(place, "rb", closefd=bool(source.path)) as file:
+        with suppress(OSError, AttributeError, ImportError):  # only Linux has this, and only for a pipe
+            import fcntl
+
+            fcntl.fcntl(file, fcntl.F_SETPIPE_SZ, 2**20)  # a larger pipe buffer means fewer context switches
+        yield file
 
 
 def _recognised(source: Source, file: Any) -> Opened:

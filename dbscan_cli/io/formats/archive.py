@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from zipfile import BadZipFile, ZipFile
 
 from dbscan_cli.errors import DataError, printable
+from dbscan_cli.io.files.sidecars import sidecars_among
 from dbscan_cli.io.formats import SHAPEFILE, WORKBOOK, FileFormat
 from dbscan_cli.io.table import chosen_layer
 
@@ -34,14 +35,14 @@ def _opened(name: str, content: bytes) -> Iterator[ZipFile]:
 
 def _shapefiles(archive: ZipFile) -> dict[str, str]:
     """Returns the .shp members by their paths without the suffix. macOS adds its own files under __MACOSX."""
-    members = (member for member in archive.namelist() if not member.startswith("__MACOSX/"))
+    members = (member for member in archive.namelist() if not member.startswith("__MACOSX"))
     return {member[:-4]: member for member in members if member.lower().endswith(".shp")}
 
 
 def format_inside(name: str, content: bytes) -> FileFormat:
     """Returns whether an archive is a workbook or holds Shapefiles. Fails if it is neither."""
     with _opened(name, content) as archive:
-        if _WORKBOOK_MEMBERS.intersection(archive.namelist()):
+        if _WORKBOOK_MEMBERS.intersection(member.replace("\\", "/").lower() for member in archive.namelist()):
             return WORKBOOK
         if _shapefiles(archive):
             return SHAPEFILE
@@ -57,9 +58,7 @@ def unpacked_shapefile(name: str, content: bytes, layer: str | None) -> Iterator
             found = _shapefiles(archive)
             of_points = [stem for stem in found if archive.open(found[stem]).read(33)[32:] in bytes(_POINT_TYPES)]
             stem = chosen_layer(name, "Shapefile", layer, list(found), of_points)
-            members = {member.lower(): member for member in archive.namelist() if member.startswith(stem)}
-            for suffix in (".shp", ".shx", ".dbf", ".prj", ".cpg"):
-                if member := members.get(stem.lower() + suffix):
-                    with archive.open(member) as packed, path.with_suffix(suffix).open("wb") as copy:
-                        copyfileobj(packed, copy)
+            for member in (found[stem], *sidecars_among(found[stem], archive.namelist())):
+                with archive.open(member) as packed, path.with_suffix(member[-4:].lower()).open("wb") as copy:
+                    copyfileobj(packed, copy)
         yield path

@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +16,7 @@ import pyarrow as pa
 
 from dbscan_cli.errors import DataError, Place, printable, quoted
 from dbscan_cli.io.files.sources import Opened, Source
-from dbscan_cli.io.formats import CSV
+from dbscan_cli.io.formats import CSV, WORKBOOK
 from dbscan_cli.io.formats.csv.load import CsvFile, load_csv
 from dbscan_cli.io.formats.csv.table import CsvTable
 from dbscan_cli.io.table import ReadOptions, check_same_columns, chosen_layer
@@ -105,7 +107,24 @@ def _read_sheet(file_name: str, content: bytes, layer: str | None) -> tuple[str,
         name = chosen_layer(file_name, "sheet", layer, list(sheets), with_numbers or filled)
         return f"{file_name}, sheet {quoted(name)}", visible.get(name) or rows_of(name)
     except CalamineError as error:
+        if _is_encrypted(content):
+            raise DataError(f"{file_name} is protected by a password. Save a copy without one.") from error
         raise DataError(f"Cannot read {file_name} as a workbook: {printable(str(error)).rstrip('.')}.") from error
+
+
+def _is_encrypted(content: bytes) -> bool:
+    """Returns whether a workbook needs a password. calamine says so only if a suffix tells it the format."""
+    from python_calamine import CalamineError, CalamineWorkbook, PasswordError
+
+    with TemporaryDirectory() as folder:
+        for suffix in WORKBOOK.suffixes:
+            (path := Path(folder, f"book{suffix}")).write_bytes(content)
+            try:
+                CalamineWorkbook.from_path(path).close()
+            except CalamineError as error:
+                if isinstance(error, PasswordError):
+                    return True
+    return False
 
 
 def _is_value(cell: Any) -> bool:

@@ -4,6 +4,8 @@ import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from shutil import copyfile
+from tempfile import TemporaryDirectory
 from typing import Any
 from warnings import catch_warnings, simplefilter
 
@@ -16,6 +18,7 @@ from dbscan_cli.io.columnar.geo_metadata import wkb_field
 from dbscan_cli.io.columnar.metadata import FEATURE_ID_KEY
 from dbscan_cli.io.columnar.parts import Part, comparable
 from dbscan_cli.io.columnar.table import ArrowTable
+from dbscan_cli.io.files.sidecars import sidecars_of
 from dbscan_cli.io.files.sources import Opened, Snapshot, Source, unchanged
 from dbscan_cli.io.formats import FLATGEOBUF, GEOPACKAGE, SHAPEFILE, ZIP_START
 from dbscan_cli.io.table import ReadOptions, check_size, chosen_layer, distinct_names
@@ -59,13 +62,13 @@ def _read_layer(source: Source, file: Opened, path: Path | None, options: ReadOp
     sidecars = _sidecars(source.name, path) if file.format is SHAPEFILE else {}
     # GDAL picks its driver by the suffix, and pyogrio reads ! as a path inside an archive.
     is_by_path = path is not None and file.format.names(path) and "!" not in str(path)
-    content: Any = str(path) if is_by_path or file.format is SHAPEFILE else file.read()
     settings = {"encoding": options.encoding} if file.format is SHAPEFILE else {}
     if file.format is FLATGEOBUF:  # its own Arrow reader gives broken offsets where a row has no geometry
         pyogrio.set_gdal_config_options({"OGR_FLATGEOBUF_STREAM_BASE_IMPL": "YES"})
     snapshots = [Snapshot(printable(other.name), other) for other in sidecars.values()]
     has_ids = file.format is GEOPACKAGE
-    with unchanged(snapshots), gdal_messages("read", source.name):
+    with unchanged(snapshots), gdal_messages("read", source.name), _named_alike(path, sidecars) as readable:
+        content: Any = str(readable) if is_by_path or file.format is SHAPEFILE else file.read()
         layer = _point_layer(source.name, content, options.layer) if file.format is GEOPACKAGE else None
         about, data = pyogrio.read_arrow(content, layer=layer, return_fids=has_ids, datetime_as_string=True, **settings)
         rows = pyogrio.read_info(content, layer=layer)["features"]
@@ -102,13 +105,23 @@ def _sidecars(name: str, path: Path | None) -> dict[str, Path]:
         stated_size = 2 * int.from_bytes(file.read(28)[24:])
     if path.stat().st_size < stated_size:  # GDAL would read the missing geometries as empty
         raise DataError(f"{name} is cut off: it is shorter than its header says.")
-    found = {}
-    for suffix in (".shx", ".dbf", ".prj", ".cpg"):
-        if present := [other for other in map(path.with_suffix, (suffix, suffix.upper())) if other.exists()]:
-            found[suffix] = present[0]
-        elif suffix in (".shx", ".dbf"):
+    found = {other.suffix.lower(): other for other in sidecars_of(path)}
+    for suffix in (".shx", ".dbf"):
+        if suffix not in found:
             raise DataError(f"{name} lacks its {suffix} file.")
     return found
+
+
+@contextmanager
+def _named_alike(path: Path | None, sidecars: dict[str, Path]) -> Iterator[Path | None]:
+    """Yields a Shapefile's path, or that of a copy if GDAL would miss a sidecar for the case of its name."""
+    if path is None or all(other == path.with_suffix(suffix) for suffix, other in sidecars.items()):
+        yield path
+        return
+    with TemporaryDirectory() as folder:
+        for suffix, file in {".shp": path, **sidecars}.items():
+            copyfile(file, Path(folder, f"layer{suffix}"))
+        yield Path(folder, "layer.shp")
 
 
 def _deleted_records(dbf: Path) -> int:

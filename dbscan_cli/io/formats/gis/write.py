@@ -14,7 +14,8 @@ from dbscan_cli.geo.crs import LON_LAT, parsed
 from dbscan_cli.io import arrow
 from dbscan_cli.io.columnar.geometry import Geometries, layer_parts, plain_points, shapes_of, type_names, with_shapes
 from dbscan_cli.io.columnar.metadata import FEATURE_ID_KEY
-from dbscan_cli.io.files.outputs import SIDECAR_SUFFIXES, Output
+from dbscan_cli.io.files.outputs import Output
+from dbscan_cli.io.files.sidecars import sidecars_of
 from dbscan_cli.io.files.sources import Snapshot
 from dbscan_cli.io.formats import FLATGEOBUF, GEOPACKAGE, SHAPEFILE, FileFormat
 from dbscan_cli.io.formats.gis.fields import fitted
@@ -55,7 +56,8 @@ def write_table(target: Target, data: pa.Table) -> None:
                 layer_options=settings,
             )
         if written is SHAPEFILE:
-            _copy_sidecars(path, output)
+            for made in sidecars_of(path):
+                _copy(made, output.sidecar(made.suffix.upper() if output.path.suffix.isupper() else made.suffix))
         elif old_tables and not old_tables <= _tables(path, output):  # pyogrio starts afresh if GDAL cannot open it
             raise _invalid_geopackage(output)
         _copy(path, output)
@@ -136,17 +138,6 @@ def _tables(path: Path, output: Output) -> set[str]:
 
 def _invalid_geopackage(output: Output) -> DataError:
     return DataError(f"Cannot add a layer to {output.name}: it is not a valid GeoPackage. Delete it, or name another.")
-
-
-def _copy_sidecars(path: Path, output: Output) -> None:
-    """Copies a Shapefile's sidecar files, and deletes stale ones, such as an old CRS or index."""
-    for suffix in SIDECAR_SUFFIXES:
-        named, other = (suffix.upper(), suffix) if output.path.suffix.isupper() else (suffix, suffix.upper())
-        if path.with_suffix(suffix).exists():
-            _copy(path.with_suffix(suffix), output.sidecar(named))
-        else:
-            output.delete_sidecar(named)
-            output.delete_sidecar(other)
 
 
 def _copy(path: Path, output: Output) -> None:
