@@ -24,6 +24,8 @@ def dot(a, b):
 def separation(metric, a, b):
     """An exact number that rises with the distance."""
     sides = [abs(x - y) for x, y in zip(a, b, strict=True)]
+    if metric in ("jaccard", "hamming"):
+        return Fraction(sum(sides), len(a) if metric == "hamming" else sum(map(max, a, b)) or 1)
     if metric == "cosine":
         return -dot(a, b) * abs(dot(a, b)) / (dot(a, a) * dot(b, b))
     if metric == "haversine":
@@ -51,6 +53,7 @@ class Problem:
     groups: list | None = None
     times: list | None = None
     time_eps: int = 0
+    pairs: list | None = None  # (row, row, distance), in place of the distances between the points
 
     @property
     def rows(self):
@@ -109,6 +112,12 @@ class Problem:
 
     @cached_property
     def separations(self):
+        if self.pairs is not None:
+            known = [{row: 0} for row in self.rows]
+            for i, j, distance in self.pairs:
+                if self.may_meet(i, j):
+                    known[i][j] = known[j][i] = min(distance, known[i].get(j, math.inf))
+            return known
         distinct = {point: number for number, point in enumerate(dict.fromkeys(self.points))}
         table = [[separation(self.metric, a, b) for b in distinct] for a in distinct]
         place = [distinct[point] for point in self.points]

@@ -13,6 +13,8 @@ from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.metrics import Metric
 
+METRICS = tuple(metric for metric in Metric if not (metric.is_binary or metric.is_given))  # those for any coordinates
+
 
 def _lattice(rng, size, dims):
     step = rng.choice([Fraction(1), Fraction(1, 10), Fraction(1, 4), Fraction(3, 100)])
@@ -41,11 +43,18 @@ def _places(rng, size, _dims):
     return points, rng.choice([60, 130, 250, 3e7])
 
 
-def random_problem(seed, metrics=tuple(Metric), extras=True, most_rows=130):
+def _bits(rng, size, _dims):
+    width, density = rng.choice([3, 10, 20, 40, 140]), rng.choice([0.05, 0.2, 0.5])
+    parents = [[rng.random() < density for _ in range(width)] for _ in range(5)]
+    points = [tuple(int(bit != (rng.random() < 1.5 / width)) for bit in rng.choice(parents)) for _ in range(size)]
+    return points, rng.choice([Fraction(rng.randint(1, 4), width), Fraction(rng.choice([1, 2, 3, 4, 5, 10]), 10)])
+
+
+def random_problem(seed, metrics=METRICS, extras=True, most_rows=130):
     rng = random.Random(seed)
     metric = str(rng.choice(metrics))
     size = rng.choice([rng.randint(1, 12), rng.randint(30, most_rows), rng.randint(30, most_rows)])
-    make = {"cosine": _directions, "haversine": _places}.get(metric, _lattice)
+    make = {"cosine": _directions, "haversine": _places, "jaccard": _bits, "hamming": _bits}.get(metric, _lattice)
     points, eps = make(rng, size, rng.choice([1, 2, 2, 2, 3, 5, 9]))
     problem = Problem(points, eps, rng.choice([1, 2, 3, 4, 4, 5, 5, 6, 8, 12, 45]), metric)
     if extras and rng.random() < 0.35:

@@ -29,6 +29,7 @@ from dbscan_cli.engine.methods.kmeans import KMeans
 from dbscan_cli.engine.methods.manifold import Manifold
 from dbscan_cli.engine.methods.multi_density import MultiDensity
 from dbscan_cli.engine.methods.stops import Stops
+from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.engine.nearest import nearest_labels
 from dbscan_cli.engine.scores.dbcv import dbcv
 from dbscan_cli.engine.scores.silhouette import silhouettes
@@ -60,6 +61,7 @@ def run_every_kernel():
     for times in (rows, rows / 2):
         Stops(eps=0.5, min_duration=2).fit(NeighborIndex(replace(cloud, times=times)))
     Manifold().fit(NeighborIndex(Cloud(random.random((30, 3)) + rows[:30, None] % 2 * 9))).layout()
+    DBSCAN(eps=0.5).fit(NeighborIndex(Cloud(np.eye(3), Metric.JACCARD)))
     WideSearch(Cloud(random.random((40, 32)))).k_distances(5)
 
 

@@ -1,6 +1,8 @@
 """scikit-learn's estimator protocol and input validation. Its estimator checks expect some of these messages."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from inspect import signature
 from numbers import Integral, Real
@@ -9,6 +11,7 @@ from typing import Any, Self, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
+from dbscan_cli.api.estimator_distances import given_distances, measured
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.metrics import LARGEST_COORDINATE, SMALLEST_EPS, Metric
@@ -27,6 +30,8 @@ _MINKOWSKI = {1: Metric.MANHATTAN, 2: Metric.EUCLIDEAN, np.inf: Metric.CHEBYSHEV
 class Clusterer:
     """Replaces scikit-learn's BaseEstimator and ClusterMixin, so that scikit-learn need not be installed."""
 
+    metric: Any
+    metric_params: Mapping[str, Any] | None
     labels_: Ints
     n_features_in_: int
     feature_names_in_: np.ndarray
@@ -73,9 +78,27 @@ class Clusterer:
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import Tags, TargetTags  # only scikit-learn calls this
 
-        return Tags(estimator_type="clusterer", target_tags=TargetTags(required=False))
+        tags = Tags(estimator_type="clusterer", target_tags=TargetTags(required=False))
+        tags.input_tags.pairwise = tags.input_tags.sparse = self.metric in (Metric.PRECOMPUTED, Metric.SIMILARITY)
+        return tags
 
-    def _record_features(self, X: Any, points: Floats) -> None:
+    def _rows(self, X: Any) -> Any:
+        """Returns X as an array of floats, or a sparse matrix of distances in CSR form."""
+        if hasattr(X, "tocsr") and self.metric in (Metric.PRECOMPUTED, Metric.SIMILARITY):
+            return X.tocsr()
+        is_bits = self.metric in (Metric.JACCARD, Metric.HAMMING) and getattr(X, "dtype", None) in (bool, np.uint8)
+        return as_points(X, keeps_type=is_bits)
+
+    def _cloud_of(self, rows: Any, metric: Metric, sample_weight: ArrayLike | None) -> Cloud:
+        if not metric.is_given:
+            return as_cloud(rows, metric, sample_weight)
+        if callable(self.metric):
+            rows = measured(rows, partial(self.metric, **(self.metric_params or {})))
+        weights = None if sample_weight is None else as_weights(sample_weight, rows.shape[0])
+        return replace(given_distances(rows, metric), weights=weights)
+
+    def _record_features(self, X: Any, points: Floats, metric: Metric) -> None:
+        self._metric = metric
         self.n_features_in_ = points.shape[1]
         vars(self).pop("feature_names_in_", None)
         names = list(getattr(X, "columns", []))
@@ -87,6 +110,8 @@ class Clusterer:
         name = type(self).__name__
         if not hasattr(self, "labels_"):
             raise _not_fitted(f"This {name} instance is not fitted yet. Call fit first.")
+        if self._metric.is_given:
+            raise ValueError("predict needs a metric of coordinates, not precomputed distances or a function.")
         fitted_names, names = list(getattr(self, "feature_names_in_", [])), list(getattr(X, "columns", []))
         if fitted_names and names and names != fitted_names:
             raise ValueError(f"The feature names should match those that were passed during fit: {fitted_names}.")
@@ -114,7 +139,10 @@ def as_count(name: str, value: Any, least: int = 1) -> int:
 
 
 def as_metric(name: Any, metric_params: Mapping[str, Any] | None, p: float | None) -> Metric:
+    """Returns the metric. A function gives precomputed distances."""
     params = dict(metric_params or {})
+    if callable(name):
+        return Metric.PRECOMPUTED
     if name in ("minkowski", "p"):
         power = params.pop("p", 2 if p is None else p)
         metric = _MINKOWSKI.get(power)
@@ -135,8 +163,8 @@ def as_distance(name: str, value: Any) -> float:
     return min(float(value), 1e300)
 
 
-def as_points(X: Any) -> Floats:
-    """Returns X as a matrix of floats, without a copy if it is one."""
+def as_points(X: Any, keeps_type: bool = False) -> Floats:
+    """Returns X as a matrix of floats, without a copy if it is one. `keeps_type` spares bits the conversion."""
     if hasattr(X, "toarray"):
         raise ValueError("Sparse input is not supported. Pass X.toarray().")
     if np.ma.is_masked(X):
@@ -151,7 +179,7 @@ def as_points(X: Any) -> Floats:
     for size, noun in zip(given.shape, ("sample", "feature"), strict=True):
         if not size:
             raise ValueError(f"Found array with 0 {noun}(s) (shape={given.shape}) while a minimum of 1 is required.")
-    points = given if given.dtype in (np.float32, np.float64) else given.astype(np.float64)
+    points = given if keeps_type or given.dtype in (np.float32, np.float64) else given.astype(np.float64)
     may_round = given.dtype.kind in "iu" and np.abs(points).max() >= 2**53
     if may_round and (points.astype(object) != given.astype(object)).any():
         raise ValueError("X has whole numbers past 2**53, which float64 would round. Subtract their minimum first.")
@@ -160,6 +188,9 @@ def as_points(X: Any) -> Floats:
 
 def as_cloud(points: Floats, metric: Metric, sample_weight: ArrayLike | None) -> Cloud:
     weights = None if sample_weight is None else as_weights(sample_weight, len(points))
+    if metric.is_binary and (is_wrong := (points != 0) & (points != 1)).any():
+        row, column = np.argwhere(is_wrong)[0]
+        raise ValueError(f"metric='{metric}' takes only 0 and 1, but X[{row}, {column}] is {points[row, column]:g}.")
     if metric is not Metric.HAVERSINE:
         return Cloud(points, metric, weights)
     if points.shape[1] != 2:

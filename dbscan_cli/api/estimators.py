@@ -1,13 +1,14 @@
 """The DBSCAN and HDBSCAN estimators, with scikit-learn's interface."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dbscan_cli.api.estimator_base import Clusterer, as_cloud, as_count, as_distance, as_metric, as_points, as_weights
+from dbscan_cli.api.estimator_base import Clusterer, as_cloud, as_count, as_distance, as_metric, as_weights
+from dbscan_cli.api.estimator_distances import stores_diagonal
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.borders import label_by_core_points
 from dbscan_cli.engine.choose_search import search_for_many_calls
@@ -32,7 +33,9 @@ class DBSCAN(Clusterer):
     ----------
     eps : the largest distance between two neighbours. In radians for haversine.
     min_samples : the number (or total weight) of neighbours that a core point needs, itself included.
-    metric : euclidean, manhattan, chebyshev, cosine, haversine, or minkowski with a p of 1, 2 or infinity.
+    metric : euclidean, manhattan, chebyshev, cosine, haversine, minkowski with a p of 1, 2 or infinity, jaccard or
+        hamming for rows of 0 and 1, or a function of two rows. With precomputed, X is a square matrix of distances,
+        dense or sparse. With similarity, it holds 1 - distance.
     border : how border points are assigned. `first` gives scikit-learn's labels, `nearest` does not depend on the
         order of the rows, and `noise` is DBSCAN*.
     algorithm, leaf_size, n_jobs : accepted and ignored.
@@ -47,7 +50,7 @@ class DBSCAN(Clusterer):
     eps: float = 0.5
     _: KW_ONLY
     min_samples: int = 5
-    metric: str = "euclidean"
+    metric: str | Callable[..., float] = "euclidean"
     metric_params: Mapping[str, Any] | None = None
     algorithm: str = "auto"
     leaf_size: int = 30
@@ -68,15 +71,15 @@ class DBSCAN(Clusterer):
             min_samples=as_count("min_samples", self.min_samples),
             border=dbscan.Border(self.border),
         )
-        points = as_points(X)
-        cloud = as_cloud(points, metric, sample_weight)
+        points = self._rows(X)
+        cloud = self._cloud_of(points, metric, sample_weight)
         clustering = method.fit(NeighborIndex(cloud)).clustering
         assert clustering.core is not None
-        self._record_features(X, points)
-        self._fitted_method, self._metric, self._magnitude = method, metric, cloud.magnitude
+        self._record_features(X, points, metric)
+        self._fitted_method, self._magnitude = method, cloud.magnitude
         self.labels_ = clustering.labels.astype(np.intp)
         self.core_sample_indices_ = np.flatnonzero(clustering.core)
-        self.components_ = points.take(self.core_sample_indices_, axis=0)
+        self.components_ = points[self.core_sample_indices_]
         return self
 
     def predict(self, X: ArrayLike) -> Ints:
@@ -120,7 +123,7 @@ class HDBSCAN(Clusterer):
     min_samples: int | None = None
     cluster_selection_epsilon: float = 0.0
     max_cluster_size: int | None = None
-    metric: str = "euclidean"
+    metric: str | Callable[..., float] = "euclidean"
     metric_params: Mapping[str, Any] | None = None
     alpha: float = 1.0
     algorithm: str = "auto"
@@ -148,11 +151,18 @@ class HDBSCAN(Clusterer):
 
     def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
         """Clusters the rows of X. A row counts as `sample_weight` points."""
-        method, metric, points = self._method(), as_metric(self.metric, self.metric_params, None), as_points(X)
-        finite = np.isfinite(points).all(axis=1)
+        method, metric, points = self._method(), as_metric(self.metric, self.metric_params, None), self._rows(X)
+        if metric.is_given and self.store_centers is not None:
+            raise ValueError("store_centers needs a metric of coordinates, not precomputed distances or a function.")
+        if hasattr(points, "tocsr") and not stores_diagonal(points):
+            # scikit-learn counts a row among its own neighbours only if the matrix has that entry.
+            method = replace(method, min_samples=(method.min_samples or 1) + 1)
+        is_matrix = metric.is_given and not callable(self.metric)
+        all_labels = np.full(points.shape[0], NOISE) if is_matrix else _labels_if_not_finite(points)
+        finite = all_labels == NOISE
         if sample_weight is not None:
-            sample_weight = as_weights(sample_weight, len(points))[finite]
-        cloud = as_cloud(points[finite], metric, sample_weight)
+            sample_weight = as_weights(sample_weight, len(finite))[finite]
+        cloud = self._cloud_of(points if is_matrix else points[finite], metric, sample_weight)
         min_samples = method.min_samples or 1
         search = search_for_many_calls(cloud, min_samples) if len(cloud) else None
         fit = method.fit(NeighborIndex(cloud, search))
@@ -161,15 +171,15 @@ class HDBSCAN(Clusterer):
         labels = _sklearn_labels(fit, method)
         probabilities = np.where(labels == NOISE, 0, fit.probabilities())
 
-        self._record_features(X, points)
+        self._record_features(X, points, metric)
         self._cloud, self._min_samples, self._fitted_method = cloud, min_samples, method
-        saved, centres = fit.saved_rows(fit.model_data())
-        self._trained = Trained(
-            replace(cloud, weights=None), saved._replace(coords=cloud.coords, labels=labels), centres
-        )
-        self.labels_ = _labels_if_not_finite(points)
+        if not metric.is_given:
+            saved, centres = fit.saved_rows(fit.model_data())
+            saved = saved._replace(coords=cloud.coords, labels=labels)
+            self._trained = Trained(replace(cloud, weights=None), saved, centres)
+        self.labels_ = all_labels
         self.probabilities_ = np.where(self.labels_ == _MISSING, np.nan, 0)
-        self.outlier_scores_ = np.full(len(points), np.nan)
+        self.outlier_scores_ = np.full(len(finite), np.nan)
         self.labels_[finite], self.probabilities_[finite] = labels, probabilities
         self.outlier_scores_[finite] = fit.outlier_scores()
         if self.store_centers is not None:
@@ -179,7 +189,8 @@ class HDBSCAN(Clusterer):
     def predict(self, X: ArrayLike) -> Ints:
         """Returns the cluster of the fitted row that is nearest to each row, or -1 if that is not near enough."""
         points = self._new_points(X)
-        labels, finite = _labels_if_not_finite(points), np.isfinite(points).all(axis=1)
+        labels = _labels_if_not_finite(points)
+        finite = labels == NOISE
         new = as_cloud(points[finite], self._cloud.metric, None)
         labels[finite] = self._fitted_method.predict(self._trained, new).clustering.labels
         return labels
@@ -227,7 +238,8 @@ class HDBSCAN(Clusterer):
 
 
 def _labels_if_not_finite(points: Floats) -> Ints:
-    return np.where(np.isnan(points).any(axis=1), _MISSING, _INFINITE)
+    """Returns scikit-learn's labels for the rows that are not finite, and NOISE for the others."""
+    return np.select([np.isnan(points).any(axis=1), np.isinf(points).any(axis=1)], [_MISSING, _INFINITE], NOISE)
 
 
 def _sklearn_labels(fit: hdbscan.HDBSCANFit, method: hdbscan.HDBSCAN) -> Ints:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dbscan_cli.engine.cloud import Cloud, Radius
-from dbscan_cli.engine.metrics import L2
+from dbscan_cli.engine.metrics import L2, Metric
 from dbscan_cli.engine.search import Search
 from dbscan_cli.progress import status
 
@@ -15,17 +15,22 @@ if TYPE_CHECKING:
 _TINY_ROWS = 2500  # up to this many rows, brute force finishes before the k-d tree's kernels have loaded
 _FEW_DIMS = 7  # up to this many dimensions, the k-d tree is always fastest
 _VERY_WIDE_DIMS, _MANY_WIDE_ROWS = 128, 300_000  # a k-d tree this wide triples the memory, and seldom prunes
+_MIN_PACKED_BITS = 17  # with fewer, most rows of a large table are duplicates, which a k-d tree counts at once
 _MIN_WIDE_DIMS = 32  # the fewest dimensions that the wide search supports
 _CANDIDATES, _CANDIDATES_PER_AXIS = 8000, 8  # candidates per row above which the wide search's PCA pays off
 _LOAD_SECONDS, _BUILD_SECONDS_PER_VALUE = 0.03, 8e-9
 
 
 def choose_search(cloud: Cloud, eps: float | None, min_samples: int) -> Search:
-    """Returns a k-d tree, brute-force or wide search over the cloud. Each works for any eps and min_samples.
+    """Returns a k-d tree, brute-force, wide or pairwise search over the cloud. Each works for any eps and min_samples.
 
     The arguments describe its first job, and only guide the choice: DBSCAN, or k-distances if eps is None.
     """
     status.begin("Indexing")
+    if not cloud.metric.has_norm or (cloud.metric is Metric.HAMMING and cloud.dims >= _MIN_PACKED_BITS):
+        from dbscan_cli.engine.pairwise.dense import pairwise_search
+
+        return pairwise_search(cloud)
     radius = None if eps is None else cloud.radius(eps)
     prefers_wide = _prefers_wide(cloud, radius)
     if tree := _tree_if_faster(cloud, radius, min_samples, prefers_wide):
@@ -43,7 +48,7 @@ def search_for_many_calls(cloud: Cloud, min_samples: int) -> Search:
     """Returns a search for k-distances in a long-lived process, where the cost of loading kernels is paid once."""
     from dbscan_cli.engine.kdtree.search import KDTreeSearch
 
-    if cloud.dims <= _FEW_DIMS:
+    if cloud.dims <= _FEW_DIMS and cloud.metric.has_norm:
         return KDTreeSearch(cloud)
     return choose_search(cloud, None, min_samples)
 

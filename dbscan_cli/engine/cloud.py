@@ -10,7 +10,6 @@ from dbscan_cli.engine.metrics import (
     EARTH_RADIUS,
     LARGEST_COORDINATE,
     Metric,
-    reduced_distances,
     tie_slack,
     to_unit_vectors,
     vector_lengths,
@@ -42,7 +41,7 @@ class Cloud:
     Invalid values raise ValueError. The arrays may be strided or read-only, and are never modified.
     """
 
-    coords: Floats  # one row per point; latitude and longitude in degrees for haversine
+    coords: Floats  # one row per point; latitude and longitude in degrees for haversine; bits may be uint8
     metric: Metric = Metric.EUCLIDEAN
     weights: Floats | None = None
     groups: Ints | None = None  # numbered from 0
@@ -123,16 +122,19 @@ class Cloud:
         """Returns the exact reduced distance of each pair of rows."""
         result = np.empty(len(first))
         for chunk in self.chunks(len(first)):
-            differences = self.positions(first[chunk]) - self.positions(second[chunk])
-            result[chunk] = reduced_distances(differences, self.metric.norm)
+            result[chunk] = self.metric.reduced_between(self.positions(first[chunk]), self.positions(second[chunk]))
         return result
 
     def to_length(self, distance: Any) -> Any:
         """Converts a distance in the units of eps to a length in the searched space."""
+        if self.metric is Metric.HAMMING:
+            return distance * self.dims
         return self.metric.to_length(distance, self.sphere_radius)
 
     def from_length(self, length: Any) -> Any:
         """Converts a length in the searched space to a distance in the units of eps."""
+        if self.metric is Metric.HAMMING:
+            return length / self.dims
         return self.metric.from_length(length, self.sphere_radius)
 
     def from_reduced(self, reduced: Any) -> Any:

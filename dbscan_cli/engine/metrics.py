@@ -1,7 +1,8 @@
 """Defines the metrics, and the three forms that a distance takes.
 
 - A "distance" is in the metric's own units, as eps is.
-- A "length" is measured in the searched space, where cosine and haversine become chords between unit vectors.
+- A "length" is measured in the searched space, where cosine and haversine become chords between unit vectors,
+  and Hamming becomes the number of bits that differ.
 - A "reduced distance", as in scikit-learn, is a length without the square root: cheaper, and with the same order.
 """
 
@@ -27,10 +28,31 @@ class Metric(StrEnum):
     CHEBYSHEV = "chebyshev"
     COSINE = "cosine"
     HAVERSINE = "haversine"
+    JACCARD = "jaccard"
+    HAMMING = "hamming"
+    PRECOMPUTED = "precomputed"
+    SIMILARITY = "similarity"  # precomputed, as 1 - distance
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether it compares rows of 0 and 1."""
+        return self in (Metric.JACCARD, Metric.HAMMING)
+
+    @property
+    def is_given(self) -> bool:
+        """Whether the user gives the distances, so that there are no coordinates."""
+        return self in (Metric.PRECOMPUTED, Metric.SIMILARITY)
+
+    @property
+    def has_norm(self) -> bool:
+        """Whether a length is the norm of the differences along the axes. If not, only `pairwise/` can search."""
+        return not (self.is_given or self is Metric.JACCARD)
 
     @property
     def norm(self) -> int:
-        return {Metric.MANHATTAN: L1, Metric.CHEBYSHEV: L_INF}.get(self, L2)
+        if self is Metric.CHEBYSHEV:
+            return L_INF
+        return L2 if self is Metric.EUCLIDEAN or self.is_angular else L1
 
     @property
     def is_angular(self) -> bool:
@@ -53,6 +75,13 @@ class Metric(StrEnum):
             arc = 2 * sphere_radius * np.arcsin(np.minimum(length / 2, 1.0))
             return np.where(np.isinf(length), np.inf, arc)
         return length
+
+    def reduced_between(self, first: Floats, second: Floats) -> Floats:
+        """Returns the reduced distance of each pair of positions. For Jaccard, a centre's fractions are allowed."""
+        reduced = reduced_distances(first - second, self.norm)
+        if self is Metric.JACCARD:
+            np.divide(reduced, np.maximum(first, second).sum(axis=1), out=reduced, where=reduced > 0)
+        return reduced
 
     def reduced_to_length(self, reduced: Any) -> Any:
         return np.sqrt(reduced) if self.norm == L2 else reduced

@@ -5,7 +5,7 @@ import numpy as np
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering, first_rows, sums_by_label
-from dbscan_cli.engine.metrics import Metric, reduced_distances, to_degrees, vector_lengths
+from dbscan_cli.engine.metrics import Metric, to_degrees, vector_lengths
 from dbscan_cli.threads import cached_property, in_parallel
 
 
@@ -53,9 +53,7 @@ class Shapes:
         cloud, targets = self.cloud, self.centres
 
         def measure(part: slice) -> Floats:
-            return reduced_distances(
-                cloud.positions(rows[part]) - targets.take(centres[part], axis=0), cloud.metric.norm
-            )
+            return cloud.metric.reduced_between(cloud.positions(rows[part]), targets.take(centres[part], axis=0))
 
         return cloud.metric.reduced_to_length(np.concatenate([[], *in_parallel(measure, cloud.chunks(len(rows)))]))
 

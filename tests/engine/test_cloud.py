@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from problems import METRICS
 from searches import lumpy, outcome, searches
 
 from dbscan_cli.engine.cloud import Cloud
@@ -9,7 +10,7 @@ from dbscan_cli.engine.methods.dbscan import dbscan
 from dbscan_cli.engine.metrics import Metric
 
 
-@pytest.mark.parametrize("metric", list(Metric))
+@pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1e200])
 def test_one_bad_coordinate_is_refused(metric, value):
     points = np.ones((25_000, 2))

@@ -4,21 +4,24 @@ Each point keeps a short list of its lightest edges to other components, and a l
 Components merge along listed edges while the bounds prove those are the lightest. Only then are lists recomputed.
 """
 
+from collections.abc import Callable, Iterator
+
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.brute.knn import Reachability, knn_by_strip
-from dbscan_cli.engine.brute.pairs import PairFinder
-from dbscan_cli.engine.graph.components import Edges
+from dbscan_cli.engine.brute.knn import KnnPairs, Reachability
+from dbscan_cli.engine.graph.components import Edges, joined, merge_components
 
 EDGES_PER_POINT = 16
+
+KnnByStrip = Callable[[Ints, Floats, float, Reachability], Iterator[tuple[Ints, KnnPairs]]]  # as in `knn.py`
 
 
 class EdgeLists:
     """Each point's lightest edges to other components, as far as they are known."""
 
-    def __init__(self, finder: PairFinder, core_dists: Floats) -> None:
-        self.finder, self.core_dists = finder, core_dists
+    def __init__(self, knn_by_strip: KnnByStrip, core_dists: Floats) -> None:
+        self._knn_by_strip, self.core_dists = knn_by_strip, core_dists
         self.targets = np.zeros((len(core_dists), EDGES_PER_POINT), np.int32)
         self.weights = np.full((len(core_dists), EDGES_PER_POINT), np.inf)  # infinite for an empty entry
         self.bounds = core_dists.copy()  # a lower bound on each point's unlisted edges to other components
@@ -30,8 +33,8 @@ class EdgeLists:
     def refill(self, unsure: Flags, components: Ints, lightest: Floats) -> None:
         """Recomputes the lists of the `unsure` points. `lightest` is each component's lightest known edge."""
         core_dists, reachability = self.core_dists, Reachability(components, self.core_dists)
-        strips = knn_by_strip(
-            self.finder, np.flatnonzero(unsure), np.isfinite(core_dists).astype(float), EDGES_PER_POINT, reachability
+        strips = self._knn_by_strip(
+            np.flatnonzero(unsure), np.isfinite(core_dists).astype(float), EDGES_PER_POINT, reachability
         )
         for strip, nearest in strips:
             listed = nearest.ranks < EDGES_PER_POINT
@@ -57,27 +60,11 @@ def spanning_tree(lists: EdgeLists) -> Edges:
         is_sure = np.bincount(components, unsure, len(core_dists)) == 0
         proven = is_sure[components] & np.isfinite(edges.lengths) & (edges.lengths == lightest[components])
         if proven.any():
-            components, joining = _merge_components(components, edges.select(proven))
+            components, joining = merge_components(components, edges.select(proven))
             found.append(joining)
             continue
         # Skip the largest component, since the others find its edges.
         unsure &= components != np.bincount(components).argmax()
         if not unsure.any():
-            first, second, lengths = zip(*found, strict=True)
-            return Edges(np.concatenate(first), np.concatenate(second), np.concatenate(lengths))
+            return joined(found)
         lists.refill(unsure, components, lightest)
-
-
-def _merge_components(components: Ints, edges: Edges) -> tuple[Ints, Edges]:
-    """Merges each component along one of its edges. Returns the new components, and the edges that form no cycle."""
-    owners, chosen = np.unique(components[edges.first], return_index=True)
-    edges = edges.select(chosen)
-    following = np.arange(len(components), dtype=np.int32)
-    lowest = following.copy()
-    following[owners] = components[edges.second]
-    # Pointer jumping. Every path ends in a cycle, whose lowest component becomes the root and drops its edge.
-    for _ in range(len(owners).bit_length()):
-        lowest, following = np.minimum(lowest, lowest[following]), following[following]
-    roots = lowest[following]
-    closes_cycle: Flags = roots[owners] == owners
-    return roots[components], edges.select(~closes_cycle)

@@ -54,7 +54,7 @@ def knn_by_strip(
         if reachability is not None and np.ptp(own := reachability.components[strip]) == 0:
             others = [block[reachability.components[block] != own[0]] for block in others]
         if not any(map(len, others)):
-            return strip, _ranked(strip[:0], strip[:0], weights[:0], weights, min_weight, len(strip))
+            return strip, ranked(strip[:0], strip[:0], weights[:0], weights, min_weight, len(strip))
         return strip, _in_strip(finder, finder.screens.float32(), weights, min_weight, strip, others, reachability)
 
     with serial_blas():
@@ -90,7 +90,7 @@ def _in_strip(
         np.putmask(estimates, reachability.components[strip, None] == reachability.components[others], np.inf)
 
     rows, columns = _likely_nearest(estimates, weights[others], min_weight)
-    likely = _ranked(rows, others[columns], measured(rows, others[columns]), weights, min_weight, len(strip))
+    likely = ranked(rows, others[columns], measured(rows, others[columns]), weights, min_weight, len(strip))
     estimates[rows, columns] = np.inf
     candidates = np.flatnonzero(estimates <= np.where(likely.kth > 0, as_estimates(likely.kth), -np.inf)[:, None])
     if screen.dtype is np.float32 and len(candidates) > len(rows) + estimates.size / 100:
@@ -100,7 +100,7 @@ def _in_strip(
     nearer = reduced < likely.kth[rows]
     if not nearer.any():
         return likely
-    return _ranked(
+    return ranked(
         np.concatenate([likely.rows, rows[nearer]]),
         np.concatenate([likely.slots, others[columns[nearer]]]),
         np.concatenate([likely.reduced, reduced[nearer]]),
@@ -129,7 +129,7 @@ def _likely_nearest(estimates: Floats, weights: Floats, min_weight: float) -> tu
         size = min(2 * size, len(weights))
 
 
-def _ranked(rows: Ints, slots: Ints, reduced: Floats, weights: Floats, min_weight: float, count: int) -> KnnPairs:
+def ranked(rows: Ints, slots: Ints, reduced: Floats, weights: Floats, min_weight: float, count: int) -> KnnPairs:
     """Sorts the pairs of `count` queries, and finds where each query's cumulative weight reaches `min_weight`."""
     order = np.lexsort([reduced, rows])
     rows, slots, reduced = rows[order], slots[order], reduced[order]

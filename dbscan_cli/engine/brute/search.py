@@ -125,7 +125,7 @@ class BruteForceSearch:
         return knn.k_distances(self.finder, slots, self._weights, min_weight)
 
     def spanning_tree(self, core_dists: Floats) -> Edges:
-        return boruvka.spanning_tree(boruvka.EdgeLists(self.finder, core_dists))
+        return boruvka.spanning_tree(boruvka.EdgeLists(partial(knn.knn_by_strip, self.finder), core_dists))
 
     def reach_distances(self, core_dists: Floats) -> Floats:
         can_be_core = np.isfinite(core_dists).astype(float)

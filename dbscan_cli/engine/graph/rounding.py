@@ -23,9 +23,10 @@ def tree_allowing_for_rounding(index: NeighborIndex, min_samples: int) -> Spanni
     as if they were spread evenly over the d columns that vary.
     """
     cloud, cores = index.cloud, index.cores(min_samples)
-    radius = cloud.radius(resolution(cloud))
+    step = resolution(cloud)
+    radius = cloud.radius(step)
     is_dense = cores <= radius.reduced
-    if not radius.length or not is_dense.any():
+    if not step or not is_dense.any():
         return index.spanning_tree(min_samples)
     search = index.search(None, min_samples)
     surplus = np.round(search.count(radius, np.inf)[is_dense] / min_samples, 9)  # equal sums of weights stay tied

@@ -20,6 +20,8 @@ def without_duplicates(index: NeighborIndex) -> NeighborIndex:
     Duplicates have the same coordinates and group, and times in the same window of length `time_eps`.
     """
     cloud = index.cloud
+    if cloud.metric.is_given:
+        return index
     hashes = _row_hashes(cloud)
     ordered = np.sort(hashes)
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from problems import METRICS
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 from sklearn import metrics
@@ -20,7 +21,7 @@ def scattered(size, count, dims=2, seed=0, spread=0.7):
     return points, Clustering(labels, count)
 
 
-@pytest.mark.parametrize("metric", list(Metric))
+@pytest.mark.parametrize("metric", METRICS)
 @pytest.mark.parametrize(("size", "count"), [(700, 5), (90, 60)])
 def test_silhouettes_equal_scikit_learns(metric, size, count):
     points, clustering = scattered(size, count)

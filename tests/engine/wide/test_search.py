@@ -21,7 +21,7 @@ from dbscan_cli.engine.wide.search import WideSearch
 from dbscan_cli.native.runtime import interpreted
 from dbscan_cli.threads import limit
 
-METRICS = [metric for metric in Metric if metric is not Metric.HAVERSINE]
+METRICS = [Metric.EUCLIDEAN, Metric.MANHATTAN, Metric.CHEBYSHEV, Metric.COSINE]
 
 
 def widened(problem, dims):
