@@ -39,6 +39,22 @@ def polars_cosine(source, target, eps, min_samples):
     _write(table, target, cluster=model.fit_predict(table["embedding"].to_numpy()))
 
 
+def polars_pairs(source, target, eps, min_samples):
+    import polars
+    from scipy.sparse import csr_matrix
+    from sklearn.cluster import DBSCAN
+
+    pairs = _read(source)
+    items = polars.concat([pairs["left"], pairs["right"]]).unique().to_frame("item")
+    near = pairs.filter(polars.col("distance") <= float(eps))
+    near = near.with_columns(polars.col("left", "right").cast(polars.Enum(items["item"])).to_physical())
+    both = polars.concat([near, near.select(left="right", right="left", distance="distance")])
+    left, right, distances = (column.to_numpy() for column in both.group_by("left", "right").min())
+    graph = csr_matrix((distances, (left, right)), (len(items), len(items)))
+    labels = DBSCAN(float(eps), min_samples=int(min_samples), metric="precomputed").fit_predict(graph)
+    _write(items, target, cluster=labels)
+
+
 def pandas_haversine(source, target, metres, min_samples):
     import numpy as np
     import pandas as pd

@@ -28,6 +28,7 @@ SUITES = {
     "suggestions": "suggestions.run",
     "labelled": "suggestions.run_labelled",
     "quality": "quality.run",
+    "distances": "distances.run",
     "stops": "stops.run",
     "formats": "formats.run",
     "answers": "answers.run",
