@@ -32,6 +32,8 @@ def choose_search(cloud: Cloud, eps: float | None, min_samples: int) -> Search:
 
         return pairwise_search(cloud)
     radius = None if eps is None else cloud.radius(eps)
+    if tree := _tree_if_mostly_categories(cloud, radius):
+        return tree
     prefers_wide = _prefers_wide(cloud, radius)
     if tree := _tree_if_faster(cloud, radius, min_samples, prefers_wide):
         return tree
@@ -70,6 +72,20 @@ def _prefers_wide(cloud: Cloud, radius: Radius | None) -> bool:
     from dbscan_cli.engine.wide.axes import float32_suffices
 
     return float32_suffices(cloud)
+
+
+def _tree_if_mostly_categories(cloud: Cloud, radius: Radius | None) -> "KDTreeSearch | None":
+    """Returns a k-d tree with one axis for each one-hot category, if that leaves few dimensions."""
+    if len(cloud) <= _TINY_ROWS or cloud.dims <= _FEW_DIMS:
+        return None
+    from dbscan_cli.engine.kdtree.one_hot import find_one_hot, plain_axes
+
+    categories = find_one_hot(cloud)
+    if len(plain_axes(cloud, categories)) > max(_FEW_DIMS, cloud.dims // 4):
+        return None
+    from dbscan_cli.engine.kdtree.search import KDTreeSearch
+
+    return KDTreeSearch(cloud, None if radius is None else radius.length, categories)
 
 
 def _tree_if_faster(cloud: Cloud, radius: Radius | None, min_samples: int, prefers_wide: bool) -> "KDTreeSearch | None":

@@ -1,13 +1,14 @@
 """Builds the k-d tree: partitions the points in place recursively, then computes the nodes' boxes and links."""
 
-from math import ceil, inf
+from math import ceil, inf, nan
 from typing import NamedTuple
 
 import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
-from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.cloud import AxisLimit, Cloud
 from dbscan_cli.engine.kdtree.nodes import KDTree, all_lanes, right_child, weight_of
+from dbscan_cli.engine.kdtree.one_hot import OneHot, plain_axes
 from dbscan_cli.engine.metrics import L2
 from dbscan_cli.native.lanes import (
     LANES,
@@ -38,22 +39,29 @@ class TreeBuilder(NamedTuple):
     rows: Ints
     axes: int
     axis_scale: Floats  # [axis]: makes lengths in different units, such as time, comparable
+    max_side: Floats  # [axis]: a category's side counts as the distance between two of its values
     split_first_above: Floats  # [axis]: a side longer than this is split before any other
     nodes_starting: Ints  # [slot]: how many nodes start here, which determines the tree's shape
 
 
-def build_tree(cloud: Cloud, radius: float | None) -> KDTree:
+def build_tree(cloud: Cloud, radius: float | None, categories: list[OneHot]) -> KDTree:
     """Builds the tree. `radius` only tunes how time is scaled against space; any radius can be queried."""
-    size, dims = len(cloud), cloud.dims
-    axes = dims + len(cloud.axis_limits)
-    max_differences = np.array([0.0] * dims + [limit.max_difference for limit in cloud.axis_limits])
+    size, plain = len(cloud), plain_axes(cloud, categories)
+    limits = [AxisLimit(category.codes, 0.0) for category in categories] + cloud.axis_limits
+    dims, axes = len(plain), len(plain) + len(limits)
+    max_differences = np.array([0.0] * dims + [limit.max_difference for limit in limits])
+    separations, max_side = np.full(axes, nan), np.full(axes, inf)
     axis_scale, split_first_above = np.ones(axes), np.full(axes, inf)
-    for axis in range(dims, axes):
+    for axis, category in enumerate(categories, dims):
+        separations[axis], max_side[axis] = category.separation, 1
+        axis_scale[axis] = cloud.metric.reduced_to_length(category.separation)
+    for axis in range(dims + len(categories), axes):
         if radius and max_differences[axis]:
             axis_scale[axis] = min(radius / max_differences[axis], 1e100)
         else:
             axis_scale[axis], split_first_above[axis] = 1e-100, max_differences[axis]
-    builder = TreeBuilder(*_to_columns(cloud, axes), axes, axis_scale, split_first_above, np.zeros(size, np.int16))
+    columns, rows = _to_columns(cloud, plain, limits)
+    builder = TreeBuilder(columns, rows, axes, axis_scale, max_side, split_first_above, np.zeros(size, np.int16))
     builder.nodes_starting[0] = 1
     firsts = np.zeros(1, np.int32)
     # Early rounds split only the top levels, to make enough spans to keep every thread busy in the last round.
@@ -63,11 +71,12 @@ def build_tree(cloud: Cloud, radius: float | None) -> KDTree:
     start = np.repeat(firsts, builder.nodes_starting[firsts])
     nodes = len(start)
     tree = KDTree(
-        builder.columns,
-        *_in_float32(cloud, builder.columns),
-        builder.rows,
-        np.empty(0) if cloud.weights is None else cloud.weights[builder.rows],
+        columns,
+        *_in_float32(cloud, columns, bool(limits)),
+        rows,
+        np.empty(0) if cloud.weights is None else cloud.weights[rows],
         max_differences,
+        separations,
         dims=dims,
         limited_axes=axes - dims,
         norm=cloud.metric.norm,
@@ -101,17 +110,18 @@ def _span_starts(builder: TreeBuilder) -> Ints:
     return np.concatenate([*in_parallel(starts_in, slices(len(builder.rows), 2**19))])
 
 
-def _to_columns(cloud: Cloud, axes: int) -> tuple[Floats, Ints]:
+def _to_columns(cloud: Cloud, plain: list[int], limits: list[AxisLimit]) -> tuple[Floats, Ints]:
     """Returns the points as [axis, slot], and the row in each slot."""
-    columns = np.empty((axes, len(cloud) + _BLOCK))
+    columns = np.empty((len(plain) + len(limits), len(cloud) + _BLOCK))
     columns[:, len(cloud) :] = 0
     rows, chunks = np.empty(len(cloud), np.int32), cloud.chunks()
 
     def fill(run: slice) -> None:
         for chunk in chunks[run]:
-            columns[: cloud.dims, chunk] = cloud.positions(chunk).T
+            positions = cloud.positions(chunk).T
+            columns[: len(plain), chunk] = positions if len(plain) == cloud.dims else positions[plain]
             rows[chunk] = np.arange(chunk.start, chunk.stop, dtype=np.int32)
-            for axis, limit in enumerate(cloud.axis_limits, cloud.dims):
+            for axis, limit in enumerate(limits, len(plain)):
                 columns[axis, chunk] = limit.values[chunk]
 
     # Give each thread a long stretch, or two threads would contend for the same huge page.
@@ -119,9 +129,9 @@ def _to_columns(cloud: Cloud, axes: int) -> tuple[Floats, Ints]:
     return columns, rows
 
 
-def _in_float32(cloud: Cloud, columns: Floats) -> tuple[Floats, float]:
+def _in_float32(cloud: Cloud, columns: Floats, has_limits: bool) -> tuple[Floats, float]:
     """Returns a float32 copy of the points and its error bound, or an empty array and infinity if it would not help."""
-    if cloud.dims not in _FLOAT32_DIMS or cloud.axis_limits or not 1e-9 < cloud.extent < 1e15:
+    if cloud.dims not in _FLOAT32_DIMS or has_limits or not 1e-9 < cloud.extent < 1e15:
         return np.empty((0, 0), np.float32), inf
     # Rounding moves a difference by at most this. For squares, (r + e)² ≤ r²·1.001 + e²·1001.
     error = 2.0**-22 * cloud.extent
@@ -158,8 +168,9 @@ def _widest_side(builder: TreeBuilder, start: int, stop: int) -> tuple[int, floa
         low, high = _extent(builder.columns, axis, start, stop)
         if high - low > builder.split_first_above[axis]:
             return axis, low, high
-        if (high - low) * builder.axis_scale[axis] > longest:
-            widest, widest_low, widest_high, longest = axis, low, high, (high - low) * builder.axis_scale[axis]
+        side = min(high - low, builder.max_side[axis]) * builder.axis_scale[axis]
+        if side > longest:
+            widest, widest_low, widest_high, longest = axis, low, high, side
     return widest, widest_low, widest_high
 
 

@@ -1,14 +1,13 @@
 """Reduced distances between points, and bounds on them from the nodes' bounding boxes.
 
 Bounds sum their axes in the same order as distances do, and rounding is monotonic, so the bounds hold exactly. Pairs
-that an axis limit (group or time) excludes get a distance of NaN, which fails every comparison.
+that an axis limit (group or time) excludes get a distance of NaN, which fails every comparison. A category is a
+milder limit: points that differ in it are a fixed distance farther apart.
 """
-
-from math import nan
 
 from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.engine.kdtree.nodes import KDTree, all_lanes
-from dbscan_cli.engine.metrics import L1, L2
+from dbscan_cli.engine.metrics import L1, L2, L_INF
 from dbscan_cli.native.lanes import Lanes, absolute, less_equal, load, maximum, minimum, where
 from dbscan_cli.native.runtime import inline
 
@@ -19,6 +18,15 @@ def _add(norm: int, reduced_distance: float, side: float) -> float:
     if norm == L2:
         return reduced_distance + side * side
     return reduced_distance + side if norm == L1 else max(reduced_distance, side)
+
+
+@inline
+def _separated(tree: KDTree, axis: int, reduced_distance: float) -> float:
+    """Adds a limited axis along which the points differ by too much."""
+    separation = tree.separations[axis]
+    if tree.norm != L_INF:
+        return reduced_distance + separation
+    return reduced_distance if reduced_distance > separation else separation
 
 
 @inline
@@ -47,7 +55,7 @@ def min_box_distance(tree: KDTree, node: int, other: int) -> float:
         reduced_distance = _add(tree.norm, reduced_distance, max(_side_gap(tree, node, other, axis), 0.0))
     for axis in range(tree.dims, tree.dims + tree.limited_axes):
         if _side_gap(tree, node, other, axis) > tree.max_differences[axis]:
-            return nan
+            reduced_distance = _separated(tree, axis, reduced_distance)
     return reduced_distance
 
 
@@ -60,7 +68,7 @@ def max_box_distance(tree: KDTree, node: int, other: int) -> float:
         if axis < tree.dims:
             reduced_distance = _add(tree.norm, reduced_distance, side)
         elif side > tree.max_differences[axis]:
-            return nan
+            reduced_distance = _separated(tree, axis, reduced_distance)
     return reduced_distance
 
 
@@ -75,9 +83,9 @@ def point_box_distances(tree: KDTree, slot: int, node: int) -> tuple[float, floa
             gap = _add(tree.norm, gap, max(max(under, over), 0.0))
             span = _add(tree.norm, span, -min(under, over))
         elif max(under, over) > tree.max_differences[axis]:
-            return nan, nan
+            gap, span = _separated(tree, axis, gap), _separated(tree, axis, span)
         elif -min(under, over) > tree.max_differences[axis]:
-            span = nan
+            span = _separated(tree, axis, span)
     return gap, span
 
 
@@ -126,7 +134,9 @@ def leaf_distances(tree: KDTree, slot: int, leaf: int) -> Lanes:
 
 @inline
 def _apply_axis_limit(tree: KDTree, axis: int, reduced: Lanes, differences: Lanes) -> Lanes:
-    return where(less_equal(absolute(differences), tree.max_differences[axis]), reduced, nan)
+    separation = tree.separations[axis]
+    separated = maximum(reduced, separation) if tree.norm == L_INF else reduced + separation
+    return where(less_equal(absolute(differences), tree.max_differences[axis]), reduced, separated)
 
 
 @inline

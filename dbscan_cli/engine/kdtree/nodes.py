@@ -14,14 +14,15 @@ Bits: TypeAlias = Ints  # a flag per slot, as `as_bits` packs them
 class KDTree(NamedTuple):
     """A k-d tree as flat arrays. Nodes are in preorder: a subtree is a range, and a left child is `node + 1`."""
 
-    columns: Floats  # [axis, slot]: the coordinates, then the values of the axis limits
+    columns: Floats  # [axis, slot]: the coordinates, then the codes of the categories, then the axis limits' values
     columns32: Floats  # a float32 copy, to prefilter pairs cheaply in many dimensions; may be empty
     float32_error: float  # bounds its error in a reduced distance, beyond a relative 0.1%; inf without a copy
     rows: Ints  # [slot]
     weights: Floats  # [slot], if `weighted`
-    max_differences: Floats  # [axis]: how far neighbours may differ along each group or time axis
+    max_differences: Floats  # [axis]: how far points may differ along a limited axis at no cost
+    separations: Floats  # [axis]: the reduced distance that more adds: finite for a category, NaN for an axis limit
     dims: int
-    limited_axes: int  # how many axis limits there are
+    limited_axes: int  # how many categories and axis limits there are
     norm: int
     weighted: int
     start: Ints  # [node]: its first slot

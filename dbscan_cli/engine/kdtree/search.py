@@ -23,6 +23,7 @@ from dbscan_cli.engine.kdtree.labels import (
     take_lowest_label,
 )
 from dbscan_cli.engine.kdtree.nodes import Bits, KDTree, as_bits
+from dbscan_cli.engine.kdtree.one_hot import OneHot
 from dbscan_cli.engine.search import Nearest
 
 _PROBED_LEAVES = 96
@@ -54,9 +55,11 @@ class KDTreeSearch:
 
     is_tree = True
 
-    def __init__(self, cloud: Cloud, typical_radius: float | None = None) -> None:
+    def __init__(
+        self, cloud: Cloud, typical_radius: float | None = None, categories: list[OneHot] | None = None
+    ) -> None:
         self.cloud = cloud
-        self.tree = build_tree(cloud, typical_radius)
+        self.tree = build_tree(cloud, typical_radius, categories or [])
         self.rows = self.tree.rows
         self._tasks = len(self.tree.task_roots)
         self._nodes = len(self.tree.start)
