@@ -18,7 +18,7 @@ from dbscan_cli.native import fingerprint
 class Target(NamedTuple):
     system: str  # as in sys.platform
     llvm: str
-    zig: str
+    linker: str  # the linker's name for it
 
     @property
     def levels(self):
@@ -32,8 +32,13 @@ TARGETS = {
     "linux_aarch64": Target("linux", "aarch64-unknown-linux-gnu", "aarch64-linux-none"),
     "macosx_11_0_x86_64": Target("darwin", "x86_64-apple-macosx11.0", "x86_64-macos.11.0"),
     "macosx_11_0_arm64": Target("darwin", "arm64-apple-macosx11.0", "aarch64-macos.11.0"),
-    "win_amd64": Target("win32", "x86_64-w64-windows-gnu", "x86_64-windows-gnu"),
-    "win_arm64": Target("win32", "aarch64-w64-windows-gnu", "aarch64-windows-gnu"),
+    "win_amd64": Target("win32", "x86_64-pc-windows-msvc", "x64"),
+    "win_arm64": Target("win32", "aarch64-pc-windows-msvc", "arm64"),
+}
+# What kernels may call in Windows' own libraries.
+_WINDOWS_IMPORTS = {
+    "ntdll": "__chkstk",
+    "ucrtbase": "memset memcpy memmove asin acos atan atan2 sin cos tanh exp exp2 log log2 log1p pow floor ceil trunc",
 }
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path(__file__).parents[1] / ".cache", "dbscan-cli")
 
@@ -71,16 +76,32 @@ def _import_compiler():
 
 
 def link(objects, target, library):
-    """Links a shared library, which appears whole or not at all.
-
-    On Linux it names no C library. It finds `memset` and `pow` in the one that Python has loaded, glibc or musl.
-    """
-    options = ["-fno-compiler-rt"] if target.system == "linux" else ["-lc"]
+    """Links a shared library, which appears whole or not at all."""
     library.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=library.parent) as folder:
         unfinished = Path(folder, library.name)
-        command = [sys.executable, "-m", "ziglang", "build-lib", "-dynamic", "-OReleaseFast", "-fstrip", *options]
-        command += ["--name", library.stem, "-target", target.zig, f"-femit-bin={unfinished}", *objects]
-        caches = dict.fromkeys(["ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"], str(CACHE / "zig"))
-        subprocess.run(command, env=os.environ | caches, check=True)
+        (_link_windows if target.system == "win32" else _link_posix)(objects, target, unfinished)
         unfinished.replace(library)
+
+
+def _link_posix(objects, target, library):
+    """On Linux the library names no C library: it finds `pow` in the one that Python has loaded, glibc or musl."""
+    options = ["-dynamic", "-OReleaseFast", "-fstrip", "-fno-compiler-rt", "--name", library.stem]
+    _zig("build-lib", *options, "-target", target.linker, f"-femit-bin={library}", *objects)
+
+
+def _link_windows(objects, target, library):
+    machine, imports = f"-machine:{target.linker}", []
+    for name, functions in _WINDOWS_IMPORTS.items():
+        definition = library.with_name(f"{name}.def")
+        definition.write_text("\n".join([f"LIBRARY {name}.dll", "EXPORTS", *functions.split()]))
+        imports.append(definition.with_suffix(".lib"))
+        _zig("lld-link", machine, f"-def:{definition}", f"-out:{imports[-1]}")
+    # Code that uses floating point refers to `_fltused`, but never reads it.
+    options = ["-dll", "-noentry", "-nodefaultlib", "-alternatename:_fltused=__ImageBase"]
+    _zig("lld-link", machine, *options, f"-out:{library}", *objects, *imports)
+
+
+def _zig(*arguments):
+    caches = dict.fromkeys(["ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"], str(CACHE / "zig"))
+    subprocess.run([sys.executable, "-m", "ziglang", *arguments], env=os.environ | caches, check=True)
