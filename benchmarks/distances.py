@@ -90,5 +90,11 @@ def run():
     whole = _jaccard_command(name)
     rdkit = alone(_rdkit_seconds, name) if find_spec("rdkit") else "not installed"
     row = [whole.seconds, whole.megabytes, json.loads(whole.output)["clusters"], rdkit]
-    header = ["Jaccard", "Our whole command, s", "Peak MB", "Clusters", "RDKit's bulk Tanimoto, one thread, estimated s"]
+    header = [
+        "Jaccard",
+        "Our whole command, s",
+        "Peak MB",
+        "Clusters",
+        "RDKit's bulk Tanimoto, one thread, estimated s",
+    ]
     table(header, [["200,000 x 1,024 bits", *row]])

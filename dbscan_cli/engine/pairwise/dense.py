@@ -29,6 +29,7 @@ class DenseSearch(SparseSearch):
         self._measure = measure
         self._listed_limit = -np.inf
         self._no_pairs = self._pairs
+        self.queries_at_once = 1 + _PAIRS_KEPT_ANYWAY // (1 + len(cloud))
 
     def _tile(self, left: Ints, limits: Floats, right: Ints, reachability: Reachability | None = None) -> Edges:
         if reachability is None:

@@ -24,6 +24,7 @@ class SparseSearch:
         self.rows = np.arange(len(cloud), dtype=np.int32)
         self._weights = np.ones(len(cloud)) if cloud.weights is None else cloud.weights
         self._latest = np.inf, pairs  # a limit, and the pairs within it
+        self.queries_at_once = len(cloud)  # how many points' edges fit in memory
 
     def pairs_within(self, limit: float) -> Iterator[Edges]:
         """Yields, in batches, each pair of different points that is no farther apart than the limit."""

@@ -56,7 +56,7 @@ class _ClusterTrees(NamedTuple):
 def dbcv(cloud: Cloud, clustering: Clustering, seed: int) -> float | None:
     """Returns the DBCV score, or None without two clusters to compare. Noise and clusters of one row count as 0."""
     rows = np.flatnonzero(np.append(clustering.sizes > 1, False).take(clustering.labels))
-    if not len(rows):
+    if not len(rows) or not cloud.metric.has_norm:  # its densities need a number of dimensions
         return None
     layout = ClusterLayout(
         cloud if len(rows) == len(cloud) else cloud.take(rows), clustering.labels[rows], clustering.count

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Flags, Floats
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering, first_rows, sums_by_label
 from dbscan_cli.engine.kdtree.geometry import add_lanes
@@ -75,7 +75,7 @@ def silhouettes(cloud: Cloud, clustering: Clustering, seed: int, every_row: bool
     labels = np.where(clustering.labels == NOISE, clustering.count + groups, clustering.labels)
     count = clustering.count + int(np.max(groups, initial=0)) + 1
     samples = None
-    if every_row and clustering.count > LANES:
+    if every_row and clustering.count > LANES and cloud.metric.has_norm:
         samples = cloud.positions(np.minimum(first_rows(labels, count), len(cloud) - 1))
     layout = ClusterLayout(cloud, labels, count, samples)
     rng = np.random.default_rng(seed)
@@ -85,20 +85,17 @@ def silhouettes(cloud: Cloud, clustering: Clustering, seed: int, every_row: bool
         query_rows = rng.choice(len(cloud), SAMPLED_ROWS, replace=False)
     if every_row:
         query_rows = np.flatnonzero(clustering.labels != NOISE)
-    (known, members), (query_rows, queries) = layout.members(known), layout.members(query_rows)
-    sizes, own = np.diff(members.starts), layout.labels[query_rows]
-    centroids = (
-        sums_by_label(layout.labels[known], layout.count, cloud.positions(known)) / np.maximum(sizes, 1)[:, None]
-    )
-    clusters = _box_tree(members, np.ascontiguousarray(centroids.T), layout.order >= clustering.count)
-    found = np.empty((3, len(query_rows) + LANES))
-    conversion = {Metric.EUCLIDEAN: _ROOT, Metric.HAVERSINE: _ARC}.get(cloud.metric, _AS_IS)
-    mean_distances(blocks_of(queries), queries, clusters, conversion, found)
+    if cloud.metric.has_norm:
+        query_rows, found = _in_space(layout, clustering.count, known, query_rows)
+    else:
+        from dbscan_cli.engine.pairwise.measures import cluster_distances
 
-    own_sum, nearest, to_noise = found[:, : len(query_rows)]
+        known, found = np.arange(len(cloud)), cluster_distances(cloud, labels, clustering.count, query_rows)
+
+    own_sum, nearest, to_noise = found
     is_known = np.zeros(len(cloud), bool)
     is_known[known] = True
-    others_in_cluster = sizes[own] - is_known[query_rows]
+    others_in_cluster = np.bincount(labels[known], minlength=count)[labels[query_rows]] - is_known[query_rows]
 
     def scored(rival: Floats, counted: Flags | bool) -> Floats:
         with np.errstate(invalid="ignore", divide="ignore"):
@@ -112,7 +109,20 @@ def silhouettes(cloud: Cloud, clustering: Clustering, seed: int, every_row: bool
         result[query_rows] = values
         return result
 
-    return Silhouettes(scored(nearest, ~clusters.is_noise[own]), scored(np.minimum(nearest, to_noise), True))
+    is_clustered = clustering.labels[query_rows] != NOISE
+    return Silhouettes(scored(nearest, is_clustered), scored(np.minimum(nearest, to_noise), True))
+
+
+def _in_space(layout: ClusterLayout, first_noise: int, known: Ints, query_rows: Ints) -> tuple[Ints, Floats]:
+    """Returns the query rows in another order, and what `mean_distances` finds for them among the known rows."""
+    (known, members), (query_rows, queries) = layout.members(known), layout.members(query_rows)
+    sums = sums_by_label(layout.labels[known], layout.count, layout.cloud.positions(known))
+    centroids = sums / np.maximum(np.diff(members.starts), 1)[:, None]
+    clusters = _box_tree(members, np.ascontiguousarray(centroids.T), layout.order >= first_noise)
+    found = np.empty((3, len(query_rows) + LANES))
+    conversion = {Metric.EUCLIDEAN: _ROOT, Metric.HAVERSINE: _ARC}.get(layout.cloud.metric, _AS_IS)
+    mean_distances(blocks_of(queries), queries, clusters, conversion, found)
+    return query_rows, found[:, : len(query_rows)]
 
 
 def _box_tree(members: PackedClusters, centroids: Floats, is_noise: Flags) -> _ClusterBoxes:
