@@ -79,6 +79,13 @@ class Labelled:
         return Clustering(np.maximum(own.labels, self.fit.nearest_clusters(own.labels == NOISE)), own.count)
 
     @cached_property
+    def ranking(self) -> Ints:
+        """The clusters that have rows, largest first. Weighted rows count by their weight."""
+        written, weights = self.with_noise_assigned, self.points.cloud.weights
+        order = np.argsort(-(written.sizes if weights is None else written.weighed(weights)), kind="stable")
+        return order[written.sizes[order] > 0]
+
+    @cached_property
     def medians(self) -> Floats | None:
         """The median of each scaled coordinate in the table that was clustered. None for vectors, or with no rows."""
         if self.model_medians is not None or self.points.selection.kind is Kind.VECTOR or not len(self.points.cloud):

@@ -1,30 +1,36 @@
-"""Describes what sets each cluster apart from the whole table, as in `spend high; age low; plan=pro`.
+"""Describes what sets each cluster apart from the other rows, as in `spend high; age low; plan=pro`.
 
 A numeric column is judged by the mean percentile of the cluster's rows in the whole table, which skew and outliers do
-not move. A category is judged by the value whose share in the cluster most exceeds its share in the whole table.
+not move. A category or a flag is judged by the value whose share in the cluster most exceeds its share in the table.
+Clusters that would read alike, or have no trait, also get figures for the columns in which they differ most.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from functools import cache
+from math import floor, log10
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import shortened
 from dbscan_cli.io import arrow
 from dbscan_cli.points.defaults import position_columns
 from dbscan_cli.points.names import axis_name
 from dbscan_cli.points.points import Points
+from dbscan_cli.points.units import format_number
 from dbscan_cli.results.labelled import Labelled
-from dbscan_cli.threads import in_parallel
+from dbscan_cli.results.sampling import sample_clusters, sample_segments
 
-_MOST_TRAITS = 3  # per cluster: at most this many numeric traits, and this many categorical ones
-_CLEAR_EXCESS = 0.3  # a value whose share is this much higher always counts. For two values, equals _LEAST_SHIFT
-_LEAST_EXCESS, _STANDARD_ERRORS = 0.1, 3  # a smaller excess counts if the cluster is too large for it to be chance
-_LEAST_SHIFT = 0.15  # how far a cluster's mean percentile must be from the middle to count as a trait
-_MOST_FEATURES = 100  # more columns are a vector
+_MAIN_CLUSTERS = 20  # the largest are described without regard to the others, so a summary need not look at those
+_MOST_TRAITS = 3  # for each cluster: from the coordinates, from the further columns, and against its rivals
+_LEAST_SHIFT = 0.15  # how far a cluster's mean percentile must be from that of the other rows to count as a trait
+_SMALL_SHIFT, _STANDARD_ERRORS = 0.05, 3  # for a value, less will do if the cluster is too large for it to be chance
+_LEAST_REST = 0.2  # the other rows count as at least this share: a cluster of nearly all rows is not high or low
+_MOST_DETAIL = 6  # rounds of adding figures
 _TABLE_SAMPLE, _CLUSTER_SAMPLE = 20_000, 2000
 _KNOTS = 256  # percentiles that the others are interpolated between
 
@@ -37,10 +43,13 @@ class Categorical(NamedTuple):
     values: pa.Array  # [code]
 
 
-class _SampledRows(NamedTuple):
-    rows: Ints
-    weights: Floats
-    labels: Ints
+class _Contrast(NamedTuple):
+    """How each of the described clusters differs from the table in one column."""
+
+    kinds: Ints  # 1 for high and 0 for low, or the code of a value
+    shifts: Floats  # of the mean percentile, or half of the excess of the value's share, which is the same for a flag
+    is_clear: Flags
+    words: Callable[[int, int], str]  # for a cluster and a level of detail. A number has no figure at level 0
 
 
 def category_trait(name: str, value: bytes) -> str:
@@ -55,114 +64,165 @@ def has_traits(points: Points) -> bool:
 def _numeric_axes(points: Points) -> list[int]:
     """Returns the axes that can be high or low."""
     selection = points.selection
-    if selection.geographic or selection.metric is Metric.COSINE or len(selection.coordinates) > _MOST_FEATURES:
+    if selection.geographic or selection.metric is Metric.COSINE:
         return []
-    columns = selection.number_columns
-    if position_columns(points.table, columns) or all(axis_name(points.table.names[column]) for column in columns):
+    columns = set(selection.number_columns)
+    if position_columns(points.table, list(columns)) or all(axis_name(points.table.names[c]) for c in columns):
         return []
-    return [selection.coordinates.index(column) for column in columns]
+    return [axis for axis, column in enumerate(selection.coordinates) if column in columns]
 
 
 def traits(labelled: Labelled, clusters: Ints, described: Sequence[Categorical] = ()) -> list[str]:
-    """Returns the traits of these clusters: numbers, then categories, each strongest first.
-
-    `described` are further columns to look at. Large tables and clusters are sampled.
-    """
+    """Returns the traits of these clusters, strongest first. `described` are further columns to look at."""
     if not len(clusters):
         return []
-    points, clustering = labelled.points, labelled.clustering
-    weights, total = points.cloud.weights, len(points.cloud)
-    whole = _sample(np.arange(total), np.array([total]), _TABLE_SAMPLE, weights)
-    sizes = np.zeros_like(clustering.sizes)
-    sizes[clusters] = clustering.sizes[clusters]
-    members = _sample(
-        clustering.rows_by_cluster[np.repeat(sizes > 0, clustering.sizes)], sizes, _CLUSTER_SAMPLE, weights
-    )
-    totals = np.bincount(members.labels, members.weights, len(sizes))
-    members = members._replace(weights=members.weights / totals[members.labels])
-    whole = whole._replace(weights=whole.weights / whole.weights.sum())
-
-    found = _numeric_traits(points, whole, members, clusters, len(sizes))
-    columns = []
-    for axis, values in points.categories.items():
-        codes = points.unscaled[:, axis].astype(np.intp)
-        seen = np.where(codes < len(values), codes, -1)
-        columns.append(Categorical(points.axis_names[axis], seen, arrow.from_bytes(values)))
-    marked: dict[int, list[tuple[float, str]]] = {}
-    for column in [*columns, *described]:
-        for cluster, excess, words in _category_traits(column, whole, members, sizes):
-            marked.setdefault(cluster, []).append((-excess, words))
-    for own, cluster in zip(found, clusters.tolist(), strict=True):
-        own += [words for _, words in sorted(marked.get(cluster, []))[:_MOST_TRAITS]]
-    return list(map("; ".join, found))
+    ranking = labelled.ranking[labelled.clustering.sizes[labelled.ranking] > 0]
+    words = _descriptions(labelled, ranking[:_MAIN_CLUSTERS], described, [])
+    if not np.isin(clusters, ranking[:_MAIN_CLUSTERS]).all():
+        words = _descriptions(labelled, ranking, described, words)
+    by_cluster = dict(zip(ranking.tolist(), words, strict=False))
+    return [by_cluster.get(cluster, "") for cluster in clusters.tolist()]
 
 
-def _numeric_traits(
-    points: Points, whole: _SampledRows, members: _SampledRows, clusters: Ints, count: int
-) -> list[list[str]]:
-    """Returns, for each of the clusters, the columns whose mean percentile is farthest from the middle."""
-    if not (axes := _numeric_axes(points)):
-        return [[] for _ in clusters]
+def _descriptions(
+    labelled: Labelled, clusters: Ints, described: Sequence[Categorical], settled: list[str]
+) -> list[str]:
+    """Describes clusters that are in order of size. The first ones keep their `settled` descriptions."""
+    profiler = _Profiler(labelled, clusters)
+    contrasts = [*profiler.coordinates(), *map(profiler.category, described)]
+    kinds = np.column_stack([each.kinds for each in contrasts])
+    shifts = np.column_stack([each.shifts for each in contrasts]).round(9)
+    is_clear = np.column_stack([each.is_clear for each in contrasts])
+    scores = np.where(is_clear, _scores(kinds, shifts, profiler.rest), -np.inf)
+    columns = np.split(np.arange(len(contrasts)), [len(contrasts) - len(described)])
+    best = np.hstack([own[np.argsort(-scores[:, own], axis=1, kind="stable")[:, :_MOST_TRAITS]] for own in columns])
+    # For each cluster, the columns to name, each with its level of detail.
+    details = [{column: 0 for column in own if is_clear[cluster, column]} for cluster, own in enumerate(best.tolist())]
 
-    def shifts_along(axis: int) -> Floats:
-        column = points.unscaled[:, axis]
+    def worded(cluster: int) -> str:
+        if cluster < len(settled):
+            return settled[cluster]
+        parts = (contrasts[column].words(cluster, detail) for column, detail in details[cluster].items())
+        return "; ".join(filter(None, parts)) or "like the whole table"
+
+    # At first neither the order of the traits nor a difference in shares tells two clusters apart.
+    keys: list[Hashable] = [frozenset((c, kinds[cluster, c]) for c in own) for cluster, own in enumerate(details)]
+    for _ in range(_MOST_DETAIL):
+        alike = defaultdict(list)
+        for cluster, key in enumerate(keys):
+            alike[key].append(cluster)
+        for group in alike.values():
+            if len(group) > 1 or not details[group[0]]:
+                rivals = group if len(group) > 1 else list(range(min(len(clusters), _MAIN_CLUSTERS)))
+                for column in _separating(kinds, shifts, group[:_MAIN_CLUSTERS], rivals[:_MAIN_CLUSTERS]):
+                    for cluster in group:
+                        details[cluster][column] = details[cluster].get(column, 0) + 1
+        keys = [frozenset(worded(cluster).split("; ")) for cluster in range(len(clusters))]
+        if len(set(keys)) == len(keys):
+            break
+    return list(map(worded, range(len(clusters))))
+
+
+def _scores(kinds: Ints, shifts: Floats, rest: Floats) -> Floats:
+    """Scores the traits, as [cluster, column]. One that another main cluster has too counts for less."""
+    shared = np.zeros_like(shifts)
+    for rival in range(min(len(shifts), _MAIN_CLUSTERS)):
+        is_shared = kinds == kinds[rival]
+        is_shared[rival] = False
+        np.maximum(shared, shifts[rival], out=shared, where=is_shared)
+    return shifts / rest[:, None] - shared / 2
+
+
+def _separating(kinds: Ints, shifts: Floats, clusters: list[int], rivals: list[int]) -> list[int]:
+    """Returns a few columns such that each cluster differs from each rival in one, at least half as much as in any."""
+    is_same_kind = kinds[clusters, None] == kinds[rivals]
+    gaps = np.abs(shifts[clusters, None] + np.where(is_same_kind, -1, 1) * shifts[rivals]).reshape(-1, kinds.shape[1])
+    gaps[gaps < gaps.max(axis=1, keepdims=True) / 2] = 0
+    columns: list[int] = []
+    while gaps.any() and len(columns) < _MOST_TRAITS:
+        columns.append(int(gaps.sum(axis=0).argmax()))
+        gaps = gaps[gaps[:, columns[-1]] == 0]
+    return columns
+
+
+class _Profiler:
+    """Compares some clusters with the whole table, column by column. Large tables and clusters are sampled."""
+
+    def __init__(self, labelled: Labelled, clusters: Ints) -> None:
+        self._points, self._clustering, self._clusters = labelled.points, labelled.clustering, clusters
+        weights, total = self._points.cloud.weights, len(self._points.cloud)
+        self._whole = sample_segments(np.arange(total), np.array([total]), _TABLE_SAMPLE, weights)
+        self._members = sample_clusters(self._clustering, clusters, _CLUSTER_SAMPLE, weights)
+        self._weights = weights if weights is not None and weights.any() else None
+        self._totals = self._clustering.weighed(self._weights)[clusters]
+        shares = self._totals / (total if self._weights is None else self._weights.sum())
+        # Dividing a shift from the whole table by this gives the shift from the other rows.
+        self.rest = np.maximum(1 - shares, _LEAST_REST)
+
+    def coordinates(self) -> list[_Contrast]:
+        points, names = self._points, self._points.axis_names
+        contrasts = [self._number(names[axis], points.unscaled[:, axis]) for axis in _numeric_axes(points)]
+        for axis, values in points.categories.items():
+            codes = points.unscaled[:, axis].astype(np.intp)
+            seen = np.where(codes < len(values), codes, -1)
+            contrasts.append(self.category(Categorical(names[axis], seen, arrow.from_bytes(values))))
+        return contrasts
+
+    def _number(self, name: str, column: Floats) -> _Contrast:
+        whole, members = self._whole, self._members
         values, places = np.unique(column[whole.rows], return_inverse=True)
+        if len(values) <= 2:
+            low, high = column.min(), column.max()
+            if low < high and np.isin(column, [low, high]).all():
+                both = arrow.from_bytes([format_number(value).encode() for value in (low, high)])
+                return self.category(Categorical(name, (column == high).view(np.int8), both))
         shares = np.bincount(places, whole.weights)
         # A run of equal values counts from its middle.
         reached = np.cumsum(shares)
         knots = np.unique(np.searchsorted(reached, np.linspace(0, reached[-1], _KNOTS)))
-        percentiles = np.interp(column[members.rows], values[knots], (reached - shares / 2)[knots])
-        return np.bincount(members.labels, (percentiles - 0.5) * members.weights, count)[clusters].astype(float)
+        own = column[members.rows]
+        percentiles = np.interp(own, values[knots], (reached - shares / 2)[knots])
+        shifts = np.bincount(members.segments, (percentiles - 0.5) * members.weights)
+        is_clear = np.abs(shifts).round(9) >= _LEAST_SHIFT * self.rest
 
-    shifts = np.stack(list(in_parallel(shifts_along, axes)), axis=1).round(9)
-    strongest = np.argsort(-np.abs(shifts), axis=1, kind="stable")[:, :_MOST_TRAITS]
-    names = [points.axis_names[axis] for axis in axes]
+        @cache
+        def means() -> list[float]:
+            sums = self._clustering.weighed(column if self._weights is None else column * self._weights)
+            # A cluster of no weight has only the plain mean of its sample.
+            sampled = np.bincount(members.segments, own * members.weights)
+            return np.divide(sums[self._clusters], self._totals, out=sampled, where=self._totals > 0).tolist()
 
-    def worded(places: list[int], own: list[float]) -> list[str]:
-        marked = [(place, shift) for place, shift in zip(places, own, strict=True) if abs(shift) >= _LEAST_SHIFT]
-        return [f"{names[place]} {'high' if shift > 0 else 'low'}" for place, shift in marked]
+        spread = float(values[knots[3 * len(knots) // 4]] - values[knots[len(knots) // 4]])
 
-    return list(map(worded, strongest.tolist(), np.take_along_axis(shifts, strongest, axis=1).tolist()))
+        def words(cluster: int, detail: int) -> str:
+            trait = f"{name} {'high' if shifts[cluster] > 0 else 'low'}"
+            if not detail:
+                return trait
+            mean = f"{round(means()[cluster], detail - floor(log10(spread or 1))) + 0:,.12g}"
+            return f"{trait} (mean {mean})" if is_clear[cluster] else f"mean {name} {mean}"
 
+        return _Contrast((shifts > 0).astype(np.intp), np.abs(shifts), is_clear, words)
 
-def _category_traits(
-    column: Categorical, whole: _SampledRows, members: _SampledRows, sizes: Ints
-) -> Iterator[tuple[int, float, str]]:
-    """Yields each cluster in which a value stands out, with the excess of its share, and the trait."""
-    width = len(column.values) + 1  # the last is for the code -1
-    pairs, places = np.unique(members.labels * width + column.codes[members.rows] % width, return_inverse=True)
-    clusters, codes = np.divmod(pairs, width)
-    shares = np.bincount(places, members.weights)
-    usual = np.bincount(column.codes[whole.rows] % width, whole.weights, width)[codes]
-    excess = (shares - usual).round(9)
-    chance = _STANDARD_ERRORS * np.sqrt(np.abs(usual * (1 - usual)) / sizes[clusters])
-    marked = np.flatnonzero((codes < width - 1) & (excess >= chance.clip(_LEAST_EXCESS, _CLEAR_EXCESS)))
-    marked = marked[np.argsort(-excess[marked], kind="stable")]
-    best = marked[np.unique(clusters[marked], return_index=True)[1]]
-    for pair, value in zip(best.tolist(), arrow.take(column.values, codes[best]).to_pylist(), strict=True):
-        detail = "" if round(shares[pair], 2) == 1 else f" ({shares[pair]:.0%} vs {usual[pair]:.0%})"
-        yield int(clusters[pair]), excess[pair], category_trait(column.name, value) + detail
+    def category(self, column: Categorical) -> _Contrast:
+        whole, members = self._whole, self._members
+        width = len(column.values) + 1  # the first is for the code -1
+        pairs, places = np.unique(members.segments * width + column.codes[members.rows] + 1, return_inverse=True)
+        clusters, codes = np.divmod(pairs, width)
+        shares = np.bincount(places, members.weights)
+        usual = np.bincount(column.codes[whole.rows] + 1, whole.weights, width)[codes]
+        excess = np.where(codes > 0, shares - usual, -1).round(9)
+        order = np.argsort(-excess, kind="stable")
+        best = order[np.unique(clusters[order], return_index=True)[1]]
+        codes, shares, usual, shifts = codes[best] - 1, shares[best], usual[best], excess[best].clip(0) / 2
+        chance = _STANDARD_ERRORS * np.sqrt(np.abs(usual * (1 - usual)) / np.bincount(members.segments)) / 2
+        is_clear = shifts >= chance.clip(_SMALL_SHIFT * self.rest, _LEAST_SHIFT * self.rest)
 
+        def words(cluster: int, detail: int) -> str:
+            if codes[cluster] < 0:
+                return ""
+            trait = category_trait(column.name, column.values[int(codes[cluster])].as_py())
+            if round(shares[cluster], 2) == 1:
+                return trait
+            return f"{trait} ({shares[cluster]:.{detail // 2}%} vs {usual[cluster]:.0%})"
 
-def _sample(rows: Ints, sizes: Ints, most: int, weights: Floats | None) -> _SampledRows:
-    """Samples up to `most` rows from each consecutive segment of `rows`. Also returns their weights and segments.
-
-    A long segment is sampled in proportion to weight, so that no heavy row is missed.
-    """
-    starts, counts = np.cumsum(sizes) - sizes, np.minimum(sizes, most)
-    runs = np.repeat(np.arange(len(sizes)), counts)
-    firsts = np.cumsum(counts) - counts
-    chosen = rows[starts[runs] + np.arange(len(runs)) - firsts[runs]]
-    chosen_weights = np.ones(len(chosen)) if weights is None else weights[chosen]
-    # Multiples of the golden ratio spread evenly, and do not alias with periodic patterns in the rows' order.
-    spread = np.arange(most) * (5**0.5 - 1) / 2 % 1
-    for run in np.flatnonzero(sizes > most).tolist():
-        own, target = rows[starts[run] : starts[run] + sizes[run]], slice(firsts[run], firsts[run] + most)
-        if weights is None or not weights[own].any():
-            chosen[target] = own[(spread * len(own)).astype(np.intp)]
-        else:
-            reached = np.cumsum(weights[own])
-            chosen[target] = own[np.searchsorted(reached, spread * reached[-1], side="right")]
-        chosen_weights[target] = 1
-    has_weight = np.bincount(runs, chosen_weights, len(sizes)) > 0
-    return _SampledRows(chosen, np.where(has_weight[runs], chosen_weights, 1), runs)
+        return _Contrast(codes, shifts, is_clear, words)
