@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from dbscan_cli.display.geography.places import is_on_earth
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import shortened
-from dbscan_cli.points.names import PLANAR_AXES, Axis, axis_name
+from dbscan_cli.points.names import PLANAR_AXES, axis_name
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.scaling import Scale
 from dbscan_cli.points.times import PER_SECOND
@@ -79,8 +80,7 @@ class Projection:
         self.points, self._focus = points, focus
         names = points.axis_names
         self.is_map = points.selection.geographic
-        is_sky = self.is_map and any(found and found.axis is Axis.DECLINATION for found in map(axis_name, names))
-        self.is_on_earth = self.is_map and not is_sky
+        self.is_on_earth = is_on_earth(points)
         columns = [1, 0] if self.is_map else _spatial_order(names) or list(range(len(names)))
         self.is_reduced = len(names) > 2 and _spatial_order(names) is None and len(points.cloud) > 0
         self.is_stacked = len(names) == 1

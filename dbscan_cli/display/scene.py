@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.display.geography.atlas import describe_places, unit_vectors
+from dbscan_cli.display.geography.places import describe_places
 from dbscan_cli.display.projection import Projection
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.clustering import NOISE, Clustering
@@ -93,12 +93,9 @@ class Scene:
     def places(self, count: int) -> list[str]:
         """Returns the town that each of the `count` largest clusters is near. They are empty if this is no map."""
         labels = self.ranking[:count]
-        return describe_places(self._means[labels]) if self.projection.is_on_earth else [""] * len(labels)
-
-    @cached_property
-    def _means(self) -> Floats:
-        sums = [self.clustering.weighed(axis) for axis in unit_vectors(self.projection.x, self.projection.y)]
-        return np.column_stack(sums) / np.maximum(self.clustering.sizes, 1)[:, None]
+        if not self.projection.is_on_earth:
+            return [""] * len(labels)
+        return describe_places(self.projection.points, self.clustering, labels)
 
     @property
     def outside_note(self) -> str | None:

@@ -37,7 +37,7 @@ _OWN_SCORES = {"silhouette": "silhouette", "silhouette_with_noise": "with noise"
 SCORE_NAMES = _TRUTH_SCORES | _OWN_SCORES
 SAMPLED_SCORES = "Silhouette and DBCV are estimates from a seeded sample."
 _BAR_WIDTH, _NARROWEST_BAR = 30, 10
-_LONGEST_NAME = 52
+_LONGEST_NAME = 100
 TIME_UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 
 
@@ -242,15 +242,21 @@ def _largest(report: ClusterReport, console: Console) -> Table:
     numbers["share"] = [f"{share:.1%}" for share in shares]
     if "threshold" in entries[0]:
         numbers["threshold"] = [f"{entry['threshold']:.1f}" for entry in entries]
+    if "duration" in entries[0]:
+        numbers["duration"] = [duration_text(entry["duration"]) for entry in entries]
+    groups = {"group": [shortened(entry["group"], 20) for entry in entries]} if "group" in entries[0] else {}
     words = {
         "name": [shortened(entry.get("name", ""), _LONGEST_NAME) for entry in entries],
+        "where": [entry.get("place_name", "") for entry in entries],
         "traits": [printable(entry.get("traits", "")) for entry in entries],
     }
     words = {header: texts for header, texts in words.items() if any(texts)}
 
-    # The bars get the width that the text columns leave.
-    taken = 8 + sum(2 + max(map(cell_len, [header, *texts])) for header, texts in (numbers | words).items())
-    width = min(_BAR_WIDTH, console.width - taken - 2)
+    taken = 8 + sum(2 + max(map(cell_len, [header, *texts])) for header, texts in (numbers | groups | words).items())
+    if taken > console.width and len(words) > 1:  # side by side, each would be too narrow to read
+        words = {"description": ["\n".join(filter(None, own)) for own in zip(*words.values(), strict=True)]}
+    words = groups | words
+    width = min(_BAR_WIDTH, console.width - taken - 2)  # the bars get what the texts leave
     columns: dict[str, list[Any]] = {"cluster": [str(entry["cluster"]) for entry in entries], **numbers}
     columns |= {header: list(map(Text, texts)) for header, texts in words.items()}
     if width >= _NARROWEST_BAR:

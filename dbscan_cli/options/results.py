@@ -36,7 +36,8 @@ class ResultOptions(OptionGroup):
         OUTPUT,
         "--aggregate",
         metavar="COL:FN",
-        help=f"More for the cluster table: {', '.join(AggregateFunction)}. top and typical name the clusters.",
+        help=f"More for the cluster table: {', '.join(AggregateFunction)}. "
+        "top, typical and keywords name the clusters.",
     )
     outline: Outline | None = flag(
         OUTPUT, "--outline", metavar="KIND", help="Shapes and areas in the cluster table: tight or convex."

@@ -1,35 +1,36 @@
 """The result of `cluster` and `predict`, and the steps that they share to make it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.engine.arrays import Flags
-from dbscan_cli.engine.methods.base import Capability, Method
-from dbscan_cli.errors import UsageError
+from dbscan_cli.display.geography.places import describe_places, is_on_earth
+from dbscan_cli.engine.arrays import Flags, Ints
+from dbscan_cli.engine.clustering import first_rows
+from dbscan_cli.engine.methods.base import Capability, Method, Prediction
+from dbscan_cli.errors import UsageError, printable
 from dbscan_cli.io import arrow
 from dbscan_cli.io.table import Kind
-from dbscan_cli.io.text.formatting import as_text
 from dbscan_cli.options.method import methods_with
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.points.categories import read_categories
-from dbscan_cli.points.lookup import check_new_columns, find_column
+from dbscan_cli.points.lookup import ColumnFinder, check_new_columns, find_column
 from dbscan_cli.points.points import Points
 from dbscan_cli.results.added import ROLE, AddedColumn, propagated
-from dbscan_cli.results.aggregates import AggregateFunction, parse_aggregates
+from dbscan_cli.results.aggregates import Aggregate, Aggregated, aggregate_clusters, parse_aggregates, read_aggregates
+from dbscan_cli.results.durations import durations
 from dbscan_cli.results.labelled import Labelled, Role, as_table, point_column
 from dbscan_cli.results.report import ClusterReport, LargeCluster, rank_clusters
-from dbscan_cli.results.traits import Categorical, has_traits, traits
+from dbscan_cli.results.traits import has_traits, traits
 from dbscan_cli.threads import cached_property
 
 if TYPE_CHECKING:
     from dbscan_cli.io.columnar.geometry import Geometries
     from dbscan_cli.model.ids import Tracked
     from dbscan_cli.model.model import Model
-    from dbscan_cli.results.aggregates import Aggregate
 
 _MOST_COLUMNS_PER_CLUSTER = 1000
 
@@ -41,9 +42,8 @@ class Result:
     keep: Flags | None  # the rows that --only asks for; None for all
     report: ClusterReport
     options: ResultOptions
-    aggregates: list[tuple[str, pa.Array]]  # by name, with a value for every cluster
+    aggregated: Aggregated
     tracked: "Tracked | None" = None
-    described: Sequence[Categorical] = ()  # the columns of --aggregate top that traits may name
 
     def model(self) -> "Model":
         """Returns the model that --save-model and --track write."""
@@ -65,13 +65,17 @@ class Result:
         """Returns a row for each cluster that has rows, without its outline."""
         from dbscan_cli.results.cluster_table import cluster_table
 
-        more: list[tuple[str, Any]] = list(self.aggregates)
+        more: list[tuple[str, Any]] = list(self.aggregated.columns)
+        if is_on_earth(self.labelled.points):
+            ranking, places = self.labelled.ranking, np.full(self.labelled.clustering.count, "", object)
+            places[ranking] = describe_places(self.labelled.points, self.labelled.with_noise_assigned, ranking)
+            more.append(("place_name", arrow.from_strings(places.tolist())))
         if with_area:
             from dbscan_cli.results.outlines import areas_of, densities
 
             areas = areas_of(self.labelled.points, self.outlines)
             more += [("area", areas), ("density", densities(self.labelled, areas))]
-        return cluster_table(self.labelled, self.options.label_column, more, self.described)
+        return cluster_table(self.labelled, self.options.label_column, more, self.aggregated.described)
 
     def geometries(self, of_one_type: bool = False) -> "Geometries":
         """Returns the outlines for the rows of the cluster table."""
@@ -126,10 +130,13 @@ class ResultPlan:
             self.named_columns.append(find_column(names, options.propagate, "--propagate"))
             self._columns.append(propagated(self.named_columns[-1]))
         self._check_names(names, range(_requested_clusters(method)))
-        asked = parse_aggregates(options.aggregate or ())
-        self._asked = list(
-            dict.fromkeys((find_column(names, name, "--aggregate"), function) for name, function in asked)
+        finder = ColumnFinder(names)
+        asked = (
+            (column, function)
+            for name, function in parse_aggregates(options.aggregate or ())
+            for column in finder.expand(name, "--aggregate") or [finder.find(name, "--aggregate")]
         )
+        self._asked = list(dict.fromkeys(asked))
         self._aggregates: list[Aggregate] = []
 
     def _check_names(self, taken: list[str], numbers: Iterable[int]) -> None:
@@ -144,8 +151,6 @@ class ResultPlan:
         if self._options.outline is not None and not has_plane(points):
             raise UsageError("--outline needs latitude and longitude, or two or more columns of coordinates.")
         if self._asked:
-            from dbscan_cli.results.aggregates import read_aggregates
-
             self._aggregates = read_aggregates(points, self._asked)
 
     def result(self, labelled: Labelled, report: ClusterReport, tracked: "Tracked | None" = None) -> Result:
@@ -163,22 +168,9 @@ class ResultPlan:
             self._add_scores(labelled, report)
         roles = self._options.roles()
         keep = labelled.rows_with(roles) if roles else None
-        aggregates = [(each, each.by_cluster(labelled)) for each in self._aggregates]
-        names = [values for each, values in aggregates if each.function.names_cluster]
-        # A page lists the traits, which must not reveal the cells of rows that --only leaves out.
-        described = self._categoricals(labelled.points) if keep is None else []
-        report["largest"] = _describe_largest(labelled, names, described)
-        named = [(each.name, values) for each, values in aggregates]
-        return Result(labelled, as_table(columns), keep, report, self._options, named, tracked, described)
-
-    def _categoricals(self, points: Points) -> list[Categorical]:
-        """Returns the text columns of --aggregate top that are not coordinates or groups."""
-        return [
-            Categorical(points.table.names[each.column], each.cells.values, each.cells.names)
-            for each in self._aggregates
-            if each.function is AggregateFunction.TOP and each.cells.names is not None
-            if each.column not in points.selection.used
-        ]
+        aggregated = aggregate_clusters(self._aggregates, labelled, hides_rows=keep is not None)
+        report["largest"] = _describe_largest(labelled, aggregated)
+        return Result(labelled, as_table(columns), keep, report, self._options, aggregated, tracked)
 
     def _add_scores(self, labelled: Labelled, report: ClusterReport) -> None:
         from dbscan_cli.results.scores import geometry_scores, is_sampled, truth_scores
@@ -191,24 +183,39 @@ class ResultPlan:
         report["scores_sampled"] = is_sampled(points.cloud)
 
 
-def _describe_largest(
-    labelled: Labelled, names: Sequence[pa.Array], described: Sequence[Categorical]
-) -> list[LargeCluster]:
-    """Ranks the clusters by rows, or by weight if there is one. `names` hold the parts of each cluster's name."""
-    written, own, weights = labelled.with_noise_assigned, labelled.clustering, labelled.points.cloud.weights
+def _describe_largest(labelled: Labelled, aggregated: Aggregated) -> list[LargeCluster]:
+    """Ranks the clusters by rows, or by weight if there is one, and says what each of the first is."""
+    points = labelled.points
+    written, own, weights = labelled.with_noise_assigned, labelled.clustering, points.cloud.weights
     if weights is None:
         entries = rank_clusters(written.sizes)
     else:
         entries = rank_clusters(written.sizes, written.weighed(weights), float(np.sum(weights)))
     chosen = np.array([entry["cluster"] for entry in entries], np.intp)
-    parts = [as_text(arrow.take(values, chosen)).to_pylist() for values in names]
-    words = traits(labelled, chosen, described) if has_traits(labelled.points) else None
-    for place, (cluster, entry) in enumerate(zip(chosen, entries, strict=True)):
-        entry["cluster"] = int(labelled.numbers[cluster])
-        if "threshold" in own.per_cluster:
-            entry["threshold"] = float(own.per_cluster["threshold"][cluster])
-        if parts:
-            entry["name"] = b", ".join(part[place] for part in parts if part[place]).decode("utf-8", "backslashreplace")
-        if words is not None:
-            entry["traits"] = words[place]
-    return entries
+    facts: dict[str, list[Any]] = {"cluster": labelled.numbers[chosen].tolist()}
+    if "threshold" in own.per_cluster:
+        facts["threshold"] = own.per_cluster["threshold"][chosen].tolist()
+    if aggregated.name_parts:
+        facts["name"] = aggregated.names(chosen)
+    if has_traits(points):
+        facts["traits"] = traits(labelled, chosen, aggregated.described)
+    if not isinstance(labelled.fit, Prediction):  # whose report is the same when it is added up from batches
+        facts |= _whereabouts(labelled, chosen)
+    return [
+        cast(LargeCluster, entry | {key: values[place] for key, values in facts.items()})
+        for place, entry in enumerate(entries)
+    ]
+
+
+def _whereabouts(labelled: Labelled, clusters: Ints) -> dict[str, list[Any]]:
+    """Returns the group, the duration in seconds and the place of these clusters, as far as they have any."""
+    points, clustering, facts = labelled.points, labelled.clustering, {}
+    if points.groups is not None:
+        rows = points.rows_of(first_rows(clustering.labels, clustering.count)[clusters])
+        values = zip(*(names.to_pylist() for names in points.groups.names_at(rows)), strict=True)
+        facts["group"] = [printable(b", ".join(own)) for own in values]
+    if points.times is not None and hasattr(points.times.type, "unit"):
+        facts["duration"] = durations(points, clustering)[clusters].tolist()
+    if is_on_earth(points):
+        facts["place_name"] = describe_places(points, labelled.with_noise_assigned, clusters)
+    return facts

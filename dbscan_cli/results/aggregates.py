@@ -10,12 +10,16 @@ import pyarrow as pa
 
 from dbscan_cli.engine.arrays import Ints, Numbers
 from dbscan_cli.engine.clustering import NOISE, Clustering, first_rows
-from dbscan_cli.errors import UsageError, either, quoted
+from dbscan_cli.errors import UsageError, either, printable, quoted
 from dbscan_cli.io import arrow
+from dbscan_cli.io.text.formatting import as_text
 from dbscan_cli.points.categories import dense_codes
 from dbscan_cli.points.points import Points
 from dbscan_cli.results.cells import CellReader, Cells
 from dbscan_cli.results.labelled import Labelled
+from dbscan_cli.results.traits import Categorical
+
+_MOST_SHARES = 20  # values of one column
 
 
 class AggregateFunction(StrEnum):
@@ -27,10 +31,12 @@ class AggregateFunction(StrEnum):
     DISTINCT = "distinct"
     TOP = "top"
     TYPICAL = "typical"  # the value in the cluster's representative row
+    KEYWORDS = "keywords"
+    SHARE = "share"  # a column for each value
 
     @property
     def names_cluster(self) -> bool:
-        return self in (AggregateFunction.TOP, AggregateFunction.TYPICAL)
+        return self in (AggregateFunction.TOP, AggregateFunction.TYPICAL, AggregateFunction.KEYWORDS)
 
 
 _ENTRY = re.compile(rf"(.+?):\s*({'|'.join(AggregateFunction)})\s*(?:,|$)", re.IGNORECASE | re.ASCII)
@@ -52,22 +58,70 @@ class Aggregate(NamedTuple):
     function: AggregateFunction
     cells: Cells
 
-    def by_cluster(self, labelled: Labelled) -> pa.Array:
-        if self.function is not AggregateFunction.TYPICAL:
-            return _aggregated(self, labelled.points, labelled.with_noise_assigned)
-        chosen = np.where(labelled.clustering.sizes > 0, labelled.shapes.representatives, -1)
-        return _cells_at(labelled.points, self, np.where(np.append(self.cells.filled, False)[chosen], chosen, -1))
+    def columns(self, labelled: Labelled) -> list[tuple[str, pa.Array]]:
+        """Returns its columns of the cluster table by name, each with a value for every cluster."""
+        points, clustering = labelled.points, labelled.with_noise_assigned
+        if self.function is AggregateFunction.SHARE:
+            return _shares(self, points, clustering)
+        if self.function is AggregateFunction.KEYWORDS:
+            from dbscan_cli.results.keywords import keywords
+
+            values = keywords(self.cells.names, self.cells.values, clustering, points.cloud.weights)
+        elif self.function is AggregateFunction.TYPICAL:
+            chosen = np.where(labelled.clustering.sizes > 0, labelled.shapes.representatives, -1)
+            values = _cells_at(points, self, np.where(np.append(self.cells.filled, False)[chosen], chosen, -1))
+        else:
+            values = _aggregated(self, points, clustering)
+        return [(self.name, values)]
+
+
+class Aggregated(NamedTuple):
+    """The results of --aggregate. Each array has a value for every cluster."""
+
+    sources: list[int]  # the table's columns that it names
+    columns: list[tuple[str, pa.Array]]  # of the cluster table, by name
+    name_parts: list[pa.Array]  # those of `columns` that name the clusters
+    described: list[Categorical]  # the columns of `top` that traits may name
+
+    def names(self, clusters: Ints) -> list[str]:
+        """Returns these clusters' names, which may be empty."""
+        parts = [as_text(arrow.take(values, clusters)).to_pylist() for values in self.name_parts]
+        joined = (b", ".join(filter(None, (part[place] for part in parts))) for place in range(len(clusters)))
+        return [name.decode("utf-8", "backslashreplace") for name in joined]
+
+
+def aggregate_clusters(aggregates: Sequence[Aggregate], labelled: Labelled, hides_rows: bool) -> Aggregated:
+    """Computes the aggregates. If --only `hides_rows`, it leaves out what would reveal their cells on a page."""
+    points, found = labelled.points, Aggregated([each.column for each in aggregates], [], [], [])
+    for each in aggregates:
+        for name, values in each.columns(labelled):
+            if hides_rows and each.function is AggregateFunction.SHARE and not arrow.to_numpy(values, 0).any():
+                continue  # the name holds a value that only noise rows have
+            found.columns.append((name, values))
+            if each.function.names_cluster and not _is_shared(arrow.take(values, labelled.ranking)):
+                found.name_parts.append(values)
+        is_top_text = each.function is AggregateFunction.TOP and each.cells.names is not None
+        if is_top_text and each.column not in points.selection.used and not hides_rows:
+            found.described.append(Categorical(points.table.names[each.column], each.cells.values, each.cells.names))
+    return found
+
+
+def _is_shared(values: pa.Array) -> bool:
+    """Returns whether there are several clusters, and they all have the same value."""
+    return len(values) > 1 and len(arrow.call("unique", as_text(values))) == 1
 
 
 def read_aggregates(points: Points, asked: Sequence[tuple[int, AggregateFunction]]) -> list[Aggregate]:
     """Reads the columns to aggregate. Refuses a function that does not suit its column, such as the sum of text."""
-    any_type = (AggregateFunction.DISTINCT, AggregateFunction.TOP, AggregateFunction.TYPICAL)
-    reader = CellReader(points, [column for column, each in asked if each not in any_type])
+    any_type = (AggregateFunction.DISTINCT, AggregateFunction.TOP, AggregateFunction.TYPICAL, AggregateFunction.SHARE)
+    reader = CellReader(points, [c for c, each in asked if each not in (*any_type, AggregateFunction.KEYWORDS)])
     aggregates = []
     for column, function in asked:
         name = points.table.names[column]
         if function in any_type:
             cells = reader.codes(column)
+        elif function is AggregateFunction.KEYWORDS:
+            cells = reader.texts(column)
         elif function in (AggregateFunction.MIN, AggregateFunction.MAX):
             cells = reader.order(column)
         else:
@@ -78,6 +132,11 @@ def read_aggregates(points: Points, asked: Sequence[tuple[int, AggregateFunction
             and not pa.types.is_duration(cells.time_type)
         ):
             raise UsageError(f"--aggregate: column {quoted(name)} holds times, which have no sum.")
+        if function is AggregateFunction.SHARE and (count := len(_first_of_each_value(cells))) > _MOST_SHARES:
+            raise UsageError(
+                f"--aggregate: share makes a column for each value, and the limit is {_MOST_SHARES}. "
+                f"Column {quoted(name)} has {count:,}. Use top or distinct."
+            )
         aggregates.append(Aggregate(f"{name}_{function}", column, function, cells))
     return aggregates
 
@@ -115,6 +174,25 @@ def _aggregated(aggregate: Aggregate, points: Points, clustering: Clustering) ->
     earliest = clustering.extremes(cells.values, np.minimum)
     since = average(clustering, cells.values - np.append(earliest, 0)[clustering.labels])
     return _as_times(arrow.from_numpy(earliest + np.rint(since).astype(np.int64), has_any), cells)
+
+
+def _first_of_each_value(cells: Cells) -> Ints:
+    firsts = first_rows(cells.values, int(cells.values.max(initial=-1)) + 1)
+    return firsts[firsts < len(cells.values)]  # the other values are those of skipped rows
+
+
+def _shares(aggregate: Aggregate, points: Points, clustering: Clustering) -> list[tuple[str, pa.Array]]:
+    """Returns a column for each value, in the order of their texts: its share of each cluster's filled cells."""
+    codes, firsts = aggregate.cells.values, _first_of_each_value(aggregate.cells)
+    weights = 1.0 if points.cloud.weights is None else points.cloud.weights
+    totals = clustering.weighed(aggregate.cells.filled * weights)
+    columns = []
+    for value, code in sorted(
+        zip(as_text(_cells_at(points, aggregate, firsts)).to_pylist(), codes[firsts], strict=True)
+    ):
+        shares = clustering.weighed((codes == code) * weights) / np.where(totals > 0, totals, 1)
+        columns.append((f"{aggregate.name}_{printable(value)}", arrow.from_numpy(shares, totals > 0)))
+    return columns
 
 
 def _as_times(values: pa.Array, cells: Cells) -> pa.Array:

@@ -62,13 +62,21 @@ class CellReader:
             self._known_codes[column] = Cells(codes, codes >= 0, names=names if self._is_text(column) else None)
         return self._known_codes[column]
 
+    def texts(self, column: int) -> Cells:
+        """Returns each point's row, with every row's text in `names`."""
+        values = arrow.whole(arrow.plain(self._table.column(column)))
+        if not (arrow.is_text(values.type) or pa.types.is_null(values.type)):
+            raise UsageError(f"--aggregate: column {self._name(column)} does not hold text, so it has no keywords.")
+        rows = self._points.by_point(np.arange(self._table.rows))
+        return Cells(rows, np.ones(len(rows), bool), names=as_text(values))
+
     def amounts(self, column: int) -> Cells:
         """Returns numbers, times, or true and false as 1 and 0. Refuses anything else."""
         cells = self._amounts(column)
         if cells is None:
             raise UsageError(
                 f"--aggregate: column {self._name(column)} does not hold numbers. "
-                "For text there are min, max, distinct, top and typical."
+                "For text there are min, max, distinct, top, typical, keywords and share."
             )
         return cells
 

@@ -94,6 +94,9 @@ class LargeCluster(TypedDict):
     threshold: NotRequired[float]
     name: NotRequired[str]
     traits: NotRequired[str]
+    group: NotRequired[str]  # the values of the --by columns
+    duration: NotRequired[float]  # in seconds
+    place_name: NotRequired[str]
 
 
 class CountReport(TypedDict):

@@ -182,6 +182,8 @@ class _Profiler:
         knots = np.unique(np.searchsorted(reached, np.linspace(0, reached[-1], _KNOTS)))
         own = column[members.rows]
         percentiles = np.interp(own, values[knots], (reached - shares / 2)[knots])
+        if (beyond := own - own.clip(values[0], values[-1])).any():  # keeps apart small clusters that the sample missed
+            percentiles += beyond / np.abs(beyond).max() / _TABLE_SAMPLE
         shifts = np.bincount(members.segments, (percentiles - 0.5) * members.weights)
         is_clear = np.abs(shifts).round(9) >= _LEAST_SHIFT * self.rest
 

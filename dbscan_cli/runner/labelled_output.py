@@ -119,7 +119,7 @@ def _warn_of_unused_options(result: Result) -> None:
     if result.options.outline is not None:
         warn("--outline has no effect without --cluster-table.")
     if not all(function.names_cluster for _, function in parse_aggregates(result.options.aggregate or ())):
-        warn("The summary shows only top and typical. For the rest of --aggregate, pass --cluster-table.")
+        warn("The summary shows only top, typical and keywords. For the rest of --aggregate, pass --cluster-table.")
 
 
 def _preview(invocation: Invocation, result: Result) -> None:

@@ -26,16 +26,13 @@ from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.manifold import Manifold
 from dbscan_cli.errors import counted, printable, shell_words
-from dbscan_cli.io import arrow
 from dbscan_cli.io.files.outputs import Outputs
-from dbscan_cli.io.text.formatting import as_text
 from dbscan_cli.options.compare import CompareOptions
 from dbscan_cli.pipeline.compare import CompareResult
 from dbscan_cli.pipeline.result import Result
 from dbscan_cli.points.lookup import find_column, find_columns
 from dbscan_cli.points.points import Points
 from dbscan_cli.progress import status
-from dbscan_cli.results.aggregates import parse_aggregates
 from dbscan_cli.results.durations import start_names
 from dbscan_cli.results.report import KdistCharts, KdistReport
 from dbscan_cli.results.traits import has_traits, traits
@@ -66,8 +63,7 @@ def plot_clusters(request: PlotRequest, result: Result) -> None:
     from dbscan_cli.display.html.listings import ClusterOutput
 
     labelled, report, options, scene = result.labelled, result.report, result.options, scene_of(result)
-    aggregated = [name for name, _ in parse_aggregates(options.aggregate or ())]
-    columns = _requested_columns(request, options.truth, options.propagate, *aggregated)
+    columns = _requested_columns(request, options.truth, options.propagate, aggregated=result.aggregated.sources)
     outlines = result.outlines if scene.projection.shows_outlines else None
     clusters = result.cluster_table(with_area=outlines is not None)
     output = ClusterOutput(labelled, result.added, result.keep, _hides_members(result), clusters, outlines)
@@ -108,15 +104,13 @@ def _layout(points: Points) -> Floats | None:
 
 
 def _names(result: Result, labels: Ints) -> list[str]:
-    """Names clusters by their `top` and `typical` aggregates, their traits or their start, if they have any."""
+    """Names clusters by their aggregates, their traits or their start, if they have any."""
     labelled, names = result.labelled, [""] * len(labels)
-    naming = [values for name, values in result.aggregates if name.endswith(("_top", "_typical"))]
-    if naming and not _hides_members(result):
-        parts = zip(*(as_text(arrow.take(values, labels)).to_pylist() for values in naming), strict=True)
-        names = [printable(b", ".join(filter(None, own))) for own in parts]
+    if not _hides_members(result):
+        names = list(map(printable, result.aggregated.names(labels)))
     if has_traits(labelled.points):
         # Traits tell apart the clusters that share a name.
-        found = map(printable, traits(labelled, labels, result.described))
+        found = map(printable, traits(labelled, labels, result.aggregated.described))
         names = [
             name if name and names.count(name) == 1 else "; ".join(filter(None, [own, name]))
             for name, own in zip(names, found, strict=True)
@@ -190,11 +184,11 @@ def _save_picture(request: PlotRequest, figure: "Figure") -> None:
     save(figure, request.outputs["--plot"])
 
 
-def _requested_columns(request: PlotRequest, *named: str | None) -> list[int]:
+def _requested_columns(request: PlotRequest, *named: str | None, aggregated: Sequence[int] = ()) -> list[int]:
     """Returns the positions of the columns that options name, followed by those of --show."""
     names = request.column_names
     columns = [find_column(names, name, "--plot") for name in named if name is not None]
-    return columns + request.display.shown_columns(names)
+    return [*columns, *aggregated, *request.display.shown_columns(names)]
 
 
 def _save_page(request: PlotRequest, page: dict[str, Any], hides_rows: bool = False) -> None:

@@ -37,7 +37,8 @@ def assert_same_output(shell, options, folder):
     assert alone["clusters"] > 10 and spread["parts"] > 1
     assert all(spread[key] == alone[key] for key in ("rows", "clusters", "core", "border", "noise", "skipped"))
     for entry in alone["largest"]:
-        entry.pop("name", None)  # Dask does not describe clusters
+        for key in ("name", "group", "duration", "place_name"):  # Dask does not describe clusters
+            entry.pop(key, None)
     assert spread["largest"] == [pytest.approx(entry) for entry in alone["largest"]]
 
 

@@ -1,4 +1,4 @@
-"""Reads the packaged map data, and describes a place by a town near it."""
+"""Reads the packaged map data."""
 
 from functools import cache
 from pathlib import Path
@@ -14,8 +14,6 @@ LAND_COLOUR, WATER_COLOUR, BORDER_COLOUR = "#fcfbf8", "#dceaf4", "#c4bdb2"
 STEPS_PER_DEGREE = 500
 METRES_PER_DEGREE = 111_195
 NARROWEST_COAST = 40_000  # metres across a view. The coast is out by a kilometre or two, so a closer view omits it
-_NEAR = 2000  # metres
-_DIRECTIONS = ("E", "NE", "N", "NW", "W", "SW", "S", "SE")
 
 
 class Lines(NamedTuple):
@@ -36,41 +34,29 @@ class Atlas(NamedTuple):
     town_names: list[str]
 
 
+class Towns(NamedTuple):
+    """The world's towns, largest first."""
+
+    positions: Floats  # [axis, town]; longitudes and latitudes
+    names: list[str]
+    countries: Ints  # [town]; an index into `country_names`
+    country_names: list[str]
+
+
+@cache
+def read_towns() -> Towns:
+    with np.load(ATLAS_FILE) as file:
+        names, country_names = (file[f"{kind}_names"].tobytes().decode().split("\n") for kind in ("town", "country"))
+        return Towns(file["towns"] / STEPS_PER_DEGREE, names, file["town_countries"], country_names)
+
+
 @cache
 def read_atlas() -> Atlas:
     with np.load(ATLAS_FILE) as file:
         land, borders = (Lines(file[name], file[f"{name}_sizes"]) for name in ("land", "borders"))
-        return Atlas(land, borders, file["towns"] / STEPS_PER_DEGREE, file["town_names"].tobytes().decode().split("\n"))
+    return Atlas(land, borders, read_towns().positions, read_towns().names)
 
 
 def near_longitude(longitudes: Floats, middle: float) -> Floats:
     """Shifts longitudes by whole turns, to within 180° of `middle`."""
     return longitudes + 360 * np.round((middle - longitudes) / 360)
-
-
-def unit_vectors(longitudes: Floats, latitudes: Floats) -> Floats:
-    """Returns points on the unit sphere, as [axis, point]."""
-    lon, lat = np.radians(longitudes, dtype=np.float64), np.radians(latitudes, dtype=np.float64)
-    return np.array([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
-
-
-def describe_places(means: Floats) -> list[str]:
-    """Returns `near Lima` or `240 km SW of Lima` for each cluster, given the mean of its rows' unit vectors.
-
-    The town is the largest that lies within the cluster's spread, or is almost as close to its centre as the nearest.
-    """
-    atlas, places = read_atlas(), []
-    towns, radius = unit_vectors(*atlas.towns), np.degrees(METRES_PER_DEGREE)
-    for mean in means:
-        length = float(np.linalg.norm(mean)) or 1.0
-        spread, cosines = np.sqrt(max(2 - 2 * length, 0)), mean / length @ towns  # the spread is in radians
-        reach = max(1.5 * np.arccos(min(cosines.max(), 1)), spread, _NEAR / radius)
-        town = int(np.argmax(cosines >= np.cos(min(reach, np.pi))))
-        metres = radius * np.arccos(min(cosines[town], 1))
-        if metres <= max(radius * spread, _NEAR):
-            places.append(f"near {atlas.town_names[town]}")
-        else:
-            east = np.cross([0, 0, 1], towns[:, town])
-            eighths = round(np.arctan2(mean @ np.cross(towns[:, town], east), mean @ east) / np.pi * 4)
-            places.append(f"{metres / 1000:,.0f} km {_DIRECTIONS[eighths]} of {atlas.town_names[town]}")
-    return places
