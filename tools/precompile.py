@@ -23,6 +23,7 @@ from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.graph import dendrogram
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
+from dbscan_cli.engine.membership import memberships
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.methods.hdbscan import HDBSCAN
 from dbscan_cli.engine.methods.kmeans import KMeans
@@ -50,7 +51,7 @@ def run_every_kernel():
     for points in (cloud, replace(cloud, weights=np.ones(len(rows)))):
         index = NeighborIndex(points, KDTreeSearch(points))
         DBSCAN(eps=0.15).fit(index).nearest_cores.nearest_clusters(rows > 0)
-        MultiDensity(eps=0.15).fit(index)
+        memberships(MultiDensity(eps=0.15).fit(index))
         with patch.object(dendrogram, "_MAX_PYTHON_SIZE", 0):
             HDBSCAN().fit(index)
     lattice = Cloud(rows[:, None] * 1.0)  # for ties

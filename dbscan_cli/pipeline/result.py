@@ -1,6 +1,6 @@
 """The result of `cluster` and `predict`, and the steps that they share to make it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, cast
 
@@ -111,9 +111,14 @@ def check_result_options(options: ResultOptions, method: Method, is_grouped: boo
             raise UsageError(f"--add {column.name} is for {methods_with(column.needs)}, not for {method.title}.")
         if column.per_cluster and is_grouped:
             raise UsageError(f"--add {column.name} does not work with --by. For the own cluster, use --add distance.")
-        if column.per_cluster and _requested_clusters(method) > _MOST_COLUMNS_PER_CLUSTER:
+    _check_column_count(options.added_columns(), _requested_clusters(method))
+
+
+def _check_column_count(columns: Sequence[AddedColumn], clusters: int) -> None:
+    for column in columns:
+        if column.per_cluster and clusters > _MOST_COLUMNS_PER_CLUSTER:
             limit = f"{_MOST_COLUMNS_PER_CLUSTER:,}"
-            raise UsageError(f"--add {column.name} makes a column per cluster, and the limit is {limit}.")
+            raise UsageError(f"--add {column.name} makes a column per cluster: {clusters:,}, and the limit is {limit}.")
 
 
 class ResultPlan:
@@ -156,8 +161,8 @@ class ResultPlan:
     def result(self, labelled: Labelled, report: ClusterReport, tracked: "Tracked | None" = None) -> Result:
         """Makes the added columns, and adds the scores and the largest clusters to the report."""
         label = self._options.label_column
-        if labelled.ids is not None:
-            self._check_names(labelled.points.table.names, labelled.ids)
+        _check_column_count(self._columns, len(labelled.numbers))
+        self._check_names(labelled.points.table.names, labelled.numbers)
         columns = {label: point_column(labelled.points, labelled.labels)}
         for column in self._columns:
             columns.update(zip(column.names(label, labelled.numbers), column.compute(labelled), strict=True))

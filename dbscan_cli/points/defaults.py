@@ -14,7 +14,9 @@ from dbscan_cli.points.samples import columns_of_pairs, kinds_in_text, looks_lik
 _NOT_COORDINATES = re.compile(
     r"|unnamed: \d+|__index_level_\d+__|.*_id|index|label|label_.*|class|target|category|group|anomaly|outlier|kdist"
 )
-_ADDED_SUFFIX = r"(_(role|size|neighbors|kdist|silhouette|distance|distance_\d+|probability|outlier|reason|label|\d+))?"
+_ADDED_SUFFIX = (
+    r"(_(role|size|neighbors|kdist|silhouette|distance|probability|outlier|reason|label|(distance_|membership_)?\d+))?"
+)
 _GRID_NAME = re.compile(r"easting|northing", re.IGNORECASE)
 _AXES_OF_A_POINT = (PLANAR_AXES, (Axis.LATITUDE, Axis.LONGITUDE), (Axis.DECLINATION, Axis.RIGHT_ASCENSION))
 

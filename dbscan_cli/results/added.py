@@ -77,6 +77,12 @@ def _probability(labelled: Labelled) -> list[pa.Array]:
     return [point_column(labelled.points, labelled.fit.probabilities())]
 
 
+def _membership(labelled: Labelled) -> list[pa.Array]:
+    from dbscan_cli.engine.membership import memberships
+
+    return [point_column(labelled.points, shares) for shares in memberships(labelled.fit)]
+
+
 def _outlier(labelled: Labelled) -> list[pa.Array]:
     points = labelled.points
     scores = labelled.fit.outlier_scores(np.ones(len(points.cloud), bool))
@@ -127,7 +133,8 @@ ADDED_COLUMNS = {
         AddedColumn("silhouette", _silhouette, needs_all_rows=True),
         AddedColumn("distance", _distance),
         AddedColumn("distances", _distances, needs=Capability.CENTRES, per_cluster=True),
-        AddedColumn("probability", _probability, needs=Capability.HIERARCHY, needs_training_rows=True),
+        AddedColumn("probability", _probability, needs=Capability.HIERARCHY),
+        AddedColumn("membership", _membership, per_cluster=True),
         AddedColumn("outlier", _outlier, needs=Capability.ROLES),
         AddedColumn("reason", _reason, needs=Capability.ROLES),
         AddedColumn("layout", _layout, needs=Capability.LAYOUT, needs_training_rows=True, parts=("x", "y")),

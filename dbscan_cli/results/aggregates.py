@@ -186,10 +186,8 @@ def _shares(aggregate: Aggregate, points: Points, clustering: Clustering) -> lis
     codes, firsts = aggregate.cells.values, _first_of_each_value(aggregate.cells)
     weights = 1.0 if points.cloud.weights is None else points.cloud.weights
     totals = clustering.weighed(aggregate.cells.filled * weights)
-    columns = []
-    for value, code in sorted(
-        zip(as_text(_cells_at(points, aggregate, firsts)).to_pylist(), codes[firsts], strict=True)
-    ):
+    values, columns = as_text(_cells_at(points, aggregate, firsts)).to_pylist(), []
+    for value, code in sorted(zip(values, codes[firsts], strict=True)):
         shares = clustering.weighed((codes == code) * weights) / np.where(totals > 0, totals, 1)
         columns.append((f"{aggregate.name}_{printable(value)}", arrow.from_numpy(shares, totals > 0)))
     return columns

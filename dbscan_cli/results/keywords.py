@@ -7,7 +7,7 @@ more frequent it is than in all other rows. Words that every cluster uses score 
 import numpy as np
 import pyarrow as pa
 
-from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.arrays import Floats, Ints, Numbers
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.errors import printable
 from dbscan_cli.io import arrow
@@ -26,7 +26,7 @@ def keywords(texts: pa.Array, rows: Ints, clustering: Clustering, weights: Float
     sample = sample_segments(classes.rows_by_cluster, classes.sizes, _TEXTS_SAMPLED, weights)
     owners, codes, vocabulary = _words(arrow.take(texts, rows[sample.rows]))
     # Each sampled text stands for its part of its class, counted in rows of the mean weight.
-    totals = classes.weighed(weights / weights.mean() if weights is not None and weights.any() else None)
+    totals = classes.weighed(weights / weights.mean()) if weights is not None and weights.any() else classes.sizes
     amounts = (sample.weights * totals[sample.segments])[owners]
     pairs, places = np.unique(sample.segments[owners] * len(vocabulary) + codes, return_inverse=True)
     documents, codes = np.divmod(pairs, len(vocabulary))
@@ -43,7 +43,7 @@ def keywords(texts: pa.Array, rows: Ints, clustering: Clustering, weights: Float
     return arrow.where(np.array(list(map(bool, found)), bool), arrow.from_strings(list(map(", ".join, found))))
 
 
-def _scores(documents: Ints, codes: Ints, counts: Floats) -> Floats:
+def _scores(documents: Ints, codes: Ints, counts: Numbers) -> Floats:
     """Scores each pair of a document and a word, given how often the word occurs in it."""
     lengths, total = np.bincount(documents, counts)[documents], max(counts.sum(), 1)
     elsewhere = (np.bincount(codes, counts)[codes] - counts) / np.maximum(total - lengths, 1)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
-from dbscan_cli.engine.clustering import Clustering
 
 
 class SampledRows(NamedTuple):
@@ -37,9 +36,3 @@ def sample_segments(rows: Ints, sizes: Ints, most: int, weights: Floats | None) 
     has_weight = np.bincount(runs, chosen_weights, len(sizes)) > 0
     chosen_weights = np.where(has_weight[runs], chosen_weights, 1)
     return SampledRows(chosen, chosen_weights / np.bincount(runs, chosen_weights)[runs], runs)
-
-
-def sample_clusters(clustering: Clustering, clusters: Ints, most: int, weights: Floats | None) -> SampledRows:
-    """Samples up to `most` rows from each of these clusters. Its segment is its place in `clusters`."""
-    chosen = clustering.only(clusters)
-    return sample_segments(chosen.rows_by_cluster, chosen.sizes, most, weights)

@@ -15,7 +15,10 @@ import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.metrics import Metric
+from dbscan_cli.engine.shapes import Shapes
 from dbscan_cli.errors import shortened
 from dbscan_cli.io import arrow
 from dbscan_cli.points.defaults import position_columns
@@ -23,7 +26,7 @@ from dbscan_cli.points.names import axis_name
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.units import format_number
 from dbscan_cli.results.labelled import Labelled
-from dbscan_cli.results.sampling import sample_clusters, sample_segments
+from dbscan_cli.results.sampling import sample_segments
 
 _MAIN_CLUSTERS = 20  # the largest are described without regard to the others, so a summary need not look at those
 _MOST_TRAITS = 3  # for each cluster: from the coordinates, from the further columns, and against its rivals
@@ -48,6 +51,7 @@ class _Contrast(NamedTuple):
 
     kinds: Ints  # 1 for high and 0 for low, or the code of a value
     shifts: Floats  # of the mean percentile, or half of the excess of the value's share, which is the same for a flag
+    spreads: Floats  # the standard deviation of the cluster's rows, on the same scale
     is_clear: Flags
     words: Callable[[int, int], str]  # for a cluster and a level of detail. A number has no figure at level 0
 
@@ -92,6 +96,7 @@ def _descriptions(
     contrasts = [*profiler.coordinates(), *map(profiler.category, described)]
     kinds = np.column_stack([each.kinds for each in contrasts])
     shifts = np.column_stack([each.shifts for each in contrasts]).round(9)
+    spreads = np.column_stack([each.spreads for each in contrasts])
     is_clear = np.column_stack([each.is_clear for each in contrasts])
     scores = np.where(is_clear, _scores(kinds, shifts, profiler.rest), -np.inf)
     columns = np.split(np.arange(len(contrasts)), [len(contrasts) - len(described)])
@@ -114,7 +119,7 @@ def _descriptions(
         for group in alike.values():
             if len(group) > 1 or not details[group[0]]:
                 rivals = group if len(group) > 1 else list(range(min(len(clusters), _MAIN_CLUSTERS)))
-                for column in _separating(kinds, shifts, group[:_MAIN_CLUSTERS], rivals[:_MAIN_CLUSTERS]):
+                for column in _separating(kinds, shifts, spreads, group[:_MAIN_CLUSTERS], rivals[:_MAIN_CLUSTERS]):
                     for cluster in group:
                         details[cluster][column] = details[cluster].get(column, 0) + 1
         keys = [frozenset(worded(cluster).split("; ")) for cluster in range(len(clusters))]
@@ -133,10 +138,13 @@ def _scores(kinds: Ints, shifts: Floats, rest: Floats) -> Floats:
     return shifts / rest[:, None] - shared / 2
 
 
-def _separating(kinds: Ints, shifts: Floats, clusters: list[int], rivals: list[int]) -> list[int]:
+def _separating(kinds: Ints, shifts: Floats, spreads: Floats, clusters: list[int], rivals: list[int]) -> list[int]:
     """Returns a few columns such that each cluster differs from each rival in one, at least half as much as in any."""
     is_same_kind = kinds[clusters, None] == kinds[rivals]
-    gaps = np.abs(shifts[clusters, None] + np.where(is_same_kind, -1, 1) * shifts[rivals]).reshape(-1, kinds.shape[1])
+    gaps = np.abs(shifts[clusters, None] + np.where(is_same_kind, -1, 1) * shifts[rivals])
+    # A small gap is telling if the two clusters do not overlap.
+    gaps += gaps / np.maximum(gaps + spreads[clusters, None] + spreads[rivals], 1e-12)
+    gaps = gaps.reshape(-1, kinds.shape[1])
     gaps[gaps < gaps.max(axis=1, keepdims=True) / 2] = 0
     columns: list[int] = []
     while gaps.any() and len(columns) < _MOST_TRAITS:
@@ -149,13 +157,15 @@ class _Profiler:
     """Compares some clusters with the whole table, column by column. Large tables and clusters are sampled."""
 
     def __init__(self, labelled: Labelled, clusters: Ints) -> None:
-        self._points, self._clustering, self._clusters = labelled.points, labelled.clustering, clusters
+        self._points = labelled.points
+        self._described = chosen = Clustering(labelled.clustering.labels, labelled.clustering.count).only(clusters)
         weights, total = self._points.cloud.weights, len(self._points.cloud)
         self._whole = sample_segments(np.arange(total), np.array([total]), _TABLE_SAMPLE, weights)
-        self._members = sample_clusters(self._clustering, clusters, _CLUSTER_SAMPLE, weights)
-        self._weights = weights if weights is not None and weights.any() else None
-        self._totals = self._clustering.weighed(self._weights)[clusters]
-        shares = self._totals / (total if self._weights is None else self._weights.sum())
+        self._members = sample_segments(chosen.rows_by_cluster, chosen.sizes, _CLUSTER_SAMPLE, weights)
+        if weights is None or not weights.any():
+            shares = chosen.sizes / total
+        else:
+            shares = chosen.weighed(weights) / weights.sum()
         # Dividing a shift from the whole table by this gives the shift from the other rows.
         self.rest = np.maximum(1 - shares, _LEAST_REST)
 
@@ -185,25 +195,25 @@ class _Profiler:
         if (beyond := own - own.clip(values[0], values[-1])).any():  # keeps apart small clusters that the sample missed
             percentiles += beyond / np.abs(beyond).max() / _TABLE_SAMPLE
         shifts = np.bincount(members.segments, (percentiles - 0.5) * members.weights)
+        deviations = percentiles - 0.5 - shifts[members.segments]
+        spreads = np.sqrt(np.bincount(members.segments, np.square(deviations) * members.weights))
         is_clear = np.abs(shifts).round(9) >= _LEAST_SHIFT * self.rest
 
         @cache
         def means() -> list[float]:
-            sums = self._clustering.weighed(column if self._weights is None else column * self._weights)
-            # A cluster of no weight has only the plain mean of its sample.
-            sampled = np.bincount(members.segments, own * members.weights)
-            return np.divide(sums[self._clusters], self._totals, out=sampled, where=self._totals > 0).tolist()
+            cloud = Cloud(column[:, None], weights=self._points.cloud.weights)
+            return Shapes(cloud, self._described).means[:, 0].tolist()
 
-        spread = float(values[knots[3 * len(knots) // 4]] - values[knots[len(knots) // 4]])
+        quartile_range = float(values[knots[3 * len(knots) // 4]] - values[knots[len(knots) // 4]])
 
         def words(cluster: int, detail: int) -> str:
             trait = f"{name} {'high' if shifts[cluster] > 0 else 'low'}"
             if not detail:
                 return trait
-            mean = f"{round(means()[cluster], detail - floor(log10(spread or 1))) + 0:,.12g}"
+            mean = f"{round(means()[cluster], detail - floor(log10(quartile_range or 1))) + 0:,.12g}"
             return f"{trait} (mean {mean})" if is_clear[cluster] else f"mean {name} {mean}"
 
-        return _Contrast((shifts > 0).astype(np.intp), np.abs(shifts), is_clear, words)
+        return _Contrast((shifts > 0).astype(np.intp), np.abs(shifts), spreads, is_clear, words)
 
     def category(self, column: Categorical) -> _Contrast:
         whole, members = self._whole, self._members
@@ -227,4 +237,4 @@ class _Profiler:
                 return trait
             return f"{trait} ({shares[cluster]:.{detail // 2}%} vs {usual[cluster]:.0%})"
 
-        return _Contrast(codes, shifts, is_clear, words)
+        return _Contrast(codes, shifts, np.sqrt(np.abs(shares * (1 - shares))) / 2, is_clear, words)

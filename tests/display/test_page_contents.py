@@ -59,7 +59,7 @@ def test_times_have_one_zone_and_durations_have_units(shell):
 def test_a_cluster_far_from_any_town_gets_a_distance_and_a_direction(shell):
     # Honolulu is at 21.307 N, 157.858 W, and Reykjavík at 64.135 N, 21.895 W.
     page = page_of(shell, "cluster --eps 1km -m 1", table_of("lat,lon", (12.307, -157.858), (64.14, -21.9)))
-    assert columns_of(page["list"])["where"] == ["1,001 km S of Honolulu", "near Reykjavík"]
+    assert columns_of(page["list"])["where"] == ["1,001 km S of Honolulu, United States", "near Reykjavík, Iceland"]
 
 
 def test_only_harmful_characters_are_escaped():
@@ -130,9 +130,9 @@ def test_clusters_in_space_and_time_are_named_by_their_start(shell):
 
 
 def test_clusters_with_the_same_name_get_their_traits(shell):
-    rows = table_of("age,spend,plan", *[(20, 5, "pro")] * 3, *[(60, 5, "pro")] * 3)
-    page = page_of(shell, "cluster --eps 1 -m 2 --aggregate plan:top", rows)
-    assert tags_of(page) == ["0 · age low; pro", "1 · age high; pro"]
+    rows = table_of("age,spend,plan", *[(20, 5, "pro")] * 3, *[(60, 5, "pro")] * 3, (40, 5, "free"))
+    page = page_of(shell, "cluster --eps 1 -m 1 --aggregate plan:typical", rows)
+    assert tags_of(page) == ["0 · age low; pro", "1 · age high; pro", "2 · free"]
 
 
 def test_the_summary_says_what_was_left_out_only_if_it_chose_the_columns(shell):

@@ -110,9 +110,9 @@ def test_traits_name_what_top_hides(shell):
     largest = shell.report("cluster -c spend --eps 1 --aggregate school:top", table_of("spend,school", *rows))[
         "largest"
     ]
-    assert [(entry["name"], entry["traits"]) for entry in largest] == [
-        ("degree", "spend low; school=phd (40% vs 20%)"),
-        ("degree", "spend high; school=basic (30% vs 15%)"),
+    assert [(entry.get("name"), entry["traits"]) for entry in largest] == [
+        (None, "spend=0; school=phd (40% vs 20%)"),
+        (None, "spend=50; school=basic (30% vs 15%)"),
     ]
 
 

@@ -28,7 +28,8 @@ def test_traits_name_what_differs_despite_skew(rows):
 def test_rows_count_by_their_weight(rows):
     frame = segments(rows).assign(w=lambda frame: np.where(frame["kind"] == 0, 1000, 1))
     traits = cluster(frame, method="kmeans", n_clusters=1, by="kind", weight="w").clusters["traits"]
-    assert pd.isna(traits[0]) and set(traits[1].split("; ")) == {"age low", "spend high"}
+    assert "high" not in traits[0] and "low" not in traits[0]
+    assert all("age low" in words and "spend high" in words and "shoe" not in words for words in traits[1:])
 
 
 @pytest.mark.parametrize(
@@ -38,6 +39,48 @@ def test_rows_count_by_their_weight(rows):
 def test_places_and_vectors_have_none(names, metric):
     result = cluster(pd.DataFrame([[1, 2], [3, 1]], columns=names.split()), eps=0.1, min_samples=1, metric=metric)
     assert "traits" not in result.clusters and "traits" not in result.report["largest"][0]
+
+
+def distinct_traits(frame, **options):
+    result = cluster(frame, **options)
+    traits = result.clusters["traits"].tolist()
+    assert all(traits) and len({frozenset(words.split("; ")) for words in traits}) == len(traits)
+    assert all(entry["traits"] == traits[entry["cluster"]] for entry in result.report["largest"])
+    return traits
+
+
+def test_the_largest_cluster_is_compared_with_the_others():
+    frame = pd.DataFrame({"age": np.append(np.linspace(20, 30, 90), np.linspace(70, 80, 10))})
+    assert distinct_traits(frame, eps=5) == ["age low", "age high"]
+    assert distinct_traits(frame, eps=100) == ["like the whole table"]
+
+
+def test_clusters_that_would_read_alike_get_their_means():
+    ages = np.repeat([20, 40, 60, 75], [60, 10, 15, 15]) + np.resize([-1, 1, 0, 0, 0], 100)
+    assert distinct_traits(pd.DataFrame({"age": ages}), eps=3)[2:] == ["age high (mean 60)", "age high (mean 75)"]
+
+
+def test_hundreds_of_clusters_all_differ():
+    rng = np.random.default_rng(0)
+    centres = rng.integers(12, size=(300, 3))
+    frame = pd.DataFrame(centres[rng.integers(300, size=3000)] + rng.normal(0, 0.01, (3000, 3)), columns=list("pqr"))
+    frame["plan"] = rng.choice(["free", "pro"], 3000)
+    assert len(distinct_traits(frame, columns="p,q,r,plan", eps=0.3, min_samples=1)) > 400
+
+
+def test_a_wide_table_is_described_by_its_markers():
+    counts, kind = np.random.default_rng(0).poisson(1, (150, 300)), np.arange(150) % 3
+    for each in range(3):
+        counts[kind == each, 100 * each : 100 * each + 3] += 20
+    traits = distinct_traits(pd.DataFrame(counts).add_prefix("gene"), method="kmeans", n_clusters=3)
+    assert [set(words.split("; ")) for words in traits] == [
+        {f"gene{first + step} high" for step in range(3)} for first in (0, 100, 200)
+    ]
+
+
+def test_a_flag_is_named_by_its_value():
+    frame = pd.DataFrame({"spend": np.repeat([1, 2, 50, 51], 10), "member": np.repeat([0, 1, 0], [20, 15, 5])})
+    assert distinct_traits(frame, eps=5) == ["spend low; member=0", "spend high; member=1 (75% vs 38%)"]
 
 
 def test_long_traits_fit_a_terminal_whole(shell):

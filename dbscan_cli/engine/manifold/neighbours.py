@@ -119,7 +119,7 @@ def _scan_cells(
                 while nearer:
                     lane = lowest_bit(nearer)
                     nearer &= nearer - 1
-                    _insert(found, query, last, blocks.points[block, lane], scratch[task, lane])
+                    insert_neighbour(found, query, last, blocks.points[block, lane], scratch[task, lane])
 
 
 @inline
@@ -146,7 +146,7 @@ def _distances(coords: Floats, block: int, queries: Floats, query: int, dims: in
 
 
 @inline
-def _insert(found: Neighbours, query: int, last: int, point: int, reduced: float) -> None:
+def insert_neighbour(found: Neighbours, query: int, last: int, point: int, reduced: float) -> None:
     """Inserts a point into a query's sorted list, if it is nearer than the last."""
     if reduced >= found.reduced[query, last]:
         return
