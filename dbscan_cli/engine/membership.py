@@ -11,9 +11,9 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.kdtree.build import build_tree
 from dbscan_cli.engine.kdtree.geometry import leaf_distances, point_box_distances
 from dbscan_cli.engine.kdtree.nodes import KDTree, all_lanes, is_leaf, leaf_of, step, walk_from
+from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.manifold.neighbours import InvertedFile, Neighbours, insert_neighbour, k_means_cells
 from dbscan_cli.engine.manifold.reduce import Reducer, distinct_rows
 from dbscan_cli.engine.methods.base import Capability, Fit, Prediction
@@ -98,7 +98,7 @@ def _projected_finder(cloud: Cloud, start: int, count: int) -> _Finder:
 
 
 def _tree_finder(cloud: Cloud, start: int, count: int) -> _Finder:
-    tree = build_tree(cloud, None)
+    tree = KDTreeSearch(cloud).tree
     slots = np.flatnonzero(tree.rows >= start).astype(np.int32)
 
     def find(part: slice) -> Neighbours:
