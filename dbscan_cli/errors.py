@@ -54,8 +54,10 @@ class DataError(Failure):
 class InvalidRow(DataError):
     """A row that cannot be clustered, and that `--on-invalid skip` would leave out."""
 
+    remedy = "pass --on-invalid skip"
+
     def __str__(self) -> str:
-        return f"{super().__str__()} Fix it, or pass --on-invalid skip."
+        return f"{super().__str__()} Fix it, or {self.remedy}."
 
 
 class AmbiguousData(DataError):

@@ -109,7 +109,7 @@ def kdist(data: Any, **options: Any) -> EpsSuggestion:
         with run.applied():
             table = frame.table()
             # With no rows, only a run that adds no column fails, as it must: there is no eps to return.
-            result = measure_k_distances(table, own, points, adds_column=table.rows > 0, explains=True)
+            result = measure_k_distances(table, own, points, run, adds_column=table.rows > 0, explains=True)
     result.report["warnings"] = warnings
     return EpsSuggestion(frame, result)
 

@@ -62,7 +62,7 @@ def cluster(
     Stops in GPS tracks?     Use --method stops.
     """
     saves_model, tracks = files.save_model is not None, files.track is not None
-    options = ClusterOptions(method, tuning, points, results, run, saves_model, tracks)
+    options = ClusterOptions(method, tuning, points, results, run, saves_model, tracks, display.explains)
     if files.scheduler is not None:
         from dbscan_cli.distributed.command import cluster_on_dask
 

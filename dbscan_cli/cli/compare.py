@@ -44,7 +44,7 @@ def compare(
     dbscan compare points.csv -e 0.1,0.2 -m 5,10 --n-clusters 2,3 --truth label
 
     With no lists it tries DBSCAN around the suggested eps, HDBSCAN,
-    multi-density, K-Means, and from 12 dimensions manifold. The best run is
+    multi-density, K-Means, and from 4 features manifold. The best run is
     marked: by ARI with --truth, else by DBCV or the silhouette.
     """
     options.methods(tuning, points)

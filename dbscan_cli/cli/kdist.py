@@ -1,5 +1,6 @@
 """`dbscan kdist`."""
 
+import sys
 from dataclasses import dataclass
 from functools import partial
 
@@ -7,13 +8,13 @@ from dbscan_cli.errors import UsageError, shell_words
 from dbscan_cli.io.files.outputs import STANDARD_OUTPUT, Output
 from dbscan_cli.io.targets import Format, target_for
 from dbscan_cli.io.write import write_rows
-from dbscan_cli.options.flags import OptionGroup, as_arguments
+from dbscan_cli.options.flags import OptionGroup
 from dbscan_cli.options.method import KdistOptions
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.kdist import measure_k_distances
 from dbscan_cli.points.units import format_eps
-from dbscan_cli.results.report import KdistCharts, KdistReport, eps_text
+from dbscan_cli.results.report import KdistCharts, KdistReport, eps_text, rounded
 from dbscan_cli.runner.invocation import Invocation
 from dbscan_cli.runner.options import InputOptions, KdistDisplayOptions, format_flag, output_flag
 
@@ -49,19 +50,19 @@ def kdist(
     with invocation.running():
         target = None if files.output is None else target_for(invocation.outputs["-o"], files.format)
         table = invocation.read(points.named_columns, points.where)
-        explains = not display.quiet or display.report is not None or display.plot is not None
-        result = measure_k_distances(table, options, points, adds_column=target is not None, explains=explains)
+        result = measure_k_distances(table, options, points, run, target is not None, display.explains)
         report, selection = result.report, result.points.selection
         with invocation.writing(report, selection):
             if result.charts is not None:
                 _show(invocation, report, result.charts)
             if report["eps"] is not None and not display.quiet:
-                chosen = ["--eps", eps_text(report["eps"], report), "-m", str(report["min_samples"])]
-                invocation.suggest_next(shell_words([*chosen, *as_arguments(points), *as_arguments(run)]))
+                chosen = ["--eps", eps_text(rounded(report["eps"], report), report), "-m", str(report["min_samples"])]
+                invocation.suggest_next(shell_words([*chosen, *result.plan.arguments(with_eps=True)]))
             if target is not None:
                 write_rows(target, table, result.added, None, result.points.locations)
     if report["eps"] is not None and not invocation.outputs.uses_standard_output:
-        _print(format_eps(report["eps"], report["eps_unit"]))
+        eps = rounded(report["eps"], report) if sys.stdout and sys.stdout.isatty() else report["eps"]
+        _print(format_eps(eps, report["eps_unit"]))
 
 
 def _show(invocation: Invocation, report: KdistReport, charts: KdistCharts) -> None:

@@ -11,10 +11,9 @@ from rich.text import Text
 
 from dbscan_cli.engine.methods import METHODS
 from dbscan_cli.engine.methods.base import Capability
-from dbscan_cli.engine.methods.manifold import MANY_DIMENSIONS
 from dbscan_cli.errors import counted, listed, printable, shortened
 from dbscan_cli.points.units import format_number
-from dbscan_cli.results.report import ClusterReport, Report, eps_text
+from dbscan_cli.results.report import ClusterReport, Report, eps_text, rounded
 
 Line = tuple[str, str]
 
@@ -37,6 +36,7 @@ _OWN_SCORES = {"silhouette": "silhouette", "silhouette_with_noise": "with noise"
 SCORE_NAMES = _TRUTH_SCORES | _OWN_SCORES
 SAMPLED_SCORES = "Silhouette and DBCV are estimates from a seeded sample."
 _BAR_WIDTH, _NARROWEST_BAR = 30, 10
+_TEXT_WIDTH = 70  # beside the labels, at 80 columns
 _LONGEST_NAME = 100
 TIME_UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 
@@ -51,7 +51,9 @@ def duration_text(seconds: float) -> str:
 
 
 def short_eps(eps: float, report: Report) -> str:
-    """Formats an eps to be read, not pasted: --noise gives one of up to 17 digits."""
+    """Formats an eps to be read. One that --noise chose is rounded so that it still gives the same clusters."""
+    if "rounded_eps" in report:
+        return eps_text(rounded(eps, report), report)
     return eps_text(float(f"{eps:.7g}") if len(repr(eps)) > 12 and not report["unit_metres"] else eps, report)
 
 
@@ -84,7 +86,7 @@ def labelled_lines(entries: list[Line]) -> Table:
     grid.add_column(style="bold", no_wrap=True, min_width=8)
     grid.add_column(overflow="fold")
     for name, text in entries:
-        grid.add_row(name, text)
+        grid.add_row(name, Text(text, "dim") if not name else text)
     return grid
 
 
@@ -110,23 +112,41 @@ def input_lines(report: Report) -> list[Line]:
         rows += f" from {listed(report['inputs'], 3, longest=200)}"
     if report["lines_left_out"]:
         rows += f" ({counted(report['lines_left_out'], 'title, comment or empty line')} aside)"
-    columns = listed(report["columns"])
+    columns = listed(report["columns"], 12 if len(listed(report["columns"])) <= _TEXT_WIDTH else 7)
     if report["latitude"] is not None:
         columns = f"{shortened(report['latitude'])} (latitude), {shortened(report['columns'][1])} (longitude)"
-    if report["dimensions"] > len(report["columns"]) or report["dimensions"] > 12:
+    if report["dimensions"] > len(report["columns"]):
         columns += f" ({report['dimensions']:,} dimensions)"
     lines = [("Input", rows), ("Columns", columns)]
     if report["categories"]:
         lines.append(("", f"as categories: {listed(report['categories'])}"))
+    lines += _reasons(report, "columns")
+    if report["left_out"] and report["columns_auto"]:
+        by_reason = [f"{listed(names, 4)} ({reason})" for reason, names in report["left_out_as"].items()]
+        lines.append(("Left out", "; ".join(by_reason) or listed(report["left_out"])))
     if report["where"]:
         lines.append(("Where", " and ".join(map(shortened, report["where"]))))
     if report["filled"]:
-        lines.append(("Filled", counted(report["filled"], "missing cell")))
-    if report["left_out"] and report["columns_auto"]:
-        lines.append(("Left out", listed(report["left_out"])))
-    if report["scale"] != "none":
-        lines.append(("Scaling", listed(report["scale"].split(","))))
-    return [*lines, ("Distance", _distance_text(report))]
+        lines += [("Filled", counted(report["filled"], "missing cell")), *_reasons(report, "gaps")]
+    if report["scale"] != "none" or _reasons(report, "scaling"):
+        lines += [("Scaling", _scale_text(report)), *_reasons(report, "scaling")]
+    return [*lines, ("Distance", _distance_text(report)), *_reasons(report, "metric")]
+
+
+def _reasons(report: Report, choice: str) -> list[Line]:
+    """Returns the line that says why an automatic choice was made, or none if an option made it."""
+    for decision in report["decisions"]:
+        if decision["choice"] == choice:
+            parts = decision["reason"], f"Override: {decision['option']}"
+            return [("", " ".join(parts) if cell_len(" ".join(parts)) <= _TEXT_WIDTH else "\n".join(parts))]
+    return []
+
+
+def _scale_text(report: Report) -> str:
+    method, *by_column = report["scale"].split(",")
+    if report["eps_unit"] == "sd" and by_column and all(rule.endswith("=0.5") for rule in by_column):
+        return f"{method}, with the two values of {counted(len(by_column), 'flag')} 2 apart"
+    return listed([method, *by_column])
 
 
 def _distance_text(report: Report) -> str:
@@ -174,10 +194,8 @@ def method_lines(report: ClusterReport) -> Iterator[Line]:
     if report.get("inertia") is not None:
         parts.append(f"inertia {report['inertia']:,.6g}")
     yield "Method", ", ".join(parts)
-    if report.get("method_auto"):
-        yield "", f"Default from {MANY_DIMENSIONS} dimensions, and approximate. --method dbscan is exact."
-    if "other_method" in report:
-        yield "", f"Default for anomalies. To find groups, try --method {report['other_method']}."
+    yield from _reasons(report, "method")
+    yield from _reasons(report, "eps")
     if "parts" in report:
         yield "Dask", counted(report["parts"], "part")
     if "model" in report:
@@ -290,6 +308,9 @@ def cluster_summary(report: ClusterReport, console: Console) -> RenderableType:
         "",
         Text(headline(report["clusters"], report["noise"], report.get("assigned", 0)), "bold"),
     ]
+    if report.get("natural_groups") is False:
+        parts.append("There are no natural groups: the rows are no more clustered than random ones.")
+        parts.append("K-Means divides them anyway, with the command at the end.")
     if (roles := _roles(report, console)).row_count:
         parts.append(roles)
     if report["largest"]:

@@ -32,7 +32,7 @@ _MIN_PART_ROWS = 2000
 _MANY_COPIES, _OVERLOADED = 2, 1.8  # thresholds of the warning about a poor split
 
 
-class Plan(NamedTuple):
+class Partition(NamedTuple):
     reader: tasks.ChunkReader  # with the whole table's scaling
     template: Cloud  # an empty cloud with the settings that all parts share
     space: Partitioning
@@ -58,7 +58,9 @@ def _shuffle(frames: list[Any], count: int) -> list[Any]:
     return list(table.set_index("destination", divisions=list(range(count + 1)), shuffle_method="p2p").to_delayed())
 
 
-def make_plan(client: Client, dataset: Dataset, reader: tasks.ChunkReader, scale: Scale | Scaling, eps: float) -> Plan:
+def partition(
+    client: Client, dataset: Dataset, reader: tasks.ChunkReader, scale: Scale | Scaling, eps: float
+) -> Partition:
     """Validates every row, fits the scaling, and partitions space using a sample."""
     dataset.head.typed()  # warns about types that the output will not keep
     dims = max(reader.preprocessing.axes or 2, 2)
@@ -83,7 +85,7 @@ def make_plan(client: Client, dataset: Dataset, reader: tasks.ChunkReader, scale
             f"{overload:.1f} times the usual size. Halos are twice eps wide, so try a smaller --eps or fewer columns.",
             urgent=True,
         )
-    return Plan(reader, template, space, sum(survey.points for survey in surveys))
+    return Partition(reader, template, space, sum(survey.points for survey in surveys))
 
 
 def _combine_surveys(
@@ -118,7 +120,7 @@ def _counts(numbering: parts.Numbering, points: int) -> CountReport:
     return counts
 
 
-def cluster_parts(client: Client, dataset: Dataset, plan: Plan, parameters: DBSCAN) -> Clustered:
+def cluster_parts(client: Client, dataset: Dataset, plan: Partition, parameters: DBSCAN) -> Clustered:
     """Clusters each part, and merges and numbers the clusters. All but the counts stay on the workers."""
     frames = [_delayed(tasks.split_points, chunk, plan.reader, plan.space) for chunk in dataset.chunks]
     shuffled = _shuffle(frames, len(plan.space.loads))

@@ -54,6 +54,12 @@ def is_geographic(crs: str | None) -> bool:
     return crs is not None and (crs in _WGS_84 or parsed(crs).is_geographic)
 
 
+def is_northing_first(crs: str) -> bool:
+    """Returns whether a projected CRS lists its northing before its easting."""
+    axes = parsed(crs).axis_info
+    return bool(axes) and axes[0].name.lower().startswith(("northing", "southing"))
+
+
 def metres_per_unit(crs: str | None) -> float | None:
     """Returns the unit of x and y in metres, or None if the CRS is unknown or geographic."""
     if crs is None or is_geographic(crs) or not parsed(crs).axis_info:

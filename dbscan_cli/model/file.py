@@ -62,11 +62,13 @@ def _settings(model: Model) -> dict[str, Any]:
         scale = {"method": model.scale.method, "centre": model.scale.centre.tolist()}
         scale["spread"] = model.scale.spread.tolist()
         scale["overrides"] = model.scale.overrides
-    elif model.scale.is_given:
+    elif model.scale.changes_columns:
         scale = {"method": str(model.scale), "centre": None, "spread": None}
     categories, fill_values = model.learned
     eps_unit = "s" if model.is_time else None
-    if model.metric is Metric.HAVERSINE:
+    if model.is_scaled_automatically:
+        eps_unit = "sd"
+    elif model.metric is Metric.HAVERSINE:
         eps_unit = "deg" if model.in_degrees else "m"
     return {
         "version": FORMAT_VERSION,
@@ -93,6 +95,7 @@ def _settings(model: Model) -> dict[str, Any]:
         },
         "fill_values": None if fill_values is None else fill_values.tolist(),
         "fills": model.fills,
+        "fills_by_default": model.fills_by_default,
         "assign_noise": model.assigns_noise,
         "where": model.where,
         "given_crs": model.given_crs,
@@ -177,7 +180,7 @@ def _current_settings(source: Source, metadata: dict[bytes, bytes]) -> dict[str,
         settings |= dict.fromkeys(["clock", "fill_values", "given_crs"])
         settings["time_format"] = settings["time"] and settings["time"]["format"]
     if settings["version"] < 4:
-        settings |= {"assign_noise": False, "whole": [False] * len(settings["sleeping"])}
+        settings |= {"assign_noise": False, "fills_by_default": False, "whole": [False] * len(settings["sleeping"])}
         settings["given"] = [name for name, value in settings["parameters"].items() if value is not None]
         if settings["method"] == "manifold":
             settings["parameters"]["border"] = "noise"
@@ -221,7 +224,7 @@ def _model(source: Source, data: pa.Table) -> Model:
         crs=settings["crs"],
         metric=metric,
         in_degrees=settings["eps_unit"] == "deg",
-        scale=_scale(settings["scale"], learned, metric),
+        scale=_scale(settings["scale"], learned, metric, settings["eps_unit"]),
         magnitude=float(settings["magnitude"]),
         medians=None if medians is None else np.array(medians, float),
         weight=settings["weight"],
@@ -232,6 +235,7 @@ def _model(source: Source, data: pa.Table) -> Model:
         clock=None if settings["clock"] is None else Clock(**settings["clock"]),
         learned=learned,
         fills=settings["fills"],
+        fills_by_default=settings["fills_by_default"],
         assigns_noise=settings["assign_noise"],
         where=settings["where"],
         given_crs=settings["given_crs"],
@@ -259,7 +263,9 @@ def _learned(settings: dict[str, Any]) -> Learned:
     return Learned(categories, None if settings["fill_values"] is None else np.array(settings["fill_values"], float))
 
 
-def _scale(scale: dict[str, Any] | None, learned: Learned, metric: Metric) -> Scaling | ScaleRules:
+def _scale(
+    scale: dict[str, Any] | None, learned: Learned, metric: Metric, eps_unit: str | None
+) -> Scaling | ScaleRules:
     if scale is None:
         return NO_SCALING
     if scale["centre"] is None:
@@ -267,7 +273,7 @@ def _scale(scale: dict[str, Any] | None, learned: Learned, metric: Metric) -> Sc
     centre, spread = np.array(scale["centre"], float), np.array(scale["spread"], float)
     overrides = {int(axis): Scale(method) for axis, method in scale.get("overrides", {}).items()}
     sizes = {axis: len(values) for axis, values in learned.categories.items()}
-    return Scaling(Scale(scale["method"]), centre, spread, overrides, sizes, metric.norm)
+    return Scaling(Scale(scale["method"]), centre, spread, overrides, sizes, metric.norm, eps_unit == "sd")
 
 
 def _groups(data: pa.Table, count: int) -> Groups | None:

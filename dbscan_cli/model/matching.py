@@ -16,6 +16,7 @@ from dbscan_cli.points.categories import Key, matching_codes
 from dbscan_cli.points.columns import ColumnOptions, Selection, select_columns
 from dbscan_cli.points.lookup import ColumnFinder
 from dbscan_cli.points.points import Points, Preprocessing
+from dbscan_cli.points.profile import ColumnProfile
 from dbscan_cli.points.times import PER_SECOND, Times, kind_of_times
 from dbscan_cli.points.units import parse_duration, sphere_radius
 from dbscan_cli.points.where import parse_conditions
@@ -53,7 +54,7 @@ def select_model_columns(table: Table, model: Model) -> Selection:
     time, time_of_day, *_ = [*map(find, model.time.columns if model.time else []), None, None]
     if model.is_blank and not model.geographic and not model.is_time:  # no row has shown what the columns hold
         names = [table.names[column] for column in columns]
-        found = select_columns(table, ColumnOptions(columns=names, metric=model.metric))
+        found = select_columns(ColumnProfile(table), ColumnOptions(columns=names, metric=model.metric))
         return replace(found, by=by, time=time, time_of_day=time_of_day)
     categories = [columns[axis] for axis in sorted(model.learned.categories)]
     for column in columns:

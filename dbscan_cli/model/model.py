@@ -14,7 +14,7 @@ from dbscan_cli.io.table import Kind
 from dbscan_cli.points.categories import Key
 from dbscan_cli.points.features import Learned, column_medians, fillable_axes
 from dbscan_cli.points.points import Points
-from dbscan_cli.points.scaling import NO_SCALING, ScaleRules, Scaling
+from dbscan_cli.points.scaling import NO_SCALING, Scale, ScaleRules, Scaling
 from dbscan_cli.points.times import Clock, kind_of_times
 from dbscan_cli.results.labelled import Labelled
 from dbscan_cli.threads import cached_property
@@ -62,6 +62,7 @@ class Model:
     clock: Clock | None  # for that time, once there have been rows
     learned: Learned
     fills: bool  # it was made under --on-invalid fill
+    fills_by_default: bool  # it was made with no --on-invalid, by a run that fills gaps
     assigns_noise: bool
     where: list[str]
     given_crs: str | None  # from --crs
@@ -75,6 +76,10 @@ class Model:
     def is_blank(self) -> bool:
         """Whether no run has had any rows yet, so that the columns were guessed from their names alone."""
         return self.rows == 0 and self.next_id == 0
+
+    @property
+    def is_scaled_automatically(self) -> bool:
+        return self.scale.is_automatic if isinstance(self.scale, Scaling) else self.scale.method is Scale.AUTO
 
     @property
     def needed_columns(self) -> list[str]:
@@ -144,7 +149,8 @@ def model_of(labelled: Labelled) -> Model:
         is_time=selection.is_time,
         clock=points.clock,
         learned=_learned_from(points),
-        fills=points.gaps is not None,
+        fills=points.gaps is not None and not points.preprocessing.fills_by_default,
+        fills_by_default=points.preprocessing.fills_by_default,
         assigns_noise=labelled.assigns_noise,
         where=list(filter(None, points.preprocessing.where)),
         given_crs=points.preprocessing.crs,

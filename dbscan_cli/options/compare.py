@@ -6,7 +6,7 @@ from dbscan_cli.engine.methods import METHODS
 from dbscan_cli.engine.methods.base import Capability, Method
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.methods.kmeans import KMeans
-from dbscan_cli.engine.methods.manifold import MANY_DIMENSIONS, Manifold
+from dbscan_cli.engine.methods.manifold import Manifold
 from dbscan_cli.errors import UsageError, quoted
 from dbscan_cli.io.table import MOST_ROWS
 from dbscan_cli.options.flags import KMEANS, METHOD, OptionGroup, choices, entries, flag
@@ -70,10 +70,10 @@ class CompareOptions(OptionGroup):
     def cluster_counts(self) -> list[int]:
         return _counts(self.n_clusters, "--n-clusters")
 
-    def methods(self, tuning: TuningOptions, points: PointOptions, dimensions: int = 0) -> list[type[Method]]:
-        """Returns the methods to run on points of so many dimensions. Refuses options that do not apply to them."""
+    def methods(self, tuning: TuningOptions, points: PointOptions, is_wide: bool = False) -> list[type[Method]]:
+        """Returns the methods to run, with manifold among the defaults if `is_wide`. Refuses unfit options."""
         kinds = [METHODS[name] for name in choices(list(METHODS), self.method, "--method")]
-        kinds = kinds or self._implied(points, dimensions)
+        kinds = kinds or self._implied(points, is_wide)
         if self.noise and DBSCAN not in kinds:
             raise UsageError("--noise applies only to --method dbscan.")
         if self.n_clusters and KMeans not in kinds:
@@ -90,7 +90,7 @@ class CompareOptions(OptionGroup):
             raise UsageError(f"These lists make more than the limit of {_MOST_RUNS:,} runs.")
         return kinds
 
-    def _implied(self, points: PointOptions, dimensions: int) -> list[type[Method]]:
+    def _implied(self, points: PointOptions, is_wide: bool) -> list[type[Method]]:
         if self.eps or self.min_samples or self.noise:
             return [DBSCAN]
         if self.labels:
@@ -100,6 +100,6 @@ class CompareOptions(OptionGroup):
         kinds = [kind for kind in METHODS.values() if not kind.requires and kind is not Manifold]
         if points.by or points.time is not None:
             kinds = [kind for kind in kinds if Capability.TIME in kind.supports]
-        if dimensions >= MANY_DIMENSIONS and points.time is None:
+        if is_wide and points.time is None:
             kinds.append(Manifold)
         return kinds

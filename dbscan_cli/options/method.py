@@ -10,7 +10,6 @@ from dbscan_cli.engine.methods import METHODS
 from dbscan_cli.engine.methods.base import Capability, Method
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.methods.hdbscan import ClusterSelection
-from dbscan_cli.engine.methods.manifold import MANY_DIMENSIONS
 from dbscan_cli.errors import UsageError, either
 from dbscan_cli.options.flags import GROUPS, HIERARCHY, KMEANS, METHOD, OUTPUT, OptionGroup, count_flag, flag
 from dbscan_cli.options.points import PointOptions
@@ -20,6 +19,9 @@ if TYPE_CHECKING:
     MethodName = str
 else:
     MethodName = StrEnum("MethodName", {name: name for name in METHODS})  # for the shell's completion
+
+
+MANY_FEATURES, MANY_DIMENSIONS = 4, 12  # from which manifold is the default: in a table of features, and otherwise
 
 
 def min_samples_flag() -> Any:
@@ -74,8 +76,8 @@ class MethodOptions(OptionGroup):
         "--eps",
         "-e",
         metavar="DIST",
-        help="How near neighbours are: 0.3, 50m, 2km, 0.1deg for lat,lon, or 5min for times. Default auto. "
-        "Larger merges clusters; smaller makes noise.",
+        help="How near neighbours are: 0.3, 0.5sd on standardised columns, 50m for lat,lon, 5min for times. "
+        "Default auto. Larger merges clusters; smaller makes noise.",
     )
     noise: str | None = noise_flag()
     min_samples: int | None = min_samples_flag()
@@ -83,7 +85,7 @@ class MethodOptions(OptionGroup):
         METHOD,
         "--method",
         metavar="NAME",
-        help=f"{either(METHODS)}. Default dbscan, or manifold from {MANY_DIMENSIONS} dimensions.",
+        help=f"{either(METHODS)}. Default dbscan, or manifold from {MANY_FEATURES} features.",
     )
     n_clusters: int | None = count_flag(
         METHOD, "--n-clusters", help="How many clusters: exactly for kmeans, about for hdbscan and manifold."
@@ -104,11 +106,14 @@ class MethodOptions(OptionGroup):
         """Returns eps as it was typed, or None for auto."""
         return None if self.eps is None else parse_eps(self.eps)
 
+    def parameters(self, tuning: TuningOptions) -> dict[str, Any]:
+        """Returns the given values, by the names of the methods' fields."""
+        own = {name: getattr(self, name) for name in ("eps", "min_samples", "n_clusters", "min_duration")}
+        return tuning.given() | {name: value for name, value in own.items() if value is not None}
+
     def build(self, kind: type[Method], tuning: TuningOptions, points: PointOptions, seed: int) -> Method:
         """Returns the method without its eps, whose unit depends on the columns."""
-        own = {"eps": self.eps, "min_samples": self.min_samples, "n_clusters": self.n_clusters}
-        own["min_duration"] = self.min_duration
-        given = tuning.given() | {name: value for name, value in own.items() if value is not None}
+        given = self.parameters(tuning)
         check_methods([kind], given, points)
         if self.given_min_duration() is not None and points.time is None and not points.columns:
             raise UsageError("--min-duration needs --time and --time-eps.")

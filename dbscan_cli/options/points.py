@@ -10,7 +10,7 @@ from dbscan_cli.geo.crs import parsed
 from dbscan_cli.options.flags import COLUMNS, GROUPS, OptionGroup, column_flag, entries, flag
 from dbscan_cli.points.columns import ColumnOptions
 from dbscan_cli.points.points import Preprocessing
-from dbscan_cli.points.scaling import parse_scale
+from dbscan_cli.points.scaling import ScaleRules, parse_scale
 from dbscan_cli.points.units import Quantity, parse_duration
 from dbscan_cli.points.where import parse_conditions
 
@@ -76,8 +76,8 @@ class PointOptions(OptionGroup):
         COLUMNS,
         "--scale",
         metavar="NAME",
-        help="none (default), standard, minmax, robust or log; also per column, as in standard,income=log,z=3. "
-        "eps is then in scaled units.",
+        help="auto (default: standardise columns in different units), none, standard, minmax, robust or log; "
+        "also per column, as in standard,income=log,z=3.",
     )
     where: list[str] | None = _where_flag()
     crs: str | None = _crs_flag()
@@ -117,7 +117,7 @@ class PointOptions(OptionGroup):
         return entries([*(self.columns or []), *(self.by or []), *(self.time or []), *single])
 
     def column_options(
-        self, reserved: Sequence[int], label_column: str, eps: Sequence[Quantity | None]
+        self, reserved: Sequence[int], label_column: str, eps: Sequence[Quantity | None], scale: ScaleRules
     ) -> ColumnOptions:
         return ColumnOptions(
             columns=self.columns or (),
@@ -130,12 +130,15 @@ class PointOptions(OptionGroup):
             time=self.time or (),
             reserved=reserved,
             label_column=label_column,
-            scale=parse_scale(self.scale or ()),
+            has_scaling=scale.changes_columns,
+            fits_scaling=scale.needs_fitting,
             has_time_format=self.time_format is not None and not (self.time or self.where),
             eps=eps,
         )
 
+    def scale_rules(self) -> ScaleRules:
+        return parse_scale(self.scale or ())
+
     def preprocessing(self) -> Preprocessing:
         time_eps = None if self.time_eps is None else parse_duration(self.time_eps)
-        scale = parse_scale(self.scale or ())
-        return Preprocessing(scale, time_eps, self.time_format, where=self.where or (), crs=self.crs)
+        return Preprocessing(self.scale_rules(), time_eps, self.time_format, where=self.where or (), crs=self.crs)

@@ -1,7 +1,7 @@
 """Runs several methods and settings on one table, and scores them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cache
 from time import perf_counter
 
@@ -15,18 +15,17 @@ from dbscan_cli.engine.suggest.ladder import around
 from dbscan_cli.errors import shell_words
 from dbscan_cli.io.table import Table
 from dbscan_cli.options.compare import CompareOptions
-from dbscan_cli.options.flags import as_arguments, entries
+from dbscan_cli.options.flags import entries
 from dbscan_cli.options.method import TuningOptions, build_method, option_name
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.run import RunOptions
-from dbscan_cli.pipeline.limits import read_valid_points
-from dbscan_cli.pipeline.suggestion import choose_for_noise, suggest
-from dbscan_cli.points.columns import Selection, select_columns
+from dbscan_cli.pipeline.plan import Plan, Request, plan_points, prefers_manifold
+from dbscan_cli.pipeline.suggestion import choose_for_noise, rounded_eps, suggest
+from dbscan_cli.points.columns import Selection
 from dbscan_cli.points.lookup import check_new_columns, find_column, find_columns
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.units import format_eps
 from dbscan_cli.progress import status
-from dbscan_cli.results.report import describe_input
 from dbscan_cli.results.scores import CompareReport, Comparison
 
 _CLUSTER_COUNTS = range(2, 11)
@@ -53,42 +52,45 @@ def compare_runs(
         label_columns = find_columns(table.names, options.labels or (), "--labels")
         spoken_for = label_columns if truth is None else [truth, *label_columns]
         given = options.eps_values() if options.eps else []
-        point_options.preprocessing().annotate(table)
-        selection = select_columns(table, point_options.column_options(spoken_for, options.label_column, given))
-        points = read_valid_points(table, selection, point_options.preprocessing())
+        plan = plan_points(table, Request(point_options, run, given, spoken_for, options.label_column))
+        points, selection = plan.points, plan.points.selection
 
     with status.timing("cluster"):
         index = NeighborIndex(points.cloud)
         shared = tuning.given() | {"seed": run.seed}
-        kinds = options.methods(tuning, point_options, points.unscaled.shape[1])
+        kinds = options.methods(tuning, point_options, prefers_manifold(points))
         methods = _methods(index, options, kinds, shared, selection)
         names = [f"{options.label_column}_{number + 1}" for number in range(len(methods) + len(label_columns))]
         if adds_columns:
             check_new_columns(table.names, names)
         comparison = Comparison(points, truth, label_columns, run.seed, adds_columns or keeps_clusterings)
-        shared_arguments = [*as_arguments(point_options), *as_arguments(run)]
-        if not point_options.columns and selection.guessed:  # or `cluster` would take the labels for coordinates
-            shared_arguments += [word for column in spoken_for for word in ("--exclude", table.names[column])]
+        common = plan.report()
         for method in methods:
             started = perf_counter()
             fit = method.fit(index)
             seconds = perf_counter() - started
-            comparison.add_fit(fit, seconds, shell_words([*_arguments(method, points), *shared_arguments]))
+            if options.noise and isinstance(method, DBSCAN):
+                method = replace(method, eps=rounded_eps(fit))
+                common.setdefault("rounded_eps", []).append(method.required_eps())
+            comparison.add_fit(fit, seconds, shell_words(_arguments(method, plan)))
         comparison.add_label_columns()
-        report = comparison.report(describe_input(points, point_options.time_eps))
+        report = comparison.report(common)
     return CompareResult(points, report, dict(zip(names, comparison.clusterings, strict=False)))
 
 
-def _arguments(method: Method, points: Points) -> list[str]:
+def _arguments(method: Method, plan: Plan) -> list[str]:
     """Returns the options that make `cluster` run this method."""
-    arguments = ["--method", method.name]
+    points, arguments = plan.points, ["--method", method.name]
     for parameter in fields(method):
         value = getattr(method, parameter.name)
         if parameter.name == "eps" and value is not None:
-            arguments += ["--eps", format_eps(value, points.selection.eps_unit, points.selection.unit_metres)]
-        elif parameter.name != "seed" and value != parameter.default:
+            arguments += ["--eps", format_eps(value, points.eps_unit, points.selection.unit_metres)]
+        elif parameter.name in set(method.parameter_names()) - {"seed"} and value != parameter.default:
             arguments += [option_name(parameter.name)] if value is True else [option_name(parameter.name), str(value)]
-    return arguments
+    is_set_by_eps = plan.request.eps_units & {"", "sd"} and not plan.request.points.scale
+    if is_set_by_eps and method.eps is None:
+        arguments += ["--scale", points.scale_name]
+    return [*arguments, *plan.arguments(with_eps=method.eps is not None)]
 
 
 def _methods(

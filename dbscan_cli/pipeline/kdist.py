@@ -17,9 +17,9 @@ from dbscan_cli.engine.suggest.subsets import thinned, with_fewer_weightless_row
 from dbscan_cli.io.table import Table
 from dbscan_cli.options.method import KdistOptions
 from dbscan_cli.options.points import PointOptions
-from dbscan_cli.pipeline.limits import read_valid_points
-from dbscan_cli.pipeline.suggestion import choose_for_noise, describe_alternatives, suggest
-from dbscan_cli.points.columns import select_columns
+from dbscan_cli.options.run import RunOptions
+from dbscan_cli.pipeline.plan import Plan, Request, plan_points
+from dbscan_cli.pipeline.suggestion import choose_for_noise, describe_alternatives, rounded_eps, suggest
 from dbscan_cli.points.lookup import check_new_columns
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.units import parse_share
@@ -31,7 +31,6 @@ from dbscan_cli.results.report import (
     KdistCharts,
     KdistReport,
     Stretch,
-    describe_input,
     describe_outcome,
 )
 
@@ -41,42 +40,39 @@ _QUANTILES = {"min": 0, "25%": 0.25, "50%": 0.5, "75%": 0.75, "90%": 0.9, "99%":
 
 @dataclass(frozen=True, eq=False)
 class KdistResult:
-    points: Points
+    plan: Plan
     report: KdistReport
     added: pa.Table | None = None
     charts: KdistCharts | None = None
 
+    @property
+    def points(self) -> Points:
+        return self.plan.points
+
 
 def measure_k_distances(
-    table: Table, options: KdistOptions, point_options: PointOptions, adds_column: bool, explains: bool
+    table: Table, options: KdistOptions, point_options: PointOptions, run: RunOptions, adds_column: bool, explains: bool
 ) -> KdistResult:
     """Suggests an eps. `adds_column` adds each row's k-distance, and `explains` adds the charts and full report."""
     point_options.check_time_window()
     min_samples = options.given_min_samples() or DEFAULT_MIN_SAMPLES
     with status.timing("read"):
-        given = options.given_eps()
-        point_options.preprocessing().annotate(table)
-        selection = select_columns(table, point_options.column_options((), options.label_column, [given]))
         if adds_column:
             check_new_columns(table.names, [options.label_column])
-        counted_eps = None if given is None else selection.eps(given)
-        points = read_valid_points(table, selection, point_options.preprocessing())
+        given = options.given_eps()
+        plan = plan_points(table, Request(point_options, run, [given], label_column=options.label_column))
+        points = plan.points
+        counted_eps = None if given is None else points.selection.eps(given)
 
     with status.timing("cluster"):
         index, added, charts = NeighborIndex(points.cloud), None, None
-        report: KdistReport = {
-            **describe_input(points, point_options.time_eps),
-            "eps": None,
-            "min_samples": min_samples,
-        }
+        report: KdistReport = {**plan.report(), "eps": None, "min_samples": min_samples}
         if options.noise is not None:
             eps, min_samples = choose_for_noise(index, options.noise, options.given_min_samples())
-            report["eps"], report["min_samples"], report["noise_share"] = (
-                eps,
-                min_samples,
-                float(parse_share(options.noise)),
-            )
+            report["eps"], report["min_samples"] = eps, min_samples
+            report["noise_share"] = float(parse_share(options.noise))
             if explains:
+                report["rounded_eps"] = [rounded_eps(DBSCAN(eps=eps, min_samples=min_samples).fit(index))]
                 with collecting_warnings():  # the suggestion only supplies the curves
                     suggestion = suggest(index, min_samples)._replace(eps=eps)
                 report["knee"], report["alternatives"] = suggestion.knee, []
@@ -91,7 +87,7 @@ def measure_k_distances(
                 charts = _explain(index, report, suggestion, counted_eps)
         if adds_column:
             added = as_table({options.label_column: point_column(points, index.k_distances(min_samples))})
-    return KdistResult(points, report, added, charts)
+    return KdistResult(plan, report, added, charts)
 
 
 def _explain(

@@ -3,9 +3,9 @@
 from dbscan_cli.diagnostics import collecting_warnings, skipping_invalid
 from dbscan_cli.errors import DataError, InvalidRow, TooMuchNoise, counted
 from dbscan_cli.io.table import Table
-from dbscan_cli.points.advice import warn_of_dominant_column
 from dbscan_cli.points.columns import Selection
 from dbscan_cli.points.points import Points, Preprocessing, read_points
+from dbscan_cli.points.profile import ColumnProfile
 from dbscan_cli.points.units import parse_noise_limit, rows_allowed
 from dbscan_cli.results.report import ClusterReport
 
@@ -13,12 +13,15 @@ EVERY_ROW_SKIPPED = "Every row was skipped."
 
 
 def read_valid_points(
-    table: Table, selection: Selection, preprocessing: Preprocessing, may_skip_all: bool = False
+    table: Table,
+    selection: Selection,
+    preprocessing: Preprocessing,
+    may_skip_all: bool = False,
+    profile: ColumnProfile | None = None,
 ) -> Points:
-    points = read_points(table, selection, preprocessing)
+    points = read_points(table, selection, preprocessing, profile)
     if points.skipped and not len(points.cloud) and not may_skip_all:
         raise every_row_skipped(points)
-    warn_of_dominant_column(points)
     return points
 
 

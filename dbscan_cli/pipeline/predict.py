@@ -50,6 +50,7 @@ def predict_rows(
         preprocessing = replace(
             with_saved_options(given.preprocessing(), model, table.names),
             scale=model.scale,
+            fills_by_default=model.fills_by_default and run.on_invalid is None,
             axes=None if model.is_blank else model.points.coords.shape[1],
             learned=None if model.rows == 0 else model.learned,
         )

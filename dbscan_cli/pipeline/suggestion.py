@@ -1,10 +1,13 @@
 """Chooses eps when none is given, with a warning if the choice is doubtful and an error if there is none."""
 
+from dataclasses import replace
+from decimal import ROUND_CEILING, Context
+
 import numpy as np
 
 from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.index import NeighborIndex
-from dbscan_cli.engine.methods.base import DEFAULT_MIN_SAMPLES
+from dbscan_cli.engine.methods.base import DEFAULT_MIN_SAMPLES, Fit
 from dbscan_cli.engine.suggest.noise import eps_for_noise
 from dbscan_cli.engine.suggest.rule import Doubt, Suggestion, suggest_eps
 from dbscan_cli.errors import DataError, UsageError, counted
@@ -80,3 +83,15 @@ def choose_for_noise(
             f"min-samples ({min_samples}). Raise -m, or lower --noise."
         )
     return eps, min_samples
+
+
+def rounded_eps(fit: Fit) -> float:
+    """Returns a short decimal, just above the fit's eps, at which the clusters and roles are the same."""
+    eps, found = fit.method.eps or 0, fit.unfiltered
+    # The more rows, the closer together the distances at which a label changes.
+    for digits in range(max(3, len(str(len(found.labels))) + 1), 13):
+        shorter = float(Context(digits, ROUND_CEILING).create_decimal(repr(eps)))
+        other = found if shorter == eps else replace(fit.method, eps=shorter).fit(fit.index).unfiltered
+        if np.array_equal(other.labels, found.labels) and np.array_equal(other.core, found.core):  # type: ignore[arg-type]
+            return shorter
+    return eps

@@ -7,10 +7,11 @@ from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.methods.base import Capability, Method
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import UsageError, counted, listed
-from dbscan_cli.io.table import Table
+from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.model.matching import (
     check_comparable,
     coordinate_names,
+    has_model_columns,
     select_model_columns,
     with_saved_options,
 )
@@ -19,7 +20,7 @@ from dbscan_cli.options.method import MethodOptions
 from dbscan_cli.points.columns import Selection
 from dbscan_cli.points.names import folded
 from dbscan_cli.points.points import Points, Preprocessing
-from dbscan_cli.points.scaling import NO_SCALING, ScaleRules, Scaling, is_fitted
+from dbscan_cli.points.scaling import NO_SCALING, STANDARDISING, Scale, ScaleRules, Scaling, is_fitted
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,28 @@ class Track:
         if given is not None and given != self.model.method.name:
             raise self._mismatch("--method", self.model.method.name, given)
 
-    def selection(self, table: Table, chosen: Selection, given: MethodOptions) -> Selection:
+    @property
+    def holds_scaling(self) -> bool:
+        """Whether the scaling is settled. A first run without rows had no spreads to choose one by."""
+        model = self.model
+        return not model.is_blank or model.scale != NO_SCALING or model.method.eps is not None
+
+    def holds_columns_of(self, table: Table) -> bool:
+        """Returns whether the model was made from plain columns that this table has too."""
+        model = self.model
+        is_plain = model.kind is Kind.NUMBER and not (model.geographic or model.is_time or model.is_blank)
+        return is_plain and has_model_columns(model, table.names)
+
+    def check_units(self, eps_units: set[str]) -> None:
+        """Refuses an eps whose unit says something else than the model's scaling."""
+        if "sd" in eps_units and self.model.scale.method not in STANDARDISING:
+            raise UsageError(
+                f"{self.name} does not standardise, so --eps cannot be in sd. Pass --scale auto, or a number."
+            )
+        if "" in eps_units and self.model.is_scaled_automatically:
+            raise UsageError(f"{self.name} standardises the columns. Give --eps in sd, or pass --scale none.")
+
+    def selection(self, table: Table, chosen: Selection, has_eps: bool) -> Selection:
         """Returns the chosen columns in the model's order. Fails if they are not the model's columns."""
         model = self.model
 
@@ -55,7 +77,7 @@ class Track:
         self._check_columns("--time", model.time.columns if model.time else [], names(*chosen.time_columns))
         if model.weight is not None:
             self._check_columns("--weight", model.weight, names(chosen.weight))
-        in_degrees = model.in_degrees if given.eps is None else chosen.in_degrees
+        in_degrees = chosen.in_degrees if has_eps else model.in_degrees
         if model.is_blank:
             return replace(chosen, in_degrees=in_degrees)
         if table.rows:  # without rows, the coordinates may have been guessed wrongly
@@ -68,7 +90,8 @@ class Track:
         return replace(
             select_model_columns(table, model),
             weight=chosen.weight,
-            guessed=chosen.guessed,
+            found_by=chosen.found_by,
+            left_out=chosen.left_out,
             in_degrees=in_degrees,
             unit_metres=chosen.unit_metres,
         )
@@ -126,5 +149,5 @@ class Track:
 def _unit(metric: Metric, scale: Scaling | ScaleRules) -> str:
     """Describes the unit of distances. Another rule for some of the columns keeps the unit of the others."""
     if is_fitted(scale.method):
-        return f"{metric} distance after --scale {scale.method}"
+        return f"{metric} distance after --scale {Scale.STANDARD if scale.method is Scale.AUTO else scale.method}"
     return f"unscaled {metric} distance"

@@ -1,4 +1,4 @@
-"""Warnings about coordinates that are valid but probably not what the user intended."""
+"""Warnings about points that are probably not what the user intended."""
 
 import numpy as np
 
@@ -13,10 +13,21 @@ _DOMINANT_SHARE = 0.99  # a column with this share of the variance has ten times
 _SAMPLE_VALUES = 2**16
 
 
+def warn_of_bad_rows(filled_by_default: int, skipped: int, clustered: int) -> None:
+    """Warns of cells that were filled without being asked for, and of skipping most of the rows."""
+    if filled_by_default:
+        warn(
+            f"Filled {counted(filled_by_default, 'missing cell')} with the column's median. "
+            "To leave those rows unlabelled, pass --on-invalid skip."
+        )
+    if skipped > clustered > 0:
+        warn(f"Over half of the rows were skipped: {skipped:,} of {skipped + clustered:,}.")
+
+
 def warn_of_dominant_column(points: Points) -> None:
-    """Warns if one guessed, unscaled column makes up nearly all of the distance."""
+    """Warns if one unscaled column that the user did not name makes up nearly all of the distance."""
     coords, selection = points.unscaled, points.selection
-    if not selection.guessed or selection.geographic or points.scaling is not None or not len(coords):
+    if not selection.takes_all_features or points.scaling is not None or not len(coords):
         return
     stride = max(1, len(coords) // max(1000, _SAMPLE_VALUES // coords.shape[1]))
     deviations = Moments.of(coords[::stride], None).deviation
@@ -27,7 +38,7 @@ def warn_of_dominant_column(points: Points) -> None:
         return
     warn(
         f"Column {quoted(points.axis_names[deviations.argmax()])} makes up nearly all of the distance, so the others "
-        "hardly count. Pass --scale standard, or choose the columns with -c."
+        "hardly count. Leave --eps out, give it in sd, or pass --scale standard."
     )
 
 

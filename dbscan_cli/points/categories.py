@@ -1,12 +1,15 @@
 """Encodes categorical columns, such as groups and known labels, as integer codes."""
 
 import re
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.arrays import Flags, Ints
 from dbscan_cli.errors import UsageError, quoted
 from dbscan_cli.io import arrow
@@ -25,7 +28,7 @@ class Categories(NamedTuple):
 
 
 def read_categories(table: Table, column: int) -> Categories:
-    """Encodes a column's values, compared as text without outer spaces: 007 is not 7."""
+    """Encodes a column's values, compared as text in Unicode NFC and without outer spaces: 007 is not 7."""
     values = table.column(column)
     if pa.types.is_nested(values.type):
         raise UsageError(f"Column {quoted(table.names[column])} is nested, so it cannot name groups or labels.")
@@ -33,13 +36,34 @@ def read_categories(table: Table, column: int) -> Categories:
     if cells.type == pa.null():
         cells = as_text(cells)
     encoded = arrow.call("dictionary_encode", cells)
-    names = arrow.trimmed(as_text(encoded.dictionary)).view(pa.large_binary())
+    names = _all_composed(arrow.trimmed(as_text(encoded.dictionary)).view(pa.large_binary()))
     filled = arrow.byte_lengths(names) > 0
     if pa.types.is_floating(values.type):
         filled &= ~np.isnan(arrow.to_numpy(encoded.dictionary))
     merged = arrow.call("dictionary_encode", arrow.where(filled, names))
     codes = np.append(arrow.to_numpy(merged.indices, -1), np.int32(-1)).take(arrow.to_numpy(encoded.indices, -1))
     return Categories(codes, merged.dictionary)
+
+
+def composed(text: bytes) -> bytes:
+    """Returns text in Unicode NFC, in which an accented letter has one spelling."""
+    return unicodedata.normalize("NFC", text.decode("utf-8", "surrogateescape")).encode("utf-8", "surrogateescape")
+
+
+def _all_composed(names: pa.Array) -> pa.Array:
+    # No character below U+0300 has another form. Arrow's own utf8_normalize refuses text that is not UTF-8.
+    if np.frombuffer(arrow.contents(names), np.uint8).max(initial=0) < 0xCC:
+        return names
+    return arrow.from_bytes([composed(name or b"") for name in names.to_pylist()])
+
+
+def warn_of_spellings(column_name: str, values: Iterable[bytes]) -> None:
+    """Warns of values that differ only in case, which are more often one value than several."""
+    spellings = defaultdict(list)
+    for value in sorted(values):
+        spellings[value.decode("utf-8", "replace").casefold()].append(quoted(value))
+    if found := [", ".join(each) for each in spellings.values() if len(each) > 1]:
+        warn(f"In column {quoted(column_name)}, these count as different values: {'; '.join(found[:3])}.")
 
 
 def is_filled(text: pa.Array) -> Flags:
@@ -104,6 +128,7 @@ def matching_codes(known: Mapping[Key, int], keys: list[Key]) -> Ints:
 
 def loose_name(name: bytes) -> bytes:
     """Returns text that is the same for equal values, whichever type or program they were stored with."""
+    name = composed(name)
     if name in (b"True", b"False", b"TRUE", b"FALSE"):
         return name.lower()
     if re.fullmatch(rb"-?\d{1,7}\.\d{9,}(e-\d+)?", name) and float(np.float32(float(name))) == float(name):

@@ -57,6 +57,7 @@ class Validity:
     def __init__(self, table: Table) -> None:
         self._table = table
         self.valid: Flags | None = None  # None while all are
+        self.fillable: set[int] = set()  # the columns whose gaps --on-invalid fill would fill
         if table.excluded is not None and table.excluded.any():
             self.valid = ~table.excluded
 
@@ -87,7 +88,12 @@ class Validity:
         hint = ""
         if row == 0 and table.rows > 1 and not any(map(is_number, cells)) and any(map(str.strip, cells)):
             hint = " Is this a row of units, or a second header (see --skip-rows)?"
-        return InvalidRow(f"{_problem(cell, expected)}.{hint}", table.place(row).in_column(name))
+        error = InvalidRow(f"{_problem(cell, expected)}.{hint}", table.place(row).in_column(name))
+        if column in self.fillable:
+            error.remedy = (
+                "pass --on-invalid fill or skip" if is_missing(cell) else f"{error.remedy}, or --exclude the column"
+            )
+        return error
 
     def reject_cells(self, invalid: Flags, column: int) -> None:
         self.reject(invalid, lambda row: self.bad_cell(row, column))
@@ -135,7 +141,22 @@ class Validity:
             place = self._table.place(row).in_column(self._table.names[column])
             return InvalidRow(f"{name} {degrees[row]:.10g} is beyond ±{limit}. {hint}", place)
 
-        self.reject(np.abs(degrees) > limit, explain, warns=True)
+        is_beyond = np.abs(degrees) > limit
+        if is_beyond.any():
+            self._check_not_scaled(self.kept(degrees), column)
+        self.reject(is_beyond, explain, warns=True)
+
+    def _check_not_scaled(self, degrees: Floats, column: int) -> None:
+        """Refuses a column of degrees times a power of ten, as GPS loggers write them."""
+        sizes = np.abs(degrees)
+        if not len(sizes) or np.median(sizes) < 1e5 or np.any(np.floor(sizes) < sizes):
+            return
+        power, parts = (6, "millionths") if np.median(sizes) <= 9e7 else (7, "ten-millionths")
+        raise DataError(
+            f"Column {quoted(self._table.names[column])} holds whole numbers such as {degrees[sizes.argmax()]:.0f}, "
+            f"which look like {parts} of a degree. If so, name the columns lat_e{power} and lon_e{power}. "
+            "If they are lengths on a map, pass --metric euclidean."
+        )
 
     def check_directions(self, coords: Floats, selection: Selection) -> None:
         names = listed((self._table.names[column] for column in selection.coordinates), 4)

@@ -1,19 +1,19 @@
 """Selects the columns that hold the coordinates, weights, groups and times, and the metric."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import UsageError, listed, quoted
-from dbscan_cli.geo.crs import is_geographic, metres_per_unit
+from dbscan_cli.geo.crs import crs_name, is_geographic, is_northing_first, metres_per_unit
 from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.points import samples
-from dbscan_cli.points.defaults import Choice, default_coordinates, points_on_sphere
+from dbscan_cli.points.defaults import Choice, FoundBy, LeftOut, default_coordinates, points_on_sphere
 from dbscan_cli.points.lookup import find_column, find_columns
 from dbscan_cli.points.names import LATITUDES, LONGITUDES, Axis, axis_name, folded, hinted_axis
-from dbscan_cli.points.scaling import NO_SCALING, ScaleRules
+from dbscan_cli.points.profile import ColumnProfile
 from dbscan_cli.points.units import Quantity, eps_in, eps_in_seconds
 
 USUAL_NAMES = ("x", "y", *LATITUDES, *LONGITUDES)
@@ -33,7 +33,8 @@ class ColumnOptions:
     time: Sequence[str] = ()
     reserved: Sequence[int] = ()  # columns that other options name
     label_column: str = "cluster"
-    scale: ScaleRules = NO_SCALING
+    has_scaling: bool = False  # the options scale some column, so degrees may stand beside other units
+    fits_scaling: bool = False  # and fit that to the rows, which suggests a table of features
     has_time_format: bool = False  # --time-format is given, and can be meant only for the coordinate
     eps: Sequence[Quantity | None] = ()  # as given. Their units decide the unit of haversine distances
 
@@ -56,14 +57,17 @@ class Selection:
     weight: int | None = None
     by: list[int] = field(default_factory=list)
     time: int | None = None
-    guessed: bool = False  # every numeric column was taken
     time_of_day: int | None = None  # if `time` holds only dates
     in_degrees: bool = False  # haversine distances are degrees, not metres
-    row_counters: Sequence[int] = ()  # left out of the guess because they only record the order of rows
     unit_metres: float | None = None  # of the projected CRS, if an eps is given as a length
     categories: Sequence[int] = ()  # those of the coordinates that are categories
     is_time: bool = False  # the only coordinate is a column of times, and distances are seconds
-    is_auto: bool = False  # the coordinates were not named by -c or by a model
+    found_by: FoundBy | None = None  # None if an option or a model named the coordinates
+    left_out: Mapping[int, LeftOut] = field(default_factory=dict)  # if all the measurements were taken
+
+    @property
+    def takes_all_features(self) -> bool:
+        return self.found_by is FoundBy.NUMBERS
 
     def eps(self, given: Quantity) -> float:
         """Returns an eps in the units that distances are measured in."""
@@ -116,19 +120,19 @@ class Selection:
             weight=optional(self.weight),
             time=optional(self.time),
             time_of_day=optional(self.time_of_day),
-            row_counters=(),
+            left_out={},
         )
 
 
-def select_columns(table: Table, options: ColumnOptions) -> Selection:
+def select_columns(profile: ColumnProfile, options: ColumnOptions) -> Selection:
     """Finds the columns that the options name, and chooses the coordinates and the metric if they name none."""
-    names = table.names
+    table, names = profile.table, profile.table.names
     weight = None if options.weight is None else find_column(names, options.weight, "--weight")
     time, time_of_day, *more = *find_columns(names, options.time, "--time"), None, None
     if len(more) > 2:
         raise UsageError("--time takes one column, or a column of dates and a column of times of day.")
     by = find_columns(names, options.by, "--by")
-    choice = _choose_coordinates(table, options, {weight, time, time_of_day, *by, *options.reserved})
+    choice = _choose_coordinates(profile, options, {weight, time, time_of_day, *by, *options.reserved})
     if options.columns and _is_time(table, choice.columns, options):
         if time is not None or options.metric not in (None, Metric.EUCLIDEAN):
             raise UsageError("With a column of times as the coordinate, leave out --time and --metric.")
@@ -142,8 +146,8 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
     if geographic and kind is not Kind.GEOMETRY and options.lat is None:
         columns = _latitude_first(table, columns)
     elif table.given_crs is not None and not geographic and len(columns) in (2, 3):
-        columns = _easting_first(table, columns)
-    if on_sphere and not geographic and options.metric is None and not options.scale.is_given:
+        columns = columns[::-1] if options.lat else _easting_first(table, columns, table.given_crs)
+    if on_sphere and not geographic and options.metric is None and not options.has_scaling:
         raise UsageError(
             f"{listed(names[column] for column in on_sphere[0].columns)} are in degrees, which cannot be added to the "
             "other columns' units. Use them alone, pass --scale, or pass --metric euclidean to take degrees as lengths."
@@ -156,7 +160,7 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
             "Name them with --lat and --lon."
         )
     categories = (
-        _categories(table, columns, metric) if options.columns and kind is Kind.NUMBER and not geographic else []
+        _categories(profile, columns, metric) if options.columns and kind is Kind.NUMBER and not geographic else []
     )
     given_eps = [eps for eps in options.eps if eps is not None]
     celestial = any(Axis.DECLINATION in point.axes for point in on_sphere)
@@ -172,10 +176,9 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
         by,
         time,
         time_of_day=time_of_day,
-        guessed=choice.guessed,
-        is_auto=not options.columns,
+        found_by=choice.found_by,
         in_degrees=metric is Metric.HAVERSINE and (any(eps.is_angle for eps in given_eps) if given_eps else celestial),
-        row_counters=choice.row_counters,
+        left_out=choice.left_out,
         unit_metres=unit_metres,
         categories=categories,
     )
@@ -190,9 +193,9 @@ def _is_time(table: Table, columns: list[int], options: ColumnOptions) -> bool:
     return is_asked or samples.holds_times(table, columns[0])
 
 
-def _categories(table: Table, columns: list[int], metric: Metric) -> list[int]:
+def _categories(profile: ColumnProfile, columns: list[int], metric: Metric) -> list[int]:
     """Returns the columns that are categories. Refuses dates, and categories under cosine."""
-    categories = samples.category_columns(table, columns)
+    table, categories = profile.table, profile.categories(columns)
     if metric is Metric.COSINE:  # true and false are the 1 and 0 of a vector
         categories = [column for column in categories if table.column(column).type != pa.bool_()]
     for column in categories:
@@ -204,8 +207,8 @@ def _categories(table: Table, columns: list[int], metric: Metric) -> list[int]:
     return categories
 
 
-def _choose_coordinates(table: Table, options: ColumnOptions, taken: set[int | None]) -> Choice:
-    names = table.names
+def _choose_coordinates(profile: ColumnProfile, options: ColumnOptions, taken: set[int | None]) -> Choice:
+    table, names = profile.table, profile.table.names
     excluded = set(find_columns(names, options.exclude, "--exclude"))
     if options.lat is not None and options.lon is not None:
         columns = [find_column(names, options.lat, "--lat"), find_column(names, options.lon, "--lon")]
@@ -218,8 +221,9 @@ def _choose_coordinates(table: Table, options: ColumnOptions, taken: set[int | N
             raise UsageError("--exclude leaves none of --columns.")
         return Choice(columns)
     free = [column for column in range(len(table.stored.names)) if column not in taken and column not in excluded]
-    fits_scaling = options.scale.needs_fitting
-    return default_coordinates(table, free, options.metric, options.needs_sphere, options.label_column, fits_scaling)
+    return default_coordinates(
+        profile, free, options.metric, options.needs_sphere, options.label_column, options.fits_scaling
+    )
 
 
 def _coordinate_kind(table: Table, columns: list[int]) -> Kind:
@@ -245,6 +249,8 @@ def _is_geographic(table: Table, columns: list[int], kind: Kind, options: Column
             has_height = len(columns) == 3 and folded(table.names[columns[2]]) == Axis.Z.value
             if is_geographic(table.given_crs) and table.crs(columns) is None and (len(columns) == 2 or has_height):
                 return True
+        if options.lat is not None and metres_per_unit(table.given_crs):  # they name the northing and the easting
+            return is_named or samples.looks_like_degrees(table, columns)
         return len(columns) == 2 and (is_named or options.lat is not None or options.metric is Metric.HAVERSINE)
     if table.declared_kind(columns[0]) is Kind.GEOMETRY:
         return is_geographic(samples.declared_crs(table, columns, kind))
@@ -269,14 +275,20 @@ def _latitude_first(table: Table, columns: list[int]) -> list[int]:
     return columns[::-1] if first is Axis.LONGITUDE or second is Axis.LATITUDE else columns
 
 
-def _easting_first(table: Table, columns: list[int]) -> list[int]:
-    """Returns the columns in the order x, y, z that a projected CRS expects. Without a hint, the order is kept."""
+def _easting_first(table: Table, columns: list[int], crs: str) -> list[int]:
+    """Returns the columns in the order x, y, z that a projected CRS expects. Without a hint, x is first."""
 
     def is_height(column: int) -> bool:
         name = axis_name(table.names[column])
         return name is not None and name.axis is Axis.Z
 
     x, y, *z = sorted(columns, key=is_height)
-    if hinted_axis(table.names[x]) is Axis.LATITUDE or hinted_axis(table.names[y]) is Axis.LONGITUDE:
+    first, second = hinted_axis(table.names[x]), hinted_axis(table.names[y])
+    if first is second and is_northing_first(crs) and table.crs(columns) is None:
+        raise UsageError(
+            f"{crs_name(crs)} lists the northing first, and the names {listed(table.names[c] for c in (x, y))} do not "
+            "say which is which. Give the northing to --lat and the easting to --lon."
+        )
+    if first is not second and (first is Axis.LATITUDE or second is Axis.LONGITUDE):
         return [y, x, *z]
     return [x, y, *z]

@@ -22,18 +22,19 @@ from dbscan_cli.io.text.formatting import as_text
 from dbscan_cli.io.text.text_points import vectors_of
 from dbscan_cli.points.checks import without_excluded
 from dbscan_cli.points.columns import Selection
-from dbscan_cli.points.names import Axis, axis_name, is_longitude_first
+from dbscan_cli.points.names import Axis, axis_name, is_longitude_first, units_per_degree
+from dbscan_cli.points.profile import ColumnProfile
 from dbscan_cli.points.samples import columns_of_pairs, declared_crs
 
 _MAX_DISTORTION, _NOTABLE_DISTORTION = 1.1, 1.02
 _SAMPLE_POINTS = 1000
 
 
-def read_coordinates(table: Table, selection: Selection, axes: int | None) -> Floats:
+def read_coordinates(profile: ColumnProfile, selection: Selection, axes: int | None) -> Floats:
     """Returns [row, axis], with NaN for what cannot be read, and for categories."""
     if selection.kind is Kind.NUMBER:
-        return _read_numbers(table, selection)
-    column = selection.coordinates[0]
+        return _read_numbers(profile, selection)
+    table, column = profile.table, selection.coordinates[0]
     if selection.kind is Kind.VECTOR and (vectors := _shared_vectors(table, column, axes)) is not None:
         return vectors
     stored, name, is_text = without_excluded(table, column), table.names[column], table.declared_kind(column) is None
@@ -74,14 +75,27 @@ def _shared_vectors(table: Table, column: int, axes: int | None) -> Floats | Non
     return vectors if vectors is not None and axes in (None, vectors.shape[1]) else None
 
 
-def _read_numbers(table: Table, selection: Selection) -> Floats:
+def _read_numbers(profile: ColumnProfile, selection: Selection) -> Floats:
+    table = profile.table
     if not selection.categories:
-        size = degrees_per_unit(table.given_crs) if selection.geographic else 1
-        return table.numbers(selection.coordinates) if size == 1 else table.numbers(selection.coordinates) * size
+        numbers = profile.take_numbers(selection.coordinates)
+        return _in_degrees(table, selection.coordinates, numbers) if selection.geographic else numbers
     coords = np.full((table.rows, len(selection.coordinates)), np.nan, order="F")
     if columns := selection.number_columns:
-        coords[:, np.isin(selection.coordinates, columns)] = table.numbers(columns)
+        coords[:, np.isin(selection.coordinates, columns)] = profile.take_numbers(columns)
     return coords
+
+
+def _in_degrees(table: Table, columns: list[int], angles: Floats) -> Floats:
+    """Converts angles, in place, from the unit of --crs or of a name such as latitudeE7."""
+    for column, values in zip(columns, angles.T, strict=True):
+        divisor = units_per_degree(table.names[column])
+        # A column may have been divided already, and kept its name.
+        if divisor > 1 and not np.any((np.abs(values) <= 360) & (np.floor(values) < values)):
+            values /= divisor
+    if (size := degrees_per_unit(table.given_crs)) != 1:
+        angles *= size
+    return angles
 
 
 def names_of_axes(table: Table, selection: Selection, count: int) -> list[str]:

@@ -1,19 +1,29 @@
-"""Chooses the coordinates when no option names them. docs/columns.md has the rules."""
+"""Chooses the coordinates when no option names them."""
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from enum import Enum, StrEnum
 from typing import NamedTuple
 
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import UsageError, listed
 from dbscan_cli.io.table import Kind, Table
-from dbscan_cli.points.names import LATITUDES, LONGITUDES, PLANAR_AXES, Axis, AxisName, axis_name, folded, is_id
+from dbscan_cli.points.names import (
+    LATITUDES,
+    LONGITUDES,
+    PLANAR_AXES,
+    Axis,
+    AxisName,
+    axis_name,
+    folded,
+    is_code,
+    is_label,
+)
+from dbscan_cli.points.profile import ColumnProfile
 from dbscan_cli.points.samples import columns_of_pairs, kinds_in_text, looks_like_degrees, row_counters
 
-_NOT_COORDINATES = re.compile(
-    r"|unnamed: \d+|__index_level_\d+__|.*_id|index|label|label_.*|class|target|category|group|anomaly|outlier|kdist"
-)
+_UNNAMED = re.compile(r"|unnamed: \d+|__index_level_\d+__")
 _ADDED_SUFFIX = (
     r"(_(role|size|neighbors|kdist|silhouette|distance|probability|outlier|reason|label|(distance_|membership_)?\d+))?"
 )
@@ -21,10 +31,29 @@ _GRID_NAME = re.compile(r"easting|northing", re.IGNORECASE)
 _AXES_OF_A_POINT = (PLANAR_AXES, (Axis.LATITUDE, Axis.LONGITUDE), (Axis.DECLINATION, Axis.RIGHT_ASCENSION))
 
 
+class FoundBy(Enum):
+    """The rule that found the coordinates, as the summary states it."""
+
+    FORMAT = "The file's own coordinates."
+    NAMES = "Named like coordinates."
+    TYPE = "The one column of points or vectors."
+    NUMBERS = "All the columns of measurements."
+
+
+class LeftOut(StrEnum):
+    """Why a column is not one of the measurements."""
+
+    TEXT = "not numbers"
+    CODE = "ids or codes"
+    LABEL = "labels"
+    COUNTER = "row numbers"
+    EMPTY = "over half empty"
+
+
 class Choice(NamedTuple):
     columns: list[int]
-    guessed: bool = False  # no rule applied, so every numeric column was taken
-    row_counters: Sequence[int] = ()
+    found_by: FoundBy | None = None
+    left_out: Mapping[int, LeftOut] = {}
 
 
 class NamedPoint(NamedTuple):
@@ -64,16 +93,16 @@ def points_on_sphere(table: Table, columns: Sequence[int]) -> list[NamedPoint]:
 
 
 def default_coordinates(
-    table: Table, free: list[int], metric: Metric | None, needs_sphere: bool, label_column: str, fits_scaling: bool
+    profile: ColumnProfile, free: list[int], metric: Metric | None, needs_sphere: bool, label: str, fits_scaling: bool
 ) -> Choice:
     """Chooses among the `free` columns by the first rule that applies. `needs_sphere` prefers latitude to x and y."""
-    names = table.names
+    table, names = profile.table, profile.table.names
     if columns := [column for column in table.own_coordinates if column in free]:
-        return Choice(columns)
+        return Choice(columns, FoundBy.FORMAT)
     if columns := _by_exact_names(table, free, needs_sphere):
-        return Choice(columns)
+        return Choice(columns, FoundBy.NAMES)
     kinds = table.kinds()
-    layouts = {f"{label}_{axis}" for label in _earlier_labels(names) for axis in "xy"}  # from --add layout
+    layouts = {f"{earlier}_{axis}" for earlier in _earlier_labels(names) for axis in "xy"}  # from --add layout
     free = [column for column in free if folded(names[column]) not in layouts]
     if columns := _by_type(table, free, kinds):
         if names[columns[0]] == "geometry.coordinates":  # as a vector, degrees would be measured as lengths
@@ -81,22 +110,20 @@ def default_coordinates(
                 "The rows are GeoJSON features. Pipe them in as one collection, through: "
                 "jq -s '{type: \"FeatureCollection\", features: .}'"
             )
-        return Choice(columns)
-    numeric = [column for column in free if kinds[column] is Kind.NUMBER]
-    features = _features(names, numeric, label_column)
+        return Choice(columns, FoundBy.TYPE)
+    numeric = profile.numeric(free, kinds)
     if metric is not Metric.COSINE and (columns := _by_other_names(table, free, numeric, needs_sphere)):
-        others = [column for column in features if column not in columns]
-        if fits_scaling and set(others) - set(row_counters(table, others)):
+        others = [column for column in numeric if column not in columns and fits_scaling]
+        if others := sorted(set(others) - _not_measurements(profile, others, label).keys()):
             raise UsageError(
-                f"{listed(names[column] for column in columns)} look like the coordinates, but --scale suggests that "
+                f"{listed(names[column] for column in columns)} look like the coordinates, but scaling suggests that "
                 f"{listed(names[column] for column in others)} should count too. Choose with -c."
             )
-        return Choice(columns)
-    counters = row_counters(table, features) if len(names) > 1 else []  # a lone column leaves nothing to guess
-    columns = [column for column in features if column not in counters]
-    if not columns:
+        return Choice(columns, FoundBy.NAMES)
+    left_out = dict.fromkeys(set(free) - set(numeric), LeftOut.TEXT) | _not_measurements(profile, numeric, label)
+    if not (columns := [column for column in free if column not in left_out]):
         raise UsageError(f"No column looks like a coordinate. Choose with -c from: {listed(names, 30)}.")
-    return Choice(columns, guessed=True, row_counters=counters)
+    return Choice(columns, FoundBy.NUMBERS, left_out)
 
 
 def _by_exact_names(table: Table, free: list[int], needs_sphere: bool) -> list[int]:
@@ -161,12 +188,28 @@ def _earlier_labels(names: list[str]) -> list[str]:
     return [key.removesuffix("_role") for key in map(folded, names) if key.endswith("_role")]
 
 
-def _features(names: list[str], numeric: list[int], label_column: str) -> list[int]:
-    """Returns the numeric columns that are not named like an id, a label, or a column that an earlier run added."""
-    earlier = _earlier_labels(names)
-    added = re.compile(f"({'|'.join(map(re.escape, ['cluster', folded(label_column), *earlier]))}){_ADDED_SUFFIX}")
-
-    def is_feature(name: str) -> bool:
-        return not (_NOT_COORDINATES.fullmatch(folded(name)) or added.fullmatch(folded(name)) or is_id(name))
-
-    return [column for column in numeric if is_feature(names[column])]
+def _not_measurements(profile: ColumnProfile, numeric: list[int], label_column: str) -> dict[int, LeftOut]:
+    """Finds the numeric columns that are ids, labels or row numbers, or that too few rows have."""
+    names = profile.table.names
+    labels = "|".join(map(re.escape, ["cluster", folded(label_column), *_earlier_labels(names)]))
+    added = re.compile(f"({labels}){_ADDED_SUFFIX}|kdist")
+    found = {}
+    for column in numeric:
+        name = names[column]
+        if _UNNAMED.fullmatch(folded(name)):
+            found[column] = LeftOut.CODE
+        elif added.fullmatch(folded(name)):
+            found[column] = LeftOut.LABEL
+        elif (is_label(name) or is_code(name)) and not profile.has_fractions(column):  # the gene ID2 has them
+            found[column] = LeftOut.LABEL if is_label(name) else LeftOut.CODE
+    if len(names) == 1:  # a lone column leaves nothing to choose from
+        return found
+    found |= dict.fromkeys(row_counters(profile.table, [c for c in numeric if c not in found]), LeftOut.COUNTER)
+    others = [column for column in numeric if column not in found]
+    filled = set(profile.half_numbers(others))
+    for column in others:
+        if column not in filled:
+            found[column] = LeftOut.TEXT if profile.is_mostly_text(column) else LeftOut.EMPTY
+        elif profile.is_serial(column):
+            found[column] = LeftOut.COUNTER
+    return found

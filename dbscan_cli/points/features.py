@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbscan_cli.diagnostics import fills_missing
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.metrics import LARGEST_COORDINATE, Metric
 from dbscan_cli.errors import UsageError, quoted
 from dbscan_cli.io.table import Kind, Table
-from dbscan_cli.points.categories import matching_codes, missing_cells, read_categories
+from dbscan_cli.points.categories import matching_codes, missing_cells, read_categories, warn_of_spellings
 from dbscan_cli.points.checks import Validity
 from dbscan_cli.points.columns import Selection
 from dbscan_cli.points.defaults import position_columns
@@ -38,10 +37,15 @@ def fillable_axes(table: Table, selection: Selection) -> list[int]:
     return [axis for axis, column in enumerate(selection.coordinates) if column not in others]
 
 
-def find_gaps(table: Table, selection: Selection, coords: Floats, validity: Validity) -> Flags | None:
-    """Flags the missing numbers that --on-invalid fill replaces, as [row, axis]. An unreadable cell is not missing."""
-    if not fills_missing():
-        return None
+def is_table_of_features(table: Table, selection: Selection) -> bool:
+    """Returns whether some coordinate is a measurement or a category, and so not part of a place, time or vector."""
+    if selection.metric is Metric.COSINE or table.given_crs is not None:
+        return False
+    return bool(selection.categories or fillable_axes(table, selection))
+
+
+def find_gaps(table: Table, selection: Selection, coords: Floats, validity: Validity) -> Flags:
+    """Flags the missing numbers that can be filled, as [row, axis]. An unreadable cell is not missing."""
     gaps = np.zeros_like(coords, bool)
     for axis in fillable_axes(table, selection):
         if len(rows := np.flatnonzero(np.isnan(coords[:, axis]))):
@@ -103,6 +107,7 @@ def encode_categories(
             counts = np.bincount(validity.kept(column.codes) % len(names))
             categories[axis] = sorted(names[code] for code in np.flatnonzero(counts))
             _check_count(table.names[selection.coordinates[axis]], len(set(categories[axis]) - {b""}))
+            warn_of_spellings(table.names[selection.coordinates[axis]], categories[axis])
         else:
             categories[axis] = known.categories[axis]
         coords[:, axis] = _codes(names, categories[axis])[column.codes]

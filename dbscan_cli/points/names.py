@@ -1,4 +1,4 @@
-"""Recognises the names of columns that hold an axis, an id or a time."""
+"""Recognises the names of columns that hold an axis, a code, a label or a time."""
 
 import re
 import unicodedata
@@ -33,10 +33,13 @@ _AXES = {
     **dict.fromkeys(("ra", "raj", "ascension"), Axis.RIGHT_ASCENSION),
 }
 _HINTS = _AXES | dict.fromkeys(_WIDTHS, Axis.LATITUDE) | dict.fromkeys(_LENGTHS, Axis.LONGITUDE)
+_EASTINGS = "e east easting eastings utme rechtswert rechts ost ostwert øst oost est este leste ita"
+_NORTHINGS = "n north northing northings utmn hochwert hoch nord nordwert noord norr norte pohjoinen"
 _GRID_AXES = {
-    **dict.fromkeys(("easting", "eastings", "east", "rechtswert"), Axis.X),
-    **dict.fromkeys(("northing", "northings", "north", "hochwert"), Axis.Y),
+    **dict.fromkeys(_EASTINGS.split(), Axis.X),
+    **dict.fromkeys(_NORTHINGS.split(), Axis.Y),
 }
+_SCALED_DEGREES = re.compile(r"(?i)(.*(?:lat|latitude|lon|lng|long|longitude))[\W_]*1?e([1-9])\W*")
 _CATALOGUE_AXIS = re.compile(r"(?i)_?(ra|de)c?[_ ]?(|deg|icrs|[jb]\d{4})")  # as in DE_ICRS, RAdeg and _DEJ2000
 
 # Many things have an x and a y (accel_x, max_x, the price_x of a join), so only these words may accompany them.
@@ -70,10 +73,17 @@ _NOT_A_PLACE = {
     *("is", "has", "min", "max", "std", "sd", "var", "sigma", "e", "err", "error", "d", "delta", "diff", "pm"),
     *("sin", "cos", "rad", "norm", "scaled", "acc", "accel", "acceleration", "g", "v", "vel", "velocity", "speed"),
 }
-_ID = re.compile(
-    r"(.* )?(id|uu?id|guid)|id .*|[fgo]id|idx|row ?(num|number|no)"
-    r"|(customer|client|user|member|patient|object|row|record|order|product|item|geoname)id"
+_OWNERS = "customer|client|user|member|patient|object|row|record|order|product|item|geoname|invoice|account|stock"
+_CODE = re.compile(
+    rf"(.* )?(id|uu?id|guid|code|key|serial)|id .*|.+ (no|nr|number)|({_OWNERS})(id|no|nr|number|code)|[cfgopstu]id"
+    r"|idx|index|row ?(num|names?)|(.* )?(zip|zipcode|postcode|pincode|plz|fips|phone|ssn|isbn|ean|upc|sku)"
+    r"|region|country|state|city|district|zone|store|branch|department|channel"
 )
+_LABEL = re.compile(
+    r"(.* )?(cluster|label)( \d+)?|labels?( .*)?|clusters|class|target|category|group|segment|anomaly|outlier"
+    r"|(.* )?(k ?means|h?dbscan|gmm|leiden|louvain)( .*)?|(y )?(pred|predicted|prediction)"
+)
+_COMPONENT = re.compile(r"(x )?(pca?|umap|t ?sne|emb|embedding|dim|component|latent|pixel) \d+")
 _CLOCK = re.compile(r"((event|elapsed|acquisition|unix|date) ?)?(time( ?stamp)?|epoch)( (m?s|sec|seconds|min|utc))?")
 _UNIT_IN_BRACKETS = re.compile(r"(.*?)[\[(]([^\[(]*)[\])]\s*")
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)")
@@ -97,6 +107,8 @@ def _words(name: str) -> list[str]:
 
 def axis_name(name: str, may_be_size: bool = False) -> AxisName | None:
     """Returns the axis that a name clearly stands for. `may_be_size` also accepts words such as Breite (width)."""
+    if match := _SCALED_DEGREES.fullmatch(name):
+        name = match[1]
     if match := _CATALOGUE_AXIS.fullmatch(name.strip()):
         axis = Axis.RIGHT_ASCENSION if match[1].lower() == "ra" else Axis.DECLINATION
         return AxisName(axis, tuple(re.findall(r"\d+", match[2])))
@@ -114,12 +126,16 @@ def axis_name(name: str, may_be_size: bool = False) -> AxisName | None:
             return AxisName(axis, tuple(subject))
         return None
     after += unit
-    if after[:2] == ["e", "7"]:  # degrees times ten million
-        return None
     if not all(word.isdecimal() or word in _DEGREES | _PLACE | _POSITION for word in after):
         return None
     subject = before + [word for word in after if word not in _DEGREES]
     return AxisName(axis, tuple(word for word in subject if word != "right"))
+
+
+def units_per_degree(name: str) -> int:
+    """Returns the power of ten in a name such as latitudeE7 or lon_e6, and otherwise 1."""
+    match = _SCALED_DEGREES.fullmatch(name)
+    return 10 ** int(match[2]) if match else 1
 
 
 def hinted_axis(name: str) -> Axis | None:
@@ -143,9 +159,19 @@ def is_longitude_first(name: str) -> bool:
     return bool(re.search(r"(lon|lng).*lat|^x\W?y$", " ".join(_words(name))))
 
 
-def is_id(name: str) -> bool:
-    """Returns whether the name is that of an id: CustomerID is, and humid is not."""
-    return bool(_ID.fullmatch(" ".join(_words(name))))
+def is_code(name: str) -> bool:
+    """Returns whether whole numbers under this name identify things: CustomerID, Invoice No or Zip, but not humid."""
+    return bool(_CODE.fullmatch(" ".join(_words(name))))
+
+
+def is_label(name: str) -> bool:
+    """Returns whether whole numbers under this name are classes, or another tool's clusters."""
+    return bool(_LABEL.fullmatch(" ".join(_words(name))))
+
+
+def is_component(name: str) -> bool:
+    """Returns whether the name is that of one number of a vector, such as PC2 or emb_17."""
+    return bool(_COMPONENT.fullmatch(" ".join(_words(name))))
 
 
 def is_clock(name: str) -> bool:

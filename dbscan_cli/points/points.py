@@ -1,11 +1,12 @@
 """Turns the selected columns of a table into the points that the engine clusters."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from dbscan_cli.diagnostics import fills_missing
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.metrics import Metric
@@ -16,8 +17,9 @@ from dbscan_cli.points.categories import Groups, read_groups
 from dbscan_cli.points.checks import Validity
 from dbscan_cli.points.columns import Selection
 from dbscan_cli.points.coordinates import check_given_crs, check_true_lengths, crs_of, names_of_axes, read_coordinates
-from dbscan_cli.points.features import CategoryValues, Learned, encode_categories, fill_gaps, find_gaps
+from dbscan_cli.points.features import CategoryValues, Learned, encode_categories, fill_gaps, fillable_axes, find_gaps
 from dbscan_cli.points.lookup import find_columns
+from dbscan_cli.points.profile import ColumnProfile
 from dbscan_cli.points.scaling import NO_SCALING, Rule, Scale, ScaleRules, Scaling, fit_scaling, is_fitted
 from dbscan_cli.points.times import Clock, Times, check_times, clock_for, read_times
 from dbscan_cli.points.units import Quantity, format_number, sphere_radius
@@ -37,6 +39,7 @@ class Preprocessing:
     crs: str | None = None
     learned: Learned | None = None  # a model's categories and medians, in place of the table's own
     clock: Clock | None = None  # a model's, for a coordinate that is a time
+    fills_by_default: bool = False  # gaps are filled with no --on-invalid, so other invalid rows are still errors
 
     def annotate(self, table: Table) -> None:
         """Applies --where and --crs to the table. This comes first, since they affect how columns are selected."""
@@ -66,6 +69,14 @@ class Points:
     def filled(self) -> Ints | None:
         """How many cells of each point were filled in."""
         return None if self.gaps is None else self.gaps.sum(axis=1)
+
+    @property
+    def filled_cells(self) -> int:
+        return 0 if self.gaps is None else int(np.count_nonzero(self.gaps))
+
+    @property
+    def eps_unit(self) -> str | None:
+        return "sd" if self.scaling is not None and self.scaling.is_automatic else self.selection.eps_unit
 
     @property
     def skipped(self) -> int:
@@ -123,7 +134,9 @@ class Points:
         return ",".join(parts) or Scale.NONE
 
 
-def read_points(table: Table, selection: Selection, preprocessing: Preprocessing) -> Points:
+def read_points(
+    table: Table, selection: Selection, preprocessing: Preprocessing, profile: ColumnProfile | None = None
+) -> Points:
     """Reads, checks and scales the selected columns. Each step works on all the rows, and may reject some."""
     status.begin("Parsing")
     _check_scale_applies(selection, preprocessing.scale)
@@ -132,7 +145,8 @@ def read_points(table: Table, selection: Selection, preprocessing: Preprocessing
     if selection.is_time:
         coords, gaps, extent = np.zeros((table.rows, 1)), None, None
     else:
-        coords, gaps, extent = _read_checked_coordinates(table, selection, preprocessing, validity)
+        coords = read_coordinates(profile or ColumnProfile(table), selection, preprocessing.axes)
+        coords, gaps, extent = _check_coordinates(table, selection, preprocessing, coords, validity)
     if table.given_crs is not None:
         check_given_crs(table, selection, coords.shape[1])
     weights = _read_weights(table, selection, validity)
@@ -146,9 +160,7 @@ def read_points(table: Table, selection: Selection, preprocessing: Preprocessing
         fill_gaps(selection, coords, gaps, weights, preprocessing.learned, validity)
     categories = encode_categories(table, selection, coords, gaps, preprocessing.learned, validity)
     scaling, magnitude = _choose_scaling(table, selection, preprocessing.scale, coords, weights, validity)
-    if scaling is not None and categories:
-        sizes = {axis: len(values) for axis, values in categories.items()}
-        scaling = scaling._replace(category_sizes=sizes, norm=selection.metric.norm)
+    scaling = scaling and _with_categories(scaling, categories, selection)
     scaled = _apply_scaling(scaling, coords, selection, validity)
 
     unscaled = validity.kept(coords)
@@ -182,29 +194,48 @@ def read_points(table: Table, selection: Selection, preprocessing: Preprocessing
     )
 
 
-def _read_checked_coordinates(
-    table: Table, selection: Selection, preprocessing: Preprocessing, validity: Validity
+def standardised(points: Points) -> Points:
+    """Returns unscaled points of a table of features as they are under the automatic scaling."""
+    rules = dict.fromkeys(points.categories, 1.0)
+    scaling, magnitude = fit_scaling(Scale.AUTO, rules, points.unscaled, points.cloud.weights)
+    scaling = _with_categories(scaling, points.categories, points.selection)
+    cloud = replace(points.cloud, coords=scaling.apply(points.unscaled), known_magnitude=magnitude, known_extent=None)
+    preprocessing = replace(points.preprocessing, scale=ScaleRules(Scale.AUTO))
+    return replace(points, cloud=cloud, scaling=scaling, preprocessing=preprocessing)
+
+
+def _with_categories(scaling: Scaling, categories: CategoryValues, selection: Selection) -> Scaling:
+    if not categories:
+        return scaling
+    sizes = {axis: len(values) for axis, values in categories.items()}
+    return scaling._replace(category_sizes=sizes, norm=selection.metric.norm)
+
+
+def _check_coordinates(
+    table: Table, selection: Selection, preprocessing: Preprocessing, coords: Floats, validity: Validity
 ) -> tuple[Floats, Flags | None, float | None]:
     """Returns the coordinates, their gaps, and their largest absolute value if that is final.
 
     Gaps and categories are 0 until it is known which rows are valid.
     """
-    coords = read_coordinates(table, selection, preprocessing.axes)
     if selection.metric is Metric.COSINE and preprocessing.axes is None:
         _check_has_direction(table, selection, coords)
     validity.check_totals(coords)
-    gaps = find_gaps(table, selection, coords, validity)
+    gaps = find_gaps(table, selection, coords, validity) if fills_missing() or preprocessing.fills_by_default else None
     if gaps is not None and gaps.any():
         coords = np.where(gaps, 0.0, coords)
     if selection.categories:
         coords[:, selection.category_axes] = 0
+    validity.fillable = {*selection.categories, *(selection.coordinates[a] for a in fillable_axes(table, selection))}
     extent = validity.check_coordinates(coords, selection)
     return coords, gaps, extent if gaps is None else None
 
 
 def _check_scale_applies(selection: Selection, scale: ScaleRules | Scaling) -> None:
-    if not isinstance(scale, ScaleRules) or not scale.is_given:
+    if not isinstance(scale, ScaleRules) or not scale.changes_columns:
         return
+    if scale.method is Scale.AUTO and (selection.metric is Metric.HAVERSINE or selection.is_time):
+        raise UsageError("The unit sd is for columns of measurements. Give --eps a length, an angle or a duration.")
     if selection.metric is Metric.HAVERSINE:
         raise UsageError("--scale does not apply to latitude and longitude. Leave it out, or pass --metric euclidean.")
     if selection.is_time:
@@ -251,7 +282,7 @@ def _choose_scaling(
     """Returns the scaling, if any. One that is fitted here comes with the magnitude that sets the tie tolerance."""
     if isinstance(scale, Scaling):
         return scale, None
-    if scale.is_given or selection.categories:
+    if scale.changes_columns or selection.categories:
         rules = _rules_by_axis(table, selection, scale, coords.shape[1])
         return fit_scaling(scale.method, rules, validity.kept(coords), validity.kept(weights))
     if coords.shape[1] == 3 and (heights := heights_per_unit(crs_of(table, selection))) != 1:

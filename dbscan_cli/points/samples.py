@@ -1,4 +1,4 @@
-"""Infers from a sample of cells whether a column holds points as text, degrees, times, categories or a row counter."""
+"""Infers from a sample of cells whether a column holds points as text, degrees, times or a row counter."""
 
 import re
 from collections.abc import Sequence
@@ -11,8 +11,7 @@ from dbscan_cli.io import arrow
 from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.io.text import text_points
 from dbscan_cli.io.text.formatting import as_text
-from dbscan_cli.io.text.numbers import PADDING, is_missing, is_number, mostly_numbers
-from dbscan_cli.points.categories import is_filled
+from dbscan_cli.io.text.numbers import PADDING, is_missing, mostly_numbers
 from dbscan_cli.points.names import is_clock
 
 DATE = r"^(\d{1,4}[-/.]\w{1,9}[-/.]\d+($|[ T])|\d{1,2} [A-Za-z]{3,9}\.? \d{4}|[A-Za-z]{3,9}\.? \d{1,2},? \d{4})"
@@ -36,7 +35,7 @@ def _cells(table: Table, columns: Sequence[int], rows: list[int]) -> list[list[s
     return found
 
 
-def _filled_samples(table: Table, columns: Sequence[int]) -> list[list[str]]:
+def filled_samples(table: Table, columns: Sequence[int]) -> list[list[str]]:
     """Returns non-empty cells from evenly spaced rows that are not excluded, for each column."""
     if not columns:
         return []
@@ -46,32 +45,11 @@ def _filled_samples(table: Table, columns: Sequence[int]) -> list[list[str]]:
     return [[cell.strip(PADDING) for cell in cells if not is_missing(cell)] for cells in _cells(table, columns, rows)]
 
 
-def category_columns(table: Table, columns: Sequence[int]) -> list[int]:
-    """Finds the columns among these that are boolean or categorical, or hold text that is mostly not numbers."""
-    found = {column for column in columns if table.is_categorical(column)}
-    texts = [column for column in columns if table.declared_kind(column) is None and column not in found]
-    for column, cells in zip(texts, _filled_samples(table, texts), strict=True):
-        is_clearly_text = 2 * len(cells) >= _SAMPLE_ROWS and not any(map(is_number, cells))
-        if not is_clearly_text and not mostly_numbers(cells):
-            cells = _larger_sample(table, column)
-        if cells and not mostly_numbers(cells):
-            found.add(column)
-    return [column for column in columns if column in found]
-
-
-def _larger_sample(table: Table, column: int) -> list[str]:
-    """Returns up to 1,000 non-empty cells, from the rows that are not excluded. This reads the whole column."""
-    text = as_text(arrow.whole(table.column(column)))
-    is_wanted = is_filled(arrow.trimmed(text, PADDING))
-    rows = np.flatnonzero(is_wanted if table.excluded is None else is_wanted & ~table.excluded)
-    return [cell.decode("utf-8", "replace") for cell in arrow.take(text, rows[:: len(rows) // 1000 + 1]).to_pylist()]
-
-
 def holds_times(table: Table, column: int) -> bool:
     """Returns whether a column is stored as times, or is text that mostly looks like dates."""
     if table.declared_kind(column) is not None:
         return table.declared_kind(column) is Kind.OTHER and pa.types.is_temporal(table.column(column).type)
-    cells = _filled_samples(table, [column])[0]
+    cells = filled_samples(table, [column])[0]
     return 2 * sum(1 for cell in cells if re.match(DATE, cell) and not mostly_numbers([cell])) > len(cells)
 
 
@@ -79,7 +57,7 @@ def holds_times_of_day(table: Table, column: int) -> bool:
     """Returns whether a column is stored as times of day, or is text that mostly looks like 14:05."""
     if table.declared_kind(column) is not None:
         return table.declared_kind(column) is Kind.OTHER and pa.types.is_time(table.column(column).type)
-    cells = _filled_samples(table, [column])[0]
+    cells = filled_samples(table, [column])[0]
     return 2 * sum(1 for cell in cells if re.match(r"\d?\d:\d\d", cell)) > len(cells)
 
 
@@ -90,7 +68,7 @@ def kinds_in_text(table: Table, columns: Sequence[int], is_guess: bool = False) 
     """
     texts = [column for column in columns if table.declared_kind(column) is None]
     kinds = {}
-    for column, cells in zip(texts, _filled_samples(table, texts), strict=True):
+    for column, cells in zip(texts, filled_samples(table, texts), strict=True):
         lengths = np.array([text_points.vector_length(cell) for cell in cells], int)
         vectors = np.count_nonzero(lengths)
         if is_guess and not any("..." in cell for cell in cells):
@@ -105,19 +83,19 @@ def kinds_in_text(table: Table, columns: Sequence[int], is_guess: bool = False) 
 def columns_of_pairs(table: Table, columns: Sequence[int]) -> list[int]:
     """Finds the text columns among these that mostly hold pairs of numbers, such as (42.3, -71.05)."""
     texts = [column for column in columns if table.declared_kind(column) is None]
-    samples = zip(texts, _filled_samples(table, texts), strict=True)
+    samples = zip(texts, filled_samples(table, texts), strict=True)
     return [column for column, cells in samples if 2 * sum(map(bool, map(text_points.pair_in, cells))) > len(cells)]
 
 
 def looks_like_degrees(table: Table, columns: list[int]) -> bool:
     """Returns whether over a third of the numbers in these columns or pairs are under 200, with 4+ decimals."""
-    cells = [cell for sample in _filled_samples(table, columns) for cell in sample]
+    cells = [cell for sample in filled_samples(table, columns) for cell in sample]
     numbers = [number for cell in cells for number in text_points.pair_in(cell) or [cell]]
     return 3 * sum(1 for number in numbers if re.fullmatch(r"-?1?\d?\d[.,]\d{4,}", number)) > len(numbers)
 
 
 def _wkt_sample(table: Table, column: int) -> list[re.Match[str]]:
-    return list(filter(None, map(text_points.match_wkt_point, _filled_samples(table, [column])[0])))
+    return list(filter(None, map(text_points.match_wkt_point, filled_samples(table, [column])[0])))
 
 
 def declared_crs(table: Table, columns: list[int], kind: Kind) -> str | None:

@@ -10,9 +10,11 @@ import numpy as np
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.metrics import L1, L2, L_INF
 from dbscan_cli.errors import UsageError, quoted
+from dbscan_cli.threads import in_parallel, slices
 
 
 class Scale(StrEnum):
+    AUTO = "auto"  # standard, but a column of two values is put 2 apart. The plan decides whether to apply it
     NONE = "none"
     STANDARD = "standard"
     MINMAX = "minmax"
@@ -23,11 +25,13 @@ class Scale(StrEnum):
 
 Rule = Scale | float  # a method, or a divisor
 
+STANDARDISING = (Scale.AUTO, Scale.STANDARD, Scale.LOG)  # the methods whose unit is the standard deviation
 _METHODS = [method for method in Scale if method is not Scale.DIVIDE]
 _RULE = re.compile(
     rf"\s*(?:({'|'.join(_METHODS)})|(.+?)=\s*({'|'.join(_METHODS)}|\+?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?))\s*(?:,|$)",
     re.ASCII | re.IGNORECASE,
 )
+_BLOCK_VALUES = 2**18
 _ONE_HOT = {L2: 0.5**0.5, L1: 0.5, L_INF: 1.0}  # the height that puts two one-hot vectors 1 apart under each norm
 
 
@@ -38,7 +42,7 @@ class ScaleRules(NamedTuple):
     by_column: Sequence[tuple[str, Rule]] = ()
 
     @property
-    def is_given(self) -> bool:
+    def changes_columns(self) -> bool:
         return self.method is not Scale.NONE or bool(self.by_column)
 
     @property
@@ -64,7 +68,7 @@ def parse_scale(entries: Sequence[str]) -> ScaleRules:
     methods = {Scale(method.lower()) for method, _, _ in found if method}
     rules = [(name, Scale(rule.lower()) if rule.isalpha() else float(rule)) for _, name, rule in found if name]
     has_bad_divisor = any(isinstance(rule, float) and not 0 < rule < np.inf for _, rule in rules)
-    if _RULE.sub("", text) or len(methods) > 1 or has_bad_divisor:
+    if _RULE.sub("", text) or len(methods) > 1 or has_bad_divisor or any(rule is Scale.AUTO for _, rule in rules):
         raise UsageError(
             f"--scale takes one of {', '.join(_METHODS)}, and for single columns a method or a divisor above 0, "
             f"as in standard,income=log,z=3. It cannot be {quoted(text)}."
@@ -88,6 +92,7 @@ class Scaling(NamedTuple):
     overrides: Mapping[int, Scale] = {}  # by column
     category_sizes: Mapping[int, int] = {}  # the number of values, by column
     norm: int = L2
+    is_automatic: bool = False  # then a printed eps has the unit sd, which asks for this scaling again
 
     @property
     def methods(self) -> list[Scale]:
@@ -168,16 +173,11 @@ class Moments(NamedTuple):
 
     @staticmethod
     def of(coords: Floats, weights: Floats | None) -> "Moments":
-        low, high = coords.min(axis=0).astype(float), coords.max(axis=0).astype(float)
-        weight = len(coords) if weights is None else float(weights.sum())
+        weight = len(coords) if weights is None else float(np.sort(weights).sum())
         shares = None if weights is None or not weight else weights / weight
-        offsets = coords - low
-        mean = np.average(offsets, axis=0, weights=shares)
-        offsets -= mean
-        # Divided first, so that the squares neither overflow nor underflow.
-        offsets /= np.where(high > low, high - low, 1)
-        deviation = np.sqrt(np.average(np.square(offsets, out=offsets), axis=0, weights=shares)) * (high - low)
-        return Moments(weight, low + mean, deviation, low, high)
+        width = max(1, _BLOCK_VALUES // len(coords))
+        blocks = in_parallel(lambda part: _moments(coords[:, part], shares), slices(coords.shape[1], width))
+        return Moments(weight, *np.hstack(list(blocks)))
 
     def plus(self, other: "Moments") -> "Moments":
         weight, gap = self.weight + other.weight, other.mean - self.mean
@@ -205,6 +205,25 @@ class Moments(NamedTuple):
         return float(max(scaled.max(), as_written.max(initial=0)))
 
 
+def _moments(coords: Floats, shares: Floats | None) -> Floats:
+    """Returns each column's mean, deviation, minimum and maximum. Sums are of sorted terms, so row order is moot."""
+
+    def average(terms: Floats) -> Floats:
+        return terms.mean(axis=1) if shares is None else np.sort(terms * shares).sum(axis=1)
+
+    offsets = np.array(coords.T, np.float64, order="C")
+    if shares is None:
+        offsets.sort()
+    low, high = offsets.min(axis=1), offsets.max(axis=1)
+    offsets -= low[:, None]
+    mean = average(offsets)
+    offsets -= mean[:, None]
+    # Divided first, so that the squares neither overflow nor underflow.
+    offsets /= np.where(high > low, high - low, 1)[:, None]
+    deviation = np.sqrt(average(np.square(offsets, out=offsets))) * (high - low)
+    return np.array([low + mean, deviation, low, high])
+
+
 def _scaling(method: Scale, centre: Floats, spread: Floats) -> Scaling:
     return Scaling(method, centre, np.where(spread > 0, spread, 1.0))
 
@@ -213,6 +232,9 @@ def fit_scaling(
     method: Scale, rules: Mapping[int, Rule], coords: Floats, weights: Floats | None
 ) -> tuple[Scaling, float | None]:
     """Fits a method to all columns but those in `rules`. Also returns the magnitude that sets the tie tolerance."""
+    if method is Scale.AUTO:
+        scaling, magnitude = fit_scaling(Scale.STANDARD, _flag_divisors(coords) | dict(rules), coords, weights)
+        return scaling._replace(is_automatic=True), magnitude
     count = coords.shape[1]
     overrides = {column: Scale(str(rule)) if is_fitted(rule) else Scale.DIVIDE for column, rule in rules.items()}
     scaling = Scaling(method if is_fitted(method) else Scale.DIVIDE, np.zeros(count), np.ones(count), overrides)
@@ -231,6 +253,18 @@ def fit_scaling(
             fitted = _scaling(each, median, np.where(upper > lower, upper - lower, fitted.spread))
         scaling.centre[columns], scaling.spread[columns] = fitted.centre, fitted.spread
     return scaling, moments.magnitude(scaling)
+
+
+def _flag_divisors(coords: Floats) -> dict[int, Rule]:
+    """Returns the divisors that put each column of two values 2 apart. Standardised, a rare value would be far off."""
+    divisors: dict[int, Rule] = {}
+    head = np.sort(coords[:64], axis=0)
+    for column in np.flatnonzero(np.count_nonzero(np.diff(head, axis=0), axis=0) <= 1).tolist():
+        values = coords[:, column]
+        low, high = float(values.min(initial=np.inf)), float(values.max(initial=-np.inf))
+        if low < high and np.all((values == low) | (values == high)):
+            divisors[column] = (high - low) / 2
+    return divisors
 
 
 def quartiles(values: Floats, weights: Floats | None) -> Floats:

@@ -49,10 +49,15 @@ def parse_eps(text: str) -> Quantity | None:
     if text.strip().lower() == "auto":
         return None
     eps = _quantity(text)
-    if not eps or not float(eps.digits) or (eps.unit and not (eps.is_length or eps.is_angle or eps.is_duration)):
+    if (
+        not eps
+        or not float(eps.digits)
+        or not (eps.unit in ("", "sd") or eps.is_length or eps.is_angle or eps.is_duration)
+    ):
         raise UsageError(
             f"--eps must be a number above 0, such as 0.3, or auto, not {quoted(text)}. "
-            "For latitude and longitude add m, km, mi, ft, deg, arcmin or arcsec, and for times ms, s, min, h or d."
+            "For standardised columns add sd; for latitude and longitude m, km, mi, ft, deg, arcmin or arcsec; "
+            "and for times ms, s, min, h or d."
         )
     if not SMALLEST_EPS <= float(eps.digits) <= 1e300:
         raise UsageError(f"--eps {quoted(text)} is outside the limits, {SMALLEST_EPS:g} to 1e+300.")
@@ -79,7 +84,7 @@ def eps_in(metric: Metric, eps: Quantity, in_degrees: bool = False, unit_metres:
             f"The columns are latitude and longitude, so --eps needs a unit: {eps.digits}m, km, mi, ft, "
             "deg, arcmin or arcsec. To measure in plain degrees, pass --metric euclidean."
         )
-    if not eps.unit:
+    if eps.unit in ("", "sd"):
         return float(eps.digits)
     if unit_metres and eps.is_length:
         return float(eps.value * _METRES[eps.unit]) / unit_metres

@@ -1,6 +1,6 @@
 """The report of a run. `--report` writes it as JSON, and the summary is drawn from it. See docs/commands.md."""
 
-from typing import NamedTuple, NotRequired, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
@@ -14,6 +14,16 @@ from dbscan_cli.progress import status
 LARGEST_SHOWN = 8
 
 Scores = dict[str, float | None]
+
+
+class Decision(TypedDict):
+    """A choice that no option made."""
+
+    choice: str  # columns, gaps, metric, scaling, method or eps
+    value: Any
+    source: str  # rule or model
+    reason: str
+    option: str  # that overrides it
 
 
 class Report(TypedDict):
@@ -30,6 +40,9 @@ class Report(TypedDict):
     columns_auto: bool
     categories: list[str]
     left_out: list[str]
+    left_out_as: dict[str, list[str]]  # by reason, where all the measurements were taken
+    decisions: list[Decision]
+    rounded_eps: NotRequired[list[float]]  # for each eps from --noise, a shorter one with the same clusters
     dimensions: int
     metric: str
     latitude: str | None
@@ -130,7 +143,7 @@ class ClusterReport(Report, MethodReport, CountReport):
     """The report of `cluster` and `predict`."""
 
     method_auto: NotRequired[bool]  # the manifold method was chosen for the many dimensions
-    other_method: NotRequired[str]  # the method that would have been, had the run not looked for anomalies
+    next: NotRequired[str]  # the options of a run that may be more useful
     alternatives: NotRequired[list[Alternative]]  # with a suggested eps
     scores: NotRequired[Scores]
     scores_sampled: NotRequired[bool]
@@ -175,22 +188,27 @@ def describe_input(points: Points, time_eps: str | None) -> Report:
     """Returns the common part of a report. The caller fills in `inputs` and `warnings`."""
     names, selection, groups = points.table.names, points.selection, points.cloud.groups
     used = set(selection.used)
+    left_out_as: dict[str, list[str]] = {}
+    for column, reason in sorted(selection.left_out.items()):
+        left_out_as.setdefault(str(reason), []).append(names[column])
     return Report(
         inputs=[],
         rows=points.table.rows,
         skipped=points.skipped,
         excluded=points.table.rows - points.skipped - len(points.cloud),
-        filled=0 if points.filled is None else int(points.filled.sum()),
+        filled=points.filled_cells,
         where=list(filter(None, points.preprocessing.where)),
         lines_left_out=points.table.lines_left_out,
         columns=[names[column] for column in selection.coordinates],
-        columns_auto=selection.is_auto,
+        columns_auto=selection.found_by is not None,
         categories=[names[column] for column in selection.categories],
         left_out=[name for column, name in enumerate(names) if column not in used],
+        left_out_as=left_out_as,
+        decisions=[],
         dimensions=points.unscaled.shape[1],
         metric=str(selection.metric),
         latitude=names[selection.coordinates[0]] if selection.geographic and len(selection.coordinates) == 2 else None,
-        eps_unit=selection.eps_unit,
+        eps_unit=points.eps_unit,
         unit_metres=selection.unit_metres,
         scale=str(points.scale_name),
         weight=None if selection.weight is None else names[selection.weight],
@@ -206,6 +224,13 @@ def describe_input(points: Points, time_eps: str | None) -> Report:
 def eps_text(eps: float, report: Report) -> str:
     """Formats a distance of the report as --eps takes it."""
     return format_eps(eps, report["eps_unit"], report["unit_metres"])
+
+
+def rounded(eps: float, report: Report) -> float:
+    """Returns the short form of an eps that --noise chose. Any other eps stays as it is."""
+    if len(repr(eps)) < 8:
+        return eps
+    return min((other for other in report.get("rounded_eps", ()) if eps <= other < 1.01 * eps), default=eps)
 
 
 def point_count(report: Report) -> int:

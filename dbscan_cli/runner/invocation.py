@@ -66,6 +66,7 @@ class Invocation:
         self._bar = ProgressBar(display.quiet)
         self._drawings: list[tuple[Drawing, TextIO]] = []
         self._messages: list[tuple[str, str]] = []
+        self._next: str | None = None
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -76,6 +77,8 @@ class Invocation:
             draw(drawing, stream)
         for kind, message in self._messages:
             say(kind, message)
+        if self._next is not None:
+            say("Next", self.cluster_command(self._next))
 
     def read_options(self, named_columns: Sequence[str]) -> ReadOptions:
         """Returns how to read the inputs. The columns that options name help to tell the header from a title."""
@@ -108,11 +111,13 @@ class Invocation:
             yield
         report["warnings"] = [str(warning) for warning in collected_warnings()]
         self._write_report(report)
-        if selection.guessed and self.display.quiet:
-            self._messages.append(("Note", _guessed_columns(report)))
+        if self.display.quiet:
+            self._messages += [("Note", note) for note in _quiet_notes(report, selection)]
         if alternatives := cast(list[Alternative], report.get("alternatives")):
             self._messages.append(("Note", _other_scales(alternatives, report)))
         self._messages += [("Warning", str(warning)) for warning in collected_warnings() if not warning.urgent]
+        if (options := report.get("next")) is not None:
+            self.suggest_next(str(options))
 
     def show(self, drawing: Drawing, stream: TextIO | None = None) -> None:
         """Shows a drawing at the end, when the time is known and the progress bar is gone."""
@@ -120,7 +125,7 @@ class Invocation:
 
     def suggest_next(self, options: str) -> None:
         """Ends the summary with the command that clusters the same input with these options."""
-        self._messages.append(("Next", self.cluster_command(options)))
+        self._next = options
 
     def cluster_command(self, options: str) -> str:
         reading = shell_words(as_arguments(replace(self._inputs, inputs=None)))
@@ -153,9 +158,14 @@ def _check_last_is_an_input(sources: Sequence[Source]) -> None:
         )
 
 
-def _guessed_columns(report: Report) -> str:
-    left_out = f" Left out: {listed(report['left_out'])}." if report["left_out"] else ""
-    return f"Using the numeric columns {listed(report['columns'])}.{left_out} Choose with -c."
+def _quiet_notes(report: Report, selection: Selection) -> Iterator[str]:
+    """Yields the automatic choices that change a result too much to go unsaid, even in cron."""
+    if selection.takes_all_features:
+        left_out = f" Left out: {listed(report['left_out'])}." if report["left_out"] else ""
+        yield f"Using the numeric columns {listed(report['columns'])}.{left_out} Choose with -c."
+    for decision in report["decisions"]:
+        if decision["choice"] == "scaling" and decision["source"] == "rule" and decision["value"] != "none":
+            yield f"The columns are standardised: {decision['reason']} Override: {decision['option']}"
 
 
 def _other_scales(alternatives: list[Alternative], report: Report) -> str:

@@ -91,6 +91,11 @@ class DisplayOptions(OptionGroup):
         return find_columns(names, self.show, "--show") if self.show else []
 
     @property
+    def explains(self) -> bool:
+        """Whether anything shows more than the result itself."""
+        return not self.quiet or self.report is not None or self.plot is not None
+
+    @property
     def plots_page(self) -> bool:
         return (self.plot or "").lower().endswith(".html")
 

@@ -160,7 +160,7 @@ def test_only_real_options_and_values_become_keywords():
 
 
 def test_warnings_point_at_the_caller():
-    with pytest.warns(UserWarning, match="Try an eps above 0.001, or a lower min_samples") as warned:
+    with pytest.warns(UserWarning, match="Leave eps out") as warned:
         cluster(pd.read_csv(SAMPLES / "moons.csv"), eps=0.001)
     assert warned[0].filename == __file__
 

@@ -191,7 +191,7 @@ def test_labels_are_never_doubled(shell):
     )
 
 
-@pytest.mark.parametrize(("eps", "advice"), [("0.001", "above 0.001"), ("9", "below 9")])
+@pytest.mark.parametrize(("eps", "advice"), [("0.001", "are noise. Leave --eps out"), ("9", "One cluster holds")])
 def test_an_unlikely_eps_gets_advice(shell, eps, advice):
     (warning,) = shell.report(f"cluster sample_data/moons.csv --eps {eps}")["warnings"]
     assert advice in warning

@@ -27,12 +27,12 @@ def run(shell, options="", table=None, command="cluster"):
     return report, shell.parquet("out.parquet").to_pydict(), " ".join(result.err.split())
 
 
-def test_manifold_is_the_default_from_twelve_dimensions(shell):
-    report, found, err = run(shell, "--assign-noise")
+def test_manifold_is_the_default_from_four_features(shell):
+    report, found, err = run(shell, "--assign-noise", columns(4))
     assert (report["method"], report["method_auto"]) == ("manifold", True)
-    assert "approximate. --method dbscan" in err
+    assert "approximate. Override: --method dbscan" in err
     assert adjusted_rand_score(TRUTH, found["cluster"]) == 1
-    report, _, err = run(shell, table=columns(11))
+    report, _, err = run(shell, table=columns(3))
     assert report["method"] == "dbscan"
     assert "manifold" not in err
 
@@ -40,11 +40,11 @@ def test_manifold_is_the_default_from_twelve_dimensions(shell):
 def test_python_has_the_same_default():
     values = np.column_stack(list(columns().values()))
     assert dbscan_cli.cluster(values).report["method"] == "manifold"
-    assert dbscan_cli.cluster(values[:, :11]).report["method"] == "dbscan"
+    assert dbscan_cli.cluster(values[:, :3]).report["method"] == "dbscan"
 
 
 def test_a_category_is_one_dimension(shell):
-    table = columns(10) | {"plan": [f"plan {row % 5}" for row in range(len(TRUTH))]}
+    table = columns(2) | {"plan": [f"plan {row % 5}" for row in range(len(TRUTH))]}
     assert run(shell, "-c 'f*,plan'", table)[0]["method"] == "dbscan"
 
 
@@ -57,9 +57,6 @@ def test_a_category_is_one_dimension(shell):
         "--noise 5%",
         "-m 5",
         "--border first",
-        "--add neighbors",
-        "--add kdist",
-        "--only border",
         "-c 'f*' --time t --time-eps 999",
     ],
 )
@@ -69,11 +66,13 @@ def test_an_option_of_dbscan_selects_it(shell, options):
     assert "manifold" not in err
 
 
-@pytest.mark.parametrize("options", ["--save-model m", "--max-noise 50%", "--only noise"])
-def test_anomalies_stay_with_dbscan(shell, options):
-    report, _, err = run(shell, options)
-    assert report["method"] == "dbscan"
-    assert "--method manifold" in err
+@pytest.mark.parametrize(("dims", "method"), [(11, "dbscan"), (12, "manifold")])
+def test_vectors_need_twelve_dimensions(shell, dims, method):
+    assert run(shell, table={"v": np.column_stack(list(columns(dims).values())).tolist()})[0]["method"] == method
+
+
+def test_an_output_of_dbscan_does_not_select_it(shell):
+    shell.fails(f"cluster {shell.write('in.parquet', columns())} --add neighbors", b"", 2, "--method dbscan")
 
 
 @pytest.mark.parametrize("options", ["--n-clusters 4", "--add probability", "--add layout"])
@@ -127,8 +126,8 @@ def test_typical_is_empty_where_the_cell_is_and_skips_absent_clusters(shell):
     assert shell.parquet("d.parquet")["text_typical"].to_pylist() == ["g"]
 
 
-@pytest.mark.parametrize(("dims", "is_included"), [(11, False), (12, True)])
-def test_compare_includes_manifold_from_twelve_dimensions(shell, dims, is_included):
+@pytest.mark.parametrize(("dims", "is_included"), [(3, False), (4, True)])
+def test_compare_includes_manifold_from_four_features(shell, dims, is_included):
     assert ("manifold" in run(shell, table=columns(dims), command="compare")[1]["method"]) == is_included
 
 

@@ -22,11 +22,12 @@ from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.hdbscan import HDBSCAN
 from dbscan_cli.points.columns import ColumnOptions, select_columns
 from dbscan_cli.points.points import Preprocessing, read_points
+from dbscan_cli.points.profile import ColumnProfile
 
 
 def scene_of(labels=NOISE, **columns):
     table = frame_for(pa.table(columns)).table()
-    selection = select_columns(table, ColumnOptions(columns=list(columns)))
+    selection = select_columns(ColumnProfile(table), ColumnOptions(columns=list(columns)))
     points = read_points(table, selection, Preprocessing())
     labels = np.full(table.rows, labels, np.int32)
     return Scene(Projection(points), Clustering(labels, int(labels.max()) + 1, labels != NOISE), "")

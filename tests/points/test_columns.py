@@ -63,7 +63,6 @@ def test_names(header, expected):
         "x1,y1,x2,y2",
         "lat_accel,long_accel,speed",
         "lat (rad),lon (rad),n",
-        "latitudeE7,longitudeE7,n",
         "home_lat,work_lon,n",
     ],
 )

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyproj
 import pytest
 import shapely
+from command import FIXTURES
 
 from dbscan_cli import cluster
 from dbscan_cli.geo.crs import metres_per_unit, same_crs
@@ -13,6 +14,7 @@ from dbscan_cli.io.columnar.parts import Part
 from dbscan_cli.io.columnar.table import ArrowTable
 from dbscan_cli.points.columns import ColumnOptions, select_columns
 from dbscan_cli.points.coordinates import crs_of
+from dbscan_cli.points.profile import ColumnProfile
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(noise|One cluster)")
 
@@ -72,7 +74,7 @@ def test_the_srid_of_wkt():
 
 def crs_chosen(data):
     table = ArrowTable([Part("in", pa.table(data))])
-    return crs_of(table, select_columns(table, ColumnOptions()))
+    return crs_of(table, select_columns(ColumnProfile(table), ColumnOptions()))
 
 
 def test_the_crs_of_the_points():
@@ -93,3 +95,28 @@ def test_latitude_and_longitude_in_csv_load_no_library_of_another_format(shell):
     imports = shell.bash("python -X importtime -m dbscan_cli cluster sample_data/towns.csv --eps 30km -q").err
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert "numpy" in loaded and not loaded & {"pyproj", "shapely", "pyogrio", "laspy", "pyarrow.json"}
+
+
+@pytest.mark.parametrize(
+    ("header", "options"), [("N,E", "-c N,E"), ("Nord,Ost", ""), ("UTM_N,UTM_E", ""), ("a,b", "--lat a --lon b")]
+)
+def test_northings_may_come_first(shell, header, options):
+    table = (FIXTURES / "northing-first.csv").read_text().replace("N,E", header)
+    shell(f"cluster {options} --crs EPSG:2180 -e 50m -m 2 --cluster-table t.geojson", table)
+    centre = shapely.from_geojson((shell / "t.geojson").read_text()).geoms[0].centroid
+    assert (centre.x, centre.y) == pytest.approx((21.01, 52.23), abs=0.01)
+
+
+def test_unnamed_axes_are_not_guessed_where_the_crs_has_northing_first(shell):
+    table = (FIXTURES / "northing-first.csv").read_text().replace("N,E", "a,b")
+    shell.fails("cluster --crs EPSG:2180 -e 50m", table, 2, "northing first", "--lat")
+
+
+def test_degrees_times_a_power_of_ten(shell):
+    report = shell.report(f"cluster {FIXTURES / 'degrees-e7.csv'} -e 50m")
+    assert [each["size"] for each in report["largest"]] == [20, 20]
+    millionths = (FIXTURES / "microdegrees.csv").read_text()
+    shell.fails("cluster -e 50m --on-invalid skip", millionths, 1, "millionths of a degree", "lat_e6")
+    assert shell.report("cluster -e 50m", millionths.replace("latitude,longitude", "lat_e6,lon_e6"))["clusters"] == 2
+    divided = "latE7,lonE7\n48.1,11.5\n48.2,11.5\n"
+    assert shell("cluster -e 50m -m 2", divided).labels == [-1, -1]

@@ -192,4 +192,7 @@ def test_refusals(shell, options, words):
 )
 def test_dask_refuses_by_name(shell, options):
     shell.write("in.parquet", {"n": [1.0], "plan": ["p"], "seen": [datetime(2024, 1, 1)]})
-    shell.fails(f"cluster in.parquet {options} --eps 1 --scheduler local -o out", b"", 2, "not work with --scheduler")
+    eps = "1s" if "seen" in options else "1"
+    shell.fails(
+        f"cluster in.parquet {options} --eps {eps} --scheduler local -o out", b"", 2, "not work with --scheduler"
+    )

@@ -10,6 +10,7 @@ from command import table_of
 from dbscan_cli.api.frames import frame_for
 from dbscan_cli.points.columns import ColumnOptions, select_columns
 from dbscan_cli.points.points import Preprocessing, read_points
+from dbscan_cli.points.profile import ColumnProfile
 from dbscan_cli.points.scaling import Scale, ScaleRules
 
 
@@ -58,7 +59,9 @@ def test_excluded_rows_are_neither_points_nor_invalid():
     table = frame_for(pa.table({"x": [0, None, 2, 9], "y": [0] * 4, "w": [1, -1, 1, 1], "t": days})).table()
     table.excluded = np.array([False, True, False, True])
     points = read_points(
-        table, select_columns(table, ColumnOptions(weight="w", time=["t"])), Preprocessing(ScaleRules(Scale.MINMAX))
+        table,
+        select_columns(ColumnProfile(table), ColumnOptions(weight="w", time=["t"])),
+        Preprocessing(ScaleRules(Scale.MINMAX)),
     )
     assert points.cloud.coords.tolist() == [[0, 0], [1, 0]]
     assert points.valid.tolist() == [True, False, True, False] and points.skipped == 0

@@ -171,17 +171,8 @@ class DensityMethod(Method):
         return super().report() | own
 
     def advice(self, run: RunSummary) -> str | None:
-        if run.noise >= 0.9 * run.points and not run.expects_noise:
-            if run.points < self.min_samples and not run.is_weighted:
-                return f"There are fewer rows than min-samples ({self.min_samples}), so all are noise. Lower -m."
-            return (
-                f"{run.noise / run.points:.0%} of the rows are noise. Try an --eps above {run.eps_text}, or a lower -m."
-            )
-        if run.largest >= 0.95 * run.points and not run.expects_one_cluster:
-            return (
-                f"One cluster holds {run.largest / run.points:.0%} of the rows. To split it, try an --eps below "
-                f"{run.eps_text}."
-            )
+        if run.points < self.min_samples and not run.is_weighted and not run.expects_noise:
+            return f"There are fewer rows than min-samples ({self.min_samples}), so all are noise. Lower -m."
         return None
 
 
