@@ -32,6 +32,7 @@ SUITES = {
     "stops": "stops.run",
     "formats": "formats.run",
     "answers": "answers.run",
+    "describing": "describing.run",
     "pages": "pages.run",
     "cron": "cron.run",
     "streaming": "streaming.run",

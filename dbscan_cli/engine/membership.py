@@ -24,7 +24,7 @@ from dbscan_cli.threads import for_each, slices
 
 NEIGHBOURS = 16
 _MOST_TREE_DIMS = 6  # with more, the approximate search of the manifold method is faster
-_BATCH_ROWS = 2**13
+_BATCH_VALUES = 2**21  # in the table of votes
 
 # The points to search for, in an order that is quick, and a function from a slice of them to their neighbours.
 _Finder = tuple[Ints, Callable[[slice], Neighbours]]
@@ -57,7 +57,7 @@ def memberships(fit: Fit) -> Floats:
         sums = totals.sum(axis=1)
         shares[:, points - start] = totals[:, 1:].T / np.where(sums > 0, sums, 1)
 
-    for_each(vote, slices(len(queries), _BATCH_ROWS))
+    for_each(vote, slices(len(queries), _BATCH_VALUES // max(width, 2 * NEIGHBOURS)))
     return shares
 
 

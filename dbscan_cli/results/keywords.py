@@ -16,14 +16,16 @@ from dbscan_cli.results.sampling import sample_segments
 
 _KEYWORDS = 5
 _DAMPING = 0.7  # the power of the frequency. At 1, words like "my" win by being a little more frequent than usual
-_TEXTS_SAMPLED = 5000  # of each cluster
+_TEXTS_SAMPLED = 150_000  # in all, but each cluster has between these limits:
+_FEWEST_TEXTS, _MOST_TEXTS = 25, 5000
 _OUTER_PUNCTUATION = r"^[^\pL\pN]+|[^\pL\pM\pN+#]+$"  # C++ and C# keep their ends
 
 
 def keywords(texts: pa.Array, rows: Ints, clustering: Clustering, weights: Floats | None) -> pa.Array:
     """Returns each cluster's keywords, joined by commas. `rows` are the points' places in `texts`."""
     classes = Clustering(clustering.labels + 1, clustering.count + 1)  # the noise is one more document
-    sample = sample_segments(classes.rows_by_cluster, classes.sizes, _TEXTS_SAMPLED, weights)
+    most = (classes.sizes * _TEXTS_SAMPLED // max(len(rows), 1)).clip(_FEWEST_TEXTS, _MOST_TEXTS)
+    sample = sample_segments(classes.rows_by_cluster, classes.sizes, most, weights)
     owners, codes, vocabulary = _words(arrow.take(texts, rows[sample.rows]))
     # Each sampled text stands for its part of its class, counted in rows of the mean weight.
     totals = classes.weighed(weights / weights.mean()) if weights is not None and weights.any() else classes.sizes

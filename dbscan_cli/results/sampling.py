@@ -13,7 +13,7 @@ class SampledRows(NamedTuple):
     segments: Ints
 
 
-def sample_segments(rows: Ints, sizes: Ints, most: int, weights: Floats | None) -> SampledRows:
+def sample_segments(rows: Ints, sizes: Ints, most: int | Ints, weights: Floats | None) -> SampledRows:
     """Samples up to `most` rows from each consecutive segment of `rows`.
 
     A long segment is sampled in proportion to weight, so that no heavy row is missed.
@@ -24,14 +24,15 @@ def sample_segments(rows: Ints, sizes: Ints, most: int, weights: Floats | None) 
     chosen = rows[starts[runs] + np.arange(len(runs)) - firsts[runs]]
     chosen_weights = np.ones(len(chosen)) if weights is None else weights[chosen]
     # Multiples of the golden ratio spread evenly, and do not alias with periodic patterns in the rows' order.
-    spread = np.arange(most) * (5**0.5 - 1) / 2 % 1
+    spread = np.arange(counts.max(initial=0)) * (5**0.5 - 1) / 2 % 1
     for run in np.flatnonzero(sizes > most).tolist():
-        own, target = rows[starts[run] : starts[run] + sizes[run]], slice(firsts[run], firsts[run] + most)
+        own, target = rows[starts[run] : starts[run] + sizes[run]], slice(firsts[run], firsts[run] + counts[run])
+        places = spread[: counts[run]]
         if weights is None or not weights[own].any():
-            chosen[target] = own[(spread * len(own)).astype(np.intp)]
+            chosen[target] = own[(places * len(own)).astype(np.intp)]
         else:
             reached = np.cumsum(weights[own])
-            chosen[target] = own[np.searchsorted(reached, spread * reached[-1], side="right")]
+            chosen[target] = own[np.searchsorted(reached, places * reached[-1], side="right")]
         chosen_weights[target] = 1
     has_weight = np.bincount(runs, chosen_weights, len(sizes)) > 0
     chosen_weights = np.where(has_weight[runs], chosen_weights, 1)
