@@ -29,7 +29,7 @@ from dbscan_cli.pipeline.limits import read_valid_points
 from dbscan_cli.points.advice import warn_of_bad_rows, warn_of_dominant_column
 from dbscan_cli.points.columns import Selection, select_columns
 from dbscan_cli.points.features import fillable_axes, is_table_of_features
-from dbscan_cli.points.names import is_component
+from dbscan_cli.points.names import is_anonymous, is_component
 from dbscan_cli.points.points import Points, standardised
 from dbscan_cli.points.profile import ColumnProfile
 from dbscan_cli.points.scaling import NO_SCALING, STANDARDISING, Scale, ScaleRules
@@ -39,10 +39,9 @@ from dbscan_cli.results.report import Decision, Report, describe_input
 if TYPE_CHECKING:
     from dbscan_cli.pipeline.track import Track
 
-_DOMINANT = 2  # times the median column's spread
-_DOMINANT_AXIS = 4  # with under four columns, which may be the axes of a long, thin shape
+_DOMINANT, _DOMINANT_AXIS = 2, 4  # times the median column's spread
 _NEGLIGIBLE = 10  # the largest spread, over that of a column that would hardly count
-_SAME_RANGE = 1.1
+_SAME_RANGE = 1.1  # times the median column's range
 _OVERRIDES = {
     "columns": "-c",
     "gaps": "--on-invalid skip",
@@ -185,7 +184,7 @@ def _choose_scaling(points: Points, decisions: list[Decision]) -> Points:
     largest = scaled.scaling.spread[is_number].max()
     varying = np.flatnonzero(ranges)
     spreads = np.where(is_number, scaled.scaling.spread, min(1, largest))[varying]
-    if not have_different_units(spreads, ranges[is_number]):
+    if not _have_different_units(names, spreads, ranges[is_number]):
         decisions.append(_by_rule("scaling", "none", "The columns' spreads are alike.", "--scale standard"))
         return points
     widest, narrowest = (shortened(names[varying[place]], 24) for place in (spreads.argmax(), spreads.argmin()))
@@ -195,20 +194,23 @@ def _choose_scaling(points: Points, decisions: list[Decision]) -> Points:
     return scaled
 
 
-def have_different_units(spreads: Floats, ranges: Floats) -> bool:
+def _have_different_units(names: list[str], spreads: Floats, ranges: Floats) -> bool:
     """Returns whether a few columns would make up the distance, or one of a few would count for nothing."""
     if len(spreads) < 2:
         return False
+    if len(spreads) >= MANY_DIMENSIONS:
+        # Columns that share their range, as pixels and ratings do, are in one unit however little some of them vary.
+        return _over_median(spreads) > _DOMINANT and _over_median(ranges[ranges > 0]) > _SAME_RANGE
+    if spreads.max() > _NEGLIGIBLE * spreads.min():
+        return True
+    if len(spreads) >= MANY_FEATURES:
+        return _over_median(spreads) > _DOMINANT
+    # Two or three columns may be the axes of a long, thin shape, above all if their names say nothing.
+    return _over_median(spreads) > _DOMINANT_AXIS and not all(map(is_anonymous, names))
 
-    def excess(sizes: Floats) -> float:
-        sizes = sizes[sizes > 0]
-        return float(sizes.max() / np.quantile(sizes, 0.5, method="lower"))
 
-    if len(spreads) < MANY_DIMENSIONS:
-        margin = _DOMINANT if len(spreads) >= MANY_FEATURES else _DOMINANT_AXIS
-        return excess(spreads) > margin or spreads.max() > _NEGLIGIBLE * spreads.min()
-    # Many columns that share their range, as pixels and ratings do, are in one unit however little some of them vary.
-    return excess(spreads) > _DOMINANT and excess(ranges) > _SAME_RANGE
+def _over_median(sizes: Floats) -> float:
+    return float(sizes.max() / np.quantile(sizes, 0.5, method="lower"))
 
 
 def possible_methods(options: MethodOptions, tuning: TuningOptions, points: PointOptions) -> list[type[Method]]:

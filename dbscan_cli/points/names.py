@@ -84,6 +84,7 @@ _LABEL = re.compile(
     r"|(.* )?(k ?means|h?dbscan|gmm|leiden|louvain)( .*)?|(y )?(pred|predicted|prediction)"
 )
 _COMPONENT = re.compile(r"(x )?(pca?|umap|t ?sne|emb|embedding|dim|component|latent|pixel) \d+")
+_ANONYMOUS = re.compile(r"([a-z]|col|column|var|feature|attr|attribute|coord|axis)? ?\d*")
 _CLOCK = re.compile(r"((event|elapsed|acquisition|unix|date) ?)?(time( ?stamp)?|epoch)( (m?s|sec|seconds|min|utc))?")
 _UNIT_IN_BRACKETS = re.compile(r"(.*?)[\[(]([^\[(]*)[\])]\s*")
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)")
@@ -172,6 +173,11 @@ def is_label(name: str) -> bool:
 def is_component(name: str) -> bool:
     """Returns whether the name is that of one number of a vector, such as PC2 or emb_17."""
     return bool(_COMPONENT.fullmatch(" ".join(_words(name))))
+
+
+def is_anonymous(name: str) -> bool:
+    """Returns whether the name says nothing of what was measured, as a, V2 and column_1 do."""
+    return bool(_ANONYMOUS.fullmatch(" ".join(_words(name))))
 
 
 def is_clock(name: str) -> bool:
