@@ -46,6 +46,15 @@ class Tab:
         """Waits for a condition on `plot`."""
         self.page.wait_for_function(f"(plot => {condition})(document.getElementById('plot'))")
 
+    def record_events(self, *names):
+        """Sets `events[name]` in the page whenever the plot sends one of these."""
+        listen = "(name) => plot.on(name, () => (events[name] = true))"
+        self.page.evaluate(f"(names) => {{ window.events = {{}}; names.forEach({listen}) }}", names)
+
+    def wait_for_frames(self):
+        for _ in range(4):
+            self.page.evaluate("new Promise(requestAnimationFrame)")
+
     def ranges(self):
         return self.plot("layout.xaxis.range"), self.plot("layout.yaxis.range")
 

@@ -64,6 +64,7 @@ class Chart:
     rules: list[Rule] = field(default_factory=list)
     labels: list[Label] = field(default_factory=list)
     regions: list[Region] = field(default_factory=list)
+    note: str = ""  # how to read and use it on a page
 
 
 class DistanceUnit(NamedTuple):

@@ -65,6 +65,7 @@ class Scene:
     names: dict[int, str] = field(default_factory=dict)  # by label
     odd_rows: OddRows | None = None  # if the run looks for anomalies
     assigned: Flags | None = None  # [point]; noise that --assign-noise put in a cluster
+    noun: str = "cluster"  # what the method calls its clusters
 
     @cached_property
     def numbers(self) -> Ints:
@@ -108,7 +109,7 @@ class Scene:
         sizes_inside = Clustering(self.clustering.labels[inside], self.clustering.count).sizes
         clusters = len(self.ranking) - np.count_nonzero(sizes_inside)
         note = f"{counted(rows, 'row')} {'lies' if rows == 1 else 'lie'} outside the frame"
-        return f"{note}, with {clusters:,} of the clusters" if clusters else note
+        return f"{note}, with {clusters:,} of the {self.noun}s" if clusters else note
 
     def tags(self) -> list[Tag]:
         """Returns tags for the largest clusters that are in the frame. A plot omits those that would overlap.

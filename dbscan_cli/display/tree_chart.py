@@ -17,6 +17,10 @@ _SAMPLE = 200_000
 _STEPS, _STEPS_IF_THIN = 40, 12  # along a branch
 _MOST_LABELS, _LABEL_SPACING = 15, 0.09
 _UNSELECTED = "#c5cad3"
+_NOTE = (
+    "Read it from the top: as the distance falls, a group loses rows and narrows, until it splits or ends. "
+    "The coloured branches are the clusters, and a long one is stable. Click one to see it in the plot."
+)
 
 
 def tree_chart(fit: Fit, scene: Scene, report: Report) -> Chart | None:
@@ -62,6 +66,7 @@ def tree_chart(fit: Fit, scene: Scene, report: Report) -> Chart | None:
         [Series(x, y, colour, "area") for colour, (x, y) in areas.items()],
         labels=[tag._replace(y=tag.y / unit.size) for tag in tags],
         regions=regions,
+        note=_NOTE,
     )
 
 

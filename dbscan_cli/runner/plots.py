@@ -95,7 +95,8 @@ def scene_of(result: Result) -> Scene:
     projection = Projection(labelled.points, None if finds_anomalies else drawn.labels != NOISE, layout)
     scene = Scene(projection, drawn, plot_title(result.report), labelled.numbers, odd_rows=odd_rows, assigned=assigned)
     largest = scene.ranking[:MAX_TAGS]
-    return replace(scene, names=dict(zip(largest.tolist(), _names(result, largest), strict=False)))
+    names = dict(zip(largest.tolist(), _names(result, largest), strict=False))
+    return replace(scene, names=names, noun="stop" if result.report["method"] == "stops" else "cluster")
 
 
 def _layout(points: Points) -> Floats | None:

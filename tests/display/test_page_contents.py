@@ -7,6 +7,7 @@ import pytest
 from browser import contents_of
 from command import table_of
 
+from dbscan_cli.display.geography.atlas import Lines, read_atlas
 from dbscan_cli.errors import DataError, printable
 from dbscan_cli.runner.options import DisplayOptions
 
@@ -49,6 +50,37 @@ def test_a_sample_keeps_the_oddest_rows_and_every_listed_cluster(shell):
     assert [view["axes"][0][dot] for dot in page["oddest"]["dots"]] == list(range(590, 390, -10))
 
 
+def test_a_sample_has_the_most_typical_rows_in_full_and_true_counts(shell):
+    x = np.append(np.arange(-50_000, 50_001) / 1000, [200] * 515)
+    shell.write("in.parquet", {"x": x, "y": np.zeros(len(x)), "text": ["word " * 30] * len(x)})
+    view = page_of(shell, "cluster in.parquet --eps 0.01 -m 2 --show text")["view"]
+    typical = [dot for dot in view["typical"] if view["layers"][0]["numbers"][dot] == 0]
+    assert len(view["rows"]) < 90_000 and sorted(view["rows"][dot] for dot in typical[:19]) == [*range(49_992, 50_011)]
+    assert view["cells"][2][typical[0]] == "word " * 30 and view["cells"][2][typical[-1]] == "word " * 20 + "..."
+    assert set(view["counts"]) == {1, 515}
+
+
+def test_a_map_has_the_whole_coast_near_its_rows_and_a_coarse_one_elsewhere(shell):
+    land = page_of(shell, "cluster --eps 1km -m 1", table_of("lat,lon", (-17, 179.5), (-16, -179.5)))["view"]["atlas"][
+        "land"
+    ]
+    kept, whole = Lines(np.array(land["steps"]), land["sizes"]).vertices(), read_atlas().land.vertices()
+    near_fiji = [own[(np.abs(own[:, 0]) > 178) & (np.abs(own[:, 1] + 17) < 2)].tolist() for own in (kept, whole)]
+    assert near_fiji[0] == near_fiji[1] != [] and sum(land["sizes"]) == len(kept) < len(whole) / 2
+
+
+def test_stops_are_called_stops(shell):
+    rows = table_of("x,y,t", *((0, 0, minute) for minute in range(5)), (50, 50, 6))
+    page = page_of(shell, "cluster --method stops --eps 1 --time t --min-duration 3", rows)
+    assert page["facts"][1] == ["1", "stop"] and page["list"]["title"] == "Stops" and "cluster" not in page["subtitle"]
+
+
+def test_an_aggregate_of_the_height_is_the_only_top(shell):
+    rows = table_of("x,y,z", (0, 0, 0), (0, 0, 1), (0, 0, 9))
+    listed = columns_of(page_of(shell, "cluster --eps 1 -m 2 --assign-noise --aggregate z:max", rows)["list"])
+    assert listed["highest z"] == ["9"] and "top z" not in listed
+
+
 def test_times_have_one_zone_and_durations_have_units(shell):
     rows = table_of("x,y,seen", (0, 0, "2024-03-01T09:00:00+02:00"), (0, 0, "2024-03-01T04:05:00-05:00"))
     page = page_of(shell, "cluster --eps 1 -m 2 --time seen --time-eps 1d", rows)
@@ -74,7 +106,6 @@ def test_predict_with_a_skipped_row_and_a_cluster_that_gets_none(shell):
     view = page["view"]
     assert (view["rows"], view["layers"][0]["numbers"], page["list"]["numbers"]) == ([2, 3], [1, -1], [1])
     assert view["columns"] == ["x", "y", "name", "cluster_size"] and view["cells"][2] == ["caf\\xe9", "far"]
-    assert np.array(page["list"]["boxes"]) == pytest.approx(np.full((1, 2, 2), 9), abs=1.5)
 
 
 def test_lasting_ids_keep_their_numbers_and_colours(shell):

@@ -1,20 +1,22 @@
 """The HTML page in headless Chromium. The `visit` fixture fails a test on any console error or request."""
 
-from itertools import product
+from itertools import pairwise, product
 
 import pytest
 from command import table_of
 
 CELL = "</script><img src=missing.png onerror=alert(1)><!--"
 NAME = "<a href='missing.html'>x</a>&amp;"
-NO_NUMBER_IS_CUT = """() => {
-  const edge = list.children[1].getBoundingClientRect();
-  const [first, second, ...others] = [...list.querySelector("tbody tr").cells];
-  const isCut = ({ left, right }) => left < second.getBoundingClientRect().right - 8 || right > edge.right + 8;
-  const isBlank = (cell) => getComputedStyle(cell).color === "rgba(0, 0, 0, 0)";
-  const numbers = others.filter((cell) => cell.matches(".number"));
-  const isPinned = first.getBoundingClientRect().left === edge.left;
-  return isPinned && numbers.every((cell) => isBlank(cell) === isCut(cell.getBoundingClientRect()));
+# Returns the headings in view, or nothing while an edge or a pinned column cuts one.
+WHOLE_COLUMNS = """() => {
+  const scroller = document.querySelector("#list .scroller");
+  const right = scroller.getBoundingClientRect().left + scroller.clientWidth;
+  const left = [...scroller.querySelectorAll("th.pinned")].at(-1).getBoundingClientRect().right;
+  const box = (header) => header.getBoundingClientRect();
+  const others = [...scroller.querySelectorAll("th:not(.pinned, .line)")];
+  const seen = others.filter((header) => box(header).right > left + 2 && box(header).left < right - 2);
+  const isWhole = seen.every((header) => box(header).left > left - 2 && box(header).right < right + 2);
+  return isWhole && seen.map((header) => header.textContent);
 }"""
 
 
@@ -39,9 +41,9 @@ def test_hover_the_list_and_zoom_with_markup_in_every_text(visit, shell):
     tab.until(f"{outlined} === 0")
 
     assert (tab.column("cluster"), tab.column("rows")) == (["1", "2", "0"], ["25", "16", "9"])
-    tab.page.click("th button:text-is('cluster')")
+    tab.page.click("#list th button:text-is('cluster')")
     assert tab.column("cluster") == ["0", "1", "2"]
-    tab.page.click("th button:text-is('cluster')")
+    tab.page.click("#list th button:text-is('cluster')")
     assert tab.column("rows") == ["16", "25", "9"]
 
     tab.page.click("tbody tr:first-child")
@@ -60,10 +62,10 @@ def test_hover_the_list_and_zoom_with_markup_in_every_text(visit, shell):
     tab.page.mouse.down()
     tab.page.mouse.up()
     tab.page.wait_for_selector("#view-title:text-is('Cluster 1')")
-    assert tab.texts("[aria-current] td")[:2] == ["1", "25"] and tab.ranges()[0][0] < 0
+    assert tab.texts("#list [aria-current] td")[0] == "1" and tab.ranges()[0][0] < 0
     tab.page.click("#plot .annotation-text-g:has-text('0') rect", force=True)
     tab.until("plot.layout.xaxis.range[1] < 20")
-    assert tab.texts("[aria-current] td")[:2] == ["0", "9"]
+    assert tab.texts("#list [aria-current] td")[0] == "0"
 
 
 def test_a_long_wide_list_by_keyboard(visit):
@@ -83,9 +85,12 @@ def test_a_long_wide_list_by_keyboard(visit):
 
     page.press("th button:text-is('total amount')", "Enter")
     assert tab.column("total amount")[0] == "1,000,259" and page.evaluate("list.children[1].scrollTop") == 0
-    for left in (0, 130, 270):
+    for left in (0, 130, 270, 9999):
         page.evaluate(f"list.children[1].scrollLeft = {left}")
-        page.wait_for_function(NO_NUMBER_IS_CUT)
+        headings = page.wait_for_function(WHOLE_COLUMNS).json_value()
+    assert headings[-1] == "centre y" and tab.texts("#list th.pinned") == ["cluster", "most common name"]
+    page.click("#list .sideways")
+    assert page.wait_for_function(WHOLE_COLUMNS).json_value()[0] == "rows"
     page.fill("#list input", "NAME25")
     assert tab.column("most common name") == [*(f"name{row}" for row in range(259, 249, -1)), "name25"]
 
@@ -168,6 +173,8 @@ def test_a_cluster_across_the_antimeridian_is_shown_whole(visit):
     tab.until("Math.abs(plot.layout.xaxis.range[0]) > 170")
     left, right = tab.ranges()[0]
     assert sum(left < x < right for x in tab.plot("data.filter(t => t.customdata).flatMap(t => t.x)")) == 3
+    outline = tab.plot("data.find(trace => trace.mode === 'lines').x")
+    assert {180, -180} & set(outline) and not {(180, 180), (-180, -180)} & set(pairwise(outline))
 
 
 def test_points_in_space_turn_and_can_be_seen_from_above(visit):
@@ -182,6 +189,104 @@ def test_points_in_space_turn_and_can_be_seen_from_above(visit):
     tab.until(f"Math.abs(plot.layout.scene.camera.eye.x - ({eye})) > 0.1")
     tab.page.click("#fromAbove")
     tab.until("plot.data?.[0].type === 'scattergl'")
+
+
+def test_a_3d_dot_is_selected_by_a_press_that_ends_where_it_began_or_by_a_tap(visit):
+    # The rows fill the view, so its middle is on a dot.
+    rows = [(x, y, z) for x, y in square(0, 0, 14) for z in range(14)]
+    tab = visit("cluster --eps 1.5 -m 3", table_of("x,y,z", *rows), width=600, has_touch=True)
+    page, box = tab.page, tab.page.locator("#plot").bounding_box()
+    x, y = box["x"] + box["width"] / 2 - 30, box["y"] + box["height"] / 2
+    page.touchscreen.tap(x, y)
+    page.wait_for_selector("#view-title:text-is('Cluster 0')")
+    page.click("#reset")
+    page.wait_for_selector("#view-title:text-is('All clusters')")
+    tab.wait_for_frames()
+
+    tab.record_events("plotly_click", "plotly_relayouting")
+    page.mouse.move(x, y)
+    page.mouse.down()
+    tab.until("events.plotly_click")
+    page.mouse.move(x + 20, y, steps=2)
+    page.mouse.up()
+    tab.until("events.plotly_relayouting")
+    tab.wait_for_frames()
+    assert tab.texts("#view-title") == ["All clusters"]
+
+    page.mouse.down()
+    tab.wait_for_frames()
+    assert tab.texts("#view-title") == ["All clusters"]
+    page.mouse.up()
+    page.wait_for_selector("#view-title:text-is('Cluster 0')")
+
+
+@pytest.mark.parametrize(("header", "widest"), [("lat,lon", 600), ("x,y", 60)])
+def test_zooming_out_has_a_limit(visit, header, widest):
+    tab = visit("cluster --eps 2 -m 3 --metric euclidean", table_of(header, *square(0, 0, 3), *square(9, 9, 3)))
+    width = "plot.layout.xaxis.range[1] - plot.layout.xaxis.range[0]"
+    tab.point_at(5, 5)
+    tab.record_events("plotly_relayout")
+    # In one go, as a touchpad sends them: each widens the view by a tenth.
+    wheel = "new WheelEvent('wheel', {deltaY: 100, clientX: 300, clientY: 400})"
+    tab.page.locator("#plot .nsewdrag").evaluate(
+        f"area => {{ for (let n = 0; n < 50; n++) area.dispatchEvent({wheel}) }}"
+    )
+    tab.until(f"events.plotly_relayout && {widest / 2} < {width} && {width} < {widest}")
+    for key in "---+":
+        tab.page.press("#plot", key)
+    tab.until(f"{widest / 4} < {width} && {width} < {widest / 2}")
+
+
+def test_the_filter_searches_the_rows_and_a_cluster_lists_them_in_full(visit):
+    story = "It was raining. " * 30 + "Then my card got STOLEN in Tromsø"
+    texts = ["hello", "hello", "Café bill of 12500", story, "hello"]
+    rows = [
+        *((x, 0.123456789, text) for x, text in enumerate(texts)),
+        *[(50, 0, "a new card")] * 1200,
+        *[(90, 0, "stolen phone")] * 3,
+    ]
+    tab = visit("cluster --eps 1.5 -m 2 --show text", table_of("x,y,text", *rows))
+    page = tab.page
+    assert "1,200 rows here" in tab.texts("#plot .annotation-text")
+    tab.point_at(50, 0)
+    page.wait_for_selector("#tooltip:has-text('One of 1,200 rows at this position')")
+    cases = {"card": "10", "tromso": "0", "CAFE 12,500": "0", "1200": "1", "phone card": "", "stolen  card": "0"}
+    for words, clusters in cases.items():
+        page.fill("#list input", words)
+        assert tab.column("cluster") == list(clusters)
+        assert tab.texts("#list .found")[0].startswith("Filtered by" if clusters else "Nothing here matches")
+
+    page.press("#list tbody tr", "Enter")
+    assert tab.column("text", "#members") == [story] and tab.column("y", "#members") == ["0.1235"]
+    page.emulate_media(media="print")
+    assert "1 of 3" in page.inner_text("#list .note")
+    page.emulate_media(media="screen")
+    page.fill("#list input", "")
+    assert tab.column("row", "#members") == ["3", "2", "4", "1", "5"]
+    page.focus("#members th:last-child button")
+    for key in ("Tab", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    page.wait_for_selector("#view-title:text-is('Row 2')")
+    page.click("#members button:text-is('Close')")
+    page.wait_for_selector("#members", state="hidden")
+
+
+def test_a_comparison_on_a_phone_keeps_its_frame_and_forgets_the_cluster(visit, shell):
+    shell.write("in.csv", table_of("x,y", *square(0, 0, 4), *square(9, 5, 4)))
+    tab = visit("compare in.csv --method dbscan,kmeans --eps 1.5,30 --n-clusters 2", width=375)
+    page, right = tab.page, tab.ranges()[0][1]
+    assert {"eps", "DBCV", "clusters"} <= set(page.wait_for_function(WHOLE_COLUMNS).json_value())
+    page.click("#plot .annotation-text-g:has-text('1') rect", force=True)
+    tab.until("plot.data.some(trace => trace.marker.opacity < 0.5)")
+    for run in (3, 1, 3, 2):
+        page.click(f"#list tbody tr:nth-child({run})")
+        page.wait_for_selector(f"#view-title:has-text('{run}. ')")
+    tab.until(
+        f"plot.data.length === 1 && plot.data[0].marker.opacity > 0.5 && plot.layout.xaxis.range[1] < {right} + 0.1"
+    )
+    page.click("#viewer .copy")
+    page.press("#list input", "Control+v")
+    assert page.input_value("#list input") == tab.texts("#view-command")[0]
 
 
 def test_a_comparison_shows_the_run_that_is_chosen_and_its_command(visit, shell):
@@ -205,6 +310,7 @@ def test_a_branch_of_the_tree_selects_its_cluster_and_log_columns_have_log_axes(
     box = area.bounding_box()
     area.click(position={"x": 0.25 * box["width"], "y": 0.6 * box["height"]}, force=True)
     tab.page.wait_for_selector("#view-title:text-is('Cluster 1')")
+    assert "Click one" in tab.texts("#cards .note")[0]
 
 
 def test_times_have_a_time_axis(visit):
@@ -214,6 +320,8 @@ def test_times_have_a_time_axis(visit):
     )
     assert tab.texts("#plot .xtick") == [f"2024-0{month}" for month in range(2, 7)]
     assert tab.column("duration") == ["1 d", "2 d"]
+    tab.page.click("#list tbody tr")
+    tab.until("plot.layout.xaxis.range[1] - plot.layout.xaxis.range[0] < 5")
 
 
 def test_on_a_phone_a_swipe_scrolls_and_a_pinch_zooms(visit):

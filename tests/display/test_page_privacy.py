@@ -84,6 +84,12 @@ def test_the_oddest_rows_and_the_names_of_clusters_heed_only(shell):
     assert "usual" not in (shell / "p.svg").read_text()
 
 
+def test_the_typical_rows_are_chosen_among_those_that_only_keeps(shell):
+    page, text = page_of(shell, f"cluster {DBSCAN} --only border --show passport")
+    assert [page["view"]["rows"][dot] for dot in page["view"]["typical"]] == [5]
+    assert set(re.findall(r"secret\d", text)) == {"secret4"}
+
+
 def test_a_page_with_no_row_kept_still_draws_them(shell):
     page, text = page_of(shell, f"cluster {DBSCAN} --only skipped --show all")
     assert len(page["view"]["axes"][0]) == 6 and "secret" not in text

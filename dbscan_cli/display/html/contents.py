@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from dbscan_cli.display.charts import Chart
 from dbscan_cli.display.compare_summary import Panel, inertia_chart, result_columns, verdict_lines
 from dbscan_cli.display.html.document import Json
@@ -17,6 +19,7 @@ from dbscan_cli.results.scores import CompareReport
 _MAX_LABELS = 600_000  # rows times runs, in a comparison
 _CLUSTER = "A cluster is a group of rows that lie close together."
 _WITH_NOISE = f"{_CLUSTER} Rows in no cluster are noise, drawn in grey."
+_STOP = "A stop is a stay in one place. Rows in no stop, such as those on the move, are noise, drawn in grey."
 # Plain headings for the columns of `compare` and `kdist`, by their keys in the report.
 _HEADINGS = {
     "min_samples": "min-samples",
@@ -36,7 +39,8 @@ _TERMS = {
     "min-samples": "A row with this many neighbours is a core row of a cluster. Border rows lie next to a core row.",
     "k-distance": "The smallest eps at which a row has min-samples neighbours.",
     "what stands out": "The columns in which the cluster's rows are higher or lower than most rows.",
-    "of which assigned": "Rows that lie outside every cluster, and were put in the nearest. They have smaller dots.",
+    "of which assigned": "Rows that lie outside every cluster, and were put in the nearest. They have smaller dots, "
+    "and do not count for its centre, radius, area, top and bottom.",
     "radius": "The distance from the cluster's centre to its farthest row.",
     "outlier score": "How far the row is from the clusters. The higher, the odder.",
     "reason": "The column in which the row differs most from the nearest core row.",
@@ -51,6 +55,11 @@ _TERMS = {
     "ARI": "Adjusted Rand index: agreement with the known classes. 0 is chance, and 1 is perfect.",
     "AMI": "Adjusted mutual information: another measure of that agreement, from 0 to 1.",
 }
+_STOP_TERMS = [
+    ("eps", "How far the position may wander during a stop."),
+    ("min-duration", "A shorter stay is not a stop."),
+    ("radius", "The distance from the stop's centre to its farthest row."),
+]
 
 
 def cluster_page(
@@ -60,8 +69,10 @@ def cluster_page(
     labelled, added = result.labelled, result.added
     noise = report["noise"] - report.get("assigned", 0)
     page = _page(report, _WITH_NOISE if noise else _CLUSTER, [tree])
+    if scene.noun == "stop":
+        page["subtitle"] = _STOP
     page["lines"] += [*method_lines(report), *score_lines(report)]
-    page["facts"].append(_fact(report["clusters"], "cluster"))
+    page["facts"].append(_fact(report["clusters"], scene.noun))
     for count, name in ((report.get("assigned"), "assigned"), (noise, "noise")):
         if count:
             page["facts"].append((f"{count:,}", f"{name} ({count / report['rows']:.1%})"))
@@ -69,13 +80,22 @@ def cluster_page(
         view = View(scene.projection)
         if not labelled.assigns_noise:  # the tooltip's heading already gives the cluster and the role
             added = added.select(added.column_names[1 if labelled.clustering.core is None else 2 :])
-        essential = essential_points(scene, labelled.seed)
+        distances = labelled.shapes.distances()
+        essential = essential_points(
+            scene, distances, None if result.keep is None else labelled.points.by_point(result.keep)
+        )
         sample = sample_rows(labelled.points, columns, labelled.seed, view.most_rows, essential, added, result.keep)
         page["view"] = view.describe(sample, [scene])
         if len(scene.ranking):
             page["list"] = cluster_list(result, scene, view, report)
+            page["members"] = {"columns": [], "note": "The nearest to its centre come first."}
+            if len(sample.rows) < len(distances):
+                page["members"]["note"] += " The page holds only some of the rows, and the filter searches those."
+            page["view"]["typical"] = np.argsort(distances[sample.points[: len(sample.rows)]], kind="stable")
         if scene.odd_rows is not None and len(scene.odd_rows.points):
             page["oddest"] = odd_row_list(scene.odd_rows, sample, report["noise"])
+    if scene.noun == "stop":
+        return page | {"terms": _STOP_TERMS}
     return _with_terms(page, *(key.replace("_", "-") for key in ("eps", "min_samples") if report.get(key) is not None))
 
 
@@ -95,8 +115,10 @@ def comparison_page(
         sample = sample_rows(projection.points, columns, seed, min(view.most_rows, _MAX_LABELS // len(panels)))
         page["view"] = view.describe(sample, [panel.scene for panel in panels])
     formatted = result_columns(report)
-    # The deciding score comes first, because a narrow list may hide the later columns.
-    first = [key for key in ("run", "method", "eps", "min_samples", "clusters", report["best_by"]) if key in formatted]
+    # What tells the runs apart comes first, because a narrow list hides the later columns.
+    varied = {key for key, (_, *cells) in formatted.items() if len(set(cells) - {""}) > 1} | {"run", report["best_by"]}
+    deciding = ("run", "method", "eps", report["best_by"], "clusters", "min_samples", "noise")
+    first = [key for key in deciding if key in formatted and key in varied]
     listed_columns = []
     for key in dict.fromkeys([*first, *formatted]):
         header, *cells = formatted[key]
@@ -156,4 +178,4 @@ def _fact(count: int, noun: str) -> tuple[str, str]:
 def _chart(chart: Chart) -> Json:
     names = ("series", "rules", "labels", "regions")
     parts = {name: [part._asdict() for part in getattr(chart, name)] for name in names}
-    return {"title": chart.title, "x": chart.x._asdict(), "y": chart.y._asdict(), **parts}
+    return {"title": chart.title, "note": chart.note, "x": chart.x._asdict(), "y": chart.y._asdict(), **parts}

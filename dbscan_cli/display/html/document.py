@@ -14,17 +14,9 @@ from dbscan_cli.io.files.outputs import Output
 
 Json = dict[str, Any]
 
-_LONG_CELL = 30  # characters; a longer cell may wrap
 _SCRIPTS = (
-    "common.js",
-    "charts.js",
-    "ticks.js",
-    "overlay.js",
-    "figures.js",
-    "gestures.js",
-    "viewer.js",
-    "table.js",
-    "page.js",
+    *("common.js", "charts.js", "ticks.js", "overlay.js", "figures.js", "framing.js", "gestures.js", "tooltip.js"),
+    *("viewer.js", "columns.js", "table.js", "members.js", "page.js"),
 )
 
 
@@ -36,7 +28,7 @@ def save(page: Json, output: Output) -> None:
         command=" ".join(f"<span>{escape(word)}</span>" for word in page["command"].split(" ")),
         facts="".join(f"<li><strong>{escape(str(value))}</strong>{escape(name)}</li>" for value, name in page["facts"]),
         warnings="".join(f'<p class="warning">{escape(warning)}</p>' for warning in page["warnings"]),
-        lists="".join(_list(key, page[key], list_template) for key in ("oddest", "list") if key in page),
+        lists="".join(_list(key, page[key], list_template) for key in ("oddest", "list", "members") if key in page),
         lines=_definitions(page["lines"]),
         terms=_definitions(page["terms"]),
         version=__version__,
@@ -57,14 +49,15 @@ def _list(key: str, listing: Json, template: Template) -> str:
     columns, rows = listing["columns"], []
     kinds = ["text" if column["keys"] is None else "number" for column in columns]
     for entry, texts in enumerate(zip(*(column["cells"] for column in columns), strict=True)):
-        cells = [f"<div class=long>{escape(text)}</div>" if len(text) > _LONG_CELL else escape(text) for text in texts]
+        cells = list(map(escape, texts))
         if "colours" in listing:
             cells[0] = f'<span class="swatch" style="background:{listing["colours"][entry]}"></span>{cells[0]}'
         mark = ' aria-current="true"' if entry == listing.get("chosen") else ""
         rows.append(f"<tr{mark}>{''.join(map('<td class={}>{}</td>'.format, kinds, cells))}</tr>")
     headings = "".join(map("<th class={}>{}</th>".format, kinds, (escape(column["name"]) for column in columns)))
     texts_by_part = {part: escape(listing.get(part, "")) for part in ("title", "note", "hint")}
-    return template.substitute(texts_by_part, id=key, headings=headings, rows="\n".join(rows))
+    hidden = "" if columns else "hidden"  # until a script fills it
+    return template.substitute(texts_by_part, id=key, hidden=hidden, headings=headings, rows="\n".join(rows))
 
 
 def as_script_text(value: Any) -> str:

@@ -10,11 +10,10 @@ import shapely
 
 from dbscan_cli.display.charts import DistanceUnit, short_number
 from dbscan_cli.display.html.document import Json
-from dbscan_cli.display.html.view import RowSample, View, texts
+from dbscan_cli.display.html.view import RowSample, View, shown, texts
 from dbscan_cli.display.scene import MAX_LISTED, OddRows, Scene
 from dbscan_cli.display.summary import amount_text, duration_text
-from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.shapes import Shapes
+from dbscan_cli.engine.arrays import Flags, Floats
 from dbscan_cli.errors import shortened
 from dbscan_cli.io import arrow
 from dbscan_cli.points.points import Points
@@ -55,31 +54,28 @@ def column(name: str, cells: list[str], keys: Any = None) -> Json:
 
 
 def cluster_list(result: ClusterOutput, scene: Scene, view: View, report: Report) -> Json:
-    """Returns the list of the largest clusters, with their bounding boxes and outlines."""
+    """Returns the list of the largest clusters, with their outlines."""
     clusters, outlines, labels = result.clusters, result.outlines, scene.ranking[:MAX_LISTED]
     places = np.searchsorted(np.flatnonzero(scene.clustering.sizes), labels)  # the table has no empty clusters
     numbers = scene.numbers[labels]
-    columns = [column("cluster", list(map(str, numbers.tolist())), numbers)]
+    columns = [column(scene.noun, list(map(str, numbers.tolist())), numbers)]
     points = result.labelled.points
-    for name in _listed_names(result, view):
+    names = _listed_names(result, view)
+    leading = 1 + max(names.index(name) for name in ("size", "duration") if name in names)
+    for name in names:
         heading = "density per km²" if name == "density" and view.projection.is_map else _heading(name, points)
         columns.append(column(heading, *_formatted(name, arrow.take(clusters.column(name), places), points, report)))
     if view.projection.is_on_earth:
-        columns.insert(3 if scene.names else 2, column("where", scene.places(MAX_LISTED)))
-    boxes = _boxes(view, Shapes(points.cloud, scene.clustering), labels)
-    if outlines is not None:
-        outlines = outlines[labels]
-        boxes[:, :2] += _overhangs(outlines, boxes[:, :2], view.projection.is_map)[..., None] * [-1, 1]
+        columns.insert(1 + leading if scene.names else 1, column("where", scene.places(MAX_LISTED)))
     note = f"Only the largest {len(labels):,} of {len(scene.ranking):,} are listed, sorted and filtered here."
     return {
-        "title": "Clusters",
+        "title": f"{scene.noun.capitalize()}s",
         "note": note if len(labels) < len(scene.ranking) else "",
-        "hint": "Choose one to zoom to it.",
+        "hint": "Choose one to see its rows.",
         "columns": columns,
         "numbers": numbers,
         "colours": [scene.colour(label) for label in labels.tolist()],
-        "boxes": boxes,
-        "outlines": None if outlines is None else _rings(outlines, view),
+        "outlines": None if outlines is None else _rings(outlines[labels], view),
     }
 
 
@@ -89,7 +85,7 @@ def odd_row_list(odd: OddRows, sample: RowSample, noise: int) -> Json:
     rows = sample.rows[dots] + 1
     scores = [amount_text(score) if np.isfinite(score) else "∞" for score in odd.scores.tolist()]
     columns = [column("row", [f"{row:,}" for row in rows.tolist()], rows), column("outlier score", scores, odd.scores)]
-    if any(reasons := texts(odd.reasons)):
+    if any(reasons := list(map(shown, texts(odd.reasons)))):
         columns.append(column("reason", reasons))
     for name, cells in zip(sample.names, sample.cells, strict=True):
         if not name.endswith(("_outlier", "_reason")):
@@ -119,10 +115,13 @@ def _listed_names(result: ClusterOutput, view: View) -> list[str]:
         # Groups, times, weights and aggregates would reveal cells of the rows that --only leaves out.
         names = [name for name in names[len(points.selection.by) :] if name in ("size", "traits", *geometric)]
     first = [name for name in names if name not in left_out]
-    # Names and traits are the most informative, so they come right after the size.
-    first.sort(key=lambda name: (not arrow.is_text(clusters.column(name).type), name not in ("weight", "duration")))
-    first.sort(key=lambda name: name != "size")
-    return [*first, *(name for name in geometric if name in names)]
+    # What names a cluster comes first, since the list keeps that in view. Then come its size and other words.
+    words = [name for name in first if arrow.is_text(clusters.column(name).type)]
+    naming = [*words, *(name for name in first if name == "start")]
+    first = [*naming[:1], *(name for name in ("size", "start", "duration", "weight") if name in first), *words, *first]
+    # An aggregate of the height counts assigned rows too, so a second height would differ from it.
+    aggregated = {"_".join(name.rsplit("_", 1)[::-1]) for name in first} & set(heights)
+    return list(dict.fromkeys([*first, *(name for name in geometric if name in names and name not in aggregated)]))
 
 
 def _heading(name: str, points: Points) -> str:
@@ -138,7 +137,7 @@ def _heading(name: str, points: Points) -> str:
 def _formatted(name: str, values: pa.ChunkedArray, points: Points, report: Report) -> tuple[list[str], Floats | None]:
     """Returns the cells of a column of the cluster table, and its numbers if it has any."""
     if not pa.types.is_floating(values.type) and not pa.types.is_integer(values.type):
-        return texts(values), None
+        return list(map(shown, texts(values))), None
     numbers, is_in_metres = arrow.to_floats(values), report["eps_unit"] == "m"
     formatted: Callable[[float], str] = partial(short_number, digits=6)
     if name == "radius" and report["eps_unit"] == "s":
@@ -155,29 +154,6 @@ def _formatted(name: str, values: pa.ChunkedArray, points: Points, report: Repor
     elif pa.types.is_integer(values.type):
         return texts(values), numbers  # it may be an id or a year
     return [formatted(number) if np.isfinite(number) else "" for number in numbers.tolist()], numbers
-
-
-def _boxes(view: View, shapes: Shapes, labels: Ints) -> Floats:
-    """Returns each cluster's range along each axis, as [cluster, axis, end]."""
-    boxes = np.array([shapes.ranges(values) for values in view.axes], np.float64).transpose(2, 0, 1)[labels]
-    if view.projection.is_map:
-        # A cluster that crosses the map's edge has a narrower range if longitudes wrap elsewhere.
-        for start in (0, -180):
-            wrapped = np.array(shapes.ranges((view.axes[0] - start) % 360 + start)).T[labels]
-            narrower = np.ptp(wrapped, axis=1) < np.ptp(boxes[:, 0], axis=1) - 1
-            boxes[narrower, 0] = wrapped[narrower]
-    return boxes
-
-
-def _overhangs(outlines: Any, boxes: Floats, is_map: bool) -> Floats:
-    """Returns how far each outline reaches past its rows, as [cluster, axis]."""
-    bounds = shapely.bounds(outlines)
-    sides = bounds[:, 2:] - bounds[:, :2]
-    overhangs = np.fmax((sides - np.ptp(boxes, axis=2)) / 2, 0)
-    if is_map:
-        is_cut = sides[:, 0] > 180  # split at the antimeridian, so its width is meaningless
-        overhangs[is_cut, 0] = overhangs[is_cut, 1]
-    return overhangs
 
 
 def _rings(outlines: Any, view: View) -> list[list[list[Floats]]]:

@@ -1,5 +1,6 @@
 """Builds the scatter plot of a page: a sample of rows, their positions and cells, and their colours in each run."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -7,10 +8,9 @@ import pyarrow as pa
 
 from dbscan_cli.display.geography import atlas
 from dbscan_cli.display.html.document import Json, as_script_text
-from dbscan_cli.display.projection import LAYOUT_NOTE, Projection, is_inlier, padded
+from dbscan_cli.display.projection import LAYOUT_NOTE, Projection, Viewport, is_inlier, padded
 from dbscan_cli.display.scene import COLOURS, MAX_LISTED, Scene
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.clustering import first_rows
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import shortened
 from dbscan_cli.io import arrow
@@ -25,9 +25,11 @@ from dbscan_cli.results.labelled import role_codes
 _MAX_BYTES = 8_000_000  # the most bytes of table cells to put in the page
 _MAX_PARSED = 4_000_000  # CSV cells, since reading one cell of a row parses them all
 _MAX_COORDINATES, _MAX_OTHER_COLUMNS = 12, 40
-_ROWS_PER_CLUSTER = 3  # that a sample always has
+_FEWEST_TYPICAL, _MOST_TYPICAL = 3, 20  # rows of each listed cluster that a sample always has
 _WORLD_TOWNS = 3000  # a page has the largest of the world, and all near its rows
-_LONGEST_CELL = 100
+_COARSE_COAST = 0.25  # degrees between vertices, far from the rows
+_LONGEST_CELL = 100  # characters, if the page has no room for more
+_LONG_DECIMAL = re.compile(r"-?\d+\.\d{7,}(e-\d+)?")
 _TRIAL_ROWS = 500  # read first, to estimate the bytes per row
 _MAX_ROWS, _MAX_ROWS_IN_3D = 80_000, 30_000  # a browser draws this many in a few seconds
 _ROLES = ("noise", "border", "core", "assigned")  # as `role_codes` numbers them, and one more
@@ -44,17 +46,17 @@ class RowSample(NamedTuple):
     columns_left_out: int
 
 
-def essential_points(scene: Scene, seed: int) -> Ints:
-    """Returns the points that a sample must have: the oddest, and a few of each listed cluster."""
+def essential_points(scene: Scene, distances: Floats, is_kept: Flags | None) -> Ints:
+    """Returns the points that a sample must have: the oddest, and those nearest the centre of each listed cluster."""
     labels, listed = scene.clustering.labels, scene.ranking[:MAX_LISTED]
-    shuffled = np.random.default_rng(seed).permutation(len(labels))
-    found = [] if scene.odd_rows is None else [scene.odd_rows.points]
-    for _ in range(_ROWS_PER_CLUSTER):
-        firsts = first_rows(labels[shuffled], scene.clustering.count)[listed]
-        firsts = firsts[firsts < len(shuffled)]
-        found.append(shuffled[firsts])
-        shuffled = np.delete(shuffled, firsts)
-    return np.concatenate(found)
+    members = np.flatnonzero(np.isin(labels, listed))
+    members = members[
+        np.argsort(distances[members] if is_kept is None else np.where(is_kept, distances, np.nan)[members])
+    ]
+    members = members[np.argsort(labels[members], kind="stable")]
+    ranks = np.arange(len(members)) - np.searchsorted(labels[members], labels[members])
+    typical = members[ranks < np.clip(MAX_LISTED // max(len(listed), 1), _FEWEST_TYPICAL, _MOST_TYPICAL)]
+    return typical if scene.odd_rows is None else np.append(scene.odd_rows.points, typical)
 
 
 def sample_rows(
@@ -78,7 +80,8 @@ def sample_rows(
     if isinstance(table, CsvTable):
         most = min(most, max(_MAX_PARSED // len(table.names), _TRIAL_ROWS))
     shuffled = np.random.default_rng(seed).choice(count, min(most, count), replace=False)
-    trial_size = len(as_script_text(cells_of(points.rows_of(np.sort(shuffled[:_TRIAL_ROWS])))).encode())
+    trial = cells_of(points.rows_of(np.sort(shuffled[:_TRIAL_ROWS])))
+    trial_size = len(as_script_text([list(map(shown, cells)) for cells in trial]).encode())
     chosen = shuffled[: _MAX_BYTES * _TRIAL_ROWS // trial_size]
     if essential is not None:
         chosen = np.append(chosen, np.setdiff1d(essential, chosen))
@@ -89,7 +92,19 @@ def sample_rows(
     rows = points.rows_of(kept)
     names = [shortened(name, 40) for name in [*(table.names[c] for c in columns), *added_names[: len(added_columns)]]]
     left_out += len(added_names) - len(added_columns)
-    return RowSample(np.append(kept, others), rows, names, cells_of(rows), left_out)
+    cells = _fitted(cells_of(rows), np.isin(kept, [] if essential is None else essential))
+    return RowSample(np.append(kept, others), rows, names, cells, left_out)
+
+
+def _fitted(cells: list[list[str]], is_essential: Flags) -> list[list[str]]:
+    """Cuts long cells, but only as far as the page's size requires. The essential rows have room of their own."""
+    lengths = np.array([list(map(len, own)) for own in cells]).reshape(len(cells), len(is_essential))
+    limits = np.full(len(is_essential), _LONGEST_CELL)
+    for rows in (is_essential, ~is_essential):
+        for longest in (3 * _LONGEST_CELL, 10 * _LONGEST_CELL, 100 * _LONGEST_CELL, _MAX_BYTES):
+            if np.minimum(lengths[:, rows], longest).sum() < _MAX_BYTES / 3:
+                limits[rows] = longest
+    return [list(map(shown, own, limits.tolist())) for own in cells]
 
 
 def _shown_columns(points: Points, requested: list[int]) -> tuple[list[int], int]:
@@ -107,7 +122,7 @@ def _read(points: Points, columns: list[int], rows: Ints) -> list[list[str]]:
     if isinstance(table, CsvTable):
         # Reading a whole column as text would parse every row of the file.
         parsed = [table.cells(row) for row in rows.tolist()]
-        found = {column: [_shown(cells[column]) for cells in parsed] for column in columns}
+        found = {column: [cells[column] for cells in parsed] for column in columns}
     else:
         found = {column: texts(arrow.take(arrow.plain(table.values(column)), rows)) for column in columns}
     if times is not None and getattr(times.type, "tz", None):  # in UTC, as the list of clusters has them
@@ -116,16 +131,34 @@ def _read(points: Points, columns: list[int], rows: Ints) -> list[list[str]]:
 
 
 def texts(values: pa.ChunkedArray) -> list[str]:
-    """Formats values as text for a page."""
+    """Formats values as text."""
     cells = as_text(without_empty_fractions(arrow.whole(values)), is_opaque(values)).to_pylist()
-    found = [_shown((cell or b"").decode("utf-8", "surrogateescape")) for cell in cells]
+    found = [(cell or b"").decode("utf-8", "surrogateescape") for cell in cells]
     if pa.types.is_timestamp(values.type):
         return [cell.replace("Z", " UTC") for cell in without_midnights(found)]
     return found
 
 
-def _shown(cell: str) -> str:
-    return cell if len(cell) <= _LONGEST_CELL and cell.isprintable() else shortened(cell, _LONGEST_CELL)
+def shown(cell: str, longest: int = _LONGEST_CELL) -> str:
+    """Returns a cell as a page shows it. Long decimals are rounded, but a latitude stays within a metre."""
+    if _LONG_DECIMAL.fullmatch(cell) and abs(number := float(cell)) < 1e13:
+        return f"{number:.4g}" if abs(number) < 1 else f"{round(number, 5 if abs(number) < 1000 else 2):.15g}"
+    return cell if len(cell) <= longest and cell.isprintable() else shortened(cell, longest)
+
+
+def _is_near(frame: Viewport, longitudes: Floats, latitudes: Floats) -> Flags:
+    left, right, bottom, top = frame
+    is_near = np.abs(atlas.near_longitude(longitudes, (left + right) / 2) - (left + right) / 2) < right - left + 2
+    return is_near & (np.abs(latitudes - (bottom + top) / 2) < top - bottom + 2)
+
+
+def _thinned(lines: atlas.Lines, extent: Viewport) -> Json:
+    """Returns the lines in full near the rows. Elsewhere they keep one vertex in each cell of a coarse grid."""
+    vertices, starts = lines.vertices().T, lines.sizes.cumsum() - lines.sizes
+    is_kept = _is_near(extent, *vertices) | np.diff(vertices // _COARSE_COAST, prepend=0).any(axis=0)
+    is_kept[starts] = is_kept[starts - 1] = True
+    steps = np.diff(lines.steps.cumsum(axis=1)[:, is_kept], prepend=0)
+    return {"steps": steps, "sizes": np.add.reduceat(is_kept, starts)}
 
 
 class View:
@@ -160,11 +193,15 @@ class View:
             "isOnSphere": points.cloud.metric is Metric.HAVERSINE,
             "isToScale": self.is_to_scale,
             "hasOwnPlane": self.has_own_plane,
+            "isProjected": len(self.axes) == 2 and self.projection.is_reduced,
+            "isStacked": self.projection.is_stacked,
+            "noun": scenes[0].noun,
             "names": self.names,
             "kinds": self.kinds,
             "categories": self.categories,
             "box": self.box,
             "axes": [self.rounded(values[sample.points], axis) for axis, values in enumerate(self.axes)],
+            "counts": self._counts(sample.points),
             "rows": sample.rows + 1,
             "columns": sample.names,
             "cells": sample.cells,
@@ -176,15 +213,25 @@ class View:
             "note": " ".join(self._notes(sample, scenes[0])),
         }
 
+    def _counts(self, points: Ints) -> Ints:
+        """Returns how many of all the rows lie at the position of each of these points."""
+        hashes = np.zeros(len(self.axes[0]), np.uint64)
+        for values in self.axes:
+            hashes = (hashes ^ (values.astype(np.float64) + 0.0).view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+            hashes ^= hashes >> 32  # round numbers differ only in their high bits
+        ordered = np.sort(hashes)
+        return np.searchsorted(ordered, hashes[points], "right") - np.searchsorted(ordered, hashes[points])
+
     def _atlas(self) -> Json:
-        world, (left, right, bottom, top) = atlas.read_atlas(), self.projection.frame
-        x, y = world.towns
-        is_near = np.abs(atlas.near_longitude(x, (left + right) / 2) - (left + right) / 2) < right - left + 2
-        is_near &= np.abs(y - (bottom + top) / 2) < top - bottom + 2
-        towns = np.flatnonzero(is_near | (np.arange(len(x)) < _WORLD_TOWNS))
+        world = atlas.read_atlas()
+        towns = np.flatnonzero(
+            _is_near(self.projection.frame, *world.towns) | (np.arange(len(world.town_names)) < _WORLD_TOWNS)
+        )
+        x, y = self.axes[:2]
+        extent = Viewport(x.min(), x.max(), y.min(), y.max())
         return {
-            "land": world.land._asdict(),
-            "borders": world.borders._asdict(),
+            "land": _thinned(world.land, extent),
+            "borders": _thinned(world.borders, extent),
             "towns": world.towns[:, towns],
             "townNames": [world.town_names[town] for town in towns],
             "stepsPerDegree": atlas.STEPS_PER_DEGREE,

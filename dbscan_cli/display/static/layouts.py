@@ -105,7 +105,7 @@ def _draw_key(axes: Axes, scene: Scene, count: int) -> None:
         text = "\n".join(textwrap.fill(line, 52, max_lines=most_lines, placeholder="...") for line in lines if line)
         keys.append(Line2D([], [], linestyle="none", marker="o", color=scene.colour(label), label=text))
     style = {"fontsize": 8, "handletextpad": 0.2, "labelspacing": 0.8, "borderaxespad": 0, "alignment": "left"}
-    axes.legend(handles=keys, title="Largest clusters", loc="upper left", frameon=False, **style)
+    axes.legend(handles=keys, title=f"Largest {scene.noun}s", loc="upper left", frameon=False, **style)
     axes.set_axis_off()
 
 

@@ -5,6 +5,7 @@ function drawCharts(charts, before, onSelect) {
   const plots = charts.map((chart) => {
     const plot = element("div", { className: "chart" });
     const bar = element("div", { className: "bar" }, element("h2", {}, chart.title));
+    bar.append(element("p", { className: "note" }, chart.note));
     before.before(element("section", { className: "card" }, bar, plot));
     return plot;
   });

@@ -3,6 +3,19 @@
 const byId = (id) => document.getElementById(id);
 const middle = ([low, high]) => (low + high) / 2;
 const span = ([low, high]) => high - low;
+const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+const withCommas = (number) => number.toLocaleString("en");
+const capitalised = (word) => word[0].toUpperCase() + word.slice(1);
+
+const PLAIN_LETTERS = { ø: "o", ł: "l", đ: "d", ı: "i", ß: "ss", æ: "ae", œ: "oe" }; // Unicode does not decompose these
+
+/** Returns text as the filter compares it: in lower case, with no accents and no thousands separators. */
+function folded(text) {
+  const plain = text.normalize("NFKD").toLowerCase().replace(/[\u0300-\u036f]|(?<=\d)[,'’](?=\d{3})/gu, "");
+  return plain.replace(/[øłđıßæœ]/g, (letter) => PLAIN_LETTERS[letter]);
+}
+
+const wordsOf = (text) => folded(text).match(/[^\s,;]+/g) ?? [];
 
 /** Returns a new element. Strings among its children become text nodes. */
 function element(tag, properties = {}, ...children) {

@@ -7,7 +7,7 @@ const NO_MARGIN = { l: 0, r: 0, t: 0, b: 0 };
 /** Returns the rows in batches of one colour and size, since Plotly is slow to style rows one by one. */
 function batches(view, state) {
   const layer = view.layers[state.layer];
-  const sizeFor = (count) => Math.min(Math.max(90 / Math.cbrt(count), 2), 9) * (state.isNarrow ? 0.75 : 1);
+  const sizeFor = (count) => clamp(90 / Math.cbrt(count), 2, 9) * (state.isNarrow ? 0.75 : 1);
   const clustered = layer.colourIndices.filter((colourIndex) => colourIndex >= 0).length;
   const hasChoice = state.cluster !== null;
   const found = new Map();
@@ -55,6 +55,7 @@ function rowTraces(view, state, place) {
 function outlineTraces(view, list, state, place) {
   if (!state.outlines || !list?.outlines) return [];
   const lines = new Map();
+  const endLine = ({ x, y }) => [x, y].forEach((values) => values.push(null));
   list.outlines.forEach((rings, entry) => {
     const colour = list.numbers[entry] === state.cluster ? INK : list.colours[entry];
     if (!lines.has(colour)) lines.set(colour, { x: [], y: [] });
@@ -62,11 +63,13 @@ function outlineTraces(view, list, state, place) {
     for (const [x, y] of rings) {
       const shift = longitudeShift(view, state, middle([Math.min(...x), Math.max(...x)]));
       x.forEach((value, vertex) => {
+        // An outline is cut at the antimeridian and the poles, and the cut is no part of it.
+        const isCut = (values, end) => Math.abs(values[vertex]) === end && values[vertex - 1] === values[vertex];
+        if (view.isMap && (isCut(x, 180) || isCut(y, 90))) endLine(line);
         line.x.push(value + shift);
         line.y.push(y[vertex]);
       });
-      line.x.push(null);
-      line.y.push(null);
+      endLine(line);
     }
   });
   return [...lines].map(([color, { x, y }]) => ({
@@ -121,9 +124,9 @@ function baseMapFigure(view, list, state, { width, height }) {
   const data = [...rowTraces(view, state, place), ...outlineTraces(view, list, state, place)];
   for (const { marker } of data) delete marker?.symbol; // the map has no rings, so those become dots
   // At zoom 0 the world is 512 pixels wide, and Mercator's projection stretches latitudes.
-  const lat = Math.min(Math.max(middle(state.box[1]), -85), 85);
+  const lat = clamp(middle(state.box[1]), -85, 85);
   const degrees = Math.max(span(state.box[0]) / width, span(state.box[1]) / Math.cos((lat * Math.PI) / 180) / height);
-  const zoom = Math.min(Math.max(Math.log2(360 / 512 / degrees), 0), 19);
+  const zoom = clamp(Math.log2(360 / 512 / degrees), 0, 19);
   const map = { style: BASE_MAP_STYLE, center: { lon: middle(state.box[0]), lat }, zoom };
   return { data, layout: { map, margin: NO_MARGIN } };
 }

@@ -1,5 +1,6 @@
 // Moves the plot by keyboard and by touch. A move is a `zoom` factor, and a shift `across` and `up` in view widths.
 
+const STILL = 5; // pixels that the pointer may slip during a click
 const KEY_MOVES = {
   ArrowLeft: { across: -0.2 },
   ArrowRight: { across: 0.2 },
@@ -18,6 +19,18 @@ function listenToKeys(plot, onMove) {
   };
   byId("zoom-in").onclick = () => onMove(KEY_MOVES["+"]);
   byId("zoom-out").onclick = () => onMove(KEY_MOVES["-"]);
+}
+
+/** Calls `onClick` after a click or tap that did not move, once the plot has had a frame to find what is there. */
+function listenToStillClicks(plot, onClick) {
+  let pressed, hasMoved;
+  plot.addEventListener("pointerdown", (event) => ([pressed, hasMoved] = [event, false]), true);
+  plot.addEventListener("pointermove", ({ x, y }) => {
+    if (pressed && Math.hypot(x - pressed.x, y - pressed.y) > STILL) hasMoved = true;
+  });
+  plot.addEventListener("click", ({ target }) => {
+    if (!hasMoved && target.matches("canvas")) requestAnimationFrame(() => requestAnimationFrame(onClick));
+  });
 }
 
 /** Hides touches from Plotly, so that one finger scrolls the page. Two fingers move the plot, and a tap is a click. */

@@ -1,7 +1,9 @@
-// What changes with each pan and zoom of the 2-D plot: ticks, tags, and a map's land, towns and scale bar.
+// What changes with each pan and zoom of the 2-D plot: ticks, tags, counts, and a map's land, towns and scale bar.
 
 const MAX_TOWNS = 16;
 const TOWNS_TRIED = 500;
+const MAX_PILES = 3;
+const SMALLEST_PILE = 10; // rows at one position
 const TAG_DIRECTIONS = [1, 2.2].flatMap((far) => [[1, -far], [-1, -far], [1, far], [-1, far]]);
 
 /** Converts plot coordinates to pixels, and keeps labels from overlapping. */
@@ -49,8 +51,23 @@ function overlay(view, state, size) {
     const placed = placeTag(tag, x, y, frame) ?? placeTag({ ...tag, text: `${tag.number}` }, x, y, frame);
     if (placed) changes.annotations.push(placed);
   }
+  addPiles(changes, view, state, frame);
   addTowns(changes, towns, frame);
   return changes;
+}
+
+/** Writes the count beside the largest piles of rows in view, since each looks like one row. */
+function addPiles(changes, view, state, frame) {
+  const piles = new Map();
+  view.counts.forEach((count, dot) => {
+    if (count < SMALLEST_PILE || (!state.noise && view.layers[state.layer].numbers[dot] < 0)) return;
+    const [x, y] = [view.axes[0][dot] + longitudeShift(view, state, view.axes[0][dot]), view.axes[1][dot]];
+    if (frame.contains(x, y)) piles.set(`${x} ${y}`, { count, x, y });
+  });
+  for (const { count, x, y } of [...piles.values()].sort((a, b) => b.count - a.count).slice(0, MAX_PILES)) {
+    const placed = placeTag({ text: `${withCommas(count)} rows here`, colour: "white" }, x, y, frame);
+    if (placed) changes.annotations.push({ ...placed, font: { color: INK, size: 11 }, captureevents: false });
+  }
 }
 
 /** Returns the annotation of a tag on the first side of its point that has room, or null. */
@@ -86,7 +103,7 @@ function addGeography(changes, atlas, frame) {
 
   frame.claim(1, frame.height - 20, frame.width - 2);
   const metres = roundStep(across / 4);
-  let length = metres >= 1000 ? `${(metres / 1000).toLocaleString("en")} km` : `${metres} m`;
+  let length = metres >= 1000 ? `${withCommas(metres / 1000)} km` : `${metres} m`;
   if (span(frame.box[1]) > 20) length += ` at ${degreesText(Math.round(latitude), "NS")}`; // the scale varies
   const corner = { xref: "x domain", yref: "y domain" };
   const text = { ...corner, showarrow: false, yanchor: "bottom" };
@@ -129,8 +146,8 @@ function svgPath({ steps: [east, north], sizes }, stepsPerDegree, frame) {
       const kept = [];
       let [lastX, lastY] = [Infinity, Infinity];
       for (const end = vertex + size; vertex < end; vertex++) {
-        const ownX = Math.min(Math.max((x += east[vertex]) / stepsPerDegree + shift, left), right);
-        const ownY = Math.min(Math.max((y += north[vertex]) / stepsPerDegree, bottom), top);
+        const ownX = clamp((x += east[vertex]) / stepsPerDegree + shift, left, right);
+        const ownY = clamp((y += north[vertex]) / stepsPerDegree, bottom, top);
         const isOutside = ownX === left || ownX === right || ownY === bottom || ownY === top;
         const gap = Math.abs(ownX - lastX) + Math.abs(ownY - lastY);
         if (gap < pixel * (isOutside ? 30 : 1) && (vertex < end - 1 || gap === 0)) continue;

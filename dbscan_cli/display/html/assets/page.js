@@ -4,8 +4,11 @@ const page = JSON.parse(byId("contents").textContent);
 document.body.classList.add("has-script");
 
 const viewer = page.view && new Viewer(page, selectCluster);
-const table = page.list && new Table(byId("list"), page.list, viewer && (page.list.commands ? showRun : showCluster));
-const oddTable = page.oddest && new Table(byId("oddest"), page.oddest, showOddRow);
+const members = page.list?.numbers && new Members(page.view, showMember);
+const countMatches = members && ((entry, words) => members.matching(page.list.numbers[entry], words).length);
+const table = page.list && new Table(byId("list"), viewer && (members ? showCluster : showRun), countMatches);
+const oddTable = page.oddest && new Table(byId("oddest"), showOddRow).load(page.oddest);
+table?.load(page.list);
 
 function scrollToPlot() {
   byId("viewer").scrollIntoView({ block: "nearest", behavior: "smooth" });
@@ -14,28 +17,42 @@ function scrollToPlot() {
 function showRun(entry) {
   table.mark(entry);
   scrollToPlot();
-  viewer.update({ layer: entry });
+  viewer.update({ layer: entry, cluster: null });
+}
+
+/** Marks a cluster in the list and lists its rows, or does so for none if `entry` is -1. */
+function markCluster(entry) {
+  if (!members) return;
+  const filter = table.rows[entry]?.isConnected ? table.filter.value : ""; // marking a hidden entry clears the filter
+  members.show(page.list.numbers[entry], filter);
+  table.mark(entry);
 }
 
 function showCluster(entry) {
-  table.mark(entry);
+  markCluster(entry);
   oddTable?.mark(-1);
   scrollToPlot();
-  viewer.zoomTo(page.list.boxes[entry], { cluster: page.list.numbers[entry], dot: null });
+  viewer.update({ cluster: page.list.numbers[entry], dot: null, box: clusterBox(page.view, page.list, entry) });
 }
 
+function showMember(dot) {
+  viewer.update({ dot, box: boxWith(page.view, clusterBox(page.view, page.list, table.chosen), dot) });
+}
+
+/** Shows an odd row in the first view, since an outlier is seen against the other rows. */
 function showOddRow(entry) {
   oddTable.mark(entry);
-  table?.mark(-1);
+  markCluster(-1);
   scrollToPlot();
-  viewer.showDot(page.oddest.dots[entry]);
+  const dot = page.oddest.dots[entry];
+  viewer.update({ cluster: null, dot, box: boxWith(page.view, page.view.box, dot) });
 }
 
 /** Selects a cluster by its number, or none for noise. A tag or a branch also zooms to it, but a `dot` does not. */
 function selectCluster(number, dot) {
   const entry = page.list?.numbers?.indexOf(number) ?? -1;
   if (entry >= 0 && dot === undefined) return showCluster(entry);
-  if (page.list?.numbers) table.mark(entry);
+  markCluster(entry);
   oddTable?.mark(page.oddest.dots.indexOf(dot));
   return viewer.update({ cluster: number < 0 ? null : number, dot: null });
 }
@@ -44,6 +61,19 @@ byId("reset").onclick = () => {
   selectCluster(-1);
   viewer.update({ box: page.view.box, camera: null });
 };
+
+if (members) {
+  table.filter.addEventListener("input", () => members.show(page.list.numbers[table.chosen], table.filter.value));
+  const close = element("button", { className: "needs-script", onclick: () => selectCluster(-1) }, "Close");
+  members.table.filter.replaceWith(close);
+}
+
+for (const button of document.querySelectorAll(".copy")) {
+  button.onclick = () => {
+    getSelection().selectAllChildren(button.previousElementSibling);
+    document.execCommand("copy"); // `navigator.clipboard` is missing on a page that is served by plain HTTP
+  };
+}
 
 // Plotly does not redraw for paper, so plots are shrunk to fit it.
 addEventListener("beforeprint", () => {

@@ -1,30 +1,38 @@
-// Makes a list that document.py wrote sortable, filterable and selectable.
+// Makes a list sortable, filterable and selectable.
 
 const PAGE_SIZE = 200;
 
 class Table {
-  /** `onChoose` is called with the entry that the reader picks. Without it, entries cannot be picked. */
-  constructor(card, list, onChoose) {
-    Object.assign(this, { card, list, shown: PAGE_SIZE, chosen: list.chosen });
+  /**
+   * `onChoose` is called with the entry that the reader picks. Without it, entries cannot be picked.
+   * `countMatches` returns how many of the rows behind an entry have some words.
+   */
+  constructor(card, onChoose, countMatches = () => 0) {
+    Object.assign(this, { card, onChoose, countMatches });
     [this.scroller, this.body, this.filter, this.more] = [".scroller", "tbody", "input", ".more"].map((selector) =>
       card.querySelector(selector),
     );
-    this.rows = [...this.body.rows];
-    this.order = this.rows.map((_, entry) => entry);
-    this.headers = [...card.querySelectorAll("th")];
-    this.headers.forEach((header, place) => {
-      header.replaceChildren(element("button", { onclick: () => this.sortBy(place) }, header.textContent));
-    });
-    if (onChoose) this.rows.forEach((row, entry) => this.listen(row, () => onChoose(entry)));
     this.filter.oninput = () => this.restart();
     this.more.onclick = () => {
       this.shown += PAGE_SIZE;
       this.fill();
       this.body.rows[this.shown - PAGE_SIZE].focus();
     };
-    this.scroller.onscroll = () => this.hideCutNumbers();
-    new ResizeObserver(() => this.hideCutNumbers()).observe(this.scroller);
-    this.fill();
+    new ResizeObserver(() => fitColumns(card)).observe(this.scroller);
+  }
+
+  /** Takes over the card's headings and rows, which `list` describes. */
+  load(list) {
+    Object.assign(this, { list, chosen: list.chosen, rows: [...this.body.rows] });
+    this.order = this.rows.map((_, entry) => entry);
+    this.texts = this.rows.map((_, entry) => folded(list.columns.map(({ cells }) => cells[entry]).join(" ")));
+    this.headers = [...this.card.querySelectorAll("th")];
+    this.headers.forEach((header, place) => {
+      header.replaceChildren(element("button", { onclick: () => this.sortBy(place) }, header.textContent));
+    });
+    if (this.onChoose) this.rows.forEach((row, entry) => this.listen(row, () => this.onChoose(entry)));
+    this.restart();
+    return this;
   }
 
   /** Tab stops at one row only, and the arrow keys move between rows. Other keys are left to the browser. */
@@ -84,27 +92,27 @@ class Table {
   }
 
   fill() {
-    const wanted = this.filter.value.trim().toLowerCase();
-    const matches = (entry) => this.list.columns.some(({ cells }) => cells[entry].toLowerCase().includes(wanted));
-    const entries = this.order.filter(matches);
+    const entries = this.matching();
     this.body.replaceChildren(...entries.slice(0, this.shown).map((entry) => this.rows[entry]));
     this.setTabStop(this.body.rows[0]);
     this.more.hidden = this.shown >= entries.length;
-    this.more.textContent = `Show more (${(entries.length - this.shown).toLocaleString("en")} left)`;
-    this.hideCutNumbers();
+    this.more.textContent = `Show more (${withCommas(entries.length - this.shown)} left)`;
+    const wanted = this.filter.value.trim();
+    const count = `${withCommas(entries.length)} of ${withCommas(this.rows.length)}`;
+    const found = entries.length ? `Filtered by “${wanted}”: ${count}.` : `Nothing here matches “${wanted}”.`;
+    this.card.querySelector(".found").textContent = wanted && found;
+    fitColumns(this.card);
   }
 
-  /** Blanks the numbers that an edge or a pinned column would cut, since 12,345 must not read as 12,3. */
-  hideCutNumbers() {
-    this.card.style.setProperty("--first-width", `${this.headers[0].offsetWidth}px`);
-    const edge = this.scroller.getBoundingClientRect().left + this.scroller.clientWidth;
-    const boxes = this.headers.map((header) => header.getBoundingClientRect());
-    const pinned = this.headers.findLastIndex((header) => getComputedStyle(header).left !== "auto");
-    boxes.forEach(({ left, right }, place) => {
-      if (place <= pinned || !this.list.columns[place].keys) return;
-      const isCut = left < boxes[pinned].right - 8 || right > edge + 8;
-      for (const row of this.body.rows) row.cells[place].classList.toggle("cut", isCut);
+  /** Returns the entries that have all the filter's words. Unless the reader has sorted, the best come first. */
+  matching() {
+    const words = wordsOf(this.filter.value);
+    if (!words.length) return this.order;
+    const scores = this.texts.map((text, entry) => {
+      const isInLine = words.every((word) => text.includes(word));
+      return this.countMatches(entry, words) + (isInLine ? 1e9 : 0);
     });
-    this.card.querySelector(".sideways").hidden = boxes.at(-1).right <= edge + 8;
+    const entries = this.order.filter((entry) => scores[entry]);
+    return this.card.querySelector("[aria-sort]") ? entries : entries.sort((a, b) => scores[b] - scores[a]);
   }
 }

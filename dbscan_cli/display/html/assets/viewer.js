@@ -1,6 +1,8 @@
-// The scatter plot of the rows, its controls, and the tooltip with a row's cells.
+// The scatter plot of the rows, and its controls.
 
 const BASE_MAP_TIMEOUT = 15000; // milliseconds
+const NEAREST_EYE = 0.05;
+const FARTHEST_EYE = 8; // from the centre of a 3-D plot, whose sides are about 1
 
 class Viewer {
   /** `onSelect` is called with the number of a cluster that the reader clicks, and the dot if it was one. */
@@ -17,29 +19,17 @@ class Viewer {
     this.plot.onpointerleave = (event) => event.pointerType === "mouse" && hideTooltip();
     listenToKeys(this.plot, (move) => this.move(move));
     listenToTouches(this.plot, (move) => this.move(move));
+    // In 3-D, Plotly reports a click in every frame while a button is down, so a redraw would cause the next click.
+    this.plot.addEventListener("mousedown", () => (this.hovered = undefined), true); // a tap sends one too
+    listenToStillClicks(this.plot, () => this.makeFigure === figure3d && this.pick(this.hovered));
   }
 
-  /** Zooms to a range along each axis, and changes the state. */
-  zoomTo(ranges, changes) {
-    // Spans are compared as they are if the plot is to scale, and otherwise as shares of the first view.
-    const full = this.view.box.map(span);
-    const units = this.view.isToScale ? full.map(() => Math.max(...full)) : full;
-    const share = Math.max(...ranges.map((range, axis) => span(range) / units[axis])) || 0.01; // 1% for a point
-    const box = ranges.map((range, axis) => {
-      const reach = 0.75 * Math.max(span(range), 0.3 * share * units[axis]);
-      return [middle(range) - reach, middle(range) + reach];
-    });
-    return this.update({ ...changes, box });
-  }
-
-  /** Marks one row, in the first view widened to include it, since an outlier is seen against the other rows. */
-  showDot(dot) {
-    const box = this.view.box.map(([low, high], axis) => {
-      const at = this.view.axes[axis][dot];
-      const margin = 0.05 * (Math.max(high, at) - Math.min(low, at));
-      return [Math.min(low, at - margin), Math.max(high, at + margin)];
-    });
-    return this.update({ cluster: null, dot, box });
+  pick(dot) {
+    const { view, state } = this;
+    if (dot === undefined) return;
+    showTooltip(view, view.layers[state.layer], dot); // touch screens have no hover
+    const number = view.layers[state.layer].numbers[dot];
+    if (number !== (state.cluster ?? -1) || state.oddDots.includes(dot)) this.onSelect(number, dot);
   }
 
   /** Pans and zooms. In 3-D it turns the camera instead of panning. */
@@ -47,15 +37,23 @@ class Viewer {
     if (this.makeFigure === figure3d) {
       const camera = this.state.camera ?? this.plot.layout.scene.camera;
       const { x, y, z } = camera.eye;
-      const [angle, radius] = [Math.atan2(y, x) + 2 * across, Math.hypot(x, y) / zoom];
-      const eye = { x: radius * Math.cos(angle), y: radius * Math.sin(angle), z: z / zoom + 2 * up * radius };
+      const distance = Math.hypot(x, y, z);
+      const scale = clamp(distance / zoom, NEAREST_EYE, FARTHEST_EYE) / distance;
+      const [angle, radius] = [Math.atan2(y, x) + 2 * across, Math.hypot(x, y) * scale];
+      const eye = { x: radius * Math.cos(angle), y: radius * Math.sin(angle), z: z * scale + 2 * up * radius };
       return this.update({ camera: { ...camera, eye } });
     }
-    const box = this.state.box.map((range, axis) => {
-      const centre = middle(range) + span(range) * [across, up, 0][axis];
-      return axis < 2 ? [centre - span(range) / 2 / zoom, centre + span(range) / 2 / zoom] : range;
+    const box = this.shownBox().map((range, axis) => {
+      return axis < 2 ? around(middle(range) + span(range) * [across, up][axis], span(range) / 2 / zoom) : range;
     });
     return this.update({ box });
+  }
+
+  /** Returns the ranges that Plotly shows. It widens the state's box to keep the scale. */
+  shownBox() {
+    if (this.makeFigure !== planeFigure) return this.state.box;
+    const { xaxis, yaxis } = this.plot.layout;
+    return [[...xaxis.range], [...yaxis.range], ...this.state.box.slice(2)];
   }
 
   /** Changes the state and redraws, after any redraw in progress. */
@@ -68,6 +66,7 @@ class Viewer {
     const { view, list, plot } = this;
     const state = Object.assign(this.state, changes);
     if (changes?.box) hideTooltip();
+    state.box = limitedBox(view, state.box);
     state.isNarrow = plot.clientWidth < 500;
     const is3d = view.axes.length === 3 && !state.fromAbove;
     this.showControls(is3d);
@@ -87,32 +86,35 @@ class Viewer {
     await this.drawOverlay();
   }
 
-  /** Notes the ranges that Plotly shows, which it widens to keep the scale, and draws what depends on them. */
   async drawOverlay() {
     const { view, state, plot } = this;
     if (this.makeFigure !== planeFigure) return;
-    state.box = [[...plot.layout.xaxis.range], [...plot.layout.yaxis.range], ...state.box.slice(2)];
-    await Plotly.relayout(plot, overlay(view, state, plot.querySelector(".nsewdrag").getBoundingClientRect()));
+    const size = plot.querySelector(".nsewdrag").getBoundingClientRect();
+    await Plotly.relayout(plot, overlay(view, { ...state, box: this.shownBox() }, size));
   }
 
   listen() {
     const { view, state, plot } = this;
-    const show = ({ points }) => showTooltip(view, view.layers[state.layer], points[0].customdata);
-    plot.on("plotly_hover", show);
-    plot.on("plotly_click", (event) => {
-      show(event); // touch screens have no hover
-      const dot = event.points[0].customdata;
-      const number = view.layers[state.layer].numbers[dot];
-      if (number !== (state.cluster ?? -1) || state.oddDots.includes(dot)) this.onSelect(number, dot);
+    plot.on("plotly_hover", ({ points }) => {
+      this.hovered = points[0].customdata;
+      showTooltip(view, view.layers[state.layer], this.hovered);
+    });
+    plot.on("plotly_click", ({ points }) => {
+      this.hovered = points[0].customdata;
+      if (this.makeFigure !== figure3d) this.pick(this.hovered);
     });
     plot.on("plotly_clickannotation", ({ annotation }) => this.onSelect(Number(annotation.name)));
     plot.on("plotly_unhover", hideTooltip);
     plot.on("plotly_relayouting", hideTooltip);
     plot.on("plotly_relayout", (changes) => {
+      if (changes.shapes) return; // from `drawOverlay`
       state.camera = changes["scene.camera"] ?? state.camera;
       const corners = changes["map._derived"]?.coordinates; // clockwise from the top left
       if (corners) state.box = [[corners[0][0], corners[2][0]], [corners[2][1], corners[0][1]]];
-      if (!changes.shapes) this.drawing = this.drawing.then(() => this.drawOverlay());
+      if (Object.keys(changes).some((key) => key.includes("axis.range"))) state.box = this.shownBox();
+      const isWithinLimits = limitedBox(view, state.box).every((range, axis) => range === state.box[axis]);
+      if (!corners && (changes.autosize || !isWithinLimits)) this.update();
+      else this.drawing = this.drawing.then(() => this.drawOverlay());
     });
   }
 
@@ -126,8 +128,8 @@ class Viewer {
       baseMap: Boolean(view.atlas),
     };
     for (const [id, offered] of Object.entries(isOffered)) byId(id).parentElement.hidden = !offered;
-    let title = state.cluster === null ? "All clusters" : `Cluster ${state.cluster}`;
-    if (state.dot !== null) title = `Row ${view.rows[state.dot].toLocaleString("en")}`;
+    let title = state.cluster === null ? `All ${view.noun}s` : `${capitalised(view.noun)} ${state.cluster}`;
+    if (state.dot !== null) title = `Row ${withCommas(view.rows[state.dot])}`;
     byId("view-title").textContent = list?.commands ? layer.title : title;
     byId("view-command").textContent = list?.commands?.[state.layer] ?? "";
   }
@@ -143,38 +145,4 @@ class Viewer {
 
 function rejectAfter(milliseconds) {
   return new Promise((_, reject) => setTimeout(reject, milliseconds, new Error("No answer")));
-}
-
-const pointer = { x: 0, y: 0 };
-for (const type of ["pointermove", "pointerdown"]) {
-  addEventListener(type, (event) => Object.assign(pointer, { x: event.clientX, y: event.clientY }), true);
-}
-addEventListener("scroll", hideTooltip, true);
-
-function showTooltip(view, layer, row) {
-  const isNoise = layer.colourIndices[row] < 0;
-  const hasCells = row < view.rows.length; // rows that --only leaves out come last, and have none
-  const role = hasCells && layer.roles && !isNoise ? `, ${view.roles[layer.roles[row]]}` : "";
-  const cells = hasCells ? view.columns.map((name, column) => [name, view.cells[column][row]]) : [];
-  if (hasCells) cells.unshift(["row", view.rows[row].toLocaleString("en")]);
-  const tooltip = byId("tooltip");
-  tooltip.replaceChildren(
-    swatch(isNoise ? view.noiseColour : view.colours[layer.colourIndices[row]]),
-    element("strong", {}, isNoise ? "Noise" : `Cluster ${layer.numbers[row]}${role}`),
-    element("dl", {}, ...definitions(cells)),
-    element("p", { className: "note" }, view.columnsLeftOut ? `Columns not shown: ${view.columnsLeftOut}` : ""),
-  );
-  tooltip.hidden = false;
-  tooltip.style.left = `${beside(pointer.x, tooltip.offsetWidth, innerWidth)}px`;
-  tooltip.style.top = `${beside(pointer.y, tooltip.offsetHeight, innerHeight)}px`;
-}
-
-function hideTooltip() {
-  byId("tooltip").hidden = true;
-}
-
-/** Returns the tooltip's position along one axis: after the pointer if it fits there, otherwise before it. */
-function beside(at, size, room) {
-  const gap = 14;
-  return at + gap + size < room ? at + gap : Math.max(at - gap - size, 4);
 }
