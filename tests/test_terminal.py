@@ -33,3 +33,11 @@ def test_everything_fits_80_columns(shell, line):
     assert code == 0, received
     screen = re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", received)
     assert max(map(len, screen.splitlines())) <= 80 and "…" not in screen
+
+
+@pytest.mark.parametrize("command", ["cluster", "kdist", "compare", "predict"])
+def test_the_short_help_fits_a_screen(shell, command):
+    lines = shell(f"{command} -h").out.decode().splitlines()
+    assert len(lines) <= 45 and max(map(len, lines)) <= 80
+    assert any(line.startswith("  -o, --output FILE") for line in lines) and "--skip-rows" not in str(lines)
+    assert "--skip-rows" in shell(f"{command} --help").out.decode()

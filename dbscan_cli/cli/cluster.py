@@ -48,16 +48,18 @@ def cluster(
     """Label every row with its cluster and role.
 
     \b
-    dbscan cluster points.csv -o labelled.csv            # eps chooses itself
+    dbscan cluster customers.csv -o labelled.csv     # all settings are chosen
     dbscan cluster places.csv --eps 500m -m 10 --plot map.png -o labelled.csv
     dbscan cluster crimes.csv --noise 90% --cluster-table hotspots.csv
-    dbscan cluster sales.csv -c age,spend --scale log -o labelled.parquet
+    dbscan cluster texts.parquet --metric cosine --aggregate text:keywords
+    dbscan cluster pairs.csv --metric precomputed --eps 0.3 -m 2 -o same.csv
 
     \b
     Your rows come back unchanged, plus cluster (from 0; noise is -1) and
-    cluster_role. A summary shows the columns and the eps that were used.
+    cluster_role. A summary says what was chosen for you, and why.
     Too much noise?          Raise --eps, or lower -m.
     One cluster takes all?   Lower --eps.
+    A set number of groups?  Use --method kmeans --n-clusters 4.
     Dense and sparse places? Use --method hdbscan.
     Stops in GPS tracks?     Use --method stops.
     """

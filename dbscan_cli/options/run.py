@@ -22,7 +22,8 @@ class RunOptions(OptionGroup):
         READING,
         "--on-invalid",
         metavar="WHAT",
-        help="error (default); skip: keep bad rows unlabelled; fill: also give missing features their median.",
+        help="error; skip: keep bad rows unlabelled; fill: also give missing features their median. "
+        "Default error, but without -c and --eps, missing features are filled.",
     )
     threads: int | None = count_flag(
         RUNNING, "--threads", "-j", most=1024, help="Default: all the cores that are allowed."

@@ -78,14 +78,36 @@ def test_numbers_are_coordinates_by_default(name):
     assert cluster(frame_with(name)[["v"]], eps=1, min_samples=2).labels.tolist() == [0, 0, 1, 1]
 
 
+APART, TOGETHER = [0, 0, 1, 1], [0, 0, 0, 0]
+USES = {
+    **{keyword: {keyword: "v"} for keyword in ("by", "columns", "weight", "truth", "propagate")},
+    "time": {"time": "v", "time_eps": "1h"},
+    "top": {"aggregate": "v:top"},
+    "mean": {"aggregate": "v:mean"},
+}
+# The labels under each use that works. The others must be refused. Two categories are 1 apart, and so within eps.
+AS_VALUES = {"by": APART, "truth": TOGETHER, "propagate": TOGETHER, "top": TOGETHER}
+AS_CATEGORY = AS_VALUES | {"columns": TOGETHER}
+EXPECTED = {
+    **dict.fromkeys(NUMBERS, AS_VALUES | {"columns": APART, "weight": TOGETHER, "mean": TOGETHER}),
+    **dict.fromkeys(["timedelta", "Time"], AS_VALUES | {"time": TOGETHER, "mean": TOGETHER}),
+    **dict.fromkeys(["Date", "Duration"], AS_VALUES | {"time": APART, "mean": TOGETHER}),
+    **{name: {} for name in ("tuples", "dicts", "arrow map", "List", "Array", "Struct")},
+    "huge integers": AS_VALUES | {"columns": APART, "weight": TOGETHER},
+    "huge Int128": AS_VALUES | {"weight": TOGETHER},  # as coordinates, the two would round to one float
+    "List of Int128": AS_VALUES | {"columns": APART},
+}
+
+
 @pytest.mark.parametrize("name", TWO_VALUES)
 def test_any_use_works_or_is_refused(name):
-    uses = [{keyword: "v"} for keyword in ("by", "columns", "weight", "truth", "propagate")]
-    uses += [{"time": "v", "time_eps": "1h"}, {"aggregate": "v:top"}, {"aggregate": "v:mean"}]
-    for use in uses:
-        try:
-            result = cluster(frame_with(name), eps=1, min_samples=2, **use)
-            assert len(result.clusters) == result.report["clusters"]
-            assert "by" not in use or result.labels.tolist() == [0, 0, 1, 1]
-        except ValueError as error:
-            assert type(error) is ValueError and ("'v'" in str(error) or "columns" in use), use
+    expected = EXPECTED.get(name, AS_CATEGORY)
+    for use, keywords in USES.items():
+        if use in expected:
+            result = cluster(frame_with(name), eps=1, min_samples=2, **keywords)
+            assert result.labels.tolist() == expected[use], use
+            assert len(result.clusters) == len(set(expected[use]))
+        else:
+            with pytest.raises(ValueError, match="'v'|time" if use == "columns" else "'v'") as raised:
+                cluster(frame_with(name), eps=1, min_samples=2, **keywords)
+            assert raised.type is ValueError
