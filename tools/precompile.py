@@ -36,6 +36,9 @@ from dbscan_cli.engine.pairwise.numbering import Numbering, text_hashes
 from dbscan_cli.engine.scores.dbcv import dbcv
 from dbscan_cli.engine.scores.silhouette import silhouettes
 from dbscan_cli.engine.wide.search import WideSearch
+from dbscan_cli.io.formats.csv.dialect import Dialect
+from dbscan_cli.io.formats.csv.kernels import parse_plain_numbers, with_labels
+from dbscan_cli.io.formats.csv.piece import Piece
 from dbscan_cli.native.arguments import pack
 from dbscan_cli.native.loader import LIBRARIES, SUFFIXES, host_level
 from dbscan_cli.native.runtime import Kernel, interpreted
@@ -66,6 +69,9 @@ def run_every_kernel():
     DBSCAN(eps=0.5).fit(NeighborIndex(Cloud(np.eye(3), Metric.JACCARD)))
     Numbering(1).add(text_hashes(np.zeros(1, np.uint8), np.arange(2), seed=0))
     WideSearch(Cloud(random.random((40, 32)))).k_distances(5)
+    record = Piece(np.frombuffer(b"1\n", np.uint8), np.array([0, 2], np.int32), "", range(1))
+    parse_plain_numbers(record, Dialect(), 1, [0], np.empty((1, 1)), 0)
+    with_labels(record.data, np.arange(2), ",", np.zeros(1, np.int32), np.zeros(1, np.int8), ["core"])
 
 
 def kernel_calls():

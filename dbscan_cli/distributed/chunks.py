@@ -1,7 +1,6 @@
 """Splits Parquet input into chunks of whole row groups, which the workers read directly."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -49,7 +48,7 @@ def open_dataset(sources: Sequence[Source]) -> Dataset:
         with opened(source) as file:
             if file.format is not PARQUET or not file.stream.seekable():
                 raise UsageError(f"--scheduler reads only Parquet, and {source.name} is not.")
-            place = replace(source, path=source.path and source.path.absolute())
+            place = source._replace(path=source.path and source.path.absolute())
             reader = ParquetReader(source, _arrow_file(place))
             heads.append(reader.head(0 if first_row else _HEAD_ROWS).with_index_stored())
         check_same_columns([heads[0], heads[-1]])

@@ -5,14 +5,24 @@ time of a short run.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as kernels
 
 _LARGE_TYPES = {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}
 _OVERFLOW_SIGNS = ("offset overflow", "overflowed binary", "array cannot contain more than", "too large")
+
+
+class _Compute:
+    """`pyarrow.compute`, imported on first use. It takes a tenth of a short run, which may not need it."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(import_module("pyarrow.compute"), name)
+
+
+kernels = _Compute()
 
 
 def call(function: str, *args: Any, options: Any = None) -> Any:
@@ -211,7 +221,11 @@ def from_bytes(items: Sequence[bytes]) -> pa.Array:
 
 
 def from_strings(items: Sequence[str]) -> pa.Array:
-    return decoded(from_bytes([item.encode() for item in items]))
+    encoded = [item.encode() for item in items]
+    offsets = np.cumsum([0, *map(len, encoded)])
+    kind, width = (pa.string(), np.int32) if offsets[-1] < 2**31 else (pa.large_string(), np.int64)
+    buffers = [None, pa.py_buffer(offsets.astype(width)), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(kind, len(encoded), buffers)
 
 
 def joined(*parts: Any, separator: bytes = b"") -> pa.Array:

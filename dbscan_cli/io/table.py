@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -24,8 +23,7 @@ class Kind(Enum):
     OTHER = auto()
 
 
-@dataclass(frozen=True, eq=False)
-class ReadOptions:
+class ReadOptions(NamedTuple):
     """Options for reading. None means that the setting is detected."""
 
     delimiter: str | None = None

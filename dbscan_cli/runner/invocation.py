@@ -83,7 +83,7 @@ class Invocation:
     def read_options(self, named_columns: Sequence[str]) -> ReadOptions:
         """Returns how to read the inputs. The columns that options name help to tell the header from a title."""
         likely_names = frozenset(name.strip().casefold() for name in (*named_columns, *USUAL_NAMES))
-        return replace(self._inputs.read_options(), likely_names=likely_names)
+        return self._inputs.read_options()._replace(likely_names=likely_names)
 
     def read(self, named_columns: Sequence[str], where: Sequence[str] | None, aggregate: Sequence[str] = ()) -> Table:
         """Reads the inputs, with the column `filename` if an option names it."""

@@ -5,7 +5,6 @@ import io
 import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 from typing import Any, cast
@@ -133,9 +132,9 @@ class Stream:
         if batch.first_row:
             keep = (np.arange(table.rows) >= batch.first_row) & (True if keep is None else keep)
         if isinstance(table, CsvTable):
-            table.dialect = replace(table.dialect, encoding=None)
+            table.dialect = table.dialect._replace(encoding=None)
             if batch.first_row:
-                table.header, table.dialect = None, replace(table.dialect, bom=b"", decimal=self._written_decimal)
+                table.header, table.dialect = None, table.dialect._replace(bom=b"", decimal=self._written_decimal)
             self._written_decimal = table.dialect.decimal
         write_rows(self._target._replace(output=cast(Output, buffer), codec=None), table, batch.result.added, keep)
         return buffer.parts

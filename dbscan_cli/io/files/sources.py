@@ -8,7 +8,6 @@ import stat
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from itertools import chain, compress
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -70,8 +69,7 @@ def unchanged(snapshots: Sequence[Snapshot]) -> Iterator[None]:
             snapshot.check()
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     path: Path | None  # None for standard input, and for an object in S3
     partition: Partition = ()
     remote: "S3Path | None" = None

@@ -11,6 +11,7 @@ from dbscan_cli.io.formats import XML_PROLOG
 _PANDAS = "Load it with {}, and save it with pandas' to_parquet"
 _PDAL = "Convert it with: pdal translate INPUT points.laz"
 _COMMENTS = rb"(?:\s*+(?:#|//|%)[^\n]*+\n)"
+_PLAIN_TABLE = rb'[\w" -]*(?:[,;\t][^\0-\x08]*)?'  # matches no signature, which saves compiling them
 
 # The signature, what the file is, and what to do. The first match wins.
 _SIGNATURES = (
@@ -52,6 +53,8 @@ _SIGNATURES = (
 
 def refuse_unsupported(name: str, head: bytes) -> None:
     """Fails if a file that starts with these bytes is in a known format that we do not read."""
+    if re.fullmatch(_PLAIN_TABLE, head):
+        return
     for signature, what, advice in _SIGNATURES:
         if re.match(signature, head.removeprefix(b"\xef\xbb\xbf"), re.DOTALL):
             raise DataError(f"{name} is {what}. {advice}.")

@@ -4,7 +4,6 @@ import io
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -67,7 +66,7 @@ def read_file(source: Source, file: Opened, options: ReadOptions) -> Sheet:
         return place and Place(name, int(last_lines.searchsorted(place.number)), "row")
 
     skipped_lines = options.skip_rows and int(last_lines[min(options.skip_rows, len(rows))])
-    as_csv = replace(options, delimiter=",", encoding=None, skip_rows=skipped_lines)
+    as_csv = options._replace(delimiter=",", encoding=None, skip_rows=skipped_lines)
     try:
         loaded = load_csv(name, Opened(CSV, b"", io.BytesIO(b"".join(records))), as_csv)
     except DataError as error:

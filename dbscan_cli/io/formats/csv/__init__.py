@@ -1,7 +1,6 @@
 """Delimited text: CSV, TSV, and columns separated by spaces."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -45,7 +44,7 @@ def _output_records(
     columns = [*table.parsed_as(range(len(table.names)), pa.large_binary()), *map(arrow.plain, added.columns)]
     data = pa.Table.from_arrays(columns, [""] * len(columns))
     names = None if table.header is None else [*table.names, *added.column_names]
-    dialect = replace(table.dialect, delimiter=delimiter, aligned=False)
+    dialect = table.dialect._replace(delimiter=delimiter, aligned=False)
     return formatted_records(data if keep is None else arrow.select(data, keep), names, dialect, from_text=True)
 
 

@@ -2,8 +2,7 @@
 
 import csv
 import re
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,8 +12,7 @@ BOM = b"\xef\xbb\xbf"
 LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
-@dataclass(frozen=True, eq=False)
-class Dialect:
+class Dialect(NamedTuple):
     delimiter: str = ","
     aligned: bool = False  # the delimiter is a space, and stands for any run of spaces and tabs
     decimal: str | None = None  # the decimal mark, if it is known

@@ -6,7 +6,6 @@ damaged header or row; otherwise the file is refused, so that nothing is dropped
 
 import re
 from collections.abc import Collection
-from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -79,7 +78,7 @@ def detect_layout(name: str, head: bytes | memoryview, options: ReadOptions) -> 
     is_from_scanner = count_line is not None or bool(_SCANNER_FILE.search(name))
     may_have_missed_header = options.skip_rows is None and options.header is not False
     return CsvLayout(
-        replace(sample.dialect, decimal=options.decimal, line_end=line_end, bom=bom, encoding=options.encoding),
+        sample.dialect._replace(decimal=options.decimal, line_end=line_end, bom=bom, encoding=options.encoding),
         names,
         titles=lines[:table_start],
         header=header,

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +17,9 @@ from dbscan_cli.io.formats.csv.layout import OPEN_QUOTE, CsvLayout, detect_layou
 from dbscan_cli.io.formats.csv.piece import LONGEST_RECORD, Piece
 from dbscan_cli.io.formats.csv.ragged_rows import footer_to_rows
 from dbscan_cli.io.formats.csv.skipped_lines import separate_rows
-from dbscan_cli.io.formats.csv.split import CR, LF, split_records
+from dbscan_cli.io.formats.csv.split import CR, LF, split_in_parts
 from dbscan_cli.io.table import ReadOptions, check_size
-from dbscan_cli.threads import submit
+from dbscan_cli.threads import in_parallel, submit
 
 BLOCK_SIZE = 8 * 2**20
 PIECE_SIZE = 2**20
@@ -58,17 +59,18 @@ def load_csv(name: str, file: Opened, options: ReadOptions) -> CsvFile:
     is_unterminated = final and data[-1:].tobytes() not in b"\r\n"
     layout = detect_layout(name, data.tobytes() + b"\n" if is_unterminated else data.data, options)
     loaded, splitter = CsvFile(name, layout, [], []), CsvSplitter(name, layout)
-    data = data[layout.offset :]
+    data, row_count = data[layout.offset :], 0
     while True:
         rows, skipped = splitter.split(data, final)
         loaded.pieces.extend(rows)
         loaded.skipped_lines.extend(skipped)
-        check_size(name, loaded.rows)
+        row_count += sum(map(len, rows))
+        check_size(name, row_count)
         if final:
             break
         data, final = blocks.next(splitter.rest)
     footer_lines = footer_to_rows(loaded.pieces, layout.dialect, layout.names)
-    check_count(name, layout, loaded.rows - footer_lines)
+    check_count(name, layout, row_count - footer_lines)
     return loaded
 
 
@@ -81,20 +83,24 @@ class CsvSplitter:
 
     def split(self, data: np.ndarray, final: bool) -> tuple[list[Piece], list[Piece]]:
         """Returns a block's rows, and its comments and empty lines."""
-        dialect, names, line = self._layout.dialect, self._layout.names, self._line
+        dialect, names = self._layout.dialect, self._layout.names
         if final and len(data) and data[-1] not in (LF, CR):
             data = np.append(data, np.frombuffer(dialect.line_end, np.uint8))
         # A CR at the end of a block may be half of a CRLF.
-        split = split_records(data if final or data[-1:].tobytes() != b"\r" else data[:-1], dialect.separators)
-        lines = range(line, line + len(split.ends)) if isinstance(split.lines, range) else split.lines + line
-        block = Piece(data, np.concatenate([[0], split.ends], dtype=np.int32), self._name, lines)
-        rows, skipped = separate_rows(block, dialect, names, keep_empty_rows=skips_invalid())
-        self._line += split.line_count
-        self.rest = data[block.offsets[-1] :].tobytes()
+        settled = data if final or data[-1:].tobytes() != b"\r" else data[:-1]
+        pieces, end = [], 0
+        for start, split in split_in_parts(settled, dialect.separators, max(PIECE_SIZE, 2**13 * len(names))):
+            line, end = self._line, start + int(split.ends[-1])
+            lines = range(line, line + len(split.ends)) if isinstance(split.lines, range) else split.lines + line
+            pieces.append(Piece(data[start:end], np.concatenate([[0], split.ends], dtype=np.int32), self._name, lines))
+            self._line += split.line_count
+        separate = partial(separate_rows, dialect=dialect, names=names, keep_empty_rows=skips_invalid())
+        parts = list(in_parallel(separate, pieces))
+        self.rest = data[end:].tobytes()
         check_length(self._name, self._line, len(self.rest))
         if final and self.rest:
             raise DataError(f"{OPEN_QUOTE}. Is the file cut off?", Place(self._name, self._line))
-        return rows.cut(max(PIECE_SIZE, 2**13 * len(names))), [] if skipped is None else [skipped]
+        return [rows for rows, _ in parts if rows], [skipped for _, skipped in parts if skipped]
 
 
 def check_count(name: str, layout: CsvLayout, rows: int) -> None:

@@ -1,7 +1,6 @@
 """Consecutive whole records, which one thread can parse."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -13,12 +12,12 @@ from dbscan_cli.io import arrow
 LONGEST_RECORD = 64 * 2**20
 
 
-@dataclass
 class Piece:
-    data: np.ndarray  # the bytes of the records, with their line ends
-    offsets: np.ndarray  # where each record starts, and where the last one ends
-    file: str
-    lines: np.ndarray | range  # the line of the file on which each record starts
+    def __init__(self, data: np.ndarray, offsets: np.ndarray, file: str, lines: np.ndarray | range) -> None:
+        self.data = data  # the bytes of the records, with their line ends
+        self.offsets = offsets  # int32: where each record starts, and where the last one ends
+        self.file = file
+        self.lines = lines  # the line of the file on which each record starts
 
     @classmethod
     def from_records(cls, records: pa.Array, file: str, lines: np.ndarray | range) -> "Piece":

@@ -3,15 +3,18 @@
 A quote opens a quoted field only at the start of a field. Elsewhere it is an ordinary character.
 """
 
-from collections.abc import Callable
+import re
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from dbscan_cli.io import arrow
-from dbscan_cli.threads import in_parallel, slices
+from dbscan_cli.threads import in_parallel
 
 LF, CR, QUOTE, SPACE, TAB = b'\n\r" \t'
+_LINE_END = re.compile(rb"\r\n?|\n|\Z")
 
 
 class Split(NamedTuple):
@@ -20,29 +23,20 @@ class Split(NamedTuple):
     line_count: int  # up to the last record's end
 
 
-def _scanned(data: np.ndarray, find: Callable[[slice], np.ndarray]) -> np.ndarray:
-    """Runs `find` on cache-sized parts in parallel, and joins the positions that it returns."""
-    return np.concatenate([np.empty(0, np.intp), *in_parallel(find, slices(len(data), 2**20))])
-
-
 def line_ends(data: np.ndarray) -> np.ndarray:
     """Returns the position after each LF, CRLF and lone CR."""
-
-    def find(part: slice) -> np.ndarray:
-        positions = np.flatnonzero(data[part] <= CR) + part.start
-        found = data.take(positions)
-        is_end = found == LF
-        if not is_end.all():
-            is_end |= (found == CR) & (data.take(positions + 1, mode="clip") != LF)
-            positions = positions[is_end]
-        return positions + 1
-
-    return _scanned(data, find)
+    positions = np.flatnonzero(data <= CR)
+    found = data.take(positions)
+    is_end = found == LF
+    if not is_end.all():
+        is_end |= (found == CR) & (data.take(positions + 1, mode="clip") != LF)
+        positions = positions[is_end]
+    return positions + 1
 
 
 def unquoted(data: np.ndarray, separators: bytes, positions: np.ndarray) -> np.ndarray:
     """Flags the sorted positions that are outside quotes. `data` must start at a record's start."""
-    quotes = _scanned(data, lambda part: np.flatnonzero(data[part] == QUOTE) + part.start)
+    quotes = np.flatnonzero(data == QUOTE)
     if not len(quotes):
         return np.ones(len(positions), bool)
     starts_field = np.zeros(256, bool)
@@ -69,6 +63,22 @@ def split_records(data: np.ndarray, separators: bytes) -> Split:
         return Split(ends, range(len(ends)), len(ends))
     lines = np.append(0, np.flatnonzero(outside) + 1)
     return Split(ends[outside], lines[:-1], int(lines[-1]))
+
+
+def split_in_parts(data: np.ndarray, separators: bytes, size: int) -> Iterator[tuple[int, Split]]:
+    """Finds the whole records in parallel, in parts of about `size` bytes. Yields each part's start and its records.
+
+    A part begins at a line end. If that turns out to be within quotes, it is split again from its record's start.
+    """
+    ends = (_LINE_END.search(data.data, mark) for mark in range(size, len(data), size))
+    parts = list(pairwise(sorted({0, *(found.end() for found in ends if found), len(data)})))
+    guesses = in_parallel(lambda part: split_records(data[slice(*part)], separators), parts)
+    start = 0
+    for (guessed_start, stop), guess in zip(parts, guesses, strict=True):
+        split = guess if start == guessed_start else split_records(data[start:stop], separators)
+        if len(split.ends):
+            yield start, split
+            start += int(split.ends[-1])
 
 
 def body_ends(data: np.ndarray, ends: np.ndarray) -> np.ndarray:

@@ -1,18 +1,17 @@
 """CSV files as a table. Columns are parsed only when asked for."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import accumulate, islice, pairwise
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
 
 from dbscan_cli.diagnostics import warn
 from dbscan_cli.errors import DataError, Place, quoted
 from dbscan_cli.io import arrow
 from dbscan_cli.io.formats.csv.dialect import BOM, decode
+from dbscan_cli.io.formats.csv.kernels import parse_plain_numbers
 from dbscan_cli.io.formats.csv.load import CsvFile
 from dbscan_cli.io.formats.csv.ragged_rows import fix_trailing_separators, stray_quote_warning
 from dbscan_cli.io.formats.csv.split import single_spaced
@@ -58,7 +57,7 @@ class CsvTable(Table):
             "decimal mark", {name: numbers.proven_mark(own) for name, own in cells.items()}
         )
         aligned = any(file.layout.dialect.aligned for file in files)
-        self.dialect = replace(layout.dialect, decimal=decimal, aligned=aligned)
+        self.dialect = layout.dialect._replace(decimal=decimal, aligned=aligned)
         self._mark, self._given_mark = decimal or ".", options.decimal
         # Between semicolons, 1.000 may well be a thousand.
         has_points = any("." in cell and numbers.is_number(cell) for own in cells.values() for cell in own)
@@ -75,6 +74,8 @@ class CsvTable(Table):
 
     def _parse(self, number: int, columns: Sequence[int], kind: pa.DataType) -> pa.Table:
         """Parses columns of one piece, as a single Arrow block so that quoted line breaks are safe."""
+        import pyarrow.csv
+
         wanted, names = list(map(str, columns)), list(map(str, range(len(self.names))))
 
         def parse() -> pa.Table:
@@ -110,7 +111,12 @@ class CsvTable(Table):
 
         def fill(number: int) -> set[int]:
             """Fills in a piece's rows. Returns the positions of the columns with numbers in another format."""
-            part = values[self.starts[number] : self.starts[number + 1]]
+            piece, first_row = self.pieces[number], int(self.starts[number])
+            if not self.dialect.aligned and parse_plain_numbers(
+                piece, self.dialect, len(self.names), list(columns), values, first_row
+            ):
+                return set()
+            part = values[first_row : self.starts[number + 1]]
             try:
                 (batch,) = self._parse(number, columns, pa.float64()).combine_chunks().to_batches()
                 part[:] = batch.to_tensor(null_to_nan=True, row_major=wide).to_numpy()

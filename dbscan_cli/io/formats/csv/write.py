@@ -1,21 +1,21 @@
 """Formats delimited text: the input's records with added fields, or any Arrow table."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.io import arrow
 from dbscan_cli.io.formats.csv.dialect import Dialect, in_quotes
+from dbscan_cli.io.formats.csv.kernels import with_labels
 from dbscan_cli.io.formats.csv.piece import Piece
 from dbscan_cli.io.formats.csv.split import body_ends
 from dbscan_cli.io.formats.csv.table import CsvTable
 from dbscan_cli.io.text.formatting import as_text, is_opaque
 from dbscan_cli.io.text.text_output import batches_of
 from dbscan_cli.threads import in_parallel
-
-_MOST_COMBINATIONS = 2**17
 
 
 def _fields(values: pa.Array, dialect: Dialect, as_hex: bool = False, empty_is_null: bool = False) -> pa.Array:
@@ -58,34 +58,20 @@ def _is_all_quoted(header: bytes, dialect: Dialect) -> bool:
     return b'"' in header and not re.sub(rb'"[^"]*"| |' + separator, b"", header)
 
 
-def _appender(added: pa.Table, dialect: Dialect) -> Callable[[pa.Array, list[pa.Array]], pa.Array]:
-    """Returns a function that appends the added columns' fields to records.
+def _appended(data: np.ndarray, cuts: np.ndarray, columns: list[pa.Array], dialect: Dialect) -> Any:
+    """Returns the bytes between successive cuts, each followed by its row's fields."""
+    if _are_labels_and_roles(columns) and not dialect.missing and not dialect.delimiter.isalpha():
+        labels, roles = arrow.to_numpy(columns[0], -2), arrow.to_numpy(columns[1].indices)
+        return with_labels(data, cuts, dialect.delimiter, labels, roles, columns[1].dictionary.to_pylist())
+    fields = (_fields(column, dialect) for column in columns)
+    return arrow.contents(arrow.joined(arrow.spans(data, cuts), *fields, separator=dialect.delimiter.encode()))
 
-    The usual two columns, cluster and role, have few combinations. Each is formatted once and then
-    copied, which is three times as fast.
-    """
-    delimiter = dialect.delimiter.encode()
 
-    def join(records: pa.Array, columns: list[pa.Array]) -> pa.Array:
-        return arrow.joined(records, *(_fields(column, dialect) for column in columns), separator=delimiter)
-
-    if added.num_columns != 2 or added[0].type != pa.int32() or not pa.types.is_dictionary(added[1].type):
-        return join
-    low, high = (end.as_py() or 0 for end in arrow.call("min_max", added[0]).values())
-    null, words = low - 1, arrow.whole(added[1]).dictionary
-    if added[1].null_count or (high - null + 1) * len(words) > min(len(added), _MOST_COMBINATIONS):
-        return join
-    numbers, choices = np.divmod(np.arange((high - null + 1) * len(words)), len(words))
-    combinations = [arrow.from_numpy(numbers + null, numbers > 0), arrow.take(words, choices)]
-    suffixes = join(arrow.spans(b"", np.zeros(len(numbers) + 1, np.int64)), combinations)
-
-    def copy(records: pa.Array, columns: list[pa.Array]) -> pa.Array:
-        order = np.empty((len(records), 2), np.int32)
-        order[:, 0] = np.arange(len(suffixes), len(suffixes) + len(records), dtype=np.int32)
-        order[:, 1] = (arrow.to_numpy(columns[0], null) - null) * len(words) + arrow.to_numpy(columns[1].indices)
-        return arrow.take(pa.concat_arrays([suffixes, records]), order.ravel())
-
-    return copy
+def _are_labels_and_roles(columns: list[pa.Array]) -> bool:
+    """Returns whether these are the usual two added columns, for which there is a kernel."""
+    if [column.type for column in columns] != [pa.int32(), pa.dictionary(pa.int8(), pa.string())]:
+        return False
+    return not columns[1].null_count and all(map(str.isalpha, columns[1].dictionary.to_pylist()))
 
 
 def appended_records(
@@ -106,7 +92,6 @@ def appended_records(
     if every_line:
         yield from file.layout.under_header
     skipped = _SkippedLines(file.skipped_lines if every_line else [], table.pieces)
-    append = _appender(added, dialect)
 
     def extended(number: int) -> tuple[bytes | pa.Buffer, ...]:
         piece, rows = table.pieces[number], slice(*table.starts[number : number + 2])
@@ -118,7 +103,7 @@ def appended_records(
         data, row_ends = skipped.put_back(piece, number)
         # Cut just before each row's line end, so that the new fields can be appended to each span.
         cuts = np.append(0, body_ends(data, row_ends))
-        return arrow.contents(append(arrow.spans(data, cuts), columns)), data[cuts[-1] :].tobytes()
+        return _appended(data, cuts, columns, dialect), data[cuts[-1] :].tobytes()
 
     for parts in in_parallel(extended, range(len(table.pieces))):
         yield from parts
