@@ -24,6 +24,7 @@ from dbscan_cli.engine.graph import dendrogram
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.membership import memberships
+from dbscan_cli.engine.methods import kmeans_solver
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.methods.hdbscan import HDBSCAN
 from dbscan_cli.engine.methods.kmeans import KMeans
@@ -62,7 +63,8 @@ def run_every_kernel():
     halves = Clustering((rows % 2).astype(np.int32), 2)
     silhouettes(cloud, halves, seed=0)
     dbcv(cloud, halves, seed=0)
-    KMeans(n_clusters=1, n_init=1).fit(NeighborIndex(replace(cloud, groups=rows)))
+    with patch.object(kmeans_solver, "_sample_size", lambda _: 29):
+        KMeans(n_clusters=1, n_init=1).fit(NeighborIndex(cloud))
     for times in (rows, rows / 2):
         Stops(eps=0.5, min_duration=2).fit(NeighborIndex(replace(cloud, times=times)))
     Manifold().fit(NeighborIndex(Cloud(random.random((30, 3)) + rows[:30, None] % 2 * 9))).layout()

@@ -160,9 +160,13 @@ class HDBSCAN(DensityMethod):
         labels[lengths + cloud.slack(lengths) >= np.append(reaches, 0).take(labels)] = NOISE
         densest, exits = (np.append(trained.points.values.get(name, none), 0)[nearest] for name in ("densest", "exit"))
         labels[lengths > _NEW_POINT_REACH * cloud.to_length(exits) + cloud.slack(lengths)] = NOISE
-        glosh = 1 - _ratio(densest, np.maximum(exits, distances))
+        exits = np.maximum(exits, distances)
+        glosh, deaths = 1 - _ratio(densest, exits), densest  # models before format 4 have only the descendants' deaths
+        if "death" in trained.centres.values:
+            deaths = np.append(trained.by_cluster(trained.centres.values["death"]), 0).take(labels)
+        strengths = np.where(labels == NOISE, 0, _ratio(deaths, exits))
         clustering = trained.clustering(labels, labels != NOISE)
-        return HDBSCANPrediction(self, clustering, NeighborIndex(new), nearest_cores, glosh=glosh)
+        return HDBSCANPrediction(self, clustering, NeighborIndex(new), nearest_cores, glosh=glosh, strengths=strengths)
 
     def report(self) -> dict[str, Any]:
         return super().report() | {
@@ -224,7 +228,8 @@ class HDBSCANFit(Fit):
 
     def model_data(self) -> ModelData:
         per_point: Arrays = {"exit": self.tree.exits, "densest": self._densest()}
-        return ModelData(np.arange(len(self.index.cloud)), per_point, {"birth": self.reaches})
+        per_cluster: Arrays = {"birth": self.reaches, "death": self.tree.deaths[self.branches]}
+        return ModelData(np.arange(len(self.index.cloud)), per_point, per_cluster)
 
     def report(self, source: SourceRows) -> dict[str, Any]:
         groups = self.index.cloud.groups
@@ -244,6 +249,10 @@ class HDBSCANFit(Fit):
 @dataclass(frozen=True, eq=False)
 class HDBSCANPrediction(Prediction):
     glosh: Floats = field(kw_only=True)
+    strengths: Floats = field(kw_only=True)
+
+    def probabilities(self) -> Floats:
+        return self.strengths
 
     def outlier_scores(self, wanted: Flags) -> Floats:
         return self.glosh

@@ -7,12 +7,13 @@ from sklearn.metrics import adjusted_rand_score
 
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.methods import kmeans_kernels, kmeans_solver
 from dbscan_cli.engine.methods.kmeans import KMeans as OurKMeans
-from dbscan_cli.engine.methods.kmeans import lloyd
+from dbscan_cli.native.runtime import interpreted
 
 
 @pytest.mark.parametrize(
-    ("rows", "dims", "centres", "clusters"), [(500, 2, 3, 3), (3000, 5, 30, 12), (60_000, 2, 8, 8)]
+    ("rows", "dims", "centres", "clusters"), [(500, 2, 3, 3), (3000, 5, 30, 12), (60_000, 2, 8, 8), (400, 140, 40, 40)]
 )
 def test_inertia_is_as_low_as_scikit_learns(rows, dims, centres, clusters):
     points = make_blobs(rows, dims, centers=centres, random_state=1)[0]
@@ -26,8 +27,26 @@ def test_inertia_is_as_low_as_scikit_learns(rows, dims, centres, clusters):
 
 
 def test_an_empty_cluster_starts_again():
-    fit = lloyd(np.array([[0.0], [1], [10], [11]]), np.ones(4), np.array([[5.0], [100]]), 50, 0)
-    assert sorted(fit.centres[:, 0]) == [0.5, 10.5]
+    groups, _ = kmeans_solver._groups(np.array([[0.0], [1], [10], [11]]), np.ones(4), np.array([4]))
+    centres = kmeans_solver._centres(np.array([[5.0], [100]]), np.array([[2]]))
+    kmeans_kernels.lloyd(1, groups, centres, kmeans_solver._work(groups, centres), 50, np.zeros(1))
+    assert sorted(centres.coords[:, 0]) == [0.5, 10.5]
+
+
+@pytest.mark.parametrize(("dims", "clusters"), [(2, 34), (35, 2), (130, 3)])
+def test_the_kernels_stay_within_their_arrays(dims, clusters):
+    rng, method = np.random.default_rng(0), OurKMeans(n_clusters=clusters, n_init=2)
+    cloud = Cloud(rng.normal(size=(40, dims)), groups=(np.arange(40) > 36).astype(np.int32))
+    with interpreted():
+        labels = method.fit(NeighborIndex(cloud)).clustering.labels
+    assert np.array_equal(labels, method.fit(NeighborIndex(cloud)).clustering.labels)
+
+
+def test_starts_give_the_same_result_together_and_in_turn(monkeypatch):
+    index, method = NeighborIndex(Cloud(np.random.default_rng(0).random((300, 2)))), OurKMeans(n_clusters=9)
+    together = method.fit(index)
+    monkeypatch.setattr(kmeans_solver, "_ROWS_AT_ONCE", 900)
+    assert np.array_equal(method.fit(index).clustering.labels, together.clustering.labels)
 
 
 def test_through_the_command(shell):
