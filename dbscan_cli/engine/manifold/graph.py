@@ -12,6 +12,7 @@ from dbscan_cli.threads import for_each, slices
 _BISECTIONS = 14
 _LEAST_WEIGHT = 1e-6
 _VOTING_TASKS = 16
+_SMOOTHING_ROUNDS = 2
 
 
 class Graph(NamedTuple):
@@ -97,6 +98,14 @@ def spread(graph: Graph, labels: Ints) -> Ints:
         labels[noise] = winners = votes(graph, labels, noise).winners
         if winners.max() == NOISE:
             break
+    return labels
+
+
+def smoothed(graph: Graph, labels: Ints) -> Ints:
+    """Returns the labels after each point has taken that of its neighbours a few times, which tidies the boundaries."""
+    for _ in range(_SMOOTHING_ROUNDS):
+        found = votes(graph, labels)
+        labels = np.where(found.for_winner > found.for_own, found.winners, labels)
     return labels
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.clustering import sums_by_label
-from dbscan_cli.engine.metrics import L1, L2
+from dbscan_cli.engine.metrics import L1, L2, Metric
 from dbscan_cli.native.lanes import LANES, Lanes, absolute, less, load, lowest_bit, maximum, store
 from dbscan_cli.native.runtime import Kernel, inline
 
@@ -42,6 +42,14 @@ class InvertedFile:
     def nearest(self, queries: Floats, count: int) -> Neighbours:
         probes = exact_nearest(self._centres, queries, min(_PROBES, len(self._centres)), self._norm).points
         return _search(self._blocks, queries, probes, count, self._norm)
+
+
+def nearest_others(vectors: Floats, cells: Ints, count: int, metric: Metric) -> tuple[Ints, Floats]:
+    """Returns each vector's nearest others and the lengths to them. A missing one is -1, at infinity."""
+    found = InvertedFile(vectors, cells, metric.norm).nearest(vectors, count + 1)
+    # Each point finds itself, though not always first: another may have the same projection.
+    is_own = found.points[:, 1:] == np.arange(len(vectors))[:, None]
+    return np.where(is_own, found.points[:, :1], found.points[:, 1:]), metric.reduced_to_length(found.reduced[:, 1:])
 
 
 def exact_nearest(vectors: Floats, queries: Floats, count: int, norm: int) -> Neighbours:

@@ -1,43 +1,95 @@
-"""Labels new points by the vote of their nearest training points, and measures how far a point lies from a cluster."""
+"""Labels rows by the vote of their nearest clustered rows: new ones, and those that a fit's sample left out."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.clustering import NOISE, Clustering
+from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.manifold.neighbours import InvertedFile
 from dbscan_cli.engine.manifold.reduce import Reducer
-from dbscan_cli.engine.methods.base import SavedRows
 from dbscan_cli.engine.metrics import L1, L2, L_INF, SMALLEST_EPS
-from dbscan_cli.threads import for_each
+from dbscan_cli.threads import for_each, slices
 
 VOTERS = 5
-_FENCE = 1.5  # interquartile ranges above the third quartile, as in a box plot
+SHARPNESS = 4  # a vote weighs 1 / distance to this power, so that a near-copy outvotes the other four
+_BATCH_ROWS = 8192
 
 
-class GroupPredictor:
-    """One group's training rows, projected and indexed once for any number of predictions."""
+class Members(NamedTuple):
+    """Rows that vote, which a model keeps."""
 
-    def __init__(self, known: Cloud, saved: SavedRows, rows: Ints) -> None:
-        self._known, self._saved, self._rows = known, saved, rows
-        self._reducer = Reducer.fit(known, rows)
-        self._index = InvertedFile(self._reducer.apply(known, rows), saved.values["cell"][rows], known.metric.norm)
+    rows: Ints
+    labels: Ints
+    is_core: Flags
+    reaches: Floats  # how far from the row its cluster extends
+    cells: Ints  # for the neighbour search
 
-    def vote(self, new: Cloud, rows: Ints) -> tuple[Ints, Ints, Floats]:
-        """Returns the label, the nearest cluster and the outlier score of each of these new rows."""
+
+class Answers(NamedTuple):
+    """The outcome of the vote for each row."""
+
+    labels: Ints
+    nearest: Ints  # the vote of the members that are in a cluster, however far away
+    is_core: Flags
+    shares: Floats  # of the vote that went to its label
+    scores: Floats  # the distance to the closest member, over that member's reach
+    closest: Ints  # that member
+
+    @staticmethod
+    def unknown(size: int) -> "Answers":
+        labels, nearest, closest = np.full((3, size), NOISE, np.int32)
+        return Answers(labels, nearest, np.zeros(size, bool), np.zeros(size), np.full(size, np.inf), closest)
+
+    def improve(self, places: Ints, other: "Answers") -> None:
+        """Takes the other answers, which are for these places, where their outlier scores are lower."""
+        is_better = other.scores <= self.scores[places]
+        for own, values in zip(self, other, strict=True):
+            own[places[is_better]] = values[is_better]
+
+
+class Predictor:
+    """Members, projected and indexed once for any number of votes."""
+
+    def __init__(self, known: Cloud, members: Members, sharpness: int = SHARPNESS) -> None:
+        self._known, self._members, self._sharpness = known, members, sharpness
+        self._reducer = Reducer.fit(known, members.rows)
+        self._index = InvertedFile(self._reducer.apply(known, members.rows), members.cells, known.metric.norm)
+
+    def vote(self, new: Cloud, rows: Ints) -> Answers:
+        answers = Answers.unknown(len(rows))
+
+        def answer(part: slice) -> None:
+            for every, values in zip(answers, self._vote(new, rows[part]), strict=True):
+                every[part] = values
+
+        for_each(answer, slices(len(rows), _BATCH_ROWS))
+        return answers
+
+    def _vote(self, new: Cloud, rows: Ints) -> Answers:
+        members, each = self._members, np.arange(len(rows))
         found = self._index.nearest(self._reducer.apply(new, rows), VOTERS).points
-        voters = self._rows[np.where(found < 0, found[:, :1], found)]
-        lengths, ballots = lengths_between(new, rows, self._known, voters), self._saved.labels[voters]
-        closest = np.take_along_axis(voters, lengths.argmin(axis=1, keepdims=True), axis=1)[:, 0]
-        scores = outlier_scores(lengths.min(axis=1), self._saved.values["reach"][closest])
-        weights = 1 / np.maximum(lengths, SMALLEST_EPS)  # so a training row gets its own label
+        voters = np.where(found < 0, found[:, :1], found)
+        lengths = lengths_between(new, rows, self._known, members.rows[voters])
+        ballots, closest, least = members.labels[voters], voters[each, lengths.argmin(axis=1)], lengths.min(axis=1)
+        scores = outlier_scores(least, members.reaches[closest])
+        # A member's own vote outweighs all others, so it gets its own label.
+        weights = (np.maximum(least, SMALLEST_EPS)[:, None] / np.maximum(lengths, SMALLEST_EPS)) ** self._sharpness
+        weights = np.maximum(weights.astype(np.float32), 1e-30)  # rounded, so that last bits break no ties
         labels = np.where(scores > 1, NOISE, _winners(ballots, weights))
-        return labels, _winners(ballots, weights * (ballots != NOISE)), scores
+        support = weights * ((ballots == labels[:, None]) & (ballots != NOISE))
+        is_core = 2 * (support * members.is_core[voters]).sum(axis=1) > support.sum(axis=1)
+        nearest = _winners(ballots, weights * (ballots != NOISE))
+        return Answers(labels, nearest, is_core, support.sum(axis=1) / weights.sum(axis=1), scores, closest)
 
 
 def _winners(ballots: Ints, weights: Floats) -> Ints:
-    totals = np.einsum("ijk,ik->ij", ballots[:, :, None] == ballots[:, None, :], weights)
-    return ballots[np.arange(len(ballots)), totals.argmax(axis=1)]
+    winners, contested = ballots[:, 0].copy(), np.flatnonzero((ballots != ballots[:, :1]).any(axis=1))
+    ballots = ballots[contested]
+    totals = np.einsum("ijk,ik->ij", ballots[:, :, None] == ballots[:, None, :], weights[contested])
+    winners[contested] = ballots[np.arange(len(ballots)), totals.argmax(axis=1)]
+    return winners
 
 
 def lengths_between(cloud: Cloud, rows: Ints, others: Cloud, other_rows: Ints) -> Floats:
@@ -47,21 +99,18 @@ def lengths_between(cloud: Cloud, rows: Ints, others: Cloud, other_rows: Ints) -
     def measure(part: slice) -> None:
         own = cloud.positions(rows[part])
         for column in range(other_rows.shape[1]):
-            lengths[part, column] = np.linalg.norm(others.positions(other_rows[part, column]) - own, order, axis=1)
+            steps = others.positions(other_rows[part, column])
+            steps -= own
+            if order == 2:  # several times as fast as `norm`
+                lengths[part, column] = np.sqrt(np.einsum("ij,ij->i", steps, steps))
+            else:
+                lengths[part, column] = np.linalg.norm(steps, order, axis=1)
 
     for_each(measure, cloud.chunks(len(rows)))
     return lengths
 
 
-def cluster_reaches(spacings: Floats, labels: Ints) -> Floats:
-    """Returns, for each point, the upper fence of its cluster's spacings, or the largest one if that is less."""
-    clusters = Clustering(labels + 1, int(labels.max()) + 2)  # noise is one more cluster
-    ordered, sizes = clusters.sorted_by_cluster(spacings), clusters.sizes
-    starts = np.minimum(sizes.cumsum() - sizes, len(ordered) - 1)
-    lower, upper = ordered[starts + sizes // 4], ordered[starts + 3 * sizes // 4]
-    largest = ordered[starts + np.maximum(sizes - 1, 0)]
-    return np.minimum(upper + _FENCE * (upper - lower), largest)[clusters.labels]
-
-
 def outlier_scores(lengths: Floats, reaches: Floats) -> Floats:
-    return lengths / np.maximum(reaches, SMALLEST_EPS)
+    """Returns the lengths over the reaches. A row that is exactly at the reach scores 1, whatever the rounding."""
+    scores = lengths / np.maximum(reaches, SMALLEST_EPS)
+    return np.where(np.abs(scores - 1) < 1e-12, 1, scores)

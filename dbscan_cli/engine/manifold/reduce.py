@@ -7,30 +7,39 @@ import numpy as np
 from dbscan_cli.engine.arrays import Floats, Ints, Numbers
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.metrics import L2, Metric
-from dbscan_cli.threads import for_each, in_parallel, serial_blas
+from dbscan_cli.threads import for_each, serial_blas
 
-_COMPONENTS = 64
+COMPONENTS = 64
 _SAMPLE_ROWS = 10_000  # from which the components are estimated
 _FAR = 100  # times a typical row's distance from the centre
+_SHRINKAGE = 0.2  # of a covariance towards the same variance in every direction
 
 
 def distinct_rows(cloud: Cloud, rows: Ints) -> tuple[Ints, Ints]:
     """Returns one row for each distinct point, and each row's index among those.
 
-    They are sorted by a 64-bit hash of their coordinates, which shuffles them and ignores the order of the table.
+    Their order is random, but does not depend on the order of the table or on the last bits of its numbers, which
+    scaling disturbs: they are sorted along a fixed direction, and then shuffled. A 64-bit hash finds the equal rows.
     """
-    factors = np.random.default_rng(0).integers(2**63, size=cloud.dims, dtype=np.uint64) * 2 + 1
+    rng = np.random.default_rng(0)
+    factors, direction = rng.integers(2**63, size=cloud.dims, dtype=np.uint64) * 2 + 1, rng.normal(size=cloud.dims)
+    hashes, heights = np.empty(len(rows), np.uint64), np.empty(len(rows))
 
-    def hashes(part: slice) -> Ints:
-        bits = np.add(cloud.coords[rows[part]], 0, dtype=np.float64).view(np.uint64)  # adding 0 turns -0 into 0
+    def measure(part: slice) -> None:
+        values = np.add(cloud.coords[rows[part]], 0, dtype=np.float64, order="C")  # adding 0 turns -0 into 0
+        heights[part] = np.einsum("ij,j->i", values, direction)
+        bits = values.view(np.uint64)
         bits ^= bits >> 32  # round numbers have no low bits
         bits *= factors
         bits ^= bits >> 32
-        return bits.sum(axis=1)
+        hashes[part] = bits.sum(axis=1)
 
-    keys = np.concatenate(list(in_parallel(hashes, cloud.chunks(len(rows)))))
-    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    return rows[firsts], inverse
+    for_each(measure, cloud.chunks(len(rows)))
+    _, firsts, inverse = np.unique(hashes, return_index=True, return_inverse=True)
+    order = rng.permutation(np.argsort(heights[firsts]))
+    places = np.empty(len(order), np.int32)
+    places[order] = np.arange(len(order))
+    return rows[firsts[order]], places[inverse]
 
 
 def sample_of(values: Numbers, most: int) -> Numbers:
@@ -58,6 +67,23 @@ def _principal_axes(centred: Floats, count: int) -> Floats:
     return axes[:, :count].astype(np.float32)
 
 
+def evened(vectors: Floats, neighbours: Ints) -> Floats:
+    """Returns a table's vectors with long tails drawn in, and whitened by the differences between neighbours.
+
+    Neighbours mostly share a cluster. So this shrinks the directions in which the clusters themselves are long, such as
+    the overall size that correlated columns all repeat, and keeps those in which the clusters differ.
+    """
+    vectors = vectors.astype(np.float64)
+    spreads = winsorised(vectors).std(axis=0) + 1e-12
+    vectors = np.arcsinh(vectors / spreads) * spreads
+    own = sample_of(np.arange(len(vectors)), _SAMPLE_ROWS // 5)
+    steps = (vectors[neighbours[own]] - vectors[own, None]).reshape(-1, vectors.shape[1])
+    with serial_blas():
+        variances, axes = np.linalg.eigh(steps.T @ steps)
+        variances = (1 - _SHRINKAGE) * variances / (variances.mean() or 1) + _SHRINKAGE
+        return (vectors @ (axes / np.sqrt(variances) @ axes.T)).astype(np.float32)
+
+
 class Reducer(NamedTuple):
     """Maps points to the float32 vectors among which neighbours are searched."""
 
@@ -71,9 +97,9 @@ class Reducer(NamedTuple):
         centre = sample.mean(axis=0) if cloud.metric is Metric.COSINE else np.median(sample, axis=0)
         sample = sample - centre
         scale = float(np.median(np.abs(sample).max(axis=1))) or 1.0
-        if cloud.dims <= _COMPONENTS or cloud.metric.norm != L2:  # only Euclidean lengths survive a rotation
+        if cloud.dims <= COMPONENTS or cloud.metric.norm != L2:  # only Euclidean lengths survive a rotation
             return Reducer(centre, scale, None)
-        return Reducer(centre, scale, _principal_axes(winsorised(sample / scale), _COMPONENTS))
+        return Reducer(centre, scale, _principal_axes(winsorised(sample / scale), COMPONENTS))
 
     def apply(self, cloud: Cloud, rows: Ints) -> Floats:
         result = np.empty((len(rows), cloud.dims if self.axes is None else self.axes.shape[1]), np.float32)

@@ -13,28 +13,20 @@ from dbscan_cli.engine.graph.spanning_tree import SpanningTree, spanning_tree
 from dbscan_cli.engine.graph.tree_selection import beats_descendants, child_counts, flat_labels, level_nearest
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.manifold.graph import Graph, spread, votes
-from dbscan_cli.engine.manifold.neighbours import exact_nearest
-from dbscan_cli.engine.manifold.reduce import principal_components, sample_of, winsorised
-from dbscan_cli.engine.metrics import L2
 from dbscan_cli.engine.search import in_row_order, in_slot_order
 
 SMALLEST_SIZE = 5  # also HDBSCAN's min_samples
 _SIZE_STEP = 1.5
 _NEAR_TIE = 0.94  # of the best score
-_CLEAR_ASSORTATIVITY = 0.95  # clusters that hold this much of their edges need no further evidence
-_CHANCE_ROWS, _CHANCE_RATIO = 2000, 0.95
 
 
 class ScoredLabels(NamedTuple):
     labels: Ints
     modularity: float = 0
-    assortativity: float = 1  # 1 if no edge joins two clusters, and 0 if as many do as by chance
     score: float = 0
 
 
-def select_clusters(
-    graph: Graph, layout: Floats, weights: Floats, min_size: int | None, count: int | None
-) -> ScoredLabels:
+def select_clusters(graph: Graph, layout: Floats, weights: Floats, min_size: int | None, count: int | None) -> Ints:
     """Returns the best clustering of the layout, or one cluster if none is found. Only `min_size` counts weights."""
     candidates = list(_candidates(_spanning_tree(layout, None if min_size is None else weights), min_size, count))
     if count is not None:
@@ -51,7 +43,7 @@ def select_clusters(
     # The layout leaves some points between the clusters although most of their edges lead into one.
     found = votes(graph, best.labels)
     joins = (best.labels == NOISE) & (found.for_winner > graph.degrees / 2)
-    return best._replace(labels=np.where(joins, found.winners, best.labels))
+    return np.where(joins, found.winners, best.labels)
 
 
 def _spanning_tree(layout: Floats, weights: Floats | None) -> SpanningTree:
@@ -88,23 +80,5 @@ def _scored(graph: Graph, labels: Ints) -> ScoredLabels:
     full, total = spread(graph, labels), graph.degrees.sum()
     by_chance = np.square(np.bincount(full + 1, graph.degrees) / total).sum()
     modularity = max(votes(graph, full).for_own.sum() / total - by_chance, 0)
-    assortativity = modularity / (1 - by_chance)
-    return ScoredLabels(labels, modularity, assortativity, modularity * assortativity**2 * np.mean(labels != NOISE))
-
-
-def could_be_chance(selection: ScoredLabels, vectors: Floats) -> bool:
-    """Returns whether the clusters may be artefacts of the layout, which finds some even in random vectors.
-
-    They may if many edges join them, and neighbours are hardly closer than after shuffling each column, or each
-    principal component.
-    """
-    if selection.assortativity >= _CLEAR_ASSORTATIVITY:
-        return False
-    sample, rng = winsorised(sample_of(vectors, _CHANCE_ROWS)), np.random.default_rng(0)
-    rotated = principal_components(sample, sample.shape[1])
-    expected = min(_mean_spacing(rng.permuted(each, axis=0)) for each in (sample, rotated))
-    return _mean_spacing(sample) > _CHANCE_RATIO * expected
-
-
-def _mean_spacing(vectors: Floats) -> float:
-    return float(np.sqrt(exact_nearest(vectors, np.ascontiguousarray(vectors), 2, L2).reduced[:, 1]).mean())
+    assortativity = modularity / (1 - by_chance)  # 1 if no edge joins two clusters, 0 if as many do as by chance
+    return ScoredLabels(labels, modularity, modularity * assortativity**2 * np.mean(labels != NOISE))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.engine.borders import Border
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering, numbered_by_first_row
 from dbscan_cli.engine.index import NeighborIndex
@@ -29,9 +30,7 @@ from dbscan_cli.threads import cached_property
 
 if TYPE_CHECKING:
     from dbscan_cli.engine.manifold.group import GroupFit
-    from dbscan_cli.engine.manifold.prediction import GroupPredictor
-
-MANY_DIMENSIONS = 12  # from which this method is the default, and `compare` includes it
+    from dbscan_cli.engine.manifold.prediction import Answers, Predictor
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,52 +39,59 @@ class Manifold(Method):
 
     name = "manifold"
     title = "Manifold"
-    supports = frozenset({Capability.ROLES, Capability.HIERARCHY, Capability.LAYOUT})
+    supports = frozenset({Capability.ROLES, Capability.BORDER, Capability.HIERARCHY, Capability.LAYOUT})
 
     n_clusters: int | None = None
     seed: int = 0
+    border: Border = Border.NEAREST
 
     def check(self, cloud: Cloud) -> None:
         if cloud.metric is Metric.HAVERSINE:
             raise UsageError("--method manifold is for many columns, not for places. Use --method hdbscan.")
+        if self.border is Border.FIRST:
+            raise UsageError("--border first is for DBSCAN. With the manifold method, --border takes nearest or noise.")
 
     def fit(self, index: NeighborIndex) -> Fit:
         from dbscan_cli.engine.manifold.group import fit_group
+        from dbscan_cli.engine.manifold.sample import Wishes
 
-        cloud = index.cloud
+        cloud, wishes = index.cloud, Wishes(self.min_cluster_size, self.n_clusters, self.seed)
         self.check(cloud)
-        groups, labels, count = [], np.empty(len(cloud), np.int32), 0
+        groups, labels, is_core, count = [], np.empty(len(cloud), np.int32), np.empty(len(cloud), bool), 0
         for rows in _rows_by_group(cloud.groups, len(cloud)).values():
-            group = fit_group(cloud, rows, self.min_cluster_size, self.n_clusters, self.seed)
-            labels[rows] = np.where(group.labels == NOISE, NOISE, group.labels + count)[group.points]
-            count += int(group.labels.max()) + 1
+            group = fit_group(cloud, rows, wishes, has_border=self.border is not Border.NOISE)
+            found = group.answers.labels
+            labels[rows] = np.where(found == NOISE, NOISE, found + count)[group.points]
+            is_core[rows] = group.answers.is_core[group.points]
+            count += int(found.max()) + 1
             groups.append(group)
-        return ManifoldFit(self, numbered_by_first_row(Clustering(labels, count, labels != NOISE)), index, groups)
+        clustering = Clustering(labels, count, is_core)
+        clustering = clustering.only(np.flatnonzero(clustering.sizes))  # all of a cluster's rows may be noise
+        return ManifoldFit(self, numbered_by_first_row(clustering), index, groups)
 
     def predict(self, trained: Trained, new: Cloud) -> Fit:
         """Labels each new point by the vote of the nearest training points, or as noise if it is too far from them."""
-        labels, nearest = np.full((2, len(new)), NOISE, np.int32)
-        scores = np.full(len(new), np.inf)
-        predictors = self._predictors(trained)
+        from dbscan_cli.engine.manifold.prediction import Answers
+
+        answers, predictors = Answers.unknown(len(new)), self._predictors(trained)
         for group, rows in _rows_by_group(new.groups, len(new)).items():
-            if group in predictors:
-                labels[rows], nearest[rows], scores[rows] = predictors[group].vote(new, rows)
-        clustering = trained.clustering(labels, labels != NOISE)
-        return ManifoldPrediction(self, clustering, NeighborIndex(new), trained=trained, nearest=nearest, scores=scores)
+            for predictor in predictors.get(group, []):
+                far = rows[answers.scores[rows] > 1]
+                answers.improve(far, predictor.vote(new, far))
+        clustering = trained.clustering(answers.labels, answers.is_core)
+        return ManifoldPrediction(self, clustering, NeighborIndex(new), trained=trained, answers=answers)
 
-    def _predictors(self, trained: Trained) -> dict[int, "GroupPredictor"]:
-        """Returns a predictor for each group. They are kept, since a stream labels many batches with one model."""
-        from dbscan_cli.engine.manifold.prediction import GroupPredictor
-
+    def _predictors(self, trained: Trained) -> dict[int, list["Predictor"]]:
+        """Returns a predictor for each layer of each group. They are kept, since a stream labels many batches."""
         saved, predictors = vars(self).get("_last_predictors", (None, {}))
         if saved is not trained.points:
             groups = _rows_by_group(trained.cloud.groups, len(trained.cloud))
-            predictors = {group: GroupPredictor(trained.cloud, trained.points, rows) for group, rows in groups.items()}
+            predictors = {group: _saved_predictors(trained, rows) for group, rows in groups.items()}
             vars(self)["_last_predictors"] = trained.points, predictors  # a cache, so not a field
         return predictors
 
     def report(self) -> dict[str, Any]:
-        return super().report() | {"min_cluster_size": self.min_cluster_size or 1}
+        return super().report() | {"border_rule": str(self.border), "min_cluster_size": self.min_cluster_size or 1}
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,19 +108,17 @@ class ManifoldFit(Fit):
     def nearest_clusters(self, wanted: Flags) -> Ints:
         """Spreads the labels along the graph. Only points that it does not link to any cluster need a search."""
         labels = self.clustering.labels
-        spread = self._by_row([group.spread(labels[group.distinct]) for group in self.groups], labels.copy())
+        spread = self._by_row([group.spread(labels) for group in self.groups], labels.copy())
         return np.maximum(spread, super().nearest_clusters(wanted & (spread == NOISE)))
 
     def probabilities(self) -> Floats:
         """Returns the share of each point's edge weight that stays in its cluster."""
-        labels = self.clustering.labels
-        shares = [group.shares(labels[group.distinct]) for group in self.groups]
-        return np.where(labels == NOISE, 0, self._by_row(shares, np.empty(len(labels))))
+        shares = self._by_row([group.answers.shares for group in self.groups], np.empty(len(self.index.cloud)))
+        return np.where(self.clustering.labels == NOISE, 0, shares)
 
     def outlier_scores(self, wanted: Flags) -> Floats:
-        """Returns the distance to the nearest different point, over its cluster's reach."""
-        cloud = self.index.cloud
-        return self._by_row([group.outlier_scores(cloud) for group in self.groups], np.empty(len(cloud)))
+        """Returns the distance to the nearest different point in a cluster, over that cluster's reach."""
+        return self._by_row([group.answers.scores for group in self.groups], np.empty(len(self.index.cloud)))
 
     def layout(self) -> Floats:
         return self._layout
@@ -132,36 +136,59 @@ class ManifoldFit(Fit):
     def model_data(self) -> ModelData:
         if not self.groups:
             return ModelData(np.empty(0, np.intp))
-        per_group = [(group.distinct, group.cells, group.reaches) for group in self.groups]
-        points, cells, reaches = map(np.concatenate, zip(*per_group, strict=True))
-        return ModelData(points, {"cell": cells, "reach": reaches})
+        layers = [
+            (members.rows, members.cells, members.reaches, members.is_core, np.full(len(members.rows), layer))
+            for group in self.groups
+            for layer, members in enumerate(group.layers)
+        ]
+        points, cells, reaches, is_core, numbers = map(np.concatenate, zip(*layers, strict=True))
+        return ModelData(
+            points, {"cell": cells, "reach": reaches, "is_border": (~is_core).astype(np.int8), "layer": numbers}
+        )
+
+    def report(self, source: SourceRows) -> dict[str, Any]:
+        """Adds whether the rows form natural groups. If not, each group of --by is one cluster."""
+        is_divided = self.method.n_clusters is not None or self.unfiltered.count > len(self.groups)
+        return super().report(source) | {"natural_groups": is_divided or not self.clustering.count}
 
     def advice(self, run: RunSummary, source: SourceRows) -> str | None:
-        if doubtful := sum(group.could_be_chance for group in self.groups):
-            where = f" in {doubtful:,} of the groups" if len(self.groups) > 1 else ""
-            return f"The clusters{where} may be due to chance: the rows are hardly more clustered than random ones."
-        if not run.clusters:
-            return "No cluster is large enough. Lower --min-cluster-size."
-        if run.clusters == 1 and not run.expects_one_cluster and self.method.n_clusters != 1:
-            return "The rows do not split into separate clusters, so they all form one."
-        return None
+        return None if run.clusters else "No cluster is large enough. Lower --min-cluster-size."
 
 
 @dataclass(frozen=True, eq=False)
 class ManifoldPrediction(Prediction):
     trained: Trained = field(kw_only=True)
-    nearest: Ints = field(kw_only=True)  # the vote of the neighbours that are in a cluster, however far away
-    scores: Floats = field(kw_only=True)
+    answers: "Answers" = field(kw_only=True)
 
     @cached_property
     def nearest_cores(self) -> NearestCores:
         return NearestCores.in_model(self.trained.cloud, self.trained.points.labels, self.index.cloud)
 
     def nearest_clusters(self, wanted: Flags) -> Ints:
-        return np.maximum(self.nearest, super().nearest_clusters(wanted & (self.nearest == NOISE)))
+        nearest = self.answers.nearest
+        return np.maximum(nearest, super().nearest_clusters(wanted & (nearest == NOISE)))
 
     def outlier_scores(self, wanted: Flags) -> Floats:
-        return self.scores
+        return self.answers.scores
+
+    def probabilities(self) -> Floats:
+        """Returns the share of the vote that went to each point's cluster."""
+        return self.answers.shares
+
+
+def _saved_predictors(trained: Trained, rows: Ints) -> list["Predictor"]:
+    """Returns a predictor for each layer of these saved points."""
+    from dbscan_cli.engine.manifold.prediction import Members, Predictor
+
+    labels, values = trained.points.labels, trained.points.values
+
+    def members(rows: Ints, is_core: Flags) -> Members:
+        return Members(rows, labels[rows], is_core[rows], values["reach"][rows], values["cell"][rows])
+
+    if "layer" not in values:  # format 3, which has no border rows and weighs votes by 1 / distance
+        return [Predictor(trained.cloud, members(rows, labels != NOISE), sharpness=1)]
+    layers = _rows_by_group(values["layer"][rows], len(rows)).values()
+    return [Predictor(trained.cloud, members(rows[layer], values["is_border"] == 0)) for layer in layers]
 
 
 def _rows_by_group(groups: Ints | None, size: int) -> dict[int, Ints]:

@@ -5,10 +5,10 @@ from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.graph.condensed_tree import condense
 from dbscan_cli.engine.graph.tree_selection import level_nearest
 from dbscan_cli.engine.index import NeighborIndex
+from dbscan_cli.engine.manifold.gaps import _fences
 from dbscan_cli.engine.manifold.graph import neighbour_graph, spread, votes
 from dbscan_cli.engine.manifold.layout import lay_out
 from dbscan_cli.engine.manifold.neighbours import InvertedFile, exact_nearest, k_means_cells
-from dbscan_cli.engine.manifold.prediction import cluster_reaches
 from dbscan_cli.engine.manifold.reduce import distinct_rows
 from dbscan_cli.engine.metrics import L1, L2, L_INF
 from dbscan_cli.native.runtime import interpreted
@@ -93,4 +93,4 @@ def test_the_level_nearest_to_a_count_in_each_group(count, sizes):
 
 def test_a_reach_is_the_fence_but_no_more_than_the_largest_spacing():
     spacings = np.array([1, 2, 3, 4, 5, 1, 2, 3, 4, 50.0])
-    assert cluster_reaches(spacings, np.repeat([0, 1], 5)).tolist() == [5] * 5 + [7] * 5
+    assert _fences(spacings, np.repeat([0, 1], 5)).tolist() == [5] * 5 + [7] * 5

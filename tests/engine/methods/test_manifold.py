@@ -43,7 +43,7 @@ def test_finds_topics_that_share_no_edge(shell, metric):
     vectors, truth = topics(600, 12)
     found = cluster(shell, vectors, f"--metric {metric} --assign-noise")
     assert adjusted_rand_score(truth, found["cluster"]) == 1
-    assert "chance" not in found["err"]
+    assert "natural" not in found["err"]
 
 
 def test_twenty_rows(shell):
@@ -63,7 +63,7 @@ def test_no_rows(shell):
 
 
 def test_threads_and_the_order_of_rows_change_nothing(shell):
-    vectors = np.random.default_rng(0).normal(size=(9000, 12))
+    vectors = topics(9000, 20, dims=6)[0]
     labels = cluster(shell, vectors, "--threads 1")["cluster"]
     assert labels.max() > 0
     assert (cluster(shell, vectors, "--threads 3")["cluster"] == labels).all()
@@ -72,9 +72,10 @@ def test_threads_and_the_order_of_rows_change_nothing(shell):
 
 @pytest.mark.parametrize("kind", ["normal", "uniform", "exponential"])
 @pytest.mark.parametrize("dims", [12, 200])
-def test_random_vectors_get_a_warning(shell, kind, dims):
+def test_random_vectors_are_one_cluster(shell, kind, dims):
     found = cluster(shell, getattr(np.random.default_rng(0), kind)(size=(500, dims)))
-    assert "may be due to chance" in found["err"] or "they all form one" in found["err"]
+    assert found["cluster"].max() == 0 and (found["cluster"] == 0).mean() > 0.97
+    assert "no natural groups" in found["err"].lower()
 
 
 def test_heavy_duplicates_do_not_split_their_topic(shell):
