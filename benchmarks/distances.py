@@ -95,6 +95,6 @@ def run():
         "Our whole command, s",
         "Peak MB",
         "Clusters",
-        "RDKit's bulk Tanimoto, one thread, estimated s",
+        "RDKit's bulk Tanimoto, one thread, scaled s",
     ]
     table(header, [["200,000 x 1,024 bits", *row]])

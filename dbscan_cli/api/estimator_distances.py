@@ -19,8 +19,14 @@ def measured(points: Floats, metric: Callable[[Floats, Floats], float]) -> Float
     return matrix
 
 
+def _check_square(matrix: Any) -> None:
+    if matrix.shape != (matrix.shape[0],) * 2:
+        raise ValueError(f"A matrix of distances must be square, not of the shape {matrix.shape}.")
+
+
 def stored_entries(sparse: Any) -> Edges:
     """Returns the entries of a sparse matrix, with its explicit zeros. Repeated ones add up, as in SciPy."""
+    _check_square(sparse)
     rows = sparse.tocsr(copy=True)
     rows.sum_duplicates()
     entries = rows.tocoo(copy=False)
@@ -34,8 +40,7 @@ def stores_diagonal(sparse: Any) -> bool:
 
 def given_distances(matrix: Any, metric: Metric) -> GivenDistances:
     """Checks a dense or sparse matrix, and returns a cloud of a copy of it."""
-    if matrix.shape != (matrix.shape[0],) * 2:
-        raise ValueError(f"A matrix of distances must be square, not of the shape {matrix.shape}.")
+    _check_square(matrix)
     entries = stored_entries(matrix) if hasattr(matrix, "tocsr") else None
     values = matrix if entries is None else entries.lengths
     lengths, is_invalid = to_distances(values, metric)

@@ -35,6 +35,12 @@ class Frame:
     def from_arrow(self, table: pa.Table) -> Any:
         return table
 
+    def labelled(self, table: Table, added: pa.Table, keep: Flags | None) -> Any:
+        """Returns the kept rows with the added columns. `table` has the rows, which for pairs are their ids."""
+        if table.pair_columns:
+            return self.from_arrow(extended(table.typed(), added, keep))
+        return self.with_columns(added, keep)
+
     def with_columns(self, added: pa.Table, keep: Flags | None) -> Any:
         """Returns a new table of the kept rows, with the added columns."""
         return extended(self.data, added, keep)
@@ -120,6 +126,25 @@ class ArrayFrame(PandasFrame):
         return keywords
 
 
+class SparseFrame(PandasFrame):
+    """A SciPy sparse matrix of distances, as pairs of row numbers."""
+
+    def to_arrow(self) -> pa.Table:
+        from dbscan_cli.api.estimator_distances import stored_entries
+
+        entries, rows = stored_entries(self.data), np.arange(self.data.shape[0], dtype=np.int32)
+        # Each row is first paired with itself, so that all are listed, in order.
+        values = np.append(np.full(len(rows), np.nan, np.float32), entries.lengths)
+        return pa.table(
+            {"row": np.append(rows, entries.first), "column": np.append(rows, entries.second), "value": values}
+        )
+
+    def default_keywords(self, keywords: dict[str, Any]) -> dict[str, Any]:
+        if keywords.get("metric") not in ("precomputed", "similarity"):
+            raise ValueError("A sparse matrix needs metric='precomputed' or 'similarity'. Else pass data.toarray().")
+        return keywords
+
+
 def _from_pandas(column: Any) -> pa.Array:
     """Converts a pandas column to Arrow. Periods, intervals and values that have no Arrow type become text."""
     import pandas as pd
@@ -170,4 +195,4 @@ def frame_for(data: Any) -> Frame:
         return Frame(pa.table(data))
     if (duckdb := sys.modules.get("duckdb")) and isinstance(data, duckdb.DuckDBPyRelation):
         return Frame(pa.table(data))
-    return ArrayFrame(data)
+    return SparseFrame(data) if hasattr(data, "tocsr") else ArrayFrame(data)

@@ -145,7 +145,7 @@ class ClusterResult(_Shown):
         self._frame, self._result, self._labelled_by = frame, result, labelled_by
         self.report, self._names = result.report, result.labelled.points.table.names
         self.labels: Ints = result.labelled.points.by_row(result.labelled.labels.copy(), NOISE)
-        self.table: Any = frame.with_columns(result.added, result.keep)
+        self.table: Any = frame.labelled(result.labelled.points.table, result.added, result.keep)
 
     @cached_property
     def clusters(self) -> Any:
@@ -218,7 +218,7 @@ class EpsSuggestion(_Shown):
         self._charts, self.report, self._names = result.charts, result.report, result.points.table.names
         eps = self.report["eps"] or 0
         self.eps: float | str = eps_text(eps, self.report) if self.report["eps_unit"] else eps
-        self.table: Any = frame.with_columns(result.added, None)
+        self.table: Any = frame.labelled(result.points.table, result.added, None)
 
     def _figure(self) -> Any:
         from dbscan_cli.runner.plots import kdist_picture

@@ -136,7 +136,8 @@ def _method_cell(run: ComparedRun, report: CompareReport) -> str:
 def verdict_lines(report: CompareReport) -> list[Line]:
     entries = [("Best", "none")]
     if best := best_run(report):
-        reason = f"by {SCORE_NAMES[report['best_by']]}" if report["best_by"] else "with no score"
+        names = SCORE_NAMES | {"silhouette_with_noise": "silhouette with noise"}
+        reason = f"by {names[report['best_by']]}" if report["best_by"] else "with no score"
         entries = [("Best", f"run {best['run']} ({run_title(best, report)}), {reason}")]
     if report["elbow"]:
         entries.append(("Elbow", f"K-Means' inertia bends at {report['elbow']} clusters"))

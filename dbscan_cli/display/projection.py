@@ -83,6 +83,7 @@ class Projection:
         self.is_on_earth = is_on_earth(points)
         columns = [1, 0] if self.is_map else _spatial_order(names) or list(range(len(names)))
         self.is_reduced = len(names) > 2 and _spatial_order(names) is None and len(points.cloud) > 0
+        self.is_reduced |= points.cloud.metric.is_given
         self.is_stacked = len(names) == 1
         if self.is_reduced and layout and (positions := layout()) is not None:
             self.axes = [PlotAxis("", values, AxisKind.LAYOUT) for values in positions.T]

@@ -54,9 +54,10 @@ def refuse_unsupported_options(groups: Iterable[OptionGroup]) -> None:
 
 def _check_options(options: ClusterOptions, files: LabelledFiles, *other_groups: OptionGroup) -> None:
     method, scale, eps = options.possible_methods()[0], options.points.scale_rules(), options.method.given_eps()
+    metric = options.points.metric or Metric.EUCLIDEAN
     unsupported_values = {
         f"--method {method.name}": Capability.DASK not in method.supports,
-        "--metric cosine": options.points.metric is Metric.COSINE,
+        f"--metric {metric}": metric is Metric.COSINE or metric.is_binary or metric.is_given,
         f"--scale {scale.method}": scale.method in (Scale.AUTO, Scale.ROBUST, Scale.LOG),
         "An --eps in sd": eps is not None and eps.unit == "sd" and not options.points.scale,
         "--scale with a method and rules for single columns": scale.needs_fitting and bool(scale.by_column),

@@ -18,6 +18,7 @@ from dbscan_cli.engine.manifold.neighbours import InvertedFile, Neighbours, inse
 from dbscan_cli.engine.manifold.reduce import Reducer, distinct_rows
 from dbscan_cli.engine.methods.base import Capability, Fit, Prediction
 from dbscan_cli.engine.metrics import SMALLEST_EPS
+from dbscan_cli.engine.pairwise.dense import pairwise_search
 from dbscan_cli.native.lanes import LANES, less, lowest_bit, stack_array, store
 from dbscan_cli.native.runtime import Kernel
 from dbscan_cli.threads import for_each, slices
@@ -43,7 +44,8 @@ def memberships(fit: Fit) -> Floats:
         cloud = replace(model.cloud, weights=(np.arange(len(labels)) < start).astype(np.float64))
     uses_tree = cloud.dims <= _MOST_TREE_DIMS or cloud.times is not None
     count = NEIGHBOURS - 1 if start else NEIGHBOURS
-    queries, find = (_tree_finder if uses_tree else _projected_finder)(cloud, start, count)
+    finder = _tree_finder if uses_tree else _projected_finder
+    queries, find = (finder if cloud.metric.has_norm else _pairwise_finder)(cloud, start, count)
     width = fit.clustering.count + 1  # the first is for the noise
     shares = np.empty((width - 1, len(queries)))
 
@@ -95,6 +97,11 @@ def _projected_finder(cloud: Cloud, start: int, count: int) -> _Finder:
         return found._replace(points=np.where(found.points < 0, -1, known[found.points]))
 
     return queries, find
+
+
+def _pairwise_finder(cloud: Cloud, start: int, count: int) -> _Finder:
+    points, reduced = pairwise_search(cloud).nearest_lists(count)
+    return np.arange(start, len(cloud)), lambda part: Neighbours(points[start:][part], reduced[start:][part])
 
 
 def _tree_finder(cloud: Cloud, start: int, count: int) -> _Finder:

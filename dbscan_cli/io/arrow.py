@@ -194,11 +194,11 @@ def to_numpy(values: Any, null: Any = np.nan) -> np.ndarray:
 
 
 def to_floats(values: Any) -> np.ndarray:
-    """Returns the values of any numeric type, with NaN for nulls."""
+    """Returns the values of any numeric or boolean type, with NaN for nulls."""
     if pa.types.is_decimal(values.type):
         # Through text, so that 0.3 becomes the float nearest 0.3.
         values = cast(cast(values, pa.string()), pa.float64())
-    return to_numpy(values)
+    return to_numpy(cast(values, pa.uint8()) if values.type == pa.bool_() else values)
 
 
 def is_valid(values: Any) -> np.ndarray:

@@ -51,6 +51,7 @@ class Table(ABC):
     excluded: np.ndarray | None = None  # the rows to ignore: those that fail --where, and withheld LAS points
     given_crs: str | None = None  # from --crs, for coordinates to which the file gives none
     format: FileFormat | None = None  # None for a table that was passed in from Python
+    pair_columns: Sequence[str] = ()  # if the rows are the ids of a table of pairs, the names of its three columns
     own_coordinates: Sequence[int] = ()  # the columns that the format defines as coordinates
     inputs: Sequence[tuple[str, int]] = ()  # each input's name and number of rows. Empty for a table from Python
     track_columns: Sequence[str] = ()  # the columns that tell the tracks apart, if the format has several
@@ -87,6 +88,10 @@ class Table(ABC):
     @abstractmethod
     def column_as(self, column: int, kind: pa.DataType) -> pa.ChunkedArray:
         """Parses text as that type, or raises ArrowInvalid. A column that is not text is returned as stored."""
+
+    def columns(self, columns: Sequence[int]) -> list[pa.ChunkedArray]:
+        """Returns several columns as they are stored, which may be faster than one at a time."""
+        return list(map(self.column, columns))
 
     def values(self, column: int) -> pa.ChunkedArray:
         """Returns a column's values, to be copied to another table."""

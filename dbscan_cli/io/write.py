@@ -90,6 +90,8 @@ def check_rows_target(target: Target, table: Table) -> None:
     """Fails if this table's rows cannot be written to the target."""
     if target.format is LAS and table.format is not LAS:
         raise UsageError("LAS and LAZ are written only from LAS or LAZ. Use .csv or .parquet.")
+    if target.output.replaces_input and table.pair_columns:
+        raise UsageError(f"The output has a row for each id, so it cannot replace the pairs in {target.output.name}.")
     if target.output.replaces_input and table.format and table.format.is_read_only:
         raise UsageError(
             f"Cannot write over {target.output.name}: {table.format.name} is read-only. Name another file."

@@ -10,6 +10,7 @@ from dbscan_cli.engine.methods import METHODS
 from dbscan_cli.engine.methods.base import Capability, Method
 from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.methods.hdbscan import ClusterSelection
+from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import UsageError, either
 from dbscan_cli.options.flags import GROUPS, HIERARCHY, KMEANS, METHOD, OUTPUT, OptionGroup, count_flag, flag
 from dbscan_cli.options.points import PointOptions
@@ -140,6 +141,10 @@ def methods_with(capability: Capability) -> str:
     return "--method " + either(name for name, kind in METHODS.items() if capability in kind.supports)
 
 
+def takes_metric(kind: type[Method], metric: Metric | None) -> bool:
+    return metric is None or metric.has_norm or Capability.ANY_METRIC in kind.supports
+
+
 def check_methods(kinds: Sequence[type[Method]], given: Collection[str], points: PointOptions) -> None:
     """Refuses a parameter that none of the methods takes, and --time unless all of them support it."""
     for parameter in given:
@@ -149,6 +154,10 @@ def check_methods(kinds: Sequence[type[Method]], given: Collection[str], points:
                 f"{option_name(parameter)} applies only to --method {either(kind.name for kind in takers)}."
             )
     for kind in kinds:
+        if not takes_metric(kind, points.metric):
+            raise UsageError(
+                f"--method {kind.name} does not work with --metric {points.metric}. Use dbscan or hdbscan."
+            )
         if points.time is not None and Capability.TIME not in kind.supports:
             raise UsageError(f"{kind.title} does not take --time. Use --method dbscan.")
         available = [*given, *(["time"] if points.time else [])]

@@ -70,7 +70,8 @@ class PointOptions(OptionGroup):
         COLUMNS,
         "--metric",
         metavar="NAME",
-        help="euclidean (default), manhattan, chebyshev, cosine, or haversine (default for lat,lon).",
+        help="euclidean (default), manhattan, chebyshev, cosine, haversine (default for lat,lon); "
+        "jaccard or hamming for 0s and 1s; precomputed or similarity for pairs (id,id,value) or a matrix.",
     )
     scale: list[str] | None = flag(
         COLUMNS,
@@ -105,6 +106,15 @@ class PointOptions(OptionGroup):
             raise UsageError("--time-format needs --time.")
         _check_where_and_crs(self.where, self.crs)
         self.preprocessing()
+
+    def refuse_for_metric(self, needs_coordinates: dict[str, Any], needs_numbers: dict[str, Any]) -> None:
+        """Refuses the options, by name, that are set although given distances or bits lack what they need."""
+        if self.metric is None or not (self.metric.is_given or self.metric.is_binary):
+            return
+        has = "has no coordinates" if self.metric.is_given else "compares plain 0s and 1s"
+        for name, is_set in (needs_numbers | (needs_coordinates if self.metric.is_given else {})).items():
+            if is_set:
+                raise UsageError(f"{name} does not work with --metric {self.metric}, which {has}.")
 
     def check_time_window(self) -> None:
         """Refuses --time without --time-eps. Only a method for tracks can do without."""

@@ -42,6 +42,9 @@ class ClusterOptions:
     explains: bool = True  # someone will read the summary or the report
 
     def __post_init__(self) -> None:
+        needs_coordinates = {f"--add {each.name}": each.needs_coordinates for each in self.results.added_columns()}
+        needs_coordinates |= {"--save-model": self.saves_model, "--track": self.tracks}
+        self.points.refuse_for_metric(needs_coordinates, {"--outline": self.results.outline})
         first, *others = self.possible_methods()
         if not others:
             self.build(first)
@@ -78,7 +81,7 @@ def cluster_rows(
     """Clusters a table. `check` may refuse the points before the work begins. `track` is what an earlier run left."""
     with status.timing("read"):
         plan, method = _plan(table, options, track)
-        result_plan = ResultPlan(options.results, method, table.names)
+        result_plan = ResultPlan(options.results, method, plan.points.table.names)
         result_plan.prepare(plan.points, check)
         min_duration = least_duration(plan.points, options.method.given_min_duration())
         points, method = _along_tracks(plan.points, method, options, min_duration)

@@ -24,13 +24,13 @@ from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.options.flags import as_arguments
 from dbscan_cli.options.method import MANY_DIMENSIONS, MANY_FEATURES, MethodOptions, TuningOptions
 from dbscan_cli.options.points import PointOptions
-from dbscan_cli.options.run import RunOptions
+from dbscan_cli.options.run import OnInvalid, RunOptions
 from dbscan_cli.pipeline.limits import read_valid_points
 from dbscan_cli.points.advice import warn_of_bad_rows, warn_of_dominant_column
 from dbscan_cli.points.columns import Selection, select_columns
 from dbscan_cli.points.features import fillable_axes, is_table_of_features
 from dbscan_cli.points.names import is_anonymous, is_component
-from dbscan_cli.points.points import Points, standardised
+from dbscan_cli.points.points import Points, Preprocessing, standardised
 from dbscan_cli.points.profile import ColumnProfile
 from dbscan_cli.points.scaling import NO_SCALING, STANDARDISING, Scale, ScaleRules
 from dbscan_cli.points.units import Quantity, parse_share
@@ -42,6 +42,7 @@ if TYPE_CHECKING:
 _DOMINANT, _DOMINANT_AXIS = 2, 4  # times the median column's spread
 _NEGLIGIBLE = 10  # the largest spread, over that of a column that would hardly count
 _SAME_RANGE = 1.1  # times the median column's range
+_SMALLEST_MATRIX = 3
 _OVERRIDES = {
     "columns": "-c",
     "gaps": "--on-invalid skip",
@@ -97,6 +98,7 @@ def _by_model(choice: str, value: Any, track: "Track") -> Decision:
 def plan_points(table: Table, request: Request, track: "Track | None" = None, may_skip_all: bool = False) -> Plan:
     """Chooses the columns, what becomes of gaps, the metric and the scaling, and reads the points."""
     decisions: list[Decision] = []
+    _check_metric(request)
     run, scale = request.run, _demanded_scale(request)
     preprocessing = replace(request.points.preprocessing(), scale=scale or NO_SCALING)
     keeps_scaling = track is not None and track.holds_scaling and not request.points.scale
@@ -106,6 +108,8 @@ def plan_points(table: Table, request: Request, track: "Track | None" = None, ma
             track.check_units(request.eps_units)
         run = run.with_saved_fill(track.model.fills)
     preprocessing.annotate(table)
+    if (points := _given_distances(table, request, preprocessing)) is not None:
+        return Plan(request, points, decisions)
     profile = ColumnProfile(table)
     selection = _choose_columns(profile, request, scale or NO_SCALING, track, decisions)
     for eps in filter(None, request.eps):
@@ -134,6 +138,33 @@ def plan_points(table: Table, request: Request, track: "Track | None" = None, ma
     elif has_features and not request.points.scale:
         warn_of_dominant_column(points)
     return Plan(request, points if track is None else track.checked(points), decisions)
+
+
+def _check_metric(request: Request) -> None:
+    given = request.points
+    needs_numbers = {
+        "--scale": given.scale and given.scale_rules().changes_columns,
+        "An --eps with a unit": request.eps_units - {""},
+        "--on-invalid fill": request.run.on_invalid is OnInvalid.FILL,
+        "--lat": given.lat,
+        "--crs": given.crs,
+    }
+    given.refuse_for_metric({"--time": given.time}, needs_numbers)
+
+
+def _given_distances(table: Table, request: Request, preprocessing: Preprocessing) -> Points | None:
+    """Reads the table as distances if the metric says so. With no metric, it refuses a table that looks like them."""
+    metric = request.points.metric
+    if not (metric.is_given if metric else _SMALLEST_MATRIX <= table.rows <= len(table.names)):
+        return None
+    from dbscan_cli.points.distances import read_distances, refuse_matrix
+
+    options = request.points.column_options(request.reserved, request.label_column, request.eps, NO_SCALING)
+    if metric is None:
+        refuse_matrix(table, options)
+        return None
+    with request.run.applied():
+        return read_distances(table, options, preprocessing)
 
 
 def _choose_columns(
@@ -219,6 +250,8 @@ def possible_methods(options: MethodOptions, tuning: TuningOptions, points: Poin
         return [METHODS[options.method]]
     if options.noise is not None or points.time is not None or tuning.border is Border.FIRST:
         return [DBSCAN]
+    if points.metric is not None and (points.metric.is_binary or points.metric.is_given):
+        return [DBSCAN]
     given = options.parameters(tuning).keys()
     return [kind for kind in (DBSCAN, Manifold) if given <= set(kind.parameter_names())] or [DBSCAN]
 
@@ -238,7 +271,9 @@ def choose_method(plan: Plan, possible: list[type[Method]], track: "Track | None
     threshold = f"{MANY_FEATURES} features" if has_features else f"{MANY_DIMENSIONS} dimensions"
     kind: type[Method] = DBSCAN
     reason, option = f"The default below {threshold}.", None
-    if prefers_manifold(plan.points) and Manifold in possible:
+    if (metric := plan.points.cloud.metric).is_binary or metric.is_given:
+        reason = f"The default for {metric}."
+    elif prefers_manifold(plan.points) and Manifold in possible:
         kind, reason, option = Manifold, f"The default from {threshold}; approximate.", "--method dbscan"
     elif prefers_manifold(plan.points):
         reason = "The default with these options."

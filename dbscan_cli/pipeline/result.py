@@ -49,6 +49,8 @@ class Result:
         """Returns the model that --save-model and --track write."""
         from dbscan_cli.model.model import model_of
 
+        if self.labelled.points.cloud.metric.is_given:
+            raise UsageError("A model needs coordinates, and precomputed distances have none.")
         model = model_of(self.labelled)
         if self.tracked is None:
             return model

@@ -73,6 +73,7 @@ def choose_for_noise(
     eps = eps_for_noise(index, min_samples, share, border_is_noise)
     if eps is None:
         cause = "their group or time window" if index.cloud.axis_limits else "the table"
+        cause = "the list of their pairs" if cloud.metric.is_given else cause
         raise DataError(
             f"{problem}: more rows than that are noise at any eps, because {cause} holds less than min-samples "
             f"({min_samples}). Lower -m{', or raise --noise' if index.cloud.axis_limits else ''}."

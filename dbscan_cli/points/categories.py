@@ -36,7 +36,7 @@ def read_categories(table: Table, column: int) -> Categories:
     if cells.type == pa.null():
         cells = as_text(cells)
     encoded = arrow.call("dictionary_encode", cells)
-    names = _all_composed(arrow.trimmed(as_text(encoded.dictionary)).view(pa.large_binary()))
+    names = plain_names(as_text(encoded.dictionary))
     filled = arrow.byte_lengths(names) > 0
     if pa.types.is_floating(values.type):
         filled &= ~np.isnan(arrow.to_numpy(encoded.dictionary))
@@ -50,7 +50,9 @@ def composed(text: bytes) -> bytes:
     return unicodedata.normalize("NFC", text.decode("utf-8", "surrogateescape")).encode("utf-8", "surrogateescape")
 
 
-def _all_composed(names: pa.Array) -> pa.Array:
+def plain_names(text: pa.Array) -> pa.Array:
+    """Returns text in Unicode NFC and without outer spaces."""
+    names = arrow.trimmed(text).view(pa.large_binary())
     # No character below U+0300 has another form. Arrow's own utf8_normalize refuses text that is not UTF-8.
     if np.frombuffer(arrow.contents(names), np.uint8).max(initial=0) < 0xCC:
         return names

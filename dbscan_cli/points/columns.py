@@ -133,6 +133,20 @@ def select_columns(profile: ColumnProfile, options: ColumnOptions) -> Selection:
         raise UsageError("--time takes one column, or a column of dates and a column of times of day.")
     by = find_columns(names, options.by, "--by")
     choice = _choose_coordinates(profile, options, {weight, time, time_of_day, *by, *options.reserved})
+    if options.metric is not None and options.metric.is_binary:
+        kind = _coordinate_kind(table, choice.columns)
+        return Selection(
+            choice.columns,
+            kind,
+            options.metric,
+            False,
+            weight,
+            by,
+            time,
+            time_of_day,
+            found_by=choice.found_by,
+            left_out=choice.left_out,
+        )
     if options.columns and _is_time(table, choice.columns, options):
         if time is not None or options.metric not in (None, Metric.EUCLIDEAN):
             raise UsageError("With a column of times as the coordinate, leave out --time and --metric.")

@@ -21,7 +21,7 @@ from dbscan_cli.points.names import (
     is_label,
 )
 from dbscan_cli.points.profile import ColumnProfile
-from dbscan_cli.points.samples import columns_of_pairs, kinds_in_text, looks_like_degrees, row_counters
+from dbscan_cli.points.samples import boolean_columns, columns_of_pairs, kinds_in_text, looks_like_degrees, row_counters
 
 _UNNAMED = re.compile(r"|unnamed: \d+|__index_level_\d+__")
 _ADDED_SUFFIX = (
@@ -99,7 +99,8 @@ def default_coordinates(
     table, names = profile.table, profile.table.names
     if columns := [column for column in table.own_coordinates if column in free]:
         return Choice(columns, FoundBy.FORMAT)
-    if columns := _by_exact_names(table, free, needs_sphere):
+    wants_bits = metric is not None and metric.is_binary
+    if not wants_bits and (columns := _by_exact_names(table, free, needs_sphere)):
         return Choice(columns, FoundBy.NAMES)
     kinds = table.kinds()
     layouts = {f"{earlier}_{axis}" for earlier in _earlier_labels(names) for axis in "xy"}  # from --add layout
@@ -112,7 +113,11 @@ def default_coordinates(
             )
         return Choice(columns, FoundBy.TYPE)
     numeric = profile.numeric(free, kinds)
-    if metric is not Metric.COSINE and (columns := _by_other_names(table, free, numeric, needs_sphere)):
+    if (
+        metric is not Metric.COSINE
+        and not wants_bits
+        and (columns := _by_other_names(table, free, numeric, needs_sphere))
+    ):
         others = [column for column in numeric if column not in columns and fits_scaling]
         if others := sorted(set(others) - _not_measurements(profile, others, label).keys()):
             raise UsageError(
@@ -121,6 +126,8 @@ def default_coordinates(
             )
         return Choice(columns, FoundBy.NAMES)
     left_out = dict.fromkeys(set(free) - set(numeric), LeftOut.TEXT) | _not_measurements(profile, numeric, label)
+    for column in boolean_columns(table, sorted(set(free) - set(numeric))) if wants_bits else ():
+        del left_out[column]
     if not (columns := [column for column in free if column not in left_out]):
         raise UsageError(f"No column looks like a coordinate. Choose with -c from: {listed(names, 30)}.")
     return Choice(columns, FoundBy.NUMBERS, left_out)

@@ -31,7 +31,7 @@ class Learned(NamedTuple):
 
 def fillable_axes(table: Table, selection: Selection) -> list[int]:
     """Returns the axes that are numeric features, as opposed to parts of a position, a time or a vector."""
-    if selection.kind is not Kind.NUMBER or selection.geographic or selection.is_time:
+    if selection.kind is not Kind.NUMBER or selection.geographic or selection.is_time or selection.metric.is_binary:
         return []
     others = {*position_columns(table, selection.coordinates), *selection.categories}
     return [axis for axis, column in enumerate(selection.coordinates) if column not in others]

@@ -6,19 +6,24 @@ import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.engine.arrays import Ints
-from dbscan_cli.engine.pairwise.numbering import Numbering, text_hashes
+from dbscan_cli.engine.pairwise.numbering import HashNumbering, text_hashes
 from dbscan_cli.io import arrow
 from dbscan_cli.io.text.formatting import as_text
+from dbscan_cli.points.categories import plain_names
 from dbscan_cli.threads import in_parallel
 
 _BATCH = 2**16
 
 
 def numbered_ids(left: pa.ChunkedArray, right: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
-    """Returns the numbers as [row, side], and each number's id as bytes. A null is an empty id."""
+    """Returns the numbers as [row, side], and each number's id as `plain_names` gives it. A null is empty."""
     batches = pa.Table.from_arrays([left, right], ["left", "right"]).to_batches(_BATCH)
     cells = list(in_parallel(lambda batch: [_without_nulls(column) for column in batch.columns], batches))
-    return next(filter(None, (_by_hash(cells, len(left), seed) for seed in count())))
+    numbers, ids = next(filter(None, (_by_hash(cells, len(left), seed) for seed in count())))
+    if (plain := plain_names(ids)).equals(ids):
+        return numbers, ids
+    merged = arrow.call("dictionary_encode", plain)
+    return arrow.to_numpy(merged.indices)[numbers], merged.dictionary
 
 
 def _without_nulls(column: pa.Array) -> pa.Array:
@@ -33,7 +38,7 @@ def _hashes(text: pa.Array, seed: int) -> Ints:
 
 def _by_hash(cells: list[list[pa.Array]], rows: int, seed: int) -> tuple[Ints, pa.Array] | None:
     """Numbers the batches' cells by their hashes. Returns None if two different ids had the same."""
-    numbering, numbers, new_ids = Numbering(2 * rows), [], [arrow.from_bytes([])]
+    numbering, numbers, new_ids = HashNumbering(2 * rows), [], [arrow.from_bytes([])]
     hashes = in_parallel(lambda sides: np.stack([_hashes(side, seed) for side in sides], axis=1).ravel(), cells)
     for sides, own in zip(cells, hashes, strict=True):
         found, firsts = numbering.add(own)

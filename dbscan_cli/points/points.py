@@ -144,12 +144,17 @@ def read_points(
     coords: Floats
     if selection.is_time:
         coords, gaps, extent = np.zeros((table.rows, 1)), None, None
+    elif selection.metric.is_binary:
+        from dbscan_cli.points.bits import read_bits
+
+        coords = read_bits(profile or ColumnProfile(table), selection, preprocessing.axes, validity)
+        gaps, extent = None, 1.0
     else:
         coords = read_coordinates(profile or ColumnProfile(table), selection, preprocessing.axes)
         coords, gaps, extent = _check_coordinates(table, selection, preprocessing, coords, validity)
     if table.given_crs is not None:
         check_given_crs(table, selection, coords.shape[1])
-    weights = _read_weights(table, selection, validity)
+    weights = read_weights(table, selection, validity)
     times, time_eps = _read_time_axis(table, selection, preprocessing, validity)
     clock = preprocessing.clock
     if selection.is_time and times is not None and len(ticks := validity.kept(times.ticks)):
@@ -252,7 +257,7 @@ def _check_has_direction(table: Table, selection: Selection, coords: Floats) -> 
         )
 
 
-def _read_weights(table: Table, selection: Selection, validity: Validity) -> Floats | None:
+def read_weights(table: Table, selection: Selection, validity: Validity) -> Floats | None:
     if selection.weight is None:
         return None
     weights = table.numbers([selection.weight])[:, 0]

@@ -145,3 +145,9 @@ def _are_consecutive(first: str, second: str) -> bool:
         return float(first).is_integer() and float(second) - float(first) == 1
     except ValueError:
         return False
+
+
+def boolean_columns(table: Table, columns: Sequence[int]) -> list[int]:
+    """Finds the columns among these in which some cells are the words true or false."""
+    samples = zip(columns, filled_samples(table, columns), strict=True)
+    return [column for column, cells in samples if {"true", "false"} & {cell.strip().lower() for cell in cells}]

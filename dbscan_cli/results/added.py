@@ -19,6 +19,7 @@ class AddedColumn(NamedTuple):
     compute: Callable[[Labelled], list[pa.Array]]
     needs: Capability | None = None  # what the method must support
     needs_training_rows: bool = False  # if so, `predict` cannot compute it
+    needs_coordinates: bool = False
     needs_all_rows: bool = False  # if so, a row's value depends on the other rows
     per_cluster: bool = False  # a column for each cluster, numbered
     parts: tuple[str, ...] = ()  # the names of its columns, if it has several
@@ -131,12 +132,12 @@ ADDED_COLUMNS = {
         AddedColumn("neighbors", _neighbors, needs=Capability.FIXED_EPS, needs_training_rows=True),
         AddedColumn("kdist", _kdist, needs=Capability.K_DISTANCES, needs_training_rows=True),
         AddedColumn("silhouette", _silhouette, needs_all_rows=True),
-        AddedColumn("distance", _distance),
+        AddedColumn("distance", _distance, needs_coordinates=True),
         AddedColumn("distances", _distances, needs=Capability.CENTRES, per_cluster=True),
         AddedColumn("probability", _probability, needs=Capability.HIERARCHY),
         AddedColumn("membership", _membership, per_cluster=True),
         AddedColumn("outlier", _outlier, needs=Capability.ROLES),
-        AddedColumn("reason", _reason, needs=Capability.ROLES),
+        AddedColumn("reason", _reason, needs=Capability.ROLES, needs_coordinates=True),
         AddedColumn("layout", _layout, needs=Capability.LAYOUT, needs_training_rows=True, parts=("x", "y")),
         AddedColumn(FILENAME, _filename, has_prefix=False),
     )

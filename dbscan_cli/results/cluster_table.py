@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dbscan_cli.engine.clustering import first_rows
+from dbscan_cli.engine.methods.base import Capability
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import printable
 from dbscan_cli.io import arrow
@@ -55,7 +56,15 @@ def _shape_columns(labelled: Labelled, described: Sequence[Categorical]) -> list
     points, clustering, shapes = labelled.points, labelled.clustering, labelled.shapes
     cloud, count, present = points.cloud, clustering.count, clustering.sizes > 0
     rows = points.rows_of(shapes.representatives) if len(cloud) else np.zeros(count, np.intp)
-    named: list[tuple[str, Any]] = [("representative_row", rows + 1), ("radius", shapes.radii())]
+    named: list[tuple[str, Any]] = [("representative_row", rows + 1)]
+    if points.table.pair_columns:
+        named.append(("representative", arrow.whole(arrow.take(points.table.column(0), rows))))
+    if not cloud.metric.is_given:
+        named.append(("radius", shapes.radii()))
+    if not cloud.metric.has_norm and Capability.FIXED_EPS in labelled.fit.method.supports:
+        from dbscan_cli.engine.pairwise.measures import shares_within_eps
+
+        named.append(("share_within_eps", shares_within_eps(labelled.fit)))
     if cloud.weights is not None:
         named.append(("weight", labelled.with_noise_assigned.weighed(cloud.weights)))
     if "threshold" in clustering.per_cluster:

@@ -105,6 +105,10 @@ class Labelled:
     def shapes(self) -> "Shapes":
         from dbscan_cli.engine.shapes import Shapes
 
+        if self.points.cloud.metric.is_given:
+            from dbscan_cli.engine.pairwise.measures import ShapesByDensity
+
+            return ShapesByDensity(self.fit)
         return Shapes(self.points.cloud, self.clustering)
 
     @cached_property

@@ -199,7 +199,7 @@ def describe_input(points: Points, time_eps: str | None) -> Report:
         filled=points.filled_cells,
         where=list(filter(None, points.preprocessing.where)),
         lines_left_out=points.table.lines_left_out,
-        columns=[names[column] for column in selection.coordinates],
+        columns=list(points.table.pair_columns) or [names[column] for column in selection.coordinates],
         columns_auto=selection.found_by is not None,
         categories=[names[column] for column in selection.categories],
         left_out=[name for column, name in enumerate(names) if column not in used],

@@ -174,7 +174,9 @@ class Comparison:
             return None
         return name
 
-    def _deciding_score(self, sound: list[ComparedRun]) -> Literal["ari", "dbcv", "silhouette"]:
+    def _deciding_score(
+        self, sound: list[ComparedRun]
+    ) -> Literal["ari", "dbcv", "silhouette", "silhouette_with_noise"]:
         """Returns the score to rank by. The silhouette prefers round clusters, so it is the last resort.
 
         DBCV measures the gaps between clusters. It says little where there are none, and K-Means leaves none.
@@ -184,6 +186,10 @@ class Comparison:
         if all(run["method"] == KMeans.name for run in sound):
             return "silhouette"
         best = max((run["dbcv"] for run in sound if run["dbcv"] is not None), default=None)
+        if (
+            not self._points.cloud.metric.has_norm
+        ):  # with no DBCV, this score is the one that counts noise against a run
+            return "silhouette_with_noise"
         if best is None or best >= _WEAK_DBCV or is_sampled(self._points.cloud):
             return "dbcv"
         ranking = " The runs are ranked by the silhouette." if best < 0 else ""

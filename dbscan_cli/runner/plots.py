@@ -63,7 +63,9 @@ def plot_clusters(request: PlotRequest, result: Result) -> None:
     from dbscan_cli.display.html.listings import ClusterOutput
 
     labelled, report, options, scene = result.labelled, result.report, result.options, scene_of(result)
-    columns = _requested_columns(request, options.truth, options.propagate, aggregated=result.aggregated.sources)
+    columns = _requested_columns(
+        request, labelled.points, options.truth, options.propagate, aggregated=result.aggregated.sources
+    )
     outlines = result.outlines if scene.projection.shows_outlines else None
     clusters = result.cluster_table(with_area=outlines is not None)
     output = ClusterOutput(labelled, result.added, result.keep, _hides_members(result), clusters, outlines)
@@ -92,6 +94,8 @@ def scene_of(result: Result) -> Scene:
     assigned = drawn.labels != clustering.labels if labelled.assigns_noise else None
     is_new_to_manifold = "model" in result.report and isinstance(labelled.fit.method, Manifold)
     layout = partial(_layout, labelled.points) if is_new_to_manifold else labelled.fit.layout
+    if not labelled.points.cloud.metric.has_norm:
+        layout = partial(_layout, labelled.points)
     projection = Projection(labelled.points, None if finds_anomalies else drawn.labels != NOISE, layout)
     scene = Scene(projection, drawn, plot_title(result.report), labelled.numbers, odd_rows=odd_rows, assigned=assigned)
     largest = scene.ranking[:MAX_TAGS]
@@ -101,6 +105,10 @@ def scene_of(result: Result) -> Scene:
 
 def _layout(points: Points) -> Floats | None:
     """Lays out points whose graph is not at hand: the new rows of `predict`, and the rows of `compare`."""
+    if not points.cloud.metric.has_norm:
+        from dbscan_cli.engine.pairwise.measures import graph_layout
+
+        return graph_layout(NeighborIndex(points.cloud), seed=0)
     return Manifold().fit(NeighborIndex(points.cloud)).layout()
 
 
@@ -138,7 +146,7 @@ def plot_comparison(request: PlotRequest, result: CompareResult, options: Compar
 
     runs = result.report["runs"]
     columns = find_columns(request.column_names, options.labels or (), "--labels")
-    columns += _requested_columns(request, options.truth)
+    columns += _requested_columns(request, result.points, options.truth)
     repeats = (run.get("options") for run in runs)
     commands = [_shareable(request, request.cluster_command(own)) if own else "" for own in repeats]
     _save_page(request, comparison_page(_panels(result, len(runs)), result.report, commands, columns, seed))
@@ -156,7 +164,8 @@ def comparison_drawings(result: CompareResult) -> list[Drawing]:
 
 def _panels(result: CompareResult, most: int) -> list[Panel]:
     has_manifold = any(run["method"] == Manifold.name for run in result.report["runs"])
-    projection = Projection(result.points, layout=partial(_layout, result.points) if has_manifold else None)
+    is_graph = has_manifold or not result.points.cloud.metric.has_norm
+    projection = Projection(result.points, layout=partial(_layout, result.points) if is_graph else None)
     panels = panels_of(result.report, projection, list(result.clusterings.values()), most)
     if len(panels) < len(result.report["runs"]):
         warn(f"The plot shows only {most} of the runs, including the best.")
@@ -185,9 +194,11 @@ def _save_picture(request: PlotRequest, figure: "Figure") -> None:
     save(figure, request.outputs["--plot"])
 
 
-def _requested_columns(request: PlotRequest, *named: str | None, aggregated: Sequence[int] = ()) -> list[int]:
+def _requested_columns(
+    request: PlotRequest, points: Points, *named: str | None, aggregated: Sequence[int] = ()
+) -> list[int]:
     """Returns the positions of the columns that options name, followed by those of --show."""
-    names = request.column_names
+    names = points.table.names
     columns = [find_column(names, name, "--plot") for name in named if name is not None]
     return [*columns, *aggregated, *request.display.shown_columns(names)]
 

@@ -84,7 +84,7 @@ def cluster_page(
         essential = essential_points(
             scene, distances, None if result.keep is None else labelled.points.by_point(result.keep)
         )
-        sample = sample_rows(labelled.points, columns, labelled.seed, view.most_rows, essential, added, result.keep)
+        sample = sample_rows(scene.projection, columns, labelled.seed, view.most_rows, essential, added, result.keep)
         page["view"] = view.describe(sample, [scene])
         if len(scene.ranking):
             page["list"] = cluster_list(result, scene, view, report)
@@ -112,7 +112,7 @@ def comparison_page(
         page["facts"].append((f"run {runs[best]['run']}", "is the best"))
     if len(projection.x):
         view = View(projection)
-        sample = sample_rows(projection.points, columns, seed, min(view.most_rows, _MAX_LABELS // len(panels)))
+        sample = sample_rows(projection, columns, seed, min(view.most_rows, _MAX_LABELS // len(panels)))
         page["view"] = view.describe(sample, [panel.scene for panel in panels])
     formatted = result_columns(report)
     # What tells the runs apart comes first, because a narrow list hides the later columns.

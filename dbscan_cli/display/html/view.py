@@ -60,7 +60,7 @@ def essential_points(scene: Scene, distances: Floats, is_kept: Flags | None) -> 
 
 
 def sample_rows(
-    points: Points,
+    projection: Projection,
     requested: list[int],
     seed: int,
     most: int,
@@ -69,6 +69,7 @@ def sample_rows(
     keep: Flags | None = None,
 ) -> RowSample:
     """Samples as many points as a page can hold, adds the essential ones, and reads the cells that `keep` allows."""
+    points = projection.points
     table, count = points.table, len(points.cloud)
     columns, left_out = _shown_columns(points, requested)
     added_columns = [] if added is None else added.columns[:_MAX_OTHER_COLUMNS]
@@ -88,7 +89,7 @@ def sample_rows(
     is_kept = np.ones(len(chosen), bool) if keep is None else keep[points.rows_of(chosen)]
     # The other points are ordered by position, so that their order does not reveal their row numbers.
     kept, others = np.sort(chosen[is_kept]), chosen[~is_kept]
-    others = others[np.argsort(points.unscaled[others, 0])]
+    others = others[np.argsort(projection.x[others])]
     rows = points.rows_of(kept)
     names = [shortened(name, 40) for name in [*(table.names[c] for c in columns), *added_names[: len(added_columns)]]]
     left_out += len(added_names) - len(added_columns)
@@ -110,7 +111,7 @@ def _fitted(cells: list[list[str]], is_essential: Flags) -> list[list[str]]:
 def _shown_columns(points: Points, requested: list[int]) -> tuple[list[int], int]:
     """Returns the first coordinates and the columns that options name, and how many more did not fit."""
     selection = points.selection
-    coordinates = selection.coordinates if selection.kind is Kind.NUMBER else []
+    coordinates = selection.coordinates if selection.kind is Kind.NUMBER or points.table.pair_columns else []
     others = [*(column for column in selection.used if column not in selection.coordinates), *requested]
     others = [c for c in dict.fromkeys(others) if points.table.declared_kind(c) not in (Kind.VECTOR, Kind.GEOMETRY)]
     shown = {*coordinates[:_MAX_COORDINATES], *others[:_MAX_OTHER_COLUMNS]}

@@ -36,6 +36,7 @@ class Capability(Enum):
     TRACKS = auto()  # the rows are positions along tracks, so --time needs no --time-eps
     K_DISTANCES = auto()  # --add kdist
     LAYOUT = auto()  # `Fit.layout`, for --add layout
+    ANY_METRIC = auto()  # it needs only a `Search`, so also Jaccard and given distances, which have no norm
     DASK = auto()  # --scheduler
 
 

@@ -33,6 +33,7 @@ class DBSCAN(DensityMethod):
             Capability.BORDER,
             Capability.TIME,
             Capability.K_DISTANCES,
+            Capability.ANY_METRIC,
             Capability.DASK,
         }
     )

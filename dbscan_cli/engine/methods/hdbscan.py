@@ -48,7 +48,9 @@ class HDBSCAN(DensityMethod):
 
     name = "hdbscan"
     title = "HDBSCAN"
-    supports = frozenset({Capability.ROLES, Capability.TIME, Capability.K_DISTANCES, Capability.HIERARCHY})
+    supports = frozenset(
+        {Capability.ROLES, Capability.TIME, Capability.K_DISTANCES, Capability.HIERARCHY, Capability.ANY_METRIC}
+    )
 
     # The two sizes are weights. By default they follow the mean weight, so those of a fit may be fractions.
     min_samples: int | None = None  # type: ignore[assignment]

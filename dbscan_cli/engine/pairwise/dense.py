@@ -111,10 +111,10 @@ class DenseSearch(SparseSearch):
     def k_distances(self, min_weight: float, chosen: Flags | None = None) -> Floats:
         return self._kth(self.rows if chosen is None else self.rows[chosen], self._weights, min_weight)
 
-    def nearest_others(self, count: int) -> tuple[Ints, Floats]:
+    def nearest_lists(self, count: int) -> tuple[Ints, Floats]:
         size = len(self.rows)
         others, lengths = np.full((size, count), -1, np.int32), np.full((size, count), np.inf)
-        for strip, found in self.knn_by_strip(self.rows, np.ones(size), count, Reachability(self.rows, np.zeros(size))):
+        for strip, found in self.knn_by_strip(self.rows, (self._weights > 0).astype(float), count):
             listed = found.ranks < count
             places = strip[found.rows[listed]], found.ranks[listed]
             others[places], lengths[places] = found.slots[listed], found.reduced[listed]

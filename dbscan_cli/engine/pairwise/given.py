@@ -92,7 +92,7 @@ def first_asymmetry(matrix: Floats, error: float) -> tuple[int, int] | None:
     """Returns the first row and column whose value differs from its mirror image by more than rounding."""
     for part in slices(len(matrix), 64):
         own, mirrored = matrix[part, part.start :], matrix[part.start :, part].T
-        differs = ~np.isclose(own, mirrored, _ROUNDING, error, equal_nan=True)
+        differs = ~(np.isclose(own, mirrored, _ROUNDING, error) | np.isnan(own) | np.isnan(mirrored))
         if differs.any():
             row, column = np.argwhere(differs)[0] + part.start
             return int(row), int(column)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Floats, Ints
+from dbscan_cli.engine.arrays import Floats, Ints, Numbers
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.clustering import NOISE, Clustering
+from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.graph.components import Edges, joined
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import Capability, Fit
@@ -16,6 +16,7 @@ from dbscan_cli.progress import status
 from dbscan_cli.threads import cached_property, slices
 
 _NEIGHBOURS, _SMOOTHINGS, _EPOCHS = 15, 20, 200  # of a layout
+_OWN, _NEAREST, _NOISE = 0, 1, 2
 
 
 def search_of(index: NeighborIndex) -> SparseSearch:
@@ -25,8 +26,9 @@ def search_of(index: NeighborIndex) -> SparseSearch:
     return search
 
 
-def shares_within_eps(index: NeighborIndex, clustering: Clustering, eps: float) -> Floats:
+def shares_within_eps(fit: Fit) -> Floats:
     """Returns the share of each cluster's pairs of rows that are within eps: 1 if all are, and less for a chain."""
+    index, clustering, eps = fit.index, fit.clustering, fit.method.eps or 0
     labels, sizes, linked = clustering.labels, clustering.sizes, np.zeros(clustering.count + 1)
     if len(labels):
         for first, second, _ in search_of(index).pairs_within(index.cloud.radius(eps).reduced):
@@ -60,10 +62,12 @@ def cluster_distances(cloud: Cloud, labels: Ints, first_noise: int, rows: Ints) 
     search, sizes = pairwise_search(cloud), np.bincount(labels)
     farthest = _farthest(cloud)
     # At first every pair is the farthest. Each known pair then takes off its difference from that.
-    own, nearest, noise = found = np.full((3, len(cloud)), np.inf)
-    own[:] = farthest * sizes[labels]
-    nearest[np.count_nonzero(sizes[:first_noise]) > (labels < first_noise)] = farthest
-    noise[(labels < first_noise) & sizes[first_noise:].any()] = farthest
+    found = np.full((3, len(cloud)), np.inf)
+    found[_OWN] = farthest * sizes[labels]
+    groups = np.zeros(len(cloud), np.int32) if cloud.groups is None else cloud.groups
+    for kind, is_rival in ((_NEAREST, labels < first_noise), (_NOISE, labels >= first_noise)):
+        rival_rows = np.bincount(groups, is_rival)[groups] - is_rival * sizes[labels]
+        found[kind, rival_rows > 0] = farthest
     for part in slices(len(rows), search.queries_at_once):
         is_query, everyone = np.bincount(rows[part], minlength=len(cloud)) > 0, np.ones(len(cloud), bool)
         edges = joined(list(search.between(np.full(len(cloud), farthest), is_query, everyone)))
@@ -72,12 +76,9 @@ def cluster_distances(cloud: Cloud, labels: Ints, first_noise: int, rows: Ints) 
         queries, clusters = np.divmod(cells, len(sizes))
         queries = np.flatnonzero(is_query)[queries - 1]
         is_own = clusters == labels[queries]
-        own[queries[is_own]] -= savings[is_own]
-        for means, chosen in (
-            (nearest, ~is_own & (clusters < first_noise)),
-            (noise, ~is_own & (clusters >= first_noise)),
-        ):
-            np.minimum.at(means, queries[chosen], farthest - savings[chosen] / sizes[clusters[chosen]])
+        found[_OWN, queries[is_own]] -= savings[is_own]
+        kinds, means = np.where(clusters < first_noise, _NEAREST, _NOISE), farthest - savings / sizes[clusters]
+        np.minimum.at(found, (kinds[~is_own], queries[~is_own]), means[~is_own])
     return np.maximum(found[:, rows], 0)
 
 
@@ -88,7 +89,7 @@ def _farthest(cloud: Cloud) -> float:
     return float(lengths.max(initial=0, where=lengths < np.inf))
 
 
-def _sums_by_key(keys: Ints, values: Floats) -> tuple[Ints, Floats]:
+def _sums_by_key(keys: Ints, values: Floats) -> tuple[Ints, Numbers]:
     """Returns some keys, among them all whose values do not add up to 0, and their sums."""
     if keys.max() < 2 * len(keys):
         sums = np.bincount(keys, values)
@@ -103,7 +104,8 @@ def graph_layout(index: NeighborIndex, seed: int) -> Floats:
     from dbscan_cli.engine.manifold.layout import lay_out
 
     status.begin("Laying out the graph")
-    neighbours, lengths = search_of(index).nearest_others(_NEIGHBOURS)
+    neighbours, lengths = search_of(index).nearest_lists(_NEIGHBOURS + 1)
+    neighbours, lengths = neighbours[:, 1:].copy(), lengths[:, 1:]
     scale = lengths.max(initial=0, where=lengths < np.inf) or 1
     graph, rng = neighbour_graph(neighbours, (lengths / scale).astype(np.float32)), np.random.default_rng(seed)
     # Neighbours start near each other, or a cluster could end in several pieces.

@@ -15,7 +15,7 @@ def text_hashes(text: Numbers, offsets: Ints, seed: int) -> Ints:
     return hashes
 
 
-class Numbering:
+class HashNumbering:
     """A hash table that numbers hashes from 0, in the order in which they first appear."""
 
     def __init__(self, most: int) -> None:

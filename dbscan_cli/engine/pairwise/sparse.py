@@ -99,12 +99,14 @@ class SparseSearch:
             places = places + 1
         return result if chosen is None else result[chosen]
 
-    def nearest_others(self, count: int) -> tuple[Ints, Floats]:
-        """Returns each point's nearest other points, nearest first, and their distances. Gaps are -1 and infinity."""
+    def nearest_lists(self, count: int) -> tuple[Ints, Floats]:
+        """Returns each point's nearest points and their distances, from itself on. Gaps are -1 and infinity."""
         starts, edges = self._by_point
-        places = starts[:-1, None] + np.arange(count)
+        places = starts[:-1, None] + np.arange(-1, count - 1)
         places[places >= starts[1:, None]] = -1
-        return np.append(edges.second, np.int32(-1))[places], np.append(edges.lengths, np.inf)[places]
+        points, lengths = np.append(edges.second, np.int32(-1))[places], np.append(edges.lengths, np.inf)[places]
+        points[:, 0], lengths[:, 0] = self.rows, 0
+        return points, lengths
 
     def spanning_tree(self, core_dists: Floats) -> Edges:
         """Runs Borůvka's algorithm: in each round, every component merges along its lightest edge."""

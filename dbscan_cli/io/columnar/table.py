@@ -34,7 +34,7 @@ class ArrowTable(Table):
         kind = arrow.plain(self.data.column(column)[:0]).type
         if column in self._geometries:
             return Kind.GEOMETRY if self._geometries[column].may_hold_points else Kind.OTHER
-        if arrow.is_list(kind) and arrow.is_number(kind.value_type):
+        if arrow.is_list(kind) and (arrow.is_number(kind.value_type) or kind.value_type == pa.bool_()):
             return Kind.VECTOR
         if arrow.is_text(kind) or kind in (pa.bool_(), pa.null()):
             return None

@@ -147,6 +147,9 @@ class CsvTable(Table):
     def column(self, column: int) -> pa.ChunkedArray:
         return self.column_as(column, pa.large_binary())
 
+    def columns(self, columns: Sequence[int]) -> list[pa.ChunkedArray]:
+        return self.parsed_as(columns, pa.large_binary()) if columns else []
+
     def values(self, column: int) -> pa.ChunkedArray:
         return arrow.decoded(pa.chunked_array([arrow.trimmed(self.column(column)).view(pa.large_binary())]))
 
