@@ -20,7 +20,6 @@ import numpy as np
 from dbscan_cli.diagnostics import collecting_warnings
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import Clustering
-from dbscan_cli.engine.graph import dendrogram
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.membership import memberships
@@ -56,8 +55,7 @@ def run_every_kernel():
         index = NeighborIndex(points, KDTreeSearch(points))
         DBSCAN(eps=0.15).fit(index).nearest_cores.nearest_clusters(rows > 0)
         memberships(MultiDensity(eps=0.15).fit(index))
-        with patch.object(dendrogram, "_MAX_PYTHON_SIZE", 0):
-            HDBSCAN().fit(index)
+        HDBSCAN().fit(index)
     lattice = Cloud(rows[:, None] * 1.0)  # for ties
     nearest_labels(KDTreeSearch(lattice), (rows % 2 - 1).astype(np.int32), rows % 2 == 0, lattice.radius(2))
     halves = Clustering((rows % 2).astype(np.int32), 2)

@@ -11,7 +11,6 @@ from dbscan_cli.api.estimator_base import Clusterer, as_cloud, as_count, as_dist
 from dbscan_cli.api.estimator_distances import stores_diagonal
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.borders import label_by_core_points
-from dbscan_cli.engine.choose_search import search_for_many_calls
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.graph.components import merged
@@ -163,16 +162,14 @@ class HDBSCAN(Clusterer):
         if sample_weight is not None:
             sample_weight = as_weights(sample_weight, len(finite))[finite]
         cloud = self._cloud_of(points if is_matrix else points[finite], metric, sample_weight)
-        min_samples = method.min_samples or 1
-        search = search_for_many_calls(cloud, min_samples) if len(cloud) else None
-        fit = method.fit(NeighborIndex(cloud, search))
+        fit = method.fit(NeighborIndex(cloud))
         if not isinstance(fit, hdbscan.HDBSCANFit):
             raise ValueError("Every row of X holds a NaN or an infinity.")
         labels = _sklearn_labels(fit, method)
         probabilities = np.where(labels == NOISE, 0, fit.probabilities())
 
         self._record_features(X, points, metric)
-        self._cloud, self._min_samples, self._fitted_method = cloud, min_samples, method
+        self._cloud, self._min_samples, self._fitted_method = cloud, method.min_samples or 1, method
         if not metric.is_given:
             saved, centres = fit.saved_rows(fit.model_data())
             saved = saved._replace(coords=cloud.coords, labels=labels)

@@ -12,13 +12,13 @@ from dbscan_cli.progress import status
 if TYPE_CHECKING:
     from dbscan_cli.engine.kdtree.search import KDTreeSearch
 
-_TINY_ROWS = 2500  # up to this many rows, brute force finishes before the k-d tree's kernels have loaded
+_TINY_ROWS = 2500  # up to this many rows, every search is quick, so none is timed
 _FEW_DIMS = 7  # up to this many dimensions, the k-d tree is always fastest
 _VERY_WIDE_DIMS, _MANY_WIDE_ROWS = 128, 300_000  # a k-d tree this wide triples the memory, and seldom prunes
 _MIN_PACKED_BITS = 17  # with fewer, most rows of a large table are duplicates, which a k-d tree counts at once
 _MIN_WIDE_DIMS = 32  # the fewest dimensions that the wide search supports
 _CANDIDATES, _CANDIDATES_PER_AXIS = 8000, 8  # candidates per row above which the wide search's PCA pays off
-_LOAD_SECONDS, _BUILD_SECONDS_PER_VALUE = 0.03, 8e-9
+_LOAD_SECONDS, _BUILD_SECONDS_PER_VALUE = 0.01, 8e-9
 
 
 def choose_search(cloud: Cloud, eps: float | None, min_samples: int) -> Search:
@@ -44,15 +44,6 @@ def choose_search(cloud: Cloud, eps: float | None, min_samples: int) -> Search:
     from dbscan_cli.engine.brute.search import BruteForceSearch
 
     return BruteForceSearch(cloud)
-
-
-def search_for_many_calls(cloud: Cloud, min_samples: int) -> Search:
-    """Returns a search for k-distances in a long-lived process, where the cost of loading kernels is paid once."""
-    from dbscan_cli.engine.kdtree.search import KDTreeSearch
-
-    if cloud.dims <= _FEW_DIMS and cloud.metric.has_norm:
-        return KDTreeSearch(cloud)
-    return choose_search(cloud, None, min_samples)
 
 
 def _numpy_suffices(cloud: Cloud) -> bool:
@@ -91,14 +82,15 @@ def _tree_if_mostly_categories(cloud: Cloud, radius: Radius | None) -> "KDTreeSe
 def _tree_if_faster(cloud: Cloud, radius: Radius | None, min_samples: int, prefers_wide: bool) -> "KDTreeSearch | None":
     """Returns a k-d tree if it is likely to be the fastest search, else None."""
     size, dims, is_euclidean = len(cloud), cloud.dims, cloud.metric.norm == L2
-    if _numpy_suffices(cloud) and size <= _TINY_ROWS:
+    is_tiny = _numpy_suffices(cloud) and size <= _TINY_ROWS
+    if not size or (is_tiny and dims >= _MIN_WIDE_DIMS):
         return None
     if dims > _VERY_WIDE_DIMS and (prefers_wide or (is_euclidean and size < _MANY_WIDE_ROWS)):
         return None
     from dbscan_cli.engine.kdtree.search import KDTreeSearch
 
     length = None if radius is None else radius.length
-    if dims <= _FEW_DIMS or not (is_euclidean or prefers_wide):
+    if dims <= _FEW_DIMS or is_tiny or not (is_euclidean or prefers_wide):
         return KDTreeSearch(cloud, length)
 
     # Otherwise the winner depends on the data's intrinsic dimension, so time both on a sample.

@@ -45,9 +45,11 @@ def test_brute_forces_estimate_counts_the_pairs_that_it_cannot_skip(monkeypatch,
         assert brute_search.likely_seconds(cloud, eps and cloud.radius(eps)) == pytest.approx(seconds, rel=1e-3)
 
 
-@pytest.mark.parametrize(("rows", "expected"), [(2500, brute_search.BruteForceSearch), (2501, KDTreeSearch)])
-def test_only_tiny_tables_get_brute_force(rows, expected):
-    assert type(choose_search(Cloud(lumpy(rows, 2)[:rows]), 0.1, 5)) is expected
+@pytest.mark.parametrize(
+    ("dims", "expected"), [(2, KDTreeSearch), (31, KDTreeSearch), (32, brute_search.BruteForceSearch)]
+)
+def test_a_tiny_table_gets_the_tree_unless_it_is_wide(dims, expected):
+    assert type(choose_search(Cloud(lumpy(100, dims)), 0.1, 5)) is expected
 
 
 @pytest.mark.parametrize(

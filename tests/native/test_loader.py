@@ -12,13 +12,13 @@ from dbscan_cli.engine.graph import dendrogram
 from dbscan_cli.errors import Failure
 from dbscan_cli.native import loader
 
-LINE = table_of("x", *(row + row // 1000 for row in range(3000)))  # enough rows for the k-d tree
+LINE = table_of("x", *(row + row // 1000 for row in range(3000)))
 BAN_EXECUTABLE_MEMORY = "import ctypes, sys\nif ctypes.CDLL(None).prctl(65, 1, 0, 0, 0): sys.exit(77)\n"
 COMMAND = "from dbscan_cli.__main__ import main\nmain()"
 # The second call multiplies matrices, so threadpoolctl makes a ctypes callback.
 FROM_PYTHON = """
 import numpy as np, dbscan_cli
-for shape in (3000, 2), (500, 20):
+for shape in (3000, 2), (500, 40):
     dbscan_cli.DBSCAN(eps=0.5).fit(np.random.default_rng(0).random(shape))
 """
 

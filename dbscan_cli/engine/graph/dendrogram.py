@@ -1,6 +1,6 @@
 """Builds the single-linkage dendrogram from a spanning tree."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,6 @@ from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.graph.components import Edges
 from dbscan_cli.native.runtime import Kernel, inline
 
-_MAX_PYTHON_SIZE = 5000  # a run this small loads no other kernel, and a Python loop ends before one would load
 _PARENT, _NODE = 0, 1
 
 
@@ -16,7 +15,7 @@ class Dendrogram(NamedTuple):
     """A binary tree with a node for each point, and then one for each edge. A parent follows its children."""
 
     parents: Ints  # [node]: -1 for a root
-    lengths: Floats  # [edge]: in increasing order
+    lengths: Floats  # [edge]: in the order of linking
     members: Ints  # [edge]: one of the points that it joins
     sizes: Ints  # [edge]: how many points it joins
     smaller: Ints  # [edge]: how many of those are on its smaller side
@@ -27,34 +26,29 @@ class Dendrogram(NamedTuple):
 
 
 def single_linkage(points: int, edges: Edges) -> Dendrogram:
-    edges = edges.select(np.argsort(edges.lengths))
+    return link_in_order(points, edges.select(np.argsort(edges.lengths)))
+
+
+def link_in_order(points: int, edges: Edges) -> Dendrogram:
     count = len(edges.lengths)
     sets = np.empty((points, 2), np.int32)  # a union-find; interleaved, since a lookup reads both columns
     sets[:, _PARENT], sets[:, _NODE] = -1, np.arange(points, dtype=np.int32)
     parents = np.full(points + count, -1, np.int32)
     sizes, smaller = np.empty(count, np.int32), np.empty(count, np.int32)
-    _run(_link, points, count, edges.first, edges.second, sets, parents, sizes, smaller)
+    _link(1, points, count, edges.first, edges.second, sets, parents, sizes, smaller)
     return Dendrogram(parents, edges.lengths, edges.first, sizes, smaller)
 
 
 def inherit(parents: Ints, values: Ints) -> None:
     """Replaces each value of -1 with that of the nearest ancestor that has one. Parents must follow their children."""
-    _run(_inherit, len(parents), parents, values)
+    _inherit(1, len(parents), parents, values)
 
 
 def subtree_sums(dendrogram: Dendrogram, weights: Floats) -> Floats:
     """Returns the weight of each node's points."""
     sums = np.concatenate([weights, np.zeros(len(dendrogram.lengths))])
-    _run(_add_upward, len(sums), dendrogram.parents, sums)
+    _add_upward(1, len(sums), dendrogram.parents, sums)
     return sums
-
-
-def _run(kernel: Kernel[...], size: int, *args: Any) -> None:
-    """Runs a sequential kernel: compiled for a large tree, else as a plain Python loop over memoryviews."""
-    if size > _MAX_PYTHON_SIZE:
-        kernel(1, size, *args)
-    else:
-        kernel.function(0, size, *(arg.data if isinstance(arg, np.ndarray) else arg for arg in args))
 
 
 @inline

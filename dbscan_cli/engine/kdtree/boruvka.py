@@ -31,6 +31,7 @@ from dbscan_cli.native.lanes import (
     where,
 )
 from dbscan_cli.native.runtime import Kernel, inline
+from dbscan_cli.threads import for_each, slices
 
 _MIXED = _NONE = -1
 _LIMIT, _WEIGHT, _TARGET = 0, 1, 2  # rows of the per-leaf scratch array: pruning bound, best weight, its endpoint
@@ -64,7 +65,9 @@ def spanning_tree(tree: KDTree, core_dists: Floats) -> Edges:
         forest.lightest[largest] = _NONE  # left from an earlier round, so it may not be the lightest
         join_components(tasks, tree, forest)
         if not forest.joins.any():
-            return forest.edges.select(forest.edges.first >= 0)
+            has_edge = forest.edges.first >= 0
+            # A single tree has its root in slot 0, and then needs no copy.
+            return forest.edges.select(slice(1, None) if has_edge[1:].all() else has_edge)
 
 
 def reach_distances(tree: KDTree, core_dists: Floats) -> Floats:
@@ -78,19 +81,35 @@ def reach_distances(tree: KDTree, core_dists: Floats) -> Floats:
 def _initial_forest(tree: KDTree, core_dists: Floats, bounds: Floats) -> Forest:
     """Returns the starting state, in which every point is its own component."""
     size, nodes = len(core_dists), len(tree.start)
-    padding = np.full(LANES, inf)
-    return Forest(
-        core_dists=np.concatenate([core_dists, padding])[None],
-        components=np.zeros((1, size + LANES)),
-        bounds=np.concatenate([bounds, padding])[None],
-        targets=np.full(size, _NONE, np.int32),
-        lightest=np.full(size, _NONE, np.int32),
-        parents=np.arange(size, dtype=np.int32),
+
+    def padded() -> Floats:
+        values = np.empty((1, size + LANES))
+        values[0, size:] = inf
+        return values
+
+    def per_slot() -> Ints:
+        return np.empty(size, np.int32)
+
+    forest = Forest(
+        core_dists=padded(),
+        components=padded(),
+        bounds=padded(),
+        targets=per_slot(),
+        lightest=per_slot(),
+        parents=per_slot(),
         node_components=np.full(nodes, _MIXED, np.int32),  # nodes above the tasks' subtrees are never updated
         node_core_dists=np.zeros(nodes),
-        edges=Edges(np.full(size, _NONE, np.int32), np.empty(size, np.int32), np.empty(size)),
+        edges=Edges(per_slot(), per_slot(), np.empty(size)),
         joins=np.zeros(len(tree.task_roots), np.int64),
     )
+
+    def fill(part: slice) -> None:
+        forest.core_dists[0, part], forest.bounds[0, part] = core_dists[part], bounds[part]
+        forest.components[0, part] = forest.parents[part] = np.arange(part.start, part.stop, dtype=np.int32)
+        forest.targets[part] = forest.lightest[part] = forest.edges.first[part] = _NONE
+
+    for_each(fill, slices(size, 2**18))
+    return forest
 
 
 @inline

@@ -6,7 +6,8 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.graph.dendrogram import Dendrogram, inherit, single_linkage
+from dbscan_cli.engine.graph.components import Edges
+from dbscan_cli.engine.graph.dendrogram import Dendrogram, inherit, link_in_order
 from dbscan_cli.engine.graph.spanning_tree import SpanningTree
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.metrics import SMALLEST_EPS
@@ -15,6 +16,7 @@ from dbscan_cli.engine.suggest.ladder import LOG_STEP, ladder
 from dbscan_cli.engine.suggest.noise import reach_distances
 from dbscan_cli.engine.suggest.subsets import draw
 from dbscan_cli.progress import status
+from dbscan_cli.threads import for_each, in_parallel, slices
 
 ONE_CLUSTER = 0.02  # a diversity below this counts as a single cluster
 _MAX_EXACT_ROWS, _FEW_DIMS = 1_500_000, 3  # in more dimensions, ten runs cost more than the spanning tree
@@ -46,13 +48,13 @@ def measure_curve(index: NeighborIndex, min_samples: int, sorted_cores: Floats, 
 def eps_curve(tree: SpanningTree, sorted_cores: Floats, eps: Floats | None = None) -> EpsCurve:
     """Returns the exact curve at the given `eps`. Without those, some k-distance must be above 0 and finite."""
     cloud = tree.search.cloud
-    dendrogram = single_linkage(len(cloud), tree.edges)
     if eps is None:
         smallest, largest = _quantiles(cloud, sorted_cores, (0.005, 1))
-        longest = cloud.from_reduced(dendrogram.lengths.max(initial=0))
+        longest = cloud.from_reduced(tree.edges.lengths.max(initial=0))
         eps = ladder(smallest, max(largest, float(longest)))
     radii = _reduced_radii(cloud, eps)
-    cores, joins = (np.searchsorted(values, radii, side="right") for values in (sorted_cores, dendrogram.lengths))
+    cores, (edges, joins) = np.searchsorted(sorted_cores, radii, side="right"), _by_radius(tree.edges, radii)
+    dendrogram = link_in_order(len(cloud), edges)
     # An edge adds this many ordered pairs to those that share a cluster. Each core point is a pair with itself.
     added = np.multiply(dendrogram.smaller, dendrogram.sizes - dendrogram.smaller, dtype=np.int64)
     together = 2 * np.append(0, np.cumsum(added))[joins] + cores
@@ -60,6 +62,22 @@ def eps_curve(tree: SpanningTree, sorted_cores: Floats, eps: Floats | None = Non
     joinable = np.square(cores, dtype=float) if is_one_tree else _pairs_within_trees(tree, dendrogram, radii)
     diversity = np.log(np.maximum(joinable, 1) / np.maximum(together, 1))
     return EpsCurve(eps, cores / len(cloud), cores - joins, diversity, np.ones(len(eps), bool))
+
+
+def _by_radius(edges: Edges, radii: Floats) -> tuple[Edges, Ints]:
+    """Orders the edges by the first radius that holds them, and counts those within each radius.
+
+    Unlike a sort by length, that runs in parallel, and edges that are near each other in memory stay so.
+    """
+    steps = np.empty(len(edges.lengths), np.int16)  # numpy sorts 16-bit numbers in linear time
+
+    def place(part: slice) -> None:
+        steps[part] = np.searchsorted(radii, edges.lengths[part])
+
+    for_each(place, slices(len(steps), 2**16))
+    order = np.argsort(steps, kind="stable")
+    ordered = Edges(*in_parallel(lambda values: values.take(order), edges))
+    return ordered, np.searchsorted(steps[order], np.arange(len(radii), dtype=np.int16), side="right")
 
 
 def _interpolated_curve(search: Search, cores: Floats, sorted_cores: Floats, min_eps: float) -> EpsCurve:
