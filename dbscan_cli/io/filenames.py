@@ -65,7 +65,7 @@ class _TableWithFilenames(Table):
 
     def cells(self, row: int) -> list[str]:
         ends = np.cumsum([rows for _, rows in self.inputs])
-        return [*self._table.cells(row), self.inputs[ends.searchsorted(row, side="right")][0]]
+        return [*self._table.cells(row), self.inputs[int(ends.searchsorted(row, side="right"))][0]]
 
     def declared_kind(self, column: int) -> Kind | None:
         return None if column == self._own else self._table.declared_kind(column)

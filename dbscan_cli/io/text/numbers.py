@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -47,6 +48,7 @@ def is_point(cell: str) -> bool:
     return bool(_POINT.match(cell))
 
 
+@lru_cache(2**12)  # the rules for a layout ask about each cell many times
 def is_value(cell: str) -> bool:
     """Returns whether a cell could hold coordinates: a number, a vector or a WKT point."""
     return is_number(cell) or is_point(cell)

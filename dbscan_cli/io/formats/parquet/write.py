@@ -1,6 +1,7 @@
 """Writes a table as Parquet."""
 
-from typing import BinaryIO
+from functools import partial
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -9,11 +10,13 @@ import pyarrow.parquet as pq
 from dbscan_cli.io.columnar.geo_metadata import with_geo
 from dbscan_cli.io.columnar.metadata import SPARK_KEY, written_metadata
 from dbscan_cli.io.formats.parquet import spark
+from dbscan_cli.io.formats.parquet.footer import MAGIC, moved, split_file
 from dbscan_cli.io.formats.parquet.storage import storage_of
 from dbscan_cli.progress import status
-from dbscan_cli.threads import slices
+from dbscan_cli.threads import in_parallel, slices
 
 _ROW_GROUP_BYTES = 2**26
+_GROUPS_AT_ONCE = 4  # each waits in memory until it is written, and more would only wait for the disk
 
 
 def write_parquet(file: BinaryIO, data: pa.Table) -> None:
@@ -21,17 +24,39 @@ def write_parquet(file: BinaryIO, data: pa.Table) -> None:
     storage = storage_of(data.schema)
     data = data.replace_schema_metadata(_file_metadata(data.schema))
     group_rows = int(np.clip(len(data) * _ROW_GROUP_BYTES // max(data.get_total_buffer_size(), 1), 2**12, 2**20))
-    with pq.ParquetWriter(
-        file,
-        data.schema,
+    new_writer = partial(
+        pq.ParquetWriter,
+        schema=data.schema,
         compression=storage.compression or "snappy",
         write_time_adjusted_to_utc=storage.times_are_utc,
         use_dictionary=[field.name for place, field in enumerate(data.schema) if _repeats(data.column(place))],
         use_compliant_nested_type=False,  # Arrow would otherwise rename the elements of lists
-    ) as writer:
-        for rows in slices(len(data), group_rows):
-            writer.write_table(data[rows])
-            status.fraction = rows.stop / len(data)
+        write_page_index=False,  # it holds offsets outside the footer
+    )
+
+    def write(sink: Any, rows: slice) -> Any:
+        with new_writer(sink) as writer:
+            writer.write_table(data[rows], group_rows)
+        return sink
+
+    groups = slices(len(data), group_rows)
+    if len(groups) <= 1:
+        write(file, slice(None))
+        return
+    # pyarrow's writer uses one thread. So each row group is encoded as a file of its own, and these are joined.
+    file.write(MAGIC)
+    footers, distance = [], 0
+    for batch in slices(len(groups), _GROUPS_AT_ONCE):
+        for sink in in_parallel(lambda rows: write(pa.BufferOutputStream(), rows), groups[batch]):
+            pages, footer = split_file(sink.getvalue())
+            file.write(pages)
+            footers.append(moved(footer, distance, len(footers)))
+            distance += len(pages)
+            status.fraction = len(footers) / len(groups)
+    for other in footers[1:]:
+        footers[0].append_row_groups(other)
+    footers[0].write_metadata_file(ending := pa.BufferOutputStream())
+    file.write(ending.getvalue()[len(MAGIC) :])
 
 
 def _file_metadata(schema: pa.Schema) -> dict[bytes, bytes] | None:
