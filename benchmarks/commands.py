@@ -32,7 +32,7 @@ def _check_alike(suffix):
 
 
 def plain():
-    for rows, suffix in ((2000, "csv"), (10**6, "csv"), (10**6, "parquet"), (10**7, "csv"), (10**7, "parquet")):
+    for rows, suffix in ((3000, "csv"), (10**6, "csv"), (10**6, "parquet"), (10**7, "csv"), (10**7, "parquet")):
         source, eps = inputs.blobs(rows, suffix), inputs.blob_eps(rows)
         runs = side_by_side(
             f"{DBSCAN} cluster {source} --eps {eps} -m 10 -o ours.{suffix}",
@@ -41,12 +41,15 @@ def plain():
         _check_alike(suffix)
         yield _row(f"`cluster`, {rows:,} rows, {suffix}; polars + PyPI dbscan", *runs)
 
+    source = inputs.blobs(10**6)
+    *ours, theirs = side_by_side(
+        f"{DBSCAN} kdist -q {source} -m 10", f"{DBSCAN} kdist {source} -m 10", f"{PEER} polars_pykdtree {source} - 10"
+    )
+    for job, run in zip(("`kdist -q`", "`kdist` with its summary"), ours, strict=True):
+        yield _row(f"{job}, 1,000,000 rows; polars + pykdtree", run, theirs)
+
 
 def other_jobs():
-    source = inputs.blobs(10**6)
-    runs = side_by_side(f"{DBSCAN} kdist -q {source} -m 10", f"{PEER} polars_pykdtree {source} - 10")
-    yield _row("`kdist -q`, 1,000,000 rows; polars + pykdtree", *runs)
-
     source = inputs.places()
     runs = side_by_side(
         f"{DBSCAN} cluster {source} --eps 10km -m 10 --border first -o ours.csv",

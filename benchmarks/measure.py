@@ -39,7 +39,7 @@ def alone(function, *args):
 
 
 def best_time(work, most=7, warm=False):
-    """The best of as many runs as fit the budget, and the last result. `warm` first gets any compiling done."""
+    """The best of as many runs as fit the budget, and the last result. `warm` first runs it once, untimed."""
     if warm:
         work()
     times = []
