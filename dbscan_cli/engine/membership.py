@@ -25,7 +25,7 @@ from dbscan_cli.threads import for_each, slices
 
 NEIGHBOURS = 16
 _MOST_TREE_DIMS = 6  # with more, the approximate search of the manifold method is faster
-_BATCH_VALUES = 2**21  # in the table of votes
+_BATCH_VALUES = 2**19  # in the table of votes
 
 # The points to search for, in an order that is quick, and a function from a slice of them to their neighbours.
 _Finder = tuple[Ints, Callable[[slice], Neighbours]]

@@ -18,7 +18,6 @@ from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.shapes import Shapes
 from dbscan_cli.errors import shortened
 from dbscan_cli.io import arrow
 from dbscan_cli.points.defaults import position_columns
@@ -201,6 +200,8 @@ class _Profiler:
 
         @cache
         def means() -> list[float]:
+            from dbscan_cli.engine.shapes import Shapes
+
             cloud = Cloud(column[:, None], weights=self._points.cloud.weights)
             return Shapes(cloud, self._described).means[:, 0].tolist()
 

@@ -72,7 +72,7 @@ def test_a_wide_table_is_described_by_its_markers():
     counts, kind = np.random.default_rng(0).poisson(1, (150, 300)), np.arange(150) % 3
     for each in range(3):
         counts[kind == each, 100 * each : 100 * each + 3] += 20
-    traits = distinct_traits(pd.DataFrame(counts).add_prefix("gene"), method="kmeans", n_clusters=3)
+    traits = distinct_traits(pd.DataFrame(counts).add_prefix("gene"), method="kmeans", n_clusters=3, scale="none")
     assert [set(words.split("; ")) for words in traits] == [
         {f"gene{first + step} high" for step in range(3)} for first in (0, 100, 200)
     ]

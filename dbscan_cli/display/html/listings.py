@@ -23,7 +23,7 @@ from dbscan_cli.results.report import Report
 _MAX_CENTRES = 12
 _MAX_VERTICES = 50_000
 _NOT_LISTED = ("core", "representative_row")  # of use only to scripts
-_HEADINGS = {"size": "rows", "traits": "what stands out", "assigned": "of which assigned"}
+_HEADINGS = {"size": "rows", "traits": "what stands out", "assigned": "of which assigned", "place_name": "where"}
 _PREFIXES = {"center": "centre", "min": "bottom", "max": "top"}  # of a coordinate; only heights have their ends listed
 _SUFFIXES = {
     "top": "most common",
@@ -34,6 +34,7 @@ _SUFFIXES = {
     "min": "lowest",
     "max": "highest",
     "distinct": "distinct",
+    "keywords": "keywords of",
 }
 
 
@@ -60,13 +61,9 @@ def cluster_list(result: ClusterOutput, scene: Scene, view: View, report: Report
     numbers = scene.numbers[labels]
     columns = [column(scene.noun, list(map(str, numbers.tolist())), numbers)]
     points = result.labelled.points
-    names = _listed_names(result, view)
-    leading = 1 + max(names.index(name) for name in ("size", "duration") if name in names)
-    for name in names:
+    for name in _listed_names(result, view):
         heading = "density per km²" if name == "density" and view.projection.is_map else _heading(name, points)
         columns.append(column(heading, *_formatted(name, arrow.take(clusters.column(name), places), points, report)))
-    if view.projection.is_on_earth:
-        columns.insert(1 + leading if scene.names else 1, column("where", scene.places(MAX_LISTED)))
     note = f"Only the largest {len(labels):,} of {len(scene.ranking):,} are listed, sorted and filtered here."
     return {
         "title": f"{scene.noun.capitalize()}s",
@@ -113,11 +110,13 @@ def _listed_names(result: ClusterOutput, view: View) -> list[str]:
     names = clusters.column_names[1:]
     if result.hides_members:
         # Groups, times, weights and aggregates would reveal cells of the rows that --only leaves out.
-        names = [name for name in names[len(points.selection.by) :] if name in ("size", "traits", *geometric)]
+        harmless = ("size", "traits", "place_name", *geometric)
+        names = [name for name in names[len(points.selection.by) :] if name in harmless]
     first = [name for name in names if name not in left_out]
     # What names a cluster comes first, since the list keeps that in view. Then come its size and other words.
     words = [name for name in first if arrow.is_text(clusters.column(name).type)]
-    naming = [*words, *(name for name in first if name == "start")]
+    naming = [name for name in words if len(clusters) < 2 or len(clusters.column(name).unique()) > 1]
+    naming += [name for name in first if name == "start"]
     first = [*naming[:1], *(name for name in ("size", "start", "duration", "weight") if name in first), *words, *first]
     # An aggregate of the height counts assigned rows too, so a second height would differ from it.
     aggregated = {"_".join(name.rsplit("_", 1)[::-1]) for name in first} & set(heights)
@@ -129,6 +128,8 @@ def _heading(name: str, points: Points) -> str:
     (prefix, _, axis), (aggregated, _, suffix) = name.partition("_"), name.rpartition("_")
     if aggregated in points.table.names and suffix in _SUFFIXES:
         return f"{_SUFFIXES[suffix]} {shortened(aggregated, 40)}"
+    if (parts := name.partition("_share_"))[0] in points.table.names and parts[2]:
+        return f"share of {shortened(parts[0], 40)}={shortened(parts[2], 40)}"
     if prefix in _PREFIXES and axis and name not in points.table.names:
         return f"{_PREFIXES[prefix]} {shortened(axis, 40)}"
     return _HEADINGS.get(name, shortened(name, 40))
