@@ -128,7 +128,8 @@ class Scene:
                 chosen = own[np.square(positions[own] - np.median(positions[own], axis=0)).sum(axis=1).argmin()]
                 text, name = str(self.numbers[label]), self.names.get(label) or place
                 if name and all(np.hypot(*(positions[chosen] - other)) > _CROWD for other in named):
-                    text = textwrap.fill(f"{text} · {name}", _TAG_WIDTH, max_lines=2, placeholder="...")
+                    lines = textwrap.wrap(f"{text} · {name}", _TAG_WIDTH)
+                    text = "\n".join(lines[:2]) + ("..." if lines[2:] else "")
                     named.append(positions[chosen])
                 tags.append(Tag(label, text, int(points[chosen])))
         return tags

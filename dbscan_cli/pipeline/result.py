@@ -204,8 +204,8 @@ def _describe_largest(labelled: Labelled, aggregated: Aggregated) -> list[LargeC
     facts: dict[str, list[Any]] = {"cluster": labelled.numbers[chosen].tolist()}
     if "threshold" in own.per_cluster:
         facts["threshold"] = own.per_cluster["threshold"][chosen].tolist()
-    if aggregated.name_parts:
-        facts["name"] = aggregated.names(chosen)
+    if any(names := aggregated.names(chosen)):
+        facts["name"] = names
     if has_traits(points):
         facts["traits"] = traits(labelled, chosen, aggregated.described)
     if not isinstance(labelled.fit, Prediction):  # whose report is the same when it is added up from batches

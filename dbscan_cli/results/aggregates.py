@@ -17,6 +17,7 @@ from dbscan_cli.points.categories import dense_codes
 from dbscan_cli.points.points import Points
 from dbscan_cli.results.cells import CellReader, Cells
 from dbscan_cli.results.labelled import Labelled
+from dbscan_cli.results.report import LARGEST_SHOWN
 from dbscan_cli.results.traits import Categorical
 
 _MOST_SHARES = 20  # values of one column
@@ -80,12 +81,12 @@ class Aggregated(NamedTuple):
 
     sources: list[int]  # the table's columns that it names
     columns: list[tuple[str, pa.Array]]  # of the cluster table, by name
-    name_parts: list[pa.Array]  # those of `columns` that name the clusters
+    name_parts: list[pa.Array]  # the texts of those that name the clusters
     described: list[Categorical]  # the columns of `top` that traits may name
 
     def names(self, clusters: Ints) -> list[str]:
         """Returns these clusters' names, which may be empty."""
-        parts = [as_text(arrow.take(values, clusters)).to_pylist() for values in self.name_parts]
+        parts = [arrow.take(texts, clusters).to_pylist() for texts in self.name_parts]
         joined = (b", ".join(filter(None, (part[place] for part in parts))) for place in range(len(clusters)))
         return [name.decode("utf-8", "backslashreplace") for name in joined]
 
@@ -98,17 +99,20 @@ def aggregate_clusters(aggregates: Sequence[Aggregate], labelled: Labelled, hide
             if hides_rows and each.function is AggregateFunction.SHARE and not arrow.to_numpy(values, 0).any():
                 continue  # the name holds a value that only noise rows have
             found.columns.append((name, values))
-            if each.function.names_cluster and not _is_shared(arrow.take(values, labelled.ranking)):
-                found.name_parts.append(values)
+            if each.function.names_cluster:
+                found.name_parts.append(_telling(as_text(values), labelled.ranking[:LARGEST_SHOWN]))
         is_top_text = each.function is AggregateFunction.TOP and each.cells.names is not None
         if is_top_text and each.column not in points.selection.used and not hides_rows:
             found.described.append(Categorical(points.table.names[each.column], each.cells.values, each.cells.names))
     return found
 
 
-def _is_shared(values: pa.Array) -> bool:
-    """Returns whether there are several clusters, and they all have the same value."""
-    return len(values) > 1 and len(arrow.call("unique", as_text(values))) == 1
+def _telling(texts: pa.Array, largest: Ints) -> pa.Array:
+    """Removes a text that all of the largest clusters have, since it would tell none of them apart."""
+    distinct = arrow.call("unique", arrow.take(texts, largest))
+    if len(largest) < 2 or len(distinct) > 1:
+        return texts
+    return arrow.where(arrow.to_numpy(arrow.call("not_equal", texts, distinct[0]), True), texts)
 
 
 def read_aggregates(points: Points, asked: Sequence[tuple[int, AggregateFunction]]) -> list[Aggregate]:

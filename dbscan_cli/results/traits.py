@@ -77,9 +77,9 @@ def _numeric_axes(points: Points) -> list[int]:
 
 def traits(labelled: Labelled, clusters: Ints, described: Sequence[Categorical] = ()) -> list[str]:
     """Returns the traits of these clusters, strongest first. `described` are further columns to look at."""
-    if not len(clusters):
-        return []
-    ranking = labelled.ranking[labelled.clustering.sizes[labelled.ranking] > 0]
+    ranking = labelled.ranking[labelled.clustering.sizes[labelled.ranking] > 0]  # some may have only assigned rows
+    if not len(ranking):
+        return [""] * len(clusters)
     words = _descriptions(labelled, ranking[:_MAIN_CLUSTERS], described, [])
     if not np.isin(clusters, ranking[:_MAIN_CLUSTERS]).all():
         words = _descriptions(labelled, ranking, described, words)

@@ -69,6 +69,13 @@ def test_patterns(shell):
     shell.fails("cluster --eps 1 --aggregate 'Q*:mean'", rows, 2, "no column matches")
 
 
+def test_a_value_that_the_largest_clusters_share_is_no_name(shell):
+    rows = table_of("x,y,crime", *[(9 * (n // 2), 0, "theft") for n in range(16)], (99, 0, "arson"))
+    report = shell.report("cluster --eps 1 -m 1 --aggregate crime:top --cluster-table t.parquet", rows)
+    assert not any("name" in entry for entry in report["largest"])
+    assert shell.parquet("t.parquet")["crime_top"].to_pylist() == ["theft"] * 8 + ["arson"]
+
+
 def places_of(rows, eps):
     result = cluster(pd.DataFrame(rows, columns=["lat", "lon"]), eps=eps, min_samples=1)
     places = result.clusters["place_name"].tolist()

@@ -20,9 +20,9 @@ _DIRECTIONS = ("E", "NE", "N", "NW", "W", "SW", "S", "SE")
 
 def is_on_earth(points: Points) -> bool:
     """Returns whether the points are latitudes and longitudes, and not those of the sky."""
-    return points.selection.geographic and not any(
-        found and found.axis is Axis.DECLINATION for found in map(axis_name, points.axis_names)
-    )
+    if not points.selection.geographic or np.abs(points.unscaled[:, 0]).max(initial=0) > 90:  # only haversine checks
+        return False
+    return not any(found and found.axis is Axis.DECLINATION for found in map(axis_name, points.axis_names))
 
 
 def describe_places(points: Points, clustering: Clustering, clusters: Ints) -> list[str]:

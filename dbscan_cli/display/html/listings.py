@@ -150,6 +150,8 @@ def _formatted(name: str, values: pa.ChunkedArray, points: Points, report: Repor
         return [f"{amount_text(area / size)} {unit}" if np.isfinite(area) else "" for area in numbers.tolist()], numbers
     elif name == "duration" and points.times is not None and hasattr(points.times.type, "unit"):
         formatted = duration_text
+    elif _heading(name, points).startswith("share of "):
+        formatted = "{:.1%}".format
     elif name in ("size", "weight", "area", "density", "duration") or name.endswith("_sum"):
         formatted = amount_text
     elif pa.types.is_integer(values.type):
