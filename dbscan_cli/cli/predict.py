@@ -56,7 +56,7 @@ def predict(
         label = partial(
             predict_rows, model=model, given=given, options=results, run=run, check=check, lists_worst=explains
         )
-        report = _labelled(invocation, files, results, model, label, model_path, given.where or model.where)
+        report = _labelled(invocation, files, results, model, label, model_path, given)
     check_noise(results.max_noise, report)
 
 
@@ -67,7 +67,7 @@ def _labelled(
     model: Model,
     label: Callable[[Table], Result],
     model_path: str,
-    where: list[str],
+    given: PredictOptions,
 ) -> ClusterReport:
     """Labels and writes the input, in batches if it may be long in coming, and returns the report."""
     table = None
@@ -76,8 +76,8 @@ def _labelled(
 
         stream = Stream(invocation, files, results, model)
         if stream.is_possible and (table := stream.start()) is None:
-            return stream.run(label, model_path)
-    result = label(table or invocation.read(model.needed_columns, where, results.aggregate or ()))
+            return stream.run(label, given, model_path)
+    result = label(table or invocation.read(model.needed_columns, given.where or model.where, results.aggregate or ()))
     result.report["model"] = model_path
     with invocation.writing(result.report, result.labelled.points.selection):
         write_result(invocation, files, result)

@@ -117,9 +117,9 @@ def _group_numbers(model: Model, keys: list[Key]) -> Ints:
 
 
 def unseen_groups(model: Model, keys: list[Key]) -> list[str]:
-    """Returns the names of those of the groups that the model has not seen."""
+    """Returns the sorted names of those of the groups that the model has not seen."""
     unseen = np.flatnonzero(_group_numbers(model, keys) == len(model.groups))
-    return [b"/".join(keys[place]).decode("utf-8", "backslashreplace") for place in unseen]
+    return sorted(b"/".join(keys[place]).decode("utf-8", "backslashreplace") for place in unseen)
 
 
 def predict(model: Model, points: Points, new: Cloud) -> Fit:

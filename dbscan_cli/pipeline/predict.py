@@ -15,6 +15,7 @@ from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.options.run import RunOptions
 from dbscan_cli.pipeline.limits import exceeds, read_valid_points
 from dbscan_cli.pipeline.result import Result, ResultPlan, check_result_options
+from dbscan_cli.points.advice import warn_of_bad_rows
 from dbscan_cli.points.points import Points
 from dbscan_cli.progress import status
 from dbscan_cli.results.labelled import Labelled
@@ -42,8 +43,12 @@ def predict_rows(
     run: RunOptions,
     check: Callable[[Points], None] | None = None,
     lists_worst: bool = True,
+    is_batch: bool = False,
 ) -> Result:
-    """Labels a table. `check` may refuse the points before the work begins. `given` overrides the model's options."""
+    """Labels a table. `check` may refuse the points before the work begins. `given` overrides the model's options.
+
+    A batch of a stream may have no valid rows, and the stream reports on bad rows, unseen groups and the worst rows.
+    """
     with status.timing("read"):
         selection = select_model_columns(table, model)
         plan = ResultPlan(options, model.method, table.names)
@@ -55,9 +60,12 @@ def predict_rows(
             learned=None if model.rows == 0 else model.learned,
         )
         preprocessing.annotate(table)
-        fails_later = exceeds(options.max_noise, table.rows, table.rows)
+        fails_later = is_batch or exceeds(options.max_noise, table.rows, table.rows)
         points = read_valid_points(table, selection, preprocessing, may_skip_all=fails_later)
         check_comparable(points, model)
+        if not is_batch:
+            filled = points.filled_cells if preprocessing.fills_by_default else 0
+            warn_of_bad_rows(filled, points.skipped, len(points.cloud))
         plan.prepare(points, check)
     with status.timing("cluster"):
         fit = predict(model, points, points.cloud)
@@ -71,9 +79,9 @@ def predict_rows(
                 **describe_clustering(fit.clustering),
             },
         )
-        if points.groups is not None:
+        if points.groups is not None and not is_batch:
             report_unseen(report, unseen_groups(model, list(groups_of(points).values())))
-        if lists_worst and Capability.ROLES in model.method.supports:
+        if lists_worst and not is_batch and Capability.ROLES in model.method.supports:
             report["worst"] = describe_worst(labelled)
         return plan.result(labelled, report)
 

@@ -66,11 +66,6 @@ class Points:
     clock: Clock | None = None  # if the coordinate is a time
 
     @property
-    def filled(self) -> Ints | None:
-        """How many cells of each point were filled in."""
-        return None if self.gaps is None else self.gaps.sum(axis=1)
-
-    @property
     def filled_cells(self) -> int:
         return 0 if self.gaps is None else int(np.count_nonzero(self.gaps))
 

@@ -5,11 +5,14 @@ import re
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from dbscan_cli.diagnostics import warn
-from dbscan_cli.errors import DataError, Place
+from dbscan_cli.engine.arrays import Ints
+from dbscan_cli.errors import DataError
 from dbscan_cli.io.files.sources import Opened, Source
 from dbscan_cli.io.formats import CSV, JSON_LINES
 from dbscan_cli.io.formats.csv.layout import SAMPLE_LINES, CsvLayout, detect_layout
@@ -17,20 +20,25 @@ from dbscan_cli.io.formats.csv.load import BLOCK_SIZE, CsvFile, CsvSplitter, che
 from dbscan_cli.io.formats.csv.piece import Piece
 from dbscan_cli.io.formats.csv.ragged_rows import find_footer, footer_to_rows
 from dbscan_cli.io.formats.csv.table import CsvTable
+from dbscan_cli.io.formats.jsonl import JsonLinesTable
 from dbscan_cli.io.formats.jsonl.records import whole_lines
 from dbscan_cli.io.read import table_of
 from dbscan_cli.io.table import ReadOptions, Table
 from dbscan_cli.io.text.numbers import is_value
 
-FEW_ROWS = 8  # how many rows to wait for the model's columns to appear
+_FEW_ROWS = 8  # how many rows to wait for the model's columns to appear
 
 
 class Batches(ABC):
-    """The records of a stream: those that wait for their labels, and a few earlier ones that are kept as examples."""
+    """The records of a stream that wait for their labels.
+
+    The last few valid records are read again with each batch, as examples. They give a batch of odd rows the keys and
+    kinds of values of the stream, and show whether a footer follows a gap.
+    """
 
     def __init__(self, source: Source, options: ReadOptions, has_columns: Callable[[list[str]], bool]) -> None:
-        self._source, self._options, self._has_columns = source, options, has_columns
-        self.examples: list[Piece] = []  # one record each, in the order of their lines
+        self._source, self.options, self._has_columns = source, options, has_columns
+        self.examples: list[Piece] = []
         self.waiting: list[Piece] = []
         self.lines_left_out = 0
         self.has_ended = False
@@ -44,20 +52,36 @@ class Batches(ABC):
         """Returns the waiting records that can be read now."""
 
     @abstractmethod
-    def table(self, records: list[Piece]) -> Table:
-        """Reads the examples and then these records, as if they were a whole file."""
+    def table(self, records: list[Piece], decimal: str | None) -> Table:
+        """Reads records as if they were a whole file. `decimal` is the mark that earlier ones have shown."""
 
-    def in_stream(self, place: Place | None) -> Place | None:
-        """Converts a place in the latest table to its place in the stream."""
-        return place
+    def in_stream(self, lines: Any) -> Any:
+        """Converts line numbers of the latest table to those of the stream."""
+        return lines
 
-    def drop(self, table: Table, records: list[Piece]) -> None:
-        """Forgets the first waiting records, which have been labelled as this table."""
-        if records:
-            self.waiting = split_at(self.waiting, records[-1].lines[-1] + 1)[1]
+    def lines_of(self, table: Table) -> Ints:
+        """Returns the line in the stream of each row of the latest table."""
+        assert isinstance(table, CsvTable | JsonLinesTable)
+        return self.in_stream(_lines(table.pieces))  # type: ignore[no-any-return]
+
+    def drop(self, records: list[Piece], examples: Ints) -> None:
+        """Forgets the first waiting records, but keeps the last few of these lines as examples."""
+        self.waiting = _split_at(self.waiting, records[-1].lines[-1] + 1)[1]
+        self.examples = records_at(self.examples + records, examples[-_FEW_ROWS:])
 
 
-def split_at(pieces: Sequence[Piece], line: int) -> tuple[list[Piece], list[Piece]]:
+def _lines(pieces: Sequence[Piece]) -> Ints:
+    every = [piece.lines for piece in pieces]
+    return np.concatenate([np.arange(own.start, own.stop) if isinstance(own, range) else own for own in every])
+
+
+def records_at(pieces: Sequence[Piece], lines: Ints) -> list[Piece]:
+    """Returns copies of the records that start on these lines."""
+    flagged = ((piece, np.isin(_lines([piece]), lines)) for piece in pieces)
+    return [piece.only(flags) for piece, flags in flagged if flags.any()]
+
+
+def _split_at(pieces: Sequence[Piece], line: int) -> tuple[list[Piece], list[Piece]]:
     """Returns the records that start before a line, and the others."""
     counts = [bisect_left(piece.lines, line) for piece in pieces]
     before = [piece.part(0, count) for piece, count in zip(pieces, counts, strict=True) if count]
@@ -78,37 +102,31 @@ class JsonLinesBatches(Batches):
         check_length(self._source.name, self._next_line, len(self._rest))
 
     def ready(self) -> list[Piece]:
-        if self.examples or self.has_ended or self._next_line > FEW_ROWS:
+        if self.examples or self.has_ended or self._next_line > _FEW_ROWS:
             return self.waiting
         has_keys = any(ord('"') in piece.data for piece in self.waiting)
-        return self.waiting if has_keys and self._has_columns(self.table(self.waiting).names) else []
+        try:
+            return self.waiting if has_keys and self._has_columns(self.table(self.waiting, None).names) else []
+        except DataError:
+            return self.waiting  # labelling them reports it, with its line in the stream
 
-    def table(self, records: list[Piece]) -> Table:
-        pieces = self.examples + records
-        self._lines = np.concatenate([np.arange(len(piece)) + piece.lines[0] for piece in pieces])
-        content = io.BytesIO(b"".join(piece.data.data for piece in pieces))
-        return table_of(self._source, Opened(JSON_LINES, b"", content), self._options)
+    def table(self, records: list[Piece], decimal: str | None) -> Table:
+        options = replace(self.options, decimal=self.options.decimal or decimal)
+        self._lines = _lines(records)
+        content = io.BytesIO(b"".join(piece.data.data for piece in records))
+        return table_of(self._source, Opened(JSON_LINES, b"", content), options)
 
-    def in_stream(self, place: Place | None) -> Place | None:
-        return place and place._replace(number=int(self._lines[place.number - 1]))
+    def in_stream(self, lines: Any) -> Any:
+        return self._lines[lines - 1]
 
 
 class CsvBatch(CsvTable):
-    """A CSV table that does not end where its file does, so only the stream can find its row of totals."""
+    """A CSV table that does not end where its file does, so its last row is not checked for totals."""
 
-    def __init__(self, file: CsvFile, options: ReadOptions) -> None:
-        super().__init__([file], options)
-        self.format = CSV
-        self._numbers: dict[tuple[int, ...], np.ndarray] = {}
+    format = CSV
 
     def file_ranges(self) -> list[range]:
         return []
-
-    def numbers(self, columns: Sequence[int]) -> np.ndarray:
-        """Parses the columns once, for both the check for totals and the labels."""
-        if tuple(columns) not in self._numbers:
-            self._numbers[tuple(columns)] = super().numbers(columns)
-        return self._numbers[tuple(columns)]
 
 
 class CsvBatches(Batches):
@@ -145,16 +163,16 @@ class CsvBatches(Batches):
             return None
         is_enough = final or len(head) >= BLOCK_SIZE
         try:
-            layout = detect_layout(self._source.name, text, self._options)
+            layout = detect_layout(self._source.name, text, self.options)
         except DataError:
-            lines = text.splitlines()[self._options.skip_rows :]
-            if is_enough or sum(1 for line in lines if re.match(rb"[^#]*\d", line)) > FEW_ROWS:
+            lines = text.splitlines()[self.options.skip_rows :]
+            if is_enough or sum(1 for line in lines if re.match(rb"[^#]*\d", line)) > _FEW_ROWS:
                 raise
             return None
         if is_enough or len(below := text[layout.offset :].splitlines(keepends=True)) > SAMPLE_LINES:
             return layout
         rows = sum(any(map(is_value, cells)) for cells in layout.dialect.reader(below))
-        return layout if rows >= (1 if self._has_columns(layout.names) else FEW_ROWS) else None
+        return layout if rows >= (1 if self._has_columns(layout.names) else _FEW_ROWS) else None
 
     def ready(self) -> list[Piece]:
         """Holds back what is a footer if no row follows it."""
@@ -162,12 +180,9 @@ class CsvBatches(Batches):
         if not self.waiting or not (footer := find_footer(pieces, self._layout.dialect, self._layout.names)):
             return self.waiting
         number, row = footer[0]
-        return split_at(self.waiting, pieces[number].lines[row])[0]
+        return _split_at(self.waiting, pieces[number].lines[row])[0]
 
-    def table(self, records: list[Piece]) -> Table:
-        return CsvBatch(CsvFile(self._source.name, self._layout, self.examples + records, []), self._options)
-
-    def drop(self, table: Table, records: list[Piece]) -> None:
-        assert isinstance(table, CsvTable)
-        self._layout = self._layout._replace(dialect=table.dialect)  # keeps a decimal mark that the rows have shown
-        super().drop(table, records)
+    def table(self, records: list[Piece], decimal: str | None) -> Table:
+        options = replace(self.options, decimal=self.options.decimal or decimal)
+        layout = self._layout._replace(dialect=replace(self._layout.dialect, decimal=options.decimal))
+        return CsvBatch([CsvFile(self._source.name, layout, records, [])], options)

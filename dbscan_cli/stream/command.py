@@ -23,7 +23,9 @@ from dbscan_cli.io.table import Table
 from dbscan_cli.io.targets import target_for
 from dbscan_cli.io.text.text_output import write_text
 from dbscan_cli.io.write import write_rows
+from dbscan_cli.model.matching import has_model_columns
 from dbscan_cli.model.model import Model
+from dbscan_cli.options.points import PredictOptions
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.pipeline.result import Result
 from dbscan_cli.progress import status
@@ -33,7 +35,7 @@ from dbscan_cli.runner.labelled_output import LabelledFiles, show_summary
 from dbscan_cli.stream.batches import Batches, CsvBatches, JsonLinesBatches
 from dbscan_cli.stream.feed import Feed
 from dbscan_cli.stream.labeller import BatchLabeller
-from dbscan_cli.stream.tally import Batch, Predictor, needs_all_rows
+from dbscan_cli.stream.tally import Batch, Tally, needs_all_rows
 
 FIRST_BYTES = 8 * 2**20  # an input that ends within these, and without a pause, is read whole
 _READ_BYTES = 2**20
@@ -74,31 +76,31 @@ class Stream:
             whole = Opened(file.format, b"", io.BytesIO(b"".join(self._first.blocks)))
             return table_of(self._source, whole, self._read_options)
 
-    def run(self, label: Callable[..., Result], model_path: str) -> ClusterReport:
+    def run(self, label: Callable[..., Result], given: PredictOptions, model_path: str) -> ClusterReport:
         """Writes the rows, and then the report and the summary."""
         invocation, encoding = self._invocation, None
         lists_worst = not invocation.display.quiet or invocation.display.report is not None
-        predictor = Predictor(self._model, self._options, label, lists_worst)
+        tally = Tally(self._model, self._options, lists_worst)
         reader = CsvBatches if self._file.format is CSV else JsonLinesBatches
-        batches = reader(self._source, self._read_options, predictor.has_columns)
+        batches = reader(self._source, self._read_options, partial(has_model_columns, self._model))
         with closing(self._feed), status.timing("write"):
             if not self._target.output.is_file:
                 invocation.hide_progress()
-            parts = self._parts(batches, predictor)
+            parts = self._parts(batches, BatchLabeller(batches, label, given), tally)
             if self._is_preview:
                 parts = (_CONTROLS.sub(lambda found: printable(found[0]).encode(), bytes(part)) for part in parts)
             elif self._file.format is CSV:
                 encoding = self._read_options.encoding
             write_text(self._target, parts, encoding)
-        report = predictor.report(batches.lines_left_out)
+        report = tally.report(batches.lines_left_out)
         report["model"] = model_path
         with invocation.writing(report, self._selection):
             show_summary(invocation, report)
         return report
 
-    def _parts(self, batches: Batches, predictor: Predictor) -> Iterator[Any]:
+    def _parts(self, batches: Batches, labeller: BatchLabeller, tally: Tally) -> Iterator[Any]:
         """Yields the output. It waits for more input only after yielding every row that can be labelled."""
-        timing, labeller = status.timing, BatchLabeller(batches, predictor)
+        timing = status.timing
         encoding = self._read_options.encoding if self._file.format is CSV else None
         decoder = _decoder(encoding, self._file.head) if encoding else None
         arrival, has_warned = self._first, False
@@ -113,13 +115,13 @@ class Stream:
                 self._selection = batch.points.selection
                 yield from self._formatted(batch)
                 with timing("cluster"):
-                    if note := predictor.count(batch):
+                    if note := tally.count(batch):
                         self._warn(note)
                 del batch  # or two batches would be in memory
             if arrival.is_last:
                 return
             if labeller.ambiguity and not arrival.is_full and not has_warned:
-                self._warn(f"The rows from here on wait for a later one to settle this. {labeller.ambiguity}")
+                self._warn(f"The latest rows wait for a later one to settle this. {labeller.ambiguity}")
                 has_warned = True
             if labeller.ambiguity:  # waiting rows are parsed again for each arrival, so let the arrivals grow with them
                 self._feed.resize(max(FIRST_BYTES, sum(len(piece.data) for piece in batches.waiting)))

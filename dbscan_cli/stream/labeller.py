@@ -1,124 +1,88 @@
-"""Labels a stream batch by batch, with the same results as for a whole file."""
+"""Labels a stream batch by batch, in the formats that the first rows show."""
 
-from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from dbscan_cli.diagnostics import Notice, collecting_warnings, skips_invalid
-from dbscan_cli.errors import AmbiguousData, DataError, Failure, InvalidRow
+from dbscan_cli.diagnostics import Notice, collecting_warnings
+from dbscan_cli.errors import AmbiguousData, DataError, Failure, InvalidRow, Place
 from dbscan_cli.io.formats.csv.piece import Piece
+from dbscan_cli.options.points import PredictOptions
+from dbscan_cli.pipeline.result import Result
 from dbscan_cli.points.points import Points
-from dbscan_cli.points.totals import Sums, sums_of, totals_row
-from dbscan_cli.stream.batches import Batches, CsvBatch, split_at
-from dbscan_cli.stream.evidence import Evidence, values_of
-from dbscan_cli.stream.tally import Batch, Predictor
+from dbscan_cli.stream.batches import Batches, records_at
+from dbscan_cli.stream.formats import Formats, date_order, decimal_mark
+from dbscan_cli.stream.tally import Batch
 
 
 class BatchLabeller:
-    def __init__(self, batches: Batches, predictor: Predictor) -> None:
-        self._batches, self._predictor, self._evidence = batches, predictor, Evidence()
-        self._evidence_lines: set[int] = set()
-        self._example_values: list[list[float] | None] = []
-        self._sums: Sums | None = None  # of all labelled rows, to recognise a row of totals
+    def __init__(self, batches: Batches, label: Callable[..., Result], given: PredictOptions) -> None:
+        self._batches, self._predict, self._given, self._formats = batches, label, given, Formats()
         self.ambiguity: AmbiguousData | None = None  # why rows are held back
 
     def next_batch(self) -> Batch | None:
-        """Labels the waiting rows that no later row can change. Returns None if there are none."""
+        """Labels the waiting rows. Returns None if there are none, or if they must wait for later ones."""
         batches, self.ambiguity = self._batches, None
+        if not (records := batches.ready()) and (batches.examples or not batches.has_ended):
+            return None
         try:
-            records = batches.ready()
+            batch = self._label(batches.examples, records, self._formats)
+        except AmbiguousData as error:
+            if batches.has_ended:
+                raise
+            self.ambiguity = error
+            return None
         except Failure as error:
-            error.place = batches.in_stream(error.place)
+            if batches.examples and (error.place is None or error.place.number < records[0].lines[0]):
+                problem = f"this row or a later one is unlike the earlier rows: {error.problem}"
+                raise DataError(problem, records[0].place(0)) from None
+            if isinstance(error, InvalidRow) and error.place and any(self._formats):
+                self._refuse_other_formats(records_at(records, np.array([error.place.number])))
             raise
-        while records or (batches.has_ended and not batches.examples):
-            try:
-                batch, sums = self._label(records)
-            except Failure as error:
-                located = self._located(error, records)
-                if not isinstance(located, AmbiguousData) or located.place is None or batches.has_ended:
-                    raise located from None
-                records, self.ambiguity = split_at(records, located.place.number)[0], located
-                continue
-            self._sums = sums
-            self._keep_examples(batch.points, records)
-            batches.drop(batch.points.table, records)
-            return batch
-        return None
+        if records:
+            self._finish(batch.points, records)
+        return batch
 
-    def _label(self, records: list[Piece]) -> tuple[Batch, Sums | None]:
-        """Labels the examples and the records. Errors and warnings get their lines in the stream."""
-        batches = self._batches
+    def _label(self, examples: list[Piece], records: list[Piece], formats: Formats) -> Batch:
+        """Labels records as one table. Errors and warnings get their lines in the stream."""
+        batches, given = self._batches, replace(self._given, time_format=self._given.time_format or formats.date_order)
+
+        def located(place: Place | None) -> Place | None:
+            return place and place._replace(number=int(batches.in_stream(place.number)))
+
         try:
             with collecting_warnings() as warnings:
-                table = batches.table(records)
-                sums = self._check_totals(table) if isinstance(table, CsvBatch) else None
-                batch = self._predictor.label(table, first_row=len(batches.examples))
+                result = self._predict(batches.table(examples + records, formats.decimal), given=given, is_batch=True)
         except Failure as error:
-            error.place = batches.in_stream(error.place)
+            error.place = located(error.place)
             raise
-        for row, values in enumerate(self._example_values):
-            if values is not None and values != values_of(batch.points, row):
-                raise DataError(
-                    "this row has a decimal mark or a time format unlike the earlier rows, which are already labelled. "
-                    "Pass --decimal or --time-format."
-                )
-        batch.warnings.extend(Notice(warning.text, batches.in_stream(warning.place)) for warning in warnings)
-        return batch, sums
+        return Batch(result, sum(map(len, examples)), [Notice(each.text, located(each.place)) for each in warnings])
 
-    def _check_totals(self, table: CsvBatch) -> Sums | None:
-        """Rejects a row of totals at the end of the stream. Returns the sums of all rows so far."""
-        if not (columns := self._predictor.number_columns(table)):
-            return None
-        coords, rows = table.numbers(columns), range(len(self._batches.examples), table.rows)
-        if (row := totals_row(table, rows, coords, self._sums)) is not None:
-            if not self._batches.has_ended:
-                raise AmbiguousData("this row may hold the columns' totals.", table.place(row))
-            if not skips_invalid():
-                raise InvalidRow("this row holds the columns' totals, not a point.", table.place(row))
-            coords[row:] = np.nan  # so these rows are skipped
-        return sums_of(coords[rows.start :], self._sums)
+    def _finish(self, points: Points, records: list[Piece]) -> None:
+        """Checks the rows that a batch left out, and keeps what later batches need."""
+        lines, (decimal, order) = self._batches.lines_of(points.table), self._formats
+        if points.valid is not None and (order or (decimal and points.skipped)):
+            self._refuse_other_formats(records_at(records, lines[~points.valid]))
+        self._batches.drop(records, points.by_point(lines) if len(points.cloud) else lines)
+        with collecting_warnings():  # reading the columns again would repeat them
+            if len(points.cloud) and not (decimal or self._batches.options.decimal):
+                decimal = decimal_mark(points)
+            if len(points.cloud) and points.preprocessing.time_format is None:
+                order = date_order(points)
+        self._formats = Formats(decimal, order)
 
-    def _located(self, error: Failure, records: list[Piece]) -> Failure:
-        """Moves an error about the whole batch, or about an example, to the first new row that causes it."""
-
-        def is_misplaced(error: Failure) -> bool:
-            return error.place is None or error.place.number < records[0].lines[0]
-
-        def fails_up_to(line: int) -> bool:
-            try:
-                self._label(split_at(records, line + 1)[0])
-            except Failure as error:
-                return is_misplaced(error)
-            return False
-
-        if not self._batches.examples or not is_misplaced(error):
-            return error
-        lines = range(records[0].lines[0], records[-1].lines[-1])
-        line = lines.start + bisect_left(lines, True, key=fails_up_to)
-        kind = AmbiguousData if isinstance(error, AmbiguousData) else DataError
-        problem = error.problem if error.place is None else f"this row contradicts an earlier one: {error.problem}"
-        return kind(problem, records[0].place(0)._replace(number=line))
-
-    def _keep_examples(self, points: Points, records: list[Piece]) -> None:
-        """Keeps the rows that are evidence, and the last row, which shows whether a footer follows a gap."""
-        batches, table = self._batches, points.table
-        if not table.rows:
+    def _refuse_other_formats(self, invalid: list[Piece]) -> None:
+        """Raises an error if any of these records would be valid in other formats than those of the earlier rows."""
+        if not invalid:
             return
-        pieces, evidence = batches.examples + records, self._evidence.new_rows(points)
-        examples, self._example_values = [], []
-        for row in sorted({*range(len(batches.examples)), *evidence, table.rows - 1}):
-            place = batches.in_stream(table.place(row))
-            assert place is not None
-            if row in evidence:
-                self._evidence_lines.add(place.number)
-            if place.number in self._evidence_lines or row == table.rows - 1:
-                examples.append(_record_at(pieces, place.number))
-                self._example_values.append(values_of(points, row))
-        batches.examples = examples
-
-
-def _record_at(pieces: list[Piece], line: int) -> Piece:
-    """Returns a copy of one record, which does not keep its whole batch in memory."""
-    piece = next(piece for piece in pieces if piece.lines[-1] >= line)
-    data = np.frombuffer(piece.record(bisect_left(piece.lines, line)), np.uint8)
-    return Piece(data, np.array([0, len(data)], np.int32), piece.file, range(line, line + 1))
+        try:
+            points = self._label([], invalid, Formats()).points
+        except Failure as error:
+            if type(error) is DataError and error.place:  # they have two formats among themselves
+                raise
+            return
+        if len(points.cloud):
+            line = int(points.by_point(self._batches.lines_of(points.table))[0])
+            problem = "this row has another decimal mark, or order of day and month, than the earlier rows."
+            raise DataError(problem, invalid[0].place(0)._replace(number=line))

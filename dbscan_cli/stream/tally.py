@@ -1,9 +1,5 @@
-"""Labels one batch with the model, and adds up the batches' reports to the report of a whole file.
+"""Adds up the reports of a stream's batches to the report of a whole file."""
 
-This is the only part of streaming that uses the internals of the pipeline, the results and the model.
-"""
-
-from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
 from math import inf
@@ -17,13 +13,14 @@ from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import Capability, Fit
-from dbscan_cli.io.table import MOST_COLUMNS, Table
-from dbscan_cli.model.matching import has_model_columns, select_model_columns, unseen_groups
-from dbscan_cli.model.model import Model
+from dbscan_cli.io.table import MOST_COLUMNS
+from dbscan_cli.model.matching import unseen_groups
+from dbscan_cli.model.model import Model, groups_of
 from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.pipeline.limits import every_row_skipped, exceeds
 from dbscan_cli.pipeline.predict import report_unseen, unseen_warning
 from dbscan_cli.pipeline.result import Result
+from dbscan_cli.points.advice import warn_of_bad_rows
 from dbscan_cli.points.categories import Key
 from dbscan_cli.points.points import Points
 from dbscan_cli.results.labelled import Labelled, Role
@@ -56,35 +53,24 @@ class Batch(NamedTuple):
         return self.result.labelled.points
 
 
-class Predictor:
-    """Labels batches, and keeps the running totals for the report."""
+class Tally:
+    """The running totals for the report."""
 
-    def __init__(self, model: Model, options: ResultOptions, label: Callable[..., Result], lists_worst: bool) -> None:
-        self._model, self._options, self._label = model, options, label
+    def __init__(self, model: Model, options: ResultOptions, lists_worst: bool) -> None:
+        self._model, self._options = model, options
         self._lists_worst = lists_worst and Capability.ROLES in model.method.supports
         self._report: ClusterReport | None = None  # the last batch's
         self._rows = self._points = self._core = self._noise = self._excluded = self._filled = 0
+        self._fills_by_default = False
         self._sizes = np.zeros(len(model.ids), np.int64)
         self._left_out: list[str] = []  # JSON Lines may have other keys in each batch
         self._worst: list[OddRow] = []
         self._search: Future[None] | None = None
-        self._has_points: dict[Key, bool] = {}  # by group, in the order of arrival
+        self._groups: dict[Key, None] = {}  # in the order of arrival
         self._group_warnings = 0
         self._warned_of: set[str] = set()
         self._sample: _Sample | None = None
         self._no_points: Exception | None = None  # the error to raise if no row is ever valid
-
-    def has_columns(self, names: list[str]) -> bool:
-        return has_model_columns(self._model, names)
-
-    def number_columns(self, table: Table) -> list[int]:
-        """Returns the columns of the coordinates, or none if they are vectors or geometries."""
-        return select_model_columns(table, self._model).number_columns
-
-    def label(self, table: Table, first_row: int) -> Batch:
-        # Under a noise limit, a table of only invalid rows is not an error. Later batches may have valid rows.
-        options = replace(self._options, max_noise="0")
-        return Batch(self._label(table, options=options, lists_worst=False), first_row, [])
 
     def count(self, batch: Batch) -> str | None:
         """Adds a batch's new rows to the totals, and passes on its new warnings. Returns a note on unseen groups."""
@@ -100,7 +86,8 @@ class Predictor:
         self._rows += points.table.rows - first_row
         self._points += len(labels)
         self._excluded += 0 if points.excluded is None else int(np.count_nonzero(points.excluded[first_row:]))
-        self._filled += 0 if points.filled is None else int(points.filled[new].sum())
+        self._filled += 0 if points.gaps is None else int(np.count_nonzero(points.gaps[new]))
+        self._fills_by_default = points.preprocessing.fills_by_default
         self._core += 0 if core is None else int(np.count_nonzero(core[new]))
         self._noise += int(np.count_nonzero(labels == NOISE))
         self._sizes += np.bincount(labelled.with_noise_assigned.labels[new] + 1, minlength=len(self._sizes) + 1)[1:]
@@ -133,35 +120,23 @@ class Predictor:
         self._worst = sorted(self._worst, key=_score, reverse=True)[:WORST_SHOWN]
 
     def _warn_once(self, batch: Batch) -> None:
-        """Passes on the first warning about each column. Unseen groups are reported for the stream as a whole."""
-        unseen = [] if batch.points.groups is None else unseen_groups(self._model, batch.points.groups.keys())
+        """Passes on the first warning about each column."""
         for warning in batch.warnings:
             subject = warning.text if warning.place is None else str(warning.place.column)
-            is_new = subject not in self._warned_of and len(self._warned_of) < _MAX_WARNINGS
-            if is_new and warning != Notice(unseen_warning(unseen)):
+            if subject not in self._warned_of and len(self._warned_of) < _MAX_WARNINGS:
                 self._warned_of.add(subject)
                 warn(warning.text, warning.place, urgent=True)
 
     def _count_groups(self, points: Points) -> str | None:
-        if points.groups is None or points.cloud.groups is None:
-            return None
-        keys = points.groups.keys()
-        new = [key for key in keys if key not in self._has_points][: self._room_for_groups()]
-        self._has_points.update(dict.fromkeys(new, False))
-        for group in np.flatnonzero(np.bincount(points.cloud.groups)).tolist():
-            if keys[group] in self._has_points:
-                self._has_points[keys[group]] = True
-        if self._group_warnings == _MAX_GROUP_WARNINGS or not (unseen := self._unseen(new)):
+        new = [key for key in groups_of(points).values() if key not in self._groups][: self._room_for_groups()]
+        self._groups |= dict.fromkeys(new)
+        if self._group_warnings == _MAX_GROUP_WARNINGS or not (unseen := unseen_groups(self._model, new)):
             return None
         self._group_warnings += 1
         return unseen_warning(unseen)
 
     def _room_for_groups(self) -> int:
-        return len(self._model.groups) + MAX_UNSEEN_GROUPS - len(self._has_points)
-
-    def _unseen(self, keys: list[Key]) -> list[str]:
-        in_order = sorted(keys, key=lambda key: key == (b"",))  # the empty group comes last, as in a whole file
-        return unseen_groups(self._model, in_order)
+        return len(self._model.groups) + MAX_UNSEEN_GROUPS - len(self._groups)
 
     def report(self, lines_left_out: int) -> ClusterReport:
         """Returns the report of all batches."""
@@ -175,16 +150,17 @@ class Predictor:
         report["rows"], report["skipped"] = self._rows, self._rows - self._points - self._excluded
         report["excluded"], report["filled"] = self._excluded, self._filled
         report["lines_left_out"], report["left_out"] = lines_left_out, self._left_out
+        warn_of_bad_rows(self._filled if self._fills_by_default else 0, report["skipped"], self._points)
         if self._lists_worst:
             self._await_worst()
             report["worst"] = self._worst
         if "assigned" in report:
             report["assigned"] = assigned
         if self._model.by:
-            report["groups"] = sum(self._has_points.values())
-            report_unseen(report, self._unseen(list(self._has_points)))
+            report["groups"] = len(self._groups)
+            report_unseen(report, unseen_groups(self._model, list(self._groups)))
             if not self._room_for_groups():
-                warn(f"Only the first {len(self._has_points):,} groups were counted. All rows were labelled.")
+                warn(f"Only the first {len(self._groups):,} groups were counted. All rows were labelled.")
         clusters = [entry["cluster"] for entry in report["largest"]]
         marks = None if self._sample is None else self._sample.traits(clusters)
         for entry, cluster in zip(report["largest"], clusters, strict=True):

@@ -37,13 +37,13 @@ WHOLE_NUMBERS = lines("a;b\n", lambda _, a, b: f"{a:.0f};{b:.0f}\n")
 GROUPED = lines("a,b,g\n", lambda row, a, b: f"{a},{b},{'pq'[row % 2]}\n")
 RECORDS = lines("", lambda _, a, b: f'{{"a": {a}, "b": {b}}}\n')
 WKT = lines("at\n", lambda _, a, b: f"SRID=32632;POINT ({a} {b})\n")
-TOTAL = "Total,{:.2f},{:.2f}\n".format(*np.sum(POINTS, axis=0))
 LOCAL, ZONED = timed(datetime.isoformat), timed(lambda time: f"{time.isoformat()}Z")
 DAY_FIRST = timed(lambda time: f"{time:%d/%m/%Y %H:%M}")
 COUNTED = timed(lambda time: time.day)
 
 MODELS = {
     "plain": (PLAIN, "-c a,b --eps 1 -m 4"),
+    "automatic": (PLAIN, ""),
     "hdbscan": (PLAIN, "-c a,b --method hdbscan"),
     "kmeans": (PLAIN, "-c a,b --method kmeans --n-clusters 3"),
     "grouped": (GROUPED, "-c a,b --by g --eps 1.5 -m 3"),
@@ -62,6 +62,8 @@ CASES = {
     "hdbscan": ("hdbscan", PLAIN + "5,5\n", "--add outlier", 0),
     "kmeans": ("kmeans", PLAIN, "--add distances", 0),
     "to tsv": ("plain", "\ufeff" + NAMED, "--format tsv", 0),
+    "filled by default": ("automatic", PLAIN + "1,\n,2\n", "", 0),
+    "mostly skipped": ("plain", "a,b\n1,1\n1,x\n2,y\n", SKIP, 0),
     "no rows": ("plain", "a,b\n", "", 0),
     "no header": ("unnamed", PLAIN.partition("\n")[2], "", 0),
     "crlf and no last line end": ("plain", "\ufeff" + PLAIN.replace("\n", "\r\n").rstrip(), "", 0),
@@ -79,9 +81,6 @@ CASES = {
     "footer": ("plain", NAMED + "\nSource: us\nPage,1\n", SKIP, 0),
     "refused footer": ("plain", NAMED + "Source: us\n", "", 1),
     "no footer": ("plain", NAMED + "Source: us\nn,1,2\n", SKIP, 1),
-    "totals": ("plain", NAMED + TOTAL + "n,1,2\n", SKIP, 0),
-    "refused totals": ("plain", NAMED + TOTAL, "", 1),
-    "subtotals": ("plain", NAMED + TOTAL + "n,1,2\n" * 6, "", 0),
     "bad cell": ("plain", NAMED.replace("n1", '"\n"') + "n,oops,2\nn,1,2\n", "", 1),
     "skipped": ("plain", "a,b\n,\n1,?\n" + PLAIN[4:] + "a,b\nx,1\n", SKIP, 0),
     "all skipped": ("plain", "a,b\n1,x\n2,y\n3,z\n", SKIP, 1),
@@ -208,22 +207,41 @@ def test_files_as_people_save_them(predict, name):
             "plain",
             "a\tb\n1.500\t1\n2.250\t1\n",
             "1\t1\n2,5\t1\n",
-            "line 5: this row has a decimal mark",
+            "line 5: this row has another decimal mark",
         ),
-        ("wkt", WKT, "SRID=32632;POINT (1 1)\nSRID=32633;POINT (1 1)\n", "line 63"),
-        ("wkt", WKT, "POINT (1 1)\nSRID=32633;POINT (1 1)\n", "line 63"),
+        ("plain", '{"a": "1,5", "b": 1}\n', '\n{"a": "2.5", "b": 1}\n', "line 3: this row has another decimal mark"),
+        ("local", DAY_FIRST, "1,1,01/02/2024 10:00\n1,1,02/20/2024 10:00\n", "line 63: this row has another"),
+        ("wkt", WKT, "SRID=32632;POINT (1 1)\nSRID=32633;POINT (1 1)\n", "line 62: this row or a later one"),
+        ("wkt", WKT, "POINT (1 1)\nSRID=32633;POINT (1 1)\n", "SRIDs 32632, 32633"),
         (
             "local",
             LOCAL,
             "1,1,2024-01-20T10:00:00\n1,1,2024-01-20T10:00:00Z\n1,1,2024-01-20T10:00:00\n",
-            "line 63: Column 't' holds zoned",
+            "Column 't' holds zoned",
         ),
     ],
-    ids=["decimal mark", "crs", "crs after none", "zone"],
+    ids=["decimal mark", "decimal mark in JSON", "date order", "crs", "crs after none", "zone"],
 )
-def test_a_row_that_contradicts_earlier_ones_is_an_error_at_its_line(predict, model, first, later, words):
-    code, errors = predict(*MODELS[model])(first + later, "", [len(first)])
-    assert code == 1 and words in errors
+def test_a_row_that_contradicts_earlier_ones_is_an_error_and_is_not_skipped(predict, model, first, later, words):
+    outcome = predict(*MODELS[model])
+    for options in ("", SKIP):
+        code, errors = outcome(first + later, options, [len(first)])
+        assert code == 1 and words in errors
+
+
+@pytest.mark.parametrize(
+    ("model", "first", "later", "options"),
+    [
+        ("plain", "a\tb\n0,5\t1\n" + "1\t1\n" * 20, "1.000\t1\n0\t0,500\n", ""),
+        ("local", DAY_FIRST, "10,10,02/01/2024 10:00\n", ""),
+        ("plain", DAY_FIRST, "10,10,02/01/2024 10:00\n0,0,01/02/2024 10:00\n", "--where 't<2024-01-25'"),
+    ],
+    ids=["decimal mark", "date order", "date order in --where"],
+)
+def test_later_rows_are_read_in_the_formats_of_the_first(predict, model, first, later, options):
+    outcome = predict(*MODELS[model])
+    whole = outcome(first + later, options)
+    assert whole[0] == 0 and outcome(first + later, options, [len(first)]) == whole
 
 
 def test_only_a_bounded_number_of_unseen_groups_is_remembered(predict, monkeypatch):
