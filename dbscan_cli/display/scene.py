@@ -13,7 +13,7 @@ from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.clustering import NOISE, Clustering
 from dbscan_cli.errors import counted
 from dbscan_cli.io import arrow
-from dbscan_cli.results.labelled import Labelled
+from dbscan_cli.results.labelled import Labelled, largest_first
 from dbscan_cli.results.outliers import reason_column
 from dbscan_cli.threads import cached_property
 
@@ -87,9 +87,8 @@ class Scene:
     @cached_property
     def ranking(self) -> Ints:
         """Returns the labels of the non-empty clusters, largest first. Weighted rows count by weight."""
-        weights, sizes = self.projection.points.cloud.weights, self.clustering.sizes
-        order = np.argsort(-(sizes if weights is None else self.clustering.weighed(weights)), kind="stable")
-        return order[sizes[order] > 0]
+        weights = self.projection.points.cloud.weights
+        return largest_first(self.clustering.sizes, None if weights is None else self.clustering.weighed(weights))
 
     def places(self, count: int) -> list[str]:
         """Returns the town that each of the `count` largest clusters is near. They are empty if this is no map."""

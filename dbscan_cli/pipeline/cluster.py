@@ -19,7 +19,7 @@ from dbscan_cli.points.columns import Selection
 from dbscan_cli.points.lookup import find_column
 from dbscan_cli.points.points import Points
 from dbscan_cli.progress import status
-from dbscan_cli.results.durations import least_duration, name_by_start, without_brief_clusters
+from dbscan_cli.results.durations import least_duration, without_brief_clusters
 from dbscan_cli.results.labelled import Labelled, Role
 from dbscan_cli.results.report import ClusterReport, describe_clustering
 
@@ -97,8 +97,6 @@ def cluster_rows(
         report = _report(plan, labelled, options, tracked, choices)
         advise(plan, labelled, options.summary(report), report, options.method, options.tuning)
         result = result_plan.result(labelled, report, tracked)
-        if points.times is not None:
-            name_by_start(labelled, report)
         index.release()
     return result
 

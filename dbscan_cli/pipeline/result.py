@@ -21,7 +21,7 @@ from dbscan_cli.points.lookup import ColumnFinder, check_new_columns, find_colum
 from dbscan_cli.points.points import Points
 from dbscan_cli.results.added import ADDED_COLUMNS, ROLE, AddedColumn, propagated
 from dbscan_cli.results.aggregates import Aggregate, Aggregated, aggregate_clusters, parse_aggregates, read_aggregates
-from dbscan_cli.results.durations import durations
+from dbscan_cli.results.durations import durations, start_names
 from dbscan_cli.results.labelled import Labelled, Role, as_table, point_column
 from dbscan_cli.results.report import ClusterReport, LargeCluster, rank_clusters
 from dbscan_cli.results.traits import has_traits, traits
@@ -209,7 +209,7 @@ def _describe_largest(labelled: Labelled, aggregated: Aggregated) -> list[LargeC
     if has_traits(points):
         facts["traits"] = traits(labelled, chosen, aggregated.described)
     if not isinstance(labelled.fit, Prediction):  # whose report is the same when it is added up from batches
-        facts |= _whereabouts(labelled, chosen)
+        facts = _whereabouts(labelled, chosen) | facts
     return [
         cast(LargeCluster, entry | {key: values[place] for key, values in facts.items()})
         for place, entry in enumerate(entries)
@@ -217,14 +217,16 @@ def _describe_largest(labelled: Labelled, aggregated: Aggregated) -> list[LargeC
 
 
 def _whereabouts(labelled: Labelled, clusters: Ints) -> dict[str, list[Any]]:
-    """Returns the group, the duration in seconds and the place of these clusters, as far as they have any."""
+    """Returns the group, start, duration in seconds and place of these clusters, as far as they have any."""
     points, clustering, facts = labelled.points, labelled.clustering, {}
     if points.groups is not None:
         rows = points.rows_of(first_rows(clustering.labels, clustering.count)[clusters])
         values = zip(*(names.to_pylist() for names in points.groups.names_at(rows)), strict=True)
         facts["group"] = [printable(b", ".join(own)) for own in values]
-    if points.times is not None and hasattr(points.times.type, "unit"):
-        facts["duration"] = durations(points, clustering)[clusters].tolist()
+    if points.times is not None:
+        facts["name"] = start_names(labelled, clusters)
+        if hasattr(points.times.type, "unit"):
+            facts["duration"] = durations(points, clustering)[clusters].tolist()
     if is_on_earth(points):
         facts["place_name"] = describe_places(points, labelled.with_noise_assigned, clusters)
     return facts

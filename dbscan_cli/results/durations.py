@@ -16,7 +16,6 @@ from dbscan_cli.points.times import PER_SECOND
 from dbscan_cli.points.units import Quantity, whole_ticks
 from dbscan_cli.results.aggregates import without_empty_fractions
 from dbscan_cli.results.labelled import Labelled
-from dbscan_cli.results.report import ClusterReport
 
 _MOVING_RADIUS, _MOVING_SHARE = 4, 0.1  # in eps, and as a share of the clusters
 
@@ -55,13 +54,6 @@ def without_brief_clusters(fit: Fit, points: Points, least: float | None) -> Fit
     if least is None:
         return fit
     return fit.keeping(np.flatnonzero(_spans(points, fit.clustering) >= least))
-
-
-def name_by_start(labelled: Labelled, report: ClusterReport) -> None:
-    """Names the report's largest clusters by when they start, unless --aggregate has named them."""
-    clusters = np.searchsorted(labelled.numbers, [entry["cluster"] for entry in report["largest"]])
-    for entry, name in zip(report["largest"], start_names(labelled, clusters), strict=True):
-        entry.setdefault("name", name)
 
 
 def start_names(labelled: Labelled, clusters: Ints) -> list[str]:

@@ -82,8 +82,7 @@ class Labelled:
     def ranking(self) -> Ints:
         """The clusters that have rows, largest first. Weighted rows count by their weight."""
         written, weights = self.with_noise_assigned, self.points.cloud.weights
-        order = np.argsort(-(written.sizes if weights is None else written.weighed(weights)), kind="stable")
-        return order[written.sizes[order] > 0]
+        return largest_first(written.sizes, None if weights is None else written.weighed(weights))
 
     @cached_property
     def medians(self) -> Floats | None:
@@ -124,6 +123,17 @@ class Labelled:
         if Role.REPRESENTATIVE in roles:
             keep[self.points.rows_of(self.shapes.representatives[self.clustering.sizes > 0])] = True
         return keep
+
+
+def largest_first(sizes: Ints, weights: Numbers | None) -> Ints:
+    """Ranks the clusters that have rows: by their weights if they have any. A tie goes to the lower number."""
+    order = np.argsort(-(sizes if weights is None else weights), kind="stable")
+    return order[sizes[order] > 0]
+
+
+def is_on_globe(points: Points) -> bool:
+    # Only haversine has checked that the numbers are degrees.
+    return points.selection.geographic and bool(np.abs(points.unscaled[:, 0]).max(initial=0) <= 90)
 
 
 def point_column(points: Points, values: Numbers) -> pa.Array:

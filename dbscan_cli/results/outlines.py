@@ -15,7 +15,7 @@ from dbscan_cli.geo.outlines.tight import tight_outlines, tight_outlines_on_glob
 from dbscan_cli.io import arrow
 from dbscan_cli.points.points import Points
 from dbscan_cli.progress import status
-from dbscan_cli.results.labelled import Labelled, Outline
+from dbscan_cli.results.labelled import Labelled, Outline, is_on_globe
 
 _FARTHEST_DEGREES = 20
 
@@ -55,12 +55,12 @@ def as_one_type(points: Points, shapes: Any) -> Any:
 def _widened(points: Points, shapes: Any) -> Any:
     """Returns the shapes as polygons that are very slightly wider, so that points and lines get an area."""
     polygons = widened(shapes)
-    return within_the_map(polygons) if _is_on_globe(points) else polygons
+    return within_the_map(polygons) if is_on_globe(points) else polygons
 
 
 def areas_of(points: Points, shapes: Any) -> Floats:
     """Returns the shapes' areas: in m² on the Earth, in square degrees on the sky, else in the coordinates' units."""
-    if _is_on_globe(points):
+    if is_on_globe(points):
         return geodesic_areas(shapes, in_degrees=_is_on_sky(points))
     return shapely.area(shapes)
 
@@ -70,17 +70,12 @@ def densities(labelled: Labelled, areas: Floats) -> pa.Array:
     points, clustering = labelled.points, labelled.clustering
     amounts = clustering.sizes if points.cloud.weights is None else clustering.weighed(points.cloud.weights)
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        values = amounts / (areas / 1e6 if _is_on_globe(points) and not _is_on_sky(points) else areas)
+        values = amounts / (areas / 1e6 if is_on_globe(points) and not _is_on_sky(points) else areas)
     return arrow.from_numpy(values, np.isfinite(values))
 
 
 def _is_on_sky(points: Points) -> bool:
     return points.selection.in_degrees and points.crs is None
-
-
-def _is_on_globe(points: Points) -> bool:
-    # Only haversine has checked that the numbers are degrees.
-    return points.selection.geographic and bool(np.abs(points.unscaled[:, 0]).max(initial=0) <= 90)
 
 
 def _plane_axes(points: Points) -> list[int]:
@@ -96,7 +91,7 @@ def _members(labelled: Labelled, coords: Floats) -> ClusterPoints:
 def _convex(labelled: Labelled) -> Any:
     points = labelled.points
     members = _members(labelled, points.unscaled)
-    if not _is_on_globe(points):
+    if not is_on_globe(points):
         return convex_hulls(members)
     if points.cloud.metric is not Metric.HAVERSINE:
         return convex_hulls_on_globe(members, None)
@@ -120,4 +115,4 @@ def _tight(labelled: Labelled, reaches: Floats) -> Any:
         with np.errstate(over="ignore"):
             limit = 100 * LARGEST_COORDINATE
             shapes = shapely.transform(shapes, lambda scaled: scaling.undo(scaled).clip(-limit, limit))
-    return within_the_map(shapes) if _is_on_globe(points) else shapes
+    return within_the_map(shapes) if is_on_globe(points) else shapes

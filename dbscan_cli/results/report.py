@@ -4,12 +4,13 @@ from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Flags, Floats, Ints, Numbers
+from dbscan_cli.engine.arrays import Floats, Ints, Numbers
 from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.engine.histograms import Histogram
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.units import format_eps
 from dbscan_cli.progress import status
+from dbscan_cli.results.labelled import largest_first
 
 LARGEST_SHOWN = 8
 
@@ -238,17 +239,10 @@ def point_count(report: Report) -> int:
     return report["rows"] - report["skipped"] - report["excluded"]
 
 
-def largest_first(totals: Numbers, has_rows: Flags) -> Ints:
-    """Returns the `LARGEST_SHOWN` clusters with the highest totals. A tie goes to the lower number."""
-    cutoff = np.sort(totals)[-LARGEST_SHOWN:].min(initial=totals.max(initial=0))
-    contenders = np.flatnonzero((totals >= cutoff) & has_rows)
-    return contenders[np.argsort(-totals[contenders], kind="stable")[:LARGEST_SHOWN]]
-
-
 def rank_clusters(sizes: Ints, weights: Numbers | None = None, whole_weight: float = 0) -> list[LargeCluster]:
     """Returns the largest clusters by rows, or by their weights if they have any."""
     entries = []
-    for cluster in largest_first(sizes if weights is None else weights, sizes > 0).tolist():
+    for cluster in largest_first(sizes, weights)[:LARGEST_SHOWN].tolist():
         entries.append(LargeCluster(cluster=cluster, size=int(sizes[cluster])))
         if weights is not None:
             entries[-1]["weight"] = float(weights[cluster])

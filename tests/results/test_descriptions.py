@@ -162,6 +162,16 @@ def test_membership_of_new_rows(shell, dims):
     )
 
 
+@pytest.mark.parametrize("method", ["hdbscan", "manifold"])
+def test_probability_of_new_rows(shell, method):
+    known, new = (pd.DataFrame(blobs(seed, 4)).add_prefix("v").to_csv(index=False) for seed in (0, 1))
+    shell(f"cluster --scale none --method {method} --save-model m", known)
+    result = shell("predict m --add probability", new)
+    found = np.array(result.column("cluster_probability", float))
+    assert ((found > 0) == (np.array(result.labels) >= 0)).all() and found.max() <= 1
+    assert found[-1] == 0 and found[found > 0].min() < 0.9
+
+
 def test_membership_by_the_centres_of_a_model(shell):
     shell("cluster --method kmeans --n-clusters 2 --save-model m", "x,y\n0,0\n4,0\n")
     result = shell("predict m --add membership", "x,y\n0,0\n1,0\n2,5\n")

@@ -10,6 +10,7 @@ from dbscan_cli.engine.clustering import Clustering
 from dbscan_cli.points.categories import dense_codes
 from dbscan_cli.points.names import Axis, axis_name
 from dbscan_cli.points.points import Points
+from dbscan_cli.results.labelled import is_on_globe
 
 _KM_PER_RADIAN = np.degrees(METRES_PER_DEGREE) / 1000
 _IN_TOWN, _NEAR = 2, 25  # km from a town: of a cluster's centre, and of its farthest row
@@ -20,9 +21,8 @@ _DIRECTIONS = ("E", "NE", "N", "NW", "W", "SW", "S", "SE")
 
 def is_on_earth(points: Points) -> bool:
     """Returns whether the points are latitudes and longitudes, and not those of the sky."""
-    if not points.selection.geographic or np.abs(points.unscaled[:, 0]).max(initial=0) > 90:  # only haversine checks
-        return False
-    return not any(found and found.axis is Axis.DECLINATION for found in map(axis_name, points.axis_names))
+    axes = map(axis_name, points.axis_names)
+    return is_on_globe(points) and not any(found and found.axis is Axis.DECLINATION for found in axes)
 
 
 def describe_places(points: Points, clustering: Clustering, clusters: Ints) -> list[str]:
