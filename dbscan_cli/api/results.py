@@ -104,12 +104,9 @@ class _Shown:
             outputs = output_file("--plot", path)
             (display,) = option_groups({"plot": outputs["--plot"].name, "show": show}, DisplayOptions)
             with outputs.opened():
-                self._write_plot(_Plotting(display, outputs, self._names, self._page_warnings()))
+                warnings = [Notice(text) for text in self.report["warnings"]]  # these concern only the columns used
+                self._write_plot(_Plotting(display, outputs, self._names, warnings))
         return None
-
-    def _page_warnings(self) -> list[Notice]:
-        """Returns the run's warnings, which concern only the columns that it used."""
-        return [Notice(text) for text in self.report["warnings"]]
 
     def _figure(self) -> Any:
         raise NotImplementedError

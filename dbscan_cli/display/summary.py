@@ -66,9 +66,13 @@ def method_title(method: str, eps: float | None, min_samples: int | None, report
     return ", ".join(parts)
 
 
-def headline(clusters: int, noise: int, assigned: int = 0) -> str:
+def noun_of(report: ClusterReport) -> str:
+    return "stop" if report["method"] == "stops" else "cluster"
+
+
+def headline(clusters: int, noise: int, assigned: int = 0, noun: str = "cluster") -> str:
     """`noise` includes the rows that --assign-noise put in a cluster, as the report counts it."""
-    parts = [counted(clusters, "cluster")]
+    parts = [counted(clusters, noun)]
     if noise > assigned or not assigned:
         parts.append(counted(noise - assigned, "noise row"))
     if assigned:
@@ -78,7 +82,7 @@ def headline(clusters: int, noise: int, assigned: int = 0) -> str:
 
 def plot_title(report: ClusterReport) -> str:
     method = method_title(report["method"], report["eps"], report["min_samples"], report)
-    return f"{method}: {headline(report['clusters'], report['noise'], report.get('assigned', 0))}"
+    return f"{method}: {headline(report['clusters'], report['noise'], report.get('assigned', 0), noun_of(report))}"
 
 
 def labelled_lines(entries: list[Line]) -> Table:
@@ -306,7 +310,7 @@ def cluster_summary(report: ClusterReport, console: Console) -> RenderableType:
     parts: list[Any] = [
         labelled_lines([*input_lines(report), *method_lines(report)]),
         "",
-        Text(headline(report["clusters"], report["noise"], report.get("assigned", 0)), "bold"),
+        Text(headline(report["clusters"], report["noise"], report.get("assigned", 0), noun_of(report)), "bold"),
     ]
     if report.get("natural_groups") is False:
         parts.append("There are no natural groups: the rows are no more clustered than random ones.")

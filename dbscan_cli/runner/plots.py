@@ -17,7 +17,7 @@ from dbscan_cli.display.compare_summary import MOST_PANELS, Panel, inertia_chart
 from dbscan_cli.display.kdist_charts import kdist_charts
 from dbscan_cli.display.projection import Projection
 from dbscan_cli.display.scene import MAX_TAGS, OddRows, Scene
-from dbscan_cli.display.summary import plot_title
+from dbscan_cli.display.summary import noun_of, plot_title
 from dbscan_cli.display.terminal.messages import Drawing
 from dbscan_cli.display.terminal.sketches import cluster_sketch
 from dbscan_cli.display.tree_chart import tree_chart
@@ -93,14 +93,13 @@ def scene_of(result: Result) -> Scene:
     drawn = replace(labelled.with_noise_assigned, core=clustering.core)
     assigned = drawn.labels != clustering.labels if labelled.assigns_noise else None
     is_new_to_manifold = "model" in result.report and isinstance(labelled.fit.method, Manifold)
-    layout = partial(_layout, labelled.points) if is_new_to_manifold else labelled.fit.layout
-    if not labelled.points.cloud.metric.has_norm:
-        layout = partial(_layout, labelled.points)
+    lacks_graph = is_new_to_manifold or not labelled.points.cloud.metric.has_norm
+    layout = partial(_layout, labelled.points) if lacks_graph else labelled.fit.layout
     projection = Projection(labelled.points, None if finds_anomalies else drawn.labels != NOISE, layout)
     scene = Scene(projection, drawn, plot_title(result.report), labelled.numbers, odd_rows=odd_rows, assigned=assigned)
     largest = scene.ranking[:MAX_TAGS]
     names = dict(zip(largest.tolist(), _names(result, largest), strict=False))
-    return replace(scene, names=names, noun="stop" if result.report["method"] == "stops" else "cluster")
+    return replace(scene, names=names, noun=noun_of(result.report))
 
 
 def _layout(points: Points) -> Floats | None:

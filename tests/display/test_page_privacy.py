@@ -31,6 +31,14 @@ def test_other_columns_leave_no_cell_and_no_name(shell, command, exclude):
     assert not [word for word in ("secret", "passport", "town", "Inside", "usual") if word in text]
 
 
+@pytest.mark.parametrize("command", ["cluster", "compare", "kdist"])
+def test_automatic_choices_are_shown_without_the_columns_that_they_leave_out(shell, command):
+    rows = ((1000 + row, row % 7 / 3, 1000.5 * (row % 11), row % 5 / 2, row % 3 / 2, row % 2) for row in range(60))
+    page, text = page_of(shell, command, table_of("patient_id,age,income,rooms,cars,kmeans_cluster", *rows))
+    assert "income varies" in str(page["lines"]) and "--scale none" in str(page["lines"])
+    assert "patient_id" not in text and "kmeans_cluster" not in text
+
+
 def test_pictures_leave_them_out_too(shell):
     shell(f"cluster {DBSCAN} --exclude passport --plot p.svg", PEOPLE)
     assert "secret" not in (shell / "p.svg").read_text() and "passport" not in (shell / "p.svg").read_text()

@@ -36,7 +36,9 @@ _HEADINGS = {
 # A page explains those of these terms that it uses.
 _TERMS = {
     "eps": "Rows within this distance of each other are neighbours. A larger eps gives larger clusters and less noise.",
-    "min-samples": "A row with this many neighbours is a core row of a cluster. Border rows lie next to a core row.",
+    "min-samples": "A row with this many neighbours is a core row of a cluster.",
+    "sd": "Standard deviations. Each column is measured in its own, so that columns in different units count alike.",
+    "border": "A border row lies near a cluster but not in its core. It has a smaller dot.",
     "k-distance": "The smallest eps at which a row has min-samples neighbours.",
     "what stands out": "The columns in which the cluster's rows are higher or lower than most rows.",
     "of which assigned": "Rows that lie outside every cluster, and were put in the nearest. They have smaller dots, "
@@ -69,8 +71,6 @@ def cluster_page(
     labelled, added = result.labelled, result.added
     noise = report["noise"] - report.get("assigned", 0)
     page = _page(report, _WITH_NOISE if noise else _CLUSTER, [tree])
-    if scene.noun == "stop":
-        page["subtitle"] = _STOP
     page["lines"] += [*method_lines(report), *score_lines(report)]
     page["facts"].append(_fact(report["clusters"], scene.noun))
     for count, name in ((report.get("assigned"), "assigned"), (noise, "noise")):
@@ -81,22 +81,21 @@ def cluster_page(
         if not labelled.assigns_noise:  # the tooltip's heading already gives the cluster and the role
             added = added.select(added.column_names[1 if labelled.clustering.core is None else 2 :])
         distances = labelled.shapes.distances()
-        essential = essential_points(
-            scene, distances, None if result.keep is None else labelled.points.by_point(result.keep)
-        )
+        essential = essential_points(scene, distances, result.keep)
         sample = sample_rows(scene.projection, columns, labelled.seed, view.most_rows, essential, added, result.keep)
         page["view"] = view.describe(sample, [scene])
         if len(scene.ranking):
             page["list"] = cluster_list(result, scene, view, report)
-            page["members"] = {"columns": [], "note": "The nearest to its centre come first."}
+            page["members"] = {"columns": [], "note": "The most typical come first."}
             if len(sample.rows) < len(distances):
                 page["members"]["note"] += " The page holds only some of the rows, and the filter searches those."
             page["view"]["typical"] = np.argsort(distances[sample.points[: len(sample.rows)]], kind="stable")
         if scene.odd_rows is not None and len(scene.odd_rows.points):
             page["oddest"] = odd_row_list(scene.odd_rows, sample, report["noise"])
     if scene.noun == "stop":
-        return page | {"terms": _STOP_TERMS}
-    return _with_terms(page, *(key.replace("_", "-") for key in ("eps", "min_samples") if report.get(key) is not None))
+        return page | {"subtitle": _STOP, "terms": _STOP_TERMS}
+    terms = [key.replace("_", "-") for key in ("eps", "min_samples", "border") if report.get(key)]
+    return _with_terms(page, *terms, *(["sd"] if report["eps"] and report["eps_unit"] == "sd" else []))
 
 
 def comparison_page(

@@ -46,13 +46,13 @@ class RowSample(NamedTuple):
     columns_left_out: int
 
 
-def essential_points(scene: Scene, distances: Floats, is_kept: Flags | None) -> Ints:
+def essential_points(scene: Scene, distances: Floats, keep: Flags | None) -> Ints:
     """Returns the points that a sample must have: the oddest, and those nearest the centre of each listed cluster."""
     labels, listed = scene.clustering.labels, scene.ranking[:MAX_LISTED]
+    if keep is not None:
+        distances = np.where(scene.projection.points.by_point(keep), distances, np.nan)  # the others come last
     members = np.flatnonzero(np.isin(labels, listed))
-    members = members[
-        np.argsort(distances[members] if is_kept is None else np.where(is_kept, distances, np.nan)[members])
-    ]
+    members = members[np.argsort(distances[members])]
     members = members[np.argsort(labels[members], kind="stable")]
     ranks = np.arange(len(members)) - np.searchsorted(labels[members], labels[members])
     typical = members[ranks < np.clip(MAX_LISTED // max(len(listed), 1), _FEWEST_TYPICAL, _MOST_TYPICAL)]
@@ -250,7 +250,6 @@ class View:
         return {
             "title": scene.title.replace("\n", ": "),
             "numbers": scene.numbers[labels],
-            "colourIndices": scene.colour_indices[labels],
             "roles": None if roles is None else roles[: len(sample.rows)],
             "tags": [
                 {

@@ -22,12 +22,12 @@ function fitColumns(card) {
   table.classList.toggle("beside", !pages.length);
   for (const { cells } of table.rows) {
     for (const { place } of pinned) cells[place].classList.add("pinned");
+    for (const [{ place }] of pages) cells[place].classList.add("turn");
     for (const { place, header } of lines) {
       cells[place].classList.add("line");
       cells[place].dataset.name = lines.length > 1 ? header.textContent : "";
     }
   }
-  for (const [first] of pages) first.header.classList.add("turn");
   card.style.cssText = `--width: ${width}px; --first: ${widths[0]}px; --pinned: ${width - room}px`;
   scroller.scrollLeft = scrollLeft;
   next.hidden = pages.length < 2;

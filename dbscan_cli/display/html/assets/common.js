@@ -29,6 +29,8 @@ function definitions(pairs) {
   return pairs.flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)]);
 }
 
+const colourOf = (view, number) => (number < 0 ? view.noiseColour : view.colours[number % view.colours.length]);
+
 function swatch(colour) {
   const dot = element("span", { className: "swatch" });
   dot.style.background = colour;

@@ -8,23 +8,23 @@ const NO_MARGIN = { l: 0, r: 0, t: 0, b: 0 };
 function batches(view, state) {
   const layer = view.layers[state.layer];
   const sizeFor = (count) => clamp(90 / Math.cbrt(count), 2, 9) * (state.isNarrow ? 0.75 : 1);
-  const clustered = layer.colourIndices.filter((colourIndex) => colourIndex >= 0).length;
+  const clustered = layer.numbers.filter((number) => number >= 0).length;
   const hasChoice = state.cluster !== null;
   const found = new Map();
-  layer.colourIndices.forEach((colourIndex, row) => {
-    const isNoise = colourIndex < 0;
+  layer.numbers.forEach((number, row) => {
+    const isNoise = number < 0;
     if (isNoise && !state.noise) return;
     const isSmall = isNoise || ["border", "assigned"].includes(view.roles[layer.roles?.[row]]);
-    const isChosen = layer.numbers[row] === state.cluster;
-    const key = 4 * colourIndex + 2 * isSmall + isChosen;
+    const isChosen = number === state.cluster;
+    const key = 4 * (number % view.colours.length) + 2 * isSmall + isChosen;
     if (!found.has(key)) {
       // Noise is in the background, unless the run looks for anomalies.
       const isBackground = isNoise && !state.oddDots.length;
-      const noise = layer.colourIndices.length - clustered;
+      const noise = layer.numbers.length - clustered;
       const opacity = isBackground && noise > MUCH_NOISE ? 0.4 : 0.85;
       const size = sizeFor(isBackground ? noise + clustered : isNoise ? noise : clustered);
       const marker = {
-        color: isNoise ? view.noiseColour : view.colours[colourIndex],
+        color: colourOf(view, number),
         size: (hasChoice ? Math.max(size, 4) : size) * (isSmall ? 0.8 : 1.2),
         opacity: hasChoice && !isChosen ? 0.3 : opacity,
       };

@@ -8,7 +8,7 @@ for (const type of ["pointermove", "pointerdown"]) {
 addEventListener("scroll", hideTooltip, true);
 
 function showTooltip(view, layer, row) {
-  const isNoise = layer.colourIndices[row] < 0;
+  const isNoise = layer.numbers[row] < 0;
   const hasCells = row < view.rows.length; // rows that --only leaves out come last, and have none
   const role = hasCells && layer.roles && !isNoise ? `, ${view.roles[layer.roles[row]]}` : "";
   const cut = (text) => (text.length > LONGEST_TIP ? `${text.slice(0, LONGEST_TIP)}...` : text);
@@ -16,7 +16,7 @@ function showTooltip(view, layer, row) {
   if (hasCells) cells.unshift(["row", withCommas(view.rows[row])]);
   const tooltip = byId("tooltip");
   tooltip.replaceChildren(
-    swatch(isNoise ? view.noiseColour : view.colours[layer.colourIndices[row]]),
+    swatch(colourOf(view, layer.numbers[row])),
     element("strong", {}, isNoise ? "Noise" : `${capitalised(view.noun)} ${layer.numbers[row]}${role}`),
     element("p", {}, view.counts[row] > 1 ? `One of ${withCommas(view.counts[row])} rows at this position` : ""),
     element("dl", {}, ...definitions(cells)),

@@ -122,7 +122,7 @@ class Viewer {
     const { view, list, state } = this;
     const layer = view.layers[state.layer];
     const isOffered = {
-      noise: layer.colourIndices.includes(-1),
+      noise: layer.numbers.includes(-1),
       outlines: Boolean(list?.outlines) && !is3d,
       fromAbove: view.axes.length === 3 && view.hasOwnPlane,
       baseMap: Boolean(view.atlas),
