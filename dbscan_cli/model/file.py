@@ -155,9 +155,12 @@ def load_model(source: Source, hint: str) -> Model:
     if _SETTINGS_KEY not in (data.schema.metadata or {}):
         raise DataError(f"{source.name} is not a model, or is damaged. {hint}")
     try:
-        return _model(source, data)
+        model = _model(source, data)
     except (ValueError, KeyError, TypeError, AttributeError, IndexError) as error:
         raise DataError(f"The model {source.name} is damaged. Restore it from a copy, or make it again.") from error
+    del data
+    pa.default_memory_pool().release_unused()  # or Arrow would keep several times the model's size
+    return model
 
 
 def _current_settings(source: Source, metadata: dict[bytes, bytes]) -> dict[str, Any]:
@@ -181,7 +184,7 @@ def _current_settings(source: Source, metadata: dict[bytes, bytes]) -> dict[str,
         settings["time_format"] = settings["time"] and settings["time"]["format"]
     if settings["version"] < 4:
         settings |= {"assign_noise": False, "fills_by_default": False, "whole": [False] * len(settings["sleeping"])}
-        settings["given"] = [name for name, value in settings["parameters"].items() if value is not None]
+        settings["given"] = ["method", *(name for name, value in settings["parameters"].items() if value is not None)]
         if settings["method"] == "manifold":
             settings["parameters"]["border"] = "noise"
     return settings

@@ -1,7 +1,7 @@
 """The options that choose a method and set its parameters, for `cluster` and for `kdist`."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, dataclass, fields, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
@@ -122,7 +122,8 @@ class MethodOptions(OptionGroup):
             raise UsageError(f"--method {kind.name} cannot choose an eps. Give --eps a distance.")
         if self.noise is not None and kind is not DBSCAN:
             raise UsageError("--noise applies only to --method dbscan.")
-        return build_method(kind, given | {"eps": None, "seed": seed})
+        method = build_method(kind, given | {"eps": None, "seed": seed})
+        return method if self.method is None else replace(method, given=method.given | {"method"})
 
 
 def check_noise_option(noise: str | None, eps: object) -> None:

@@ -104,12 +104,13 @@ def cluster_rows(
 def _plan(table: Table, options: ClusterOptions, track: "Track | None") -> tuple[Plan, Method]:
     """Returns the points, and the method with any given eps in their units."""
     is_named = options.method.method is not None
-    if track is not None:
-        options = replace(options, method=replace(options.method, method=track.model.method.name))
+    holder = track if track is not None and track.holds_method else None
+    if holder is not None:
+        options = replace(options, method=replace(options.method, method=holder.model.method.name))
     fails_later = exceeds(options.results.max_noise, table.rows, table.rows)
     plan = plan_points(table, options.request(table.names), track, may_skip_all=fails_later)
     possible = options.possible_methods()
-    method = options.build(possible[0] if is_named else choose_method(plan, possible, track), plan.points.selection)
+    method = options.build(possible[0] if is_named else choose_method(plan, possible, holder), plan.points.selection)
     if track is not None:
         method = track.method(method, options.method, plan.points)
     method.check(plan.points.cloud)

@@ -42,8 +42,14 @@ class Track:
             raise self._mismatch(what, listed(earlier) or "not given", listed(now) or "none")
 
     def check_method(self, given: str | None) -> None:
-        if given is not None and given != self.model.method.name:
+        if given is not None and self.holds_method and given != self.model.method.name:
             raise self._mismatch("--method", self.model.method.name, given)
+
+    @property
+    def holds_method(self) -> bool:
+        """Whether the method is settled. A first run without rows could only guess how many features there are."""
+        method = self.model.method
+        return not self.model.is_blank or method.eps is not None or bool(method.given & {"method", "min_samples"})
 
     @property
     def holds_scaling(self) -> bool:

@@ -94,6 +94,34 @@ def test_an_empty_first_night_settles_nothing_that_needs_rows(shell):
     assert shell("cluster --track m", table_of("a,name", "0,p", "1,q")).labels == [0, 0]
 
 
+@pytest.mark.parametrize("options", ["", "--eps 0.5sd", "--noise 20%", "--method hdbscan", "-c age,income,spend"])
+def test_the_automatic_choices_wait_for_rows_and_outlast_short_feeds(shell, options):
+    rng = random.Random(0)
+    rows = [
+        (f"n{row}", f"c{row}", *(round(rng.gauss(row % 3 * 9, 1) * unit, 2) for unit in (1, 1000, 50, 0.1)))
+        for row in range(150)
+    ]
+    header, line = "name,city,age,income,spend,rate", f"cluster {options} --report r.json"
+    alone, expected = shell(line, table_of(header, *rows)).labels, json.loads((shell / "r.json").read_text())
+    for count in (0, 150, 20, 0, 150):
+        labels = shell(f"{line} --track m", table_of(header, *rows[:count])).labels
+        report = json.loads((shell / "r.json").read_text())
+        if count == len(rows):
+            assert labels == alone and all(
+                report[key] == expected[key] for key in ("method", "scale", "eps", "eps_unit")
+            )
+
+
+def test_an_empty_first_night_keeps_a_named_method_only(shell):
+    shell("cluster --track guessed", "x,y,name,city,note\n")
+    shell("cluster --method hdbscan --track named", "x,y,name,city,note\n")
+    table = table_of("x,y,name,city,note", *((x % 7 * 1.5, x % 2, "a", "b", "c") for x in range(0, 90, 5)))
+    assert [shell.report(f"cluster --track {name}", table)["method"] for name in ("guessed", "named")] == [
+        "dbscan",
+        "hdbscan",
+    ]
+
+
 def test_a_model_of_format_1_starts_a_track(shell):
     shell.write("m", (FIXTURES / "format_1.model").read_bytes())
     table = table_of("site,x", "c,5", "c,5", "b,10", "b,11", "a,0", "a,1")

@@ -57,6 +57,19 @@ def test_a_model_of_format_3_answers_as_it_did(shell, name):
     assert result.column(f"cluster_{added}", float) == pytest.approx(scores, abs=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("name", "options", "kept"),
+    [
+        ("dbscan", "-c a,b,plan --weight w", {"method": "dbscan", "scale": "standard", "eps": 0.4, "min_samples": 4}),
+        ("manifold", "", {"method": "manifold", "scale": "none"}),
+    ],
+)
+def test_a_model_of_format_3_goes_on_tracking_with_its_settings(shell, name, options, kept):
+    shell.write("m", (FIXTURES / f"format_3_{name}.model").read_bytes())
+    report = shell.report(f"cluster {FIXTURES / 'format_3_rows.csv'} {options} --track m")
+    assert {key: report[key] for key in kept} == kept and not report["changes"]["new"]
+
+
 def test_the_sleeping_ids_of_format_3_return(shell):
     """Pairs at 0, 10 and 20 were ids 0 to 2. Then 1 left, and in the last run 2 left and 3 appeared at 30."""
     shell.write("m", (FIXTURES / "format_3_tracked.model").read_bytes())

@@ -120,6 +120,7 @@ def a_feed(rng, full):
         {"noise": "70%"},
         {"noise": "30%", "scale": "standard"},
         {"method": "hdbscan"},
+        {"method": "manifold"},
         {"method": "kmeans", "n_clusters": 5, "n_init": 1},
     ],
     ids=str,

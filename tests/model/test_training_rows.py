@@ -19,6 +19,7 @@ METHODS = [
     {"eps": 0.6, "min_samples": 4, "border": "first", "min_cluster_size": 8},
     {"noise": "30%"},
     {"method": "hdbscan"},
+    {"method": "manifold"},
     {"method": "kmeans", "n_clusters": 3, "n_init": 1},
 ]
 
@@ -32,7 +33,9 @@ def a_case(seed):
     columns |= {"consent": np.full(count, "yes"), "note": rng.choice(["red", "blue"], count)}
     columns = {name: values.astype(str).astype(object) for name, values in columns.items()}
     options = {"columns": rng.choice(["a,b", "a,b,plan"]), "on_invalid": rng.choice(["skip", "fill"])}
-    options |= METHODS[seed % len(METHODS)] | {"scale": rng.choice(["none", "standard", "robust", "a=2,b=minmax"])}
+    options |= METHODS[seed % len(METHODS)] | {
+        "scale": rng.choice(["none", "standard", "robust", "a=2,b=minmax", "auto"])
+    }
     optional = {"weight": "w", "by": "site", "where": "consent=yes", "assign_noise": "n_clusters" not in options}
     options |= {name: value for name, value in optional.items() if value and rng.random() < 0.6}
     if options["on_invalid"] == "fill":
@@ -47,7 +50,7 @@ def a_case(seed):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("seed", range(SEEDS or 40))
+@pytest.mark.parametrize("seed", range(SEEDS or 42))
 def test_predict_reproduces_the_fit(tmp_path, seed):
     columns, options = a_case(seed)
     table = pa.table(columns)
@@ -58,7 +61,7 @@ def test_predict_reproduces_the_fit(tmp_path, seed):
     assert predicted.report["skipped"] + predicted.report["excluded"] == 12
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 5 or 5))
+@pytest.mark.parametrize("seed", range(SEEDS // 5 or 6))
 def test_rows_that_are_left_out_reach_no_output_but_their_own_lines(shell, seed):
     columns, options = a_case(seed)
     table = table_of(",".join(columns), *zip(*columns.values(), strict=True))
