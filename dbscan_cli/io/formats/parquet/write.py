@@ -45,7 +45,8 @@ def write_parquet(file: BinaryIO, data: pa.Table) -> None:
         return
     # pyarrow's writer uses one thread. So each row group is encoded as a file of its own, and these are joined.
     file.write(MAGIC)
-    footers, distance = [], 0
+    footers: list[pq.FileMetaData] = []
+    distance = 0
     for batch in slices(len(groups), _GROUPS_AT_ONCE):
         for sink in in_parallel(lambda rows: write(pa.BufferOutputStream(), rows), groups[batch]):
             pages, footer = split_file(sink.getvalue())
