@@ -32,7 +32,7 @@ from dbscan_cli.engine.methods.multi_density import MultiDensity
 from dbscan_cli.engine.methods.stops import Stops
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.engine.nearest import nearest_labels
-from dbscan_cli.engine.pairwise.numbering import HashNumbering, text_hashes
+from dbscan_cli.engine.pairwise.numbering import IdNumbers, Texts, text_hashes
 from dbscan_cli.engine.scores.dbcv import dbcv
 from dbscan_cli.engine.scores.silhouette import silhouettes
 from dbscan_cli.engine.wide.search import WideSearch
@@ -67,7 +67,8 @@ def run_every_kernel():
         Stops(eps=0.5, min_duration=2).fit(NeighborIndex(replace(cloud, times=times)))
     Manifold().fit(NeighborIndex(Cloud(random.random((30, 3)) + rows[:30, None] % 2 * 9))).layout()
     DBSCAN(eps=0.5).fit(NeighborIndex(Cloud(np.eye(3), Metric.JACCARD)))
-    HashNumbering(1).add(text_hashes(np.zeros(1, np.uint8), np.arange(2), seed=0))
+    ids = Texts(np.zeros(1, np.int8), np.arange(2))
+    IdNumbers().add(ids, ids, np.stack([text_hashes(ids)] * 2))
     WideSearch(Cloud(random.random((40, 32)))).k_distances(5)
     record = Piece(np.frombuffer(b"1\n", np.uint8), np.array([0, 2], np.int32), "", range(1))
     parse_plain_numbers(record, Dialect(), 1, [0], np.empty((1, 1)), 0)

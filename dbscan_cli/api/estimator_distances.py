@@ -8,7 +8,7 @@ import numpy as np
 from dbscan_cli.engine.arrays import Floats
 from dbscan_cli.engine.graph.components import Edges
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.pairwise.given import GivenDistances, distinct_pairs, matrix_fault, symmetrise, to_distances
+from dbscan_cli.engine.pairwise.given import GivenDistances, matrix_fault, symmetrise, to_distances
 
 
 def measured(points: Floats, metric: Callable[[Floats, Floats], float]) -> Floats:
@@ -52,6 +52,6 @@ def given_distances(matrix: Any, metric: Metric) -> GivenDistances:
         if fault := matrix_fault(matrix, metric):
             raise ValueError("X[{}, {}]: {}".format(*fault))
         symmetrise(lengths)
-    distances = lengths if entries is None else distinct_pairs(entries._replace(lengths=lengths))
+    distances = lengths if entries is None else entries._replace(lengths=lengths)
     no_coords = np.empty((matrix.shape[0], 0))
     return GivenDistances(no_coords, metric, distances=distances, is_float32=values.dtype == np.float32)

@@ -1,8 +1,9 @@
 """The interface of an input table, whatever its format."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from dbscan_cli.io.formats import FileFormat
 
 MOST_ROWS = 1_000_000_000
 MOST_COLUMNS = 50_000
+_BATCH_ROWS = 2**16
 
 
 class Kind(Enum):
@@ -89,9 +91,10 @@ class Table(ABC):
     def column_as(self, column: int, kind: pa.DataType) -> pa.ChunkedArray:
         """Parses text as that type, or raises ArrowInvalid. A column that is not text is returned as stored."""
 
-    def columns(self, columns: Sequence[int]) -> list[pa.ChunkedArray]:
-        """Returns several columns as they are stored, which may be faster than one at a time."""
-        return list(map(self.column, columns))
+    def batches(self, columns: Sequence[int]) -> list[Callable[[], pa.Table]]:
+        """Returns a function for each run of rows, which reads those rows of the columns as `column` would."""
+        stored = pa.Table.from_arrays(list(map(self.column, columns)), list(map(str, columns)))
+        return [partial(stored.slice, start, _BATCH_ROWS) for start in range(0, self.rows, _BATCH_ROWS)]
 
     def values(self, column: int) -> pa.ChunkedArray:
         """Returns a column's values, to be copied to another table."""

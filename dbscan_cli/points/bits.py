@@ -56,7 +56,10 @@ def read_bits(profile: ColumnProfile, selection: Selection, axes: int | None, va
 def _read_booleans(table: Table, columns: Sequence[int], coords: Floats) -> None:
     """Fills in the cells that are the words true and false."""
     axes = np.flatnonzero(np.isnan(coords).any(axis=0)).tolist()
-    for axis, column in zip(axes, table.columns([columns[axis] for axis in axes]), strict=True):
+    if not axes:
+        return
+    cells = pa.concat_tables(read() for read in table.batches([columns[axis] for axis in axes]))
+    for axis, column in zip(axes, cells.columns, strict=True):
         text = arrow.trimmed(as_text(arrow.whole(column)))
         for value, word in enumerate(("false", "true")):
             coords[arrow.matches(text, f"^(?i:{word})$"), axis] = value

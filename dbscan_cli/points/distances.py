@@ -11,7 +11,7 @@ from dbscan_cli.diagnostics import skips_invalid, warn
 from dbscan_cli.engine.arrays import Flags, Ints
 from dbscan_cli.engine.graph.components import Edges
 from dbscan_cli.engine.metrics import Metric
-from dbscan_cli.engine.pairwise.given import GivenDistances, distinct_pairs, matrix_fault, symmetrise, to_distances
+from dbscan_cli.engine.pairwise.given import GivenDistances, matrix_fault, symmetrise, to_distances
 from dbscan_cli.errors import DataError, InvalidRow, UsageError, counted, listed, quoted
 from dbscan_cli.io import arrow
 from dbscan_cli.io.columnar.parts import Part
@@ -97,8 +97,9 @@ def _matrix_columns(table: Table, columns: list[int]) -> list[int]:
     return square if table.rows > _PAIR_COLUMNS and None not in _diagonal(table, square) else []
 
 
-def _is_float32(table: Table, column: int) -> bool:
-    return table.declared_kind(column) is Kind.NUMBER and table.column(column).type == pa.float32()
+def _number_type(table: Table, column: int) -> pa.DataType:
+    """Returns the type of a column that is stored as numbers, or else the null type."""
+    return table.column(column).type if table.declared_kind(column) is Kind.NUMBER else pa.null()
 
 
 def _reject_values(table: Table, is_invalid: Flags, metric: Metric, cell_of: Callable[[int], tuple[int, int]]) -> None:
@@ -139,7 +140,7 @@ def _read_matrix(table: Table, selection: Selection, preprocessing: Preprocessin
         validity.kept(weights),
         None if groups is None else validity.kept(groups.codes),
         distances=distances,
-        is_float32=_is_float32(table, columns[0]),
+        is_float32=_number_type(table, columns[0]) == pa.float32(),
     )
     return Points(
         table, selection, cloud, validity.valid, cloud.coords, None, groups, None, preprocessing, table.excluded
@@ -150,33 +151,31 @@ def _read_pairs(
     table: Table, columns: list[int], metric: Metric, are_named: bool, preprocessing: Preprocessing
 ) -> Points:
     validity, values = Validity(table), table.numbers(columns[2:])[:, 0]
-    sides = table.columns(columns[:2])
-    ends, ids = numbered_ids(*sides)
+    ends, ids = numbered_ids(table, columns[:2])
     if not are_named and len(fractions := np.flatnonzero(arrow.matches(ids[:_ID_SAMPLE], _FRACTION))):
         raise UsageError(
             f"The table is not a square matrix, and {quoted(ids[fractions[0]].as_py())} does not look like the id of a "
             "pair. Name the two columns of ids and the column of numbers with -c."
         )
     if (is_empty := arrow.byte_lengths(ids) == 0).any():
-        lacks = is_empty[ends]
+        lacks = is_empty[ends.T]
         validity.reject(lacks.any(axis=1), lambda row: validity.bad_cell(row, columns[lacks[row].argmax()]), warns=True)
-    rows = validity.kept(np.arange(table.rows))
     if validity.valid is not None:
-        ends, ids = _renumbered(ends[rows], ids)
+        ends, ids = _renumbered(ends[:, validity.valid], ids)
     lengths, is_invalid = to_distances(validity.kept(values), metric)
-    pairs = Edges(np.ascontiguousarray(ends[:, 0]), np.ascontiguousarray(ends[:, 1]), lengths)
-    is_invalid &= pairs.first != pairs.second  # such a pair only lists its id
-    _reject_values(table, is_invalid, metric, lambda place: (int(rows[place]), columns[2]))
+    is_invalid &= ends[0] != ends[1]  # such a pair only lists its id
+    _reject_values(table, is_invalid, metric, lambda place: (validity.kept(np.arange(table.rows))[place], columns[2]))
 
     cloud = GivenDistances(
         np.empty((len(ids), 0)),
         metric,
-        distances=distinct_pairs(pairs),
-        is_float32=_is_float32(table, columns[2]),
+        distances=Edges(ends[0], ends[1], lengths),
+        is_float32=_number_type(table, columns[2]) == pa.float32(),
         order_of_ids=lambda some: arrow.to_numpy(arrow.call("sort_indices", arrow.take(ids, some))).view(np.int64),
     )
-    is_integer = sides[0].type == sides[1].type and pa.types.is_integer(sides[0].type)
-    item = arrow.cast(arrow.decoded(ids), sides[0].type) if is_integer else arrow.decoded(ids)
+    item, kinds = arrow.decoded(ids), {_number_type(table, column) for column in columns[:2]}
+    if len(kinds) == 1 and pa.types.is_integer(*kinds):
+        item = arrow.cast(item, *kinds)
     items = ArrowTable([Part("The items", pa.Table.from_arrays([item], ["item"]))])
     items.pair_columns = [table.names[column] for column in columns]
     selection = Selection([0], Kind.VECTOR, metric)
@@ -185,7 +184,7 @@ def _read_pairs(
 
 def _renumbered(ends: Ints, ids: pa.Array) -> tuple[Ints, pa.Array]:
     """Drops the ids that these pairs do not name."""
-    numbers = dense_codes(ends.ravel())
+    numbers = dense_codes(ends.T.ravel())
     kept = np.empty(numbers.max(initial=-1) + 1, np.int32)
-    kept[numbers] = ends.ravel()
-    return numbers.reshape(-1, 2), arrow.take(ids, kept)
+    kept[numbers] = ends.T.ravel()
+    return numbers.reshape(-1, 2).T.copy(), arrow.take(ids, kept)

@@ -62,9 +62,8 @@ def test_a_tied_border_item_does_not_depend_on_the_order_of_the_pairs(shell):
 
 
 def test_ids_whose_hashes_collide_stay_apart(monkeypatch):
-    hashes = ids.text_hashes
-    monkeypatch.setattr(ids, "text_hashes", lambda text, offsets, seed: hashes(text, offsets, seed) * seed)
-    monkeypatch.setattr(ids, "_BATCH", 50)
+    monkeypatch.setattr(ids, "text_hashes", lambda texts: np.diff(texts.offsets) % 2)
+    monkeypatch.setattr("dbscan_cli.io.table._BATCH_ROWS", 20)
     names = np.random.default_rng(0).integers(300, size=(400, 2)).astype(str)
     result = dbscan_cli.cluster({"a": names[:, 0], "b": names[:, 1], "d": np.ones(400)}, metric="precomputed", eps=1)
     assert result.table["item"].to_pylist() == list(dict.fromkeys(names.ravel()))

@@ -20,7 +20,7 @@ _FLOAT32_ERROR = 2.0**-24
 class GivenDistances(Cloud):
     """A cloud of items that have distances but no coordinates: `coords` has no columns."""
 
-    distances: Edges | Floats = field(repr=False)  # from `distinct_pairs`, or a symmetric matrix. Infinity is no pair
+    distances: Edges | Floats = field(repr=False)  # pairs, or a symmetric matrix. Infinity is no pair
     is_float32: bool = False  # as the values were stored, which widens the tolerance for ties
     order_of_ids: Callable[[Ints], Ints] = np.argsort  # sorts rows, to settle ties
 
@@ -54,21 +54,6 @@ class GivenDistances(Cloud):
             distances = self.distances[np.ix_(rows, rows)]
         part: Any = super().take(rows)
         return replace(part, distances=distances, order_of_ids=lambda some: self.order_of_ids(rows[some]))
-
-
-def distinct_pairs(pairs: Edges) -> Edges:
-    """Returns each pair of two different items once, whatever its direction, with its smallest finite distance."""
-    if not (is_real := (pairs.first != pairs.second) & (pairs.lengths < np.inf)).all():
-        pairs = pairs.select(is_real)
-    keys = np.minimum(pairs.first, pairs.second).astype(np.int64)
-    keys <<= 32
-    keys |= np.maximum(pairs.first, pairs.second)
-    ordered = np.sort(keys)
-    is_new = ordered[1:] != ordered[:-1]
-    if is_new.all():
-        return pairs
-    order, starts = np.argsort(keys), np.flatnonzero(np.append(True, is_new))
-    return pairs.select(order[starts])._replace(lengths=np.minimum.reduceat(pairs.lengths[order], starts))
 
 
 def rounding_error(values: Floats, metric: Metric) -> float:

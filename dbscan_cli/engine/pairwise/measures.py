@@ -10,7 +10,7 @@ from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods.base import Capability, Fit
 from dbscan_cli.engine.pairwise.dense import pairwise_search
 from dbscan_cli.engine.pairwise.given import GivenDistances
-from dbscan_cli.engine.pairwise.sparse import SparseSearch
+from dbscan_cli.engine.pairwise.sparse import SparseSearch, distinct_pairs
 from dbscan_cli.engine.shapes import Shapes
 from dbscan_cli.progress import status
 from dbscan_cli.threads import cached_property, slices
@@ -85,7 +85,7 @@ def cluster_distances(cloud: Cloud, labels: Ints, first_noise: int, rows: Ints) 
 def _farthest(cloud: Cloud) -> float:
     if not isinstance(cloud, GivenDistances):
         return 1.0  # under Jaccard
-    lengths = cloud.distances.lengths if isinstance(cloud.distances, Edges) else cloud.distances
+    lengths = distinct_pairs(cloud.distances).lengths if isinstance(cloud.distances, Edges) else cloud.distances
     return float(lengths.max(initial=0, where=lengths < np.inf))
 
 

@@ -10,7 +10,18 @@ from dbscan_cli.engine.graph.components import Edges, joined, merge_components, 
 from dbscan_cli.engine.search import Nearest
 from dbscan_cli.threads import cached_property
 
-_NO_LABEL = np.iinfo(np.int32).max
+_NO_LABEL, _LARGEST = np.iinfo(np.int32).max, np.finfo(float).max
+
+
+def distinct_pairs(pairs: Edges, limit: float = np.inf) -> Edges:
+    """Returns each pair of two different points once, with its smallest distance, if that is within the limit."""
+    pairs = pairs.select(np.flatnonzero((pairs.lengths <= min(limit, _LARGEST)) & (pairs.first != pairs.second)))
+    keys = np.minimum(pairs.first, pairs.second).astype(np.int64) << 32 | np.maximum(pairs.first, pairs.second)
+    order = np.argsort(keys)
+    keys = keys.take(order)
+    starts = np.flatnonzero(np.diff(keys, prepend=-1))
+    first, second = (keys[starts] >> 32).astype(np.int32), keys[starts].astype(np.int32)
+    return Edges(first, second, np.minimum.reduceat(pairs.lengths.take(order), starts))
 
 
 class SparseSearch:
@@ -19,17 +30,17 @@ class SparseSearch:
     is_tree = False
 
     def __init__(self, cloud: Cloud, pairs: Edges) -> None:
-        """`pairs` holds each pair once, in either direction."""
+        """A pair may be listed in either direction, and several times: its smallest distance counts."""
         self.cloud, self._pairs = cloud, pairs
         self.rows = np.arange(len(cloud), dtype=np.int32)
         self._weights = np.ones(len(cloud)) if cloud.weights is None else cloud.weights
-        self._latest = np.inf, pairs  # a limit, and the pairs within it
+        self._latest = -np.inf, pairs.select(slice(0))  # a limit, and the distinct pairs within it
         self.queries_at_once = len(cloud)  # how many points' edges fit in memory
 
     def pairs_within(self, limit: float) -> Iterator[Edges]:
         """Yields, in batches, each pair of different points that is no farther apart than the limit."""
         if limit != self._latest[0]:
-            self._latest = limit, self._pairs.select(np.flatnonzero(self._pairs.lengths <= limit))
+            self._latest = limit, distinct_pairs(self._pairs, limit)
         yield self._latest[1]
 
     def between(self, limits: Floats, left: Flags, right: Flags) -> Iterator[Edges]:
@@ -79,7 +90,8 @@ class SparseSearch:
     @cached_property
     def _by_point(self) -> tuple[Ints, Edges]:
         """Where each point's edges start, and the edges in both directions, sorted by point and then by length."""
-        pairs = self._pairs.select(np.argsort(self._pairs.lengths))
+        pairs = distinct_pairs(self._pairs)
+        pairs = pairs.select(np.argsort(pairs.lengths))
         ends = np.stack([pairs.first, pairs.second], axis=1).ravel()
         places = np.sort(ends.astype(np.int64) << 32 | np.arange(len(ends))) & 0xFFFFFFFF
         starts = np.append(0, np.cumsum(np.bincount(ends, minlength=len(self.rows))))
@@ -112,7 +124,7 @@ class SparseSearch:
         """Runs Borůvka's algorithm: in each round, every component merges along its lightest edge."""
         first, second, lengths = self._pairs
         edges = Edges(first, second, np.maximum(lengths, np.maximum(core_dists[first], core_dists[second])))
-        edges = edges.select(edges.lengths < np.inf)
+        edges = edges.select((edges.lengths < np.inf) & (first != second))
         components, found = self.rows, [edges.select(slice(0))]
         while len(edges.lengths):
             lightest = np.full(len(self.rows), np.inf)
@@ -127,6 +139,7 @@ class SparseSearch:
 
     def reach_distances(self, core_dists: Floats) -> Floats:
         reaches = np.full(len(self.rows), np.inf)
-        for first, second, lengths in (self._pairs, self._pairs.reversed()):
+        pairs = self._pairs.select(self._pairs.first != self._pairs.second)
+        for first, second, lengths in (pairs, pairs.reversed()):
             np.minimum.at(reaches, first, np.maximum(lengths, core_dists[second]))
         return reaches

@@ -21,7 +21,7 @@ from dbscan_cli.engine.methods.dbscan import DBSCAN
 from dbscan_cli.engine.methods.hdbscan import HDBSCAN
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.engine.pairwise import dense
-from dbscan_cli.engine.pairwise.given import GivenDistances, distinct_pairs, to_distances
+from dbscan_cli.engine.pairwise.given import GivenDistances, to_distances
 from dbscan_cli.engine.suggest.noise import reach_distances
 
 
@@ -39,11 +39,11 @@ def given_problem(seed, is_matrix):
     first, second = (np.array([pair[end] for pair in pairs], np.int32) for end in (0, 1))
     values = [1 - pair[2] if metric is Metric.SIMILARITY else pair[2] for pair in pairs]
     dtype = rng.choice([np.float32, np.float64])
-    distances = distinct_pairs(Edges(first, second, to_distances(np.array(values, dtype), metric)[0]))
+    distances = Edges(first, second, to_distances(np.array(values, dtype), metric)[0])
     if is_matrix:
         matrix = np.where(np.eye(size), 0, np.inf)
-        matrix[distances.first, distances.second] = matrix[distances.second, distances.first] = distances.lengths
-        distances = matrix
+        np.minimum.at(matrix, (first, second), distances.lengths)
+        distances = np.minimum(matrix, matrix.T)
     own = cloud_of(problem)
     by_row = own.weights, own.groups, own.times, own.time_eps
     return problem, GivenDistances(

@@ -1,6 +1,6 @@
 """CSV files as a table. Columns are parsed only when asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate, islice, pairwise
 
@@ -147,8 +147,8 @@ class CsvTable(Table):
     def column(self, column: int) -> pa.ChunkedArray:
         return self.column_as(column, pa.large_binary())
 
-    def columns(self, columns: Sequence[int]) -> list[pa.ChunkedArray]:
-        return self.parsed_as(columns, pa.large_binary()) if columns else []
+    def batches(self, columns: Sequence[int]) -> list[Callable[[], pa.Table]]:
+        return [partial(self._parse, number, columns, pa.large_binary()) for number in range(len(self.pieces))]
 
     def values(self, column: int) -> pa.ChunkedArray:
         return arrow.decoded(pa.chunked_array([arrow.trimmed(self.column(column)).view(pa.large_binary())]))
