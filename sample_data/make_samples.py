@@ -84,6 +84,32 @@ def customers(rng):
     return table
 
 
+def subscribers(rng):
+    """Returns four kinds of subscriber, in columns of different units, beside an id, a postcode and text."""
+    kinds = [
+        (260, 24, 28_000, 8, 31, "mobile"),
+        (220, 41, 74_000, 30, 12, "family"),
+        (160, 67, 39_000, 70, 20, "basic"),
+    ]
+    kinds.append((60, 38, 150_000, 14, 3, "family"))
+    tables = [
+        pd.DataFrame(
+            {
+                "age": np.rint(age * rng.lognormal(0, 0.1, rows)).astype(int),
+                "income": (income * rng.lognormal(0, 0.15, rows)).round(-2).astype(int),
+                "months": np.rint(months * rng.lognormal(0, 0.2, rows)).astype(int),
+                "hours": (hours * rng.lognormal(0, 0.15, rows)).round(1),
+                "plan": np.where(rng.random(rows) < 0.8, plan, rng.choice(["mobile", "family", "basic"], rows)),
+            }
+        )
+        for rows, age, income, months, hours, plan in kinds
+    ]
+    table = pd.concat(tables).sample(frac=1, random_state=0)
+    table.insert(0, "zip", rng.integers(10_000, 99_999, len(table)))
+    table.insert(0, "subscriber_id", 5000 + np.arange(len(table)))
+    return table
+
+
 def scan(parts, rng):
     """Returns LAS data in UTM 33N, from pairs of points and their class."""
     points = np.concatenate([part for part, _ in parts])
@@ -189,6 +215,7 @@ def main():
         "pump_latest": readings(197, 3, rng),
         "towns": towns(),
         "customers": customers(np.random.default_rng(1)),
+        "subscribers": subscribers(np.random.default_rng(7)),
         "matches": matches(np.random.default_rng(5)),
         "incidents": incidents(np.random.default_rng(3)),
     }
