@@ -216,6 +216,7 @@ def test_a_3d_dot_is_selected_by_a_press_that_ends_where_it_began_or_by_a_tap(vi
     page.mouse.down()
     tab.wait_for_frames()
     assert tab.texts("#view-title") == ["All clusters"]
+    page.mouse.move(x + 22, y)  # a hand slips
     page.mouse.up()
     page.wait_for_selector("#view-title:text-is('Cluster 0')")
 

@@ -40,10 +40,11 @@ _TERMS = {
     "sd": "Standard deviations. Each column is measured in its own, so that columns in different units count alike.",
     "border": "A border row lies near a cluster but not in its core. It has a smaller dot.",
     "k-distance": "The smallest eps at which a row has min-samples neighbours.",
-    "what stands out": "The columns in which the cluster's rows are higher or lower than most rows.",
+    "what stands out": "The columns that set the cluster apart from most rows, or from the clusters most like it.",
     "of which assigned": "Rows that lie outside every cluster, and were put in the nearest. They have smaller dots, "
     "and do not count for its centre, radius, area, top and bottom.",
     "radius": "The distance from the cluster's centre to its farthest row.",
+    "share of pairs within eps": "At 100% every row is close to every other. A low share suggests a chain.",
     "outlier score": "How far the row is from the clusters. The higher, the odder.",
     "reason": "The column in which the row differs most from the nearest core row.",
     "largest cluster": "The share of all rows that the largest cluster holds.",
@@ -95,7 +96,7 @@ def cluster_page(
     if scene.noun == "stop":
         return page | {"subtitle": _STOP, "terms": _STOP_TERMS}
     terms = [key.replace("_", "-") for key in ("eps", "min_samples", "border") if report.get(key)]
-    return _with_terms(page, *terms, *(["sd"] if report["eps"] and report["eps_unit"] == "sd" else []))
+    return _with_terms(page, *terms, *(["sd"] if report["eps_unit"] == "sd" else []))
 
 
 def comparison_page(

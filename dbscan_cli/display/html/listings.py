@@ -22,8 +22,15 @@ from dbscan_cli.results.report import Report
 
 _MAX_CENTRES = 12
 _MAX_VERTICES = 50_000
+_LONGEST_NAME = 300  # characters
 _NOT_LISTED = ("core", "representative_row")  # of use only to scripts
-_HEADINGS = {"size": "rows", "traits": "what stands out", "assigned": "of which assigned", "place_name": "where"}
+_HEADINGS = {
+    "size": "rows",
+    "traits": "what stands out",
+    "assigned": "of which assigned",
+    "place_name": "where",
+    "share_within_eps": "share of pairs within eps",
+}
 _PREFIXES = {"center": "centre", "min": "bottom", "max": "top"}  # of a coordinate; only heights have their ends listed
 _SUFFIXES = {
     "top": "most common",
@@ -138,7 +145,7 @@ def _heading(name: str, points: Points) -> str:
 def _formatted(name: str, values: pa.ChunkedArray, points: Points, report: Report) -> tuple[list[str], Floats | None]:
     """Returns the cells of a column of the cluster table, and its numbers if it has any."""
     if not pa.types.is_floating(values.type) and not pa.types.is_integer(values.type):
-        return list(map(shown, texts(values))), None
+        return [shown(text, _LONGEST_NAME) for text in texts(values)], None
     numbers, is_in_metres = arrow.to_floats(values), report["eps_unit"] == "m"
     formatted: Callable[[float], str] = partial(short_number, digits=6)
     if name == "radius" and report["eps_unit"] == "s":
@@ -156,7 +163,7 @@ def _formatted(name: str, values: pa.ChunkedArray, points: Points, report: Repor
         formatted = amount_text
     elif pa.types.is_integer(values.type):
         return texts(values), numbers  # it may be an id or a year
-    return [formatted(number) if np.isfinite(number) else "" for number in numbers.tolist()], numbers
+    return [shown(formatted(number)) if np.isfinite(number) else "" for number in numbers.tolist()], numbers
 
 
 def _rings(outlines: Any, view: View) -> list[list[list[Floats]]]:

@@ -21,13 +21,19 @@ function listenToKeys(plot, onMove) {
   byId("zoom-out").onclick = () => onMove(KEY_MOVES["-"]);
 }
 
-/** Calls `onClick` after a click or tap that did not move, once the plot has had a frame to find what is there. */
-function listenToStillClicks(plot, onClick) {
+/**
+ * Calls `onClick` after a click or tap that did not move, once the plot has had a frame to find what is there.
+ * Calls `onLeave` whenever something else may have come under the pointer. A slip during a click does not count.
+ */
+function listenToStillClicks(plot, onClick, onLeave) {
   let pressed, hasMoved;
-  plot.addEventListener("pointerdown", (event) => ([pressed, hasMoved] = [event, false]), true);
-  plot.addEventListener("pointermove", ({ x, y }) => {
-    if (pressed && Math.hypot(x - pressed.x, y - pressed.y) > STILL) hasMoved = true;
-  });
+  const follow = ({ type, buttons, x, y }) => {
+    if (type === "mousedown") [pressed, hasMoved] = [{ x, y }, false];
+    else if (!buttons || !pressed || Math.hypot(x - pressed.x, y - pressed.y) > STILL) hasMoved = true;
+    if (hasMoved) onLeave();
+  };
+  // A tap sends mouse events too.
+  for (const type of ["mousedown", "mousemove", "wheel"]) plot.addEventListener(type, follow, true);
   plot.addEventListener("click", ({ target }) => {
     if (!hasMoved && target.matches("canvas")) requestAnimationFrame(() => requestAnimationFrame(onClick));
   });

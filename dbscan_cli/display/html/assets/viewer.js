@@ -20,8 +20,11 @@ class Viewer {
     listenToKeys(this.plot, (move) => this.move(move));
     listenToTouches(this.plot, (move) => this.move(move));
     // In 3-D, Plotly reports a click in every frame while a button is down, so a redraw would cause the next click.
-    this.plot.addEventListener("mousedown", () => (this.hovered = undefined), true); // a tap sends one too
-    listenToStillClicks(this.plot, () => this.makeFigure === figure3d && this.pick(this.hovered));
+    listenToStillClicks(
+      this.plot,
+      () => this.makeFigure === figure3d && this.pick(this.hovered),
+      () => Object.assign(this, { hovered: undefined, isRedrawn: false }),
+    );
   }
 
   pick(dot) {
@@ -75,7 +78,7 @@ class Viewer {
     else if (state.baseMap) makeFigure = baseMapFigure;
     const isNew = makeFigure !== this.makeFigure;
     if (isNew) Plotly.purge(plot);
-    this.makeFigure = makeFigure;
+    Object.assign(this, { makeFigure, isRedrawn: true });
 
     const { data, layout } = makeFigure(view, list, state, plot.getBoundingClientRect());
     const config = plotConfig([], { scrollZoom: true, doubleClick: false });
@@ -96,6 +99,8 @@ class Viewer {
   listen() {
     const { view, state, plot } = this;
     plot.on("plotly_hover", ({ points }) => {
+      // In 3-D, Plotly repeats the last hover after a redraw, when its place in the traces means another row.
+      if (this.makeFigure === figure3d && this.isRedrawn) return;
       this.hovered = points[0].customdata;
       showTooltip(view, view.layers[state.layer], this.hovered);
     });
