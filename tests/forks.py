@@ -15,7 +15,7 @@ from unittest.mock import patch
 import pyarrow as pa
 
 _LIBRARIES = "pytest unittest.mock typer rich.table pyarrow.csv pyarrow.parquet pandas shapely pyproj"
-_OURS = "__main__ cli.cluster cli.predict display.summary io.formats.csv engine.brute.search"
+_OURS = "__main__ cli.cluster cli.predict display.summary io.formats.csv"
 if sys.platform != "win32":
     _context = multiprocessing.get_context("forkserver")
     _context.set_forkserver_preload([*_LIBRARIES.split(), *(f"dbscan_cli.{name}" for name in _OURS.split())])

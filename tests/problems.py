@@ -7,11 +7,11 @@ import numpy as np
 from hypothesis import strategies as st
 from oracle import Problem
 
-from dbscan_cli.engine.brute.search import BruteForceSearch
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.metrics import Metric
+from dbscan_cli.engine.wide.search import WideSearch
 
 METRICS = tuple(metric for metric in Metric if not (metric.is_binary or metric.is_given))  # those for any coordinates
 
@@ -89,7 +89,7 @@ def problems_with_exact_ties(**options):
 
 def indexes(cloud):
     """An index on each kind of search."""
-    return [NeighborIndex(cloud, search) for search in (KDTreeSearch(cloud), BruteForceSearch(cloud))]
+    return [NeighborIndex(cloud, search) for search in (KDTreeSearch(cloud), WideSearch(cloud))]
 
 
 def cloud_of(problem):

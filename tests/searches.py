@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from dbscan_cli.engine.brute.search import BruteForceSearch
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
+from dbscan_cli.engine.wide.search import WideSearch
 
 
-def streaming_brute_force(cloud):
-    """Brute force with tiny blocks and no cache of pairs, as on a table with too many neighbours to store."""
-    search = BruteForceSearch(cloud)
-    search.finder.block_size, search._crowded_radius = 24, 0
+def streaming_search(cloud):
+    """The wide search with no cache of pairs, as on a table with too many neighbours to store."""
+    search = WideSearch(cloud)
+    search._crowded_radius = 0
     return search
 
 
 def searches(cloud):
-    return KDTreeSearch(cloud), KDTreeSearch(cloud, 0.5), BruteForceSearch(cloud), streaming_brute_force(cloud)
+    return KDTreeSearch(cloud), KDTreeSearch(cloud, 0.5), WideSearch(cloud), streaming_search(cloud)
 
 
 def outcome(clustering):

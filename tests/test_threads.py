@@ -9,15 +9,15 @@ from searches import lumpy, outcome
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from dbscan_cli import threads
-from dbscan_cli.engine.brute.search import BruteForceSearch
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.methods.dbscan import dbscan
+from dbscan_cli.engine.wide.search import WideSearch
 from dbscan_cli.progress import Status, reporting, status
 
 
 def clustered(seed):
-    kind = KDTreeSearch if seed % 2 else BruteForceSearch
+    kind = KDTreeSearch if seed % 2 else WideSearch
     return outcome(dbscan(kind(Cloud(lumpy(4000, 3, seed))), 0.4, 5))
 
 

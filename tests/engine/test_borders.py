@@ -8,11 +8,11 @@ from memory import peak_megabytes
 from problems import cloud_of, problems
 
 from dbscan_cli.engine.borders import label_by_core_points
-from dbscan_cli.engine.brute.search import BruteForceSearch
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.methods.dbscan import Border, dbscan
 from dbscan_cli.engine.nearest_cores import NearestCores
+from dbscan_cli.engine.wide.search import WideSearch
 
 
 @given(problems())
@@ -20,9 +20,9 @@ def test_the_training_rows_get_their_labels_again_on_both_searches(problem):
     cloud, eps = cloud_of(problem), float(problem.eps)
     bare = replace(cloud, weights=None)
     for border in Border:
-        whole = dbscan(BruteForceSearch(cloud), eps, problem.min_samples, border)
+        whole = dbscan(WideSearch(cloud), eps, problem.min_samples, border)
         labels, cores = whole.only(whole.clusters_from(7)).labels, np.flatnonzero(whole.core)
-        for kind in (KDTreeSearch, BruteForceSearch):
+        for kind in (KDTreeSearch, WideSearch):
             nearest_cores = NearestCores.in_model(bare.take(cores), labels[cores], bare)
             nearest_cores = replace(nearest_cores, index=NeighborIndex(nearest_cores.cloud, kind(nearest_cores.cloud)))
             assert (label_by_core_points(nearest_cores, eps, border) == labels).all()

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from searches import falling_spectrum, lumpy
 
-from dbscan_cli.engine.brute import search as brute_search
 from dbscan_cli.engine.choose_search import choose_search
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.kdtree import search as tree_search
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.methods.dbscan import dbscan
 from dbscan_cli.engine.metrics import Metric
+from dbscan_cli.engine.wide import cost
 from dbscan_cli.engine.wide.search import WideSearch
 from dbscan_cli.threads import limit
 
@@ -34,30 +34,27 @@ def test_the_trees_estimate_scales_a_sample_up_to_all_leaves(cloud, monkeypatch,
     assert search.likely_seconds(eps and cloud.radius(eps), 5) == pytest.approx(leaves * whole_run)
 
 
-@pytest.mark.parametrize(("eps", "seconds"), [(None, 50), (1e9, 13), (1e-9, 2.585)])
-def test_brute_forces_estimate_counts_the_pairs_that_it_cannot_skip(monkeypatch, eps, seconds):
-    # 20,000 rows cost 100,000 units each, and a pair 120 for k-distances or 27.5 for DBSCAN. A tiny eps leaves
-    # only the pairs within a block: 1024 / 20,000 of them, plus the sample's diagonal of 1 / 512.
+@pytest.mark.parametrize(("groups", "seconds"), [(1, 7.2), (2, 4.86624)])
+def test_the_wide_searchs_estimate_counts_the_pairs_that_it_cannot_skip(monkeypatch, groups, seconds):
+    # 20,000 rows cost 100,000 units each, and a pair 26. A row meets those of its group, and a block of 1024 more.
     unit = 1e-9
-    monkeypatch.setattr(brute_search, "repeat", lambda *_, **__: [unit * 512**2 * 32])
-    cloud = Cloud(np.random.default_rng(0).random((20_000, 10)))
+    monkeypatch.setattr(cost, "repeat", lambda *_, **__: [unit * 512**2 * 32])
+    cloud = Cloud(np.random.default_rng(0).random((20_000, 10)), groups=np.arange(20_000) * groups // 20_000)
     with limit(1):
-        assert brute_search.likely_seconds(cloud, eps and cloud.radius(eps)) == pytest.approx(seconds, rel=1e-3)
+        assert cost.likely_seconds(cloud) == pytest.approx(seconds, rel=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("dims", "expected"), [(2, KDTreeSearch), (31, KDTreeSearch), (32, brute_search.BruteForceSearch)]
-)
+@pytest.mark.parametrize(("dims", "expected"), [(2, KDTreeSearch), (31, KDTreeSearch), (32, WideSearch)])
 def test_a_tiny_table_gets_the_tree_unless_it_is_wide(dims, expected):
     assert type(choose_search(Cloud(lumpy(100, dims)), 0.1, 5)) is expected
 
 
 @pytest.mark.parametrize(
-    ("by_brute_force", "by_tree", "expected"),
-    [(0, 0, brute_search.BruteForceSearch), (5, 9, brute_search.BruteForceSearch), (9, 5, KDTreeSearch)],
+    ("by_wide_search", "by_tree", "expected"),
+    [(0, 0, WideSearch), (5, 9, WideSearch), (9, 5, KDTreeSearch)],
 )
-def test_the_lower_estimate_wins(cloud, monkeypatch, by_brute_force, by_tree, expected):
-    monkeypatch.setattr(brute_search, "likely_seconds", lambda *_: by_brute_force)
+def test_the_lower_estimate_wins(cloud, monkeypatch, by_wide_search, by_tree, expected):
+    monkeypatch.setattr(cost, "likely_seconds", lambda *_: by_wide_search)
     monkeypatch.setattr(KDTreeSearch, "likely_seconds", lambda *_: by_tree)
     assert isinstance(choose_search(cloud, 1.5, 5), expected)
 
@@ -65,25 +62,17 @@ def test_the_lower_estimate_wins(cloud, monkeypatch, by_brute_force, by_tree, ex
 def test_timing_the_tree_leaves_it_whole(cloud):
     tree = KDTreeSearch(cloud)
     tree.likely_seconds(cloud.radius(1.5), 5)
-    expected = dbscan(brute_search.BruteForceSearch(cloud), 1.5, 5)
+    expected = dbscan(WideSearch(cloud), 1.5, 5)
     assert expected.count > 5 and (dbscan(tree, 1.5, 5).labels == expected.labels).all()
 
 
-@pytest.mark.parametrize(
-    ("rows", "metric", "expected"),
-    [
-        (2500, Metric.COSINE, brute_search.BruteForceSearch),
-        (9000, Metric.COSINE, WideSearch),
-        (3000, Metric.MANHATTAN, WideSearch),
-    ],
-)
-def test_many_wide_vectors_get_the_wide_search(rows, metric, expected):
-    assert type(choose_search(Cloud(falling_spectrum(rows, 130), metric), 0.1, 5)) is expected
+def test_very_wide_vectors_get_the_wide_search():
+    assert type(choose_search(Cloud(falling_spectrum(3000, 130), Metric.COSINE), 0.1, 5)) is WideSearch
 
 
 def test_clusters_too_tight_for_float32_are_left_to_float64():
     points = falling_spectrum(20_001, 130)
     points[::3] += 1e7
-    assert type(choose_search(Cloud(points), 0.1, 5)) is brute_search.BruteForceSearch
+    assert type(choose_search(Cloud(points), 0.1, 5)) is KDTreeSearch
     points[::3] = points[0]
     assert type(choose_search(Cloud(points), 0.1, 5)) is WideSearch

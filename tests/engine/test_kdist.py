@@ -4,7 +4,6 @@ from hypothesis import given
 from problems import cloud_of, problems
 from searches import lumpy, searches
 
-from dbscan_cli.engine.brute.search import BruteForceSearch
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
@@ -35,7 +34,7 @@ def test_k_distances_for_a_large_k(metric, min_samples):
 
 
 @pytest.mark.parametrize("min_samples", [5, 60])
-@pytest.mark.parametrize("kind", [KDTreeSearch, BruteForceSearch, WideSearch])
+@pytest.mark.parametrize("kind", [KDTreeSearch, WideSearch])
 def test_k_distances_of_chosen_points(kind, min_samples):
     rng = np.random.default_rng(0)
     search, chosen = kind(Cloud(rng.normal(size=(300, 32)))), rng.random(300) < 0.1

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.brute import boruvka
-from dbscan_cli.engine.brute.knn import KnnPairs, Reachability, ranked
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.graph.components import Edges, joined
+from dbscan_cli.engine.graph.edge_lists import EDGES_PER_POINT, EdgeLists, Reachability, spanning_tree
 from dbscan_cli.engine.pairwise.given import GivenDistances
 from dbscan_cli.engine.pairwise.sparse import SparseSearch
 from dbscan_cli.engine.pairwise.tiles import Tile, packed_bits, pairs_in_bits, pairs_in_matrix
@@ -19,6 +19,29 @@ from dbscan_cli.threads import in_parallel, slices
 _STRIP, _BLOCK = 256, 4096  # a tile's left and right points
 _PAIRS_KEPT_PER_POINT, _PAIRS_KEPT_ANYWAY = 64, 2**21
 _FIRST_ROUND, _GROWTH = 32, 4  # how many candidates a nearest-neighbour query sees first, and in each further round
+
+
+class KnnPairs(NamedTuple):
+    """The nearest neighbours of a strip (a batch) of points, sorted by query and distance. Complete below `kth`."""
+
+    rows: Ints  # the query's index in the strip
+    ranks: Ints  # 0 for the query's nearest neighbour, 1 for the next, and so on
+    slots: Ints
+    reduced: Floats
+    kth: Floats  # [query]: the reduced distance at which the cumulative weight reaches `min_weight`, or infinity
+
+
+def ranked(rows: Ints, slots: Ints, reduced: Floats, weights: Floats, min_weight: float, count: int) -> KnnPairs:
+    """Sorts the pairs of `count` queries, and finds where each query's cumulative weight reaches `min_weight`."""
+    order = np.lexsort([reduced, rows])
+    rows, slots, reduced = rows[order], slots[order], reduced[order]
+    ranks = np.arange(len(rows)) - np.searchsorted(rows, np.arange(count))[rows]
+    table = np.zeros((count, ranks.max(initial=0) + 1))
+    table[rows, ranks] = weights[slots]
+    reached = np.cumsum(table, axis=1)[rows, ranks] >= min_weight
+    kth = np.full(count, np.inf)
+    np.minimum.at(kth, rows[reached], reduced[reached])
+    return KnnPairs(rows, ranks, slots, reduced, kth)
 
 
 class DenseSearch(SparseSearch):
@@ -121,10 +144,29 @@ class DenseSearch(SparseSearch):
         return others, lengths
 
     def spanning_tree(self, core_dists: Floats) -> Edges:
-        return boruvka.spanning_tree(boruvka.EdgeLists(self.knn_by_strip, core_dists))
+        return spanning_tree(_MeasuredEdgeLists(self, core_dists))
 
     def reach_distances(self, core_dists: Floats) -> Floats:
         return self._kth(self.rows, np.isfinite(core_dists).astype(float), 1, Reachability(self.rows, core_dists))
+
+
+class _MeasuredEdgeLists(EdgeLists):
+    def __init__(self, search: DenseSearch, core_dists: Floats) -> None:
+        super().__init__(core_dists)
+        self._search = search
+
+    def refill(self, unsure: Flags, components: Ints, lightest: Floats) -> None:
+        core_dists, reachability = self.core_dists, Reachability(components, self.core_dists)
+        strips = self._search.knn_by_strip(
+            np.flatnonzero(unsure), np.isfinite(core_dists).astype(float), EDGES_PER_POINT, reachability
+        )
+        for strip, nearest in strips:
+            listed = nearest.ranks < EDGES_PER_POINT
+            owners, indices = strip[nearest.rows[listed]], nearest.ranks[listed]
+            self.weights[strip] = np.inf
+            self.weights[owners, indices] = np.maximum(nearest.reduced[listed], core_dists[owners])
+            self.targets[owners, indices] = nearest.slots[listed]
+            self.bounds[strip] = np.maximum(nearest.kth, core_dists[strip])
 
 
 def pairwise_search(cloud: Cloud) -> SparseSearch:

@@ -10,6 +10,7 @@ from dbscan_cli.native.lanes import LANES
 from dbscan_cli.threads import in_parallel
 
 _SAMPLE, _MAX_COMPONENTS = 4096, 512
+_MIN_ROWS_PER_AXIS = 4  # with fewer, finding the components takes longer than the search
 _MAX_RESIDUAL = 0.4  # the most residual variance allowed, relative to dropping as many arbitrary axes
 _SMALL_SAMPLE, _RESOLUTION, _MAX_UNRESOLVED_PAIRS = 256, 1000 * ROUNDOFF, 0.002
 
@@ -35,7 +36,7 @@ def float32_suffices(cloud: Cloud) -> bool:
 
 def principal_components(cloud: Cloud) -> Floats | None:
     """Returns the leading principal components as orthonormal columns, or None if rotating would not help."""
-    if cloud.metric.norm != L2:
+    if cloud.metric.norm != L2 or cloud.dims < 2 * STAGE or len(cloud) < _MIN_ROWS_PER_AXIS * cloud.dims:
         return None
     sample = _sample(cloud, _SAMPLE).astype(np.float32)
     sample -= sample.mean(axis=0)
@@ -53,10 +54,15 @@ def principal_components(cloud: Cloud) -> Floats | None:
     return components if is_orthonormal else None
 
 
+def widest_first(cloud: Cloud) -> Ints:
+    """Returns the axes in order of their spread."""
+    return np.argsort(-np.abs(_sample(cloud, 2 * _SMALL_SAMPLE)).mean(axis=0))
+
+
 def nearby_ranks(cloud: Cloud, components: Floats | None) -> Ints:
     """Returns each row's rank in a k-d tree ordering on the leading axes, which keeps the panels' boxes small."""
     if components is None:
-        varied = np.argsort(-np.abs(_sample(cloud, 2 * _SMALL_SAMPLE)).mean(axis=0))[:BOXED_AXES]
+        varied = widest_first(cloud)[:BOXED_AXES]
         parts = in_parallel(lambda part: cloud.positions(part)[:, varied], cloud.chunks())
     else:
         leading = components[:, :BOXED_AXES].copy()

@@ -1,12 +1,9 @@
 """Borůvka's candidate edge lists for the wide search, initialised from the k-distance shortlists."""
 
-from functools import partial
-
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.brute.boruvka import EDGES_PER_POINT, EdgeLists
-from dbscan_cli.engine.brute.knn import Reachability, knn_by_strip
+from dbscan_cli.engine.graph.edge_lists import EDGES_PER_POINT, EdgeLists, Reachability
 from dbscan_cli.engine.wide.scanner import Scanner, Shortlists
 from dbscan_cli.engine.wide.shortlists import KnnQuery
 
@@ -17,7 +14,7 @@ class ScannedEdgeLists(EdgeLists):
     """Edge lists filled by the kernel. Weights are lower bounds, made exact when they become a list's lightest."""
 
     def __init__(self, scanner: Scanner, core_dists: Floats, known: Shortlists | None) -> None:
-        super().__init__(partial(knn_by_strip, scanner), core_dists)
+        super().__init__(core_dists)
         self._scanner, self._is_exact = scanner, np.ones(self.weights.shape, bool)
         if known is not None:
             self._keep(known)

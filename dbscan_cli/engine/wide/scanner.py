@@ -2,21 +2,23 @@
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.brute.knn import Reachability
-from dbscan_cli.engine.brute.pairs import PairFinder, Pairs, sorted_rows
-from dbscan_cli.engine.cloud import Cloud, Radius
+from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.graph.edge_lists import Reachability
 from dbscan_cli.engine.metrics import L2
-from dbscan_cli.engine.wide.axes import nearby_ranks, principal_components
+from dbscan_cli.engine.wide.axes import nearby_ranks, principal_components, widest_first
 from dbscan_cli.engine.wide.filter import LeftBlock, RightBatch
 from dbscan_cli.engine.wide.kernel import NO_KEY, FoundPairs, Heaps, PairRules, scan
-from dbscan_cli.engine.wide.vectors import BOXED_AXES, WideVectors, prepared
+from dbscan_cli.engine.wide.vectors import BOXED_AXES, WideVectors, centred, prepared
 from dbscan_cli.native.lanes import LANES
 from dbscan_cli.threads import for_each, in_parallel, serial_blas, slices
+
+Pairs = tuple[Ints, Ints]
 
 _BLOCK, _LONGEST_TILE = 32 * LANES, 1024 * LANES
 _BATCH = 2**16  # pairs
@@ -46,27 +48,32 @@ class Shortlists(NamedTuple):
         return Shortlists(self.slots[rows], self.targets[rows], self.lows[rows], self.highs[rows], self.bounds[rows])
 
 
-class Scanner(PairFinder):
-    """A `PairFinder` that uses the kernel. Its slot order keeps nearby points together."""
+class Scanner:
+    """Finds neighbours with the kernel. Slots are sorted by group and time, and then keep nearby points together."""
 
     def __init__(self, cloud: Cloud) -> None:
+        self.cloud, limits = cloud, cloud.axis_limits
         with serial_blas():
-            components = principal_components(cloud)
-            super().__init__(cloud, sorted_rows(cloud, nearby_ranks(cloud, components)), along=np.zeros(len(cloud)))
-            self._scale = self.screens.scale
-            if components is not None:
-                components = components[self.screens.axes]
-            self._vectors = prepared(cloud, self.screens.points32, self._scale, components)
+            components, axes = principal_components(cloud), widest_first(cloud)
+            keys = [nearby_ranks(cloud, components), *(limit.values for limit in reversed(limits))]
+            self.rows = np.lexsort(keys).astype(np.int32)
+            points, self._scale = centred(cloud, self.rows, axes)
+            self._vectors = prepared(cloud, points, self._scale, None if components is None else components[axes])
+        self._limit_values = np.array([limit.values[self.rows] for limit in limits]).reshape(len(limits), len(cloud))
+        self._max_differences = np.array([limit.max_difference for limit in limits], np.float64)
 
-    def find(
-        self, radius: Radius, left: Ints, right: Ints | None = None, skip_keys: Callable[[], Ints] | None = None
-    ) -> Iterator[Pairs]:
-        return self.within(np.full(len(self.rows), radius.reduced), left, right, skip_keys)
+    def exact(self, first: Ints, second: Ints) -> Floats:
+        """Returns the pairs' reduced distances in float64."""
+        return self.cloud.reduced_distances_between(self.rows[first], self.rows[second])
 
     def within(
-        self, radii: Floats, left: Ints, right: Ints | None, skip_keys: Callable[[], Ints] | None = None
+        self, radii: Floats, left: Ints, right: Ints | None = None, skip_keys: Callable[[], Ints] | None = None
     ) -> Iterator[Pairs]:
-        """Yields batches of neighbours as `find` does, but with a reduced radius for each slot on the left."""
+        """Yields batches of the right slots within each left slot's reduced radius, or each pair once within `left`.
+
+        `skip_keys` returns a key per slot. Pairs with equal keys, such as points already in one component, may be
+        left out. The keys may change from batch to batch.
+        """
         lefts = left.astype(np.int32)
         rights = lefts if right is None else right.astype(np.int32)
         rules = self._rules(right is None, self._cutoffs(radii))
@@ -140,22 +147,28 @@ class Scanner(PairFinder):
         return self._reduced((lows + 2 * (errors[first] + errors[second])) * (1 + 3 * self._vectors.precision))
 
     def _rules(self, is_symmetric: bool, cutoffs: Floats) -> PairRules:
-        limits = self.axis_limits
-        values = np.array([limit.values for limit in limits]).reshape(len(limits), len(cutoffs))
-        widths = np.array([limit.max_difference for limit in limits], np.float64)
-        keys = np.full(len(cutoffs), NO_KEY, np.int32)
-        return PairRules(is_symmetric, cutoffs, np.zeros(len(cutoffs)), keys, len(limits), values, widths)
+        keys, limits = np.full(len(cutoffs), NO_KEY, np.int32), (self._limit_values, self._max_differences)
+        return PairRules(is_symmetric, cutoffs, np.zeros(len(cutoffs)), keys, len(self._limit_values), *limits)
+
+    def _overlapping(self, left: Ints, right: Ints) -> Iterator[Ints]:
+        """Yields, for each block of `left`, the blocks of `right` that its groups and times do not rule out."""
+
+        def ranges(slots: Ints) -> list[Floats]:
+            values, starts = self._limit_values[:, slots].T, np.arange(0, len(slots), _BLOCK)
+            return [pick.reduceat(values, starts) for pick in (np.minimum, np.maximum)]
+
+        lows, highs = ranges(right)
+        for low, high in zip(*ranges(left), strict=True):
+            yield np.flatnonzero((np.maximum(lows - high, low - highs) <= self._max_differences).all(axis=1))
 
     def _tiles(self, left: Ints, right: Ints) -> list[ScanTile]:
         """Returns the tiles, those near the diagonal first: their close pairs shrink the radii for the rest."""
-        if not len(right):
+        if not len(left) or not len(right):
             return []
-        blocks = slices(len(left), _BLOCK)
-        others = [right[part] for part in slices(len(right), _BLOCK)]
-        overlaps = self.overlapping([left[block] for block in blocks], others, np.inf)
+        blocks, overlaps = slices(len(left), _BLOCK), self._overlapping(left, right)
         middles = np.searchsorted(right, left[::_BLOCK]) // _BLOCK * _BLOCK
         steps = [0, _BLOCK, 6 * _BLOCK, *range(_LONGEST_TILE, len(right), _LONGEST_TILE)]
-        steps = sorted({*steps, len(others) * _BLOCK + _BLOCK})
+        steps = sorted({*steps, (ceil(len(right) / _BLOCK) + 1) * _BLOCK})
         found = []
         for block, middle, overlap in zip(blocks, middles.tolist(), overlaps, strict=True):
             if not len(overlap):

@@ -6,7 +6,7 @@ from math import ceil
 import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
-from dbscan_cli.engine.brute.knn import Reachability
+from dbscan_cli.engine.graph.edge_lists import Reachability
 from dbscan_cli.engine.wide.scanner import Scanner, Shortlists
 from dbscan_cli.threads import in_parallel, slices
 

@@ -25,15 +25,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dbscan_cli.engine.arrays import Floats
+from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.metrics import L1, L2, L_INF
+from dbscan_cli.native.lanes import LANES
 from dbscan_cli.threads import for_each
 
 STAGE = 16  # axes added between two tests of the filter's bound
 BOXED_AXES = 16
 
 ROUNDOFF = 2.0**-24
+_SAMPLE = 512
 _ORDERS = {L2: 2, L1: 1, L_INF: np.inf}
 
 
@@ -41,7 +43,7 @@ class WideVectors(NamedTuple):
     """The points in the kernel's format. Arrays are indexed by slot, and lengths are scaled like the points."""
 
     norm: int
-    dims: int
+    dims: int  # at least LANES, with axes of zeros if need be
     points: Floats  # [slot, axis]
     errors: Floats  # a bound on how far rounding has moved the point
     precision: float  # the relative error of a float32 distance
@@ -52,11 +54,27 @@ class WideVectors(NamedTuple):
     slack: float  # what to add to the filter's limit
 
 
+def centred(cloud: Cloud, rows: Ints, axes: Ints) -> tuple[Floats, float]:
+    """Returns the points in float32, centred and scaled into the unit cube, and that scale."""
+    sample = cloud.positions(rows[:: max(1, len(rows) // _SAMPLE)])
+    centre = np.sort(sample, axis=0)[len(sample) // 2]
+    scale = 2.0 ** -max(np.frexp(2 * cloud.extent)[1].item(), -500)
+    points = np.zeros((len(rows), max(cloud.dims, LANES)), np.float32)
+
+    def fill(part: slice) -> None:
+        offsets = cloud.positions(rows[part]) - centre
+        offsets *= scale
+        points[part, : cloud.dims] = offsets.astype(np.float32).take(axes, axis=1)
+
+    for_each(fill, cloud.chunks())
+    return points, scale
+
+
 def prepared(cloud: Cloud, points: Floats, scale: float, components: Floats | None) -> WideVectors:
     """Precomputes the kernel's norms and error bounds for centred float32 `points`, rotated by any `components`."""
     (size, dims), norm = points.shape, cloud.metric.norm
     leading = points if components is None else np.empty((size, components.shape[1]), np.float32)
-    width = leading.shape[1]
+    width = min(leading.shape[1], cloud.dims)
     starts = np.arange(0, width, STAGE)
     lengths, half_norms, tail_norms = (
         np.empty(size),
@@ -74,7 +92,7 @@ def prepared(cloud: Cloud, points: Floats, scale: float, components: Floats | No
         squares = np.vecdot(block, block)
         if components is not None:
             leading[part] = block @ components
-        taken = np.square(leading[part], dtype=np.float64) @ in_stage
+        taken = np.square(leading[part, :width], dtype=np.float64) @ in_stage
         tail_norms[part] = np.sqrt(np.maximum(squares[:, None] * (1 + 16 * ROUNDOFF) - taken, 0))
         half_norms[part] = squares * (0.5 - (2 * width + 32) * ROUNDOFF) - underflow**2
         lengths[part] = np.sqrt(squares)

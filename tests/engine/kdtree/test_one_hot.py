@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from searches import outcome
 
-from dbscan_cli.engine.brute.search import BruteForceSearch
 from dbscan_cli.engine.choose_search import choose_search
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
@@ -12,6 +11,7 @@ from dbscan_cli.engine.kdtree.one_hot import find_one_hot
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.methods.dbscan import dbscan
 from dbscan_cli.engine.metrics import Metric
+from dbscan_cli.engine.wide.search import WideSearch
 
 
 def mixed(rows, rng, height=0.5):
@@ -30,7 +30,7 @@ def test_the_answers_equal_those_of_brute_force(metric, seed):
     assert [category.axes for category in categories] == [range(8, 11), range(6)]
     tree, brute = (
         NeighborIndex(cloud, KDTreeSearch(cloud, None, categories)),
-        NeighborIndex(cloud, BruteForceSearch(cloud)),
+        NeighborIndex(cloud, WideSearch(cloud)),
     )
     for eps in (0.5, 1, 1.25, 2.25):
         assert outcome(dbscan(tree.search(eps, 4), eps, 4)) == outcome(dbscan(brute.search(eps, 4), eps, 4))

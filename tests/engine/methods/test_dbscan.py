@@ -12,12 +12,12 @@ from searches import lumpy, outcome, searches
 from sklearn.cluster import DBSCAN
 from sklearn.metrics import adjusted_rand_score
 
-from dbscan_cli.engine.brute.search import BruteForceSearch
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.methods.dbscan import Border, dbscan
 from dbscan_cli.engine.metrics import Metric
+from dbscan_cli.engine.wide.search import WideSearch
 from dbscan_cli.threads import limit
 
 
@@ -47,7 +47,7 @@ def test_first_border_rule_gives_scikit_learns_labels(metric, rows, dims):
     tree = KDTreeSearch(cloud)
     eps = float(np.quantile(NeighborIndex(tree.cloud, tree).k_distances(8), 0.6)) * 1.0001
     expected = DBSCAN(eps, min_samples=8, metric=metric, algorithm="kd_tree").fit_predict(points)
-    for search in (tree, BruteForceSearch(cloud)):
+    for search in (tree, WideSearch(cloud)):
         assert (dbscan(search, eps, 8, Border.FIRST).labels == expected).all()
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from problems import cloud_of, problems
-from searches import falling_spectrum, outcome
+from searches import falling_spectrum, lumpy, outcome
 
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.index import NeighborIndex, as_distances
@@ -41,7 +41,7 @@ def small_tiles(monkeypatch):
 
 
 @pytest.mark.usefixtures("small_tiles")
-@given(problems(metrics=METRICS, most_rows=75), st.sampled_from([32, 33, 50, 64]), st.booleans())
+@given(problems(metrics=METRICS, most_rows=75), st.sampled_from([20, 32, 33, 50]), st.booleans())
 def test_it_equals_the_oracle(problem, dims, keeps_pairs):
     cloud, eps = widened(problem, dims), float(problem.eps)
     search = WideSearch(cloud)
@@ -62,7 +62,7 @@ def test_it_equals_the_oracle(problem, dims, keeps_pairs):
 def awkward_cloud(seed, rows):
     """Vectors with piles of duplicates and near duplicates, and by chance with all else that makes a search hard."""
     rng = np.random.default_rng(seed)
-    metric, dims = METRICS[seed % 4], rng.choice([32, 45, 70, 96])
+    metric, dims = METRICS[seed % 4], rng.choice([12, 32, 45, 70, 96])
     points = falling_spectrum(rows, dims, seed) if rng.random() < 0.7 else rng.normal(size=(rows, dims)) / dims**0.5
     copies = rng.random(rows) < rng.choice([0.02, 0.3])
     points[copies] = points[rng.integers(6, size=copies.sum())]
@@ -115,9 +115,24 @@ def test_many_threads_share_the_lists():
     assert found == answers(KDTreeSearch(cloud), 5)
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_the_kernel_stays_inside_its_arrays(seed):
-    cloud = Cloud(falling_spectrum(45, 35, seed), METRICS[seed], groups=np.arange(45) // 40)
+def test_pairs_are_reused_for_a_smaller_eps(monkeypatch):
+    cloud = Cloud(lumpy(6000, 8))
+    tree, wide = KDTreeSearch(cloud), WideSearch(cloud)
+    searched, within = set(), wide._scanner.within
+
+    def recording(radii, *args, **kwargs):
+        searched.add(round(radii.max() ** 0.5, 6))
+        return within(radii, *args, **kwargs)
+
+    monkeypatch.setattr(wide._scanner, "within", recording)
+    for eps in (0.6, 0.7, 0.65, 0.5, 9.0, 0.4):
+        assert outcome(dbscan(wide, eps, 6, Border.FIRST)) == outcome(dbscan(tree, eps, 6, Border.FIRST))
+    assert searched == {0.6, 0.7, 9.0}
+
+
+@pytest.mark.parametrize(("seed", "dims"), [(0, 35), (1, 35), (0, 9)])
+def test_the_kernel_stays_inside_its_arrays(seed, dims):
+    cloud = Cloud(falling_spectrum(45, dims, seed), METRICS[seed], groups=np.arange(45) // 40)
     with interpreted():
         found = answers(WideSearch(cloud), 3)
     assert found == answers(KDTreeSearch(cloud), 3)

@@ -4,24 +4,29 @@ Each point keeps a short list of its lightest edges to other components, and a l
 Components merge along listed edges while the bounds prove those are the lightest. Only then are lists recomputed.
 """
 
-from collections.abc import Callable, Iterator
+from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.brute.knn import KnnPairs, Reachability
 from dbscan_cli.engine.graph.components import Edges, joined, merge_components
 
 EDGES_PER_POINT = 16
 
-KnnByStrip = Callable[[Ints, Floats, float, Reachability], Iterator[tuple[Ints, KnnPairs]]]  # as in `knn.py`
+
+class Reachability(NamedTuple):
+    """Makes a query use reachability distance, max(core(b), d(a, b)), and ignore points of the same component."""
+
+    components: Ints
+    core_dists: Floats
 
 
-class EdgeLists:
+class EdgeLists(ABC):
     """Each point's lightest edges to other components, as far as they are known."""
 
-    def __init__(self, knn_by_strip: KnnByStrip, core_dists: Floats) -> None:
-        self._knn_by_strip, self.core_dists = knn_by_strip, core_dists
+    def __init__(self, core_dists: Floats) -> None:
+        self.core_dists = core_dists
         self.targets = np.zeros((len(core_dists), EDGES_PER_POINT), np.int32)
         self.weights = np.full((len(core_dists), EDGES_PER_POINT), np.inf)  # infinite for an empty entry
         self.bounds = core_dists.copy()  # a lower bound on each point's unlisted edges to other components
@@ -30,19 +35,9 @@ class EdgeLists:
         """Returns the index of the lightest edge in each point's list."""
         return self.weights.argmin(axis=1)
 
+    @abstractmethod
     def refill(self, unsure: Flags, components: Ints, lightest: Floats) -> None:
         """Recomputes the lists of the `unsure` points. `lightest` is each component's lightest known edge."""
-        core_dists, reachability = self.core_dists, Reachability(components, self.core_dists)
-        strips = self._knn_by_strip(
-            np.flatnonzero(unsure), np.isfinite(core_dists).astype(float), EDGES_PER_POINT, reachability
-        )
-        for strip, nearest in strips:
-            listed = nearest.ranks < EDGES_PER_POINT
-            owners, indices = strip[nearest.rows[listed]], nearest.ranks[listed]
-            self.weights[strip] = np.inf
-            self.weights[owners, indices] = np.maximum(nearest.reduced[listed], core_dists[owners])
-            self.targets[owners, indices] = nearest.slots[listed]
-            self.bounds[strip] = np.maximum(nearest.kth, core_dists[strip])
 
 
 def spanning_tree(lists: EdgeLists) -> Edges:
