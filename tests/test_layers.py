@@ -69,24 +69,17 @@ def test_class_names_are_unique():
 
 
 @pytest.mark.parametrize(
-    "line",
+    ("line", "also_slow"),
     [
-        "moons.csv",
-        "documents.parquet --metric cosine --eps 0.1 -o out.parquet",
-        "pings.csv --eps 9m --by van --time seen_at --time-eps 1h",
+        ("moons.csv", {"pyarrow.compute"}),
+        ("documents.parquet --metric cosine --eps 0.1 -o out.parquet", set()),
+        ("pings.csv --eps 9m --by van --time seen_at --time-eps 1h", set()),
     ],
 )
-def test_a_plain_run_loads_no_slow_library(shell, line):
+def test_a_plain_run_loads_no_slow_library(shell, line, also_slow):
+    """Each of these runs kernels, as tables of any size do."""
     loaded = re.findall(
         r"\| +([\w.]+)$", shell.bash(f"python -X importtime -m dbscan_cli cluster sample_data/{line}").err, re.MULTILINE
     )
     assert "numpy" in loaded
-    assert not {
-        "pandas",
-        "numba",
-        "llvmlite",
-        "dask",
-        "distributed",
-        "matplotlib",
-        "pydantic",
-    } & set(loaded)
+    assert not ({"pandas", "numba", "llvmlite", "dask", "matplotlib", "pydantic"} | also_slow) & set(loaded)
