@@ -1,7 +1,6 @@
 """`dbscan cluster`."""
 
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
     from dbscan_cli.pipeline.track import Track
 
 
-@dataclass(frozen=True, kw_only=True)
 class ClusterFiles(LabelledFiles):
     save_model: str | None = flag(OUTPUT, "--save-model", metavar="FILE", help="For `dbscan predict`.")
     track: str | None = flag(

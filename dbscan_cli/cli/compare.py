@@ -1,7 +1,6 @@
 """`dbscan compare`."""
 
 import sys
-from dataclasses import dataclass
 from functools import partial
 
 from dbscan_cli.io.files.outputs import STANDARD_OUTPUT
@@ -19,7 +18,6 @@ from dbscan_cli.runner.invocation import Invocation
 from dbscan_cli.runner.options import DisplayOptions, InputOptions, format_flag, output_flag
 
 
-@dataclass(frozen=True, kw_only=True)
 class CompareFiles(OptionGroup):
     output: str | None = output_flag("The results, one row per run, as .csv, .tsv or .parquet.")
     format: Format | None = format_flag()

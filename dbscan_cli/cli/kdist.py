@@ -1,7 +1,6 @@
 """`dbscan kdist`."""
 
 import sys
-from dataclasses import dataclass
 from functools import partial
 
 from dbscan_cli.errors import UsageError, shell_words
@@ -19,7 +18,6 @@ from dbscan_cli.runner.invocation import Invocation
 from dbscan_cli.runner.options import InputOptions, KdistDisplayOptions, format_flag, output_flag
 
 
-@dataclass(frozen=True, kw_only=True)
 class KdistFiles(OptionGroup):
     output: str | None = output_flag("Write the rows plus kdist. With -, in place of the number.")
     format: Format | None = format_flag()

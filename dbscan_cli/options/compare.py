@@ -1,7 +1,5 @@
 """The options of `compare`."""
 
-from dataclasses import dataclass
-
 from dbscan_cli.engine.methods import METHODS
 from dbscan_cli.engine.methods.base import Capability, Method
 from dbscan_cli.engine.methods.dbscan import DBSCAN
@@ -25,7 +23,6 @@ def _counts(values: list[str] | None, name: str) -> list[int]:
     return [int(entry) for entry in entries(values)]
 
 
-@dataclass(frozen=True, kw_only=True)
 class CompareOptions(OptionGroup):
     eps: list[str] | None = flag(
         METHOD, "--eps", "-e", metavar="LIST", help="Such as 0.1,0.2 or 50m,100m. Default: around the suggestion."

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import Field, dataclass, field, fields
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, dataclass_transform
 
 from dbscan_cli.errors import UsageError, quoted
 from dbscan_cli.io.table import MOST_ROWS
@@ -40,8 +40,15 @@ def flag_of(option: Field[Any]) -> Flag:
     return option.metadata["flag"]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass_transform(kw_only_default=True, frozen_default=True)
 class OptionGroup:
+    """Each subclass is a dataclass. It gets only an `__init__`, as each other method would slow every start."""
+
+    __dataclass_fields__: ClassVar[dict[str, Field[Any]]]
+
+    def __init_subclass__(cls) -> None:
+        dataclass(kw_only=True, eq=False, repr=False)(cls)
+
     def __post_init__(self) -> None:
         for option in fields(self):
             declared, value = flag_of(option), getattr(self, option.name)

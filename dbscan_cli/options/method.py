@@ -1,7 +1,7 @@
 """The options that choose a method and set its parameters, for `cluster` and for `kdist`."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import MISSING, dataclass, fields, replace
+from dataclasses import MISSING, fields, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
@@ -35,7 +35,6 @@ def noise_flag() -> Any:
     return flag(METHOD, "--noise", metavar="SHARE", help=help)
 
 
-@dataclass(frozen=True, kw_only=True)
 class TuningOptions(OptionGroup):
     """The method parameters that `cluster` and `compare` share. Each sets the methods' field of the same name."""
 
@@ -70,7 +69,6 @@ class TuningOptions(OptionGroup):
         return {name: value for name, value in vars(self).items() if value is not None and value is not False}
 
 
-@dataclass(frozen=True, kw_only=True)
 class MethodOptions(OptionGroup):
     eps: str | None = flag(
         METHOD,
@@ -177,7 +175,6 @@ def build_method(kind: type[Method], values: dict[str, Any]) -> Method:
     return kind(**given, given=frozenset(given))
 
 
-@dataclass(frozen=True, kw_only=True)
 class KdistOptions(OptionGroup):
     min_samples: int | None = min_samples_flag()
     noise: str | None = noise_flag()

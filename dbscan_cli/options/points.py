@@ -1,7 +1,6 @@
 """The options that say which columns are the points, and how distances are measured."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from dbscan_cli.engine.metrics import Metric
@@ -38,7 +37,6 @@ def _check_where_and_crs(where: list[str] | None, crs: str | None) -> None:
         raise UsageError(f"{quoted(str(crs))} is not known. Give a code such as EPSG:26910.", option="--crs") from error
 
 
-@dataclass(frozen=True, kw_only=True)
 class PredictOptions(OptionGroup):
     """The options that `predict` may set differently from the model."""
 
@@ -53,7 +51,6 @@ class PredictOptions(OptionGroup):
         return Preprocessing(time_format=self.time_format, where=self.where or (), crs=self.crs)
 
 
-@dataclass(frozen=True, kw_only=True)
 class PointOptions(OptionGroup):
     columns: list[str] | None = flag(
         COLUMNS,

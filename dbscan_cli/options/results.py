@@ -1,6 +1,5 @@
 """The options that choose the rows, columns and tables that `cluster` and `predict` return."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from dbscan_cli.errors import UsageError
@@ -20,7 +19,6 @@ def truth_flag() -> Any:
     return column_flag(OUTPUT, "--truth", help="Score against the known labels in COL.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class ResultOptions(OptionGroup):
     only: list[str] | None = flag(OUTPUT, "--only", metavar="ROLES", help=f"Write only these rows: {', '.join(Role)}.")
     add: list[str] | None = flag(OUTPUT, "--add", metavar="NAMES", help=f"More columns: {', '.join(ADDED_COLUMNS)}.")

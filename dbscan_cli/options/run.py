@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import StrEnum
 
 from dbscan_cli.diagnostics import skipping_invalid
@@ -16,7 +16,6 @@ class OnInvalid(StrEnum):
     FILL = "fill"
 
 
-@dataclass(frozen=True, kw_only=True)
 class RunOptions(OptionGroup):
     on_invalid: OnInvalid | None = flag(
         READING,

@@ -1,7 +1,6 @@
 """Writes and shows the result of `cluster` and `predict`."""
 
 import sys
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -27,7 +26,6 @@ from dbscan_cli.runner.options import format_flag, output_flag
 _PREVIEW_ROWS = 5
 
 
-@dataclass(frozen=True, kw_only=True)
 class LabelledFiles(OptionGroup):
     output: str | None = output_flag(
         "A .csv, .parquet, .jsonl, .gpkg, .laz or other file; add .gz or .zst to compress text. - is standard output."

@@ -1,7 +1,6 @@
 """The options that only the command line has: how files are read, and what is reported and plotted."""
 
 import codecs
-from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any, ClassVar
 
@@ -23,7 +22,6 @@ def format_flag() -> Any:
     return flag(OUTPUT, "--format", metavar="NAME", help="csv, tsv, parquet, jsonl, arrow, geojson, las or laz.")
 
 
-@dataclass(frozen=True, kw_only=True)
 class InputOptions(OptionGroup):
     inputs: list[str] | None = flag(
         READING,
@@ -67,7 +65,6 @@ class InputOptions(OptionGroup):
         return codecs.lookup(self.encoding).name
 
 
-@dataclass(frozen=True, kw_only=True)
 class DisplayOptions(OptionGroup):
     report: str | None = flag(OUTPUT, "--report", metavar="FILE", help="The summary as JSON.")
     plot: str | None = flag(
@@ -108,6 +105,5 @@ class DisplayOptions(OptionGroup):
         return None if self.plots_in_terminal else self.plot
 
 
-@dataclass(frozen=True, kw_only=True)
 class KdistDisplayOptions(DisplayOptions):
     show: ClassVar[None] = None  # type: ignore[misc]  # not an option, because the page of kdist has no rows

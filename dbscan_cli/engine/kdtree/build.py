@@ -47,7 +47,7 @@ class TreeBuilder(NamedTuple):
 def build_tree(cloud: Cloud, radius: float | None, categories: list[OneHot]) -> KDTree:
     """Builds the tree. `radius` only tunes how time is scaled against space; any radius can be queried."""
     size, plain = len(cloud), plain_axes(cloud, categories)
-    limits = [AxisLimit(category.codes, 0.0) for category in categories] + cloud.axis_limits
+    limits = [AxisLimit(category.codes.astype(np.float64), 0.0) for category in categories] + cloud.axis_limits
     dims, axes = len(plain), len(plain) + len(limits)
     max_differences = np.array([0.0] * dims + [limit.max_difference for limit in limits])
     separations, max_side = np.full(axes, nan), np.full(axes, inf)

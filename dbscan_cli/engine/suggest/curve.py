@@ -16,7 +16,7 @@ from dbscan_cli.engine.suggest.ladder import LOG_STEP, ladder
 from dbscan_cli.engine.suggest.noise import reach_distances
 from dbscan_cli.engine.suggest.subsets import draw
 from dbscan_cli.progress import status
-from dbscan_cli.threads import for_each, in_parallel, slices
+from dbscan_cli.threads import for_each, slices
 
 ONE_CLUSTER = 0.02  # a diversity below this counts as a single cluster
 _MAX_EXACT_ROWS, _FEW_DIMS = 1_500_000, 3  # in more dimensions, ten runs cost more than the spanning tree
@@ -76,8 +76,7 @@ def _by_radius(edges: Edges, radii: Floats) -> tuple[Edges, Ints]:
 
     for_each(place, slices(len(steps), 2**16))
     order = np.argsort(steps, kind="stable")
-    ordered = Edges(*in_parallel(lambda values: values.take(order), edges))
-    return ordered, np.searchsorted(steps[order], np.arange(len(radii), dtype=np.int16), side="right")
+    return edges.select(order), np.searchsorted(steps[order], np.arange(len(radii), dtype=np.int16), side="right")
 
 
 def _interpolated_curve(search: Search, cores: Floats, sorted_cores: Floats, min_eps: float) -> EpsCurve:
