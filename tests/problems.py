@@ -13,7 +13,7 @@ from dbscan_cli.engine.kdtree.search import KDTreeSearch
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.engine.wide.search import WideSearch
 
-METRICS = tuple(metric for metric in Metric if not (metric.is_binary or metric.is_given))  # those for any coordinates
+METRICS = tuple(metric for metric in Metric if metric.takes_numbers)
 
 
 def _lattice(rng, size, dims):

@@ -58,7 +58,7 @@ def compare(
         with invocation.writing(result.report, result.points.selection):
             if labels_target:
                 labels = {name: point_column(result.points, found.labels) for name, found in result.clusterings.items()}
-                write_rows(labels_target, table, as_table(labels), None, result.points.locations)
+                write_rows(labels_target, result.points.table, as_table(labels), None, result.points.locations)
             shows_table = files.output is None and files.format is None and target.output.is_terminal
             if shows_table or not display.quiet:
                 _summarise(invocation, result.report, shows_table)

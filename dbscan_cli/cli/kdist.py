@@ -57,7 +57,7 @@ def kdist(
                 chosen = ["--eps", eps_text(rounded(report["eps"], report), report), "-m", str(report["min_samples"])]
                 invocation.suggest_next(shell_words([*chosen, *result.plan.arguments(with_eps=True)]))
             if target is not None:
-                write_rows(target, table, result.added, None, result.points.locations)
+                write_rows(target, result.points.table, result.added, None, result.points.locations)
     if report["eps"] is not None and not invocation.outputs.uses_standard_output:
         eps = rounded(report["eps"], report) if sys.stdout and sys.stdout.isatty() else report["eps"]
         _print(format_eps(eps, report["eps_unit"]))

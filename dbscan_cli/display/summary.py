@@ -111,7 +111,8 @@ def bar(share: float, style: str, console: Console, width: int = _BAR_WIDTH) -> 
 
 
 def input_lines(report: Report) -> list[Line]:
-    rows = counted(report["rows"], "row")
+    are_pairs = not report["dimensions"] and len(report["columns"]) != report["rows"]
+    rows = counted(report["rows"], "id" if are_pairs else "row")
     if report["inputs"]:
         rows += f" from {listed(report['inputs'], 3, longest=200)}"
     if report["lines_left_out"]:

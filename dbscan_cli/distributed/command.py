@@ -57,7 +57,7 @@ def _check_options(options: ClusterOptions, files: LabelledFiles, *other_groups:
     metric = options.points.metric or Metric.EUCLIDEAN
     unsupported_values = {
         f"--method {method.name}": Capability.DASK not in method.supports,
-        f"--metric {metric}": metric is Metric.COSINE or metric.is_binary or metric.is_given,
+        f"--metric {metric}": metric is Metric.COSINE or not metric.takes_numbers,
         f"--scale {scale.method}": scale.method in (Scale.AUTO, Scale.ROBUST, Scale.LOG),
         "An --eps in sd": eps is not None and eps.unit == "sd" and not options.points.scale,
         "--scale with a method and rules for single columns": scale.needs_fitting and bool(scale.by_column),

@@ -44,6 +44,11 @@ class Metric(StrEnum):
         return self in (Metric.PRECOMPUTED, Metric.SIMILARITY)
 
     @property
+    def takes_numbers(self) -> bool:
+        """Whether it compares coordinates of any value, which can be scaled, filled and rounded."""
+        return not (self.is_binary or self.is_given)
+
+    @property
     def has_norm(self) -> bool:
         """Whether a length is the norm of the differences along the axes. If not, only `pairwise/` can search."""
         return not (self.is_given or self is Metric.JACCARD)

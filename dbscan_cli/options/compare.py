@@ -95,7 +95,7 @@ class CompareOptions(OptionGroup):
         if self.n_clusters:
             return [DBSCAN]
         kinds = [kind for kind in METHODS.values() if not kind.requires and kind is not Manifold]
-        if points.metric is not None and (points.metric.is_binary or points.metric.is_given):
+        if points.metric is not None and not points.metric.takes_numbers:
             return [kind for kind in kinds if Capability.ANY_METRIC in kind.supports]
         if points.by or points.time is not None:
             kinds = [kind for kind in kinds if Capability.TIME in kind.supports]

@@ -106,7 +106,7 @@ class PointOptions(OptionGroup):
 
     def refuse_for_metric(self, needs_coordinates: dict[str, Any], needs_numbers: dict[str, Any]) -> None:
         """Refuses the options, by name, that are set although given distances or bits lack what they need."""
-        if self.metric is None or not (self.metric.is_given or self.metric.is_binary):
+        if self.metric is None or self.metric.takes_numbers:
             return
         has = "has no coordinates" if self.metric.is_given else "compares plain 0s and 1s"
         for name, is_set in (needs_numbers | (needs_coordinates if self.metric.is_given else {})).items():

@@ -250,7 +250,7 @@ def possible_methods(options: MethodOptions, tuning: TuningOptions, points: Poin
         return [METHODS[options.method]]
     if options.noise is not None or points.time is not None or tuning.border is Border.FIRST:
         return [DBSCAN]
-    if points.metric is not None and (points.metric.is_binary or points.metric.is_given):
+    if points.metric is not None and not points.metric.takes_numbers:
         return [DBSCAN]
     given = options.parameters(tuning).keys()
     return [kind for kind in (DBSCAN, Manifold) if given <= set(kind.parameter_names())] or [DBSCAN]
@@ -271,7 +271,7 @@ def choose_method(plan: Plan, possible: list[type[Method]], track: "Track | None
     threshold = f"{MANY_FEATURES} features" if has_features else f"{MANY_DIMENSIONS} dimensions"
     kind: type[Method] = DBSCAN
     reason, option = f"The default below {threshold}.", None
-    if (metric := plan.points.cloud.metric).is_binary or metric.is_given:
+    if not (metric := plan.points.cloud.metric).takes_numbers:
         reason = f"The default for {metric}."
     elif prefers_manifold(plan.points) and Manifold in possible:
         kind, reason, option = Manifold, f"The default from {threshold}; approximate.", "--method dbscan"

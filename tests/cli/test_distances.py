@@ -87,6 +87,23 @@ def test_a_matrix_and_its_pairs_give_the_labels_of_the_points(shell, options):
             assert result.column(name, float) == pytest.approx(expected.column(name, float), abs=1e-9)
 
 
+def test_a_matrix_takes_groups_weights_and_conditions_as_its_points_do(shell):
+    more = {"g": np.arange(len(POINTS)) % 3, "w": np.arange(len(POINTS)) % 4}
+    shell.write("points.parquet", {"x": POINTS[:, 0], "y": POINTS[:, 1], **more})
+    pd.DataFrame(MATRIX).add_prefix("to").assign(**more).to_parquet(shell / "matrix.parquet")
+    options = "--eps 1 --by g --weight w --where g!=1"
+    expected = shell(f"cluster points.parquet {options}").labels
+    assert shell(f"cluster matrix.parquet --metric precomputed {options}").labels == expected and 3 in expected
+
+
+def test_kdist_and_silhouettes_of_pairs(shell):
+    shell("kdist --metric precomputed -m 2 -o k.csv", PAIRS)
+    assert pd.read_csv(shell / "k.csv")["kdist"].fillna(-1).tolist() == [0.3, 0.2, 0.1, 0.1, -1, 0.2, 0.4]
+    # An absent pair counts as the largest distance, which is 0.4 once x and y have their smaller one.
+    scores = shell(f"cluster {GIVEN} --add silhouette", PAIRS).column("cluster_silhouette", float)
+    assert scores[:4] == pytest.approx([1 - 0.35 / 0.4, 1 - 0.25 / 0.4, 0.75, 0.75])
+
+
 def test_python_takes_square_arrays_and_sparse_matrices():
     expected = DBSCAN(0.8).fit_predict(POINTS)
     for given in (MATRIX, sparse.csr_array(np.where(MATRIX < 0.9, MATRIX, 0))):

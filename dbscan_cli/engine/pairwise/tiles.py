@@ -34,7 +34,7 @@ class PackedBits(NamedTuple):
     """Rows of 0 and 1, as 64-bit words."""
 
     words: Ints  # [row, word]
-    width: int
+    width: int  # even
     # [row, 2]: the words, folded by exclusive or. Two folds differ in no more bits than their rows do.
     folds: Ints
     ones: Ints  # [row]: how many bits are set
@@ -63,8 +63,9 @@ def pairs_in_bits(bits: PackedBits, tile: Tile) -> Edges:
 @inline
 def _distance(bits: PackedBits, point: int, other: int) -> float:
     differing = 0
-    for word in range(bits.width):
+    for word in range(0, bits.width, 2):
         differing += count_bits(bits.words[point, word] ^ bits.words[other, word])
+        differing += count_bits(bits.words[point, word + 1] ^ bits.words[other, word + 1])
     if bits.is_jaccard and differing:
         return 2 * differing / (bits.ones[point] + bits.ones[other] + differing)
     return float(differing)

@@ -44,7 +44,7 @@ def largest_step(cloud: Cloud) -> float:
 
     A smaller eps would make a cluster of each value of that column.
     """
-    if cloud.metric is Metric.COSINE or cloud.metric.is_binary or cloud.metric.is_given:
+    if cloud.metric is Metric.COSINE or not cloud.metric.takes_numbers:
         return 0.0
     wanted = max(1000, min(_SAMPLE_ROWS, _SAMPLE_VALUES // cloud.dims))
     sample = cloud.coords
