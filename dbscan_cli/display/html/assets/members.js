@@ -6,7 +6,8 @@ class Members {
   /** `onChoose` is called with the dot of the row that the reader picks. */
   constructor(view, onChoose) {
     Object.assign(this, { view, card: byId("members"), foldedCells: [] });
-    this.byCluster = Map.groupBy(view.typical, (dot) => view.layers[0].numbers[dot]);
+    this.byCluster = new Map(view.layers[0].numbers.map((number) => [number, []]));
+    for (const dot of view.typical) this.byCluster.get(view.layers[0].numbers[dot]).push(dot);
     this.table = new Table(this.card, (entry) => {
       this.table.mark(entry);
       onChoose(this.dots[entry]);
@@ -15,7 +16,7 @@ class Members {
 
   /** Returns a cluster's dots whose cells have all the words. A number must match whole, or most rows would match. */
   matching(number, words) {
-    return (this.byCluster.get(number) ?? []).filter((dot) => {
+    return this.byCluster.get(number).filter((dot) => {
       const cells = (this.foldedCells[dot] ??= this.view.cells.map((own) => folded(own[dot])));
       return words.every((word) => cells.some((cell) => (isNaN(cell) ? cell.includes(word) : cell === word)));
     });
@@ -24,7 +25,7 @@ class Members {
   /** Lists a cluster's rows: those that have the words of `filter`, if any do. */
   show(number, filter) {
     const { view, card } = this;
-    card.hidden = !this.byCluster.has(number);
+    card.hidden = !this.byCluster.get(number)?.length; // --only may leave it no rows
     if (card.hidden) return;
     const found = filter.trim() ? this.matching(number, wordsOf(filter)) : [];
     const all = found.length ? found : this.byCluster.get(number);
