@@ -16,19 +16,17 @@ from dbscan_cli.threads import serial_blas
 _TESTED_ROWS = 1000
 _VALLEY_DEPTH = 0.7  # the most that a valley's density may be, relative to the lower peak
 _VALLEY_ERRORS, _SPACING_ERRORS = 2.5, 2.5  # standard errors that make a difference significant
-_ADJACENT = 3  # the clusters that each is compared with
+_ADJACENT_SHARE = 0.01
+_LARGEST_SHARE = 0.75  # of the points, in a cluster that is made of two
 _LEAST_GAIN = 0.05  # in the logarithm of the squared spacing
 
 
-def without_accidents(cloud: Cloud, near: Neighbourhoods, labels: Ints) -> Ints:
+def without_accidents(cloud: Cloud, near: Neighbourhoods, voters: Ints, labels: Ints) -> Ints:
     """Joins each set of clusters that no valley of density divides, unless it is more clustered than random rows."""
-    clusters = Clustering(labels, int(labels.max()) + 1)
-    members = np.split(clusters.rows_by_cluster, clusters.sizes.cumsum()[:-1])
-    vectors = winsorised(near.vectors)
-    pairs = _adjacent_pairs(near.voters, labels)
+    members, vectors, pairs = _members(labels), winsorised(near.vectors), _adjacent_pairs(voters, labels)
     is_open = [not _has_valley(vectors[members[first]], vectors[members[second]]) for first, second in pairs]
-    pieces = merged(np.arange(clusters.count), *pairs[is_open].T)
-    numbers = np.append(np.arange(clusters.count), NOISE)
+    pieces = merged(np.arange(len(members)), *pairs[is_open].T)
+    numbers = np.append(np.arange(len(members)), NOISE)
     for piece in np.flatnonzero(np.bincount(pieces) > 1):
         is_inside = np.append(pieces == piece, False)
         if not _beats_chance(cloud, near.rows[is_inside[labels]]):
@@ -36,16 +34,56 @@ def without_accidents(cloud: Cloud, near: Neighbourhoods, labels: Ints) -> Ints:
     return numbers[labels]
 
 
+def without_halves(vectors: Floats, voters: Ints, labels: Ints) -> Ints:
+    """Joins adjacent clusters, the least separate first, as long as one Gaussian describes a pair better than two."""
+    members, pairs, labels = _members(labels), _adjacent_pairs(voters, labels), labels.copy()
+
+    def separation(pair: Ints) -> float:
+        first, second = members[pair[0]], members[pair[1]]
+        # Otherwise a skewed table would be swallowed piece by piece.
+        is_allowed = pair[0] != pair[1] and len(first) + len(second) <= _LARGEST_SHARE * len(labels)
+        return _separation(vectors[first], vectors[second]) if is_allowed else np.inf
+
+    separations = np.array([separation(pair) for pair in pairs])
+    while separations.min(initial=1) < 1:
+        kept, gone = pairs[separations.argmin()]
+        members[kept], labels[members[gone]] = np.append(members[kept], members[gone]), kept
+        pairs[pairs == gone] = kept
+        changed = (pairs == kept).any(axis=1)
+        separations[changed] = [separation(pair) for pair in pairs[changed]]
+    return labels
+
+
+def _members(labels: Ints) -> list[Ints]:
+    clusters = Clustering(labels, int(labels.max()) + 1)
+    return np.split(clusters.rows_by_cluster, clusters.sizes.cumsum()[:-1])
+
+
 def _adjacent_pairs(voters: Ints, labels: Ints) -> Ints:
-    """Returns each cluster paired with the few that hold most of its points' neighbours."""
-    own, others = np.broadcast_arrays(labels[:, None].astype(np.int64), labels[voters])
-    codes, counts = np.unique(
-        (own * len(labels) + others)[(own != others) & (np.minimum(own, others) >= 0)], return_counts=True
-    )
-    pairs = np.column_stack(np.divmod(codes, len(labels)))
-    pairs = pairs[np.lexsort([-counts, pairs[:, 0]])]
-    ranks = np.arange(len(pairs)) - np.searchsorted(pairs[:, 0], pairs[:, 0])
-    return np.unique(np.sort(pairs[ranks < _ADJACENT], axis=1), axis=0)
+    """Returns the pairs of clusters of which one holds a fair share of the other's neighbours."""
+    own, size = labels[:, None].astype(np.int64), len(labels)
+    is_across = (own != labels[voters]) & (np.minimum(own, labels[voters]) != NOISE)
+    codes, counts = np.unique((own * size + labels[voters])[is_across], return_counts=True)
+    pairs = np.column_stack(np.divmod(codes, size))
+    is_adjacent = counts >= _ADJACENT_SHARE * VOTERS * np.bincount(labels + 1)[pairs[:, 0] + 1]
+    return np.unique(np.sort(pairs[is_adjacent], axis=1), axis=0)
+
+
+def _separation(first: Floats, second: Floats) -> float:
+    """Returns what telling two clusters apart adds to a Gaussian log-likelihood, over the entropy that it costs.
+
+    It is measured along Fisher's discriminant, less Akaike's penalty for the second mean. Under 1 the classification
+    likelihood (Celeux and Govaert 1992) prefers one cluster. The halves of one Gaussian score 0.73.
+    """
+    step = first.mean(axis=0) - second.mean(axis=0)
+    offsets = np.vstack([first - first.mean(axis=0), second - second.mean(axis=0)]).astype(np.float64)
+    size, dims = offsets.shape
+    covariance, shrinkage = offsets.T @ offsets / size, max(0.1, dims / (dims + size))
+    isotropic = (covariance.trace() / dims + 1e-18) * np.eye(dims)
+    direction = np.linalg.solve((1 - shrinkage) * covariance + shrinkage * isotropic, step)
+    shares = np.array([len(first), len(second)]) / size
+    ratio = shares.prod() * (direction @ step) ** 2 / (direction @ covariance @ direction + 1e-18)
+    return float((np.log1p(ratio) / 2 - dims / size) / -(shares @ np.log(shares)))
 
 
 def _has_valley(first: Floats, second: Floats) -> bool:

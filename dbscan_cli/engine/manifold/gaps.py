@@ -5,16 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
-from dbscan_cli.engine.cloud import Cloud
+from dbscan_cli.engine.cloud import WEIGHT_TOLERANCE, Cloud
 from dbscan_cli.engine.clustering import NOISE, Clustering
 from dbscan_cli.engine.graph.components import merged
 from dbscan_cli.engine.manifold.neighbours import k_means_cells, nearest_others
 from dbscan_cli.engine.manifold.prediction import VOTERS, lengths_between, outlier_scores
 from dbscan_cli.engine.manifold.reduce import Reducer
+from dbscan_cli.engine.metrics import Metric
 
 NEIGHBOURS = 45
-_FENCE = 1.5  # interquartile ranges above the third quartile, as in a box plot
-_MARGIN = 1.0
+_FENCE = 3  # interquartile ranges above the third quartile: "far out" in a box plot
+_UNRELATED = 0.8  # of the distance to a random row
 _COPY_GAP = 2  # near-copies are this many times as far from any other row as from each other
 
 
@@ -46,13 +47,18 @@ class Neighbourhoods(NamedTuple):
 
     def is_heavy(self, sets: Ints, least: float) -> Flags:
         """Flags the points whose set has at least that weight."""
-        return np.bincount(sets, self.weights)[sets] >= least * (1 - 1e-9)
+        return np.bincount(sets, self.weights)[sets] >= least * (1 - WEIGHT_TOLERANCE)
 
     def spacings(self, lengths: Floats, least: float) -> Floats:
         """Returns the length within which each point has that weight, its own included, or that to its last voter."""
         reached = np.column_stack([self.weights, self.weights[self.voters]]).cumsum(axis=1)
-        needed = (reached[:, :-1] < least * (1 - 1e-9)).sum(axis=1)
+        needed = (reached[:, :-1] < least * (1 - WEIGHT_TOLERANCE)).sum(axis=1)
         return np.where(needed, lengths[np.arange(len(needed)), needed - 1], 0)
+
+    def is_close(self, gap: float, least: float) -> Flags:
+        """Flags the neighbours that are within `gap` times the spacing of both ends."""
+        spacings = self.spacings(self.lengths, least)
+        return self.lengths <= gap * np.minimum(spacings[:, None], spacings[self.neighbours])
 
     def wide_gap(self) -> float:
         """Returns how many times the usual spacing a gap must be to be no accident. It is less in more dimensions.
@@ -66,38 +72,39 @@ class Neighbourhoods(NamedTuple):
         return float(np.clip(growth**2, 1.1, _COPY_GAP))
 
 
-def near_copies(near: Neighbourhoods) -> Ints:
+def near_copies(near: Neighbourhoods, metric: Metric) -> Ints:
     """Returns the first point of each point's set of near-copies: three or more, with a wide gap around them."""
-    lengths = np.maximum(near.lengths, 1e-6)
-    if lengths.shape[1] < 3:
-        return np.arange(len(lengths))
+    lengths, each = np.maximum(near.lengths, 1e-6), np.arange(len(near.rows))
+    if len(each) <= NEIGHBOURS:
+        return each
     gaps = np.nan_to_num(lengths[:, 2:] / lengths[:, 1:-1], posinf=0)
-    radii = np.where(gaps.max(axis=1) >= _COPY_GAP, lengths[np.arange(len(gaps)), gaps.argmax(axis=1) + 1], 0)
+    radii = np.where(gaps.max(axis=1) >= _COPY_GAP, lengths[each, gaps.argmax(axis=1) + 1], 0)
+    # A larger set fills its points' lists, so the gap is measured to the other components of the graph.
+    firsts, sets = np.unique(near.components(lengths < np.inf), return_inverse=True)
+    if len(firsts) > 1:
+        apart = nearest_others(near.vectors[firsts], np.zeros(len(firsts), np.int32), 1, metric)[1][sets, 0]
+        radii = np.where(apart >= _COPY_GAP**2 * lengths[:, -1], lengths[:, -1], radii)
     return near.components(lengths <= np.minimum(radii[:, None], radii[near.neighbours]))
 
 
-def with_distinct_groups(near: Neighbourhoods, labels: Ints, least: float) -> Ints:
-    """Splits the clusters along wide gaps. Parts that weigh under `least` become NOISE."""
-    gap, own = near.wide_gap(), near.spacings(near.lengths, least)
-    is_small = least < VOTERS * np.median(near.weights)  # then the fifth neighbour may lie outside a group
-    usual = np.sqrt(gap) * _fences(own if is_small else near.lengths[:, VOTERS - 1], labels)
+def islands(near: Neighbourhoods, labels: Ints, least: float) -> Ints:
+    """Returns a number for each point's island: the points that no wide gap divides, by the standard of its cluster."""
+    companions = np.clip(np.ceil(least / (np.median(near.weights) or 1)) - 1, 2, VOTERS)
+    usual = np.sqrt(gap := near.wide_gap()) * _fences(near.lengths[:, int(companions) - 1], labels)
     # A group may be sparser than the cluster that it was put in, so its own spacing also links its points.
-    limits = np.maximum(usual[:, None], gap * np.minimum(own[:, None], own[near.neighbours]))
-    parts = np.unique(near.components(near.lengths <= limits) * len(labels) + labels, return_inverse=True)[1]
-    return np.where(near.is_heavy(parts, least), parts, NOISE).astype(np.int32)
+    return near.components((near.lengths <= usual[:, None]) | near.is_close(gap, least))
 
 
-def missed_groups(near: Neighbourhoods, gaps: Floats, scores: Floats, gap: float, least: float) -> Ints:
+def missed_groups(near: Neighbourhoods, distances: Floats, scores: Floats, gap: float, least: float) -> Ints:
     """Returns the distinct groups, or NOISE, among rows that are beyond the reach of a sample's clusters.
 
-    `gaps` and `scores` are their distances from those clusters, and their outlier scores. Most such rows are the tails
-    of the clusters, and are linked to rows that are only just beyond reach.
+    `distances` and `scores` say how far they are from those. Most are the clusters' tails, which are linked to rows
+    that are only just beyond reach.
     """
-    own = near.spacings(near.lengths, least)
-    parts = near.components(near.lengths <= gap * np.minimum(own[:, None], own[near.neighbours]))
-    is_close = np.bincount(parts, gaps - gap * near.spacings(near.true_lengths, least))[parts] < 0
-    is_tail = np.bincount(parts, scores < np.sqrt(gap))[parts] > 0
-    return np.where(near.is_heavy(parts, least) & ~is_close & ~is_tail, parts, NOISE)
+    parts = near.components(near.is_close(gap, least))
+    is_tail = np.bincount(parts, scores < np.sqrt(gap)) > 0
+    is_tight = np.bincount(parts, distances - gap * near.spacings(near.true_lengths, least)) >= 0
+    return np.where(near.is_heavy(parts, least) & (is_tight & ~is_tail)[parts], parts, NOISE)
 
 
 def reaches(cloud: Cloud, near: Neighbourhoods, labels: Ints) -> Floats:
@@ -105,22 +112,26 @@ def reaches(cloud: Cloud, near: Neighbourhoods, labels: Ints) -> Floats:
     spacings = np.where(labels[near.voters] == labels[:, None], near.true_lengths, 0).max(axis=1)
     # A cluster of one repeated row has no spacing of its own.
     alone = np.minimum(near.true_lengths.min(axis=1) / 2, np.median(near.true_lengths[:, -1]))
+    spacings = np.where(spacings > 0, spacings, alone)
+    # Rows that are related to nothing form a cluster of their own, whose neighbours are hardly nearer than strangers.
+    strangers = lengths_between(cloud, near.rows, cloud, np.roll(near.rows, 1)[:, None])[:, 0]
+    most = np.maximum(_UNRELATED * _fences(strangers, labels, 0), _fences(spacings, np.zeros_like(labels), _FENCE / 2))
     rounding = 1e-12 * np.median(np.abs(cloud.positions(near.rows[:100])).max(axis=1))
-    return np.maximum(_MARGIN * _fences(np.where(spacings > 0, spacings, alone), labels), rounding)
+    return np.maximum(np.minimum(_fences(spacings, labels), most), rounding)
 
 
-def has_company(near: Neighbourhoods, labels: Ints, reach: Floats, least: float) -> Flags:
+def has_company(near: Neighbourhoods, reach: Floats, least: float) -> Flags:
     """Flags the points that are linked to `least` weight by steps within reach. If none is, it flags them all."""
     is_link = outlier_scores(near.true_lengths, np.minimum(reach[:, None], reach[near.voters])) <= 1
     found = near.is_heavy(near.components(is_link), least)
     return found if found.any() else ~found
 
 
-def _fences(spacings: Floats, labels: Ints) -> Floats:
+def _fences(spacings: Floats, labels: Ints, ranges: float = _FENCE) -> Floats:
     """Returns, for each point, the upper fence of its cluster's spacings, or the largest one if that is less."""
     clusters = Clustering(labels + 1, int(labels.max()) + 2)  # noise is one more cluster
     ordered, sizes = clusters.sorted_by_cluster(spacings), clusters.sizes
     starts = np.minimum(sizes.cumsum() - sizes, len(ordered) - 1)
     lower, upper = ordered[starts + sizes // 4], ordered[starts + 3 * sizes // 4]
     largest = ordered[starts + np.maximum(sizes - 1, 0)]
-    return np.minimum(upper + _FENCE * (upper - lower), largest)[clusters.labels]
+    return np.minimum(upper + ranges * (upper - lower), largest)[clusters.labels]

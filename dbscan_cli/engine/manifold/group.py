@@ -12,7 +12,7 @@ from dbscan_cli.engine.manifold.graph import Graph, spread, votes
 from dbscan_cli.engine.manifold.layout import lay_out
 from dbscan_cli.engine.manifold.prediction import Answers, Members, Predictor, outlier_scores
 from dbscan_cli.engine.manifold.reduce import distinct_rows
-from dbscan_cli.engine.manifold.sample import FEW_POINTS, Wishes, fit_sample
+from dbscan_cli.engine.manifold.sample import FEW_POINTS, Wishes, fit_sample, renumbered
 from dbscan_cli.engine.manifold.selection import SMALLEST_SIZE
 from dbscan_cli.progress import status
 
@@ -47,59 +47,50 @@ def fit_group(cloud: Cloud, rows: Ints, wishes: Wishes, has_border: bool) -> Gro
     status.begin("Finding duplicates")
     distinct, points = distinct_rows(cloud, rows)
     weights = np.bincount(points, None if cloud.weights is None else cloud.weights[rows]).astype(np.float64)
-    size = _sample_size(weights, wishes)
-    fit = fit_sample(cloud, distinct[:size], weights[:size] * (len(distinct) / size), wishes)
-    near, labels = fit.near, fit.labels
-    least = wishes.least_weight(near.weights)
+    fit, size = _fit_enough(cloud, distinct, weights, wishes)
     # A few much repeated rows are the clusters. Weights may be amounts, so they count only if nothing else can.
-    repeats = weights if len(distinct) <= SMALLEST_SIZE else np.bincount(points)
-    if wishes.count is None and len(distinct) <= FEW_POINTS and np.median(repeats) >= SMALLEST_SIZE:
-        labels, least = np.arange(len(distinct), dtype=np.int32), min(least, SMALLEST_SIZE)
-        fit.is_core.fill(True)
+    repeats = weights if size <= SMALLEST_SIZE else np.bincount(points)
+    if wishes.count is None and size <= FEW_POINTS and np.median(repeats) >= SMALLEST_SIZE:
+        fit = fit._replace(labels=np.arange(size, dtype=np.int32), is_core=np.ones(size, bool))
+        wishes = wishes._replace(min_size=SMALLEST_SIZE)
 
-    reach = reaches(cloud, near, labels)
-    kept = np.flatnonzero(has_company(near, labels, reach, least))
-    shown = labels if has_border else np.where(fit.is_core, labels, NOISE)
-    members = Members(near.rows[kept], shown[kept], fit.is_core[kept], reach[kept], near.cells[kept])
-    own, total = votes(fit.graph, labels).for_own, fit.graph.degrees
-    shares = np.divide(own, total, out=np.ones(len(own)), where=own < total)
-    scores = np.minimum(outlier_scores(near.true_lengths.min(axis=1), reach), 1)
-    alone = np.bincount(labels)[labels] == 1
-    shares[alone], scores[alone] = 1, 0
+    members, own = _members(cloud, fit, wishes.least_weight(fit.near.weights), has_border)
     answers = Answers.unknown(len(distinct))
-    answers.improve(
-        fit.points[kept], Answers(members.labels, members.labels, members.is_core, shares[kept], scores[kept], kept)
-    )
-
-    layers, others = [members], np.flatnonzero(answers.closest == NOISE)
-    if len(others):
+    answers.improve(fit.points[own.closest], own)
+    if len(others := np.flatnonzero(answers.closest == NOISE)):
         status.begin("Labelling the other rows")
         found = Predictor(cloud, members).vote(cloud, distinct[others])
-        answers.improve(others, found._replace(closest=kept[found.closest]))
-    far = np.flatnonzero(answers.scores > 1)
+        answers.improve(others, found._replace(closest=own.closest[found.closest]))
+
+    layers, far = [members], np.flatnonzero(answers.scores > 1)
     if size < len(distinct) and wishes.count is None and len(far):
         status.begin("Looking for small groups")
-        outside = Neighbourhoods.of(cloud, distinct[far], weights[far])
-        scores = answers.scores[far]
-        groups = missed_groups(
-            outside, scores * reach[answers.closest[far]], scores, near.wide_gap(), wishes.least_weight(weights)
-        )
-        if len(chosen := np.flatnonzero(groups != NOISE)):
-            numbers = np.unique(groups[chosen], return_inverse=True)[1].astype(np.int32) + labels.max() + 1
-            layers.append(
-                Members(
-                    outside.rows[chosen],
-                    numbers,
-                    np.ones(len(chosen), bool),
-                    reaches(cloud, outside, groups)[chosen],
-                    outside.cells[chosen],
-                )
-            )
-            found = Predictor(cloud, layers[-1]).vote(cloud, outside.rows)
+        near, scores = Neighbourhoods.of(cloud, distinct[far], weights[far]), answers.scores[far]
+        distances = scores * members.reaches[np.searchsorted(own.closest, answers.closest[far])]
+        groups = renumbered(missed_groups(near, distances, scores, fit.near.wide_gap(), wishes.least_weight(weights)))
+        if (is_grouped := groups != NOISE).any():
+            every = near.rows, groups + fit.labels.max() + 1, is_grouped, reaches(cloud, near, groups), near.cells
+            layers.append(Members(*(values[is_grouped] for values in every)))
+            found = Predictor(cloud, layers[-1]).vote(cloud, near.rows)
             answers.improve(far, found._replace(closest=answers.closest[far]))
-    return GroupFit(rows, points, answers, layers, near.rows, fit.graph, fit.components)
+    return GroupFit(rows, points, answers, layers, fit.near.rows, fit.graph, fit.components)
 
 
-def _sample_size(weights: Floats, wishes: Wishes) -> int:
+def _fit_enough(cloud: Cloud, distinct: Ints, weights: Floats, wishes: Wishes) -> tuple[SampleFit, int]:
+    """Fits a sample that has enough points for each cluster that the options ask for. Also returns its size."""
     clusters = wishes.count or (weights.sum() / wishes.min_size if wishes.min_size else 0)
-    return int(min(max(SAMPLE_POINTS, _POINTS_PER_CLUSTER * clusters), len(weights)))
+    size = int(min(max(SAMPLE_POINTS, _POINTS_PER_CLUSTER * clusters), len(distinct)))
+    return fit_sample(cloud, distinct[:size], weights[:size] * (len(distinct) / size), wishes), size
+
+
+def _members(cloud: Cloud, fit: SampleFit, least: float, has_border: bool) -> tuple[Members, Answers]:
+    """Returns the points of the graph that are not far from the others, and what the graph says about them."""
+    near, labels = fit.near, fit.labels if has_border else np.where(fit.is_core, fit.labels, NOISE)
+    reach = reaches(cloud, near, fit.labels)
+    kept = np.flatnonzero(has_company(near, reach, least))
+    inside, total = votes(fit.graph, fit.labels).for_own, fit.graph.degrees
+    is_pile = np.bincount(fit.labels)[fit.labels] == 1  # its neighbours are all in other clusters
+    shares = np.divide(inside, total, out=np.ones(len(total)), where=(inside < total) & ~is_pile)
+    scores = np.minimum(outlier_scores(near.true_lengths.min(axis=1), reach), ~is_pile)
+    members = Members(near.rows[kept], labels[kept], fit.is_core[kept], reach[kept], near.cells[kept])
+    return members, Answers(members.labels, members.labels, members.is_core, shares[kept], scores[kept], kept)

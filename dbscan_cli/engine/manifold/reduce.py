@@ -12,7 +12,7 @@ from dbscan_cli.threads import for_each, serial_blas
 COMPONENTS = 64
 _SAMPLE_ROWS = 10_000  # from which the components are estimated
 _FAR = 100  # times a typical row's distance from the centre
-_SHRINKAGE = 0.2  # of a covariance towards the same variance in every direction
+_SHRINKAGE = 0.15  # of a covariance towards the same variance in every direction
 
 
 def distinct_rows(cloud: Cloud, rows: Ints) -> tuple[Ints, Ints]:

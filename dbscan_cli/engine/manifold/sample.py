@@ -7,8 +7,8 @@ import numpy as np
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE
-from dbscan_cli.engine.manifold.chance import without_accidents
-from dbscan_cli.engine.manifold.gaps import NEIGHBOURS, Neighbourhoods, near_copies, with_distinct_groups
+from dbscan_cli.engine.manifold.chance import without_accidents, without_halves
+from dbscan_cli.engine.manifold.gaps import NEIGHBOURS, Neighbourhoods, islands, near_copies
 from dbscan_cli.engine.manifold.graph import Graph, neighbour_graph, smoothed, spread
 from dbscan_cli.engine.manifold.layout import DIMS, lay_out
 from dbscan_cli.engine.manifold.neighbours import k_means_cells, nearest_others
@@ -33,7 +33,7 @@ class Wishes(NamedTuple):
     def least_weight(self, weights: Floats) -> float:
         """Returns the weight of the smallest group that is not noise: by default, that of five typical points."""
         typical = float(np.median(weights[weights > 0])) if weights.any() else 1
-        return min(SMALLEST_SIZE * typical, max(self.min_size or np.inf, 2))
+        return min(np.clip(len(weights) // 3, 3, SMALLEST_SIZE) * typical, max(self.min_size or np.inf, 2))
 
 
 class SampleFit(NamedTuple):
@@ -50,7 +50,7 @@ class SampleFit(NamedTuple):
 def fit_sample(cloud: Cloud, rows: Ints, weights: Floats, wishes: Wishes) -> SampleFit:
     status.begin("Finding neighbours")
     near = Neighbourhoods.of(cloud, rows, weights)
-    firsts, sets, sizes = np.unique(near_copies(near), return_inverse=True, return_counts=True)
+    firsts, sets, sizes = np.unique(near_copies(near, cloud.metric), return_inverse=True, return_counts=True)
     # A few tight sets are clusters, and so are many if they form no larger groups or the user asks for small ones.
     wants_small = (wishes.min_size or SMALLEST_SIZE) < SMALLEST_SIZE or (wishes.count or 0) > len(firsts) / 3
     if np.count_nonzero(sizes > 2) >= FEW_POINTS and sizes[sizes > 2].sum() > len(rows) / 10 and not wants_small:
@@ -59,41 +59,58 @@ def fit_sample(cloud: Cloud, rows: Ints, weights: Floats, wishes: Wishes) -> Sam
             return fit._replace(points=firsts[fit.points])
 
     graph, vectors = _graph(cloud, near)
-    components = principal_components(winsorised(vectors), DIMS)
-    labels, is_core = np.zeros(len(rows), np.int32), np.ones(len(rows), bool)
-    if len(rows) > SMALLEST_SIZE and wishes.count != 1:
-        status.begin("Laying out the graph")
-        rng, attempts = np.random.default_rng(wishes.seed), np.clip(_LAYOUT_POINTS // len(rows), 1, _MOST_LAYOUTS)
-        # Side by side, the layouts give distances in which the accidents of each average out.
-        layout = np.hstack([lay_out(graph, components, _EPOCHS, rng) for _ in range(attempts)])
-        selected = select_clusters(graph, layout, weights, wishes.min_size, wishes.count)
-        status.begin("Checking the clusters")
-        labels = _completed(graph, selected)
-        is_core = selected != NOISE
-        if wishes.count is None:
-            parts = _renumbered(with_distinct_groups(near, smoothed(graph, labels), wishes.least_weight(weights)))
-            joined = without_accidents(cloud, near, parts)
-            labels = _completed(graph, joined)
-            # The layout's gaps mean nothing in clusters that were joined, or in a distinct group that it missed.
-            is_core |= ((np.bincount(labels, joined != parts) > 0) | (np.bincount(labels, is_core) == 0))[labels]
-    return SampleFit(near, np.arange(len(rows)), graph, components, labels, is_core)
+    components, whole = principal_components(winsorised(vectors), DIMS), np.zeros(len(rows), np.int32)
+    fit = SampleFit(near, np.arange(len(rows)), graph, components, whole, np.ones(len(rows), bool))
+    if len(rows) <= SMALLEST_SIZE or wishes.count == 1:
+        return fit
+    status.begin("Laying out the graph")
+    rng, attempts = np.random.default_rng(wishes.seed), np.clip(_LAYOUT_POINTS // len(rows), 1, _MOST_LAYOUTS)
+    # Side by side, the layouts give distances in which the accidents of each average out.
+    layout = np.hstack([lay_out(graph, components, _EPOCHS, rng) for _ in range(attempts)])
+    selected = select_clusters(graph, layout, weights, wishes.min_size, wishes.count)
+    fit = fit._replace(labels=_completed(graph, selected), is_core=selected != NOISE)
+    return _checked(cloud, fit, vectors, wishes) if wishes.count is None else fit
+
+
+def _checked(cloud: Cloud, fit: SampleFit, vectors: Floats, wishes: Wishes) -> SampleFit:
+    """Splits the layout's clusters along wide gaps, and joins those that nothing divides."""
+    status.begin("Checking the clusters")
+    near, least, labels = fit.near, wishes.least_weight(fit.near.weights), smoothed(fit.graph, fit.labels)
+    island = islands(near, labels, least)
+    parts = renumbered(island * len(labels) + labels)
+    parts = renumbered(np.where(near.is_heavy(parts, least), parts, NOISE))
+    # Only neighbours on one island show that their clusters touch.
+    touching = np.where(island[near.voters] == island[:, None], near.voters, fit.points[:, None])
+    if wishes.min_size is None and _is_table(cloud):
+        parts = renumbered(without_halves(vectors, touching, parts))
+    joined = without_accidents(cloud, near, touching, parts)
+    labels = _completed(fit.graph, joined)
+    # The layout's noise means nothing in a cluster that it split by accident, or in a distinct group that it missed.
+    is_remade = (np.bincount(labels, joined != parts) > 0) | (np.bincount(labels, fit.is_core) == 0)
+    return fit._replace(labels=labels, is_core=fit.is_core | is_remade[labels])
+
+
+def _is_table(cloud: Cloud) -> bool:
+    """Returns whether the axes are measurements that were not projected, and that may be rotated."""
+    return cloud.metric is Metric.EUCLIDEAN and cloud.dims <= COMPONENTS
 
 
 def _graph(cloud: Cloud, near: Neighbourhoods) -> tuple[Graph, Floats]:
     """Returns the neighbour graph, and the vectors that it is the graph of."""
-    vectors, count = near.vectors, int(np.clip(len(near.rows) // 3, VOTERS, NEIGHBOURS))
+    vectors, size = near.vectors, len(near.rows)
+    count = int(np.clip(min(size / 3, 2 * np.sqrt(size)), VOTERS, NEIGHBOURS))
     neighbours, lengths = near.neighbours[:, :count], near.lengths[:, :count]
-    if cloud.metric is Metric.EUCLIDEAN and cloud.dims <= COMPONENTS and len(vectors) > FEW_POINTS:
-        vectors = evened(vectors, neighbours[:, :30])
+    if _is_table(cloud) and size > FEW_POINTS:
+        vectors = evened(vectors, neighbours)
         neighbours, lengths = nearest_others(vectors, k_means_cells(vectors, cloud.metric.norm), count, cloud.metric)
     return neighbour_graph(np.ascontiguousarray(neighbours), lengths), vectors
 
 
-def _renumbered(labels: Ints) -> Ints:
+def renumbered(labels: Ints) -> Ints:
     """Returns the labels without unused numbers."""
     return (np.unique(np.append(labels, NOISE), return_inverse=True)[1][:-1] - 1).astype(np.int32)
 
 
 def _completed(graph: Graph, labels: Ints) -> Ints:
     """Returns the labels spread to the noise. Points that no edge links to a cluster make one more."""
-    return _renumbered(spread(graph, _renumbered(labels)) + 1)
+    return renumbered(spread(graph, renumbered(labels)) + 1)

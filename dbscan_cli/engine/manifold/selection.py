@@ -17,7 +17,7 @@ from dbscan_cli.engine.search import in_row_order, in_slot_order
 
 SMALLEST_SIZE = 5  # also HDBSCAN's min_samples
 _SIZE_STEP = 1.5
-_NEAR_TIE = 0.94  # of the best score
+_NEAR_TIE = 0.85  # of the best score
 
 
 class ScoredLabels(NamedTuple):

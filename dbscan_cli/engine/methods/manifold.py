@@ -162,7 +162,8 @@ class ManifoldPrediction(Prediction):
 
     @cached_property
     def nearest_cores(self) -> NearestCores:
-        return NearestCores.in_model(self.trained.cloud, self.trained.points.labels, self.index.cloud)
+        known, points = self.trained.cloud, self.trained.points
+        return NearestCores.in_model(known, points.labels, self.index.cloud, points.values.get("is_border"))
 
     def nearest_clusters(self, wanted: Flags) -> Ints:
         nearest = self.answers.nearest
