@@ -12,7 +12,7 @@ from dbscan_cli.engine.manifold.graph import Graph, spread, votes
 from dbscan_cli.engine.manifold.layout import lay_out
 from dbscan_cli.engine.manifold.prediction import Answers, Members, Predictor, outlier_scores
 from dbscan_cli.engine.manifold.reduce import distinct_rows
-from dbscan_cli.engine.manifold.sample import FEW_POINTS, Wishes, fit_sample, renumbered
+from dbscan_cli.engine.manifold.sample import FEW_POINTS, SampleFit, Wishes, fit_sample, renumbered
 from dbscan_cli.engine.manifold.selection import SMALLEST_SIZE
 from dbscan_cli.progress import status
 
