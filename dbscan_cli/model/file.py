@@ -38,6 +38,11 @@ FORMAT_VERSION = 4
 _SETTINGS_KEY, _CHECKSUM_KEY = b"dbscan-cli.model", b"dbscan-cli.crc32"
 _SECTIONS = ["point", "centre", "group", "sleeping"]  # the rows of the file, in order
 _POINTS, _CENTRES, _GROUPS, _SLEEPING = range(4)
+# The fields of a model that are saved as they are.
+_PLAIN_SETTINGS = (
+    *("columns", "geographic", "crs", "given_crs", "weight", "by", "time_format"),
+    *("where", "fills", "fills_by_default", "rows", "next_id"),
+)
 _FIXED_COLUMNS = ("role", "cluster", "point", "centre", "model")
 
 
@@ -72,37 +77,26 @@ def _settings(model: Model) -> dict[str, Any]:
         eps_unit = "deg" if model.in_degrees else "m"
     return {
         "version": FORMAT_VERSION,
+        **{name: getattr(model, name) for name in _PLAIN_SETTINGS},
         "method": model.method.name,
         "parameters": {name: getattr(model.method, name) for name in model.method.parameter_names()},
         "given": sorted(model.method.given),
         "metric": model.metric,
         "eps_unit": eps_unit,
-        "columns": model.columns,
         "kind": model.kind.name.lower(),
-        "geographic": model.geographic,
-        "crs": model.crs,
         "axes": model.points.coords.shape[1],
         "scale": scale,
         "magnitude": model.magnitude,
         "medians": None if model.medians is None else model.medians.tolist(),
-        "weight": model.weight,
-        "by": model.by,
         "time": None if model.time is None else model.time._asdict(),
-        "time_format": model.time_format,
         "clock": None if model.clock is None else model.clock._asdict(),
         "categories": {
             axis: [value.decode("utf-8", "surrogateescape") for value in values] for axis, values in categories.items()
         },
         "fill_values": None if fill_values is None else fill_values.tolist(),
-        "fills": model.fills,
-        "fills_by_default": model.fills_by_default,
         "assign_noise": model.assigns_noise,
-        "where": model.where,
-        "given_crs": model.given_crs,
-        "rows": model.rows,
         "points": len(model.points.coords),
         "centres": len(model.centres.coords),
-        "next_id": model.next_id,
         "sleeping": [each.missed_runs for each in model.sleeping],
         "whole": [each.is_whole for each in model.sleeping],
     }
@@ -217,31 +211,20 @@ def _model(source: Source, data: pa.Table) -> Model:
         medians = np.median(points.coords, axis=0)
     learned = _learned(settings)
     return Model(
+        **{name: settings[name] for name in _PLAIN_SETTINGS},
         method=_method(settings["method"], {"n_clusters": len(ids)} | settings["parameters"], settings["given"]),
         ids=ids,
-        next_id=settings["next_id"],
-        rows=settings["rows"],
-        columns=settings["columns"],
         kind=kind,
-        geographic=settings["geographic"],
-        crs=settings["crs"],
         metric=metric,
         in_degrees=settings["eps_unit"] == "deg",
         scale=_scale(settings["scale"], learned, metric, settings["eps_unit"]),
         magnitude=float(settings["magnitude"]),
         medians=None if medians is None else np.array(medians, float),
-        weight=settings["weight"],
-        by=settings["by"],
         time=None if settings["time"] is None else TimeAxis(**settings["time"]),
-        time_format=settings["time_format"],
         is_time=settings["eps_unit"] == "s",
         clock=None if settings["clock"] is None else Clock(**settings["clock"]),
         learned=learned,
-        fills=settings["fills"],
-        fills_by_default=settings["fills_by_default"],
         assigns_noise=settings["assign_noise"],
-        where=settings["where"],
-        given_crs=settings["given_crs"],
         points=points,
         centres=saved(_CENTRES, "centre", 3 if metric is Metric.HAVERSINE else settings["axes"]),
         groups=[] if groups is None else groups.keys(),

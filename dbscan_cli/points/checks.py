@@ -65,17 +65,19 @@ class Validity:
         """Returns the values of the rows that are still valid. None stays None."""
         return by_row if by_row is None or self.valid is None else by_row[self.valid]
 
-    def reject(self, invalid: Flags, explain: Callable[[int], InvalidRow], warns: bool = False) -> None:
-        """Fails on the flagged rows, or skips them. Set `warns` if the whole column may be at fault."""
+    def reject(self, invalid: Flags, explain: Callable[[int], InvalidRow], warning: str = "") -> None:
+        """Fails on the flagged rows, or skips them. Give a `warning` if the whole column may be at fault.
+
+        It must not quote the row, since reports and pages hold the warnings.
+        """
         invalid = invalid if self.valid is None else invalid & self.valid
         if not invalid.any():
             return
         row = int(invalid.argmax())
         if not skips_invalid():
             raise explain(row)
-        if warns:
-            error = explain(row)
-            warn(f"{error.problem} Such rows are skipped.", error.place)
+        if warning:
+            warn(f"{warning} Such rows are skipped.", explain(row).place)
         self.valid = ~invalid if self.valid is None else self.valid & ~invalid
 
     def bad_cell(self, row: int, column: int, expected: str = "a number") -> InvalidRow:
@@ -144,7 +146,7 @@ class Validity:
         is_beyond = np.abs(degrees) > limit
         if is_beyond.any():
             self._check_not_scaled(self.kept(degrees), column)
-        self.reject(is_beyond, explain, warns=True)
+        self.reject(is_beyond, explain, f"the {name} is beyond ±{limit}. {hint}")
 
     def _check_not_scaled(self, degrees: Floats, column: int) -> None:
         """Refuses a column of degrees times a power of ten, as GPS loggers write them."""
@@ -208,4 +210,4 @@ class Validity:
                 table.place(row).in_column(table.names[column]),
             )
 
-        self.reject(rounded, explain, warns=True)
+        self.reject(rounded, explain, "a whole number past 2^53 would be rounded.")

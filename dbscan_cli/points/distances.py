@@ -159,7 +159,9 @@ def _read_pairs(
         )
     if (is_empty := arrow.byte_lengths(ids) == 0).any():
         lacks = is_empty[ends.T]
-        validity.reject(lacks.any(axis=1), lambda row: validity.bad_cell(row, columns[lacks[row].argmax()]), warns=True)
+        validity.reject(
+            lacks.any(axis=1), lambda row: validity.bad_cell(row, columns[lacks[row].argmax()]), "an id is missing."
+        )
     if validity.valid is not None:
         ends, ids = _renumbered(ends[:, validity.valid], ids)
     lengths, is_invalid = to_distances(validity.kept(values), metric)

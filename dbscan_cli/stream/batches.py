@@ -5,7 +5,6 @@ import re
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -111,7 +110,7 @@ class JsonLinesBatches(Batches):
             return self.waiting  # labelling them reports it, with its line in the stream
 
     def table(self, records: list[Piece], decimal: str | None) -> Table:
-        options = replace(self.options, decimal=self.options.decimal or decimal)
+        options = self.options._replace(decimal=self.options.decimal or decimal)
         self._lines = _lines(records)
         content = io.BytesIO(b"".join(piece.data.data for piece in records))
         return table_of(self._source, Opened(JSON_LINES, b"", content), options)
@@ -183,6 +182,6 @@ class CsvBatches(Batches):
         return _split_at(self.waiting, pieces[number].lines[row])[0]
 
     def table(self, records: list[Piece], decimal: str | None) -> Table:
-        options = replace(self.options, decimal=self.options.decimal or decimal)
-        layout = self._layout._replace(dialect=replace(self._layout.dialect, decimal=options.decimal))
+        options = self.options._replace(decimal=self.options.decimal or decimal)
+        layout = self._layout._replace(dialect=self._layout.dialect._replace(decimal=options.decimal))
         return CsvBatch([CsvFile(self._source.name, layout, records, [])], options)

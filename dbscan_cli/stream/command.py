@@ -3,8 +3,8 @@
 import codecs
 import io
 import re
-from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import chain
 from typing import Any, cast
@@ -40,6 +40,7 @@ from dbscan_cli.stream.tally import Batch, Tally, needs_all_rows
 FIRST_BYTES = 8 * 2**20  # an input that ends within these, and without a pause, is read whole
 _READ_BYTES = 2**20
 _BATCH_ROWS, _BATCH_BYTES = 2**19, 2**24  # at most, for a small model
+_MOST_BYTES = 2**29
 _ROWS_PER_MODEL_POINT = 1.5  # each batch is indexed together with the model, so it should be larger than the model
 _CONTROLS = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|\xc2[\x80-\x9f]|\r(?!\n)")
 
@@ -69,12 +70,12 @@ class Stream:
             # In another format, the columns and their types would depend on all the rows.
             if file.format not in (CSV, JSON_LINES) or self._target.format not in (None, file.format):
                 return table_of(self._source, file, self._read_options)
-            self._file, self._feed = file, Feed(_blocks(file, stack.pop_all()), FIRST_BYTES)
-            self._first = self._feed.take()
-            if not self._first.is_last:
-                return None
-            whole = Opened(file.format, b"", io.BytesIO(b"".join(self._first.blocks)))
-            return table_of(self._source, whole, self._read_options)
+            self._file, self._feed = file, Feed(_blocks(file, stack.pop_all()))
+            first = self._feed.take(FIRST_BYTES)
+            if first.is_last:
+                return table_of(self._source, Opened(file.format, b"", io.BytesIO(first.data)), self._read_options)
+            self._first = [first]
+            return None
 
     def run(self, label: Callable[..., Result], given: PredictOptions, model_path: str) -> ClusterReport:
         """Writes the rows, and then the report and the summary."""
@@ -83,7 +84,7 @@ class Stream:
         tally = Tally(self._model, self._options, lists_worst)
         reader = CsvBatches if self._file.format is CSV else JsonLinesBatches
         batches = reader(self._source, self._read_options, partial(has_model_columns, self._model))
-        with closing(self._feed), status.timing("write"):
+        with status.timing("write"):
             if not self._target.output.is_file:
                 invocation.hide_progress()
             parts = self._parts(batches, BatchLabeller(batches, label, given), tally)
@@ -100,33 +101,27 @@ class Stream:
 
     def _parts(self, batches: Batches, labeller: BatchLabeller, tally: Tally) -> Iterator[Any]:
         """Yields the output. It waits for more input only after yielding every row that can be labelled."""
-        timing = status.timing
         encoding = self._read_options.encoding if self._file.format is CSV else None
         decoder = _decoder(encoding, self._file.head) if encoding else None
-        arrival, has_warned = self._first, False
-        while True:
-            with timing("read"), decoding(self._source.name, str(encoding)):
-                for data in arrival.drained():
-                    batches.add(decoder.decode(data).encode() if decoder else data, final=False)
-                if arrival.is_last:
-                    batches.add(decoder.decode(b"", final=True).encode() if decoder else b"", final=True)
-            self._feed.resize(self._next_size(batches))
+        has_warned, size = False, FIRST_BYTES
+        while not batches.has_ended:
+            with status.timing("read"), decoding(self._source.name, str(encoding)):
+                data, is_last = self._first.pop() if self._first else self._feed.take(size)
+                batches.add(decoder.decode(data, is_last).encode() if decoder else data, final=is_last)
+            has_paused, size = len(data) < size, self._next_size(batches)
+            del data
             if batch := labeller.next_batch():
                 self._selection = batch.points.selection
                 yield from self._formatted(batch)
-                with timing("cluster"):
+                with status.timing("cluster"):
                     if note := tally.count(batch):
                         self._warn(note)
                 del batch  # or two batches would be in memory
-            if arrival.is_last:
-                return
-            if labeller.ambiguity and not arrival.is_full and not has_warned:
+            if labeller.ambiguity and has_paused and not has_warned:
                 self._warn(f"The latest rows wait for a later one to settle this. {labeller.ambiguity}")
                 has_warned = True
             if labeller.ambiguity:  # waiting rows are parsed again for each arrival, so let the arrivals grow with them
-                self._feed.resize(max(FIRST_BYTES, sum(len(piece.data) for piece in batches.waiting)))
-            with timing("read"):
-                arrival = self._feed.take()
+                size = min(max(FIRST_BYTES, sum(len(piece.data) for piece in batches.waiting)), _MOST_BYTES)
 
     def _formatted(self, batch: Batch) -> list[Any]:
         """Returns the output for a batch's new rows, in UTF-8."""
@@ -152,7 +147,7 @@ class Stream:
             return FIRST_BYTES
         row_bytes, points = len(batches.waiting[0].data) / len(batches.waiting[0]), self._model.points.coords
         for_model = min(_ROWS_PER_MODEL_POINT * len(points) * row_bytes, 4 * points.nbytes)
-        return int(max(min(_BATCH_ROWS * row_bytes, _BATCH_BYTES), for_model))
+        return int(max(min(_BATCH_ROWS * row_bytes, _BATCH_BYTES), min(for_model, _MOST_BYTES)))
 
 
 class _Buffer:
@@ -172,7 +167,7 @@ class _Buffer:
         pass
 
 
-def _blocks(file: Opened, holder: ExitStack) -> Generator[bytes, None, None]:
+def _blocks(file: Opened, holder: ExitStack) -> Iterator[bytes]:
     """Yields the bytes as they come, and then closes the file."""
     with holder:
         yield from chain([file.head], iter(partial(file.stream.read1, _READ_BYTES), b""))

@@ -1,6 +1,5 @@
 """Adds up the reports of a stream's batches to the report of a whole file."""
 
-from concurrent.futures import Future
 from dataclasses import replace
 from math import inf
 from typing import NamedTuple
@@ -27,9 +26,7 @@ from dbscan_cli.results.labelled import Labelled, Role
 from dbscan_cli.results.outliers import WORST_SHOWN, describe_worst
 from dbscan_cli.results.report import ClusterReport, OddRow, describe_counts
 from dbscan_cli.results.traits import has_traits, traits
-from dbscan_cli.threads import submit
 
-_SMALL_MODEL = 2**18  # points
 _SAMPLE_VALUES = 2**21
 _MAX_WARNINGS = 20
 _MAX_GROUP_WARNINGS = 10  # the most warnings about unseen groups to show while the stream runs
@@ -65,7 +62,6 @@ class Tally:
         self._sizes = np.zeros(len(model.ids), np.int64)
         self._left_out: list[str] = []  # JSON Lines may have other keys in each batch
         self._worst: list[OddRow] = []
-        self._search: Future[None] | None = None
         self._groups: dict[Key, None] = {}  # in the order of arrival
         self._group_warnings = 0
         self._warned_of: set[str] = set()
@@ -80,7 +76,7 @@ class Tally:
         if points.skipped and not self._points and not len(labels) and self._no_points is None:
             self._no_points = every_row_skipped(points)
         if self._lists_worst:
-            self._find_worst(labelled, first_row)
+            self._add_worst(labelled, first_row)
         self._report, known = batch.result.report, set(self._left_out)
         self._left_out += [name for name in self._report["left_out"] if name not in known][: MOST_COLUMNS - len(known)]
         self._rows += points.table.rows - first_row
@@ -97,25 +93,13 @@ class Tally:
         self._warn_once(batch)
         return self._count_groups(points)
 
-    def _find_worst(self, labelled: Labelled, first_row: int) -> None:
-        """Searches while the next batch is read, unless that would keep two indexes of a large model in memory."""
-        self._await_worst()
-        if len(self._model.points.coords) > _SMALL_MODEL:
-            self._add_worst(labelled, first_row, self._rows)
-        else:
-            self._search = submit(self._add_worst, labelled, first_row, self._rows)
-
-    def _await_worst(self) -> None:
-        if self._search is not None:
-            self._search.result()
-
-    def _add_worst(self, labelled: Labelled, first_row: int, rows_before: int) -> None:
+    def _add_worst(self, labelled: Labelled, first_row: int) -> None:
         above = _score(self._worst[-1]) if len(self._worst) == WORST_SHOWN else -inf
         if above == inf:
             return
         for odd in describe_worst(labelled, above):
             if odd["row"] > first_row:
-                odd["row"] += rows_before - first_row
+                odd["row"] += self._rows - first_row
                 self._worst.append(odd)
         self._worst = sorted(self._worst, key=_score, reverse=True)[:WORST_SHOWN]
 
@@ -152,7 +136,6 @@ class Tally:
         report["lines_left_out"], report["left_out"] = lines_left_out, self._left_out
         warn_of_bad_rows(self._filled if self._fills_by_default else 0, report["skipped"], self._points)
         if self._lists_worst:
-            self._await_worst()
             report["worst"] = self._worst
         if "assigned" in report:
             report["assigned"] = assigned

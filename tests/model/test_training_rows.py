@@ -81,6 +81,13 @@ def test_rows_that_are_left_out_reach_no_output_but_their_own_lines(shell, seed)
         assert not found
 
 
+@pytest.mark.parametrize(("header", "bad"), [("lat,lon", "98.7654"), ("a,b", "98765498765498765499")])
+def test_a_warning_of_skipped_rows_does_not_quote_them(shell, header, bad):
+    table = table_of(header, "1,1", "1,2", "2,2", f"{bad},1")
+    (warning,) = shell.report("cluster --noise 50% -m 2 --on-invalid skip", table)["warnings"]
+    assert "line 5" in warning and "7654" not in warning
+
+
 def test_a_model_holds_no_group_of_excluded_rows(shell):
     shell(f"cluster {FIXTURES / 'where-model.csv'} --by customer --where consent=yes -e 1 -m 2 --save-model m")
     assert b"ann" in (shell / "m").read_bytes() and b"bob_opted_out" not in (shell / "m").read_bytes()

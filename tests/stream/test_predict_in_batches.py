@@ -4,7 +4,6 @@ import json
 import random
 import re
 import shlex
-from collections import deque
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -115,21 +114,14 @@ def predict(tmp_path, monkeypatch, capfd):
         (tmp_path / "in").write_bytes(content)
 
         class CutFeed:
-            def __init__(self, blocks, _size):
+            def __init__(self, blocks):
                 data = b"".join(blocks)
                 parts = [data[start:stop] for start, stop in zip([0, *cuts], [*cuts, None], strict=True)]
-                self._arrivals = iter(
-                    [*(Arrival(deque([part]), False, True) for part in parts), Arrival(deque(), True, False)]
-                )
+                ends = [Arrival(parts[-1], True)] if len(cuts) % 2 else [Arrival(parts[-1], False), Arrival(b"", True)]
+                self._arrivals = iter([*(Arrival(part, False) for part in parts[:-1]), *ends])
 
-            def take(self):
+            def take(self, _size):
                 return next(self._arrivals)
-
-            def resize(self, size):
-                pass
-
-            def close(self):
-                pass
 
         with monkeypatch.context() as patch:
             if cuts is not None:
