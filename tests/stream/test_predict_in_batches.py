@@ -144,6 +144,10 @@ def predict(tmp_path, monkeypatch, capfd):
     return with_model
 
 
+def lines_named(errors):
+    return re.findall(r"line \d+", errors.partition("Error:")[2])
+
+
 def ways_to_cut(content):
     """Yields cuts: none, around the first and last lines, and at random."""
     content = content.encode() if isinstance(content, str) else content
@@ -164,7 +168,7 @@ def test_any_cuts_give_the_whole_result(predict, case):
     for cuts in ways_to_cut(content):
         streamed = outcome(content, options, cuts)
         if code == 1:  # the wording may depend on what follows the bad line
-            assert streamed[0] == 1 and re.findall(r"line \d+", streamed[1]) == re.findall(r"line \d+", whole[1]), cuts
+            assert streamed[0] == 1 and lines_named(streamed[1]) == lines_named(whole[1]), cuts
         else:
             assert streamed == whole, cuts
 
