@@ -82,7 +82,7 @@ def run():
 
     name = _fingerprints(6000)
     (seconds, labels), (their_seconds, their_labels) = (alone(_fit, name, is_ours) for is_ours in (True, False))
-    row = [seconds, their_seconds, their_seconds / seconds, bool((labels == their_labels).all())]
+    row = [seconds, their_seconds, their_seconds / seconds, "yes" if (labels == their_labels).all() else "no"]
     header = ["Jaccard", "Our fit, s", "scikit-learn's, s", "Ratio", "Same labels", "Our whole command, s"]
     table(header, [["6,000 x 1,024 bits", *row, _jaccard_command(name).seconds]])
 
