@@ -1,7 +1,6 @@
 """The ids of tracked runs, against the rule as the manual states it."""
 
 import io
-import os
 import random
 from collections import Counter
 
@@ -112,7 +111,7 @@ def a_feed(rng, full):
     return feeds[rng.choice(4, p=[0.1, 0.45, 0.3, 0.15])]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 4))))
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(
     "keywords",
     [

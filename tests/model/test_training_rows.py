@@ -1,7 +1,6 @@
 """A model gives its training rows their labels again, and no output tells of the rows that a run left out."""
 
 import json
-import os
 import re
 
 import numpy as np
@@ -12,7 +11,6 @@ from command import FIXTURES, table_of
 
 import dbscan_cli
 
-SEEDS = int(os.environ.get("SEEDS", 0))
 MARKERS = ["zzmarker", "987654"]
 METHODS = [
     {"eps": 0.6, "min_samples": 3},
@@ -50,7 +48,7 @@ def a_case(seed):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("seed", range(SEEDS or 42))
+@pytest.mark.parametrize("seed", range(42))
 def test_predict_reproduces_the_fit(tmp_path, seed):
     columns, options = a_case(seed)
     table = pa.table(columns)
@@ -61,7 +59,7 @@ def test_predict_reproduces_the_fit(tmp_path, seed):
     assert predicted.report["skipped"] + predicted.report["excluded"] == 12
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 5 or 6))
+@pytest.mark.parametrize("seed", range(6))
 def test_rows_that_are_left_out_reach_no_output_but_their_own_lines(shell, seed):
     columns, options = a_case(seed)
     table = table_of(",".join(columns), *zip(*columns.values(), strict=True))
