@@ -35,6 +35,7 @@ from dbscan_cli.engine.nearest import nearest_labels
 from dbscan_cli.engine.pairwise.numbering import IdNumbers, Texts, text_hashes
 from dbscan_cli.engine.scores.dbcv import dbcv
 from dbscan_cli.engine.scores.silhouette import silhouettes
+from dbscan_cli.engine.suggest.rule import suggest_eps
 from dbscan_cli.engine.wide.search import WideSearch
 from dbscan_cli.io.formats.csv.dialect import Dialect
 from dbscan_cli.io.formats.csv.kernels import parse_plain_numbers, with_labels
@@ -56,6 +57,7 @@ def run_every_kernel():
         DBSCAN(eps=0.15).fit(index).nearest_cores.nearest_clusters(rows > 0)
         memberships(MultiDensity(eps=0.15).fit(index))
         HDBSCAN().fit(index)
+    suggest_eps(index, 5)
     lattice = Cloud(rows[:, None] * 1.0)  # for ties
     nearest_labels(KDTreeSearch(lattice), (rows % 2 - 1).astype(np.int32), rows % 2 == 0, lattice.radius(2))
     halves = Clustering((rows % 2).astype(np.int32), 2)

@@ -1,5 +1,6 @@
 """What DBSCAN finds at every eps: exact from the spanning tree, or for a huge table interpolated between runs."""
 
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -15,14 +16,16 @@ from dbscan_cli.engine.search import Search
 from dbscan_cli.engine.suggest.ladder import LOG_STEP, ladder
 from dbscan_cli.engine.suggest.noise import reach_distances
 from dbscan_cli.engine.suggest.subsets import draw
+from dbscan_cli.native.lanes import LANES, count_bits, less, load
+from dbscan_cli.native.runtime import Kernel
 from dbscan_cli.progress import status
-from dbscan_cli.threads import for_each, slices
 
 ONE_CLUSTER = 0.02  # a diversity below this counts as a single cluster
 _MAX_EXACT_ROWS, _FEW_DIMS = 1_500_000, 3  # in more dimensions, ten runs cost more than the spanning tree
 # An interpolated curve runs DBSCAN at these quantiles of the k-distances, then at these multiples of the last one.
 _RUN_SHARES, _RUN_FACTORS = (0.3, 0.7, 0.85, 0.93), (1.4, 2, 3, 5, 10, 30)
 _COUNTED_POINTS = 2**18
+_TASK_EDGES = 2**15
 
 
 class EpsCurve(NamedTuple):
@@ -67,16 +70,23 @@ def eps_curve(tree: SpanningTree, sorted_cores: Floats, eps: Floats | None = Non
 def _by_radius(edges: Edges, radii: Floats) -> tuple[Edges, Ints]:
     """Orders the edges by the first radius that holds them, and counts those within each radius.
 
-    Unlike a sort by length, that runs in parallel, and edges that are near each other in memory stay so.
+    That is faster than a sort by length, and edges that are near each other in memory stay so.
     """
     steps = np.empty(len(edges.lengths), np.int16)  # numpy sorts 16-bit numbers in linear time
-
-    def place(part: slice) -> None:
-        steps[part] = np.searchsorted(radii, edges.lengths[part])
-
-    for_each(place, slices(len(steps), 2**16))
+    padded = np.append(radii, np.full(LANES, np.inf))[None]
+    _find_steps(ceil(len(steps) / _TASK_EDGES), edges.lengths, len(steps), padded, steps)
     order = np.argsort(steps, kind="stable")
     return edges.select(order), np.searchsorted(steps[order], np.arange(len(radii), dtype=np.int16), side="right")
+
+
+@Kernel
+def _find_steps(task: int, lengths: Floats, size: int, radii: Floats, steps: Ints) -> None:
+    """Counts the radii below each length, like `np.searchsorted` but with far fewer unpredictable branches."""
+    for edge in range(task * _TASK_EDGES, min(size, (task + 1) * _TASK_EDGES)):
+        first = 0
+        while radii[0, first + LANES - 1] < lengths[edge]:
+            first += LANES
+        steps[edge] = first + count_bits(less(load(radii, 0, first), lengths[edge]))
 
 
 def _interpolated_curve(search: Search, cores: Floats, sorted_cores: Floats, min_eps: float) -> EpsCurve:
