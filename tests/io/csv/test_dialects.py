@@ -88,3 +88,8 @@ def test_several_inputs_are_one_table(shell):
     shell.fails(f"cluster '' {OPTIONS}", "", 2, "name is empty")
     shell.fails(f"cluster a.csv - {OPTIONS}", SEMICOLONS, 1, "same dialect")
     shell.fails(f"cluster a.csv - {OPTIONS}", "name,x,y\nc,1,?\n", 1, "standard input, line 2")
+
+
+def test_an_unnamed_index_beside_words_has_a_header(shell):
+    table = ",a,b\n0,True,False\n1,False,True\n2,True,False\n"
+    assert shell("cluster --metric jaccard -e 0.5 -m 2", table).labels == [0, -1, 0]

@@ -73,6 +73,8 @@ class Sample:
 
     def is_data(self, row: Row) -> bool:
         """Returns whether a row is data, not names. An integer next to a word may be a name, but a fraction is not."""
+        if self.value_columns == [0] and row is self.body[0] and not row.cells[0]:
+            return False  # pandas gives its index no name
         return self.is_complete(row) or any(is_value(cell) and not cell.isdigit() for cell in self._value_cells(row))
 
     def is_record(self, row: Row) -> bool:
