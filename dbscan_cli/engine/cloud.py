@@ -177,13 +177,6 @@ class Cloud:
             keys.append(self.times[rows])
         return np.lexsort(keys[::-1])
 
-    def rows_by_group(self) -> list[Any]:
-        """Returns, for each group, an indexer that selects its rows."""
-        if self.groups is None:
-            return [slice(None)]
-        order = np.argsort(self.groups, kind="stable")
-        return np.split(order, np.flatnonzero(np.diff(self.groups[order])) + 1)
-
     def followed_by(self, other: "Cloud") -> "Cloud":
         """Concatenates two clouds. The result has no weights, and keeps this cloud's tolerance and time window."""
 

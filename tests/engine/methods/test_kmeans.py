@@ -122,7 +122,7 @@ def test_many_groups_get_the_clusters_that_each_gets_alone(weighted):
     weights = rng.choice([0, 0.5, 1, 3], len(groups)) * (groups != 6) if weighted else None
     cloud, method = Cloud(points, weights=weights, groups=groups), OurKMeans(n_clusters=4)
     together, inertia = method.fit(NeighborIndex(cloud)), 0
-    for rows in cloud.rows_by_group():
+    for rows in (groups == group for group in np.unique(groups)):
         alone = method.fit(NeighborIndex(Cloud(points[rows], weights=None if weights is None else weights[rows])))
         own = together.clustering.per_cluster["centre"][together.clustering.labels[rows]]
         assert np.allclose(own, alone.clustering.per_cluster["centre"][alone.clustering.labels], rtol=0, atol=1e-6)
