@@ -9,16 +9,16 @@ from dbscan_cli.engine.graph.components import merged
 from dbscan_cli.engine.manifold.gaps import Neighbourhoods
 from dbscan_cli.engine.manifold.neighbours import exact_nearest
 from dbscan_cli.engine.manifold.prediction import VOTERS
-from dbscan_cli.engine.manifold.reduce import sample_of, winsorised
+from dbscan_cli.engine.manifold.reduce import winsorised
 from dbscan_cli.engine.metrics import L2, Metric
 from dbscan_cli.threads import serial_blas
 
 _TESTED_ROWS = 1000
 _VALLEY_DEPTH = 0.7  # the most that a valley's density may be, relative to the lower peak
 _VALLEY_ERRORS, _SPACING_ERRORS = 2.5, 2.5  # standard errors that make a difference significant
-_ADJACENT_SHARE = 0.01
+_ADJACENT_SHARE = 0.01  # of a cluster's neighbours
 _LARGEST_SHARE = 0.75  # of the points, in a cluster that is made of two
-_LEAST_GAIN = 0.05  # in the logarithm of the squared spacing
+_LEAST_GAIN = 0.03  # in the logarithm of the squared spacing
 
 
 def without_accidents(cloud: Cloud, near: Neighbourhoods, voters: Ints, labels: Ints) -> Ints:
@@ -108,7 +108,8 @@ def _has_valley(first: Floats, second: Floats) -> bool:
 
 def _beats_chance(cloud: Cloud, rows: Ints) -> bool:
     """Returns whether neighbours are closer than with each column shuffled, and than in a similar Gaussian."""
-    points, rng = cloud.positions(sample_of(rows, _TESTED_ROWS)), np.random.default_rng(0)
+    # The sample grows with the rows, so that it has several points of each cluster even if there are hundreds.
+    points, rng = cloud.positions(rows[: max(_TESTED_ROWS, len(rows) // 8)]), np.random.default_rng(0)
     centre = points.mean(axis=0)
     scale = np.abs(points - centre).max() or 1
 
@@ -116,7 +117,7 @@ def _beats_chance(cloud: Cloud, rows: Ints) -> bool:
         if cloud.metric is Metric.COSINE:
             points = points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12)
         vectors = ((points - centre) / scale).astype(np.float32, order="C")
-        reduced = exact_nearest(vectors, vectors, min(VOTERS + 1, len(vectors)), L2).reduced[:, 1:]
+        reduced = exact_nearest(vectors, vectors[:_TESTED_ROWS], min(VOTERS + 1, len(vectors)), L2).reduced[:, 1:]
         return np.log(np.maximum(reduced.mean(axis=1), 1e-12))
 
     def is_closer_than(random: Floats) -> bool:

@@ -16,7 +16,7 @@ from dbscan_cli.engine.manifold.sample import FEW_POINTS, SampleFit, Wishes, fit
 from dbscan_cli.engine.manifold.selection import SMALLEST_SIZE
 from dbscan_cli.progress import status
 
-SAMPLE_POINTS = 25_000
+SAMPLE_POINTS, _MOST_POINTS, _SAMPLE_SHARE = 25_000, 100_000, 1 / 16
 _POINTS_PER_CLUSTER = 20  # that a sample should have of each cluster that the options ask for
 _PICTURE_EPOCHS = 150
 
@@ -79,7 +79,8 @@ def fit_group(cloud: Cloud, rows: Ints, wishes: Wishes, has_border: bool) -> Gro
 def _fit_enough(cloud: Cloud, distinct: Ints, weights: Floats, wishes: Wishes) -> tuple[SampleFit, int]:
     """Fits a sample that has enough points for each cluster that the options ask for. Also returns its size."""
     clusters = wishes.count or (weights.sum() / wishes.min_size if wishes.min_size else 0)
-    size = int(min(max(SAMPLE_POINTS, _POINTS_PER_CLUSTER * clusters), len(distinct)))
+    usual = np.clip(_SAMPLE_SHARE * len(distinct), SAMPLE_POINTS, _MOST_POINTS)
+    size = int(min(max(usual, _POINTS_PER_CLUSTER * clusters), len(distinct)))
     return fit_sample(cloud, distinct[:size], weights[:size] * (len(distinct) / size), wishes), size
 
 
