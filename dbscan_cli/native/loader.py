@@ -20,7 +20,7 @@ _ROOT = Path(__file__).parents[2]
 @cache
 def host_level() -> str:
     """Returns the newest level of instructions that this processor can run, among those that we compile for."""
-    extensions = np.show_config(mode="dicts")["SIMD Extensions"]
+    extensions = np.show_config(mode="dicts").get("SIMD Extensions", {})
     features = {*extensions.get("baseline", ()), *extensions.get("found", ())}
     # numpy names whole levels from version 2.4 on, and single features before that.
     if features & {"X86_V4", "AVX512_SKX"}:
