@@ -28,6 +28,7 @@ from dbscan_cli.native.runtime import Kernel, inline
 from dbscan_cli.threads import for_each, in_parallel, slices, thread_count
 
 _MAX_POINTS_PER_TASK, _MIN_PARALLEL_SPAN, _NODES_PER_TASK = 2**15, 2**11, 2**12
+_SAMPLED_RUNS = 32  # of LANES points each
 _BLOCK = 62  # points per mask while partitioning: nearly all that a positive int64 holds
 _FLOAT32_DIMS = range(6, 4096)  # with more dimensions, the float32 sum's relative error could exceed 0.1%
 
@@ -147,8 +148,8 @@ def _task_roots(tree: KDTree, size: int) -> Ints:
 
 
 @inline
-def _extent(columns: Floats, axis: int, start: int, stop: int) -> tuple[float, float]:
-    """Returns the minimum and maximum along one axis of a range of slots."""
+def _extent(columns: Floats, axis: int, start: int, stop: int, stride: int) -> tuple[float, float]:
+    """Returns the minimum and maximum along one axis of a range of slots, reading LANES of every `stride`."""
     if stop - start < LANES:
         low = high = where(first_lanes(stop - start), load(columns, axis, start), columns[axis, start])
     else:
@@ -156,16 +157,16 @@ def _extent(columns: Floats, axis: int, start: int, stop: int) -> tuple[float, f
     while start + LANES < stop:
         values = load(columns, axis, start)
         low, high = minimum(low, values), maximum(high, values)
-        start += LANES
+        start += stride
     return reduce_min(low), reduce_max(high)
 
 
 @inline
-def _widest_side(builder: TreeBuilder, start: int, stop: int) -> tuple[int, float, float]:
+def _widest_side(builder: TreeBuilder, start: int, stop: int, stride: int) -> tuple[int, float, float]:
     """Returns the axis to split, and the range of the points along it."""
     widest, widest_low, widest_high, longest = 0, 0.0, 0.0, -1.0
     for axis in range(builder.axes):
-        low, high = _extent(builder.columns, axis, start, stop)
+        low, high = _extent(builder.columns, axis, start, stop, stride)
         if high - low > builder.split_first_above[axis]:
             return axis, low, high
         side = min(high - low, builder.max_side[axis]) * builder.axis_scale[axis]
@@ -230,7 +231,10 @@ def _partition(builder: TreeBuilder, axis: int, pivot: float, start: int, stop: 
 @inline
 def _split(builder: TreeBuilder, start: int, stop: int, by_sample: bool) -> int:
     """Splits a span of slots in two, and returns where the second part starts."""
-    axis, low, high = _widest_side(builder, start, stop)
+    # A sample shows a long span's shape well enough, unless it holds only copies of one point.
+    axis, low, high = _widest_side(builder, start, stop, max(LANES, (stop - start) // _SAMPLED_RUNS))
+    if low == high:
+        axis, low, high = _widest_side(builder, start, stop, LANES)
     if low == high:
         return (start + stop) >> 1
     pivot = _sampled_pivot(builder.columns, axis, start, stop) if by_sample else (low + high) * 0.5
@@ -273,7 +277,7 @@ def describe_leaves(task: int, tree: KDTree, nodes: int) -> None:
             tree.subtree_end[node] = node + 1
             tree.node_weight[node] = weight_of(tree, node, all_lanes(tree, node))
             for axis in range(tree.dims + tree.limited_axes):
-                extent = _extent(tree.columns, axis, tree.start[node], tree.stop[node])
+                extent = _extent(tree.columns, axis, tree.start[node], tree.stop[node], LANES)
                 tree.low[node, axis], tree.high[node, axis] = extent
 
 
