@@ -65,5 +65,6 @@ def _compile_in_checkout(function: Callable[..., None], signature: Signature, sy
         command = [sys.executable, "-m", "tools.compile_edited"]
         done = subprocess.run(command, input=request, cwd=_ROOT, env=environment, capture_output=True)
         if done.returncode:
-            raise Failure(f"Cannot compile the kernel {function.__name__}:\n{done.stderr.decode(errors='replace')}")
+            problem = f"Cannot compile the edited kernel {function.__name__}, which needs the extra [kernels]"
+            raise Failure(f"{problem}:\n{done.stderr.decode(errors='replace')}")
     return library_path(symbol)
