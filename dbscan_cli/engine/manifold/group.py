@@ -8,7 +8,7 @@ from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE
 from dbscan_cli.engine.manifold.gaps import Neighbourhoods, has_company, missed_groups, reaches
-from dbscan_cli.engine.manifold.graph import Graph, spread, votes
+from dbscan_cli.engine.manifold.graph import Graph, votes
 from dbscan_cli.engine.manifold.layout import lay_out
 from dbscan_cli.engine.manifold.prediction import Answers, Members, Predictor, outlier_scores
 from dbscan_cli.engine.manifold.reduce import distinct_rows
@@ -28,13 +28,8 @@ class GroupFit(NamedTuple):
     points: Ints  # for each of `rows`
     answers: Answers  # by point. `closest` is an index into the graph
     layers: list[Members]  # the sample's members, and perhaps those of the groups that it missed
-    graph_rows: Ints
     graph: Graph
     components: Floats  # the graph's first principal components
-
-    def spread(self, labels: Ints) -> Ints:
-        """Returns each point's label once the rows' labels are spread along the graph."""
-        return spread(self.graph, labels[self.graph_rows])[self.answers.closest]
 
     def picture(self, seed: int) -> Floats:
         """Returns a 2-D position for each point. One that is not in the graph lies on the closest that is."""
@@ -73,7 +68,7 @@ def fit_group(cloud: Cloud, rows: Ints, wishes: Wishes, has_border: bool) -> Gro
             layers.append(Members(*(values[is_grouped] for values in every)))
             found = Predictor(cloud, layers[-1]).vote(cloud, near.rows)
             answers.improve(far, found._replace(closest=answers.closest[far]))
-    return GroupFit(rows, points, answers, layers, fit.near.rows, fit.graph, fit.components)
+    return GroupFit(rows, points, answers, layers, fit.graph, fit.components)
 
 
 def _fit_enough(cloud: Cloud, distinct: Ints, weights: Floats, wishes: Wishes) -> tuple[SampleFit, int]:

@@ -11,6 +11,7 @@ from dbscan_cli.threads import for_each, serial_blas
 
 COMPONENTS = 64
 _SAMPLE_ROWS = 10_000  # from which the components are estimated
+_RARE = 0.2  # of the rows
 _FAR = 100  # times a typical row's distance from the centre
 _SHRINKAGE = 0.15  # of a covariance towards the same variance in every direction
 
@@ -75,7 +76,9 @@ def evened(vectors: Floats, neighbours: Ints) -> Floats:
     """
     vectors = vectors.astype(np.float64)
     spreads = winsorised(vectors).std(axis=0) + 1e-12
-    vectors = np.arcsinh(vectors / spreads) * spreads
+    # The centre is the median. A column that seldom differs from it, such as a rare flag, must not make a cluster.
+    emphasis = np.minimum(np.mean(vectors != 0, axis=0) / _RARE, 1)
+    vectors = np.arcsinh(vectors / spreads) * spreads * emphasis
     own = sample_of(np.arange(len(vectors)), _SAMPLE_ROWS // 5)
     steps = (vectors[neighbours[own]] - vectors[own, None]).reshape(-1, vectors.shape[1])
     with serial_blas():

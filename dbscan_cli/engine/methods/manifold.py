@@ -106,10 +106,13 @@ class ManifoldFit(Fit):
         return into
 
     def nearest_clusters(self, wanted: Flags) -> Ints:
-        """Spreads the labels along the graph. Only points that it does not link to any cluster need a search."""
-        labels = self.clustering.labels
-        spread = self._by_row([group.spread(labels) for group in self.groups], labels.copy())
-        return np.maximum(spread, super().nearest_clusters(wanted & (spread == NOISE)))
+        """Asks the fit's own model, so that `predict` assigns the same clusters."""
+        cloud, labels, rows = self.index.cloud, self.clustering.labels.copy(), np.flatnonzero(wanted)
+        if len(rows):
+            data = self.model_data()
+            found = self.method.predict(Trained(cloud.take(data.points), *self.saved_rows(data)), cloud.take(rows))
+            labels[rows] = found.nearest_clusters(np.ones(len(rows), bool))
+        return labels
 
     def probabilities(self) -> Floats:
         """Returns the share of each point's edge weight that stays in its cluster."""
