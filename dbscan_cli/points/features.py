@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dbscan_cli.diagnostics import skipping_invalid, skips_invalid
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.metrics import LARGEST_COORDINATE, Metric
 from dbscan_cli.errors import UsageError, quoted
@@ -57,7 +58,9 @@ def find_gaps(table: Table, selection: Selection, coords: Floats, validity: Vali
             rows = rows[missing_cells(table, column, rows)] if len(rows) else rows
     is_blank = np.zeros(table.rows, bool)
     is_blank[rows] = True
-    validity.reject(is_blank, lambda row: validity.bad_cell(row, selection.coordinates[-1]))
+    warning = "" if skips_invalid() else "the row has no measurements."
+    with skipping_invalid(True):  # also where gaps are filled by default
+        validity.reject(is_blank, lambda row: validity.bad_cell(row, selection.coordinates[-1]), warning)
     return gaps
 
 

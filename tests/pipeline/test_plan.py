@@ -194,3 +194,9 @@ def test_the_summary_states_each_choice_and_its_option(shell):
     result = shell("cluster", customers().to_csv(index=False) + "1,,1,1,1\n")
     assert all(f"Override: {option}" in result.err for option in ("-c", "--on-invalid skip", "--scale none"))
     assert "Override: --method dbscan" in result.err
+
+
+def test_a_row_with_only_a_name_is_skipped_by_default(shell):
+    table = customers(width=3).to_csv(index_label="name") + "Source: our survey,,,\n"
+    result = shell("cluster -q", table)
+    assert result.column("cluster_role")[-1] == "skipped" and "line 152, column 'c': the row has no" in result.err
