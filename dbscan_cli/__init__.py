@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from dbscan_cli.api.functions import cluster, compare, kdist, load
     from dbscan_cli.api.results import ClusterResult, ComparedRuns, EpsSuggestion, SavedModel
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "DBSCAN",
     "HDBSCAN",

@@ -1,6 +1,7 @@
 """The docs' commands run, and the reference lists exactly the program's options."""
 
 import re
+import runpy
 
 import pytest
 import typer
@@ -33,16 +34,13 @@ def test_python_examples_run_as_written(shell, page):
     assert shell.bash("python example.py").err == ""
 
 
-@pytest.mark.parametrize("name", COMMANDS)
-def test_the_reference_lists_every_option(name):
-    rows = re.findall(r"^\| `(-[^`]*)` \| ([a-z, ]+) \|", (ROOT / "docs" / "commands.md").read_text(), re.MULTILINE)
-    documented = {
-        option for options, users in rows if users == "all" or name in users for option in options.split(", ")
-    }
-    parameters = typer.main.get_command(make_app(COMMANDS)).commands[name].params
-    assert documented == {
-        option for p in parameters for option in (*p.opts, *p.secondary_opts) if option.startswith("-")
-    }
+def test_the_reference_is_what_the_options_declare():
+    generator = runpy.run_path(str(ROOT / "tools" / "make_reference.py"))
+    page = (ROOT / "docs" / "reference.md").read_text()
+    assert generator["updated"](page) == page, "Run tools/make_reference.py"
+    for command in typer.main.get_command(make_app(COMMANDS)).commands.values():
+        options = {option for each in command.params for option in each.opts if option.startswith("--")}
+        assert all(option in page for option in options - {"--version"})
 
 
 def test_links_lead_somewhere():

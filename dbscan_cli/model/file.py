@@ -1,6 +1,6 @@
 """The model file: Parquet rows for the points, centres and groups, with the settings as JSON in its metadata.
 
-Every released format can be read. docs/model-format.md describes them.
+Every released format can be read. docs/models.md describes them.
 """
 
 import io

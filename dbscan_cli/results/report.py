@@ -1,4 +1,4 @@
-"""The report of a run. `--report` writes it as JSON, and the summary is drawn from it. See docs/commands.md."""
+"""The report of a run. `--report` writes it as JSON, and the summary is drawn from it. See docs/reference.md."""
 
 from typing import Any, NamedTuple, NotRequired, TypedDict
 

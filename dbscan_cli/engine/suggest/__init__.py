@@ -1,1 +1,1 @@
-"""Chooses eps: from what DBSCAN finds at every eps, or for a given share of noise. See docs/choosing-eps.md."""
+"""Chooses eps: from what DBSCAN finds at every eps, or for a given share of noise."""

@@ -1,4 +1,13 @@
-"""Suggests an eps: scores each one by how many clusters it finds, how many rows they hold, and how long they last."""
+"""Suggests an eps: scores each one by how many clusters it finds, how many rows they hold, and how long they last.
+
+One minimum spanning tree gives DBSCAN's clusters at every eps. The smallest eps within 1% of the best score wins:
+
+    score = log(1 + D) × c × persistence
+
+c is the share of core rows. D, the diversity, is the logarithm of the effective number of clusters, which is
+1 / P(two core rows are in the same cluster). The persistence is the mean of c over nearby eps, weighted by
+exp(-|Δ ln eps| / EPS_SCALE), where each c is first multiplied by exp(-|ΔD| / DIVERSITY_SCALE).
+"""
 
 from enum import Enum, auto
 from math import log
