@@ -6,7 +6,6 @@ import time
 from collections import defaultdict
 from unittest.mock import patch
 
-import inputs
 from measure import DATA, DBSCAN, alone, side_by_side, table
 
 from dbscan_cli.cli import app
@@ -47,6 +46,8 @@ def cpu_by_stage(arguments):
 
 
 def run():
+    import inputs  # here, or the stage `Starting` would include importing polars
+
     line = f"cluster {inputs.blobs(ROWS)} --eps {inputs.blob_eps(ROWS)} -m 10 -o ours.csv"
     commands = {f"`-j {threads}`": f"{DBSCAN} {line} -j {threads}" for threads in (1, 2, 64)}
     # Under `-j 1` the command's own thread still works beside the pool's, on another core.
