@@ -161,16 +161,23 @@ def _outside(components: Lanes, component: float) -> int:
 
 
 @inline
+def _limit(forest: Forest, component: int) -> float:
+    known = forest.lightest[component]
+    return inf if known == _NONE else forest.bounds[0, known]
+
+
+@inline
 def _set_limits(tree: KDTree, forest: Forest, leaf: int, skipped: int, search: Floats) -> int:
     """Bounds each point of the leaf by its component's lightest known edge. Returns a mask of those to search."""
-    searching = 0
-    for slot in range(tree.start[leaf], tree.stop[leaf]):
-        component, lane = int(forest.components[0, slot]), slot - tree.start[leaf]
-        known = forest.lightest[component]
-        limit = inf if known == _NONE else forest.bounds[0, known]
-        search[_LIMIT, lane], search[_WEIGHT, lane] = limit, inf
-        searching |= int(forest.bounds[0, slot] < limit and component != skipped) << lane
-    return searching
+    shared, start = forest.node_components[leaf], tree.start[leaf]
+    if shared == _MIXED:
+        for slot in range(start, tree.stop[leaf]):
+            search[_LIMIT, slot - start] = _limit(forest, int(forest.components[0, slot]))
+    else:
+        store(search, _LIMIT, 0, broadcast(_limit(forest, shared)))
+    store(search, _WEIGHT, 0, broadcast(inf))
+    may_improve = less(load(forest.bounds, 0, start), load(search, _LIMIT, 0))
+    return may_improve & _outside(load(forest.components, 0, start), float(skipped)) & all_lanes(tree, leaf)
 
 
 @inline
