@@ -191,8 +191,10 @@ def frame_for(data: Any) -> Frame:
         return PandasFrame(data)
     if (polars := sys.modules.get("polars")) and isinstance(data, polars.DataFrame | polars.LazyFrame):
         return PolarsFrame(data.lazy().collect())
+    if hasattr(data, "tocsr"):  # before dictionaries, as one kind of sparse matrix is one
+        return SparseFrame(data)
     if isinstance(data, pa.Table | pa.RecordBatch | pa.RecordBatchReader | dict):
         return Frame(pa.table(data))
     if (duckdb := sys.modules.get("duckdb")) and isinstance(data, duckdb.DuckDBPyRelation):
         return Frame(pa.table(data))
-    return SparseFrame(data) if hasattr(data, "tocsr") else ArrayFrame(data)
+    return ArrayFrame(data)

@@ -315,7 +315,8 @@ def cluster_summary(report: ClusterReport, console: Console) -> RenderableType:
     ]
     if report.get("natural_groups") is False:
         parts.append("There are no natural groups: the rows are no more clustered than random ones.")
-        parts.append("K-Means divides them anyway, with the command at the end.")
+        if "next" in report:
+            parts.append("K-Means divides them anyway, with the command at the end.")
     if (roles := _roles(report, console)).row_count:
         parts.append(roles)
     if report["largest"]:

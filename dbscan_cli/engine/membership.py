@@ -42,7 +42,7 @@ def memberships(fit: Fit) -> Floats:
         model, start = fit.nearest_cores, fit.nearest_cores.start
         labels = np.append(model.labels[:start], labels)
         cloud = replace(model.cloud, weights=(np.arange(len(labels)) < start).astype(np.float64))
-    uses_tree = cloud.dims <= _MOST_TREE_DIMS or cloud.times is not None
+    uses_tree = cloud.dims <= _MOST_TREE_DIMS or bool(cloud.axis_limits)
     count = NEIGHBOURS - 1 if start else NEIGHBOURS
     finder = _tree_finder if uses_tree else _projected_finder
     queries, find = (finder if cloud.metric.has_norm else _pairwise_finder)(cloud, start, count)

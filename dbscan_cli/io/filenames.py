@@ -24,7 +24,7 @@ def with_filenames(table: Table) -> Table:
 def filenames(table: Table) -> pa.Array:
     """Returns the input that each row came from."""
     if not table.inputs:
-        raise UsageError(f"{FILENAME} names the file that a row came from, and this table came from none.")
+        raise UsageError(f"{FILENAME} names the file that a row came from, and these rows came from no one file.")
     names, counts = zip(*table.inputs, strict=True)
     codes = np.repeat(np.arange(len(names), dtype=np.int32), counts)
     return pa.DictionaryArray.from_arrays(arrow.from_numpy(codes), arrow.from_strings(names))

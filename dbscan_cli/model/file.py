@@ -41,7 +41,7 @@ _POINTS, _CENTRES, _GROUPS, _SLEEPING = range(4)
 # The fields of a model that are saved as they are.
 _PLAIN_SETTINGS = (
     *("columns", "geographic", "crs", "given_crs", "weight", "by", "time_format"),
-    *("where", "fills", "fills_by_default", "rows", "next_id"),
+    *("where", "fills", "fills_by_default", "scale_rows", "rows", "next_id"),
 )
 _FIXED_COLUMNS = ("role", "cluster", "point", "centre", "model")
 
@@ -177,7 +177,12 @@ def _current_settings(source: Source, metadata: dict[bytes, bytes]) -> dict[str,
         settings |= dict.fromkeys(["clock", "fill_values", "given_crs"])
         settings["time_format"] = settings["time"] and settings["time"]["format"]
     if settings["version"] < 4:
-        settings |= {"assign_noise": False, "fills_by_default": False, "whole": [False] * len(settings["sleeping"])}
+        settings |= {
+            "assign_noise": False,
+            "fills_by_default": False,
+            "scale_rows": None,
+            "whole": [False] * len(settings["sleeping"]),
+        }
         settings["given"] = ["method", *(name for name, value in settings["parameters"].items() if value is not None)]
         if settings["method"] == "manifold":
             settings["parameters"]["border"] = "noise"

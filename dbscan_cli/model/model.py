@@ -52,6 +52,7 @@ class Model:
     metric: Metric
     in_degrees: bool
     scale: Scaling | ScaleRules  # rules if there is no scaling, or there were no rows to fit it to
+    scale_rows: int | None  # of the table for which the scaling was chosen, if that was automatic
     magnitude: float  # sets the tolerance for ties
     medians: Floats | None  # of the training points, for `--add reason`
     weight: list[str] | None  # the --weight column, if there was one; None if an old format does not say
@@ -140,6 +141,7 @@ def model_of(labelled: Labelled) -> Model:
         metric=cloud.metric,
         in_degrees=selection.in_degrees,
         scale=_scale_of(points),
+        scale_rows=points.preprocessing.scale_rows,
         magnitude=cloud.magnitude,
         medians=labelled.medians,
         weight=[] if selection.weight is None else [names[selection.weight]],

@@ -56,8 +56,8 @@ def advise(
         warn_of_moving_stops(labelled)
     if not run.points:
         return
-    if report.get("natural_groups") is False:
-        k_means = MethodOptions(method="kmeans", n_clusters=min(_SEGMENTS, run.points))
+    if report.get("natural_groups") is False and run.points >= _SEGMENTS:
+        k_means = MethodOptions(method="kmeans", n_clusters=_SEGMENTS)
         report["next"] = shell_words([*as_arguments(k_means), *plan.arguments(with_eps=False)])
     elif own := labelled.fit.advice(run, points):
         warn(own)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from dbscan_cli.diagnostics import warn
-from dbscan_cli.engine.arrays import Floats
+from dbscan_cli.engine.arrays import Flags, Floats
 from dbscan_cli.engine.borders import Border
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods import METHODS
@@ -33,7 +33,7 @@ from dbscan_cli.points.names import is_anonymous, is_component
 from dbscan_cli.points.points import Points, Preprocessing, standardised
 from dbscan_cli.points.profile import ColumnProfile
 from dbscan_cli.points.scaling import NO_SCALING, STANDARDISING, Scale, ScaleRules
-from dbscan_cli.points.units import Quantity, parse_share
+from dbscan_cli.points.units import Quantity, format_eps, parse_share
 from dbscan_cli.results.report import Decision, Report, describe_input
 
 if TYPE_CHECKING:
@@ -41,7 +41,8 @@ if TYPE_CHECKING:
 
 _DOMINANT, _DOMINANT_AXIS = 2, 4  # times the median column's spread
 _NEGLIGIBLE = 10  # the largest spread, over that of a column that would hardly count
-_SAME_RANGE = 1.1  # times the median column's range
+_SAME_RANGE = 0.02  # the share of a range by which its ends may differ from another's
+_AUTOMATIC = ScaleRules(Scale.AUTO)
 _SMALLEST_MATRIX = 3
 _OVERRIDES = {
     "columns": "-c",
@@ -100,12 +101,15 @@ def plan_points(table: Table, request: Request, track: "Track | None" = None, ma
     decisions: list[Decision] = []
     _check_metric(request)
     run, scale = request.run, _demanded_scale(request)
-    preprocessing = replace(request.points.preprocessing(), scale=scale or NO_SCALING)
     keeps_scaling = track is not None and track.holds_scaling and not request.points.scale
+    if track is not None and keeps_scaling:
+        track.check_units(request.eps_units)
+        if track.outgrows_scaling(table) and "" not in request.eps_units:
+            keeps_scaling, scale = False, _AUTOMATIC if track.model.is_scaled_automatically else None
+    scale_rows = table.rows if scale in (None, _AUTOMATIC) else None
+    preprocessing = replace(request.points.preprocessing(), scale=scale or NO_SCALING, scale_rows=scale_rows)
     if track is not None:
         preprocessing = track.preprocessing(table, preprocessing, keeps_scaling)
-        if keeps_scaling:
-            track.check_units(request.eps_units)
         run = run.with_saved_fill(track.model.fills)
     preprocessing.annotate(table)
     if (points := _given_distances(table, request, preprocessing)) is not None:
@@ -186,17 +190,17 @@ def _choose_columns(
 
 def _demanded_scale(request: Request) -> ScaleRules | None:
     """Returns the scaling that --scale or the unit of --eps demands, or None if they leave it to the rule."""
-    units, automatic = request.eps_units, ScaleRules(Scale.AUTO)
+    units = request.eps_units
     if not request.points.scale:
         if "sd" in units and len(units) > 1:
             raise UsageError("Give every --eps in sd, or none: the runs share one scaling.")
         if not units:
             return None
-        return automatic if "sd" in units else NO_SCALING
+        return _AUTOMATIC if "sd" in units else NO_SCALING
     rules = request.points.scale_rules()
     if "sd" in units and rules.method not in STANDARDISING:
         raise UsageError("An --eps in sd needs standardised columns. Leave out --scale, or the unit.")
-    return None if rules == automatic and "sd" not in units else rules
+    return None if rules == _AUTOMATIC and "sd" not in units else rules
 
 
 def _choose_scaling(points: Points, decisions: list[Decision]) -> Points:
@@ -209,39 +213,45 @@ def _choose_scaling(points: Points, decisions: list[Decision]) -> Points:
         return points
     scaled = standardised(points)
     assert scaled.scaling is not None
-    ranges = np.ptp(points.unscaled, axis=0).astype(float)
+    low, high = points.unscaled.min(axis=0).astype(float), points.unscaled.max(axis=0).astype(float)
     is_number = ~np.isin(np.arange(len(names)), list(points.categories))
     # A category has no unit. Large numbers can drown it, but small ones are no reason to scale.
-    largest = scaled.scaling.spread[is_number].max()
-    varying = np.flatnonzero(ranges)
-    spreads = np.where(is_number, scaled.scaling.spread, min(1, largest))[varying]
-    if not _have_different_units(names, spreads, ranges[is_number]):
+    spreads = np.where(is_number, scaled.scaling.spread, min(1, scaled.scaling.spread[is_number].max()))
+    counts = high > low
+    if len(names) >= MANY_DIMENSIONS and (is_usual := _have_usual_range(low, high)).sum() > counts.sum() / 2:
+        # Pixels and ratings are in one unit, however little some of them vary. A corner pixel is seldom lit.
+        spreads = np.where(is_number, high - low, spreads)
+        narrow = np.flatnonzero(counts & is_number & (high - low < np.median((high - low)[is_usual])) & ~is_usual)
+        counts[narrow] = np.median(points.unscaled[:, narrow], axis=0) > low[narrow]
+    names, spreads = [name for name, is_counted in zip(names, counts, strict=True) if is_counted], spreads[counts]
+    if not _have_different_units(names, spreads):
         decisions.append(_by_rule("scaling", "none", "The columns' spreads are alike.", "--scale standard"))
         return points
-    widest, narrowest = (shortened(names[varying[place]], 24) for place in (spreads.argmax(), spreads.argmin()))
+    widest, narrowest = (shortened(names[place], 24) for place in (spreads.argmax(), spreads.argmin()))
     ratio = float(f"{spreads.max() / spreads.min():.2g}")
     reason = f"{widest} varies {ratio:,.10g} times as much as {narrowest}."
     decisions.append(_by_rule("scaling", scaled.scale_name, reason, "--scale none"))
     return scaled
 
 
-def _have_different_units(names: list[str], spreads: Floats, ranges: Floats) -> bool:
-    """Returns whether a few columns would make up the distance, or one of a few would count for nothing."""
+def _have_usual_range(low: Floats, high: Floats) -> Flags:
+    """Flags the columns whose minimum and maximum are both those of the median column."""
+    usual_low, usual_high = np.median(low), np.median(high)
+    allowed = _SAME_RANGE * (usual_high - usual_low)
+    return (np.abs(low - usual_low) <= allowed) & (np.abs(high - usual_high) <= allowed) & (high > low)
+
+
+def _have_different_units(names: list[str], spreads: Floats) -> bool:
+    """Returns whether a few columns would make up the distance, or some would count for nothing."""
     if len(spreads) < 2:
         return False
-    if len(spreads) >= MANY_DIMENSIONS:
-        # Columns that share their range, as pixels and ratings do, are in one unit however little some of them vary.
-        return _over_median(spreads) > _DOMINANT and _over_median(ranges[ranges > 0]) > _SAME_RANGE
     if spreads.max() > _NEGLIGIBLE * spreads.min():
         return True
+    over_median = spreads.max() / np.quantile(spreads, 0.5, method="lower")
     if len(spreads) >= MANY_FEATURES:
-        return _over_median(spreads) > _DOMINANT
+        return over_median > _DOMINANT
     # Two or three columns may be the axes of a long, thin shape, above all if their names say nothing.
-    return _over_median(spreads) > _DOMINANT_AXIS and not all(map(is_anonymous, names))
-
-
-def _over_median(sizes: Floats) -> float:
-    return float(sizes.max() / np.quantile(sizes, 0.5, method="lower"))
+    return over_median > _DOMINANT_AXIS and not all(map(is_anonymous, names))
 
 
 def possible_methods(options: MethodOptions, tuning: TuningOptions, points: PointOptions) -> list[type[Method]]:
@@ -291,7 +301,11 @@ def choose_eps(plan: Plan, index: NeighborIndex, method: Method, noise: str | No
 
     if noise is None:
         suggestion = suggest(index, method.min_samples or 1)
-        plan.decisions.append(_by_rule("eps", suggestion.eps, "This eps gives the most stable clusters."))
+        plan.decisions.append(
+            _by_rule(
+                "eps", format_eps(suggestion.eps, plan.points.eps_unit), "This eps gives the most stable clusters."
+            )
+        )
         return replace(method, eps=suggestion.eps), {
             "eps_auto": True,
             "alternatives": describe_alternatives(suggestion),

@@ -19,7 +19,7 @@ from dbscan_cli.options.results import ResultOptions
 from dbscan_cli.points.categories import read_categories
 from dbscan_cli.points.lookup import ColumnFinder, check_new_columns, find_column
 from dbscan_cli.points.points import Points
-from dbscan_cli.results.added import ADDED_COLUMNS, ROLE, AddedColumn, propagated
+from dbscan_cli.results.added import ROLE, AddedColumn, propagated
 from dbscan_cli.results.aggregates import Aggregate, Aggregated, aggregate_clusters, parse_aggregates, read_aggregates
 from dbscan_cli.results.durations import durations, start_names
 from dbscan_cli.results.labelled import Labelled, Role, as_table, point_column
@@ -111,8 +111,8 @@ def check_result_options(options: ResultOptions, method: Method, is_grouped: boo
     for column in options.added_columns():
         if column.needs and column.needs not in method.supports:
             raise UsageError(f"--add {column.name} is for {methods_with(column.needs)}, not for {method.title}.")
-        if column.per_cluster and is_grouped:
-            raise UsageError(f"--add {column.name} does not work with --by. For the own cluster, use --add distance.")
+        if column.per_cluster and is_grouped and Capability.CENTRES in method.supports:
+            raise UsageError(f"--add {column.name} does not work for K-Means with --by. Try --add distance.")
     _check_column_count(options.added_columns(), _requested_clusters(method))
 
 
@@ -157,8 +157,6 @@ class ResultPlan:
             check(points)
         if self._options.outline is not None and not has_plane(points):
             raise UsageError("--outline needs latitude and longitude, or two or more columns of coordinates.")
-        if not points.cloud.metric.has_norm and ADDED_COLUMNS["membership"] in self._columns:
-            raise UsageError(f"--add membership does not work with --metric {points.cloud.metric}.")
         if self._asked:
             self._aggregates = read_aggregates(points, self._asked)
 

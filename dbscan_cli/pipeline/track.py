@@ -57,6 +57,10 @@ class Track:
         model = self.model
         return not model.is_blank or model.scale != NO_SCALING or model.method.eps is not None
 
+    def outgrows_scaling(self, table: Table) -> bool:
+        """Returns whether an automatic scaling was chosen for a much shorter table, such as a first night's."""
+        return self.model.scale_rows is not None and table.rows > 2 * self.model.scale_rows
+
     def holds_columns_of(self, table: Table) -> bool:
         """Returns whether the model was made from plain columns that this table has too."""
         model = self.model
@@ -109,7 +113,7 @@ class Track:
         given = replace(saved, time_format=given.time_format)  # each run's times may be written differently
         if isinstance(model.scale, Scaling) or len(model.centres.coords) or model.sleeping:
             given = replace(given, axes=model.points.coords.shape[1])
-        return replace(given, scale=model.scale) if keeps_scaling else given
+        return replace(given, scale=model.scale, scale_rows=model.scale_rows) if keeps_scaling else given
 
     def checked(self, points: Points) -> Points:
         """Refuses points that cannot be compared with the model's. With its scaling they get its tolerance for ties."""
@@ -134,7 +138,10 @@ class Track:
         model, earlier = self.model, self.model.method
         kept = {"min_samples", "min_cluster_size"} & earlier.given
         by_user = method.given | kept
-        if given.eps is None and given.noise is None and earlier.eps is not None:
+        is_newly_scaled = (
+            self.outgrows_scaling(points.table) and points.eps_unit == "sd" and not model.is_scaled_automatically
+        )
+        if given.eps is None and given.noise is None and earlier.eps is not None and not is_newly_scaled:
             self._check_unit_of_eps(points)
             kept |= {"eps", "min_samples"} if Capability.FIXED_EPS in method.supports else {"eps"}
         method = replace(method, given=by_user, **{name: getattr(earlier, name) for name in kept - method.given})

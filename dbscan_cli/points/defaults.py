@@ -205,10 +205,10 @@ def _not_measurements(profile: ColumnProfile, numeric: list[int], label_column: 
         name = names[column]
         if _UNNAMED.fullmatch(folded(name)):
             found[column] = LeftOut.CODE
-        elif added.fullmatch(folded(name)):
+        elif added.fullmatch(folded(name)) or (is_label(name) and not profile.has_fractions(column)):
             found[column] = LeftOut.LABEL
-        elif (is_label(name) or is_code(name)) and not profile.has_fractions(column):  # the gene ID2 has them
-            found[column] = LeftOut.LABEL if is_label(name) else LeftOut.CODE
+        elif is_code(name) and not profile.has_fractions(column) and not profile.is_flag(column):
+            found[column] = LeftOut.CODE  # but not the gene ID2, or has_phone
     if len(names) == 1:  # a lone column leaves nothing to choose from
         return found
     found |= dict.fromkeys(row_counters(profile.table, [c for c in numeric if c not in found]), LeftOut.COUNTER)
@@ -219,4 +219,6 @@ def _not_measurements(profile: ColumnProfile, numeric: list[int], label_column: 
             found[column] = LeftOut.TEXT if profile.is_mostly_text(column) else LeftOut.EMPTY
         elif profile.is_serial(column):
             found[column] = LeftOut.COUNTER
+        elif profile.has_many_words(column):
+            found[column] = LeftOut.TEXT
     return found

@@ -76,11 +76,12 @@ _NOT_A_PLACE = {
 _OWNERS = "customer|client|user|member|patient|object|row|record|order|product|item|geoname|invoice|account|stock"
 _CODE = re.compile(
     rf"(.* )?(id|uu?id|guid|code|key|serial)|id .*|.+ (no|nr|number)|({_OWNERS})(id|no|nr|number|code)|[cfgopstu]id"
-    r"|idx|index|row ?(num|names?)|(.* )?(zip|zipcode|postcode|pincode|plz|fips|phone|ssn|isbn|ean|upc|sku)"
+    r"|idx|index|barcode|row ?(num|names?)|(.* )?(zip|zipcode|postcode|pincode|plz|fips|phone|ssn|isbn|ean|upc|sku|mrn)"
+    r"|customer|client|user|member|patient|account|invoice|(acct|account|invoice|order|card) num|.*nummer|timestamp"
     r"|region|country|state|city|district|zone|store|branch|department|channel"
 )
 _LABEL = re.compile(
-    r"(.* )?(cluster|label)( \d+)?|labels?( .*)?|clusters|class|target|category|group|segment|anomaly|outlier"
+    r"(.* )?(clusters?|label)( \d+)?|labels?( .*)?|class|target|category|group|segment|anomaly|outlier"
     r"|(.* )?(k ?means|h?dbscan|gmm|leiden|louvain)( .*)?|(y )?(pred|predicted|prediction)"
 )
 _COMPONENT = re.compile(r"(x )?(pca?|umap|t ?sne|emb|embedding|dim|component|latent|pixel) \d+")

@@ -39,6 +39,7 @@ class Preprocessing:
     crs: str | None = None
     learned: Learned | None = None  # a model's categories and medians, in place of the table's own
     clock: Clock | None = None  # a model's, for a coordinate that is a time
+    scale_rows: int | None = None  # of the table for which the scaling was chosen, if that was automatic
     fills_by_default: bool = False  # gaps are filled with no --on-invalid, so other invalid rows are still errors
 
     def annotate(self, table: Table) -> None:

@@ -6,8 +6,10 @@ The answers depend neither on the order of the rows nor on excluded rows. A samp
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 
-from dbscan_cli.engine.arrays import Flags, Floats
+from dbscan_cli.engine.arrays import Flags, Floats, Ints
+from dbscan_cli.errors import DataError
 from dbscan_cli.io import arrow
 from dbscan_cli.io.table import Kind, Table
 from dbscan_cli.io.text.numbers import PADDING, is_number, mostly_numbers, number_pattern
@@ -15,8 +17,7 @@ from dbscan_cli.points.categories import is_filled, read_categories
 from dbscan_cli.points.samples import filled_samples
 
 _NUMBER = f"^(?:{number_pattern('.')}|{number_pattern(',')}|(?i:[+-]?inf(?:inity)?))$"
-_FRACTION = r"^[+-]?\d*[.,]\d*[1-9]\d*([eE]-\d+)?$"
-_THOUSANDS = r"^[1-9]\d{0,2}[.,]\d{3}$"
+_MANY_WORDS = 10  # a few, such as "unknown" or "3+", are faults in a column of numbers
 _MIN_SERIAL_ROWS = 30  # fewer whole numbers may well all differ by chance
 _SERIAL_RANGE = 1.25  # times the number of rows, so that some may have been deleted
 
@@ -73,20 +74,37 @@ class ColumnProfile:
 
     def is_mostly_text(self, column: int) -> bool:
         """Returns whether over half of the cells that have a value are not numbers."""
+        names, counts = self._counts(column)
+        return bool(2 * counts[arrow.matches(names, _NUMBER)].sum() < counts.sum())
+
+    def _counts(self, column: int) -> tuple[pa.Array, Ints]:
+        """Returns a column's values as text, without the missing ones, and how many rows have each."""
         codes, names = read_categories(self.table, column)
         counts = np.bincount(codes[self._included] + 1, minlength=len(names) + 1)[1:]
         names = arrow.trimmed(names, PADDING).view(names.type)
-        return bool(2 * counts[arrow.matches(names, _NUMBER)].sum() < counts[is_filled(names)].sum())
+        is_used = is_filled(names) & (counts > 0)
+        return arrow.select(names, is_used), counts[is_used]
 
     def has_fractions(self, column: int) -> bool:
-        if self.table.declared_kind(column) is Kind.NUMBER:
-            values = arrow.to_floats(self.table.column(column))[self._included]
-            return bool(np.any(np.floor(values) < values))
-        # As text, since a column of codes need not parse, and may have thousands separators.
-        text = arrow.trimmed(self.table.column(column), PADDING)
-        rows = np.arange(len(text))[self._included]
-        suspects = arrow.take(text, rows[arrow.matches(text, _FRACTION)[self._included]])
-        return not arrow.matches(suspects, _THOUSANDS).all()
+        # A column of codes need not parse, so its text is searched first.
+        if self.table.declared_kind(column) is None and not arrow.matches(self.table.column(column), r"[.,]\d").any():
+            return False
+        try:
+            values = self.table.numbers([column])[self._included]
+        except DataError:  # such as 1,001, in which the comma may separate thousands
+            return False
+        return bool(np.any(np.floor(values) < values))
+
+    def is_flag(self, column: int) -> bool:
+        """Returns whether a column holds both 0 and 1, and no other value."""
+        return set(self._counts(column)[0].to_pylist()) == {b"0", b"1"}
+
+    def has_many_words(self, column: int) -> bool:
+        """Returns whether a column of `half_numbers` also has many different words, as ticket numbers do."""
+        if not np.isnan(self._numbers[:, self._places[column]].min(initial=0)):
+            return False
+        names, _ = self._counts(column)
+        return np.count_nonzero(~arrow.matches(names, _NUMBER)) >= _MANY_WORDS
 
     def is_serial(self, column: int) -> bool:
         """Returns whether a column of `half_numbers` numbers the rows, in any order and with few left out."""

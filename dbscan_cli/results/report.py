@@ -203,7 +203,7 @@ def describe_input(points: Points, time_eps: str | None) -> Report:
         columns=list(points.table.pair_columns) or [names[column] for column in selection.coordinates],
         columns_auto=selection.found_by is not None,
         categories=[names[column] for column in selection.categories],
-        left_out=[name for column, name in enumerate(names) if column not in used],
+        left_out=[name for column, name in enumerate(points.table.stored.names) if column not in used],
         left_out_as=left_out_as,
         decisions=[],
         dimensions=points.unscaled.shape[1],

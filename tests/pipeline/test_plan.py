@@ -200,3 +200,24 @@ def test_a_row_with_only_a_name_is_skipped_by_default(shell):
     table = customers(width=3).to_csv(index_label="name") + "Source: our survey,,,\n"
     result = shell("cluster -q", table)
     assert result.column("cluster_role")[-1] == "skipped" and "line 152, column 'c': the row has no" in result.err
+
+
+def test_a_wide_table_is_scaled_for_a_few_small_columns():
+    values = np.random.default_rng(0).normal(size=(200, 14)) * ([10_000] * 10 + [0.25] * 4)
+    assert dbscan_cli.cluster(values, min_samples=5).report["scale"] == "standard"
+
+
+@pytest.mark.parametrize("options", ["", "--eps 0.5sd", "--method dbscan -m 2"])
+def test_a_short_first_run_does_not_settle_the_scaling(shell, options):
+    table = customers()
+    short = table[:3] if "sd" in options else table[:3] / table[:3].std()
+    shell(f"cluster {options} --track m", short.to_csv(index=False))
+    full = table.to_csv(index=False)
+    tracked, alone = (shell(f"cluster {options} {more}", full).labels for more in ("--track m", ""))
+    assert adjusted_rand_score(tracked, alone) == 1
+
+
+def test_values_decide_where_names_mislead(shell):
+    rows = [(n * n, f"{1 + n / 7:.3f}", f"{n / 7:.4e}", n % 2, f"PC {n}" if n % 3 == 0 else n * n) for n in range(40)]
+    report = shell.report("cluster -m 5", table_of("a,id2,ID3,has_phone,ticket", *rows))
+    assert report["columns"] == ["a", "id2", "ID3", "has_phone"]

@@ -182,3 +182,11 @@ def test_membership_heeds_time(shell):
     rows = table_of("x,y,t", *[(0, 0, 0)] * 3, *[(0, 0, 50)] * 2, (0, 0, 99))
     result = shell("cluster --eps 1 -m 2 --time t --time-eps 5 --add membership", rows)
     assert memberships_in(result).tolist() == [[1, 0]] * 3 + [[0, 1]] * 2 + [[0, 0]]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "jaccard"])
+def test_membership_stays_in_its_group(shell, metric):
+    table = table_of("g," + ",".join("abcdefhi"), *[(group, *[1, 0] * 4) for group in "ppqq"])
+    fit = shell(f"cluster --by g --metric {metric} -e 0.5 -m 2 --add membership --save-model m", table)
+    for result in (fit, shell("predict m --add membership", table)):
+        assert result.column("cluster_membership_0", float) == [1, 1, 0, 0]

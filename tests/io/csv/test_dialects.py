@@ -93,3 +93,9 @@ def test_several_inputs_are_one_table(shell):
 def test_an_unnamed_index_beside_words_has_a_header(shell):
     table = ",a,b\n0,True,False\n1,False,True\n2,True,False\n"
     assert shell("cluster --metric jaccard -e 0.5 -m 2", table).labels == [0, -1, 0]
+
+
+def test_a_matrix_from_pandas_has_a_header(shell):
+    table = ",0,1,2\n0,0,1,9\n1,1,0,9\n2,9,9,0\n"
+    result = shell("cluster --metric precomputed -e 2 -m 2 --add membership", table)
+    assert result.labels == [0, 0, -1] and result.column("cluster_membership_0", float) == [1, 1, 0]

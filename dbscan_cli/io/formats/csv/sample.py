@@ -73,9 +73,16 @@ class Sample:
 
     def is_data(self, row: Row) -> bool:
         """Returns whether a row is data, not names. An integer next to a word may be a name, but a fraction is not."""
-        if self.value_columns == [0] and row is self.body[0] and not row.cells[0]:
-            return False  # pandas gives its index no name
+        if self._is_pandas_header(row):
+            return False
         return self.is_complete(row) or any(is_value(cell) and not cell.isdigit() for cell in self._value_cells(row))
+
+    def _is_pandas_header(self, row: Row) -> bool:
+        """Returns whether a first row has no name for its index, and then words above words, or 0, 1, 2 and so on."""
+        first, *others = row.cells
+        if first or not others or not self.body or row is not self.body[0]:
+            return False
+        return self.value_columns == [0] or (len(others) > 2 and others == list(map(str, range(len(others)))))
 
     def is_record(self, row: Row) -> bool:
         return self.fits(row) and row.has_values and self.is_data(row) and not self.is_comment(row)
