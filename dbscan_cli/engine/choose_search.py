@@ -11,6 +11,7 @@ _FEW_DIMS = 7  # up to this many dimensions, the k-d tree is always fastest
 _VERY_WIDE_DIMS = 128  # a k-d tree any wider triples the memory, and seldom prunes
 _TINY_ROWS, _TINY_TREE_DIMS = 2500, 31  # a table this small is not timed, and gets the tree up to this width
 _MIN_PACKED_BITS = 17  # with fewer, most rows of a large table are duplicates, which a k-d tree counts at once
+_FEW_UNRESOLVED = 0.01  # with more pairs that need float64, even a very wide tree may win
 _BUILD_SECONDS_PER_VALUE = 8e-9
 
 
@@ -33,15 +34,14 @@ def choose_search(cloud: Cloud, eps: float | None, min_samples: int) -> Search:
     if len(plain_axes(cloud, categories)) <= max(_FEW_DIMS, dims // 4):
         return KDTreeSearch(cloud, length, categories)
 
-    from dbscan_cli.engine.wide.axes import float32_suffices
+    from dbscan_cli.engine.wide.axes import unresolved_share
     from dbscan_cli.engine.wide.cost import likely_seconds
     from dbscan_cli.engine.wide.search import WideSearch
 
-    if not float32_suffices(cloud):
-        return KDTreeSearch(cloud, length)
-    if size > _TINY_ROWS and dims <= _VERY_WIDE_DIMS:
+    unresolved = unresolved_share(cloud, length)
+    if unresolved > _FEW_UNRESOLVED or (size > _TINY_ROWS and dims <= _VERY_WIDE_DIMS):
         # The winner depends on the data's intrinsic dimension, so the tree is timed on a sample.
-        by_wide_search = likely_seconds(cloud)
+        by_wide_search = likely_seconds(cloud, unresolved)
         if by_wide_search > 2 * _BUILD_SECONDS_PER_VALUE * size * dims:
             tree = KDTreeSearch(cloud, length)
             if tree.likely_seconds(radius, cloud.min_weight(min_samples)) < by_wide_search:

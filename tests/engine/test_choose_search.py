@@ -41,7 +41,7 @@ def test_the_wide_searchs_estimate_counts_the_pairs_that_it_cannot_skip(monkeypa
     monkeypatch.setattr(cost, "repeat", lambda *_, **__: [unit * 512**2 * 32])
     cloud = Cloud(np.random.default_rng(0).random((20_000, 10)), groups=np.arange(20_000) * groups // 20_000)
     with limit(1):
-        assert cost.likely_seconds(cloud) == pytest.approx(seconds, rel=1e-3)
+        assert cost.likely_seconds(cloud, 0) == pytest.approx(seconds, rel=1e-3)
 
 
 @pytest.mark.parametrize(("dims", "expected"), [(2, KDTreeSearch), (31, KDTreeSearch), (32, WideSearch)])
@@ -70,9 +70,11 @@ def test_very_wide_vectors_get_the_wide_search():
     assert type(choose_search(Cloud(falling_spectrum(3000, 130), Metric.COSINE), 0.1, 5)) is WideSearch
 
 
-def test_clusters_too_tight_for_float32_are_left_to_float64():
+def test_the_tree_is_tried_on_clusters_too_tight_for_float32(monkeypatch):
+    monkeypatch.setattr(KDTreeSearch, "likely_seconds", lambda *_: 0)
     points = falling_spectrum(20_001, 130)
     points[::3] += 1e7
     assert type(choose_search(Cloud(points), 0.1, 5)) is KDTreeSearch
+    assert type(choose_search(Cloud(points), 1e6, 5)) is WideSearch
     points[::3] = points[0]
     assert type(choose_search(Cloud(points), 0.1, 5)) is WideSearch

@@ -12,7 +12,7 @@ from dbscan_cli.threads import in_parallel
 _SAMPLE, _MAX_COMPONENTS = 4096, 512
 _MIN_ROWS_PER_AXIS = 4  # with fewer, finding the components takes longer than the search
 _MAX_RESIDUAL = 0.4  # the most residual variance allowed, relative to dropping as many arbitrary axes
-_SMALL_SAMPLE, _RESOLUTION, _MAX_UNRESOLVED_PAIRS = 256, 1000 * ROUNDOFF, 0.002
+_SMALL_SAMPLE, _RESOLUTION = 256, 1000 * ROUNDOFF
 
 
 def _sample(cloud: Cloud, size: int) -> Floats:
@@ -24,14 +24,19 @@ def _sample(cloud: Cloud, size: int) -> Floats:
     return sample
 
 
-def float32_suffices(cloud: Cloud) -> bool:
-    """Returns False if float32 cannot separate many distinct points, as in tight clusters that are far apart."""
+def unresolved_share(cloud: Cloud, radius: float | None) -> float:
+    """Returns the share of pairs that are too near for float32 to order, as in tight clusters that are far apart.
+
+    They do not count if the radius is far larger than that.
+    """
+    if radius is not None and radius > _RESOLUTION * cloud.extent * cloud.dims**0.5:
+        return 0.0
     sample = _sample(cloud, _SMALL_SAMPLE)
     products = sample @ sample.T
     squares = products.diagonal()[:, None] + products.diagonal()
     first, second = np.nonzero(squares - 2 * products < _RESOLUTION**2 * squares)
     checksums = (sample * np.sqrt(np.arange(1, cloud.dims + 1))).sum(axis=1)
-    return bool(np.count_nonzero(checksums[first] != checksums[second]) <= _MAX_UNRESOLVED_PAIRS * products.size)
+    return np.count_nonzero(checksums[first] != checksums[second]) / products.size
 
 
 def principal_components(cloud: Cloud) -> Floats | None:
