@@ -1,4 +1,4 @@
-"""Step 7: joins the clusters that are accidents of the layout, which finds some even in one Gaussian."""
+"""Step 8: joins the clusters that are accidents of the layout, which finds some even in one Gaussian."""
 
 import numpy as np
 
@@ -16,74 +16,37 @@ from dbscan_cli.threads import serial_blas
 _TESTED_ROWS = 1000
 _VALLEY_DEPTH = 0.7  # the most that a valley's density may be, relative to the lower peak
 _VALLEY_ERRORS, _SPACING_ERRORS = 2.5, 2.5  # standard errors that make a difference significant
-_ADJACENT_SHARE = 0.01  # of a cluster's neighbours
-_LARGEST_SHARE = 0.75  # of the points, in a cluster that is made of two
+_ADJACENT_SHARE = 0.03  # of a cluster's neighbours
 _LEAST_GAIN = 0.03  # in the logarithm of the squared spacing
 
 
-def without_accidents(cloud: Cloud, near: Neighbourhoods, voters: Ints, labels: Ints) -> Ints:
+def without_accidents(cloud: Cloud, near: Neighbourhoods, neighbours: Ints, labels: Ints) -> Ints:
     """Joins each set of clusters that no valley of density divides, unless it is more clustered than random rows."""
-    members, vectors, pairs = _members(labels), winsorised(near.vectors), _adjacent_pairs(voters, labels)
+    members, vectors, pairs = members_of(labels), winsorised(near.vectors), adjacent_pairs(neighbours, labels)
     is_open = [not _has_valley(vectors[members[first]], vectors[members[second]]) for first, second in pairs]
     pieces = merged(np.arange(len(members)), *pairs[is_open].T)
     numbers = np.append(np.arange(len(members)), NOISE)
     for piece in np.flatnonzero(np.bincount(pieces) > 1):
         is_inside = np.append(pieces == piece, False)
-        if not _beats_chance(cloud, near.rows[is_inside[labels]]):
+        if not beats_chance(cloud, near.rows[is_inside[labels]]):
             numbers[is_inside] = piece
     return numbers[labels]
 
 
-def without_halves(vectors: Floats, voters: Ints, labels: Ints) -> Ints:
-    """Joins adjacent clusters, the least separate first, as long as one Gaussian describes a pair better than two."""
-    members, pairs, labels = _members(labels), _adjacent_pairs(voters, labels), labels.copy()
-
-    def separation(pair: Ints) -> float:
-        first, second = members[pair[0]], members[pair[1]]
-        # Otherwise a skewed table would be swallowed piece by piece.
-        is_allowed = pair[0] != pair[1] and len(first) + len(second) <= _LARGEST_SHARE * len(labels)
-        return _separation(vectors[first], vectors[second]) if is_allowed else np.inf
-
-    separations = np.array([separation(pair) for pair in pairs])
-    while separations.min(initial=1) < 1:
-        kept, gone = pairs[separations.argmin()]
-        members[kept], labels[members[gone]] = np.append(members[kept], members[gone]), kept
-        pairs[pairs == gone] = kept
-        changed = (pairs == kept).any(axis=1)
-        separations[changed] = [separation(pair) for pair in pairs[changed]]
-    return labels
-
-
-def _members(labels: Ints) -> list[Ints]:
+def members_of(labels: Ints) -> list[Ints]:
+    """Returns the points of each cluster."""
     clusters = Clustering(labels, int(labels.max()) + 1)
     return np.split(clusters.rows_by_cluster, clusters.sizes.cumsum()[:-1])
 
 
-def _adjacent_pairs(voters: Ints, labels: Ints) -> Ints:
+def adjacent_pairs(neighbours: Ints, labels: Ints) -> Ints:
     """Returns the pairs of clusters of which one holds a fair share of the other's neighbours."""
     own, size = labels[:, None].astype(np.int64), len(labels)
-    is_across = (own != labels[voters]) & (np.minimum(own, labels[voters]) != NOISE)
-    codes, counts = np.unique((own * size + labels[voters])[is_across], return_counts=True)
+    is_across = (own != labels[neighbours]) & (np.minimum(own, labels[neighbours]) != NOISE)
+    codes, counts = np.unique((own * size + labels[neighbours])[is_across], return_counts=True)
     pairs = np.column_stack(np.divmod(codes, size))
-    is_adjacent = counts >= _ADJACENT_SHARE * VOTERS * np.bincount(labels + 1)[pairs[:, 0] + 1]
+    is_adjacent = counts >= _ADJACENT_SHARE * neighbours.shape[1] * np.bincount(labels + 1)[pairs[:, 0] + 1]
     return np.unique(np.sort(pairs[is_adjacent], axis=1), axis=0)
-
-
-def _separation(first: Floats, second: Floats) -> float:
-    """Returns what telling two clusters apart adds to a Gaussian log-likelihood, over the entropy that it costs.
-
-    It is measured along Fisher's discriminant, less Akaike's penalty for the second mean. Under 1 the classification
-    likelihood (Celeux and Govaert 1992) prefers one cluster. The halves of one Gaussian score 0.73.
-    """
-    step = first.mean(axis=0) - second.mean(axis=0)
-    offsets = np.vstack([first - first.mean(axis=0), second - second.mean(axis=0)]).astype(np.float64)
-    size, dims = offsets.shape
-    covariance, shrinkage = offsets.T @ offsets / size, max(0.1, dims / (dims + size))
-    isotropic = (covariance.trace() / dims + 1e-18) * np.eye(dims)
-    direction = np.linalg.solve((1 - shrinkage) * covariance + shrinkage * isotropic, step)
-    shares = np.array([len(first), len(second)]) / size
-    ratio = shares.prod() * (direction @ step) ** 2 / (direction @ covariance @ direction + 1e-18)
-    return float((np.log1p(ratio) / 2 - dims / size) / -(shares @ np.log(shares)))
 
 
 def _has_valley(first: Floats, second: Floats) -> bool:
@@ -106,7 +69,7 @@ def _has_valley(first: Floats, second: Floats) -> bool:
     return bool((is_significant & (counts < _VALLEY_DEPTH * peaks)).any())
 
 
-def _beats_chance(cloud: Cloud, rows: Ints) -> bool:
+def beats_chance(cloud: Cloud, rows: Ints) -> bool:
     """Returns whether neighbours are closer than with each column shuffled, and than in a similar Gaussian."""
     # The sample grows with the rows, so that it has several points of each cluster even if there are hundreds.
     points, rng = cloud.positions(rows[: max(_TESTED_ROWS, len(rows) // 8)]), np.random.default_rng(0)

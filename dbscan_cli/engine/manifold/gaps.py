@@ -116,7 +116,7 @@ def reaches(cloud: Cloud, near: Neighbourhoods, labels: Ints) -> Floats:
     # Rows that are related to nothing form a cluster of their own, whose neighbours are hardly nearer than strangers.
     strangers = lengths_between(cloud, near.rows, cloud, np.roll(near.rows, 1)[:, None])[:, 0]
     most = np.maximum(_UNRELATED * _fences(strangers, labels, 0), _fences(spacings, np.zeros_like(labels), _FENCE / 2))
-    rounding = 1e-12 * np.median(np.abs(cloud.positions(near.rows[:100])).max(axis=1))
+    rounding = 1e-6 if cloud.metric is Metric.COSINE else 0  # as in `distinct_rows`
     return np.maximum(np.minimum(_fences(spacings, labels), most), rounding)
 
 

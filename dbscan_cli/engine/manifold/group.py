@@ -45,7 +45,7 @@ def fit_group(cloud: Cloud, rows: Ints, wishes: Wishes, has_border: bool) -> Gro
     fit, size = _fit_enough(cloud, distinct, weights, wishes)
     # A few much repeated rows are the clusters. Weights may be amounts, so they count only if nothing else can.
     repeats = weights if size <= SMALLEST_SIZE else np.bincount(points)
-    if wishes.count is None and size <= FEW_POINTS and np.median(repeats) >= SMALLEST_SIZE:
+    if wishes.n_clusters is None and size <= FEW_POINTS and np.median(repeats) >= SMALLEST_SIZE:
         fit = fit._replace(labels=np.arange(size, dtype=np.int32), is_core=np.ones(size, bool))
         wishes = wishes._replace(min_size=SMALLEST_SIZE)
 
@@ -58,7 +58,7 @@ def fit_group(cloud: Cloud, rows: Ints, wishes: Wishes, has_border: bool) -> Gro
         answers.improve(others, found._replace(closest=own.closest[found.closest]))
 
     layers, far = [members], np.flatnonzero(answers.scores > 1)
-    if size < len(distinct) and wishes.count is None and len(far):
+    if size < len(distinct) and wishes.n_clusters is None and len(far):
         status.begin("Looking for small groups")
         near, scores = Neighbourhoods.of(cloud, distinct[far], weights[far]), answers.scores[far]
         distances = scores * members.reaches[np.searchsorted(own.closest, answers.closest[far])]
@@ -73,7 +73,7 @@ def fit_group(cloud: Cloud, rows: Ints, wishes: Wishes, has_border: bool) -> Gro
 
 def _fit_enough(cloud: Cloud, distinct: Ints, weights: Floats, wishes: Wishes) -> tuple[SampleFit, int]:
     """Fits a sample that has enough points for each cluster that the options ask for. Also returns its size."""
-    clusters = wishes.count or (weights.sum() / wishes.min_size if wishes.min_size else 0)
+    clusters = wishes.n_clusters or (weights.sum() / wishes.min_size if wishes.min_size else 0)
     usual = np.clip(_SAMPLE_SHARE * len(distinct), SAMPLE_POINTS, _MOST_POINTS)
     size = int(min(max(usual, _POINTS_PER_CLUSTER * clusters), len(distinct)))
     return fit_sample(cloud, distinct[:size], weights[:size] * (len(distinct) / size), wishes), size

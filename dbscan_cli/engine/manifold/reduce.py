@@ -13,7 +13,7 @@ COMPONENTS = 64
 _SAMPLE_ROWS = 10_000  # from which the components are estimated
 _RARE = 0.2  # of the rows
 _FAR = 100  # times a typical row's distance from the centre
-_SHRINKAGE = 0.15  # of a covariance towards the same variance in every direction
+_SHRINKAGE = 0.1
 
 
 def distinct_rows(cloud: Cloud, rows: Ints) -> tuple[Ints, Ints]:
@@ -27,7 +27,9 @@ def distinct_rows(cloud: Cloud, rows: Ints) -> tuple[Ints, Ints]:
     hashes, heights = np.empty(len(rows), np.uint64), np.empty(len(rows))
 
     def measure(part: slice) -> None:
-        values = np.add(cloud.coords[rows[part]], 0, dtype=np.float64, order="C")  # adding 0 turns -0 into 0
+        # Parallel vectors are one point, although normalising leaves them a few bits apart.
+        values = cloud.positions(rows[part]).astype(np.float32 if cloud.metric is Metric.COSINE else np.float64)
+        values = np.add(values, 0, dtype=np.float64, order="C")  # adding 0 turns -0 into 0
         heights[part] = np.einsum("ij,j->i", values, direction)
         bits = values.view(np.uint64)
         bits ^= bits >> 32  # round numbers have no low bits
@@ -82,9 +84,13 @@ def evened(vectors: Floats, neighbours: Ints) -> Floats:
     own = sample_of(np.arange(len(vectors)), _SAMPLE_ROWS // 5)
     steps = (vectors[neighbours[own]] - vectors[own, None]).reshape(-1, vectors.shape[1])
     with serial_blas():
-        variances, axes = np.linalg.eigh(steps.T @ steps)
-        variances = (1 - _SHRINKAGE) * variances / (variances.mean() or 1) + _SHRINKAGE
-        return (vectors @ (axes / np.sqrt(variances) @ axes.T)).astype(np.float32)
+        variances, axes = np.linalg.eigh(shrunk(steps.T @ steps, _SHRINKAGE))
+        return (vectors @ (axes / np.sqrt(variances / variances.mean()) @ axes.T)).astype(np.float32)
+
+
+def shrunk(covariance: Floats, share: float) -> Floats:
+    """Returns a covariance moved by that share towards the same variance in every direction, so it has an inverse."""
+    return (1 - share) * covariance + (share * covariance.diagonal().mean() + 1e-18) * np.eye(len(covariance))
 
 
 class Reducer(NamedTuple):

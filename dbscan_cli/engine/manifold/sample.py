@@ -7,8 +7,9 @@ import numpy as np
 from dbscan_cli.engine.arrays import Flags, Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
 from dbscan_cli.engine.clustering import NOISE
-from dbscan_cli.engine.manifold.chance import without_accidents, without_halves
+from dbscan_cli.engine.manifold.chance import beats_chance, without_accidents
 from dbscan_cli.engine.manifold.gaps import NEIGHBOURS, Neighbourhoods, islands, near_copies
+from dbscan_cli.engine.manifold.gaussians import redrawn, without_halves
 from dbscan_cli.engine.manifold.graph import Graph, neighbour_graph, smoothed, spread
 from dbscan_cli.engine.manifold.layout import DIMS, lay_out
 from dbscan_cli.engine.manifold.neighbours import k_means_cells, nearest_others
@@ -17,9 +18,11 @@ from dbscan_cli.engine.manifold.reduce import COMPONENTS, evened, principal_comp
 from dbscan_cli.engine.manifold.selection import SMALLEST_SIZE, select_clusters
 from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.progress import status
+from dbscan_cli.threads import serial_blas
 
 FEW_POINTS = 30
 _EPOCHS = 50
+_TOUCHING = 10  # neighbours of each point
 _MOST_LAYOUTS, _LAYOUT_POINTS = 4, 24_000  # a small table's layouts vary more, and several of them cost little
 
 
@@ -27,7 +30,7 @@ class Wishes(NamedTuple):
     """What the user asked for."""
 
     min_size: int | None
-    count: int | None
+    n_clusters: int | None
     seed: int
 
     def least_weight(self, weights: Floats) -> float:
@@ -51,25 +54,32 @@ def fit_sample(cloud: Cloud, rows: Ints, weights: Floats, wishes: Wishes) -> Sam
     status.begin("Finding neighbours")
     near = Neighbourhoods.of(cloud, rows, weights)
     firsts, sets, sizes = np.unique(near_copies(near, cloud.metric), return_inverse=True, return_counts=True)
-    # A few tight sets are clusters, and so are many if they form no larger groups or the user asks for small ones.
-    wants_small = (wishes.min_size or SMALLEST_SIZE) < SMALLEST_SIZE or (wishes.count or 0) > len(firsts) / 3
-    if np.count_nonzero(sizes > 2) >= FEW_POINTS and sizes[sizes > 2].sum() > len(rows) / 10 and not wants_small:
-        fit = fit_sample(cloud, rows[firsts], np.bincount(sets, weights), wishes)
-        if fit.labels.max() > 0:
-            return fit._replace(points=firsts[fit.points])
+    totals, is_set = np.bincount(sets, weights).astype(np.float64), sizes > 2
+    if sizes[is_set].sum() > len(rows) / 10 and _form_topics(cloud, rows[firsts[is_set]], totals[is_set], wishes):
+        fit = fit_sample(cloud, rows[firsts], totals, wishes)
+        return fit._replace(points=firsts[fit.points])
 
     graph, vectors = _graph(cloud, near)
     components, whole = principal_components(winsorised(vectors), DIMS), np.zeros(len(rows), np.int32)
     fit = SampleFit(near, np.arange(len(rows)), graph, components, whole, np.ones(len(rows), bool))
-    if len(rows) <= SMALLEST_SIZE or wishes.count == 1:
+    if len(rows) <= SMALLEST_SIZE or wishes.n_clusters == 1:
         return fit
     status.begin("Laying out the graph")
     rng, attempts = np.random.default_rng(wishes.seed), np.clip(_LAYOUT_POINTS // len(rows), 1, _MOST_LAYOUTS)
     # Side by side, the layouts give distances in which the accidents of each average out.
     layout = np.hstack([lay_out(graph, components, _EPOCHS, rng) for _ in range(attempts)])
-    selected = select_clusters(graph, layout, weights, wishes.min_size, wishes.count)
+    selected = select_clusters(graph, layout, weights, wishes.min_size, wishes.n_clusters)
     fit = fit._replace(labels=_completed(graph, selected), is_core=selected != NOISE)
-    return _checked(cloud, fit, vectors, wishes) if wishes.count is None else fit
+    return _checked(cloud, fit, vectors, wishes) if wishes.n_clusters is None else fit
+
+
+def _form_topics(cloud: Cloud, rows: Ints, weights: Floats, wishes: Wishes) -> bool:
+    """Returns whether tight sets, given by one row each, make up larger clusters. If not, they are the clusters."""
+    wants_small = (wishes.min_size or SMALLEST_SIZE) < SMALLEST_SIZE or (wishes.n_clusters or 0) > len(rows) / 3
+    # In few dimensions, a few dozen random points often have a valley.
+    if len(rows) < FEW_POINTS or wants_small or (_is_table(cloud) and not beats_chance(cloud, rows)):
+        return False
+    return bool(fit_sample(cloud, rows, weights, Wishes(None, None, wishes.seed)).labels.any())
 
 
 def _checked(cloud: Cloud, fit: SampleFit, vectors: Floats, wishes: Wishes) -> SampleFit:
@@ -80,11 +90,13 @@ def _checked(cloud: Cloud, fit: SampleFit, vectors: Floats, wishes: Wishes) -> S
     parts = renumbered(island * len(labels) + labels)
     parts = renumbered(np.where(near.is_heavy(parts, least), parts, NOISE))
     # Only neighbours on one island show that their clusters touch.
-    touching = np.where(island[near.voters] == island[:, None], near.voters, fit.points[:, None])
+    nearest = near.neighbours[:, :_TOUCHING]
+    touching = np.where((island[nearest] == island[:, None]) & (nearest >= 0), nearest, fit.points[:, None])
     if wishes.min_size is None and _is_table(cloud):
-        parts = renumbered(without_halves(vectors, touching, parts))
+        with serial_blas():
+            parts = renumbered(redrawn(vectors, touching, without_halves(vectors, touching, parts)))
     joined = without_accidents(cloud, near, touching, parts)
-    labels = _completed(fit.graph, joined)
+    labels = _completed(neighbour_graph(np.ascontiguousarray(nearest), near.lengths[:, :_TOUCHING]), joined)
     # The layout's noise means nothing in a cluster that it split by accident, or in a distinct group that it missed.
     is_remade = (np.bincount(labels, joined != parts) > 0) | (np.bincount(labels, fit.is_core) == 0)
     return fit._replace(labels=labels, is_core=fit.is_core | is_remade[labels])

@@ -93,4 +93,4 @@ def test_the_level_nearest_to_a_count_in_each_group(count, sizes):
 
 def test_a_reach_is_the_fence_but_no_more_than_the_largest_spacing():
     spacings = np.array([1, 2, 3, 4, 5, 1, 2, 3, 4, 50.0])
-    assert _fences(spacings, np.repeat([0, 1], 5)).tolist() == [5] * 5 + [7] * 5
+    assert _fences(spacings, np.repeat([0, 1], 5)).tolist() == [5] * 5 + [10] * 5

@@ -112,7 +112,7 @@ def test_a_wild_row_is_noise_and_harms_no_other(shell, far):
     vectors[7] = far
     found = cluster(shell, vectors, "--add outlier,probability")
     assert (found["cluster"][7], found["cluster_probability"][7]) == (-1, 0)
-    assert found["cluster_outlier"].argmax() == 7 and (found["cluster_outlier"][found["cluster"] >= 0] <= 1.25).all()
+    assert found["cluster_outlier"].argmax() == 7 and (found["cluster_outlier"][found["cluster"] >= 0] <= 1).all()
     assert adjusted_rand_score(truth, found["cluster"]) > 0.97
 
 
