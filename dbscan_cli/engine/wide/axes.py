@@ -36,7 +36,7 @@ def unresolved_share(cloud: Cloud, radius: float | None) -> float:
     squares = products.diagonal()[:, None] + products.diagonal()
     first, second = np.nonzero(squares - 2 * products < _RESOLUTION**2 * squares)
     checksums = (sample * np.sqrt(np.arange(1, cloud.dims + 1))).sum(axis=1)
-    return np.count_nonzero(checksums[first] != checksums[second]) / products.size
+    return float(np.count_nonzero(checksums[first] != checksums[second]) / products.size)
 
 
 def principal_components(cloud: Cloud) -> Floats | None:
