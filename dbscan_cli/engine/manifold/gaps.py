@@ -117,7 +117,7 @@ def reaches(cloud: Cloud, near: Neighbourhoods, labels: Ints) -> Floats:
     strangers = lengths_between(cloud, near.rows, cloud, np.roll(near.rows, 1)[:, None])[:, 0]
     most = np.maximum(_UNRELATED * _fences(strangers, labels, 0), _fences(spacings, np.zeros_like(labels), _FENCE / 2))
     rounding = 1e-6 if cloud.metric is Metric.COSINE else 0  # as in `distinct_rows`
-    return np.maximum(np.minimum(_fences(spacings, labels), most), rounding)
+    return np.maximum(np.minimum(_fences(spacings, labels), most), rounding) * (1 + 1e-9)  # ties are within reach
 
 
 def has_company(near: Neighbourhoods, reach: Floats, least: float) -> Flags:

@@ -13,7 +13,7 @@ from dbscan_cli.engine.metrics import L1, L2, L_INF, SMALLEST_EPS
 from dbscan_cli.threads import for_each, slices
 
 VOTERS = 5
-SHARPNESS = 4  # a vote weighs 1 / distance to this power, so that a near-copy outvotes the other four
+_SHARPNESS = 4  # a vote weighs 1 / distance to this power, so that a near-copy outvotes the other four
 _BATCH_ROWS = 8192
 
 
@@ -52,8 +52,8 @@ class Answers(NamedTuple):
 class Predictor:
     """Members, projected and indexed once for any number of votes."""
 
-    def __init__(self, known: Cloud, members: Members, sharpness: int = SHARPNESS) -> None:
-        self._known, self._members, self._sharpness = known, members, sharpness
+    def __init__(self, known: Cloud, members: Members, is_format_3: bool = False) -> None:
+        self._known, self._members, self._is_format_3 = known, members, is_format_3
         self._reducer = Reducer.fit(known, members.rows)
         self._index = InvertedFile(self._reducer.apply(known, members.rows), members.cells, known.metric.norm)
 
@@ -72,11 +72,11 @@ class Predictor:
         found = self._index.nearest(self._reducer.apply(new, rows), VOTERS).points
         voters = np.where(found < 0, found[:, :1], found)
         lengths = lengths_between(new, rows, self._known, members.rows[voters])
-        ballots, closest, least = members.labels[voters], voters[each, lengths.argmin(axis=1)], lengths.min(axis=1)
-        scores = outlier_scores(least, members.reaches[closest])
-        # A member's own vote outweighs all others, so it gets its own label.
-        weights = (np.maximum(least, SMALLEST_EPS)[:, None] / np.maximum(lengths, SMALLEST_EPS)) ** self._sharpness
-        weights = np.maximum(weights.astype(np.float32), 1e-30)  # rounded, so that last bits break no ties
+        ballots, closest = members.labels[voters], voters[each, lengths.argmin(axis=1)]
+        scores = outlier_scores(lengths.min(axis=1), members.reaches[closest])
+        weights = 1 / np.maximum(lengths, SMALLEST_EPS)  # so a member gets its own label
+        if not self._is_format_3:  # the rounding keeps last bits from breaking ties
+            weights = np.maximum((weights / weights.max(axis=1, keepdims=True)) ** _SHARPNESS, 1e-30).astype(np.float32)
         labels = np.where(scores > 1, NOISE, _winners(ballots, weights))
         support = weights * ((ballots == labels[:, None]) & (ballots != NOISE))
         is_core = 2 * (support * members.is_core[voters]).sum(axis=1) > support.sum(axis=1)
@@ -101,8 +101,8 @@ def lengths_between(cloud: Cloud, rows: Ints, others: Cloud, other_rows: Ints) -
         for column in range(other_rows.shape[1]):
             steps = others.positions(other_rows[part, column])
             steps -= own
-            if order == 2:  # several times as fast as `norm`
-                lengths[part, column] = np.sqrt(np.einsum("ij,ij->i", steps, steps))
+            if order == 2:  # as `norm` does it, without the copies
+                lengths[part, column] = np.sqrt(np.square(steps, out=steps).sum(axis=1))
             else:
                 lengths[part, column] = np.linalg.norm(steps, order, axis=1)
 
@@ -111,6 +111,4 @@ def lengths_between(cloud: Cloud, rows: Ints, others: Cloud, other_rows: Ints) -
 
 
 def outlier_scores(lengths: Floats, reaches: Floats) -> Floats:
-    """Returns the lengths over the reaches. A row that is exactly at the reach scores 1, whatever the rounding."""
-    scores = lengths / np.maximum(reaches, SMALLEST_EPS)
-    return np.where(np.abs(scores - 1) < 1e-12, 1, scores)
+    return lengths / np.maximum(reaches, SMALLEST_EPS)

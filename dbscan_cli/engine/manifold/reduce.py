@@ -82,9 +82,11 @@ def evened(vectors: Floats, neighbours: Ints) -> Floats:
     emphasis = np.minimum(np.mean(vectors != 0, axis=0) / _RARE, 1)
     vectors = np.arcsinh(vectors / spreads) * spreads * emphasis
     own = sample_of(np.arange(len(vectors)), _SAMPLE_ROWS // 5)
-    steps = (vectors[neighbours[own]] - vectors[own, None]).reshape(-1, vectors.shape[1])
+    offsets = (vectors[neighbours[own]] - vectors[own, None]).reshape(-1, vectors.shape[1])
+    # Neighbours mostly agree in a column of few values. The rounding hides differences of the variance step² / 6.
+    rounding = np.array([np.ptp(column) / max(len(np.unique(column)) - 1, 1) for column in vectors[own].T]) ** 2 / 6
     with serial_blas():
-        variances, axes = np.linalg.eigh(shrunk(steps.T @ steps, _SHRINKAGE))
+        variances, axes = np.linalg.eigh(shrunk(offsets.T @ offsets / len(offsets) + np.diag(rounding), _SHRINKAGE))
         return (vectors @ (axes / np.sqrt(variances / variances.mean()) @ axes.T)).astype(np.float32)
 
 

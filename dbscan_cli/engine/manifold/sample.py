@@ -88,6 +88,8 @@ def _checked(cloud: Cloud, fit: SampleFit, vectors: Floats, wishes: Wishes) -> S
     near, least, labels = fit.near, wishes.least_weight(fit.near.weights), smoothed(fit.graph, fit.labels)
     island = islands(near, labels, least)
     parts = renumbered(island * len(labels) + labels)
+    has_large_part = np.bincount(island, near.is_heavy(parts, least))[island] > 0
+    parts = np.where(has_large_part, parts, len(parts) + island)  # the layout may have cut a small island to bits
     parts = renumbered(np.where(near.is_heavy(parts, least), parts, NOISE))
     # Only neighbours on one island show that their clusters touch.
     nearest = near.neighbours[:, :_TOUCHING]

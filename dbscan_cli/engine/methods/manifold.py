@@ -189,8 +189,8 @@ def _saved_predictors(trained: Trained, rows: Ints) -> list["Predictor"]:
     def members(rows: Ints, is_core: Flags) -> Members:
         return Members(rows, labels[rows], is_core[rows], values["reach"][rows], values["cell"][rows])
 
-    if "layer" not in values:  # format 3, which has no border rows and weighs votes by 1 / distance
-        return [Predictor(trained.cloud, members(rows, labels != NOISE), sharpness=1)]
+    if "layer" not in values:  # format 3 has no border rows
+        return [Predictor(trained.cloud, members(rows, labels != NOISE), is_format_3=True)]
     layers = _rows_by_group(values["layer"][rows], len(rows)).values()
     return [Predictor(trained.cloud, members(rows[layer], values["is_border"] == 0)) for layer in layers]
 
