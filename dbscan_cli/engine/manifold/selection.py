@@ -17,7 +17,7 @@ from dbscan_cli.engine.search import in_row_order, in_slot_order
 
 SMALLEST_SIZE = 5  # also HDBSCAN's min_samples
 _SIZE_STEP = 1.5
-_NEAR_TIE = 0.85  # of the best score
+_NEAR_TIE, _WIDE_TIE = 0.97, 0.85  # of the best score
 
 
 class ScoredLabels(NamedTuple):
@@ -26,8 +26,13 @@ class ScoredLabels(NamedTuple):
     score: float = 0
 
 
-def select_clusters(graph: Graph, layout: Floats, weights: Floats, min_size: int | None, count: int | None) -> Ints:
-    """Returns the best clustering of the layout, or one cluster if none is found. Only `min_size` counts weights."""
+def select_clusters(
+    graph: Graph, layout: Floats, weights: Floats, min_size: int | None, count: int | None, leans_fine: bool
+) -> Ints:
+    """Returns the best clustering of the layout, or one cluster if none is found. Only `min_size` counts weights.
+
+    It `leans_fine` if a later step will join clusters again.
+    """
     candidates = list(_candidates(_spanning_tree(layout, None if min_size is None else weights), min_size, count))
     if count is not None:
         misses = [abs(labels.max() + 1 - count) for labels in candidates]
@@ -36,7 +41,7 @@ def select_clusters(graph: Graph, layout: Floats, weights: Floats, min_size: int
     for labels in candidates:
         if (1 - 1 / (labels.max() + 1)) * np.mean(labels != NOISE) >= needed:  # an upper bound on the score
             scored.append(_scored(graph, labels))
-            needed = max(needed, _NEAR_TIE * scored[-1].score)
+            needed = max(needed, (_WIDE_TIE if leans_fine else _NEAR_TIE) * scored[-1].score)
     # Near ties go to modularity alone, so that the seed seldom decides between a coarse level and a fine one.
     contenders = (each for each in scored if each.score >= needed)
     best = max(contenders, key=lambda each: each.modularity, default=ScoredLabels(np.zeros(len(weights), np.int32)))
