@@ -104,7 +104,7 @@ class ColumnProfile:
         if not np.isnan(self._numbers[:, self._places[column]].min(initial=0)):
             return False
         names, _ = self._counts(column)
-        return np.count_nonzero(~arrow.matches(names, _NUMBER)) >= _MANY_WORDS
+        return int(np.count_nonzero(~arrow.matches(names, _NUMBER))) >= _MANY_WORDS
 
     def is_serial(self, column: int) -> bool:
         """Returns whether a column of `half_numbers` numbers the rows, in any order and with few left out."""

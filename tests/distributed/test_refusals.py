@@ -1,6 +1,6 @@
 """What --scheduler refuses."""
 
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 from inspect import signature
 
 import pytest
@@ -29,7 +29,6 @@ def test_every_other_option_is_refused_by_name(name, monkeypatch):
 
 
 def test_a_new_option_is_refused():
-    @dataclass(frozen=True, kw_only=True)
     class NewOptions(OptionGroup):
         new: int | None = flag(OUTPUT, "--new", help="")
 

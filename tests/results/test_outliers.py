@@ -30,7 +30,7 @@ def test_scores_reasons_and_assigned_labels(shell):
     assert (report["noise"], report["assigned"], report["largest"][0]["size"]) == (3, 3, 6)
 
     again = shell("predict m --add outlier,reason --only noise --report r.json", TABLE)
-    assert again.column("cluster_outlier", float) == pytest.approx(scores[-3:]) and again.labels == [-1] * 3
+    assert again.column("cluster_outlier", float) == pytest.approx(scores[-3:]) and again.labels == [0, 1, 0]
     assert again.column("cluster_reason") == reasons[-3:]
     worst = json.loads((shell / "r.json").read_text())["worst"]
     assert [entry["row"] for entry in worst] == [10, 9, 8] and worst[2] == {

@@ -75,6 +75,8 @@ def split_in_parts(data: np.ndarray, separators: bytes, size: int) -> Iterator[t
     guesses = in_parallel(lambda part: split_records(data[slice(*part)], separators), parts)
     start = 0
     for (guessed_start, stop), guess in zip(parts, guesses, strict=True):
+        if start != guessed_start and not (data[guessed_start:stop] == QUOTE).any():
+            continue  # the open field does not end here
         split = guess if start == guessed_start else split_records(data[start:stop], separators)
         if len(split.ends):
             yield start, split
