@@ -20,7 +20,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_mutual_info_score
 
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.manifold.group import NEIGHBOURS
+from dbscan_cli.engine.manifold.gaps import NEIGHBOURS
 from dbscan_cli.engine.manifold.neighbours import InvertedFile, exact_nearest, k_means_cells
 from dbscan_cli.engine.manifold.reduce import Reducer, distinct_rows, sample_of
 from dbscan_cli.engine.metrics import L2, Metric

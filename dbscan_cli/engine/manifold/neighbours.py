@@ -11,7 +11,7 @@ from dbscan_cli.native.lanes import LANES, Lanes, absolute, less, load, lowest_b
 from dbscan_cli.native.runtime import Kernel, inline
 
 _CELL_ROWS = 256  # on average
-_PROBES = 16  # cells searched for each query
+_PROBES, _QUICK_PROBES = 16, 8  # cells searched for each query
 _EXACT_ROWS = 2 * _PROBES * _CELL_ROWS  # up to this many rows make one cell, so the search is exact
 _TRAINING_ROWS, _ITERATIONS = 24, 2  # of k-means: rows for each cell, and passes over them
 _TASK_ROWS = 64
@@ -33,14 +33,22 @@ class _CellBlocks(NamedTuple):
 
 
 class InvertedFile:
-    """Vectors arranged by cell for searching. `cells` is their partition, from `k_means_cells`."""
+    """Vectors arranged by cell for searching. `cells` is their partition, from `k_means_cells`.
 
-    def __init__(self, vectors: Floats, cells: Ints, norm: int) -> None:
+    A quick one searches fewer cells. Its vectors move to their nearest centres, so that each still finds itself.
+    """
+
+    def __init__(self, vectors: Floats, cells: Ints, norm: int, is_quick: bool = False) -> None:
         cells = np.unique(cells, return_inverse=True)[1]
-        self._centres, self._blocks, self._norm = _means(vectors, cells), _blocks(vectors, cells), norm
+        centres = _means(vectors, cells)
+        if is_quick:
+            used, cells = np.unique(exact_nearest(centres, vectors, 1, norm).points[:, 0], return_inverse=True)
+            centres = centres[used]
+        self._centres, self._blocks, self._norm = centres, _blocks(vectors, cells), norm
+        self._probes = min(_QUICK_PROBES if is_quick else _PROBES, len(centres))
 
     def nearest(self, queries: Floats, count: int) -> Neighbours:
-        probes = exact_nearest(self._centres, queries, min(_PROBES, len(self._centres)), self._norm).points
+        probes = exact_nearest(self._centres, queries, self._probes, self._norm).points
         return _search(self._blocks, queries, probes, count, self._norm)
 
 

@@ -55,7 +55,8 @@ class Predictor:
     def __init__(self, known: Cloud, members: Members, is_format_3: bool = False) -> None:
         self._known, self._members, self._is_format_3 = known, members, is_format_3
         self._reducer = Reducer.fit(known, members.rows)
-        self._index = InvertedFile(self._reducer.apply(known, members.rows), members.cells, known.metric.norm)
+        vectors = self._reducer.apply(known, members.rows)
+        self._index = InvertedFile(vectors, members.cells, known.metric.norm, is_quick=not is_format_3)
 
     def vote(self, new: Cloud, rows: Ints) -> Answers:
         answers = Answers.unknown(len(rows))

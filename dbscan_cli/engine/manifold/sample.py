@@ -68,7 +68,7 @@ def fit_sample(cloud: Cloud, rows: Ints, weights: Floats, wishes: Wishes) -> Sam
     rng, attempts = np.random.default_rng(wishes.seed), np.clip(_LAYOUT_POINTS // len(rows), 1, _MOST_LAYOUTS)
     # Side by side, the layouts give distances in which the accidents of each average out.
     layout = np.hstack([lay_out(graph, components, _EPOCHS, rng) for _ in range(attempts)])
-    selected = select_clusters(graph, layout, weights, wishes.min_size, wishes.n_clusters, _is_table(cloud))
+    selected = select_clusters(graph, layout, weights, wishes.min_size, wishes.n_clusters)
     fit = fit._replace(labels=_completed(graph, selected), is_core=selected != NOISE)
     return _checked(cloud, fit, vectors, wishes) if wishes.n_clusters is None else fit
 

@@ -17,7 +17,7 @@ from dbscan_cli.engine.search import in_row_order, in_slot_order
 
 SMALLEST_SIZE = 5  # also HDBSCAN's min_samples
 _SIZE_STEP = 1.5
-_NEAR_TIE, _WIDE_TIE = 0.97, 0.85  # of the best score
+_NEAR_TIE = 0.9  # of the best score
 
 
 class ScoredLabels(NamedTuple):
@@ -26,22 +26,17 @@ class ScoredLabels(NamedTuple):
     score: float = 0
 
 
-def select_clusters(
-    graph: Graph, layout: Floats, weights: Floats, min_size: int | None, count: int | None, leans_fine: bool
-) -> Ints:
-    """Returns the best clustering of the layout, or one cluster if none is found. Only `min_size` counts weights.
-
-    It `leans_fine` if a later step will join clusters again.
-    """
+def select_clusters(graph: Graph, layout: Floats, weights: Floats, min_size: int | None, count: int | None) -> Ints:
+    """Returns the best clustering of the layout, or one cluster if none is found. Only `min_size` counts weights."""
     candidates = list(_candidates(_spanning_tree(layout, None if min_size is None else weights), min_size, count))
     if count is not None:
         misses = [abs(labels.max() + 1 - count) for labels in candidates]
         candidates = [labels for labels, miss in zip(candidates, misses, strict=True) if miss == min(misses)]
     scored, needed = [], 0.0
     for labels in candidates:
-        if (1 - 1 / (labels.max() + 1)) * np.mean(labels != NOISE) >= needed:  # an upper bound on the score
+        if (1 - 1 / (labels.max() + 1)) * _coverage(labels) >= needed:  # an upper bound on the score
             scored.append(_scored(graph, labels))
-            needed = max(needed, (_WIDE_TIE if leans_fine else _NEAR_TIE) * scored[-1].score)
+            needed = max(needed, _NEAR_TIE * scored[-1].score)
     # Near ties go to modularity alone, so that the seed seldom decides between a coarse level and a fine one.
     contenders = (each for each in scored if each.score >= needed)
     best = max(contenders, key=lambda each: each.modularity, default=ScoredLabels(np.zeros(len(weights), np.int32)))
@@ -80,10 +75,15 @@ def _scored(graph: Graph, labels: Ints) -> ScoredLabels:
     """Scores labels by Newman's modularity, once they are spread to the noise.
 
     Modularity alone splits broad clusters, because k clusters cannot score above 1 - 1 / k. So it is multiplied by
-    the square of assortativity, which has no such limit, and by the share of points that are not noise.
+    the square of assortativity, which has no such limit, and by `_coverage`.
     """
     full, total = spread(graph, labels), graph.degrees.sum()
     by_chance = np.square(np.bincount(full + 1, graph.degrees) / total).sum()
     modularity = max(votes(graph, full).for_own.sum() / total - by_chance, 0)
     assortativity = modularity / (1 - by_chance)  # 1 if no edge joins two clusters, 0 if as many do as by chance
-    return ScoredLabels(labels, modularity, modularity * assortativity**2 * np.mean(labels != NOISE))
+    return ScoredLabels(labels, modularity, modularity * assortativity**2 * _coverage(labels))
+
+
+def _coverage(labels: Ints) -> float:
+    """Returns the fourth root of the share of points in clusters. The share itself varies too much with the seed."""
+    return float(np.mean(labels != NOISE) ** 0.25)
