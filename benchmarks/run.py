@@ -15,6 +15,7 @@ SUITES = {
     "million-vectors": "vectors.run_million",
     "topics": "topics.run",
     "topics-speed": "topics.run_speed",
+    "manifold-tables": "topics.run_tables",
     "million-topics": "topics.run_million",
     "shapes": "corners.run_shapes",
     "many": "corners.run_many",

@@ -131,3 +131,13 @@ def run_speed():
 
 def run_million():
     _speed_table([100_000, 1_000_000], [])
+
+
+def run_tables():
+    """Times narrow tables that are fitted on a sample."""
+
+    def row(rows, dims):
+        (ours,) = side_by_side(_ours(inputs.blobs(rows, "parquet", dims), ""))
+        return [f"{rows:,} x {dims}", ours.seconds, ours.megabytes]
+
+    table(["Table", "Seconds", "Peak MB"], (row(*shape) for shape in [(400_000, 8), (2_000_000, 6)]))

@@ -1,4 +1,4 @@
-"""Step 6: finds what stands apart before the layout, which hides gaps: near-copies, distinct groups and odd rows."""
+"""Step 6: finds what stands apart, which the layout hides: near-copies, distinct groups and odd rows."""
 
 from typing import NamedTuple
 
@@ -74,7 +74,7 @@ class Neighbourhoods(NamedTuple):
 
 def near_copies(near: Neighbourhoods, metric: Metric) -> Ints:
     """Returns the first point of each point's set of near-copies: three or more, with a wide gap around them."""
-    lengths, each = np.maximum(near.lengths, 1e-6), np.arange(len(near.rows))
+    lengths, each = np.maximum(near.lengths, 1e-6), np.arange(len(near.rows))  # float32 blurs shorter ones
     if len(each) <= NEIGHBOURS:
         return each
     gaps = np.nan_to_num(lengths[:, 2:] / lengths[:, 1:-1], posinf=0)

@@ -12,7 +12,7 @@ from dbscan_cli.engine.manifold.graph import Graph, votes
 from dbscan_cli.engine.manifold.layout import lay_out
 from dbscan_cli.engine.manifold.prediction import Answers, Members, Predictor, outlier_scores
 from dbscan_cli.engine.manifold.reduce import distinct_rows
-from dbscan_cli.engine.manifold.sample import FEW_POINTS, SampleFit, Wishes, fit_sample, renumbered
+from dbscan_cli.engine.manifold.sample import FEW_POINTS, Parameters, SampleFit, fit_sample, renumbered
 from dbscan_cli.engine.manifold.selection import SMALLEST_SIZE
 from dbscan_cli.progress import status
 
@@ -38,18 +38,19 @@ class GroupFit(NamedTuple):
         return lay_out(self.graph, start, _PICTURE_EPOCHS, np.random.default_rng(seed))[self.answers.closest]
 
 
-def fit_group(cloud: Cloud, rows: Ints, wishes: Wishes, has_border: bool) -> GroupFit:
+def fit_group(cloud: Cloud, rows: Ints, parameters: Parameters, has_border: bool) -> GroupFit:
     status.begin("Finding duplicates")
     distinct, points = distinct_rows(cloud, rows)
     weights = np.bincount(points, None if cloud.weights is None else cloud.weights[rows]).astype(np.float64)
-    fit, size = _fit_enough(cloud, distinct, weights, wishes)
+    size = _sample_size(weights, parameters)  # the distinct rows are in random order
+    fit = fit_sample(cloud, distinct[:size], weights[:size] * (len(distinct) / size), parameters)
     # A few much repeated rows are the clusters. Weights may be amounts, so they count only if nothing else can.
     repeats = weights if size <= SMALLEST_SIZE else np.bincount(points)
-    if wishes.n_clusters is None and size <= FEW_POINTS and np.median(repeats) >= SMALLEST_SIZE:
+    if parameters.n_clusters is None and size <= FEW_POINTS and np.median(repeats) >= SMALLEST_SIZE:
         fit = fit._replace(labels=np.arange(size, dtype=np.int32), is_core=np.ones(size, bool))
-        wishes = wishes._replace(min_size=SMALLEST_SIZE)
+        parameters = parameters._replace(min_size=SMALLEST_SIZE)
 
-    members, own = _members(cloud, fit, wishes.least_weight(fit.near.weights), has_border)
+    members, own = _members(cloud, fit, parameters.least_weight(fit.near.weights), has_border)
     answers = Answers.unknown(len(distinct))
     answers.improve(fit.points[own.closest], own)
     if len(others := np.flatnonzero(answers.closest == NOISE)):
@@ -58,11 +59,13 @@ def fit_group(cloud: Cloud, rows: Ints, wishes: Wishes, has_border: bool) -> Gro
         answers.improve(others, found._replace(closest=own.closest[found.closest]))
 
     layers, far = [members], np.flatnonzero(answers.scores > 1)
-    if size < len(distinct) and wishes.n_clusters is None and len(far):
+    if size < len(distinct) and parameters.n_clusters is None and len(far):
         status.begin("Looking for small groups")
         near, scores = Neighbourhoods.of(cloud, distinct[far], weights[far]), answers.scores[far]
         distances = scores * members.reaches[np.searchsorted(own.closest, answers.closest[far])]
-        groups = renumbered(missed_groups(near, distances, scores, fit.near.wide_gap(), wishes.least_weight(weights)))
+        groups = renumbered(
+            missed_groups(near, distances, scores, fit.near.wide_gap(), parameters.least_weight(weights))
+        )
         if (is_grouped := groups != NOISE).any():
             every = near.rows, groups + fit.labels.max() + 1, is_grouped, reaches(cloud, near, groups), near.cells
             layers.append(Members(*(values[is_grouped] for values in every)))
@@ -71,12 +74,11 @@ def fit_group(cloud: Cloud, rows: Ints, wishes: Wishes, has_border: bool) -> Gro
     return GroupFit(rows, points, answers, layers, fit.graph, fit.components)
 
 
-def _fit_enough(cloud: Cloud, distinct: Ints, weights: Floats, wishes: Wishes) -> tuple[SampleFit, int]:
-    """Fits a sample that has enough points for each cluster that the options ask for. Also returns its size."""
-    clusters = wishes.n_clusters or (weights.sum() / wishes.min_size if wishes.min_size else 0)
-    usual = np.clip(_SAMPLE_SHARE * len(distinct), SAMPLE_POINTS, _MOST_POINTS)
-    size = int(min(max(usual, _POINTS_PER_CLUSTER * clusters), len(distinct)))
-    return fit_sample(cloud, distinct[:size], weights[:size] * (len(distinct) / size), wishes), size
+def _sample_size(weights: Floats, parameters: Parameters) -> int:
+    """Returns how many of the points to lay out: enough for each cluster that the options ask for."""
+    clusters = parameters.n_clusters or (weights.sum() / parameters.min_size if parameters.min_size else 0)
+    usual = np.clip(_SAMPLE_SHARE * len(weights), SAMPLE_POINTS, _MOST_POINTS)
+    return int(min(max(usual, _POINTS_PER_CLUSTER * clusters), len(weights)))
 
 
 def _members(cloud: Cloud, fit: SampleFit, least: float, has_border: bool) -> tuple[Members, Answers]:

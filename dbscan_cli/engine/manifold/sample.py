@@ -26,8 +26,8 @@ _TOUCHING = 10  # neighbours of each point
 _MOST_LAYOUTS, _LAYOUT_POINTS = 4, 24_000  # a small table's layouts vary more, and several of them cost little
 
 
-class Wishes(NamedTuple):
-    """What the user asked for."""
+class Parameters(NamedTuple):
+    """The options of the method."""
 
     min_size: int | None
     n_clusters: int | None
@@ -50,51 +50,53 @@ class SampleFit(NamedTuple):
     is_core: Flags
 
 
-def fit_sample(cloud: Cloud, rows: Ints, weights: Floats, wishes: Wishes) -> SampleFit:
+def fit_sample(cloud: Cloud, rows: Ints, weights: Floats, parameters: Parameters) -> SampleFit:
     status.begin("Finding neighbours")
     near = Neighbourhoods.of(cloud, rows, weights)
     firsts, sets, sizes = np.unique(near_copies(near, cloud.metric), return_inverse=True, return_counts=True)
     totals, is_set = np.bincount(sets, weights).astype(np.float64), sizes > 2
-    if sizes[is_set].sum() > len(rows) / 10 and _form_topics(cloud, rows[firsts[is_set]], totals[is_set], wishes):
-        fit = fit_sample(cloud, rows[firsts], totals, wishes)
+    if sizes[is_set].sum() > len(rows) / 10 and _form_topics(cloud, rows[firsts[is_set]], totals[is_set], parameters):
+        fit = fit_sample(cloud, rows[firsts], totals, parameters)
         return fit._replace(points=firsts[fit.points])
 
     graph, vectors = _graph(cloud, near)
     components, whole = principal_components(winsorised(vectors), DIMS), np.zeros(len(rows), np.int32)
     fit = SampleFit(near, np.arange(len(rows)), graph, components, whole, np.ones(len(rows), bool))
-    if len(rows) <= SMALLEST_SIZE or wishes.n_clusters == 1:
+    if len(rows) <= SMALLEST_SIZE or parameters.n_clusters == 1:
         return fit
     status.begin("Laying out the graph")
-    rng, attempts = np.random.default_rng(wishes.seed), np.clip(_LAYOUT_POINTS // len(rows), 1, _MOST_LAYOUTS)
+    rng, attempts = np.random.default_rng(parameters.seed), np.clip(_LAYOUT_POINTS // len(rows), 1, _MOST_LAYOUTS)
     # Side by side, the layouts give distances in which the accidents of each average out.
     layout = np.hstack([lay_out(graph, components, _EPOCHS, rng) for _ in range(attempts)])
-    selected = select_clusters(graph, layout, weights, wishes.min_size, wishes.n_clusters)
+    selected = select_clusters(graph, layout, weights, parameters.min_size, parameters.n_clusters)
     fit = fit._replace(labels=_completed(graph, selected), is_core=selected != NOISE)
-    return _checked(cloud, fit, vectors, wishes) if wishes.n_clusters is None else fit
+    return _checked(cloud, fit, vectors, parameters) if parameters.n_clusters is None else fit
 
 
-def _form_topics(cloud: Cloud, rows: Ints, weights: Floats, wishes: Wishes) -> bool:
+def _form_topics(cloud: Cloud, rows: Ints, weights: Floats, parameters: Parameters) -> bool:
     """Returns whether tight sets, given by one row each, make up larger clusters. If not, they are the clusters."""
-    wants_small = (wishes.min_size or SMALLEST_SIZE) < SMALLEST_SIZE or (wishes.n_clusters or 0) > len(rows) / 3
+    wants_small = (parameters.min_size or SMALLEST_SIZE) < SMALLEST_SIZE or (parameters.n_clusters or 0) > len(rows) / 3
     # In few dimensions, a few dozen random points often have a valley.
     if len(rows) < FEW_POINTS or wants_small or (_is_table(cloud) and not beats_chance(cloud, rows)):
         return False
-    return bool(fit_sample(cloud, rows, weights, Wishes(None, None, wishes.seed)).labels.any())
+    return bool(fit_sample(cloud, rows, weights, Parameters(None, None, parameters.seed)).labels.any())
 
 
-def _checked(cloud: Cloud, fit: SampleFit, vectors: Floats, wishes: Wishes) -> SampleFit:
+def _checked(cloud: Cloud, fit: SampleFit, vectors: Floats, parameters: Parameters) -> SampleFit:
     """Splits the layout's clusters along wide gaps, and joins those that nothing divides."""
     status.begin("Checking the clusters")
-    near, least, labels = fit.near, wishes.least_weight(fit.near.weights), smoothed(fit.graph, fit.labels)
+    near, least, labels = fit.near, parameters.least_weight(fit.near.weights), smoothed(fit.graph, fit.labels)
     island = islands(near, labels, least)
     parts = renumbered(island * len(labels) + labels)
     has_large_part = np.bincount(island, near.is_heavy(parts, least))[island] > 0
     parts = np.where(has_large_part, parts, len(parts) + island)  # the layout may have cut a small island to bits
     parts = renumbered(np.where(near.is_heavy(parts, least), parts, NOISE))
+    if parts.max() == NOISE:  # every weight is 0
+        return fit
     # Only neighbours on one island show that their clusters touch.
     nearest = near.neighbours[:, :_TOUCHING]
     touching = np.where((island[nearest] == island[:, None]) & (nearest >= 0), nearest, fit.points[:, None])
-    if wishes.min_size is None and _is_table(cloud):
+    if parameters.min_size is None and _is_table(cloud):
         with serial_blas():
             parts = renumbered(redrawn(vectors, touching, without_halves(vectors, touching, parts)))
     joined = without_accidents(cloud, near, touching, parts)

@@ -53,13 +53,13 @@ class Manifold(Method):
 
     def fit(self, index: NeighborIndex) -> Fit:
         from dbscan_cli.engine.manifold.group import fit_group
-        from dbscan_cli.engine.manifold.sample import Wishes
+        from dbscan_cli.engine.manifold.sample import Parameters
 
-        cloud, wishes = index.cloud, Wishes(self.min_cluster_size, self.n_clusters, self.seed)
+        cloud, parameters = index.cloud, Parameters(self.min_cluster_size, self.n_clusters, self.seed)
         self.check(cloud)
         groups, labels, is_core, count = [], np.empty(len(cloud), np.int32), np.empty(len(cloud), bool), 0
         for rows in _rows_by_group(cloud.groups, len(cloud)).values():
-            group = fit_group(cloud, rows, wishes, has_border=self.border is not Border.NOISE)
+            group = fit_group(cloud, rows, parameters, has_border=self.border is not Border.NOISE)
             found = group.answers.labels
             labels[rows] = np.where(found == NOISE, NOISE, found + count)[group.points]
             is_core[rows] = group.answers.is_core[group.points]

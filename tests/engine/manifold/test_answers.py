@@ -105,6 +105,11 @@ def test_weights_that_are_amounts_make_no_clusters():
     assert labels[-1] == -1 and agreement(truth[:-1], labels[:-1]) == 1
 
 
+def test_weights_may_all_be_zero():
+    coords, truth = blobs([30, 30], 6)
+    assert agreement(truth, labels_of(coords, weights=np.zeros(60))) == 1
+
+
 @pytest.mark.parametrize(("texts", "copies"), [(5, 12), (30, 12), (6, 60)])
 def test_near_copies_do_not_shatter_topics(texts, copies):
     coords, truth = blobs([texts] * 10, 100, apart=1.5)
