@@ -15,7 +15,7 @@ import laspy
 import numpy as np
 import polars as pl
 from measure import DBSCAN, table
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
 
 # Each file's name, its source, and the columns that the checks use.
 SOURCES = {
@@ -191,3 +191,18 @@ def run():
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         rows = [(name, *row) for name, path in paths.items() for row in CHECKS[name](path)]
         table(["File", "Figure", "Result", "Target"], [*rows, one_blob()])
+
+
+def run_tables():
+    """Scores the command with no options on the CSV files in DBSCAN_LABELLED_TABLES, which have a column `label`."""
+    if not (folder := os.environ.get("DBSCAN_LABELLED_TABLES")):
+        print("Set DBSCAN_LABELLED_TABLES to a folder of labelled tables.\n")
+        return
+    paths, rows = sorted(Path(folder).resolve().glob("*.csv")), []
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        for path in paths:
+            report, truth = _dbscan(f"cluster {quote(str(path))}"), _read(path)["label"]
+            score = adjusted_mutual_info_score(truth, _labels())
+            rows.append([path.stem, truth.n_unique(), _found(report), score])
+    rows.append(["Mean", "", "", np.mean([row[-1] for row in rows])])
+    table(["Table", "Classes", "Found", "AMI"], [[*row[:-1], f"{row[-1]:.3f}"] for row in rows])

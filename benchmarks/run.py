@@ -27,6 +27,7 @@ SUITES = {
     "suggestions": "suggestions.run",
     "labelled": "suggestions.run_labelled",
     "quality": "quality.run",
+    "tables": "quality.run_tables",
     "distances": "distances.run",
     "stops": "stops.run",
     "formats": "formats.run",
