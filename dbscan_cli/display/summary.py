@@ -149,8 +149,8 @@ def _reasons(report: Report, choice: str) -> list[Line]:
 
 def _scale_text(report: Report) -> str:
     method, *by_column = report["scale"].split(",")
-    if report["eps_unit"] == "sd" and by_column and all(rule.endswith("=0.5") for rule in by_column):
-        return f"{method}, with the two values of {counted(len(by_column), 'flag')} 2 apart"
+    if report["eps_unit"] == "sd" and by_column and _reasons(report, "scaling"):  # only flags have rules then
+        return f"{method}; {counted(len(by_column), 'column')} of two values put 2 apart"
     return listed([method, *by_column])
 
 
