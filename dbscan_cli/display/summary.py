@@ -117,7 +117,7 @@ def input_lines(report: Report) -> list[Line]:
         rows += f" from {listed(report['inputs'], 3, longest=200)}"
     if report["lines_left_out"]:
         rows += f" ({counted(report['lines_left_out'], 'title, comment or empty line')} aside)"
-    columns = listed(report["columns"], 12 if len(listed(report["columns"])) <= _TEXT_WIDTH else 7)
+    columns = listed(report["columns"])
     if report["latitude"] is not None:
         columns = f"{shortened(report['latitude'])} (latitude), {shortened(report['columns'][1])} (longitude)"
     if report["dimensions"] > len(report["columns"]):
@@ -127,7 +127,7 @@ def input_lines(report: Report) -> list[Line]:
         lines.append(("", f"as categories: {listed(report['categories'])}"))
     lines += _reasons(report, "columns")
     if report["left_out"] and report["columns_auto"]:
-        by_reason = [f"{listed(names, 4)} ({reason})" for reason, names in report["left_out_as"].items()]
+        by_reason = [f"{listed(names, 6)} ({reason})" for reason, names in report["left_out_as"].items()]
         lines.append(("Left out", "; ".join(by_reason) or listed(report["left_out"])))
     if report["where"]:
         lines.append(("Where", " and ".join(map(shortened, report["where"]))))
@@ -150,7 +150,7 @@ def _reasons(report: Report, choice: str) -> list[Line]:
 def _scale_text(report: Report) -> str:
     method, *by_column = report["scale"].split(",")
     if report["eps_unit"] == "sd" and by_column and _reasons(report, "scaling"):  # only flags have rules then
-        return f"{method}; {counted(len(by_column), 'column')} of two values put 2 apart"
+        return f"{method}; yes and no are 2 apart in {counted(len(by_column), 'two-valued column')}"
     return listed([method, *by_column])
 
 

@@ -58,7 +58,7 @@ class PointOptions(OptionGroup):
         "-c",
         metavar="COLS",
         help="Names, patterns (emb_*) or positions (3-9). Text is a category. "
-        "Default: x,y,z; else lat,lon; else a vector; else all numbers.",
+        "Default: x,y,z; else lat,lon; else a vector; else the measurements.",
     )
     exclude: list[str] | None = flag(COLUMNS, "--exclude", metavar="COLS", help="Columns that are not coordinates.")
     lat: str | None = column_flag(COLUMNS, "--lat", help="Latitude in degrees.")

@@ -72,6 +72,8 @@ def has_fixed_eps(method: Method) -> bool:
 
 def eps_advice(run: RunSummary, points: Points, given: MethodOptions) -> Advice | None:
     """Returns what to do about an eps that leaves nearly all rows as noise, or in one cluster."""
+    if points.cloud.metric.is_given:  # most records have no duplicate, and only the user knows a good threshold
+        return None
     is_chosen, chosen = given.given_eps() is None, replace(given, eps=None)
     if run.noise >= 0.9 * run.points and not run.expects_noise:
         problem = f"{run.noise / run.points:.0%} of the rows are noise"

@@ -26,7 +26,7 @@ from dbscan_cli.options.method import MANY_DIMENSIONS, MANY_FEATURES, MethodOpti
 from dbscan_cli.options.points import PointOptions
 from dbscan_cli.options.run import OnInvalid, RunOptions
 from dbscan_cli.pipeline.limits import read_valid_points
-from dbscan_cli.points.advice import warn_of_bad_rows, warn_of_dominant_column
+from dbscan_cli.points.advice import warn_of_bad_rows, warn_of_dominant_column, warn_of_pairs
 from dbscan_cli.points.columns import Selection, select_columns
 from dbscan_cli.points.features import fillable_axes, is_table_of_features
 from dbscan_cli.points.names import is_anonymous, is_component
@@ -113,9 +113,12 @@ def plan_points(table: Table, request: Request, track: "Track | None" = None, ma
         run = run.with_saved_fill(track.model.fills)
     preprocessing.annotate(table)
     if (points := _given_distances(table, request, preprocessing)) is not None:
+        warn_of_pairs(list(points.table.pair_columns), request.points.metric)
         return Plan(request, points, decisions)
     profile = ColumnProfile(table)
     selection = _choose_columns(profile, request, scale or NO_SCALING, track, decisions)
+    if selection.takes_all_features and selection.coordinates == [2]:
+        warn_of_pairs(table.names, request.points.metric)
     for eps in filter(None, request.eps):
         selection.eps(eps)  # refuses a wrong unit before the rows are read
 
@@ -285,8 +288,10 @@ def choose_method(plan: Plan, possible: list[type[Method]], track: "Track | None
         reason = f"The default for {metric}."
     elif prefers_manifold(plan.points) and Manifold in possible:
         kind, reason, option = Manifold, f"The default from {threshold}; approximate.", "--method dbscan"
-    elif prefers_manifold(plan.points):
+    elif Manifold not in possible:
         reason = "The default with these options."
+    elif not has_features and plan.points.selection.kind is not Kind.VECTOR:
+        reason = "The default for times." if plan.points.selection.is_time else "The default for coordinates."
     plan.decisions.append(_by_rule("method", kind.name, reason, option))
     return kind
 

@@ -5,7 +5,9 @@ import numpy as np
 from dbscan_cli.diagnostics import warn
 from dbscan_cli.engine.arrays import Ints
 from dbscan_cli.engine.clustering import NOISE
+from dbscan_cli.engine.metrics import Metric
 from dbscan_cli.errors import counted, quoted
+from dbscan_cli.points.names import metric_of_pairs
 from dbscan_cli.points.points import Points
 from dbscan_cli.points.scaling import Moments
 
@@ -60,3 +62,9 @@ def warn_of_null_island(points: Points, labels: Ints, numbers: Ints) -> None:
         f"{subject} only rows at latitude and longitude 0,0 ({counted(int(counts[only_there].sum()), 'row')}), "
         "which often stands for a missing position. If so, remove those rows."
     )
+
+
+def warn_of_pairs(names: list[str], metric: Metric | None) -> None:
+    """Warns if a table's three columns are named like pairs, but the metric reads them as something else."""
+    if len(names) == 3 and (suited := metric_of_pairs(names[2])) and suited != metric:
+        warn(f"Column {quoted(names[2])} suggests that the rows are pairs for --metric {suited}.")

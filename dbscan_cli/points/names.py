@@ -181,6 +181,14 @@ def is_anonymous(name: str) -> bool:
     return bool(_ANONYMOUS.fullmatch(" ".join(_words(name))))
 
 
+def metric_of_pairs(name: str) -> str | None:
+    """Returns the --metric that suits pairs with a value of this name, or None if the name does not say."""
+    words = set(_words(name))
+    if words & {"distance", "dist", "dissimilarity"}:
+        return "precomputed"
+    return "similarity" if words & {"similarity", "sim", "match"} else None
+
+
 def is_clock(name: str) -> bool:
     """Returns whether the name may be that of the time at which a row was recorded."""
     return bool(_CLOCK.fullmatch(" ".join(_words(name))))

@@ -110,14 +110,21 @@ def _descriptions(
         return "; ".join(filter(None, parts)) or "like the whole table"
 
     # At first neither the order of the traits nor a difference in shares tells two clusters apart.
-    keys: list[Hashable] = [frozenset((c, kinds[cluster, c]) for c in own) for cluster, own in enumerate(details)]
+    keys: list[frozenset[Hashable]] = [
+        frozenset((c, kinds[cluster, c]) for c in own) for cluster, own in enumerate(details)
+    ]
+    main = range(min(len(clusters), _MAIN_CLUSTERS))
+    for cluster in main:  # a description that is part of another fits both clusters
+        if details[cluster] and (wider := [other for other in main if keys[cluster] < keys[other]]):
+            for column in _separating(kinds, shifts, spreads, [cluster], wider):
+                details[cluster][column] = 1
     for _ in range(_MOST_DETAIL):
         alike = defaultdict(list)
         for cluster, key in enumerate(keys):
             alike[key].append(cluster)
         for group in alike.values():
             if len(group) > 1 or not details[group[0]]:
-                rivals = group if len(group) > 1 else list(range(min(len(clusters), _MAIN_CLUSTERS)))
+                rivals = group if len(group) > 1 else list(main)
                 for column in _separating(kinds, shifts, spreads, group[:_MAIN_CLUSTERS], rivals[:_MAIN_CLUSTERS]):
                     for cluster in group:
                         details[cluster][column] = details[cluster].get(column, 0) + 1

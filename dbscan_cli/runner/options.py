@@ -71,7 +71,13 @@ class DisplayOptions(OptionGroup):
         OUTPUT, "--plot", metavar="FILE", help="A .png, .svg, .pdf or .html plot. - draws in the terminal."
     )
     show: list[str] | None = flag(OUTPUT, "--show", metavar="COLS", help="More columns for the .html page, or all.")
-    quiet: bool = flag(RUNNING, "--quiet", "-q", help="Print only warnings and errors.", default=False)
+    quiet: bool = flag(
+        RUNNING,
+        "--quiet",
+        "-q",
+        help="Print no summary: only errors, warnings and notes on automatic choices.",
+        default=False,
+    )
 
     def check(self) -> None:
         if self.plot_file is not None and not self.plot_file.lower().endswith(_PLOT_SUFFIXES):

@@ -221,3 +221,11 @@ def test_values_decide_where_names_mislead(shell):
     rows = [(n * n, f"{1 + n / 7:.3f}", f"{n / 7:.4e}", n % 2, f"PC {n}" if n % 3 == 0 else n * n) for n in range(40)]
     report = shell.report("cluster -m 5", table_of("a,id2,ID3,has_phone,ticket", *rows))
     assert report["columns"] == ["a", "id2", "ID3", "has_phone"]
+
+
+@pytest.mark.parametrize(
+    ("options", "is_warned"), [("", True), ("--metric similarity", True), ("--metric precomputed", False)]
+)
+def test_pairs_under_another_metric_are_pointed_out(shell, options, is_warned):
+    result = shell(f"cluster {options} -e 0.2 -m 2", "left,right,distance\na,b,0.1\nb,c,0.9\n")
+    assert ("pairs for --metric precomputed" in result.err) == is_warned
