@@ -15,7 +15,7 @@ from dbscan_cli.io.formats.parquet.storage import storage_of
 from dbscan_cli.progress import status
 from dbscan_cli.threads import in_parallel, slices
 
-_ROW_GROUP_BYTES = 2**26
+_ROW_GROUP_BYTES = 2**24
 _GROUPS_AT_ONCE = 4  # each waits in memory until it is written, and more would only wait for the disk
 
 
