@@ -16,7 +16,7 @@ def _row(job, ours, theirs):
         ours.megabytes,
         theirs.seconds,
         theirs.megabytes,
-        f"{theirs.seconds / ours.seconds:.1f}x",
+        f"{theirs.seconds / ours.seconds:.2f}x",
     ]
 
 
@@ -37,6 +37,7 @@ def plain():
         runs = side_by_side(
             f"{DBSCAN} cluster {source} --eps {eps} -m 10 -o ours.{suffix}",
             f"{PEER} polars_dbscan {source} theirs.{suffix} {eps} 10",
+            budget=20 if rows > 10**6 else 5,
         )
         _check_alike(suffix)
         yield _row(f"`cluster`, {rows:,} rows, {suffix}; polars + PyPI dbscan", *runs)

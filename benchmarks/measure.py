@@ -54,6 +54,11 @@ def _once(command):
     # Or the run would also pay for flushing and deleting the last one's output.
     for name in re.findall(r"(?:ours|theirs)\.(?:csv|parquet)", command):
         (DATA / name).unlink(missing_ok=True)
+    # Each contender finds its input in the page cache, whoever ran before it.
+    for path in filter(Path.is_file, (DATA / word for word in command.split())):
+        with path.open("rb") as file:
+            while file.read(2**24):
+                pass
     done = subprocess.run([sys.executable, "-S", "-c", _LAUNCHER, command], capture_output=True, text=True, cwd=DATA)
     *output, last = done.stdout.splitlines()
     seconds, peak, status = last.split()
@@ -65,7 +70,7 @@ def _once(command):
 def side_by_side(*commands, budget=2 * _BUDGET):
     """Each shell command's best run. They take turns, so that a slow spell of the machine hits all alike."""
     rounds = []
-    while len(rounds) < 9 and sum(run.seconds for runs in rounds for run in runs) < budget * len(commands):
+    while len(rounds) < 25 and sum(run.seconds for runs in rounds for run in runs) < budget * len(commands):
         rounds.append([_once(command) for command in commands])
     return [min(runs) for runs in zip(*rounds, strict=True)]
 
