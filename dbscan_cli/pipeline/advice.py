@@ -18,6 +18,7 @@ from dbscan_cli.results.report import ClusterReport, eps_text, point_count
 
 _LEAVE_OUT = "Leave --eps out, and it is chosen for you"
 _SEGMENTS = 4  # a number that people commonly start from, where the rows suggest none
+_K_MEANS = MethodOptions(method="kmeans", n_clusters=_SEGMENTS)
 
 
 class Advice(NamedTuple):
@@ -57,13 +58,13 @@ def advise(
     if not run.points:
         return
     if report.get("natural_groups") is False and run.points >= _SEGMENTS:
-        k_means = MethodOptions(method="kmeans", n_clusters=_SEGMENTS)
-        report["next"] = shell_words([*as_arguments(k_means), *plan.arguments(with_eps=False)])
+        report["next"] = shell_words([*as_arguments(_K_MEANS), *plan.arguments(with_eps=False)])
     elif own := labelled.fit.advice(run, points):
         warn(own)
     elif has_fixed_eps(method) and (advice := eps_advice(run, points, options)):
         warn(f"{advice.problem}. {advice.remedy}.")
-        report["next"] = shell_words([*as_arguments(advice.options), *as_arguments(tuning), *plan.arguments(False)])
+        kept = [] if advice.options is _K_MEANS else as_arguments(tuning)
+        report["next"] = shell_words([*as_arguments(advice.options), *kept, *plan.arguments(with_eps=False)])
 
 
 def has_fixed_eps(method: Method) -> bool:
@@ -89,4 +90,6 @@ def eps_advice(run: RunSummary, points: Points, given: MethodOptions) -> Advice 
             return Advice(problem, "For the hotspots in it, pass --noise 90%", hotspots)
         if not is_chosen:
             return Advice(problem, _LEAVE_OUT, chosen)
+        if given.method is None and given.min_samples is None and is_table_of_features(points.table, points.selection):
+            return Advice(problem, "K-Means divides them anyway", _K_MEANS)
     return None

@@ -6,6 +6,7 @@ options, so those never change a label. `points/defaults.py` has the names by wh
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ from dbscan_cli.points.advice import warn_of_bad_rows, warn_of_dominant_column, 
 from dbscan_cli.points.columns import Selection, select_columns
 from dbscan_cli.points.features import fillable_axes, is_table_of_features
 from dbscan_cli.points.names import is_anonymous, is_component
-from dbscan_cli.points.points import Points, Preprocessing, standardised
+from dbscan_cli.points.points import Points, Preprocessing, automatic_scaling, with_scaling
 from dbscan_cli.points.profile import ColumnProfile
 from dbscan_cli.points.scaling import NO_SCALING, STANDARDISING, Scale, ScaleRules
 from dbscan_cli.points.units import Quantity, format_eps, parse_share
@@ -111,6 +112,8 @@ def plan_points(table: Table, request: Request, track: "Track | None" = None, ma
     if track is not None:
         preprocessing = track.preprocessing(table, preprocessing, keeps_scaling)
         run = run.with_saved_fill(track.model.fills)
+    if "" in request.eps_units:  # it settles the unit for later runs too
+        preprocessing = replace(preprocessing, scale_rows=None)
     preprocessing.annotate(table)
     if (points := _given_distances(table, request, preprocessing)) is not None:
         warn_of_pairs(list(points.table.pair_columns), request.points.metric)
@@ -214,27 +217,33 @@ def _choose_scaling(points: Points, decisions: list[Decision]) -> Points:
     if all(map(is_component, names)):
         decisions.append(_by_rule("scaling", "none", "Named like the axes of one space.", "--scale standard"))
         return points
-    scaled = standardised(points)
-    assert scaled.scaling is not None
-    low, high = points.unscaled.min(axis=0).astype(float), points.unscaled.max(axis=0).astype(float)
-    is_number = ~np.isin(np.arange(len(names)), list(points.categories))
-    # A category has no unit. Large numbers can drown it, but small ones are no reason to scale.
-    spreads = np.where(is_number, scaled.scaling.spread, min(1, scaled.scaling.spread[is_number].max()))
-    counts = high > low
-    if len(names) >= MANY_DIMENSIONS and (is_usual := _have_usual_range(low, high)).sum() > counts.sum() / 2:
-        # Pixels and ratings are in one unit, however little some of them vary. A corner pixel is seldom lit.
-        spreads = np.where(is_number, high - low, spreads)
-        narrow = np.flatnonzero(counts & is_number & (high - low < np.median((high - low)[is_usual])) & ~is_usual)
-        counts[narrow] = np.median(points.unscaled[:, narrow], axis=0) > low[narrow]
-    names, spreads = [name for name, is_counted in zip(names, counts, strict=True) if is_counted], spreads[counts]
+    scaling, magnitude = automatic_scaling(points)
+    names, spreads = _spreads(points, scaling.spread)
     if not _have_different_units(names, spreads):
         decisions.append(_by_rule("scaling", "none", "The columns' spreads are alike.", "--scale standard"))
         return points
     widest, narrowest = (shortened(names[place], 24) for place in (spreads.argmax(), spreads.argmin()))
     ratio = float(f"{spreads.max() / spreads.min():.2g}")
     reason = f"{widest} varies {ratio:,.10g} times as much as {narrowest}."
+    scaled = with_scaling(points, scaling, magnitude)
     decisions.append(_by_rule("scaling", scaled.scale_name, reason, "--scale none"))
     return scaled
+
+
+def _spreads(points: Points, divisors: Floats) -> tuple[list[str], Floats]:
+    """Returns the names and the spreads of the columns that say something about their unit."""
+    values, names = points.unscaled, points.axis_names
+    low, high = values.min(axis=0).astype(float), values.max(axis=0).astype(float)
+    is_number, is_telling = ~np.isin(np.arange(len(names)), list(points.categories)), high > low
+    # A category has no unit. Large numbers can drown it, but small ones are no reason to scale.
+    spreads = np.where(is_number, divisors, min(1, divisors[is_number].max()))
+    is_usual = _have_usual_range(low, high)
+    if len(names) >= MANY_DIMENSIONS and is_usual.sum() > is_telling.sum() / 2:
+        # Pixels and ratings are in one unit, however little some of them vary. A corner pixel is seldom lit.
+        spreads = np.where(is_number, high - low, spreads)
+        narrow = np.flatnonzero(is_telling & is_number & ~is_usual & (spreads < np.median(spreads[is_usual])))
+        is_telling[narrow] = np.median(values[:, narrow], axis=0) > low[narrow]
+    return list(compress(names, is_telling)), spreads[is_telling]
 
 
 def _have_usual_range(low: Floats, high: Floats) -> Flags:
@@ -306,18 +315,11 @@ def choose_eps(plan: Plan, index: NeighborIndex, method: Method, noise: str | No
 
     if noise is None:
         suggestion = suggest(index, method.min_samples or 1)
-        plan.decisions.append(
-            _by_rule(
-                "eps", format_eps(suggestion.eps, plan.points.eps_unit), "This eps gives the most stable clusters."
-            )
-        )
-        return replace(method, eps=suggestion.eps), {
-            "eps_auto": True,
-            "alternatives": describe_alternatives(suggestion),
-        }
+        text = format_eps(suggestion.eps, plan.points.eps_unit)
+        plan.decisions.append(_by_rule("eps", text, "This eps gives the most stable clusters."))
+        keys = {"eps_auto": True, "alternatives": describe_alternatives(suggestion)}
+        return replace(method, eps=suggestion.eps), keys
     given = method.min_samples if "min_samples" in method.given else None
     eps, min_samples = choose_for_noise(index, noise, given, getattr(method, "border", None) is Border.NOISE)
-    return replace(method, eps=eps, min_samples=min_samples), {
-        "eps_auto": True,
-        "noise_share": float(parse_share(noise)),
-    }
+    keys = {"eps_auto": True, "noise_share": float(parse_share(noise))}
+    return replace(method, eps=eps, min_samples=min_samples), keys

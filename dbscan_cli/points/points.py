@@ -195,11 +195,15 @@ def read_points(
     )
 
 
-def standardised(points: Points) -> Points:
-    """Returns unscaled points of a table of features as they are under the automatic scaling."""
+def automatic_scaling(points: Points) -> tuple[Scaling, float | None]:
+    """Fits the automatic scaling to unscaled points. Also returns the magnitude that sets the tie tolerance."""
     rules = dict.fromkeys(points.categories, 1.0)
     scaling, magnitude = fit_scaling(Scale.AUTO, rules, points.unscaled, points.cloud.weights)
-    scaling = _with_categories(scaling, points.categories, points.selection)
+    return _with_categories(scaling, points.categories, points.selection), magnitude
+
+
+def with_scaling(points: Points, scaling: Scaling, magnitude: float | None) -> Points:
+    """Returns unscaled points as they are under their `automatic_scaling`."""
     cloud = replace(points.cloud, coords=scaling.apply(points.unscaled), known_magnitude=magnitude, known_extent=None)
     preprocessing = replace(points.preprocessing, scale=ScaleRules(Scale.AUTO))
     return replace(points, cloud=cloud, scaling=scaling, preprocessing=preprocessing)

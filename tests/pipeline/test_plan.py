@@ -173,6 +173,8 @@ def test_a_rounded_eps_gives_the_same_clusters(shell):
 def test_the_next_command_mends_an_unhelpful_result(shell):
     name = shell.write("in.csv", customers().to_csv(index=False))
     assert len(set(shell(next_command(shell(f"cluster {name} --eps 0.5"))).labels) - {-1}) == 3
+    blob = shell.write("blob.csv", table_of("age,spend", *np.random.default_rng(0).normal(size=(500, 2)).tolist()))
+    assert shell.report(next_command(shell(f"cluster {blob}")))["clusters"] == 4
     command = next_command(shell("cluster sample_data/incidents.csv --eps 50km --on-invalid skip"))
     assert "--noise 90%" in command and shell.report(command)["clusters"] == 2
 
