@@ -241,8 +241,8 @@ def _spreads(points: Points, divisors: Floats) -> tuple[list[str], Floats]:
     if len(names) >= MANY_DIMENSIONS and is_usual.sum() > is_telling.sum() / 2:
         # Pixels and ratings are in one unit, however little some of them vary. A corner pixel is seldom lit.
         spreads = np.where(is_number, high - low, spreads)
-        narrow = np.flatnonzero(is_telling & is_number & ~is_usual & (spreads < np.median(spreads[is_usual])))
-        is_telling[narrow] = np.median(values[:, narrow], axis=0) > low[narrow]
+        for axis in np.flatnonzero(is_telling & is_number & ~is_usual & (spreads < np.median(spreads[is_usual]))):
+            is_telling[axis] = 2 * np.count_nonzero(values[:, axis] == low[axis]) <= len(values)
     return list(compress(names, is_telling)), spreads[is_telling]
 
 

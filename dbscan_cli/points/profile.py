@@ -97,6 +97,8 @@ class ColumnProfile:
 
     def is_flag(self, column: int) -> bool:
         """Returns whether a column holds both 0 and 1, and no other value."""
+        if not set(filled_samples(self.table, [column])[0]) <= {"0", "1"}:  # spares counting a million ids
+            return False
         return set(self._counts(column)[0].to_pylist()) == {b"0", b"1"}
 
     def has_many_words(self, column: int) -> bool:
