@@ -52,10 +52,10 @@ def read_distances(table: Table, options: ColumnOptions, preprocessing: Preproce
 
 def refuse_matrix(table: Table, options: ColumnOptions) -> None:
     """Refuses to take a matrix of distances for coordinates, when no metric says which it is."""
-    columns = _offered_columns(table, options).coordinates
-    if len(columns) - table.rows not in (0, 1) or _diagonal(table, columns[-table.rows :]) != {0}:
+    square = _square_columns(table, _offered_columns(table, options).coordinates)
+    if _diagonal(table, square) != {0}:
         return
-    values = table.numbers(columns[-table.rows :])
+    values = table.numbers(square)
     if values.any() and matrix_fault(values, Metric.PRECOMPUTED) is None:
         raise UsageError(
             "The table is square and symmetric with a zero diagonal, like a matrix of distances. If it is one, pass "
@@ -74,6 +74,11 @@ def _offered_columns(table: Table, options: ColumnOptions) -> Selection:
     return Selection(columns, Kind.VECTOR, options.metric or Metric.PRECOMPUTED, weight=weight, by=by)
 
 
+def _square_columns(table: Table, columns: list[int]) -> list[int]:
+    """Returns one column for each row, skipping any first column of names. There are none if the counts differ."""
+    return columns[-table.rows :] if table.rows and len(columns) - table.rows in (0, 1) else []
+
+
 def _diagonal(table: Table, columns: list[int]) -> set[float | None]:
     """Returns the rounded values that start the diagonal, with None for text."""
     cells = (
@@ -84,8 +89,9 @@ def _diagonal(table: Table, columns: list[int]) -> set[float | None]:
 
 def _matrix_columns(table: Table, columns: list[int]) -> list[int]:
     """Returns the columns of the matrix, without any first column of names. There are none if the rows are pairs."""
-    square = columns[-table.rows :] if table.rows and len(columns) - table.rows in (0, 1) else []
-    if _diagonal(table, square) in _DIAGONALS:
+    square = _square_columns(table, columns)
+    diagonal = _diagonal(table, square)
+    if diagonal in _DIAGONALS:
         return square
     for matrix in (columns, columns[1:]):
         if min(table.rows, len(matrix)) > _PAIR_COLUMNS and _diagonal(table, matrix) in _DIAGONALS:
@@ -94,7 +100,7 @@ def _matrix_columns(table: Table, columns: list[int]) -> list[int]:
                 f"{counted(len(matrix), 'column')}. Name the matrix's columns with -c, or the three of the pairs."
             )
     # A few pairs can be square too, but many columns of numbers are a matrix with a wrong diagonal.
-    return square if table.rows > _PAIR_COLUMNS and None not in _diagonal(table, square) else []
+    return square if table.rows > _PAIR_COLUMNS and None not in diagonal else []
 
 
 def _number_type(table: Table, column: int) -> pa.DataType:
