@@ -12,7 +12,7 @@ from dbscan_cli.api.estimator_distances import stores_diagonal
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.borders import label_by_core_points
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.clustering import NOISE
+from dbscan_cli.engine.clustering import NOISE, members_of
 from dbscan_cli.engine.graph.components import merged
 from dbscan_cli.engine.index import NeighborIndex
 from dbscan_cli.engine.methods import dbscan, hdbscan
@@ -225,8 +225,7 @@ class HDBSCAN(Clusterer):
         return method
 
     def _store_centers(self, points: Floats, labels: Ints, probabilities: Floats) -> None:
-        order = np.argsort(labels, kind="stable")
-        clusters = np.split(order, np.searchsorted(labels[order], np.arange(labels.max() + 1)))[1:]
+        clusters = members_of(labels)
         if self.store_centers != "medoid":
             centroids = [np.average(points[rows], axis=0, weights=probabilities[rows]) for rows in clusters]
             self.centroids_ = np.array(centroids).reshape(-1, points.shape[1])

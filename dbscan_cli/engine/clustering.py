@@ -80,6 +80,12 @@ class Clustering:
         )
 
 
+def members_of(labels: Ints) -> list[Ints]:
+    """Returns the rows of each cluster."""
+    clustering = Clustering(labels, int(labels.max()) + 1)
+    return np.split(clustering.rows_by_cluster, clustering.sizes.cumsum())[:-1]
+
+
 def large_enough(sizes: Numbers, size: int) -> Flags:
     """Returns which sizes or total weights reach `size`, allowing for rounding."""
     return (sizes >= size * (1 - WEIGHT_TOLERANCE)) | (size <= 1)

@@ -4,7 +4,7 @@ import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
 from dbscan_cli.engine.cloud import Cloud
-from dbscan_cli.engine.clustering import NOISE, Clustering
+from dbscan_cli.engine.clustering import NOISE, members_of
 from dbscan_cli.engine.graph.components import merged
 from dbscan_cli.engine.manifold.gaps import Neighbourhoods
 from dbscan_cli.engine.manifold.neighbours import exact_nearest
@@ -31,12 +31,6 @@ def without_accidents(cloud: Cloud, near: Neighbourhoods, neighbours: Ints, labe
         if not beats_chance(cloud, near.rows[is_inside[labels]]):
             numbers[is_inside] = piece
     return numbers[labels]
-
-
-def members_of(labels: Ints) -> list[Ints]:
-    """Returns the points of each cluster."""
-    clusters = Clustering(labels, int(labels.max()) + 1)
-    return np.split(clusters.rows_by_cluster, clusters.sizes.cumsum()[:-1])
 
 
 def adjacent_pairs(neighbours: Ints, labels: Ints) -> Ints:

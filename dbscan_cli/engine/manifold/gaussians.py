@@ -3,8 +3,8 @@
 import numpy as np
 
 from dbscan_cli.engine.arrays import Floats, Ints
-from dbscan_cli.engine.clustering import NOISE
-from dbscan_cli.engine.manifold.chance import adjacent_pairs, members_of
+from dbscan_cli.engine.clustering import NOISE, members_of
+from dbscan_cli.engine.manifold.chance import adjacent_pairs
 from dbscan_cli.engine.manifold.reduce import shrunk
 
 _LARGEST_SHARE = 0.75  # of the points, in a cluster that is made of two
